@@ -1,0 +1,1 @@
+"""CodeKeeper: versioned files, notes and git mirrors for agents, over MCP."""
