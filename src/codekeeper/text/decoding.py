@@ -1,0 +1,59 @@
+"""Bytes to text and back. A BOM decides, else the given encoding; nothing is guessed."""
+
+import codecs
+from dataclasses import dataclass
+
+import webencodings
+
+from codekeeper.refusal import Refusal
+
+_BOMS = {"utf-8": codecs.BOM_UTF8, "utf-16le": codecs.BOM_UTF16_LE, "utf-16be": codecs.BOM_UTF16_BE}
+_SNIFFED_BYTES = 8_000  # as many as git looks at
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    text: str
+    encoding: str
+    bom: bool
+    lossy: bool
+
+
+def decode(data: bytes, encoding: str = "utf-8", *, strict: bool) -> Decoded:
+    """The text without its BOM. Unreadable bytes are refused when `strict`, and otherwise become U+FFFD."""
+    try:
+        text, used = webencodings.decode(data, _lookup(encoding), errors="strict" if strict else "replace")
+    except UnicodeDecodeError as error:
+        offset = len(data) - len(error.object) + error.start  # the codec never saw the BOM
+        hint = f"Byte 0x{data[offset]:02x} at offset {offset} cannot be read as text. Name the file's encoding."
+        raise Refusal("undecodable", hint, offset=offset) from None
+    # A file may hold U+FFFD of its own, and then it encodes back to the same bytes.
+    lossy = "\ufffd" in text and not data.endswith(webencodings.encode(text, used, errors="replace"))
+    return Decoded(text, used.name, bom=data.startswith(tuple(_BOMS.values())), lossy=lossy)
+
+
+def encode(text: str, encoding: str, bom: bool) -> bytes:
+    """The inverse of `decode`."""
+    known = _lookup(encoding)
+    try:
+        data: bytes = webencodings.encode(text, known)
+    except UnicodeEncodeError as error:
+        line = text.count("\n", 0, error.start) + 1
+        hint = f"{known.name} cannot hold U+{ord(text[error.start]):04X} on line {line}. Change it, or use UTF-8."
+        raise Refusal("unencodable", hint, line=line) from None
+    return _BOMS.get(known.name, b"") + data if bom else data
+
+
+def is_binary(data: bytes, encoding: str = "utf-8") -> bool:
+    """Git's rule, a NUL near the start, except in UTF-16, whose text is full of them."""
+    if _lookup(encoding).name.startswith("utf-16") or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return False
+    return b"\0" in data[:_SNIFFED_BYTES]
+
+
+def _lookup(label: str) -> webencodings.Encoding:
+    known = webencodings.lookup(label) if label.isascii() else None
+    # "replacement" stands for the encodings that the standard declines to read.
+    if known is None or known.name == "replacement":
+        raise Refusal("invalid_encoding", "Use a WHATWG encoding label, such as utf-8, utf-16, windows-1255 or latin1.")
+    return known
