@@ -1,0 +1,140 @@
+"""The lines of a text that match a query. One file and a whole corpus are searched by the same code."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Protocol
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+from codekeeper.text import snippets
+
+Bytes = bytes | memoryview
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A matching line. `offset` is the character at which the snippet starts, when it shows only part of the line."""
+
+    line: int
+    snippet: str
+    offset: int | None
+    before: tuple[str, ...]
+    after: tuple[str, ...]
+
+
+class Pattern(Protocol):
+    """A way to match. A window is valid UTF-8 in whole lines, each with its LF."""
+
+    window_bytes: int
+    parallel: bool
+
+    def count(self, window: Bytes, nfc: bool, deadline: float | None) -> int:
+        """How many lines match. `nfc` promises that the window needs no normalising."""
+
+    def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
+        """Which lines match, from 0."""
+
+    def span(self, line: str, deadline: float | None) -> tuple[int, int]:
+        """The characters of the first match in a line that has one."""
+
+
+class Matcher:
+    """A checked query. Deadlines are `time.monotonic()` values; past one, a method refuses with `timeout`.
+
+    As in grep, the empty line after a final LF is never a hit.
+    """
+
+    def __init__(self, query: str, *, regex: bool = False, case_sensitive: bool = False, min_chars: int = 1) -> None:
+        _check(query, min_chars)
+        # These load native libraries that start-up can do without.
+        from codekeeper.text.literal import Literal
+        from codekeeper.text.regex import Regex
+
+        self.pattern: Pattern = Regex(query, case_sensitive) if regex else Literal(query, case_sensitive)
+
+    def count(self, data: Bytes, deadline: float | None = None) -> int:
+        """The number of matching lines in UTF-8 bytes."""
+        return self.count_lines(terminated(repaired(data)), deadline)
+
+    def count_lines(self, lines: Bytes, deadline: float | None = None, *, nfc: bool = False) -> int:
+        """`count` for text that is already `repaired` and `terminated`, without a copy."""
+        total = 0
+        for _, window in self._windows(lines, 0, deadline):
+            total += self.pattern.count(window, nfc, deadline)
+        return total
+
+    def hits(
+        self, data: Bytes, *, first_line: int = 1, context: int = 0, deadline: float | None = None
+    ) -> Iterator[Hit]:
+        """One hit for each matching line from `first_line` on, found as it is asked for."""
+        text = repaired(data)
+        number = max(first_line, 1)
+        for start, window in self._windows(terminated(text), _line_start(text, number), deadline):
+            lengths: list[int] = []
+            for index in self.pattern.indexes(window, deadline):
+                check_deadline(deadline)
+                lengths = lengths or [0, *accumulate(map(len, bytes(window).split(b"\n")))]
+                low, high = start + lengths[index] + index, start + lengths[index + 1] + index
+                snippet, offset = snippets.around(text[low:high].decode(), lambda s: self.pattern.span(s, deadline))
+                before, after = snippets.before(text, low, context), snippets.after(text, high, context)
+                yield Hit(number + index, snippet, offset, before, after)
+            number += text.count(b"\n", start, start + len(window))
+
+    def _windows(self, lines: Bytes, start: int, deadline: float | None) -> Iterator[tuple[int, Bytes]]:
+        """Pieces small enough that the deadline is seen, and other threads run, between them."""
+        view = memoryview(lines)
+        while start < len(view):
+            check_deadline(deadline)
+            end = start + self.pattern.window_bytes
+            end = len(view) if end >= len(view) else _line_end(view, end)
+            yield start, view[start:end]
+            start = end
+
+
+def repaired(data: Bytes) -> bytes:
+    """Valid UTF-8, with U+FFFD for what was not."""
+    data = bytes(data)
+    return data if data.isascii() else data.decode(errors="replace").encode()
+
+
+def terminated(text: bytes) -> bytes:
+    """With an LF after every line, so that texts can be laid end to end and searched as one."""
+    return text + b"\n" if text and not text.endswith(b"\n") else text
+
+
+def check_deadline(deadline: float | None) -> None:
+    if deadline is not None and time.monotonic() >= deadline:
+        raise timeout()
+
+
+def timeout() -> Refusal:
+    return Refusal("timeout", "The search ran out of time. Search less text, or use a literal or a simpler pattern.")
+
+
+def _check(query: str, min_chars: int) -> None:
+    if len(query) < min_chars:
+        raise Refusal("query_too_short", f"Send a query of {min_chars} or more characters.")
+    if len(query) > limits.QUERY_CHARS:
+        raise Refusal("query_too_long", "Search for a shorter part of the text.", max=limits.QUERY_CHARS)
+    if "\n" in query:
+        raise Refusal("query_multiline", "A query matches within one line. Search for one, and ask for context_lines.")
+
+
+def _line_end(view: memoryview, position: int) -> int:
+    import stringzilla
+
+    return int(stringzilla.find(view, "\n", position)) + 1
+
+
+def _line_start(text: bytes, number: int) -> int:
+    """Where a line starts, or the end of the text if it has fewer."""
+    start, block, left = 0, 4 * limits.KIB, number - 1
+    while start < len(text) and (ends := text.count(b"\n", start, start + block)) < left:
+        start, left = start + block, left - ends
+    if start >= len(text):
+        return len(text)
+    for _ in range(left):
+        start = text.index(b"\n", start) + 1
+    return start
