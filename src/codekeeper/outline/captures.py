@@ -1,0 +1,139 @@
+"""Runs a language's query and reads its captures as spans. docs/outlines.md says what each capture means."""
+
+import pkgutil
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+
+import tree_sitter
+from tree_sitter import Node
+
+from codekeeper.outline import jinja, names
+from codekeeper.outline.languages import LANGUAGES, Language
+from codekeeper.outline.spans import Edges, Role, Span
+
+# A query slows down with every level of the tree that it is inside.
+_TREE_DEPTH = 400
+_ROLES = {"definition": Role.DEFINITION, "label": Role.LABEL, "scope": Role.SCOPE}
+_UNLABELLED_DECLARATORS = {"reference_declarator": -1, "parenthesized_declarator": -1, "attributed_declarator": 0}
+
+_Match = dict[str, list[Node]]
+
+
+def find_spans(language: Language, source: bytes) -> list[Span]:
+    spans, parsed = jinja.scan(source) if language.jinja else ([], source)
+    return spans + _Reader(source, parsed).read(language)
+
+
+@cache
+def _compiled(language: Language) -> tuple[tree_sitter.Parser, tree_sitter.Query]:
+    grammar = tree_sitter.Language(pkgutil.resolve_name(language.grammar)())
+    folder = files("codekeeper.outline") / "queries"
+    query = "\n".join((folder / f"{name}.scm").read_text("utf-8") for name in language.queries.split())
+    return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
+
+
+def _matches(language: Language, source: bytes) -> list[_Match]:
+    parser, query = _compiled(language)
+    cursor = tree_sitter.QueryCursor(query)
+    cursor.set_max_start_depth(_TREE_DEPTH)
+    return [match for _, match in cursor.matches(parser.parse(source).root_node)]
+
+
+class _Reader:
+    """Reads one file, or one script or style inside it. `parsed` is `source` with its template tags hidden."""
+
+    def __init__(self, source: bytes, parsed: bytes) -> None:
+        self._source = source
+        self._parsed = parsed
+        self._edges = Edges(source)
+        self._wrappers: dict[int, Node] = {}
+        self._headers = names.TableHeaders()
+
+    def read(self, language: Language) -> list[Span]:
+        named: list[_Match] = []
+        arrays: list[Node] = []
+        embedded: list[Span] = []
+        for match in _matches(language, self._parsed):
+            if not _ROLES.keys().isdisjoint(match):
+                named.append(match)
+            elif "comment" in match:
+                self._edges.add_comment(*match["comment"][0].byte_range)
+            elif "attribute" in match:
+                self._edges.add_attribute(*match["attribute"][0].byte_range)
+            elif "wrapper" in match:
+                self._wrappers[match["wrapped"][0].id] = match["wrapper"][0]
+            elif "array" in match:
+                arrays += match["array"]
+            else:
+                embedded += self._embedded(match)
+        # Two patterns may find the same definition.
+        spans = list(dict.fromkeys(filter(None, map(self._span, named))))
+        return [*self._items(arrays, spans), *spans, *embedded]
+
+    def _span(self, match: _Match) -> Span | None:
+        capture = "definition" if "definition" in match else "label" if "label" in match else "scope"
+        node = match[capture][0]
+        name = self._name(node, match)
+        while self._wrappers and node.id in self._wrappers:
+            node = self._wrappers[node.id]
+        start, end = node.byte_range
+        if "end" in match:
+            end = match["end"][0].end_byte
+        # A name that the parser made up to get past an error is empty.
+        return Span(self._edges.start(start), self._edges.end(start, end), name, _ROLES[capture]) if name else None
+
+    def _name(self, node: Node, match: _Match) -> str:
+        if "key" in match:
+            return names.key(self._text(match["key"][0]))
+        if "name" in match:
+            name = names.identifier(self._source[match["name"][0].start_byte : match["name"][-1].end_byte].decode())
+            return f"{names.type_name(self._text(match['type'][0]))}.{name}" if "type" in match else name
+        if "type" in match:
+            return names.type_name(self._text(match["type"][0]))
+        if "declarator" in match:
+            return names.identifier(self._declared(match["declarator"][0]))
+        if "body" in match:
+            return names.label(self._source[node.start_byte : match["body"][0].start_byte].decode())
+        if "id" in match:
+            return names.label(f"{self._text(match['tag'][0]).lower()}#{self._text(match['id'][0])}")
+        if "path" in match:
+            return ".".join(names.dotted_key(self._text(match["path"][0])))
+        if "header" in match:
+            return self._headers.name(self._text(match["header"][0]), appends="appends" in match)
+        return names.label(self._text(node).removesuffix(";"))
+
+    def _declared(self, node: Node) -> str:
+        """The name at the heart of a C declarator, such as `(*name(int))[3]`."""
+        while True:
+            if node.type in _UNLABELLED_DECLARATORS and node.named_child_count:
+                node = node.named_children[_UNLABELLED_DECLARATORS[node.type]]
+            elif node.type.endswith("_declarator") and (inner := node.child_by_field_name("declarator")):
+                node = inner
+            else:
+                return self._text(node)
+
+    def _items(self, arrays: list[Node], spans: list[Span]) -> Iterator[Span]:
+        """The items that hold a key. A list of plain values is read whole."""
+        starts = sorted(span.start for span in spans) if arrays else []
+
+        def holds_key(node: Node) -> bool:
+            first = bisect_left(starts, node.start_byte)
+            return first < len(starts) and starts[first] < node.end_byte
+
+        for array in filter(holds_key, arrays):
+            for index, item in enumerate(child for child in array.named_children if not child.is_extra):
+                if holds_key(item):
+                    yield Span(item.start_byte, self._edges.end(*item.byte_range), f"[{index}]", Role.ITEM)
+
+    def _embedded(self, match: _Match) -> Iterator[Span]:
+        for capture, (node, *_) in match.items():
+            if capture.startswith("embedded."):
+                start, end = node.byte_range
+                reader = _Reader(self._source[start:end], self._parsed[start:end])
+                for span in reader.read(LANGUAGES[capture.removeprefix("embedded.")]):
+                    yield span._replace(start=start + span.start, end=start + span.end)
+
+    def _text(self, node: Node) -> str:
+        return self._source[node.start_byte : node.end_byte].decode()

@@ -1,0 +1,48 @@
+"""Jinja's blocks and macros. Its tags cut across HTML's at will, so they are found by a scan and then hidden."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from codekeeper.outline import names
+from codekeeper.outline.spans import Role, Span
+
+_OPENER = re.compile(rb"\{[{%#]")
+_CLOSERS = {b"{{": b"}}", b"{%": b"%}", b"{#": b"#}"}
+_RAW = re.compile(rb"\{%[-+]?\s*raw\s*[-+]?%\}")
+_END_RAW = re.compile(rb"\{%[-+]?\s*endraw\s*[-+]?%\}")
+_STATEMENT = re.compile(r"\{%[-+]?\s*(?:(block|macro)\s+(\w[\w.-]*?)(?:-?%|[\s(+])|end(block|macro)\b)")
+
+
+def scan(source: bytes) -> tuple[list[Span], bytes]:
+    """The blocks and macros, and the source with every tag overwritten in place."""
+    spans = []
+    hidden = bytearray(source)
+    opened: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    for start, end in _tags(source):
+        # An expression becomes a word, so that `x = {{ value }};` is still JavaScript.
+        hidden[start:end] = (b"x" if source.startswith(b"{{", start) else b" ") * (end - start)
+        statement = _STATEMENT.match(source[start:end].decode())
+        if statement is None:
+            continue
+        opens, name, closes = statement.groups()
+        if opens:
+            opened[opens].append((start, names.label(f"{opens} {name}")))
+        elif opened[closes]:
+            first, name = opened[closes].pop()
+            spans.append(Span(first, end, name, Role.LABEL))
+    return spans, bytes(hidden)
+
+
+def _tags(source: bytes) -> Iterator[tuple[int, int]]:
+    last_closer = {opener: source.rfind(closer) for opener, closer in _CLOSERS.items()}
+    position = 0
+    while opener := _OPENER.search(source, position):
+        if last_closer[opener[0]] < opener.end():
+            position = opener.start() + 1
+            continue
+        position = source.index(_CLOSERS[opener[0]], opener.end()) + 2
+        yield opener.start(), position
+        if _RAW.match(source, opener.start()):
+            end_raw = _END_RAW.search(source, position)
+            position = end_raw.start() if end_raw else len(source)

@@ -1,0 +1,49 @@
+"""The languages that have an outline, and how a file's name selects one."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Language:
+    name: str
+    grammar: str  # the function that returns it, as `module:function`
+    queries: str  # files in queries/
+    files: str  # suffixes and whole names, in lower case
+    jinja: bool = False
+
+
+_TABLE = [
+    Language("bash", "tree_sitter_bash:language", "bash", ".sh .bash .zsh .bashrc .bash_profile .zshrc .profile"),
+    Language("c", "tree_sitter_c:language", "c", ".c"),
+    # A header may be C or C++, and the C++ grammar reads both.
+    Language("cpp", "tree_sitter_cpp:language", "c cpp", ".cpp .cc .cxx .c++ .h .hpp .hh .hxx .ino"),
+    Language("csharp", "tree_sitter_c_sharp:language", "csharp", ".cs .csx"),
+    Language("css", "tree_sitter_css:language", "css", ".css"),
+    Language("go", "tree_sitter_go:language", "go", ".go"),
+    Language("html", "tree_sitter_html:language", "html", ".html .htm .xhtml .jinja .jinja2 .j2 .njk", jinja=True),
+    Language("java", "tree_sitter_java:language", "java", ".java"),
+    Language("javascript", "tree_sitter_javascript:language", "ecmascript javascript", ".js .jsx .mjs .cjs"),
+    Language("json", "tree_sitter_json:language", "json", ".json .jsonc .ipynb .geojson .webmanifest"),
+    Language("kotlin", "tree_sitter_kotlin:language", "kotlin", ".kt .kts"),
+    Language("php", "tree_sitter_php:language_php", "php", ".php .phtml"),
+    Language("python", "tree_sitter_python:language", "python", ".py .pyi .pyw"),
+    Language("ruby", "tree_sitter_ruby:language", "ruby", ".rb .rake .gemspec rakefile gemfile"),
+    Language("rust", "tree_sitter_rust:language", "rust", ".rs"),
+    Language("toml", "tree_sitter_toml:language", "toml", ".toml cargo.lock poetry.lock uv.lock pipfile"),
+    Language("tsx", "tree_sitter_typescript:language_tsx", "ecmascript typescript", ".tsx"),
+    Language("typescript", "tree_sitter_typescript:language_typescript", "ecmascript typescript", ".ts .mts .cts"),
+    Language("yaml", "tree_sitter_yaml:language", "yaml", ".yaml .yml"),
+]
+
+LANGUAGES = {language.name: language for language in _TABLE}
+_BY_FILE = {file: language for language in _TABLE for file in language.files.split()}
+
+
+def language_of(name: str) -> Language | None:
+    file = name.rpartition("/")[2].lower()
+    _, dot, suffix = file.rpartition(".")
+    return _BY_FILE.get(file) or _BY_FILE.get(dot + suffix)
+
+
+def has_outline(name: str) -> bool:
+    return language_of(name) is not None

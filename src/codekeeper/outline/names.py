@@ -1,0 +1,82 @@
+"""How the text of a name or a key becomes part of a symbol's name."""
+
+import json
+import re
+from collections import Counter
+from contextlib import suppress
+
+from codekeeper.outline import bounds
+
+_TYPE_ARGUMENTS = re.compile(r"<[^<>]*>(?=\s*(?:::|[,>]))")
+_SCOPE_OPERATOR = re.compile(r" ?(?:::|\\) ?")
+_TYPE_NAME = re.compile(r"(\w+)\s*(?:[<\[+]|$)")
+_NEEDS_QUOTES = re.compile(r'[.\[\]"]|^ | $|^$')
+_TOML_PART = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[^.\s]+""")
+_LINE_BREAK_OR_SURROGATE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
+
+
+def label(text: str) -> str:
+    return _shorten(" ".join(text.split()))
+
+
+def identifier(text: str) -> str:
+    """`Stack<T>::push` is `Stack.push`."""
+    if text.isidentifier():
+        return _shorten(text)
+    text, count = label(text), 1
+    while count:
+        text, count = _TYPE_ARGUMENTS.subn("", text)
+    return _SCOPE_OPERATOR.sub(".", text).removeprefix(".")
+
+
+def type_name(text: str) -> str:
+    """`*Stack[T]` and `&'a mut stack::Stack<T>` are `Stack`."""
+    text = label(text)
+    match = _TYPE_NAME.search(text)
+    return match[1] if match else text
+
+
+def key(text: str) -> str:
+    """A key by its value, however the file quotes it; as a JSON string where it would not read as one part."""
+    value = _shorten(_unquote(text))
+    if value.isidentifier() or (value.isprintable() and not _NEEDS_QUOTES.search(value)):
+        return value
+    quoted = json.dumps(value, ensure_ascii=False)
+    return _LINE_BREAK_OR_SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
+
+
+def dotted_key(text: str) -> list[str]:
+    return [key(part) for part in _TOML_PART.findall(text)[: bounds.DEPTH]]
+
+
+class TableHeaders:
+    """Names TOML headers, taken in file order: after the second `[[a]]`, `[a.b]` is `a[1].b`."""
+
+    def __init__(self) -> None:
+        self._lengths: Counter[str] = Counter()
+
+    def name(self, text: str, *, appends: bool) -> str:
+        path = ""
+        parts = dotted_key(text)
+        for depth, part in enumerate(parts, 1):
+            path = f"{path}.{part}" if path else part
+            if appends and depth == len(parts):
+                self._lengths[path] += 1
+            if length := self._lengths[path]:
+                path += f"[{length - 1}]"
+        return path
+
+
+def _unquote(text: str) -> str:
+    if len(text) < 2 or text[0] != text[-1] or text[0] not in "\"'":
+        return text
+    if text[0] == "'":
+        return text[1:-1].replace("''", "'")
+    if "\\" in text:
+        with suppress(ValueError):  # An escape that JSON lacks stays as it is written.
+            return str(json.loads(text))
+    return text[1:-1]
+
+
+def _shorten(name: str) -> str:
+    return name if len(name) <= bounds.PART_CHARS else name[: bounds.PART_CHARS - 1] + "…"

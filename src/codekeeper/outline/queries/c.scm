@@ -1,0 +1,18 @@
+(function_definition declarator: (_) @declarator) @definition
+(type_definition declarator: (_) @declarator) @definition
+(preproc_function_def name: (_) @name) @label
+(preproc_def name: (_) @name value: (_)) @label
+
+; Prototypes are what a header is made of.
+(declaration
+  declarator: [
+    (function_declarator declarator: (identifier))
+    (pointer_declarator declarator: (function_declarator declarator: (identifier)))
+    (pointer_declarator declarator: (pointer_declarator declarator: (function_declarator declarator: (identifier))))
+  ] @declarator) @definition
+
+[
+  (struct_specifier name: (_) @name body: (_))
+  (union_specifier name: (_) @name body: (_))
+  (enum_specifier name: (_) @name body: (_))
+] @definition

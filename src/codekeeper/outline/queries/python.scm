@@ -1,0 +1,5 @@
+(class_definition name: (_) @name) @definition
+(function_definition name: (_) @name) @definition
+
+(decorated_definition definition: (_) @wrapped) @wrapper
+[(comment) (line_continuation)] @comment

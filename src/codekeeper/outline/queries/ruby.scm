@@ -1,0 +1,9 @@
+[
+  (module name: (_) @name)
+  (class name: (_) @name)
+  (method name: (_) @name)
+  (singleton_method name: (_) @name)
+] @definition
+
+; private def name
+(call !receiver arguments: (argument_list . [(method) (singleton_method)] @wrapped .)) @wrapper
