@@ -1,0 +1,79 @@
+"""Where a line went when its text changed, so that a note on it can go along."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from functools import cached_property
+
+from codekeeper.text.change import Change, LineSlicer
+
+_MIN_SCORE = 60
+_COMPARED_CHARS = 300
+_COMPARED_LINES = 500
+# A moved line is looked for in this many lines of each change.
+_SEARCHED_LINES = 100_000
+
+
+class Follower:
+    def __init__(self, old: str, new: str, changes: list[Change]) -> None:
+        self._old, self._new = LineSlicer(old), LineSlicer(new)
+        self._old_total, self._new_total = (text.count("\n") + bool(text) for text in (old, new))
+        self._changes = changes
+
+    def follow(self, line: int) -> int | None:
+        if not 1 <= line <= self._old_total or not self._new_total:
+            return None
+        index = bisect_right(self._changes, line, key=lambda change: change.old_start)
+        if index == 0:
+            return line
+        change = self._changes[index - 1]
+        if line >= change.old_end:
+            return min(line - change.old_end + change.new_end, self._new_total)
+        expected = change.new_start + min(line - change.old_start, change.new_count)
+        text = self._old.cut(line, line + 1).strip()
+        return self._moved(text, change, expected) or self._edited(line, change, expected)
+
+    @cached_property
+    def _added(self) -> dict[str, list[int]]:
+        """The numbers of the new lines, by their text without indentation."""
+        added = defaultdict(list)
+        for change in self._changes:
+            end = min(change.new_end, change.new_start + _SEARCHED_LINES)
+            for line, text in _stripped(self._new, change.new_start, end).items():
+                added[text].append(line)
+        return added
+
+    def _moved(self, text: str, change: Change, expected: int) -> int | None:
+        lines = self._added.get(text, [])
+        index = bisect_right(lines, expected)
+        nearest = lines[max(index - 1, 0) : index + 1]
+        # A blank line or a lone bracket somewhere else is not this one.
+        if not any(character.isalnum() for character in text):
+            nearest = [line for line in nearest if change.new_start <= line < change.new_end]
+        return min(nearest, key=lambda line: abs(line - expected), default=None)
+
+    def _edited(self, line: int, change: Change, expected: int) -> int | None:
+        before = _around(self._old, line, change.old_start, change.old_end)
+        after = _around(self._new, expected, change.new_start, change.new_end)
+        best = _most_alike(before[line], after, expected)
+        # A new line that is more like another old one is that one.
+        if best and _most_alike(after[best], before, line) == line:
+            return best
+        if change.old_count == change.new_count and _most_alike(after[expected], before, line) in (None, line):
+            return expected
+        return None
+
+
+def _stripped(lines: LineSlicer, start: int, end: int) -> dict[int, str]:
+    return dict(zip(range(start, end), map(str.strip, lines.cut(start, end).split("\n")), strict=False))
+
+
+def _around(lines: LineSlicer, line: int, start: int, end: int) -> dict[int, str]:
+    near = _stripped(lines, max(start, line - _COMPARED_LINES), min(end, line + _COMPARED_LINES))
+    return {number: text[:_COMPARED_CHARS] for number, text in near.items()}
+
+
+def _most_alike(text: str, candidates: dict[int, str], expected: int) -> int | None:
+    from rapidfuzz import fuzz, process
+
+    alike = process.extract(text, candidates, scorer=fuzz.ratio, limit=None, score_cutoff=_MIN_SCORE)
+    return min(alike, key=lambda found: (-found[1], abs(found[2] - expected)))[2] if alike else None

@@ -1,0 +1,104 @@
+import random
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from codekeeper.text.diff import Change, changed_lines, follow_lines, line_changes, unified_diff
+
+TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "\n", "ש\r\n", "\0\n", "\r", "\u2028", "@@ -1 +1 @@\n"]))
+
+
+def applied(folder, name, old, diff):
+    path = folder / name
+    path.write_bytes(old.encode())
+    subprocess.run(["git", "apply", "--whitespace=nowarn"], input=diff.encode(), cwd=folder, check=True, timeout=30)
+    return path.read_bytes().decode()
+
+
+def rebuilt(old, new, changes):
+    lines, new_lines = old.split("\n"), new.split("\n")
+    pieces, at = [], 0
+    for change in changes:
+        pieces += lines[at : change.old_start - 1] + new_lines[change.new_start - 1 : change.new_end - 1]
+        at = change.old_end - 1
+    return "\n".join(pieces + lines[at:])
+
+
+def test_a_diff_is_in_the_unified_format():
+    assert unified_diff("שם.md", "a\nb", "a\nc") == (
+        "--- a/שם.md\n+++ b/שם.md\n@@ -1,2 +1,2 @@\n a\n"
+        "-b\n\\ No newline at end of file\n+c\n\\ No newline at end of file\n"
+    )
+    assert unified_diff("a", "same", "same") == ""
+
+
+def test_changes_share_a_hunk_only_when_their_context_meets():
+    old, new = "a\n1\n2\n3\n4\nb\n", "A\n1\n2\n3\n4\nB\n"
+    assert [unified_diff("a", old, new, context=context).count("@@ -") for context in (1, 2)] == [2, 1]
+
+
+@pytest.mark.parametrize("name", ["a b.md", 'say "hi".md', "שלום עולם.md", "back\\slash", "-x"])
+def test_git_applies_a_diff_under_any_name(tmp_path, name):
+    assert applied(tmp_path, name, "a\nb", unified_diff(name, "a\nb", "a\nc")) == "a\nc"
+
+
+@given(old=TEXTS.map("".join), new=TEXTS.map("".join))
+def test_git_applies_any_diff(tmp_path, old, new):
+    if old != new:
+        assert applied(tmp_path, "f", old, unified_diff("f", old, new)) == new
+
+
+def test_an_empty_side_of_a_change_starts_at_the_next_line():
+    assert line_changes("a\nb\nc\n", "x\na\nc\n") == [Change(1, 0, 1, 1), Change(2, 1, 3, 0)]
+
+
+def test_changed_lines_are_joined_past_twenty_ranges():
+    old = "".join(f"{number}\nx\n" for number in range(30))
+    assert changed_lines(old, old.replace("x", "y")) == [*((line, line) for line in range(2, 40, 2)), (40, 60)]
+    assert changed_lines("a\nb\nc\n", "a\nc\n") == [(2, 2)]
+
+
+def test_changes_in_a_long_text_are_exact():
+    lines = [f"line {number}\n" for number in range(90_000)]
+    old = "".join(lines)
+    lines[80_000:80_001] = []
+    lines[50_000:50_000] = ["new\n"] * 30_000
+    lines[20_005:20_020] = ["across the edge of a window\n"]
+    lines[10] = "first\n"
+    assert line_changes(old, "".join(lines)) == [
+        Change(11, 1, 11, 1),
+        Change(20_006, 15, 20_006, 1),
+        Change(50_001, 0, 49_987, 30_000),
+        Change(80_001, 1, 109_987, 0),
+    ]
+
+
+def test_texts_too_different_to_compare_in_full_still_get_a_right_diff():
+    rng = random.Random(1)
+    old, new = ("".join(f"{rng.getrandbits(24)}\n" for _ in range(200_000)) for _ in range(2))
+    assert rebuilt(old, new, line_changes(old, new)) == new
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("a\nb\n", "x\na\nb\n", [2, 3, 4]),
+        ("a\nb\nc", "a\nc", [1, None, 2]),
+        ("a\nb\nc", "a\nrewritten\nc", [1, 2, 3]),
+        ("a\nlimit = 10\nc", "a\n# why\nlimit = 20\nc", [1, 3, 4]),
+        ("moved\na\nb\nc", "a\nb\nc\n    moved", [4, 1, 2, 3]),
+        ("item one\nitem two\nc", "item two!\nc", [None, 1, 2]),
+        ("gone\nlimit = 10\nc", "limit = 20\nadded\nc", [None, 1, 3]),
+        ("}\na\nb\nc\n", "a\nb\nc\n}\n", [None, 1, 2, 3, 5]),
+        ("a\nb\n", "a\r\nb\r\n", [1, 2, 3]),
+        ("a\n", "", [None, None]),
+    ],
+)
+def test_a_line_is_followed_through_a_change(old, new, expected):
+    assert follow_lines(old, new, range(1, len(expected) + 1)) == dict(enumerate(expected, 1))
+
+
+def test_a_line_outside_the_text_is_gone():
+    assert follow_lines("a", "a\nb\nc", [0, 2]) == {0: None, 2: None}
