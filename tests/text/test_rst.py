@@ -49,6 +49,7 @@ def test_titles_and_levels_equal_those_of_docutils(text):
         "A\n=\nB\n-\nC\n=\nskips a level\n~~~~\nD\n-\n",
         "A\n====\n\n====\nB\n====\n",
         "1. First\n========\n\n2. Second\n=========\n",
+        "1. item\n2. Title\n========\n\n1. text\n1. more\n=======\n\n(i) item\n(ii) Title\n====\n",
         "literal::\n\n====\nA\n====\n",
         "==== ====\na\n====\n\nb\n----\n==== ====\n\nA\n=\n",
         ">>> code\nA\n====\n",

@@ -14,7 +14,8 @@ _MARKER = re.compile(r"(?:[-+*•‣⁃|]|\.\.|__|:(?![: ])(?:[^:\\]|\\.|:(?![ `
 _ARGUMENT = r"(?:[a-zA-Z][\w-]*+|<[^<>]++>)"
 _OPTION = rf"(?:[-+][a-zA-Z0-9](?: ?{_ARGUMENT})?|(?:--|/)[a-zA-Z0-9][\w-]*+(?:[ =]{_ARGUMENT})?)"
 _DESCRIBED_OPTION = re.compile(rf"{_OPTION}(?:, {_OPTION})*+  ", re.ASCII)
-_ENUMERATOR = re.compile(r"(?:\((?=\w+\)|#\)))?(?:[0-9]+|[a-zA-Z#]|[ivxlcdm]+|[IVXLCDM]+)[.)](?: |$)")
+_ENUMERATOR = re.compile(r"(\((?=[\w#]+\)))?([0-9]{1,99}|[a-zA-Z#]|[ivxlcdm]+|[IVXLCDM]+)([.)])(?: |$)")
+_ROMAN = re.compile(r"[ivxlcdm]+|[IVXLCDM]+")
 _DOCTEST = re.compile(r">>>(?: |$)")
 _GRID_TABLE = re.compile(r"\+-[-+]+-\+$")
 _SIMPLE_TABLE = re.compile(r"=++(?: ++=++)++$")
@@ -51,9 +52,9 @@ def _is_flush(line: str) -> bool:
 def _block(lines: list[str], index: int) -> tuple[int, str | None]:
     """Where the block that starts at an unindented line ends, and its style of adornment if it is a title."""
     line = lines[index]
-    if _MARKER.match(line) or _DESCRIBED_OPTION.match(line):
+    if not lines[index + 1] and line[-1] not in ":=":  # Most blocks: one line that opens no literal block or table.
         return index + 1, None
-    if _ENUMERATOR.match(line) and (not _is_flush(lines[index + 1]) or _ENUMERATOR.match(lines[index + 1])):
+    if _MARKER.match(line) or _DESCRIBED_OPTION.match(line) or _is_numbered_item(line, lines[index + 1]):
         return index + 1, None
     if _DOCTEST.match(line):
         return lines.index("", index), None
@@ -67,6 +68,22 @@ def _block(lines: list[str], index: int) -> tuple[int, str | None]:
     if _ADORNMENT.match(underline) and _adorns(underline, line):
         return index + 2, underline[0]
     return _paragraph_end(lines, index), None
+
+
+def _is_numbered_item(line: str, following: str) -> bool:
+    """`1. Text` opens a list only before a blank line, an indented line or the next item."""
+    this = _ENUMERATOR.match(line)
+    if not this or not _is_flush(following):
+        return this is not None
+    after = _ENUMERATOR.match(following)
+    if not after or this.group(1, 3) != after.group(1, 3):
+        return False
+    number, next_number = this[2], after[2]
+    if number.isdigit():
+        return next_number in ("#", str(int(number) + 1))
+    if len(number + next_number) > 2:
+        return next_number == "#" or _ROMAN.fullmatch(number + next_number) is not None
+    return next_number in ("#", chr(ord(number) + 1))
 
 
 def _overlined(lines: list[str], index: int) -> tuple[int, str | None] | None:
