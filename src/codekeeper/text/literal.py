@@ -1,14 +1,18 @@
 """Matching a literal: in NFC, and with full case folding unless case counts."""
 
-import re
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import repeat
+from itertools import islice, repeat
+from typing import cast
 
 import stringzilla as sz
 
 from codekeeper.limits import KIB
 from codekeeper.text.query import Bytes
+
+# Up to this many matching lines in a window are found faster than the window is folded.
+FEW_LINES = 8
+ASCII_LOWER = bytes(range(256)).lower()
+FOLDS_TO_ASCII = "ßİŉſǰẖẗẘẙẚẞ\u212aﬀﬁﬂﬃﬄﬅﬆ"
 
 
 class Literal:
@@ -19,22 +23,28 @@ class Literal:
         self._caseless = not case_sensitive
         self._find = sz.utf8_uncased_search if self._caseless else sz.find
         self._query = bytes(_composed(query.encode()))
-        self._needle = bytes(self._folded(self._query))
+        self._needle: bytes = sz.utf8_uncased_fold(self._query) if self._caseless else self._query
+        self._lookalikes = [char for char in FOLDS_TO_ASCII if _can_overlap(char.casefold().encode(), self._needle)]
 
-    def occurs(self, text: Bytes, nfc: bool) -> bool:
+    def occurs(self, text: Bytes, nfc: bool, deadline: float | None) -> bool:
         return bool(self._find(text if nfc else _composed(text), self._query) >= 0)
 
     def count(self, window: Bytes, nfc: bool, deadline: float | None) -> int:
-        text = window if nfc else _composed(window)
-        first = self._find(text, self._query)
-        if first < 0:
-            return 0
-        text = self._folded(text[first:])
-        if self._is_dense(text):
-            return len(self._to_line_end.findall(text))
-        # A line has one last match, and an LF lies between that and the next. No bytecode runs for a match.
-        gaps = sz.split_iter(text, self._needle)
-        next(gaps)
+        text = memoryview(window if nfc else _composed(window))
+        for count in range(FEW_LINES):
+            found = self._find(text, self._query)
+            if found < 0:
+                return count
+            text = text[sz.find(text, "\n", found) + 1 :]
+        return FEW_LINES + self._count_many(self._folded(text))
+
+    def _count_many(self, text: Bytes) -> int:
+        """No bytecode runs for a match or a line: iterators step over whichever there are fewer of."""
+        sample = text[: 8 * KIB]
+        if sz.count(sample, self._needle) > sz.count(sample, "\n"):
+            return sum(map(sz.contains, sz.split_iter(text, "\n"), repeat(self._needle)))
+        # Each matching line has one last match, which is the one with an LF in the gap after it.
+        gaps = islice(sz.split_iter(text, self._needle), 1, None)
         return sum(map(sz.contains, gaps, repeat("\n")))
 
     def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
@@ -53,17 +63,12 @@ class Literal:
         return start, start + len(self._query.decode())
 
     def _folded(self, text: Bytes) -> Bytes:
-        return sz.utf8_uncased_fold(text) if self._caseless else text
-
-    def _is_dense(self, text: Bytes) -> bool:
-        """Whether lines match so often that a step for each line beats a step for each match."""
-        sample = text[: 4 * KIB]
-        return bool(sz.count(sample, self._needle) > 4 * KIB // 32)
-
-    @cached_property
-    def _to_line_end(self) -> re.Pattern[bytes]:
-        # The empty group keeps findall from copying each line.
-        return re.compile(re.escape(self._needle) + b"().*")
+        """The text, folded as far as this needle can tell. Lowering ASCII alone is several times faster."""
+        if not self._caseless:
+            return text
+        if self._needle.isascii() and not any(sz.contains(text, char) for char in self._lookalikes):
+            return cast(bytes, sz.translate(text, ASCII_LOWER))
+        return cast(bytes, sz.utf8_uncased_fold(text))
 
 
 def is_nfc(text: Bytes) -> bool:
@@ -72,6 +77,12 @@ def is_nfc(text: Bytes) -> bool:
 
 def _composed(text: Bytes) -> Bytes:
     return text if is_nfc(text) else sz.utf8_norm(text, "NFC")
+
+
+def _can_overlap(fold: bytes, needle: bytes) -> bool:
+    """Whether a match can cover some of a character with this fold."""
+    ends = any(needle.startswith(fold[cut:]) or needle.endswith(fold[:cut]) for cut in range(1, len(fold)))
+    return ends or fold in needle or needle in fold
 
 
 def _equivalent_length(line: str, head: bytes) -> int:

@@ -30,6 +30,9 @@ class Pattern(Protocol):
     window_bytes: int
     parallel: bool
 
+    def occurs(self, text: Bytes, nfc: bool, deadline: float | None) -> bool:
+        """Whether any line matches."""
+
     def count(self, window: Bytes, nfc: bool, deadline: float | None) -> int:
         """How many lines match. `nfc` promises that the window needs no normalising."""
 

@@ -1,7 +1,11 @@
 """Matching a regular expression with RE2, whose time is linear in the text."""
 
-from collections.abc import Iterator
-from typing import Any
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from functools import cached_property, partial
+from threading import Thread
+from typing import Any, TypeVar
 
 import re2
 import stringzilla as sz
@@ -9,35 +13,98 @@ import stringzilla as sz
 from codekeeper.limits import KIB
 from codekeeper.refusal import Refusal
 from codekeeper.text import regex_syntax
-from codekeeper.text.query import Bytes
+from codekeeper.text.query import Bytes, check_deadline, timeout
+from codekeeper.text.sieve import Sieve
 
 BOM = "\ufeff".encode()
 
 
+# A call into RE2 costs as much as reading 1 KB, so where matching lines lie close, one call takes many.
+LEAP_LINES = 16
+CLOSE_BYTES = 2 * KIB
+# Bytes times instructions that RE2 gets through in a second or two, at its slowest.
+BRIEF_WORK = 2**27
+
+T = TypeVar("T")
+
+
 class Regex:
+    window_bytes = 512 * KIB
+    parallel = True
+
     def __init__(self, query: str, case_sensitive: bool) -> None:
-        _compile(query, case_sensitive)
-        self._regex = _compile(regex_syntax.for_lines(query), case_sensitive)
+        self._size: int = _compile(query, case_sensitive).programsize
+        if r"\C" in regex_syntax.tokens(query):
+            raise _invalid("a match of a single byte")
+        self._case_sensitive = case_sensitive
+        source = regex_syntax.for_lines(query)
+        self._regex = _compile(source, case_sensitive)
+        # Up to the end of the next matching line. Only \C can take an LF, and the query has none.
+        self._step_source = rf"\C*?(?:{source}).*(?m:$)\C"
+        self._step = _compile(self._step_source, case_sensitive)
         self._keeps_cr = regex_syntax.asks_for_cr(query)
-        self.parallel = True
-        self.window_bytes = 256 * KIB
+        self._sieve = Sieve(regex_syntax.required(query), case_sensitive and not regex_syntax.sets_flags(query))
+
+    def occurs(self, text: Bytes, nfc: bool, deadline: float | None) -> bool:
+        return next(self.indexes(text, deadline), None) is not None
 
     def count(self, window: Bytes, nfc: bool, deadline: float | None) -> int:
-        return sum(1 for _ in self.indexes(window, deadline))
+        text = self._plain(self._sieve.lines(window))
+        return self._in_time(lambda: self._count(text, deadline), len(text), deadline)
 
     def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
+        if not self._sieve.passes(window):
+            return
         text = bytes(self._plain(window))
-        index = start = 0
-        while start < len(text) and (match := self._regex.search(text, start, len(text) - 1)):
-            index += text.count(b"\n", start, match.start())
-            yield index
-            index, start = index + 1, text.index(b"\n", match.start()) + 1
+        lines = start = 0
+        while match := self._in_time(partial(self._step.match, text, start), len(text) - start, deadline):
+            lines += text.count(b"\n", start, match.end())
+            start = match.end()
+            yield lines - 1
 
     def span(self, line: str, deadline: float | None) -> tuple[int, int]:
         text = bytes(self._plain(line.encode() + b"\n"))[:-1]
-        start, end = (len(text[:at].decode(errors="ignore")) for at in self._regex.search(text).span())
-        bom = line.startswith("\ufeff")
-        return start + bom, end + bom
+        match = self._in_time(partial(self._regex.search, text), len(text), deadline)
+        start, end = (len(text[:at].decode(errors="ignore")) + line.startswith("\ufeff") for at in match.span())
+        return start, end
+
+    def _count(self, text: Bytes, deadline: float | None) -> int:
+        count = start = streak = 0
+        while start < len(text) and (match := self._step.match(text, start)):
+            streak = streak + 1 if match.end() - start < CLOSE_BYTES else 0
+            count, start = count + 1, match.end()
+            if streak == 4 and self._leap:
+                while match := self._leap.match(text, start, start + LEAP_LINES * CLOSE_BYTES):
+                    check_deadline(deadline)
+                    count, start = count + LEAP_LINES, match.end()
+                streak = -LEAP_LINES
+            check_deadline(deadline)
+        return count
+
+    @cached_property
+    def _leap(self) -> Any:
+        try:
+            return _compile(self._step_source * LEAP_LINES, self._case_sensitive)
+        except Refusal:
+            return None  # Too large for RE2: go line by line.
+
+    def _in_time(self, work: Callable[[], T], size: int, deadline: float | None) -> T:
+        """RE2 cannot be interrupted, so what may take long runs in a thread that the caller can leave behind."""
+        if deadline is None or size * self._size < BRIEF_WORK:
+            return work()
+        result: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                result.set_result(work())
+            except Exception as error:  # noqa: BLE001 - raised again in the caller
+                result.set_exception(error)
+
+        Thread(target=run, daemon=True).start()
+        try:
+            return result.result(deadline - time.monotonic())
+        except TimeoutError:
+            raise timeout() from None
 
     def _plain(self, window: Bytes) -> Bytes:
         """The lines without a BOM before them or a CR after, unless the pattern looks for that CR."""
@@ -54,13 +121,10 @@ def _compile(pattern: str, case_sensitive: bool) -> Any:
     options.never_nl = options.never_capture = True
     options.log_errors = False
     try:
-        regex = re2.compile(pattern.encode(), options)
+        return re2.compile(pattern.encode(), options)
     except re2.error as error:
         # RE2 quotes the pattern after the colon.
         raise _invalid(error.args[0].partition(b":")[0].decode()) from None
-    if r"\C" in regex_syntax.tokens(pattern):
-        raise _invalid("a match of a single byte")
-    return regex
 
 
 def _invalid(fault: str) -> Refusal:

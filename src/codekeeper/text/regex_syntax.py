@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 _TOKEN = re.compile(
     r"""
       \\Q.*?(?:\\E|\Z)
     | \\[pPx]\{[^}]*\} | \\[pP]. | \\x.. | \\[0-7]{1,3} | \\.
-    | \[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]])*\]
+    | \[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]
     | \(\?P?<[^>]*> | \(\?[-a-zA-Z]*[:)]
     | (?:[*+?]|\{[0-9]+(?:,[0-9]*)?\})\??
     | .
@@ -23,8 +24,8 @@ def tokens(pattern: str) -> list[str]:
 
 
 def for_lines(pattern: str) -> str:
-    """The pattern with every anchor at the ends of a line, so that many lines can be searched at once."""
-    return "".join(_LINE_ANCHORS.get(token, token) for token in tokens(pattern))
+    """The pattern, fit to stand inside another and to search many lines at once."""
+    return "".join(map(_for_lines, tokens(pattern)))
 
 
 def asks_for_cr(pattern: str) -> bool:
@@ -37,9 +38,23 @@ def sets_flags(pattern: str) -> bool:
 
 def required(pattern: str) -> tuple[str, ...]:
     """Literals of which every match holds at least one, or () if none are known."""
-    # Flags and empty quotes are no operands: a repeat after one applies to what came before it.
-    operands = (t for t in tokens(pattern) if t != r"\Q\E" and not (t.startswith("(?") and t.endswith(")")))
-    return _alternatives(operands)
+    parts = tokens(pattern)
+    # Flags and empty quotes are no operands: a repeat after one applies to whatever came before it.
+    if any(_is_void(token) and following[0] in "*+?{" for token, following in pairwise(parts)):
+        return ()
+    return _alternatives(token for token in parts if not _is_void(token))
+
+
+def _is_void(token: str) -> bool:
+    return token == r"\Q\E" or (token.startswith("(?") and token.endswith(")"))
+
+
+def _for_lines(token: str) -> str:
+    if token.startswith(("(?P<", "(?<")):
+        return "(?:"
+    if token.startswith(r"\Q") and not token.endswith(r"\E"):
+        return token + r"\E"
+    return _LINE_ANCHORS.get(token, token)
 
 
 def _alternatives(stream: Iterator[str]) -> tuple[str, ...]:
