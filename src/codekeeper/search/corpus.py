@@ -1,0 +1,119 @@
+"""A folder that caches the text of unique blobs, shared by threads and processes."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Lock
+
+from filelock import FileLock, Timeout
+
+from codekeeper.limits import MIB
+from codekeeper.search.pack import FORMAT, Item, Pack, batches, encode
+from codekeeper.text.query import repaired
+
+Loader = Callable[[bytes], bytes | None]
+"""The content of a key. None means that it is never to be searched, and KeyError that it has gone for now."""
+
+MIN_WASTE_BYTES = 4 * MIB
+
+
+class Corpus:
+    """Keep one for each folder for as long as the process lives: opening it reads and verifies the whole file.
+
+    A key is up to 255 bytes that name one content for ever. Readers take no file lock: writers only append, or put a
+    new file in the old one's place.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._path = folder / "corpus"
+        self._pack = Pack()
+        self._reading = Lock()
+
+    def current(self) -> Pack:
+        """The file as it is now."""
+        with self._reading:
+            try:
+                with self._path.open("rb", buffering=0) as file:
+                    while not self._pack.follow(file.fileno()):
+                        self._pack = Pack()
+            except FileNotFoundError:
+                self._pack = Pack()
+            return self._pack
+
+    def fill(self, keys: Iterable[bytes], load: Loader, deadline: float) -> set[bytes]:
+        """Add those of the keys that are missing, until the deadline. Returns the ones that have gone."""
+        gone: set[bytes] = set()
+        # Loading under the lock keeps a text that was read before a purge from arriving after it.
+        with suppress(Timeout), self._writing(max(deadline - time.monotonic(), 0)):
+            known = self.current().blobs
+            for batch in batches(_loaded((key for key in keys if key not in known), load, gone, deadline)):
+                self._append(batch)
+        return gone
+
+    def compact(self, live: Iterable[bytes]) -> bool:
+        """Drop every other key, if that frees a third of the file. Deciding takes one look-up for each key."""
+        pack, keep = self.current(), set(live)
+        waste = pack.end - sum(blob.stop - blob.start + len(key) for key in keep if (blob := pack.blobs.get(key)))
+        if waste < max(pack.end // 3, MIN_WASTE_BYTES):
+            return False
+        with self._writing():
+            self._rewrite(keep.__contains__)
+        return True
+
+    def forget(self, keys: Iterable[bytes]) -> None:
+        """Remove these texts from the folder. Call it once no loader can return them."""
+        drop = set(keys)
+        with self._writing():
+            pack = self.current()
+            if pack.is_torn or not drop.isdisjoint(pack.blobs):
+                self._rewrite(lambda key: key not in drop)
+
+    @contextmanager
+    def _writing(self, timeout: float = -1) -> Iterator[None]:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(self._folder / "lock", timeout=timeout, mode=0o600, poll_interval=0.005):
+            for abandoned in self._folder.glob("*.new"):
+                abandoned.unlink(missing_ok=True)
+            # If the folder is deleted meanwhile there is nothing left to do: searches fill it again.
+            try:
+                yield
+            except FileNotFoundError as error:
+                if Path(error.filename or "").parent != self._folder:
+                    raise
+
+    def _append(self, batch: list[Item]) -> None:
+        if self.current().is_torn:
+            # Never truncate: another process may have those pages mapped.
+            self._rewrite(lambda key: True)
+        data, _ = encode(batch, self.current().checksum)
+        with open(self._path, "ab", opener=_private) as file:
+            file.write(data)
+
+    def _rewrite(self, keep: Callable[[bytes], bool]) -> None:
+        pack = self.current()
+        blobs = pack.blobs.copy()
+        items = ((key, bytes(pack.view[blob.start : blob.end])) for key, blob in blobs.items() if keep(key))
+        new, seed = self._folder / f"{os.urandom(8).hex()}.new", FORMAT
+        with open(new, "xb", opener=_private) as file:
+            for batch in batches(items):
+                data, seed = encode(batch, seed)
+                file.write(data)
+        new.replace(self._path)
+        self.current()
+
+
+def _loaded(keys: Iterable[bytes], load: Loader, gone: set[bytes], deadline: float) -> Iterator[Item]:
+    for key in keys:
+        if time.monotonic() >= deadline:
+            return
+        try:
+            yield key, repaired(load(key) or b"")
+        except KeyError:
+            gone.add(key)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

@@ -1,0 +1,48 @@
+"""Where a list of keys lies in one corpus file, as stretches that can each be searched in one go."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from codekeeper.search.pack import Blob, Pack
+
+
+@dataclass(slots=True)
+class Run:
+    """Neighbouring blobs, each of which is in the list `weight` times. `indexes` are their places in the list."""
+
+    start: int
+    stop: int
+    nfc: bool
+    weight: int
+    indexes: list[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """`blobs` has an item for each key, None where the file lacks it. It keeps no file mapped."""
+
+    identity: object
+    blobs: list[Blob | None]
+    runs: list[Run]
+
+    @classmethod
+    def of(cls, keys: Sequence[bytes], pack: Pack) -> "Layout":
+        blobs = list(map(pack.blobs.get, keys))
+        return cls(pack.identity, blobs, _runs(blobs))
+
+
+def _runs(blobs: list[Blob | None]) -> list[Run]:
+    starts = [blob.start if blob and blob.stop > blob.start else 0 for blob in blobs]
+    weights = Counter(starts)
+    runs: list[Run] = []
+    run = Run(0, 0, False, 0, [])
+    for index in sorted(range(len(blobs)), key=starts.__getitem__)[weights[0] :]:
+        start, _, stop, nfc = cast(Blob, blobs[index])
+        if start > run.stop or nfc != run.nfc or weights[start] != run.weight:
+            run = Run(start, stop, nfc, weights[start], [])
+            runs.append(run)
+        run.stop = stop
+        run.indexes.append(index)
+    return runs

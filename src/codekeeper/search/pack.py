@@ -1,0 +1,126 @@
+"""The corpus file: batches of blobs, appended and never changed.
+
+    batch  = checksum, table size, text size, table, text
+    table  = for each blob: its size, its flags, the size of its key, its key
+    text   = the blobs end to end, each `terminated`, so that neighbours are searched as one
+
+Each checksum is seeded with the one before it. The last one therefore stands for the whole file, and reading stops at
+the first batch that a crash left incomplete.
+"""
+
+import mmap
+import os
+import struct
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from codekeeper.limits import KIB
+from codekeeper.text.query import Bytes, terminated
+
+BATCH_BYTES = 256 * KIB
+# The first seed. A file of another format fails its first checksum and is built anew.
+FORMAT = 1
+
+_CHECKSUM = struct.Struct("<Q")
+_SIZES = struct.Struct("<II")
+_ENTRY = struct.Struct("<IBB")
+_NFC, _UNTERMINATED = 1, 2
+
+Item = tuple[bytes, bytes]
+
+
+class Blob(NamedTuple):
+    """Where a text lies in the file. `stop` is `end`, or one past it where an LF was added."""
+
+    start: int
+    end: int
+    stop: int
+    nfc: bool
+
+
+class Pack:
+    """What has been read and verified of one file. It only grows, so a `Blob` stays valid in every later `view`."""
+
+    def __init__(self) -> None:
+        self.identity = object()
+        self.view = memoryview(b"")
+        self.blobs: dict[bytes, Blob] = {}
+        self.end = 0
+        self.checksum = FORMAT
+        self._inode: tuple[int, int] | None = None
+        self._last_batch = (0, FORMAT)
+
+    @property
+    def is_torn(self) -> bool:
+        return self.end < len(self.view)
+
+    def follow(self, descriptor: int) -> bool:
+        """Take in what was appended. False if the file no longer begins with what was read."""
+        status = os.fstat(descriptor)
+        inode = (status.st_dev, status.st_ino)
+        # Touching a mapped page past the end of a file kills the process, so the size is checked first.
+        if self._inode not in (None, inode) or status.st_size < len(self.view):
+            return False
+        self._inode = inode
+        if self.end and self._verified(*self._last_batch) != self.checksum:
+            return False
+        if status.st_size > len(self.view):
+            self.view = memoryview(mmap.mmap(descriptor, status.st_size, access=mmap.ACCESS_READ))
+        while (checksum := self._verified(self.end, self.checksum)) is not None:
+            self._last_batch = (self.end, self.checksum)
+            self.end, self.checksum = self._index(self.end), checksum
+        return True
+
+    def _verified(self, start: int, seed: int) -> int | None:
+        body = start + _CHECKSUM.size
+        if body + _SIZES.size > len(self.view):
+            return None
+        end = body + _SIZES.size + sum(_SIZES.unpack_from(self.view, body))
+        checksum: int = _CHECKSUM.unpack_from(self.view, start)[0]
+        return checksum if end <= len(self.view) and _hash(self.view[body:end], seed) == checksum else None
+
+    def _index(self, batch: int) -> int:
+        """Record the blobs of a batch, and return where it ends."""
+        table_size: int = _SIZES.unpack_from(self.view, batch + _CHECKSUM.size)[0]
+        entry = batch + _CHECKSUM.size + _SIZES.size
+        start = table_end = entry + table_size
+        while entry < table_end:
+            size, flags, key_size = _ENTRY.unpack_from(self.view, entry)
+            entry += _ENTRY.size + key_size
+            blob = Blob(start, start + size, start + size + bool(flags & _UNTERMINATED), bool(flags & _NFC))
+            self.blobs[bytes(self.view[entry - key_size : entry])] = blob
+            start = blob.stop
+        return start
+
+
+def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for key, text in items:
+        batch.append((key, text))
+        size += len(key) + len(text)
+        if size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def encode(batch: list[Item], seed: int) -> tuple[bytes, int]:
+    """The bytes of a batch of valid UTF-8 texts, and the seed of the next."""
+    from codekeeper.text.literal import is_nfc
+
+    entries, texts = [], []
+    for key, text in batch:
+        texts.append(terminated(text))
+        flags = _NFC * is_nfc(text) + _UNTERMINATED * (len(texts[-1]) > len(text))
+        entries.append(_ENTRY.pack(len(text), flags, len(key)) + key)
+    body = b"".join([_SIZES.pack(sum(map(len, entries)), sum(map(len, texts))), *entries, *texts])
+    checksum = _hash(body, seed)
+    return _CHECKSUM.pack(checksum) + body, checksum
+
+
+def _hash(data: Bytes, seed: int) -> int:
+    import stringzilla
+
+    return int(stringzilla.hash(data, seed=seed))
