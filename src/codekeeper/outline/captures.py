@@ -1,15 +1,17 @@
 """Runs a language's query and reads its captures as spans. docs/outlines.md says what each capture means."""
 
 import pkgutil
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from itertools import pairwise
 
 import tree_sitter
 from tree_sitter import Node
 
-from codekeeper.outline import jinja, names
+from codekeeper.outline import names
 from codekeeper.outline.languages import LANGUAGES, Language
 from codekeeper.outline.spans import Edges, Role, Span
 
@@ -21,9 +23,14 @@ _UNLABELLED_DECLARATORS = {"reference_declarator": -1, "parenthesized_declarator
 _Match = dict[str, list[Node]]
 
 
-def find_spans(language: Language, source: bytes) -> list[Span]:
-    spans, parsed = jinja.scan(source) if language.jinja else ([], source)
-    return spans + _Reader(source, parsed).read(language)
+def read(language: Language, source: bytes, parsed: bytes) -> list[Span]:
+    """`parsed` is what the grammar sees: `source`, with any template tags overwritten."""
+    root = _parse(language, parsed)
+    headers = names.TableHeaders()
+    if restarts := _restarts(language, parsed, root):
+        blocks = pairwise([0, *restarts, len(source)])
+        return [span for block in blocks for span in _read_part(language, source, parsed, headers, *block)]
+    return _Reader(source, parsed, headers).read(language, root)
 
 
 @cache
@@ -34,28 +41,55 @@ def _compiled(language: Language) -> tuple[tree_sitter.Parser, tree_sitter.Query
     return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
 
 
-def _matches(language: Language, source: bytes) -> list[_Match]:
-    parser, query = _compiled(language)
+def _parse(language: Language, source: bytes) -> Node:
+    parser, _ = _compiled(language)
+    root = parser.parse(source).root_node
+    if root.has_error and language.respell and (respelt := language.respell(source)) != source:
+        retried = parser.parse(respelt).root_node
+        return root if retried.has_error else retried
+    return root
+
+
+def _restarts(language: Language, source: bytes, root: Node) -> list[int]:
+    """Where top-level blocks begin in the stretches that did not parse."""
+    if not (root.has_error and language.restart):
+        return []
+    broken = [(0, len(source))] if root.is_error else [node.byte_range for node in root.children if node.has_error]
+    pattern = re.compile(language.restart)
+    return [block.start() for start, end in broken for block in pattern.finditer(source, start, end)]
+
+
+def _read_part(
+    language: Language, source: bytes, parsed: bytes, headers: names.TableHeaders, start: int, end: int
+) -> list[Span]:
+    source, parsed = source[start:end], parsed[start:end]
+    spans = _Reader(source, parsed, headers).read(language, _parse(language, parsed))
+    return [span._replace(start=start + span.start, end=start + span.end) for span in spans]
+
+
+def _matches(language: Language, root: Node) -> list[_Match]:
+    _, query = _compiled(language)
     cursor = tree_sitter.QueryCursor(query)
     cursor.set_max_start_depth(_TREE_DEPTH)
-    return [match for _, match in cursor.matches(parser.parse(source).root_node)]
+    return [match for _, match in cursor.matches(root)]
 
 
 class _Reader:
-    """Reads one file, or one script or style inside it. `parsed` is `source` with its template tags hidden."""
+    """Reads one file, or one script or style inside it."""
 
-    def __init__(self, source: bytes, parsed: bytes) -> None:
+    def __init__(self, source: bytes, parsed: bytes, headers: names.TableHeaders) -> None:
         self._source = source
         self._parsed = parsed
         self._edges = Edges(source)
         self._wrappers: dict[int, Node] = {}
-        self._headers = names.TableHeaders()
+        self._ignored: set[int] = set()
+        self._headers = headers
 
-    def read(self, language: Language) -> list[Span]:
+    def read(self, language: Language, root: Node) -> list[Span]:
         named: list[_Match] = []
         arrays: list[Node] = []
         embedded: list[Span] = []
-        for match in _matches(language, self._parsed):
+        for match in _matches(language, root):
             if not _ROLES.keys().isdisjoint(match):
                 named.append(match)
             elif "comment" in match:
@@ -64,6 +98,8 @@ class _Reader:
                 self._edges.add_attribute(*match["attribute"][0].byte_range)
             elif "wrapper" in match:
                 self._wrappers[match["wrapped"][0].id] = match["wrapper"][0]
+            elif "ignored" in match:
+                self._ignored.add(match["ignored"][0].id)
             elif "array" in match:
                 arrays += match["array"]
             else:
@@ -76,13 +112,17 @@ class _Reader:
         capture = "definition" if "definition" in match else "label" if "label" in match else "scope"
         node = match[capture][0]
         name = self._name(node, match)
-        while self._wrappers and node.id in self._wrappers:
-            node = self._wrappers[node.id]
+        # A name that the parser made up to get past an error is empty.
+        if not name or node.id in self._ignored:
+            return None
+        while (wrapper := self._wrappers.get(node.id)) and wrapper.id not in self._ignored:
+            node = wrapper
         start, end = node.byte_range
         if "end" in match:
             end = match["end"][0].end_byte
-        # A name that the parser made up to get past an error is empty.
-        return Span(self._edges.start(start), self._edges.end(start, end), name, _ROLES[capture]) if name else None
+        if "semicolon" in match and self._source.startswith(b";", end):
+            end += 1
+        return Span(self._edges.start(start), self._edges.end(start, end), name, _ROLES[capture])
 
     def _name(self, node: Node, match: _Match) -> str:
         if "key" in match:
@@ -93,7 +133,7 @@ class _Reader:
         if "type" in match:
             return names.type_name(self._text(match["type"][0]))
         if "declarator" in match:
-            return names.identifier(self._declared(match["declarator"][0]))
+            return names.declared(self._innermost(match["declarator"][0]))
         if "body" in match:
             return names.label(self._source[node.start_byte : match["body"][0].start_byte].decode())
         if "id" in match:
@@ -104,7 +144,7 @@ class _Reader:
             return self._headers.name(self._text(match["header"][0]), appends="appends" in match)
         return names.label(self._text(node).removesuffix(";"))
 
-    def _declared(self, node: Node) -> str:
+    def _innermost(self, node: Node) -> str:
         """The name at the heart of a C declarator, such as `(*name(int))[3]`."""
         while True:
             if node.type in _UNLABELLED_DECLARATORS and node.named_child_count:
@@ -130,10 +170,8 @@ class _Reader:
     def _embedded(self, match: _Match) -> Iterator[Span]:
         for capture, (node, *_) in match.items():
             if capture.startswith("embedded."):
-                start, end = node.byte_range
-                reader = _Reader(self._source[start:end], self._parsed[start:end])
-                for span in reader.read(LANGUAGES[capture.removeprefix("embedded.")]):
-                    yield span._replace(start=start + span.start, end=start + span.end)
+                language = LANGUAGES[capture.removeprefix("embedded.")]
+                yield from _read_part(language, self._source, self._parsed, self._headers, *node.byte_range)
 
     def _text(self, node: Node) -> str:
         return self._source[node.start_byte : node.end_byte].decode()

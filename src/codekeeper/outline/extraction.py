@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from codekeeper.outline import bounds
-from codekeeper.outline.captures import find_spans
+from codekeeper.outline import bounds, captures, jinja, json_keys, yaml_rows
 from codekeeper.outline.languages import Language
 from codekeeper.outline.spans import Role, Span, with_indentation
 from codekeeper.outline.symbols import SymbolTable
@@ -16,7 +15,7 @@ class TooManySymbols(Exception):
 def extract(language: Language, source: bytes) -> SymbolTable:
     names, starts, ends = [], [], []
     size = 0
-    for name, span in _qualified(find_spans(language, source)):
+    for name, span in _qualified(_spans(language, source)):
         size += len(name)
         if size > bounds.TOTAL_NAME_CHARS:
             raise TooManySymbols
@@ -26,6 +25,17 @@ def extract(language: Language, source: bytes) -> SymbolTable:
     first_lines, start_chars = _locate(source, starts)
     last_lines, end_chars = _locate(source, ends)
     return SymbolTable(names, first_lines, last_lines, start_chars, end_chars)
+
+
+def _spans(language: Language, source: bytes) -> list[Span]:
+    if language.name == "json":
+        return json_keys.scan(source)
+    if language.name == "yaml":
+        return yaml_rows.read_padded(source, lambda padded: captures.read(language, padded, padded))
+    if language.name == "html":
+        blocks, hidden = jinja.scan(source)
+        return blocks + captures.read(language, source, hidden)
+    return captures.read(language, source, source)
 
 
 def _qualified(spans: list[Span]) -> Iterator[tuple[str, Span]]:

@@ -1,6 +1,9 @@
 """The languages that have an outline, and how a file's name selects one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from codekeeper.outline.respelling import hide_template_tags, join_bracketed_lines
 
 
 @dataclass(frozen=True, slots=True)
@@ -9,8 +12,17 @@ class Language:
     grammar: str  # the function that returns it, as `module:function`
     queries: str  # files in queries/
     files: str  # suffixes and whole names, in lower case
-    jinja: bool = False
+    # A grammar can lose the rest of a file to one syntax error. These two limit that.
+    restart: bytes | None = None  # matches where a top-level block begins
+    respell: Callable[[bytes], bytes] | None = None  # gives a text to try instead
 
+
+_DECORATORS = rb"(?:@.*\n(?:[ \t)}#].*\n)*+)++\w*"
+_GO = rb"(?m)^(?:func|type) "
+_JS = rb"(?m)^(?:%s|(?:export|function|async function|class|interface|const) )" % _DECORATORS
+_PYTHON = rb"(?m)^(?:%s|(?:def|async def|class) )" % _DECORATORS
+_TOML = rb"(?m)^\[\[?[A-Za-z_]"
+_YAML = rb"(?m)^(?:[\w\"'][^:\n]*+:|---)"
 
 _TABLE = [
     Language("bash", "tree_sitter_bash:language", "bash", ".sh .bash .zsh .bashrc .bash_profile .zshrc .profile"),
@@ -19,20 +31,21 @@ _TABLE = [
     Language("cpp", "tree_sitter_cpp:language", "c cpp", ".cpp .cc .cxx .c++ .h .hpp .hh .hxx .ino"),
     Language("csharp", "tree_sitter_c_sharp:language", "csharp", ".cs .csx"),
     Language("css", "tree_sitter_css:language", "css", ".css"),
-    Language("go", "tree_sitter_go:language", "go", ".go"),
-    Language("html", "tree_sitter_html:language", "html", ".html .htm .xhtml .jinja .jinja2 .j2 .njk", jinja=True),
+    Language("go", "tree_sitter_go:language", "go", ".go", _GO),
+    Language("html", "tree_sitter_html:language", "html", ".html .htm .xhtml .jinja .jinja2 .j2 .njk"),
     Language("java", "tree_sitter_java:language", "java", ".java"),
-    Language("javascript", "tree_sitter_javascript:language", "ecmascript javascript", ".js .jsx .mjs .cjs"),
-    Language("json", "tree_sitter_json:language", "json", ".json .jsonc .ipynb .geojson .webmanifest"),
+    Language("javascript", "tree_sitter_javascript:language", "ecmascript javascript", ".js .jsx .mjs .cjs", _JS),
+    # Read by json_keys, with no grammar.
+    Language("json", "", "", ".json .jsonc .ipynb .geojson .webmanifest"),
     Language("kotlin", "tree_sitter_kotlin:language", "kotlin", ".kt .kts"),
     Language("php", "tree_sitter_php:language_php", "php", ".php .phtml"),
-    Language("python", "tree_sitter_python:language", "python", ".py .pyi .pyw"),
+    Language("python", "tree_sitter_python:language", "python", ".py .pyi .pyw", _PYTHON, join_bracketed_lines),
     Language("ruby", "tree_sitter_ruby:language", "ruby", ".rb .rake .gemspec rakefile gemfile"),
     Language("rust", "tree_sitter_rust:language", "rust", ".rs"),
-    Language("toml", "tree_sitter_toml:language", "toml", ".toml cargo.lock poetry.lock uv.lock pipfile"),
-    Language("tsx", "tree_sitter_typescript:language_tsx", "ecmascript typescript", ".tsx"),
-    Language("typescript", "tree_sitter_typescript:language_typescript", "ecmascript typescript", ".ts .mts .cts"),
-    Language("yaml", "tree_sitter_yaml:language", "yaml", ".yaml .yml"),
+    Language("toml", "tree_sitter_toml:language", "toml", ".toml cargo.lock poetry.lock uv.lock pipfile", _TOML),
+    Language("tsx", "tree_sitter_typescript:language_tsx", "ecmascript typescript", ".tsx", _JS),
+    Language("typescript", "tree_sitter_typescript:language_typescript", "ecmascript typescript", ".ts .mts .cts", _JS),
+    Language("yaml", "tree_sitter_yaml:language", "yaml", ".yaml .yml", _YAML, hide_template_tags),
 ]
 
 LANGUAGES = {language.name: language for language in _TABLE}

@@ -16,7 +16,6 @@ _COMPARED_CHARS = 100
 def find_symbol(symbols: Sequence[Symbol], requested: str) -> Symbol:
     """The one symbol that has this full name or dotted tail. `name #2` is the second of several."""
     table = SymbolTable.of(symbols)
-    requested = requested if requested in table.names else requested.strip()
     numbered = None if requested in table.names else _NUMBERED.fullmatch(requested)
     if numbered:
         namesakes = _matching(table.names, numbered[1])
@@ -60,8 +59,8 @@ def _whole_or_tail(names: list[str], requested: str) -> list[int]:
 
 
 def _fold(name: str) -> str:
-    """Overlook case, Unicode form, the quotes round a key, and `::` for a dot."""
-    return unicodedata.normalize("NFC", name.casefold()).replace('"', "").replace("::", ".")
+    """Overlook case, Unicode form, outer space, the quotes round a key, and `::` for a dot."""
+    return unicodedata.normalize("NFC", name.casefold().strip()).replace('"', "").replace("::", ".")
 
 
 def _suggestions(table: SymbolTable, requested: str) -> list[str]:
@@ -74,6 +73,6 @@ def _suggestions(table: SymbolTable, requested: str) -> list[str]:
     holding = sorted((index for index, name in enumerate(folded) if wanted in name), key=lambda n: len(names[n]))
     parts = wanted.count(".") + 1
     tails = [".".join(name[-_COMPARED_CHARS:].split(".")[-parts:]) for name in folded]
-    near = process.extract(wanted, tails, scorer=fuzz.ratio, limit=_SUGGESTIONS, score_cutoff=55)
+    near = process.extract(wanted, tails, scorer=fuzz.ratio, limit=_SUGGESTIONS, score_cutoff=60)
     best = dict.fromkeys([*holding[:_SUGGESTIONS], *(index for _, _, index in near)])
     return [address(table, table[table.names.index(names[index])]) for index in best][:_SUGGESTIONS]

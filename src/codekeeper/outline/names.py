@@ -9,6 +9,7 @@ from codekeeper.outline import bounds
 
 _TYPE_ARGUMENTS = re.compile(r"<[^<>]*>(?=\s*(?:::|[,>]))")
 _SCOPE_OPERATOR = re.compile(r" ?(?:::|\\) ?")
+_CONVERSION_TAIL = re.compile(r"(?<!operator)(?<!operator )\(.*")
 _TYPE_NAME = re.compile(r"(\w+)\s*(?:[<\[+]|$)")
 _NEEDS_QUOTES = re.compile(r'[.\[\]"]|^ | $|^$')
 _TOML_PART = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[^.\s]+""")
@@ -27,6 +28,11 @@ def identifier(text: str) -> str:
     while count:
         text, count = _TYPE_ARGUMENTS.subn("", text)
     return _SCOPE_OPERATOR.sub(".", text).removeprefix(".")
+
+
+def declared(text: str) -> str:
+    """`Box::operator bool() const` is `Box.operator bool`."""
+    return _CONVERSION_TAIL.sub("", identifier(text)).rstrip()
 
 
 def type_name(text: str) -> str:

@@ -15,4 +15,9 @@
   (struct_specifier name: (_) @name body: (_))
   (union_specifier name: (_) @name body: (_))
   (enum_specifier name: (_) @name body: (_))
-] @definition
+] @definition @semicolon
+
+; In `typedef struct node {…} node;` one name is enough.
+(type_definition type: (_ name: (_) @_tag) @ignored declarator: (_) @_alias (#eq? @_tag @_alias))
+; In a body, `Lock lock(mutex);` only looks like a prototype.
+(compound_statement (declaration) @ignored)

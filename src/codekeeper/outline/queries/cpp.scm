@@ -1,4 +1,4 @@
-(class_specifier name: (_) @name body: (_)) @definition
+(class_specifier name: (_) @name body: (_)) @definition @semicolon
 (namespace_definition name: (_) @name) @definition
 (alias_declaration name: (_) @name) @definition
 (concept_definition name: (_) @name) @definition

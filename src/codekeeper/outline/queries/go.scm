@@ -12,3 +12,4 @@
 (type_declaration . [(type_spec) (type_alias)] @wrapped .) @wrapper
 (const_declaration . (const_spec) @wrapped .) @wrapper
 (var_declaration (var_spec) @wrapped) @wrapper
+[(type_declaration "(") (const_declaration "(")] @ignored

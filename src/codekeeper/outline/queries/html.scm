@@ -1,13 +1,18 @@
-(_
-  [
-    (start_tag
-      (tag_name) @tag
-      (attribute (attribute_name) @_attribute [(attribute_value) @id (quoted_attribute_value (attribute_value) @id)]))
-    (self_closing_tag
-      (tag_name) @tag
-      (attribute (attribute_name) @_attribute [(attribute_value) @id (quoted_attribute_value (attribute_value) @id)]))
-  ]
-  (#match? @_attribute "^[iI][dD]$")) @label
+; An element with an id is its tag, widened to the end tag.
+(start_tag
+  (tag_name) @tag
+  (attribute (attribute_name) @_name [(attribute_value) @id (quoted_attribute_value (attribute_value) @id)])
+  (#any-of? @_name "id" "ID" "Id")) @label
+(self_closing_tag
+  (tag_name) @tag
+  (attribute (attribute_name) @_name [(attribute_value) @id (quoted_attribute_value (attribute_value) @id)])
+  (#any-of? @_name "id" "ID" "Id")) @label
+
+; The grammar lets an element that has no content swallow the text after it.
+(element
+  (start_tag (tag_name) @_tag) @wrapped
+  (#not-match? @_tag "(?i)^(area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr)$")) @wrapper
+[(script_element (start_tag) @wrapped) (style_element (start_tag) @wrapped)] @wrapper
 
 (script_element (raw_text) @embedded.javascript)
 (style_element (raw_text) @embedded.css)

@@ -6,11 +6,14 @@
   (internal_module name: (_) @name)
   (module name: (_) @key)
   (function_signature name: (_) @name)
-  (method_signature name: (_) @name)
-  (abstract_method_signature name: (_) @name)
 ] @definition
 
-(public_field_definition name: (_) @name value: [(arrow_function) (function_expression)]) @definition
+[
+  (method_signature name: (_) @name)
+  (abstract_method_signature name: (_) @name)
+  (public_field_definition name: (_) @name value: [(arrow_function) (function_expression)])
+] @definition @semicolon
+
 (ambient_declaration (_ (variable_declarator name: (identifier) @name) @definition))
 
 (ambient_declaration (declaration) @wrapped) @wrapper

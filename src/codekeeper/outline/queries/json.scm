@@ -1,2 +1,0 @@
-(pair key: (_) @key) @definition
-(array) @array
