@@ -43,7 +43,7 @@ def test_a_missing_final_line_end_is_named():
 
 
 def test_unrelated_text_has_no_closest():
-    assert closest("def main():\n    pass\n", "def main_loop_over(everything, else_too)") is None
+    assert closest("def main():\n    pass\n", "def main(): return run(config)") is None
 
 
 def test_the_right_one_of_many_similar_lines_is_found():
