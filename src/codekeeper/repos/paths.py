@@ -1,0 +1,51 @@
+"""Names in a repository: bytes to git, text to everyone else."""
+
+import re
+from collections.abc import Sequence
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+from codekeeper.text.secrets import SecretPaths
+
+_ESCAPE = re.compile(rb"\\x([89a-f][0-9a-f])")
+
+
+def shown(name: bytes) -> str:
+    r"""A byte that is not UTF-8 is spelt out, as in `caf\xe9`, so that the name can be sent back."""
+    return name.decode(errors="backslashreplace")
+
+
+def spellings(path: str) -> set[bytes]:
+    """The names that are shown as `path`."""
+    raw = path.encode()
+    unescaped = _ESCAPE.sub(lambda match: bytes([int(match[1], 16)]), raw)
+    # Escapes that add up to valid UTF-8 would be a second name for a path that may be secret.
+    return {raw, unescaped} if shown(unescaped) == path else {raw}
+
+
+def checked_path(path: str, secrets: SecretPaths) -> str:
+    """`path` from the root, which is "", without idle slashes and dots."""
+    if len(path) > limits.REPO_PATH_CHARS or re.search("[\0\ud800-\udfff]", path):
+        raise Refusal("not_found", "No file can have this path. List the tree to see the real ones.", suggestions=[])
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if ".." in parts:
+        raise Refusal("path_denied", "Give the path from the repository's root, without '..'.")
+    path = "/".join(parts)
+    if path and secrets.hides(path):
+        raise Refusal("path_denied", "This path matches a secret pattern and is never served.")
+    return path
+
+
+def is_under(path: str, folder: str) -> bool:
+    return not folder or path == folder or path.startswith(folder + "/")
+
+
+def similar(wanted: str, names: Sequence[str]) -> list[str]:
+    """A few names that `wanted` may have meant: those with the same last part, then near spellings."""
+    from rapidfuzz import fuzz, process
+
+    ending = "/" + wanted.rpartition("/")[2].casefold()
+    elsewhere = sorted((name for name in names if f"/{name}".casefold().endswith(ending)), key=len)
+    near = process.extract(wanted, names, scorer=fuzz.ratio, processor=str.casefold, score_cutoff=70, limit=5)
+    ranked = [name for name, score, _ in near if score >= 90] + elsewhere[:5] + [name for name, _, _ in near]
+    return list(dict.fromkeys(ranked))[:5]

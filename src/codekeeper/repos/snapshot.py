@@ -1,0 +1,100 @@
+"""Everything that can be read at one commit. No route shows a secret path."""
+
+from dataclasses import dataclass
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+from codekeeper.repos import diffs, history, trees
+from codekeeper.repos.diffs import Change, Patch
+from codekeeper.repos.git import Git
+from codekeeper.repos.history import Commit
+from codekeeper.repos.objects import Objects
+from codekeeper.repos.paths import checked_path, is_under, similar
+from codekeeper.repos.trees import Entry
+from codekeeper.text.secrets import SecretPaths
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """Valid while the repository that resolved it is open."""
+
+    ref: str
+    commit: str
+    _objects: Objects
+    _secrets: SecretPaths
+
+    def files(self, path: str = "") -> tuple[Entry, ...]:
+        """The files at or under `path`, sorted by path."""
+        path = checked_path(path, self._secrets)
+        if not path:
+            return trees.list_files(self._objects, self.commit, self._secrets)
+        found = trees.locate(self._objects, self.commit, path)
+        if found and not trees.is_folder(found):
+            return (found,)
+        # A folder that holds nothing but secrets looks missing.
+        if found and (files := trees.under(self.files(), found.path)):
+            return files
+        raise self._not_found(path)
+
+    def entry(self, path: str, *, suggest_under: str = "") -> Entry:
+        """The one file at `path`. For a reader who may see only one folder, name it in `suggest_under`."""
+        path = checked_path(path, self._secrets)
+        if not path:
+            raise Refusal("missing_path", "Give the path of a file, from the repository's root.")
+        found = trees.locate(self._objects, self.commit, path)
+        if found and not trees.is_folder(found):
+            return found
+        if found and (inside := trees.under(self.files(), found.path)):
+            hint = "This is a folder. Read a file in it, or list it with codekeeper_list_repo_tree."
+            raise Refusal("not_found", hint, suggestions=[entry.path for entry in inside[:5]])
+        raise self._not_found(path, checked_path(suggest_under, self._secrets))
+
+    def size(self, entry: Entry) -> int:
+        """In bytes, without loading the content."""
+        return trees.size_of(self._objects, entry)
+
+    def read(self, entry: Entry) -> bytes:
+        """A file's bytes, a link's target, or a line that names a submodule's commit."""
+        return trees.content_of(self._objects, entry) if entry.kind == "submodule" else self.blob(entry.id)
+
+    def blob(self, blob_id: str) -> bytes:
+        """Take the id from an `Entry` and never from a caller: an id has no path by which to judge it secret."""
+        size = self._objects.size(blob_id)
+        if size > limits.REPO_FILE_BYTES:
+            hint = "This file is too large to serve. Read it in a checkout."
+            raise Refusal("too_large", hint, size=size, max=limits.REPO_FILE_BYTES)
+        return self._objects.read(blob_id)
+
+    def log(self, path: str = "", *, skip: int = 0, limit: int) -> list[Commit]:
+        """Newest first. With `path`, taken literally, only the commits that changed it, even if it is gone now."""
+        path = self._real(path)
+        commits = history.read_log(Git(self._objects.folder), self.commit, path, self._secrets, skip, limit)
+        if path and limit and not skip and not commits:
+            raise self._not_found(path)
+        return commits
+
+    def changes(self, base: "Snapshot", path: str = "") -> tuple[Change, ...]:
+        """The files that differ from `base`, sorted by path. With `path`, those that were or are at or under it."""
+        path = self._real(path)
+        changes = diffs.list_changes(Git(self._objects.folder), base.commit, self.commit, self._secrets)
+        if not path:
+            return changes
+        chosen = tuple(change for change in changes if any(is_under(side, path) for side in change.paths))
+        if not chosen:
+            self.files(path)  # refuses a misspelt path, which must not pass for an unchanged one
+        return chosen
+
+    def patch(self, change: Change) -> Patch:
+        return diffs.make_patch(self._objects, change)
+
+    def _real(self, path: str) -> str:
+        """`path` as this commit spells it, if it is there."""
+        path = checked_path(path, self._secrets)
+        found = trees.locate(self._objects, self.commit, path) if path else None
+        return found.path if found else path
+
+    def _not_found(self, path: str, folder: str = "") -> Refusal:
+        names = [entry.path for entry in self.files() if is_under(entry.path, folder)]
+        folders = sorted({name.rpartition("/")[0] for name in names} - {""})
+        hint = "Nothing has this path at this ref. Try a suggestion, or codekeeper_list_repo_tree."
+        return Refusal("not_found", hint, suggestions=similar(path, names + folders))
