@@ -113,6 +113,10 @@ def test_a_blob_that_had_gone_is_found_when_it_returns(corpus, blobs):
     assert search(selection, blobs) == [(0, 1)]
 
 
+def test_empty_blobs_do_not_change_how_often_a_neighbour_counts(corpus, blobs):
+    assert search(Selection(corpus, blobs.keys(b"", None, b"needle")), blobs) == [(2, 1)]
+
+
 def test_each_word_gets_the_blobs_that_hold_it(corpus, blobs):
     selection = Selection(corpus, blobs.keys(b"red fox", b"RED", b"dog", b"red fox"))
     words = [Matcher("red"), Matcher("fox"), Matcher("cat")]

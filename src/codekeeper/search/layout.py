@@ -1,7 +1,6 @@
 """Where a list of keys lies in one corpus file, as stretches that can each be searched in one go."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -28,18 +27,18 @@ class Layout:
     runs: list[Run]
 
     @classmethod
-    def of(cls, keys: Sequence[bytes], pack: Pack) -> "Layout":
-        blobs = list(map(pack.blobs.get, keys))
+    def of(cls, blobs: list[Blob | None], pack: Pack) -> "Layout":
         return cls(pack.identity, blobs, _runs(blobs))
 
 
 def _runs(blobs: list[Blob | None]) -> list[Run]:
     starts = [blob.start if blob and blob.stop > blob.start else 0 for blob in blobs]
     weights = Counter(starts)
+    present = cast(list[Blob], blobs)
     runs: list[Run] = []
     run = Run(0, 0, False, 0, [])
     for index in sorted(range(len(blobs)), key=starts.__getitem__)[weights[0] :]:
-        start, _, stop, nfc = cast(Blob, blobs[index])
+        start, _, stop, nfc = present[index]
         if start > run.stop or nfc != run.nfc or weights[start] != run.weight:
             run = Run(start, stop, nfc, weights[start], [])
             runs.append(run)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from itertools import filterfalse
 from typing import cast
 
 from codekeeper.search.corpus import Corpus, Loader
@@ -63,15 +62,15 @@ class Selection:
         gone: set[bytes] = set()
         # More than one round only if the corpus is deleted or compacted meanwhile.
         while True:
-            missing = dict.fromkeys(key for key in filterfalse(pack.blobs.__contains__, self._keys) if key not in gone)
-            if not missing or time.monotonic() >= deadline:
+            blobs = list(map(pack.blobs.get, self._keys))
+            unloaded = [index for index, blob in enumerate(blobs) if not blob and self._keys[index] not in gone]
+            if not unloaded or time.monotonic() >= deadline:
                 break
-            gone |= self._corpus.fill(missing, load, deadline)
+            gone |= self._corpus.fill(dict.fromkeys(self._keys[index] for index in unloaded), load, deadline)
             pack = self._corpus.current()
-        layout = Layout.of(self._keys, pack)
-        if not missing and not gone:
+        layout = Layout.of(blobs, pack)
+        if not unloaded and not gone:
             self._layout = layout
-        unloaded = [index for index, key in enumerate(self._keys) if key in missing] if missing else []
         return layout, pack.view, unloaded
 
 

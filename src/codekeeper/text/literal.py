@@ -24,7 +24,7 @@ class Literal:
         self._find = sz.utf8_uncased_search if self._caseless else sz.find
         self._query = bytes(_composed(query.encode()))
         self._needle: bytes = sz.utf8_uncased_fold(self._query) if self._caseless else self._query
-        self._lookalikes = [char for char in FOLDS_TO_ASCII if _can_overlap(char.casefold().encode(), self._needle)]
+        self._lookalikes = [c.encode() for c in FOLDS_TO_ASCII if _can_overlap(c.casefold().encode(), self._needle)]
 
     def occurs(self, text: Bytes, nfc: bool, deadline: float | None) -> bool:
         return bool(self._find(text if nfc else _composed(text), self._query) >= 0)
@@ -66,13 +66,25 @@ class Literal:
         """The text, folded as far as this needle can tell. Lowering ASCII alone is several times faster."""
         if not self._caseless:
             return text
-        if self._needle.isascii() and not any(sz.contains(text, char) for char in self._lookalikes):
+        if self._needle.isascii() and not holds_any(text, self._lookalikes):
             return cast(bytes, sz.translate(text, ASCII_LOWER))
         return cast(bytes, sz.utf8_uncased_fold(text))
 
 
 def is_nfc(text: Bytes) -> bool:
     return sz.utf8_find_denormalized(text, "NFC") is None
+
+
+def holds_any(text: Bytes, characters: list[bytes]) -> bool:
+    """One pass for all their first bytes rules out most text."""
+    if not characters:
+        return False
+    leads = bytes(character[0] for character in characters)
+    first = sz.find_first_of(text, leads)
+    if first < 0:
+        return False
+    part = memoryview(text)[first : sz.find_last_of(text, leads) + 4]
+    return any(sz.contains(part, character) for character in characters)
 
 
 def _composed(text: Bytes) -> Bytes:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import stringzilla as sz
 
 from codekeeper.limits import KIB
-from codekeeper.text.literal import ASCII_LOWER
+from codekeeper.text.literal import ASCII_LOWER, holds_any
 from codekeeper.text.query import Bytes
 
 # Picking out one line takes as long as RE2 needs for this much text.
@@ -21,7 +21,7 @@ class Sieve:
         self._caseless = not case_sensitive
         self._literals = [text.encode().lower() if self._caseless else text.encode() for text in literals]
         self._ascii = all(text.isascii() for text in literals)
-        self._lookalikes = [char for letter, char in LOOKALIKES.items() if letter in "".join(literals).lower()]
+        self._lookalikes = [char.encode() for letter, char in LOOKALIKES.items() if letter in "".join(literals).lower()]
 
     def passes(self, window: Bytes) -> bool:
         find = sz.utf8_uncased_search if self._caseless else sz.find
@@ -32,7 +32,7 @@ class Sieve:
         if not self._literals:
             return window
         text, find = sz.Str(window), sz.find
-        if self._caseless and self._ascii and not any(map(text.contains, self._lookalikes)):
+        if self._caseless and self._ascii and not holds_any(window, self._lookalikes):
             text = sz.Str(sz.translate(window, ASCII_LOWER))
         elif self._caseless:
             find = sz.utf8_uncased_search
