@@ -176,7 +176,7 @@ data class User(val id: Int) {
 
 ⟦Registry¦object Registry⟧
 """,
-    "a.sh": "⟦build¦build() {\n⟦build.step-one¦  function step-one { :; }⟧\n}⟧\nbuild\n",
+    "a.sh": "⟦build¦  build() {\n⟦build.step-one¦  function step-one { :; }⟧\n}⟧\nbuild\n",
     "a.css": """\
 ⟦@import "a.css"¦@import "a.css";⟧
 ⟦h1, .a > b¦h1,

@@ -135,6 +135,6 @@ def test_long_keys_do_not_multiply_into_long_names(outline):
     ("line_end", "blank_lines"), [("\n", 32_763), ("\n", 32_765), ("\r\n", 16_379), ("\n", 32_760)]
 )
 def test_yaml_is_outlined_past_the_grammars_row_limit(outline, line_end, blank_lines):
-    entries = "".join(f"⟦k{n}¦k{n}:\n⟦k{n}.a¦  a: |\n    x: 1⟧\n⟦k{n}.b¦  b: 1⟧⟧\n" for n in range(4))
-    text, expected = unmark(("\n" * blank_lines + entries).replace("\n", line_end))
+    entries = "".join(f"\n⟦top.k{n}¦  k{n}: |\n    x: 1\n    y⟧" for n in range(5))
+    text, expected = unmark(("\n" * blank_lines + f"⟦top¦top:{entries}⟧\n").replace("\n", line_end))
     assert list(outline("a.yaml", text)) == expected
