@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.repos import Mirror
 
@@ -270,3 +271,12 @@ def test_a_hostile_url_is_refused_before_anything_is_made(mirror):
     with pytest.raises(Refusal, match="invalid_url"):
         mirror.sync("ext::true")
     assert not mirror.folder.exists()
+
+
+def test_a_commit_with_too_many_files_fails_the_sync_and_is_not_published(origin, mirror, monkeypatch):
+    good = origin.commit({"a": "1"})
+    mirror.sync(origin.url)
+    origin.commit({f"many/{number}": "" for number in range(10)})
+    monkeypatch.setattr(limits, "TREE_ENTRIES", 10)
+    assert "too many to list" in mirror.sync(origin.url).error
+    assert refs(mirror) == {"main": good}

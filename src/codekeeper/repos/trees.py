@@ -33,7 +33,7 @@ class Entry:
         return "symlink" if stat.S_ISLNK(self.mode) else "file"
 
 
-_listings = RowCache[Entry](max_rows=200_000)
+_listings = RowCache[Entry](max_rows=250_000)  # about 60 MB
 
 
 def list_files(objects: Objects, commit: str, secrets: SecretPaths) -> tuple[Entry, ...]:
