@@ -105,8 +105,9 @@ def test_a_blob_is_loaded_once_even_if_it_is_binary_or_the_corpus_is_reopened(fo
 
 
 def test_a_blob_that_had_gone_is_found_when_it_returns(corpus, blobs):
-    selection = Selection(corpus, blobs.keys(b"needle"))
-    blobs.texts.clear()
+    keys = blobs.keys(b"needle", b"hay")
+    selection = Selection(corpus, keys)
+    del blobs.texts[keys[0]]
     assert (search(selection, blobs), selection.text(0, blobs)) == ([], b"")
     blobs.keys(b"needle")
     assert selection.text(0, blobs) == b"needle"
