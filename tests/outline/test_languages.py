@@ -131,10 +131,10 @@ def test_long_keys_do_not_multiply_into_long_names(outline):
     assert len(symbols) == 4
 
 
-@pytest.mark.parametrize(
-    ("line_end", "blank_lines"), [("\n", 32_763), ("\n", 32_765), ("\r\n", 16_379), ("\n", 32_760)]
-)
-def test_yaml_is_outlined_past_the_grammars_row_limit(outline, line_end, blank_lines):
+@pytest.mark.parametrize("ahead", range(2, 7))
+@pytest.mark.parametrize(("line_end", "limit"), [("\n", 32_768), ("\r\n", 16_384)])
+def test_yaml_is_outlined_past_the_grammars_row_limit(outline, line_end, limit, ahead):
     entries = "".join(f"\n⟦top.k{n}¦  k{n}: |\n    x: 1\n    y⟧" for n in range(5))
-    text, expected = unmark(("\n" * blank_lines + f"⟦top¦top:{entries}⟧\n").replace("\n", line_end))
+    blank = "\n" * (limit - ahead)
+    text, expected = unmark(f"⟦top¦top:{blank}{entries}⟧\n".replace("\n", line_end))
     assert list(outline("a.yaml", text)) == expected
