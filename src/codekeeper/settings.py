@@ -1,0 +1,66 @@
+"""What an operator can change. Each field is also the environment variable `CODEKEEPER_<FIELD>`."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from platformdirs import user_data_path
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+
+ENV_PREFIX = "CODEKEEPER_"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True, extra="forbid")
+
+    home: Path = Field(
+        default_factory=lambda: user_data_path("codekeeper", appauthor=False),
+        description="The data folder: the SQLite store, mirrors and caches. By default the platform's data folder.",
+    )
+    database_url: str | None = Field(
+        default=None,
+        repr=False,
+        description="`postgresql://user:password@host/name` or `sqlite:///path`. By default SQLite in the data folder.",
+    )
+    public_url: str | None = Field(
+        default=None,
+        description="The address at which clients reach `serve`, such as `https://keeper.example.com`. "
+        "Without it only loopback host names are served.",
+    )
+    max_answer_bytes: int = Field(
+        default=limits.DEFAULT_BUDGET_BYTES,
+        ge=limits.MIN_BUDGET_BYTES,
+        le=limits.MAX_BUDGET_BYTES,
+        description="The budget of an answer, from 8,000 to 500,000 bytes. Reconnect clients after changing it.",
+    )
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("public_url")
+    @classmethod
+    def _origin_only(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        extras = parts.path.strip("/") or parts.query or parts.fragment or parts.username
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or extras:
+            raise ValueError("give a scheme and a host alone, such as https://keeper.example.com")
+        default_port = ":443" if parts.scheme == "https" else ":80"
+        return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Read the environment; `overrides` that are not None win over it."""
+    try:
+        return Settings(**{name: value for name, value in overrides.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        variable = f"{ENV_PREFIX}{problem['loc'][0]}".upper()
+        raise Refusal("invalid_setting", f"{variable}: {problem['msg'].removeprefix('Value error, ')}.") from None

@@ -1,0 +1,8 @@
+"""Repositories, and who may read them."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Notes, boards and collections."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

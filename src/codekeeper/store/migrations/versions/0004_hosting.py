@@ -1,0 +1,8 @@
+"""Uploads, the rate limit and notifications."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

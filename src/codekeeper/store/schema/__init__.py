@@ -1,0 +1,21 @@
+"""The tables as they are today. `migrations/` builds them, and a test holds the two together."""
+
+from codekeeper.store.schema.account_tables import tokens, users
+from codekeeper.store.schema.base import metadata
+from codekeeper.store.schema.file_tables import files, imports, versions
+from codekeeper.store.schema.record_tables import events, retries, usage
+
+REVISION = "0006"
+
+__all__ = [
+    "REVISION",
+    "events",
+    "files",
+    "imports",
+    "metadata",
+    "retries",
+    "tokens",
+    "usage",
+    "users",
+    "versions",
+]

@@ -1,0 +1,53 @@
+"""The names of saved files, and other short labels."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def clean_name(name: str) -> str:
+    """The one spelling under which a file is stored and found."""
+    name = name.strip()
+    if not name:
+        raise Refusal("missing_file_name", "Send the file's name.")
+    # Composing shortens a name at most threefold, so a longer one is refused without being normalised.
+    if len(name) <= 3 * limits.NAME_BYTES:
+        name = unicodedata.normalize("NFC", name)
+    if fault := _fault(name):
+        raise Refusal("invalid_file_name", f"A file name cannot {fault}.")
+    return name
+
+
+def _fault(name: str) -> str | None:
+    if CONTROL_CHARACTERS.search(name):
+        return "hold a control character or bytes that are not text"
+    if len(name.encode()) > limits.NAME_BYTES:
+        return f"be longer than {limits.NAME_BYTES} bytes"
+    if name.startswith("/"):
+        return "start with /"
+    for part in name.split("/"):
+        if part in ("", ".", ".."):
+            return "have a part that is empty, . or .."
+        if len(part.encode()) > limits.NAME_PART_BYTES:
+            return f"have a part longer than {limits.NAME_PART_BYTES} bytes"
+    return None
+
+
+def as_label(text: str, max_chars: int = limits.LABEL_CHARS) -> str:
+    """Someone else's short text, such as a client's name, made safe to store and show on one line."""
+    return CONTROL_CHARACTERS.sub("\ufffd", text[:max_chars]).strip()
+
+
+def similar_names(name: str, names: Sequence[str], limit: int = 3) -> list[str]:
+    """Those with the same last part first, then the nearest spellings."""
+    from rapidfuzz import fuzz, process
+
+    last_part = name.rpartition("/")[2].casefold()
+    moved = [other for other in names if other.rpartition("/")[2].casefold() == last_part]
+    near = process.extract(name, names, scorer=fuzz.ratio, processor=str.casefold, score_cutoff=70, limit=limit)
+    return list(dict.fromkeys([*moved[:limit], *(match[0] for match in near)]))[:limit]
