@@ -1,0 +1,81 @@
+"""Measuring. Every size here is that of the JSON text which is really sent."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+Json = dict[str, Any]
+
+BYTE_BUDGET = "byte_budget"
+ELLIPSIS = "…"
+# The longest escape is six bytes, as in \u0000.
+LONGEST_CHARACTER_BYTES = 6
+
+
+def encode(value: Any) -> bytes:
+    """Compact, with non-ASCII left as it is."""
+    return to_json(value)
+
+
+def size(value: Any) -> int:
+    return len(encode(value))
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds")
+
+
+def first_fitting(budget: int, forms: Iterable[Json]) -> Json:
+    """The first of ever smaller forms that fits, or else the last."""
+    for form in forms:
+        if size(form) <= budget:
+            break
+    return form
+
+
+def most_that_fit(budget: int, count: int, form: Callable[[int], Json]) -> int:
+    """The largest n up to `count` for which `form(n)` fits, or 0. A form grows with n."""
+    return bisect_right(range(1, count + 1), budget, key=lambda n: size(form(n)))
+
+
+def fitting_end(text: str, start: int, end: int, room: int) -> int:
+    """How far `text[start:end]` can go and take at most `room` bytes between its quotes."""
+    if room <= 0:
+        return start
+    piece = text[start : min(end, start + room)]
+    quoted = encode(piece)
+    if len(quoted) - 2 <= room:
+        return start + len(piece)
+    for kept in range(room, max(room - LONGEST_CHARACTER_BYTES, 0), -1):
+        try:
+            return start + len(from_json(quoted[: kept + 1] + b'"'))
+        except ValueError:
+            continue  # The cut fell inside a character or an escape.
+    return start
+
+
+def clip(text: str, room: int) -> str:
+    """For a label that is only shown. Content is never clipped: it is cut, and continued."""
+    end = fitting_end(text, 0, len(text), room)
+    return text if end == len(text) else text[:end] + ELLIPSIS
+
+
+def cut(reason: str = BYTE_BUDGET) -> Json:
+    return {"truncated": True, "truncation_reason": reason}
+
+
+def cut_reason(value: Any) -> str | None:
+    """Why an answer, a part of it or its first row was cut. Only a first row is ever shrunk."""
+    if isinstance(value, list):
+        return cut_reason(value[0]) if value else None
+    if not isinstance(value, dict):
+        return None
+    reason: str | None = value.get("truncation_reason") or value.get("unread_reason")
+    return reason or next(filter(None, map(cut_reason, value.values())), None)
+
+
+def refused(code: str, hint: str, /, **details: Any) -> Json:
+    return {"ok": False, "error": code, **details, "hint": hint}

@@ -1,0 +1,136 @@
+"""The definitions, keys or headings of a document, and the source of one of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from codekeeper.answers.budget import Json, clip, cut
+from codekeeper.answers.document import Document, Envelope
+from codekeeper.answers.excerpt import Excerpt, resumed_offset
+from codekeeper.answers.modes.section import section_address
+from codekeeper.answers.paging import Item, page
+from codekeeper.answers.request import Request
+from codekeeper.outline import Symbol, address, find_symbol
+from codekeeper.refusal import Refusal
+from codekeeper.text.sections import Section, find_section, has_sections
+
+CLIPPED_NAME_BYTES = 300
+MAX_CANDIDATES = 15
+
+
+@dataclass(frozen=True)
+class Outline:
+    usage_name: ClassVar[str] = "outline"
+
+    containing: str | None
+    page: int
+    per_page: int
+
+    def read(self, document: Document, request: Request) -> Json:
+        try:
+            symbols = self._filtered(document)
+        except Refusal as refusal:
+            return _no_outline(document, request, refusal)
+        (first,) = request.place(int) or ((self.page - 1) * self.per_page,)
+        counts = {"total": len(symbols), "page": first // self.per_page + 1, "per_page": self.per_page}
+
+        def render(envelope: Envelope) -> Json:
+            def shape(rows: list[Any], more: bool) -> Json:
+                return envelope.view("outline") | {"symbols": rows} | counts
+
+            items = (_item(document, request, symbols[index], index) for index in range(first, len(symbols)))
+            return page(request, items, shape, per_page=self.per_page, pin=document.pin)
+
+        return document.wrap(request.budget, render)
+
+    def _filtered(self, document: Document) -> Sequence[Symbol]:
+        symbols = _symbols(document)
+        if not self.containing:
+            return symbols
+        wanted = self.containing.casefold()
+        return document.content.derive(
+            "filtered symbols", (document.name, wanted), lambda: [s for s in symbols if wanted in s.name.casefold()]
+        )
+
+
+@dataclass(frozen=True)
+class OneSymbol:
+    usage_name: ClassVar[str] = "symbol"
+
+    name: str
+    offset: int = 0
+
+    def span(self, document: Document, request: Request) -> tuple[int, int]:
+        symbol = self._find(document, request)
+        return symbol.start, symbol.end
+
+    def read(self, document: Document, request: Request) -> Json:
+        try:
+            symbol = self._find(document, request)
+        except Refusal as refusal:
+            return _no_outline(document, request, refusal)
+        excerpt = Excerpt(document.content.text, symbol.start, symbol.end, resumed_offset(request, self.offset))
+        about = {"symbol": clip(symbol.name, CLIPPED_NAME_BYTES), "line_range": [symbol.first_line, symbol.last_line]}
+
+        def render(envelope: Envelope) -> Json:
+            frame = envelope.view("symbol") | about
+            return excerpt.fit(request, lambda text: frame | {"content": text}, pin=document.pin)
+
+        return document.wrap(request.budget, render)
+
+    def _find(self, document: Document, request: Request) -> Symbol:
+        try:
+            if has_sections(document.name):
+                return _heading(document.sections[find_section(document.sections, self.name)])
+            return find_symbol(_symbols(document), self.name)
+        except Refusal as refusal:
+            if "candidates" in refusal.details:
+                raise _ambiguous(document, request, refusal.details["candidates"]) from None
+            if "suggestions" in refusal.details:
+                near = [clip(name, CLIPPED_NAME_BYTES) for name in refusal.details["suggestions"]]
+                raise Refusal("symbol_not_found", "outline=true lists the names.", suggestions=near) from None
+            raise
+
+
+def _symbols(document: Document) -> Sequence[Symbol]:
+    content = document.content
+    if has_sections(document.name):
+        return content.derive("heading paths", document.name, lambda: [_heading(s) for s in document.sections])
+    return document.outliner.symbols(document.name, content.text, content.sha256)
+
+
+def _heading(section: Section) -> Symbol:
+    # Clipped, or one huge title would be copied into the name of every heading below it.
+    path = " > ".join(title[:CLIPPED_NAME_BYTES] for title in section.breadcrumb)
+    return Symbol(path, section.first_line, section.last_line, section.start, section.end)
+
+
+def _row(symbol: Symbol, name: str) -> Json:
+    return {"name": name, "start": symbol.first_line, "end": symbol.last_line}
+
+
+def _item(document: Document, request: Request, symbol: Symbol, index: int) -> Item:
+    def smaller() -> Iterator[Json]:
+        rest = document.next(request, lines=[symbol.first_line, symbol.last_line])
+        yield _row(symbol, clip(symbol.name, CLIPPED_NAME_BYTES)) | cut() | {"next": rest}
+
+    return Item(_row(symbol, symbol.name), (index,), smaller)
+
+
+def _ambiguous(document: Document, request: Request, found: Sequence[Symbol | Section]) -> Refusal:
+    def row(candidate: Symbol | Section) -> Json:
+        if isinstance(candidate, Section):
+            return _row(_heading(candidate), clip(section_address(document.sections, candidate), CLIPPED_NAME_BYTES))
+        return _row(candidate, clip(address(_symbols(document), candidate), CLIPPED_NAME_BYTES))
+
+    rest = cut("max_results") | {"next": document.next(request, outline=True)} if len(found) > MAX_CANDIDATES else {}
+    candidates = [row(candidate) for candidate in found[:MAX_CANDIDATES]]
+    return Refusal("ambiguous_symbol", "Send the name of one candidate.", candidates=candidates, **rest)
+
+
+def _no_outline(document: Document, request: Request, refusal: Refusal) -> Json:
+    """Having no outline is a fact about the file, not a fault of the call."""
+    if refusal.code != "no_outline":
+        raise refusal
+    about = refusal.details | {"hint": refusal.hint}
+    return document.wrap(request.budget, lambda envelope: envelope.view("no_outline") | about)

@@ -1,0 +1,80 @@
+"""Lists: as many whole rows as fit, and a `next` for the rest."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from codekeeper.answers.budget import BYTE_BUDGET, Json, cut, first_fitting, most_that_fit, refused, size
+from codekeeper.answers.request import Place, Request
+
+# Builds the answer round these rows. It is told whether more follow.
+Shape = Callable[[list[Any], bool], Json]
+
+
+@dataclass(frozen=True)
+class Item:
+    row: Any
+    # Where a cursor must point for this item to come first.
+    place: Place
+    # Ever smaller forms, for when the row is too big to go alone. The last is a stub with a `next` of its own.
+    smaller: Callable[[], Iterable[Any]] = tuple
+
+
+def fill(
+    request: Request,
+    items: Iterable[Item],
+    shape: Shape,
+    *,
+    pin: str = "",
+    limit: int | None = None,
+    limit_reason: str | None = None,
+) -> Json:
+    """Reads no further into `items` than the budget reaches. Stopping at `limit` is a cut only with a reason."""
+    taken = _take(items, request.budget, limit)
+
+    def answer(rows: list[Any], reason: str | None) -> Json:
+        if len(rows) == len(taken):
+            return shape(rows, False)
+        return shape(rows, True) | (cut(reason) if reason else {}) | {"next": request.next(pin, taken[len(rows)].place)}
+
+    rows = [item.row for item in taken[:limit]]
+    whole = answer(rows, limit_reason)
+    if not rows or size(whole) <= request.budget:
+        return whole
+    if count := most_that_fit(request.budget, len(rows) - 1, lambda n: answer(rows[:n], BYTE_BUDGET)):
+        return answer(rows[:count], BYTE_BUDGET)
+    return first_fitting(request.budget, (answer([row], BYTE_BUDGET) for row in (rows[0], *taken[0].smaller())))
+
+
+def page(request: Request, items: Iterable[Item], shape: Shape, *, per_page: int, pin: str = "") -> Json:
+    """A numbered page is whole or refused, so that a caller who counts pages misses no row."""
+    if request.cursor:
+        return fill(request, items, shape, pin=pin, limit=per_page)
+    request = request.changed(page=None)
+    taken = list(islice(items, per_page + 1))
+    answer = shape([item.row for item in taken[:per_page]], len(taken) > per_page)
+    if len(taken) > per_page:
+        answer["next"] = request.next(pin, taken[per_page].place)
+    if not taken or (needed := size(answer)) <= request.budget:
+        return answer
+    return refused(
+        "page_too_large",
+        "Follow next for as many rows as fit, or ask for fewer with per_page.",
+        bytes=needed,
+        max=request.budget,
+        per_page=per_page,
+        next=request.next(pin, taken[0].place),
+    )
+
+
+def _take(items: Iterable[Item], budget: int, limit: int | None) -> list[Item]:
+    """All that could be sent, and one more to tell where the rest starts."""
+    taken: list[Item] = []
+    used = 0
+    for item in islice(items, None if limit is None else limit + 1):
+        taken.append(item)
+        used += size(item.row) + 1
+        if used > budget and len(taken) > 1:
+            break
+    return taken

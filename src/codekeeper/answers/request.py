@@ -1,0 +1,101 @@
+"""A read as the caller sent it, and the `next` that continues it."""
+
+import base64
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from pydantic_core import from_json
+
+from codekeeper.answers.budget import Json, encode
+from codekeeper.refusal import Refusal
+
+Place = tuple[int | str, ...]
+
+# These say how much to send or where to start, not what, so they may differ from page to page.
+PAGING_ARGUMENTS = frozenset(
+    {"max_bytes", "max_results", "max_chars", "context_lines", "limit", "page", "per_page", "since"}
+)
+MAX_CURSOR_CHARS = 8_000
+MAX_NUMBER = 2**53
+CHECK_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """Untrusted: it says where to go on, and whoever uses `pin` checks the caller's right to it again."""
+
+    pin: str
+    place: Place
+
+
+@dataclass(frozen=True)
+class Request:
+    tool: str
+    # What was sent, without blanks and without the cursor.
+    arguments: Json
+    budget: int
+    cursor: Cursor | None = None
+
+    @classmethod
+    def parse(cls, tool: str, arguments: Json, budget: int) -> Self:
+        options = {name: value for name, value in arguments.items() if name != "cursor"}
+        cursor = _read_cursor(arguments["cursor"], tool, options) if "cursor" in arguments else None
+        return cls(tool, options, min(budget, options.get("max_bytes", budget)), cursor)
+
+    def place(self, *kinds: type[int | str]) -> tuple[Any, ...] | None:
+        """Where the cursor says to go on, if there is one."""
+        if self.cursor is None or not self.cursor.place:
+            return None
+        if tuple(map(type, self.cursor.place)) != kinds:
+            raise invalid_cursor()
+        return self.cursor.place
+
+    def changed(self, **changes: Any) -> Self:
+        """With other arguments. None takes one away."""
+        arguments = {name: value for name, value in (self.arguments | changes).items() if value is not None}
+        return replace(self, arguments=arguments)
+
+    def next(self, pin: str = "", place: Place = ()) -> Json:
+        return link(self.tool, **self.arguments, cursor=self.write_cursor(pin, place))
+
+    def write_cursor(self, pin: str, place: Place) -> str:
+        payload = encode([pin, *place])
+        return base64.urlsafe_b64encode(payload + _check(payload, self.tool, self.arguments)).rstrip(b"=").decode()
+
+    def aside(self, tool: str, pin: str, /, **arguments: Any) -> Json:
+        """The start of another read, within the budget that this one asked for."""
+        return Request(tool, {}, self.budget).changed(**arguments, max_bytes=self.arguments.get("max_bytes")).next(pin)
+
+
+def link(tool: str, /, **arguments: Any) -> Json:
+    return {"tool": tool, "arguments": {name: value for name, value in arguments.items() if value is not None}}
+
+
+def invalid_cursor() -> Refusal:
+    return Refusal("invalid_cursor", "Send next.arguments as they came, or leave the cursor out to start again.")
+
+
+def _check(payload: bytes, tool: str, arguments: Json) -> bytes:
+    """Catches a mistyped cursor, and one sent with another read. It is no signature."""
+    subject = sorted((name, value) for name, value in arguments.items() if name not in PAGING_ARGUMENTS)
+    return zlib.crc32(payload + encode([tool, subject])).to_bytes(CHECK_BYTES)
+
+
+def _read_cursor(text: str, tool: str, arguments: Json) -> Cursor:
+    try:
+        raw = base64.urlsafe_b64decode(text[:MAX_CURSOR_CHARS] + "==")
+        payload, check = raw[:-CHECK_BYTES], raw[-CHECK_BYTES:]
+        values = from_json(payload) if check == _check(payload, tool, arguments) else None
+    except ValueError:
+        values = None
+    match values:
+        case [str(pin), *place] if all(map(_is_coordinate, values)):
+            return Cursor(pin, tuple(place))
+    raise invalid_cursor()
+
+
+def _is_coordinate(value: object) -> bool:
+    if isinstance(value, str):
+        return "\0" not in value
+    return type(value) is int and 0 <= value <= MAX_NUMBER

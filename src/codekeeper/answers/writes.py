@@ -1,0 +1,57 @@
+"""The answer to a write. Once it has committed it says `ok`, however little room there is."""
+
+from collections.abc import Iterator
+
+from codekeeper.answers.budget import Json, cut, first_fitting, fitting_end, size
+from codekeeper.answers.files import identity, leaner, leanest
+
+# Longer than any valid file name is in JSON, so that a name is kept.
+LONG_TEXT_BYTES = 2_100
+SUBJECTS = ("file", "note")
+
+
+def fit_written(answer: Json, budget: int) -> Json:
+    if size(answer) <= budget:
+        return answer
+    return _fit_preview(answer, budget) if answer.get("dry_run") else first_fitting(budget, _smaller(answer))
+
+
+def receipt(answer: Json) -> Json:
+    kept: Json = {subject: identity(answer[subject]) for subject in SUBJECTS if subject in answer}
+    if "files" in answer:
+        kept["files"] = [identity(file) for file in answer["files"]]
+    return {"ok": True, "truncated": True} | kept | ({"replayed": True} if answer.get("replayed") else {})
+
+
+def _smaller(answer: Json) -> Iterator[Json]:
+    if "file" in answer:
+        for meta in leaner(answer["file"]):
+            yield (answer := answer | {"file": meta})
+    if "files" in answer:
+        yield answer | {"files": [leanest(file) for file in answer["files"]]}
+    yield _without_long_texts(answer) | cut()
+    yield receipt(answer)
+
+
+def _without_long_texts(answer: Json) -> Json:
+    kept: Json = {}
+    for key, value in answer.items():
+        if isinstance(value, str) and size(value) > LONG_TEXT_BYTES:
+            kept[f"{key}_bytes"] = len(value.encode())
+        else:
+            kept[key] = _without_long_texts(value) if isinstance(value, dict) else value
+    return kept
+
+
+def _fit_preview(answer: Json, budget: int) -> Json:
+    """The one cut with no `next`: nothing was stored that a read could go on from."""
+    diff = answer["diff"]
+    frame = answer | {"diff": ""} | cut() | {"diff_bytes": len(diff.encode())}
+    frame["hint"] = "Preview fewer changes at a time; or write, then read it all with codekeeper_diff_file."
+    return frame | {"diff": leading_lines(diff, budget - size(frame))}
+
+
+def leading_lines(text: str, room: int) -> str:
+    """The start of the text, to a line end where there is one in reach."""
+    end = fitting_end(text, 0, len(text), room)
+    return text if end == len(text) else text[: text.rfind("\n", 0, end) + 1 or end]
