@@ -1,0 +1,24 @@
+"""Every command, in the order of `--help`."""
+
+from typing import Annotated
+
+import typer
+
+from codekeeper import __version__
+from codekeeper.cli import serving
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(serving.app)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def codekeeper(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Versioned files, notes and git mirrors for people and their coding agents, over MCP."""

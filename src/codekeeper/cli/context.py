@@ -1,0 +1,25 @@
+"""What a command works on: the store, as one user."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Annotated
+
+import typer
+
+from codekeeper.auth.caller import Caller
+from codekeeper.settings import load_settings
+from codekeeper.tools.runtime import Runtime
+
+UserOption = Annotated[str, typer.Option("--user", metavar="NAME", help="The user to act as.")]
+
+
+@contextmanager
+def opened() -> Iterator[Runtime]:
+    with closing(Runtime(load_settings())) as runtime:
+        yield runtime
+
+
+@contextmanager
+def acting_as(user: str) -> Iterator[tuple[Runtime, Caller]]:
+    with opened() as runtime:
+        yield runtime, runtime.local_caller(user, via="cli", is_agent=False)

@@ -1,0 +1,47 @@
+"""The tools, called from Python."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic_core import from_json
+
+from codekeeper.settings import load_settings
+from codekeeper.store.accounts import OWNER
+from codekeeper.tools.dispatch import dispatch
+from codekeeper.tools.registry import find_tool, tools_for
+from codekeeper.tools.runtime import Runtime
+
+
+class Keeper:
+    """A store, opened as one user. Safe to share between threads, and to use beside running servers.
+
+    `settings` are those of the `CODEKEEPER_*` variables, in lower case, and win over them.
+    """
+
+    def __init__(self, home: str | os.PathLike[str] | None = None, *, user: str = OWNER, **settings: Any) -> None:
+        self._runtime = Runtime(load_settings(home=home, **settings))
+        try:
+            self._caller = self._runtime.local_caller(user, via="python")
+        except BaseException:
+            self.close()
+            raise
+
+    def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> dict[str, Any]:
+        """The answer that an MCP client would get, also when that is a refusal. The name's prefix is optional."""
+        reply = dispatch(self._runtime, self._caller, find_tool(tool), {**(arguments or {}), **more})
+        answer: dict[str, Any] = from_json(reply.data)
+        return answer
+
+    def tools(self) -> list[dict[str, Any]]:
+        """The entries of `tools/list`."""
+        return [tool.declaration(self._runtime.budget_of(self._caller)) for tool in tools_for(self._caller)]
+
+    def close(self) -> None:
+        self._runtime.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,55 @@
+"""The ASGI application."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from codekeeper.refusal import Refusal
+from codekeeper.server.access import KnownHosts
+from codekeeper.server.http import McpEndpoint, session_manager
+from codekeeper.server.responses import refusal_response
+from codekeeper.settings import load_settings
+from codekeeper.tools.runtime import Runtime
+
+
+def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> Starlette:
+    """What `codekeeper serve` serves. The store is opened by the application's lifespan.
+
+    `settings` are those of the `CODEKEEPER_*` variables, in lower case, and win over them.
+    """
+    loaded = load_settings(home=home, **settings)
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        with closing(Runtime(loaded)) as runtime:
+            app.state.runtime = runtime
+            app.state.mcp = session_manager(runtime)
+            async with app.state.mcp.run():
+                yield
+
+    return Starlette(
+        routes=[
+            Route("/mcp", McpEndpoint()),
+            # Several clients drop the Authorization header when they follow a redirect.
+            Route("/mcp/", McpEndpoint()),
+            Route("/healthz", health),
+        ],
+        middleware=[Middleware(KnownHosts, loaded)],
+        exception_handlers={Refusal: refusal_response},
+        lifespan=lifespan,
+    )
+
+
+def health(request: Request) -> Response:
+    try:
+        request.app.state.runtime.store.ping()
+    except Refusal as refusal:
+        return JSONResponse({"status": refusal.code}, 503)
+    return JSONResponse({"status": "ok"})

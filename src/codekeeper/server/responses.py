@@ -1,0 +1,43 @@
+"""Refusals and request bodies over plain HTTP."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from codekeeper import limits
+from codekeeper.answers.budget import encode
+from codekeeper.answers.refusals import refusal_answer
+from codekeeper.refusal import Refusal
+
+STATUSES = {
+    "missing_bearer_token": 401,
+    "invalid_token": 401,
+    "insufficient_scope": 403,
+    "not_found": 404,
+    "body_too_large": 413,
+    "storage_unavailable": 503,
+}
+
+
+async def refusal_response(request: Request, refusal: Exception) -> Response:
+    assert isinstance(refusal, Refusal)
+    status = STATUSES.get(refusal.code, 400)
+    body = encode(refusal_answer(refusal, limits.MIN_BUDGET_BYTES))
+    headers = {"WWW-Authenticate": _challenge(refusal)} if status == 401 else {}
+    return Response(body, status, headers, media_type="application/json")
+
+
+def _challenge(refusal: Refusal) -> str:
+    return 'Bearer error="invalid_token"' if refusal.code == "invalid_token" else "Bearer"
+
+
+async def read_body(request: Request, max_bytes: int = limits.BODY_BYTES) -> bytes:
+    too_large = Refusal("body_too_large", "Send less in one request.", max_bytes=max_bytes)
+    if int(request.headers.get("content-length", 0)) > max_bytes:
+        raise too_large
+    chunks, received = [], 0
+    async for chunk in request.stream():
+        received += len(chunk)
+        if received > max_bytes:
+            raise too_large
+        chunks.append(chunk)
+    return b"".join(chunks)
