@@ -30,7 +30,6 @@ T = TypeVar("T")
 
 class Regex:
     window_bytes = 512 * KIB
-    parallel = True
 
     def __init__(self, query: str, case_sensitive: bool) -> None:
         self._size: int = _compile(query, case_sensitive).programsize
@@ -43,7 +42,10 @@ class Regex:
         self._step_source = rf"\C*?(?:{source}).*(?m:$)\C"
         self._step = _compile(self._step_source, case_sensitive)
         self._keeps_cr = regex_syntax.asks_for_cr(query)
-        self._sieve = Sieve(regex_syntax.required(query), case_sensitive and not regex_syntax.sets_flags(query))
+        required = regex_syntax.required(query)
+        self._sieve = Sieve(required, case_sensitive and not regex_syntax.sets_flags(query))
+        # RE2 releases the GIL and the sieve holds it, so threads only help where the sieve has little to go on.
+        self.parallel = min(map(len, required), default=0) < 2
 
     def occurs(self, text: Bytes, nfc: bool, deadline: float | None) -> bool:
         return next(self.indexes(text, deadline), None) is not None
