@@ -16,6 +16,7 @@ from codekeeper.server.access import KnownHosts
 from codekeeper.server.http import McpEndpoint, session_manager
 from codekeeper.server.responses import refusal_response
 from codekeeper.settings import load_settings
+from codekeeper.tools.chores import Chores, chores_of
 from codekeeper.tools.runtime import Runtime
 
 
@@ -28,7 +29,8 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        with closing(Runtime(loaded)) as runtime:
+        with closing(Runtime(loaded)) as runtime, closing(Chores(chores_of(runtime))) as chores:
+            chores.start()
             app.state.runtime = runtime
             app.state.mcp = session_manager(runtime)
             async with app.state.mcp.run():

@@ -3,6 +3,7 @@
 from codekeeper.store.schema.account_tables import tokens, users
 from codekeeper.store.schema.base import metadata
 from codekeeper.store.schema.file_tables import files, imports, versions
+from codekeeper.store.schema.hosting_tables import notify_targets, rate_windows, uploads
 from codekeeper.store.schema.record_tables import events, retries, usage
 
 REVISION = "0006"
@@ -13,8 +14,11 @@ __all__ = [
     "files",
     "imports",
     "metadata",
+    "notify_targets",
+    "rate_windows",
     "retries",
     "tokens",
+    "uploads",
     "usage",
     "users",
     "versions",
