@@ -12,6 +12,7 @@ from codekeeper.store.database import Reader, Writer
 from codekeeper.store.events import record_event
 from codekeeper.store.files import File, find_file
 from codekeeper.store.labels import NO_LABELS, Labels
+from codekeeper.store.note_lines import move_notes
 from codekeeper.store.revisions import Revision, sized
 from codekeeper.store.schema import files
 from codekeeper.store.versions import add_version
@@ -72,6 +73,7 @@ def commit(writer: Writer, revision: Revision, labels: Labels = NO_LABELS, *, ki
         return relabel(writer, file, labels)
     number = file.version + 1
     add_version(writer, file.key, number, revision.after, writer.now)
+    move_notes(writer, file.key, revision.before, revision.after)
     return _change(writer, file, kind, **_newest(number, revision.after), **_new_labels(file, labels, number))
 
 

@@ -32,6 +32,10 @@ class Follower:
         text = self._old.cut(line, line + 1).strip()
         return self._moved(text, change, expected) or self._edited(line, change, expected)
 
+    def added(self, text: str, *, near: int) -> int | None:
+        """The nearest of the new lines that say `text`, whatever their indentation."""
+        return min(self._added.get(text, ()), key=lambda line: abs(line - near), default=None)
+
     @cached_property
     def _added(self) -> dict[str, list[int]]:
         """The numbers of the new lines, by their text without indentation."""

@@ -4,16 +4,23 @@ from codekeeper.store.schema.account_tables import tokens, users
 from codekeeper.store.schema.base import metadata
 from codekeeper.store.schema.file_tables import files, imports, versions
 from codekeeper.store.schema.hosting_tables import notify_targets, rate_windows, uploads
+from codekeeper.store.schema.note_tables import arrivals, boards, collection_items, collections, note_versions, notes
 from codekeeper.store.schema.record_tables import events, retries, usage
 
 REVISION = "0006"
 
 __all__ = [
     "REVISION",
+    "arrivals",
+    "boards",
+    "collection_items",
+    "collections",
     "events",
     "files",
     "imports",
     "metadata",
+    "note_versions",
+    "notes",
     "notify_targets",
     "rate_windows",
     "retries",
