@@ -1,5 +1,6 @@
 """What an operator can change. Each field is also the environment variable `CODEKEEPER_<FIELD>`."""
 
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -37,11 +38,23 @@ class Settings(BaseSettings):
         le=limits.MAX_BUDGET_BYTES,
         description="The budget of an answer, from 8,000 to 500,000 bytes. Reconnect clients after changing it.",
     )
+    client_document_hosts: str = Field(
+        default="claude.ai,claude.com,chatgpt.com,vscode.dev",
+        description="The only hosts from which an OAuth client's metadata document is fetched, separated by commas. "
+        "With `none`, every client registers instead.",
+    )
 
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @field_validator("client_document_hosts")
+    @classmethod
+    def _hosts_only(cls, hosts: str) -> str:
+        if not re.fullmatch(r"[\w.:, -]*", hosts, re.ASCII):
+            raise ValueError("give host names alone, such as claude.ai,chatgpt.com")
+        return ",".join(host for host in hosts.lower().replace(",", " ").split() if host != "none") or "none"
 
     @field_validator("public_url")
     @classmethod

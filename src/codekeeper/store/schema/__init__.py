@@ -5,6 +5,7 @@ from codekeeper.store.schema.base import metadata
 from codekeeper.store.schema.file_tables import files, imports, versions
 from codekeeper.store.schema.hosting_tables import notify_targets, rate_windows, uploads
 from codekeeper.store.schema.note_tables import arrivals, boards, collection_items, collections, note_versions, notes
+from codekeeper.store.schema.oauth_tables import oauth_clients, oauth_grants, oauth_secrets
 from codekeeper.store.schema.record_tables import events, retries, usage
 
 REVISION = "0006"
@@ -22,6 +23,9 @@ __all__ = [
     "note_versions",
     "notes",
     "notify_targets",
+    "oauth_clients",
+    "oauth_grants",
+    "oauth_secrets",
     "rate_windows",
     "retries",
     "tokens",

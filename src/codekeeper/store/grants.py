@@ -1,0 +1,100 @@
+"""What users have granted to OAuth clients, and the hashes of the codes and tokens that stand for each grant."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from codekeeper.store.accounts import USER_COLUMNS, User
+from codekeeper.store.columns import now
+from codekeeper.store.schema import oauth_grants as grants
+from codekeeper.store.schema import oauth_secrets as secrets
+from codekeeper.store.schema import users
+
+Kind = Literal["code", "access", "refresh"]
+
+
+@dataclass(frozen=True)
+class Grant:
+    id: str
+    user_id: str
+    client_id: str
+    client_name: str
+    redirect_uri: str
+    code_challenge: str
+    can_write: bool
+    max_bytes: int
+    created_at: datetime
+    # When the client last got tokens; None until it has redeemed its code.
+    refreshed_at: datetime | None
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Secret:
+    sha256: str
+    grant_id: str
+    kind: Kind
+    expires_at: datetime
+    spent_at: datetime | None = None
+
+
+_COLUMNS = [grants.c[field.name] for field in fields(Grant)]
+_SECRET_COLUMNS = [secrets.c[field.name] for field in fields(Secret)]
+_BY_ACCESS_TOKEN = (
+    select(*_COLUMNS, *USER_COLUMNS)
+    .select_from(secrets.join(grants).join(users))
+    .where(secrets.c.sha256 == bindparam("sha256"), secrets.c.kind == "access", secrets.c.expires_at > bindparam("now"))
+)
+
+
+def add_grant(connection: Connection, grant: Grant) -> None:
+    connection.execute(insert(grants), vars(grant))
+
+
+def add_secret(connection: Connection, secret: Secret) -> None:
+    connection.execute(insert(secrets), vars(secret))
+
+
+def find_access(connection: Connection, sha256: str) -> tuple[Grant, User] | None:
+    """What an access token stands for, unless it has expired."""
+    row = connection.execute(_BY_ACCESS_TOKEN, {"sha256": sha256, "now": now()}).first()
+    return (Grant(*row[: len(_COLUMNS)]), User(*row[len(_COLUMNS) :])) if row else None
+
+
+def lock_grant(connection: Connection, sha256: str, client_id: str) -> tuple[Grant, Secret] | None:
+    """The grant behind a secret, if it is that client's and its user is active, held until the transaction ends."""
+    grant_id = select(secrets.c.grant_id).where(secrets.c.sha256 == sha256).scalar_subquery()
+    usable = (grants.c.id == grant_id, grants.c.client_id == client_id, users.c.disabled_at.is_(None))
+    grant = connection.execute(select(*_COLUMNS).join(users).where(*usable).with_for_update(of=grants)).first()
+    # Read apart, so that it shows what whoever held the lock before has done.
+    secret = connection.execute(select(*_SECRET_COLUMNS).where(secrets.c.sha256 == sha256)).first()
+    return (Grant(*grant), Secret(*secret)) if grant and secret else None
+
+
+def renew_grant(connection: Connection, spent: Secret, at: datetime, expires_at: datetime) -> None:
+    """The spent secret is remembered for as long as its successor lives, so that a replay is recognised."""
+    unspent = (secrets.c.sha256 == spent.sha256, secrets.c.spent_at.is_(None))
+    connection.execute(update(secrets).where(*unspent).values(spent_at=at, expires_at=expires_at))
+    connection.execute(
+        update(grants).where(grants.c.id == spent.grant_id).values(refreshed_at=at, expires_at=expires_at)
+    )
+
+
+def list_grants(connection: Connection, user_id: str) -> list[Grant]:
+    """Those that a client can still use or redeem, oldest first."""
+    live = (grants.c.user_id == user_id, grants.c.expires_at > now())
+    return [Grant(*row) for row in connection.execute(select(*_COLUMNS).where(*live).order_by(grants.c.created_at))]
+
+
+def revoke_grant(connection: Connection, user_id: str, grant_id: str) -> bool:
+    """Its code and all of its tokens go with it."""
+    if not grant_id.isprintable():
+        return False
+    return connection.execute(delete(grants).where(grants.c.id == grant_id, grants.c.user_id == user_id)).rowcount == 1
+
+
+def expire_grants(connection: Connection) -> None:
+    connection.execute(delete(grants).where(grants.c.expires_at <= now()))
+    connection.execute(delete(secrets).where(secrets.c.expires_at <= now()))
