@@ -10,10 +10,13 @@ from codekeeper.refusal import Refusal
 from codekeeper.store.accounts import User
 from codekeeper.store.columns import new_id, now
 from codekeeper.store.database import Store
+from codekeeper.store.grants import find_access
 from codekeeper.store.tokens import Token, add_token, find_token
 from codekeeper.text.names import as_label
 
 PREFIX = "ckmcp_"
+# That of an OAuth access token.
+ACCESS_PREFIX = "ckaccess_"
 MAX_DAYS = 36_500
 
 
@@ -53,6 +56,8 @@ def issue_token(
 
 def identify(store: Store, secret: str) -> Caller | None:
     """Asked of the store on every request, so a revocation holds at once on every instance."""
+    if secret.startswith(ACCESS_PREFIX):
+        return _granted_caller(store, secret)
     with store.connect() as connection:
         found = find_token(connection, digest(secret))
     if found is None:
@@ -61,3 +66,13 @@ def identify(store: Store, secret: str) -> Caller | None:
     if not token.is_live or user.disabled_at:
         return None
     return Caller(user, token.name, token.id, token.can_write, token.max_bytes or limits.MAX_BUDGET_BYTES)
+
+
+def _granted_caller(store: Store, secret: str) -> Caller | None:
+    with store.connect() as connection:
+        found = find_access(connection, digest(secret))
+    if found is None:
+        return None
+    grant, user = found
+    # The credential is the grant and not the token, so that retry keys outlast a refresh.
+    return None if user.disabled_at else Caller(user, grant.client_name, grant.id, grant.can_write, grant.max_bytes)

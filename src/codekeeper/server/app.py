@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from codekeeper.refusal import Refusal
+from codekeeper.server import oauth
 from codekeeper.server.access import KnownHosts
 from codekeeper.server.http import McpEndpoint, session_manager
 from codekeeper.server.responses import refusal_response
@@ -42,8 +43,9 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
             # Several clients drop the Authorization header when they follow a redirect.
             Route("/mcp/", McpEndpoint()),
             Route("/healthz", health),
+            *oauth.ROUTES,
         ],
-        middleware=[Middleware(KnownHosts, loaded)],
+        middleware=[Middleware(KnownHosts, loaded), Middleware(oauth.CrossOrigin)],
         exception_handlers={Refusal: refusal_response},
         lifespan=lifespan,
     )

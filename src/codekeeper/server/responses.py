@@ -7,6 +7,9 @@ from codekeeper import limits
 from codekeeper.answers.budget import encode
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.refusal import Refusal
+from codekeeper.web.issuer import issuer_of, resource_path
+
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 
 STATUSES = {
     "missing_bearer_token": 401,
@@ -22,12 +25,16 @@ async def refusal_response(request: Request, refusal: Exception) -> Response:
     assert isinstance(refusal, Refusal)
     status = STATUSES.get(refusal.code, 400)
     body = encode(refusal_answer(refusal, limits.MIN_BUDGET_BYTES))
-    headers = {"WWW-Authenticate": _challenge(refusal)} if status == 401 else {}
+    is_challenged = status == 401 or refusal.code == "insufficient_scope"
+    headers = {"WWW-Authenticate": _challenge(request, refusal)} if is_challenged else {}
     return Response(body, status, headers, media_type="application/json")
 
 
-def _challenge(refusal: Refusal) -> str:
-    return 'Bearer error="invalid_token"' if refusal.code == "invalid_token" else "Bearer"
+def _challenge(request: Request, refusal: Refusal) -> str:
+    """Tells an OAuth client where to start."""
+    error = f'error="{refusal.code}", ' if refusal.code in ("invalid_token", "insufficient_scope") else ""
+    metadata = issuer_of(request) + RESOURCE_METADATA + resource_path(request.scope["path"], request)
+    return f'Bearer {error}resource_metadata="{metadata}", scope="read write"'
 
 
 async def read_body(request: Request, max_bytes: int = limits.BODY_BYTES) -> bytes:

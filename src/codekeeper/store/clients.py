@@ -42,7 +42,3 @@ def find_client(connection: Connection, client_id: str) -> Client | None:
 def keep_client(connection: Connection, client_id: str) -> None:
     expires_at = now() + timedelta(days=limits.IDLE_CLIENT_DAYS)
     connection.execute(update(clients).where(clients.c.id == client_id).values(is_used=True, expires_at=expires_at))
-
-
-def expire_clients(connection: Connection) -> None:
-    connection.execute(delete(clients).where(clients.c.expires_at <= now()))

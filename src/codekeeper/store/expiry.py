@@ -13,6 +13,9 @@ from codekeeper.store.database import Store
 LIFETIMES = (
     (schema.usage.c.at, timedelta(days=limits.USAGE_DAYS)),
     (schema.retries.c.created_at, timedelta(seconds=limits.RETRY_KEY_SECONDS)),
+    (schema.oauth_clients.c.expires_at, timedelta()),
+    (schema.oauth_grants.c.expires_at, timedelta()),
+    (schema.oauth_secrets.c.expires_at, timedelta()),
     (schema.uploads.c.expires_at, timedelta()),
     (schema.rate_windows.c.ends_at, timedelta()),
 )

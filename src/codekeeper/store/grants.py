@@ -93,8 +93,3 @@ def revoke_grant(connection: Connection, user_id: str, grant_id: str) -> bool:
     if not grant_id.isprintable():
         return False
     return connection.execute(delete(grants).where(grants.c.id == grant_id, grants.c.user_id == user_id)).rowcount == 1
-
-
-def expire_grants(connection: Connection) -> None:
-    connection.execute(delete(grants).where(grants.c.expires_at <= now()))
-    connection.execute(delete(secrets).where(secrets.c.expires_at <= now()))

@@ -1,0 +1,1 @@
+"""The OAuth 2.1 authorization server. The code of a refusal here is the protocol's `error`."""
