@@ -4,6 +4,9 @@ import json
 import logging
 import traceback
 from datetime import UTC, datetime
+from typing import Any
+
+calls = logging.getLogger("codekeeper.calls")
 
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime", "color_message"}
 
@@ -14,8 +17,7 @@ class JsonFormatter(logging.Formatter):
             "at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
             "logger": record.name,
-            "message": record.getMessage(),
-            **{key: value for key, value in vars(record).items() if key not in _STANDARD},
+            **(_own(record) if record.name.partition(".")[0] == "codekeeper" else _foreign(record)),
         }
         if record.exc_info and record.exc_info[0]:
             # An exception's own message can quote what it was given.
@@ -23,8 +25,24 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(entry, default=str)
 
 
-def start_logging() -> None:
+def _own(record: logging.LogRecord) -> dict[str, Any]:
+    return {"message": record.getMessage()} | {key: fact for key, fact in vars(record).items() if key not in _STANDARD}
+
+
+def _foreign(record: logging.LogRecord) -> dict[str, Any]:
+    """A library's own words, without the text that it would fill in: that can be a header, a URL or an argument."""
+    is_safe = all(isinstance(argument, int | float) for argument in record.args or ())
+    message = record.getMessage() if is_safe else str(record.msg)
+    return {"message": message.partition("\n")[0]}
+
+
+def start_logging(level: str, *, log_calls: bool = False) -> None:
+    """Libraries are heard from WARNING up, whatever the level. At DEBUG, every server logs its calls."""
+    number = logging.getLevelNamesMapping()[level]
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("codekeeper").setLevel(logging.INFO)
+    logging.basicConfig(level=max(number, logging.WARNING), handlers=[handler], force=True)
+    logging.getLogger("codekeeper").setLevel(number)
+    calls.disabled = not log_calls and number > logging.DEBUG
+    # Apprise writes targets into its messages. Its failures are logged where it is called.
+    logging.getLogger("apprise").propagate = False

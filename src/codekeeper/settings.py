@@ -1,12 +1,13 @@
 """What an operator can change. Each field is also the environment variable `CODEKEEPER_<FIELD>`."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from codekeeper import limits
@@ -43,6 +44,36 @@ class Settings(BaseSettings):
         description="The only hosts from which an OAuth client's metadata document is fetched, separated by commas. "
         "With `none`, every client registers instead.",
     )
+    rate_limit_per_minute: int = Field(
+        default=600,
+        ge=0,
+        le=10**9,
+        description="How many calls a user may make in a minute over HTTP, on all instances together. 0: no limit.",
+    )
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field(
+        default="INFO",
+        description="`DEBUG`, `INFO`, `WARNING` or `ERROR`. At `INFO`, `serve` logs a line for each call.",
+    )
+    posthog_key: str | None = Field(
+        default=None,
+        repr=False,
+        description="A PostHog project's key, to send it an event for each call. Off by default.",
+    )
+    posthog_host: str | None = Field(
+        default=None, description="Where that project is, such as `https://eu.i.posthog.com`. Needed with the key."
+    )
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: object) -> str:
+        return str(level).upper()
+
+    @field_validator("posthog_host")
+    @classmethod
+    def _named_with_key(cls, host: str | None, info: ValidationInfo) -> str | None:
+        if info.data.get("posthog_key") and not (host or "").startswith(("http://", "https://")):
+            raise ValueError("with a key, give the project's URL, such as https://eu.i.posthog.com")
+        return host
 
     @field_validator("home")
     @classmethod
@@ -67,6 +98,11 @@ class Settings(BaseSettings):
             raise ValueError("give a scheme and a host alone, such as https://keeper.example.com")
         default_port = ":443" if parts.scheme == "https" else ":80"
         return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    if find_spec(module) is None:
+        raise Refusal("missing_extra", f"{purpose} needs this package's extra `{extra}`.")
 
 
 def load_settings(**overrides: Any) -> Settings:

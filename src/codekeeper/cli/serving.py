@@ -8,6 +8,7 @@ import typer
 from codekeeper.cli.context import UserOption, opened
 from codekeeper.logs import start_logging
 from codekeeper.store.accounts import OWNER
+from codekeeper.tools.runtime import Runtime
 
 app = typer.Typer()
 
@@ -16,16 +17,34 @@ app = typer.Typer()
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8765,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="How many processes serve.")] = 1,
 ) -> None:
     """Serve MCP over HTTP."""
-    import uvicorn
+    from codekeeper.server.workers import listen, run_workers
 
-    from codekeeper.server.app import create_app
+    with listen(host, port) as listener:
+        # Opened here first, so that a store that cannot be used is one line, and not a traceback from each worker.
+        with opened() as runtime:
+            start_logging(runtime.settings.log_level)
+            _announce(runtime, *listener.getsockname()[:2])
+        run_workers(listener, workers)
 
-    start_logging()
-    with opened():
-        pass
-    uvicorn.run(create_app(), host=host, port=port, log_config=None, access_log=False)
+
+def _announce(runtime: Runtime, address: str, port: int) -> None:
+    public_url = runtime.settings.public_url
+    local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    url = public_url or _http_url(local, port)
+    typer.echo(f"Listening on {_http_url(address, port)}")
+    typer.echo(f"MCP: {url}/mcp, with a bearer token from `codekeeper token create --write`")
+    if not public_url and address not in ("127.0.0.1", "::1"):
+        typer.echo(
+            "CODEKEEPER_PUBLIC_URL is not set, so a request for any host but localhost, 127.0.0.1 or [::1] will get "
+            "421. Set it to the address that clients use."
+        )
+
+
+def _http_url(address: str, port: int) -> str:
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
 
 
 @app.command()
@@ -37,7 +56,7 @@ def stdio(
     """Serve MCP over stdin and stdout, for a client that starts the server itself."""
     from codekeeper.server.stdio import serve_stdio
 
-    start_logging()
     with opened() as runtime:
+        start_logging(runtime.settings.log_level)
         caller = runtime.local_caller(user, via="stdio").narrowed(toolsets=toolsets)
         serve_stdio(runtime, replace(caller, can_write=not read_only))

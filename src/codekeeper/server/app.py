@@ -16,6 +16,7 @@ from codekeeper.server import oauth
 from codekeeper.server.access import KnownHosts
 from codekeeper.server.http import McpEndpoint, session_manager
 from codekeeper.server.responses import refusal_response
+from codekeeper.server.routes import AGENT_ROUTES
 from codekeeper.settings import load_settings
 from codekeeper.tools.chores import Chores, chores_of
 from codekeeper.tools.runtime import Runtime
@@ -43,6 +44,7 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
             # Several clients drop the Authorization header when they follow a redirect.
             Route("/mcp/", McpEndpoint()),
             Route("/healthz", health),
+            *AGENT_ROUTES,
             *oauth.ROUTES,
         ],
         middleware=[Middleware(KnownHosts, loaded), Middleware(oauth.CrossOrigin)],

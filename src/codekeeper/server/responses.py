@@ -16,7 +16,10 @@ STATUSES = {
     "invalid_token": 401,
     "insufficient_scope": 403,
     "not_found": 404,
+    "version_not_found": 404,
+    "too_many_uploads": 409,
     "body_too_large": 413,
+    "rate_limited": 429,
     "storage_unavailable": 503,
 }
 
@@ -27,6 +30,8 @@ async def refusal_response(request: Request, refusal: Exception) -> Response:
     body = encode(refusal_answer(refusal, limits.MIN_BUDGET_BYTES))
     is_challenged = status == 401 or refusal.code == "insufficient_scope"
     headers = {"WWW-Authenticate": _challenge(request, refusal)} if is_challenged else {}
+    if status == 429:
+        headers["Retry-After"] = str(refusal.details["retry_after_seconds"])
     return Response(body, status, headers, media_type="application/json")
 
 

@@ -3,11 +3,14 @@
 import logging
 import threading
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Protocol
 
 from sqlalchemy import insert
 
+from codekeeper.logs import calls
 from codekeeper.refusal import Refusal
 from codekeeper.store.database import Store
 from codekeeper.store.schema import usage
@@ -34,9 +37,18 @@ class Usage:
     netted: bool
 
 
+class Sink(Protocol):
+    """Somewhere else that the records go."""
+
+    def add(self, records: Sequence[Usage]) -> None: ...
+
+    def close(self) -> None: ...
+
+
 class UsageLog:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, sink: Sink | None = None) -> None:
         self._store = store
+        self._sink = sink
         self._waiting: deque[Usage] = deque(maxlen=MAX_WAITING)
         self._flushing = threading.Lock()
         self._closed = threading.Event()
@@ -45,6 +57,8 @@ class UsageLog:
 
     def record(self, record: Usage) -> None:
         self._waiting.append(record)
+        if calls.isEnabledFor(logging.INFO):
+            calls.info("call", extra={name: fact for name, fact in vars(record).items() if name != "at"})
 
     def flush(self) -> None:
         with self._flushing:
@@ -56,10 +70,14 @@ class UsageLog:
                     connection.execute(insert(usage), [vars(record) for record in batch])
             except Refusal:
                 logger.warning("usage_dropped", extra={"records": len(batch)})
+            if self._sink:
+                self._sink.add(batch)
 
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
+        if self._sink:
+            self._sink.close()
 
     def _run(self) -> None:
         while not self._closed.wait(FLUSH_SECONDS):

@@ -46,6 +46,11 @@ class Arguments(BaseModel):
     # Arguments for which blank means something, so that only null is absent.
     keeps_blank: ClassVar[frozenset[str]] = frozenset()
 
+    @property
+    def weight(self) -> int:
+        """How many calls this one counts as, against the rate limit."""
+        return 1
+
     @classmethod
     def tidy(cls, sent: Mapping[str, Any]) -> Json:
         """What the caller meant: without a client's filled-in blanks, and with values sent as text read."""

@@ -28,6 +28,7 @@ class Chore:
 def chores_of(runtime: Runtime) -> list[Chore]:
     return [
         Chore("expiry", 10 * 60, lambda: remove_expired(runtime.store)),
+        Chore("notifications", 1, runtime.notifier.poll),
     ]
 
 

@@ -1,4 +1,4 @@
-"""The one path of a call: authorise, validate, run, fit, net, record."""
+"""The one path of a call: authorise, validate, rate, run, fit, net, record."""
 
 import hashlib
 import logging
@@ -14,7 +14,7 @@ from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, encode, ref
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.answers.request import Request
 from codekeeper.answers.writes import fit_written, receipt
-from codekeeper.auth.caller import Caller
+from codekeeper.auth.caller import LOCAL, Caller
 from codekeeper.refusal import Refusal
 from codekeeper.store.columns import now
 from codekeeper.store.retries import RetryKey, first_answer, keep_answer
@@ -76,6 +76,8 @@ def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
 
 def _run(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Json:
     args = prepare(call, tool, sent)
+    if call.caller.is_agent and call.caller.credential != LOCAL:
+        call.runtime.rates.charge(call.caller.user.id, args.weight)
     if tool.writes:
         return fit_written(_write(call, tool, args), call.request.budget)
     return tool.function(call, args)

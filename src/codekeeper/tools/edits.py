@@ -19,6 +19,7 @@ from codekeeper.store.files import File
 from codekeeper.store.guard import Guard
 from codekeeper.store.labels import NO_LABELS, Labels
 from codekeeper.store.revisions import Revision, replace_with, revise, sized
+from codekeeper.store.uploads import take_upload
 from codekeeper.text.content import Content
 from codekeeper.text.diff import unified_diff
 from codekeeper.text.edit import Edited, Pair, append, apply_pair, apply_pairs, replace_span
@@ -29,10 +30,13 @@ from codekeeper.tools.guarded import GuardedArguments, MergingArguments
 from codekeeper.tools.modes import Title, check_modes
 from codekeeper.tools.tool import Call
 
+UploadId = Annotated[str | None, Field(description="From PUT /api/agent/upload, in place of the text")]
+
 
 class SaveFile(MergingArguments):
     file_name: str
     code: str = Field("", description="The whole text")
+    upload_id: UploadId = None
     language: str | None = None
     description: str | None = None
     tags: Tags | None = None
@@ -42,6 +46,8 @@ class SaveFile(MergingArguments):
 def save_file(call: Call, args: SaveFile, writer: Writer) -> Json:
     """Create a saved file, stored exactly as sent. To replace an existing file's whole text, also send
     expected_content_sha256. To change a part, use an edit tool."""
+    if args.upload_id:
+        args = args.model_copy(update={"code": _uploaded(writer, args, "code", args.upload_id, keep=args.dry_run)})
     if not args.code:
         raise Refusal("empty_code", "Send the file's text as code.")
     too_long = len(args.description or "") > limits.DESCRIPTION_CHARS
@@ -145,12 +151,15 @@ def edit_files(call: Call, args: EditFiles, writer: Writer) -> Json:
 class AppendFile(GuardedArguments):
     file_name: str
     content: str = ""
+    upload_id: UploadId = None
     section: Title | None = Field(None, description="Add at the end of this heading's section")
 
 
 @tool.writes("files")
 def append_file(call: Call, args: AppendFile, writer: Writer) -> Json:
     """Add text at the end of a saved file, starting on a new line."""
+    if args.upload_id:
+        args = args.model_copy(update={"content": _uploaded(writer, args, "content", args.upload_id)})
     if not args.content:
         raise Refusal("empty_content", "Send the text to add as content.")
     guard, section = args.guard(), OneSection(args.section) if args.section else None
@@ -195,6 +204,12 @@ def replace_part(call: Call, args: ReplacePart, writer: Writer) -> Json:
 
     revision = revise(writer, file, change, guard)
     return _finish(writer, revision, {"changed_lines": revision.changed_lines}, dry_run=args.dry_run)
+
+
+def _uploaded(writer: Writer, args: Arguments, field: str, upload_id: str, *, keep: bool = False) -> str:
+    if getattr(args, field):
+        raise Refusal(f"{field}_and_upload_id", f"Send either {field} or upload_id.")
+    return take_upload(writer, upload_id, keep=keep)
 
 
 def _span(call: Call, address: Address, file: File, content: Content) -> tuple[int, int]:

@@ -5,17 +5,24 @@ from codekeeper.outline import Outliner
 from codekeeper.settings import Settings
 from codekeeper.store.accounts import OWNER, active_user
 from codekeeper.store.database import Store
+from codekeeper.store.rates import RateLimit
 from codekeeper.store.usage import UsageLog
+from codekeeper.tools.analytics import PostHogSink
+from codekeeper.tools.notifications import Notifier
 
 
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        sink = PostHogSink(settings) if settings.posthog_key else None
         self.store = Store(settings)
         self.outliner = Outliner()
-        self.usage = UsageLog(self.store)
+        self.usage = UsageLog(self.store, sink)
+        self.rates = RateLimit(self.store, settings.rate_limit_per_minute)
+        self.notifier = Notifier(self.store)
 
     def close(self) -> None:
+        self.notifier.close()
         self.usage.close()
         self.outliner.close()
         self.store.close()

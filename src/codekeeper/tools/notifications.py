@@ -1,0 +1,121 @@
+"""Telling people what their agents wrote. The events are the queue, so a write does nothing for it and never waits."""
+
+import logging
+import threading
+import time
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from codekeeper.refusal import Refusal
+from codekeeper.settings import require_extra
+from codekeeper.store import targets
+from codekeeper.store.database import Store
+from codekeeper.store.events import Event
+from codekeeper.store.targets import HOLD, Target, Unsent
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+logger = logging.getLogger(__name__)
+
+TITLE = "CodeKeeper"
+FIRST_RETRY = timedelta(seconds=2)
+LONGEST_RETRY = timedelta(minutes=15)
+GRACE_SECONDS = 2.0
+
+# Chat services read markup even in plain text. A name stays inside its code span, and mentions nobody.
+_INERT = str.maketrans({"`": "'", "@": "@\N{WORD JOINER}"})
+
+
+def service_of(url: str) -> str:
+    """The name of the service that an Apprise URL leads to."""
+    return str(_apprise(url)[0].service_name)
+
+
+def send(url: str, text: str) -> bool:
+    # Declared as text, the body is escaped for a service that takes HTML or Markdown.
+    return bool(_apprise(url).notify(text, TITLE, body_format="text"))
+
+
+def _apprise(url: str) -> "Apprise":
+    require_extra("notify", "apprise", "Sending notifications")
+    from apprise import Apprise, AppriseAsset
+
+    # With either of these, Apprise sends from a small pool of its own, which dead targets would fill.
+    sender = Apprise(asset=AppriseAsset(async_mode=False, service_timeout=0))
+    if not sender.add(url) or len(sender) != 1:
+        raise Refusal("invalid_target", "Give one Apprise URL, such as ntfys://host/topic or tgram://token/chat.")
+    return sender
+
+
+def describe(unsent: Unsent) -> str:
+    heading = f"{_quoted(unsent.events[0].via)}, for {_quoted(unsent.user_name)}:"
+    return "\n".join([heading, *map(_line, unsent.events)])
+
+
+def _line(event: Event) -> str:
+    subjects = [*filter(None, [event.note_id]), *map(_quoted, filter(None, [event.file_name]))]
+    line = f"{event.kind.replace('_', ' ')} {' on '.join(subjects)}".strip()
+    return f"{line}, version {event.version}" if event.version else line
+
+
+def _quoted(name: str) -> str:
+    return f"`{name.translate(_INERT)}`"
+
+
+class Notifier:
+    """A thread to each target that is behind. Of all instances, only the one that holds a target sends to it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._closed = threading.Event()
+        self._senders: list[threading.Thread] = []
+
+    def poll(self) -> None:
+        with self._store.connect() as connection:
+            due = targets.due_targets(connection)
+        self._senders = [sender for sender in self._senders if sender.is_alive()]
+        for target in due:
+            sender = threading.Thread(target=self._catch_up, args=(target,), name="notify", daemon=True)
+            sender.start()
+            self._senders.append(sender)
+
+    def close(self) -> None:
+        self._closed.set()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for sender in self._senders:
+            sender.join(deadline - time.monotonic())
+
+    def _catch_up(self, due: Target) -> None:
+        try:
+            target = self._hold(due, HOLD, due.sent_event, due.failures)
+            while target:
+                target = self._send_next(target)
+        except Exception:
+            logger.exception("notification_failed", extra={"target": due.id})
+
+    def _send_next(self, target: Target) -> Target | None:
+        """The target, while it is still held."""
+        with self._store.connect() as connection:
+            unsent = targets.next_unsent(connection, target)
+        if not unsent.events or self._closed.is_set():
+            self._hold(target, timedelta(), target.sent_event if unsent.events else unsent.through, target.failures)
+            return None
+        if cause := _failure_to_send(target, unsent):
+            pause = min(FIRST_RETRY * 2 ** min(target.failures, 20), LONGEST_RETRY)
+            facts = {"target": target.id, "cause": cause, "retry_seconds": pause.total_seconds()}
+            logger.warning("notification_failed", extra=facts)
+            self._hold(target, pause, target.sent_event, target.failures + 1)
+            return None
+        return self._hold(target, HOLD, unsent.through, 0)
+
+    def _hold(self, target: Target, span: timedelta, sent_event: int, failures: int) -> Target | None:
+        with self._store.transaction() as connection:
+            return targets.hold(connection, target, span, sent_event=sent_event, failures=failures)
+
+
+def _failure_to_send(target: Target, unsent: Unsent) -> str | None:
+    try:
+        return None if send(target.url, describe(unsent)) else "not_delivered"
+    except Refusal as refusal:
+        return refusal.code
