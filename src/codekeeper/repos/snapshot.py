@@ -49,6 +49,14 @@ class Snapshot:
             raise Refusal("not_found", hint, suggestions=[entry.path for entry in inside[:5]])
         raise self._not_found(path, checked_path(suggest_under, self._secrets))
 
+    def folder(self, path: str) -> str | None:
+        """`path` as this commit spells it, if it is a folder."""
+        path = checked_path(path, self._secrets)
+        if not path:
+            return path
+        found = trees.locate(self._objects, self.commit, path)
+        return found.path if found and trees.is_folder(found) else None
+
     def size(self, entry: Entry) -> int:
         """In bytes, without loading the content."""
         return trees.size_of(self._objects, entry)

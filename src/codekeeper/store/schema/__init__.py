@@ -7,6 +7,8 @@ from codekeeper.store.schema.hosting_tables import notify_targets, rate_windows,
 from codekeeper.store.schema.note_tables import arrivals, boards, collection_items, collections, note_versions, notes
 from codekeeper.store.schema.oauth_tables import oauth_clients, oauth_grants, oauth_secrets
 from codekeeper.store.schema.record_tables import events, retries, usage
+from codekeeper.store.schema.repo_tables import repo_shares, repos
+from codekeeper.store.schema.sign_in_tables import password_attempts, sessions, sign_in_links
 
 REVISION = "0006"
 
@@ -26,8 +28,13 @@ __all__ = [
     "oauth_clients",
     "oauth_grants",
     "oauth_secrets",
+    "password_attempts",
     "rate_windows",
+    "repo_shares",
+    "repos",
     "retries",
+    "sessions",
+    "sign_in_links",
     "tokens",
     "uploads",
     "usage",

@@ -1,0 +1,154 @@
+"""Adding, changing and removing repositories. The command line and the admin pages both come here."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+from codekeeper.repos import SyncStatus, checked_url, without_credentials
+from codekeeper.repos.fetching import Progress
+from codekeeper.repos.paths import checked_path, similar
+from codekeeper.store import accounts, repos
+from codekeeper.store.accounts import User
+from codekeeper.store.columns import new_id, now
+from codekeeper.store.repos import Repo
+from codekeeper.text.secrets import DEFAULT_SECRET_PATTERNS, SecretPaths
+from codekeeper.tools.repo_access import mirror_of
+from codekeeper.tools.runtime import Runtime
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class RepoOverview:
+    repo: Repo
+    status: SyncStatus
+    shared_with: list[str]
+
+    @property
+    def url(self) -> str:
+        """As it may be shown."""
+        return without_credentials(self.repo.url)
+
+
+@dataclass(frozen=True)
+class RepoAdmin:
+    runtime: Runtime
+    user: User
+
+    def __post_init__(self) -> None:
+        if not self.user.is_admin:
+            raise Refusal("admin_only", "Only an admin manages repositories.")
+
+    def overview(self) -> list[RepoOverview]:
+        with self.runtime.store.connect() as connection:
+            shares = {repo: repos.shared_with(connection, repo) for repo in repos.all_repos(connection)}
+        return [
+            RepoOverview(repo, mirror_of(self.runtime, repo).status(), [user.name for user in users])
+            for repo, users in shares.items()
+        ]
+
+    def add(
+        self, name: str, url: str, *, docs_folder: str | None = None, progress: Progress | None = None
+    ) -> RepoOverview:
+        """Returns when the mirror can be read. Nobody sees the repository before that, and a failure leaves nothing."""
+        with self.runtime.store.connect() as connection:
+            name = repos.free_name(connection, name)
+        repo = Repo(new_id(), name, checked_url(url), None, DEFAULT_SECRET_PATTERNS, now())
+        mirror = mirror_of(self.runtime, repo)
+        try:
+            status = mirror.sync(repo.url, progress)
+            if status.state != "ok":
+                raise Refusal("sync_failed", f"Nothing was added. {status.error}")
+            repo = self._with_docs(repo, docs_folder)
+            with self.runtime.store.transaction() as connection:
+                repos.insert_repo(connection, repo)
+        except BaseException:
+            mirror.remove()
+            raise
+        return RepoOverview(repo, status, [])
+
+    def sync(self, name: str, progress: Progress | None = None) -> SyncStatus:
+        """A failure is told in the status, and the last good mirror stays."""
+        with self.runtime.store.connect() as connection:
+            repo = _named(connection, name)
+        return mirror_of(self.runtime, repo).sync(repo.url, progress)
+
+    def remove(self, name: str) -> None:
+        """Notes on its files stay in the store. The origin is not touched."""
+        with self._changing(name) as (connection, repo):
+            repos.delete_repo(connection, repo)
+        # A mirror that is being synced is left to the servers' sweep, as those on other hosts are.
+        with suppress(Refusal):
+            mirror_of(self.runtime, repo).remove()
+
+    def share(self, name: str, user_names: Iterable[str], *, shared: bool = True) -> None:
+        with self._changing(name) as (connection, repo):
+            for user_name in user_names:
+                # A disabled user's share can still be taken away.
+                user = None if shared else accounts.find_user(connection, user_name)
+                repos.set_shared(connection, repo, user or accounts.active_user(connection, user_name), shared)
+
+    def publish(self, name: str, docs_folder: str | None) -> Repo:
+        """Let every user read the pages under this folder. "." is the root, and None publishes nothing."""
+        return self._change(name, lambda repo: self._with_docs(repo, docs_folder))
+
+    def set_url(self, name: str, url: str) -> Repo:
+        """For an origin that has moved, or new credentials."""
+        return self._change(name, lambda repo: replace(repo, url=checked_url(url)))
+
+    def change_secrets(self, name: str, *, hide: Iterable[str] = (), unhide: Iterable[str] = ()) -> Repo:
+        """Add secret patterns, and take others away."""
+        added, removed = _checked_patterns(hide), set(unhide)
+
+        def change(repo: Repo) -> Repo:
+            if not removed.issubset(repo.secret_patterns):
+                raise Refusal("invalid_pattern", f"Its secret patterns are: {' '.join(repo.secret_patterns)}")
+            kept = [pattern for pattern in repo.secret_patterns if pattern not in removed]
+            return replace(repo, secret_patterns=tuple(dict.fromkeys([*kept, *added])))
+
+        return self._change(name, change)
+
+    def _change(self, name: str, change: Callable[[Repo], Repo]) -> Repo:
+        with self._changing(name) as (connection, repo):
+            repos.update_repo(connection, changed := change(repo))
+        return changed
+
+    @contextmanager
+    def _changing(self, name: str) -> Iterator[tuple["Connection", Repo]]:
+        with self.runtime.store.transaction() as connection:
+            yield connection, _named(connection, name, lock=True)
+
+    def _with_docs(self, repo: Repo, folder: str | None) -> Repo:
+        if folder is None:
+            return replace(repo, docs_folder=None)
+        # A form that was left empty must not publish the whole repository.
+        if not folder.strip():
+            raise Refusal("invalid_docs_folder", "Name the docs folder, or . for the whole repository.")
+        folder = checked_path(folder, SecretPaths(repo.secret_patterns))
+        with mirror_of(self.runtime, repo).open() as repository:
+            found = repository.resolve().folder(folder) if repository.default_branch else folder
+        if found is None:
+            raise Refusal("invalid_docs_folder", "The default branch has no such folder.")
+        return replace(repo, docs_folder=found)
+
+
+def _named(connection: "Connection", name: str, *, lock: bool = False) -> Repo:
+    if repo := repos.find_repo(connection, name, lock=lock):
+        return repo
+    known = [repo.name for repo in repos.all_repos(connection)]
+    raise Refusal("repo_not_found", "There is no such repository.", suggestions=similar(name[:256], known))
+
+
+def _checked_patterns(patterns: Iterable[str]) -> tuple[str, ...]:
+    checked = SecretPaths(patterns).patterns
+    if any(_UNPRINTABLE.search(pattern) or len(pattern) > limits.NAME_PART_BYTES for pattern in checked):
+        hint = f"A secret pattern has at most {limits.NAME_PART_BYTES} characters, and no control characters."
+        raise Refusal("invalid_pattern", hint)
+    return checked
