@@ -25,6 +25,7 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.agents", "tests.servers")
+pytest_plugins = ["tests.browser"]
 
 # No test may reach the store of whoever runs it.
 for variable in [name for name in os.environ if name.startswith(ENV_PREFIX)]:

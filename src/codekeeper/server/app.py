@@ -20,6 +20,7 @@ from codekeeper.server.routes import AGENT_ROUTES
 from codekeeper.settings import load_settings
 from codekeeper.tools.chores import Chores, chores_of
 from codekeeper.tools.runtime import Runtime
+from codekeeper.web.routes import not_found_page, web_routes
 
 
 def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> Starlette:
@@ -38,7 +39,7 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
             async with app.state.mcp.run():
                 yield
 
-    return Starlette(
+    app = Starlette(
         routes=[
             Route("/mcp", McpEndpoint()),
             # Several clients drop the Authorization header when they follow a redirect.
@@ -46,11 +47,14 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
             Route("/healthz", health),
             *AGENT_ROUTES,
             *oauth.ROUTES,
+            *web_routes(),
         ],
         middleware=[Middleware(KnownHosts, loaded), Middleware(oauth.CrossOrigin)],
         exception_handlers={Refusal: refusal_response},
         lifespan=lifespan,
     )
+    app.router.default = not_found_page
+    return app
 
 
 def health(request: Request) -> Response:

@@ -1,0 +1,75 @@
+"""Signing in to the web app, and out again. `passwords` is the other way in."""
+
+import secrets
+from datetime import timedelta
+
+from codekeeper import limits
+from codekeeper.auth.caller import Caller
+from codekeeper.auth.tokens import digest
+from codekeeper.refusal import Refusal
+from codekeeper.store import sessions
+from codekeeper.store.accounts import User
+from codekeeper.store.columns import now
+from codekeeper.store.database import Store
+from codekeeper.store.passwords import password_hash
+
+VIA = "web"
+LINK_PATH = "/sign-in/link"
+
+
+def start_session(store: Store, user: User, *, if_password_is: str | None = None) -> str:
+    """Returns the secret for the cookie. `if_password_is` is the hash that the user was checked against."""
+    secret = secrets.token_urlsafe(32)
+    with store.transaction() as connection:
+        if if_password_is not in (None, password_hash(connection, user.id)):
+            raise Refusal("wrong_password", "The password was changed a moment ago.")
+        sessions.add_session(connection, user.id, digest(secret), now() + timedelta(seconds=limits.SESSION_SECONDS))
+    return secret
+
+
+def session_caller(store: Store, secret: str) -> Caller | None:
+    """Asked of the store on every request, so the end of a session holds at once on every instance."""
+    with store.connect() as connection:
+        user = sessions.session_user(connection, digest(secret))
+    return Caller(user, VIA, is_agent=False) if user else None
+
+
+def end_session(store: Store, secret: str) -> None:
+    with store.transaction() as connection:
+        sessions.remove_session(connection, digest(secret))
+
+
+def has_way_in(store: Store, user: User) -> bool:
+    """Whether the user has a password, or a browser that is signed in."""
+    with store.connect() as connection:
+        return bool(password_hash(connection, user.id)) or sessions.has_session(connection, user.id)
+
+
+def issue_link(store: Store, user: User, origin: str) -> str:
+    """A URL at `origin` that signs the user in once."""
+    secret = secrets.token_urlsafe(32)
+    with store.transaction() as connection:
+        sessions.add_link(connection, user.id, digest(secret), now() + timedelta(seconds=limits.SIGN_IN_LINK_SECONDS))
+    return f"{origin}{LINK_PATH}?key={secret}"
+
+
+def link_user(store: Store, secret: str) -> User:
+    """Leaves the link as it is."""
+    with store.connect() as connection:
+        user = sessions.link_user(connection, digest(secret))
+    if user is None:
+        raise _spent()
+    return user
+
+
+def sign_in_by_link(store: Store, secret: str) -> str:
+    """Uses the link up, and returns the secret of a new session."""
+    user = link_user(store, secret)
+    with store.transaction() as connection:
+        if not sessions.remove_link(connection, digest(secret)):
+            raise _spent()
+    return start_session(store, user)
+
+
+def _spent() -> Refusal:
+    return Refusal("invalid_link", "This link was used already, or has expired. `codekeeper login` prints a new one.")

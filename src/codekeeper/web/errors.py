@@ -1,0 +1,69 @@
+"""Refusals, as people see them."""
+
+from urllib.parse import urlencode
+
+from starlette.responses import Response
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+from codekeeper.web.visit import Visit
+
+_STATUSES = {
+    "sign_in_required": 403,
+    "wrong_password": 403,
+    "invalid_csrf": 403,
+    "admin_only": 403,
+    "path_denied": 403,
+    "conflict": 409,
+    "file_exists": 409,
+    "invalid_link": 410,
+    "body_too_large": 413,
+    "code_too_large": 413,
+    "too_many_attempts": 429,
+    "internal_error": 500,
+    "storage_unavailable": 503,
+}
+_TITLES = {
+    403: "Not allowed",
+    404: "Not found",
+    410: "This link is spent",
+    413: "Too large",
+    500: "Something broke",
+    503: "The store is unavailable",
+}
+# In place of the hints that speak of tools and their arguments.
+_WORDINGS = {
+    "conflict": "It changed after you opened this page, so nothing was saved.",
+    "file_exists": "A file with that name exists already.",
+    "missing_file_name": "Give the file a name.",
+    "code_too_large": f"A file holds at most {limits.FILE_BYTES // limits.MIB} MiB.",
+    "description_too_long": f"A description has at most {limits.DESCRIPTION_CHARS} characters.",
+    "content_too_long": f"A note has at most {limits.NOTE_CHARS:,} characters.",
+    "empty_content": "Write something first.",
+    "storage_unavailable": "Try again shortly. If you were saving, reload this page to send it again.",
+}
+
+
+def not_found() -> Refusal:
+    return Refusal("not_found", "There is nothing at this address, or it belongs to someone else.")
+
+
+def status_of(refusal: Refusal) -> int:
+    return 404 if refusal.code.endswith("not_found") else _STATUSES.get(refusal.code, 400)
+
+
+def wording(refusal: Refusal) -> str:
+    return _WORDINGS.get(refusal.code, refusal.hint)
+
+
+def refused(visit: Visit, refusal: Refusal, template: str, /, **context: object) -> Response:
+    """A form's page again, with the reason on top of it."""
+    return visit.render(template, status=status_of(refusal), problem=wording(refusal), **context)
+
+
+def error_page(visit: Visit, refusal: Refusal) -> Response:
+    if refusal.code == "sign_in_required" and visit.request.method != "POST":
+        return visit.redirect("/sign-in" if visit.here() == "/" else f"/sign-in?{urlencode({'next': visit.here()})}")
+    status = status_of(refusal)
+    title = _TITLES.get(status, "That did not work")
+    return visit.render("error.html", status=status, code=status, title=title, message=wording(refusal))

@@ -1,0 +1,26 @@
+"""Every page of the web app."""
+
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Mount
+from starlette.staticfiles import StaticFiles
+
+from codekeeper.web import sign_in
+from codekeeper.web.errors import not_found
+from codekeeper.web.pages import Endpoint
+from codekeeper.web.templating import STATIC
+from codekeeper.web.visit import Visit
+
+PAGES = [
+    sign_in.pages,
+]
+
+
+def web_routes() -> list[BaseRoute]:
+    return [*(route for pages in PAGES for route in pages.routes), Mount("/static", StaticFiles(directory=STATIC))]
+
+
+def _nowhere(visit: Visit) -> Response:
+    raise not_found()
+
+
+not_found_page = Endpoint(_nowhere, "anyone")
