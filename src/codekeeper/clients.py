@@ -1,0 +1,126 @@
+"""The configuration that each MCP client needs, to start a server itself or to reach one over HTTP."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+from codekeeper.settings import ENV_PREFIX
+
+SERVER_NAME = "codekeeper"
+TOKEN_PLACEHOLDER = "YOUR_TOKEN"
+
+
+@dataclass(frozen=True)
+class Client:
+    key: str
+    title: str
+    # Where the configuration goes, as a sentence.
+    place: str
+    # The largest answer that reaches the model whole. None where the client takes what a tool declares.
+    budget: int | None
+    section: str = "mcpServers"
+    names_transport: bool = False
+    url_key: str | None = "url"
+    headers_key: str = "headers"
+    stdio_extras: Mapping[str, Any] = field(default_factory=dict)
+    syntax: str = "json"
+
+    def stdio_configuration(self, command: Sequence[str], environment: Mapping[str, str], budget: int) -> str:
+        variables = {**environment, f"{ENV_PREFIX}MAX_ANSWER_BYTES": str(budget)}
+        return self._written(
+            "stdio", {"command": command[0], "args": command[1:], **self.stdio_extras, "env": variables}
+        )
+
+    def http_configuration(self, url: str, token: str | None = None, budget: int | None = None) -> str:
+        """`url` is the server's address, with or without `/mcp`. The budget is by default the client's own."""
+        endpoint, bearer = _endpoint(url, budget or self.budget), f"Bearer {token or TOKEN_PLACEHOLDER}"
+        if self.url_key is None:
+            return self._written("stdio", _bridged(endpoint, bearer))
+        return self._written("http", {self.url_key: endpoint, self.headers_key: {"Authorization": bearer}})
+
+    def budget_within(self, server_budget: int) -> int:
+        return min(server_budget, self.budget or limits.MAX_BUDGET_BYTES)
+
+    def _written(self, transport: str, entry: Mapping[str, Any]) -> str:
+        if self.syntax == "toml":
+            return _toml(f"{self.section}.{SERVER_NAME}", entry)
+        typed = {"type": transport, **entry} if self.names_transport else entry
+        return json.dumps({self.section: {SERVER_NAME: typed}}, indent=2, ensure_ascii=False)
+
+
+CLIENTS = (
+    Client("claude-code", "Claude Code", "Merge this into .mcp.json in your project.", None, names_transport=True),
+    Client(
+        "claude-desktop",
+        "Claude Desktop",
+        "Merge this into claude_desktop_config.json (Settings > Developer > Edit Config), and restart Claude Desktop.",
+        140_000,
+        url_key=None,
+    ),
+    Client("cursor", "Cursor", "Merge this into ~/.cursor/mcp.json, or .cursor/mcp.json in your project.", 40_000),
+    Client(
+        "vscode",
+        "VS Code",
+        "Merge this into .vscode/mcp.json in your project, or the file that MCP: Open User Configuration opens.",
+        limits.MIN_BUDGET_BYTES,
+        section="servers",
+        names_transport=True,
+    ),
+    Client(
+        "codex",
+        "Codex",
+        "Add this to ~/.codex/config.toml.",
+        32_000,
+        section="mcp_servers",
+        headers_key="http_headers",
+        # Its default is 10, and a first start also creates the store.
+        stdio_extras={"startup_timeout_sec": 30},
+        syntax="toml",
+    ),
+    Client("gemini", "Gemini CLI", "Merge this into ~/.gemini/settings.json.", 40_000, url_key="httpUrl"),
+)
+
+
+def find_client(name: str) -> Client:
+    """By its key or its title, however that is spaced."""
+    for client in CLIENTS:
+        if _letters(name) in (_letters(client.key), _letters(client.title)):
+            return client
+    raise Refusal("unknown_client", f"Choose among {', '.join(client.key for client in CLIENTS)}.")
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
+
+
+def _endpoint(url: str, budget: int | None) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        is_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
+    except ValueError:
+        is_address = False
+    if not is_address:
+        raise Refusal("invalid_url", "Give the server's address, such as http://127.0.0.1:8765.")
+    query = ({"max_bytes": str(budget)} if budget else {}) | dict(parse_qsl(parts.query))
+    path = parts.path.rstrip("/").removesuffix("/mcp") + "/mcp"
+    return parts._replace(path=path, query=urlencode(query, safe=","), fragment="").geturl()
+
+
+def _bridged(endpoint: str, bearer: str) -> dict[str, Any]:
+    """For a client whose file can only start programs. The token stays out of the process list."""
+    plain = ["--allow-http"] if endpoint.startswith("http:") else []
+    arguments = ["-y", "mcp-remote", endpoint, *plain, "--header", "Authorization:${AUTH_HEADER}"]
+    return {"command": "npx", "args": arguments, "env": {"AUTH_HEADER": bearer}}
+
+
+def _toml(table: str, entry: Mapping[str, Any]) -> str:
+    tables = {key: value for key, value in entry.items() if isinstance(value, dict)}
+    # JSON's strings, numbers and lists are also TOML's.
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items() if key not in tables]
+    own = "\n".join([f"[{table}]", *lines])
+    return "\n\n".join([own, *(_toml(f"{table}.{key}", value) for key, value in tables.items())])
