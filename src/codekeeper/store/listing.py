@@ -42,6 +42,7 @@ class Listed:
 @dataclass(frozen=True)
 class _Queries:
     count: Select[int]
+    by_name: Select[*tuple[Any, ...]]
     unchanged: Select[*tuple[Any, ...]]
     changed_since: Select[*tuple[Any, ...]]
 
@@ -68,6 +69,12 @@ def list_files(
         moved = [row for row in moved if rows and row.place < rows[0].place]
     by_key = {row.key: Listed(File(*row[:-1]), row.place) for row in (*rows, *moved)}
     return sorted(by_key.values(), key=lambda listed: -listed.place)[:limit]
+
+
+def files_by_name(reader: Reader, wanted: FileFilter) -> list[File]:
+    """All that match, as one statement sees them."""
+    queries, parameters = _prepare(reader, wanted)
+    return [File(*row) for row in reader.connection.execute(queries.by_name, parameters)]
 
 
 def _prepare(reader: Reader, wanted: FileFilter) -> tuple[_Queries, dict[str, Any]]:
@@ -101,6 +108,7 @@ def _queries(conditions: tuple[str, ...], trashed: bool) -> _Queries:
     )
     return _Queries(
         count=select(func.count()).select_from(files).where(*where),
+        by_name=select(*FILE_COLUMNS).where(*where).order_by(files.c.name),
         unchanged=select(*FILE_COLUMNS, files.c.last_event.label("place"))
         .where(*where, files.c.last_event <= bindparam("start"))
         .order_by(files.c.last_event.desc())

@@ -46,11 +46,12 @@ versions = Table(
     Column("frame", LargeBinary, nullable=False),
 )
 
-# How a file was written on disk, and the text that import last took from there.
+# How a file was written on disk, and the name and the text that import last took from there.
 imports = Table(
     "imports",
     metadata,
     Column("file_key", Text, ForeignKey("files.key", ondelete="CASCADE"), primary_key=True),
+    Column("name", Name, nullable=False, index=True),
     Column("sha256", Text, nullable=False),
     Column("encoding", Text, nullable=False),
     Column("bom", Boolean, nullable=False),

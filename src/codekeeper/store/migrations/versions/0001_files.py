@@ -83,6 +83,7 @@ def _files() -> None:
     op.create_table(
         "imports",
         Column("file_key", Text, ForeignKey("files.key", ondelete="CASCADE"), primary_key=True),
+        Column("name", Name, nullable=False, index=True),
         Column("sha256", Text, nullable=False),
         Column("encoding", Text, nullable=False),
         Column("bom", Boolean, nullable=False),

@@ -1,0 +1,1 @@
+"""Between folders on disk and the store: import and export."""
