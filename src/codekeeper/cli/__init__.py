@@ -1,14 +1,20 @@
 """The `codekeeper` command: a thin layer over the store and the tools, a module to a group of commands."""
 
+import logging
 import sys
 
-from codekeeper.refusal import Refusal
+from codekeeper.logs import start_logging
+
+INTERRUPTED = 130
 
 
 def main() -> None:
-    from codekeeper.cli.app import app
-
+    start_logging()
+    # A command tells its user what went wrong. Those that run a server start the full log themselves.
+    logging.getLogger("codekeeper").setLevel(logging.ERROR)
     try:
+        from codekeeper.cli.app import app
+
         app(prog_name="codekeeper")
-    except Refusal as refusal:
-        sys.exit(f"codekeeper: {refusal.hint} ({refusal.code})")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

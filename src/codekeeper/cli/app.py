@@ -5,10 +5,19 @@ from typing import Annotated
 import typer
 
 from codekeeper import __version__
-from codekeeper.cli import serving
+from codekeeper.cli import accounts, calling, connect, files, folders, history, serving
+from codekeeper.cli.failures import Commands
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 app.add_typer(serving.app)
+app.add_typer(connect.app)
+app.add_typer(folders.app)
+app.add_typer(files.app)
+app.add_typer(history.app)
+app.add_typer(calling.app)
+app.add_typer(accounts.app)
 
 
 def _show_version(wanted: bool) -> None:

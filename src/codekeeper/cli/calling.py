@@ -1,0 +1,58 @@
+"""Calling a tool from the command line."""
+
+import sys
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+from pydantic_core import from_json
+
+from codekeeper import limits
+from codekeeper.answers.budget import Json
+from codekeeper.cli.context import UserOption, acting_as
+from codekeeper.cli.output import print_json
+from codekeeper.refusal import Refusal
+from codekeeper.store.accounts import OWNER
+from codekeeper.text.decoding import decode
+
+app = typer.Typer()
+
+
+@app.command()
+def call(
+    tool: Annotated[str, typer.Argument(help="The tool's name, with or without `codekeeper_`.")],
+    arguments: Annotated[str, typer.Argument(metavar="[JSON]", help="Its arguments; - reads them from stdin.")] = "{}",
+    user: UserOption = OWNER,
+) -> None:
+    """Call any tool and print the answer that an agent would get. Exits with 1 if that is a refusal."""
+    run_tool(user, tool, _parse(arguments), printing=True)
+
+
+def run_tool(user: str, name: str, arguments: Mapping[str, Any], *, printing: bool) -> Json:
+    """The tool's answer. One that is a refusal is raised, after it is printed."""
+    from codekeeper.tools.dispatch import dispatch
+    from codekeeper.tools.registry import find_tool
+
+    tool = find_tool(name)
+    with acting_as(user) as (runtime, caller):
+        answer = dispatch(runtime, caller, tool, arguments).answer
+    if printing:
+        print_json(answer)
+    if "error" in answer:
+        raise Refusal(answer["error"], answer["hint"], **answer)
+    return answer
+
+
+def _parse(given: str) -> Json:
+    data = sys.stdin.buffer.read(limits.BODY_BYTES + 1) if given == "-" else given.encode()
+    if len(data) > limits.BODY_BYTES:
+        raise Refusal("request_too_large", f"The arguments take at most {limits.BODY_BYTES} bytes.")
+    try:
+        arguments = from_json(decode(data, strict=True).text)
+    except ValueError as error:
+        raise Refusal("invalid_json", f"The arguments are not JSON: {error}.") from None
+    except Refusal:
+        raise Refusal("invalid_json", "The arguments are not UTF-8.") from None
+    if not isinstance(arguments, dict):
+        raise Refusal("invalid_json", 'The arguments are one JSON object, such as {"file_name": "notes.md"}.')
+    return arguments

@@ -1,0 +1,57 @@
+"""What commands print: UTF-8 whatever the locale, and nothing stored can drive the terminal."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from codekeeper.answers.budget import encode
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+# Controls, line separators, overrides of the text's direction, and the bytes of a path that is not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS_THAT_JSON_ALLOWS = re.compile(r"[\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def write(data: bytes) -> None:
+    """Exactly these bytes."""
+    typer.echo(data, nl=False)
+
+
+def say(line: str) -> None:
+    typer.echo(printable(line).encode())
+
+
+def warn(line: str) -> None:
+    typer.echo(printable(line).encode(), err=True)
+
+
+def print_json(value: Any) -> None:
+    typer.echo(_CONTROLS_THAT_JSON_ALLOWS.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(value).decode()).encode())
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A line to a row, never wrapped or cut. The last column is not padded, so long text belongs there."""
+    from rich.cells import cell_len
+
+    table = [headings, *([_cell(value) for value in row] for row in rows)]
+    widths = [max(cell_len(row[column]) for row in table) for column in range(len(headings) - 1)]
+
+    def line(row: Sequence[str]) -> str:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=False))
+        return "  ".join([*padded, row[-1]]).rstrip()
+
+    typer.echo("\n".join(map(line, table)).encode())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone():%Y-%m-%d %H:%M}"
+    return "-" if value is None else printable(str(value))
