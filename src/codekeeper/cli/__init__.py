@@ -1,6 +1,5 @@
 """The `codekeeper` command: a thin layer over the store and the tools, a module to a group of commands."""
 
-import logging
 import sys
 
 from codekeeper.logs import start_logging
@@ -9,9 +8,8 @@ INTERRUPTED = 130
 
 
 def main() -> None:
-    start_logging()
     # A command tells its user what went wrong. Those that run a server start the full log themselves.
-    logging.getLogger("codekeeper").setLevel(logging.ERROR)
+    start_logging("ERROR")
     try:
         from codekeeper.cli.app import app
 

@@ -21,7 +21,7 @@ app = typer.Typer()
 @app.command()
 def call(
     tool: Annotated[str, typer.Argument(help="The tool's name, with or without `codekeeper_`.")],
-    arguments: Annotated[str, typer.Argument(metavar="[JSON]", help="Its arguments; - reads them from stdin.")] = "{}",
+    arguments: Annotated[str, typer.Argument(metavar="JSON", help="Its arguments; - reads them from stdin.")] = "{}",
     user: UserOption = OWNER,
 ) -> None:
     """Call any tool and print the answer that an agent would get. Exits with 1 if that is a refusal."""

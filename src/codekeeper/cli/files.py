@@ -71,7 +71,7 @@ def cat(
 @app.command()
 def put(
     name: FileName,
-    source: Annotated[str, typer.Argument(metavar="[FILE]", help="Where the text is; - is stdin.")] = "-",
+    source: Annotated[str, typer.Argument(metavar="FILE", help="Where the text is; - is stdin.")] = "-",
     expect: ExpectOption = None,
     merge: Annotated[bool, typer.Option("--merge", help="With --expect: merge with changes made since.")] = False,
     encoding: EncodingOption = "utf-8",

@@ -24,7 +24,7 @@ app = typer.Typer()
 
 @app.command("import")
 def import_(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", readable=False, help="Files and folders.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", readable=False, help="Files and folders.")],
     prefix: Annotated[str, typer.Option(metavar="P", show_default=False, help="A folder to put the names in.")] = "",
     encoding: EncodingOption = "utf-8",
     force: Annotated[bool, typer.Option("--force", help="Also import files that were changed in the store.")] = False,
