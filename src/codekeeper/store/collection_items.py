@@ -1,8 +1,9 @@
 """The files of a collection. Each is there once, in one folder or in none, and stays through renames and the trash."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
@@ -15,7 +16,7 @@ from codekeeper.store.fields import bounded, label
 from codekeeper.store.files import FILE_COLUMNS, File
 from codekeeper.store.schema import collection_items as items
 from codekeeper.store.schema import collections, files
-from codekeeper.text.names import clean_name
+from codekeeper.text.names import CONTROL_CHARACTERS, clean_name
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def list_items(
     """In the order in which they were added, from the number `start` on."""
     query = _ALL.where(*_in(collection, folder), items.c.number >= start).order_by(items.c.number)
     rows = reader.connection.execute(query.offset(skip).limit(limit))
-    return [CollectionItem(File(*row[: len(FILE_COLUMNS)]), *row[len(FILE_COLUMNS) :]) for row in rows]
+    return [_item(row) for row in rows]
 
 
 def count_items(reader: Reader, collection: Collection, folder: str | None = None) -> int:
@@ -72,7 +73,7 @@ def add_item(
     added_at: datetime | None = None,
 ) -> Literal["added", "updated", "unchanged"]:
     """For a file that is there already, None leaves its folder or its note as it is."""
-    given = {} if folder is None else {"folder": _folder(folder)}
+    given = {} if folder is None else {"folder": folder_name(folder)}
     given |= {} if note is None else {"note": bounded("note", note, limits.DESCRIPTION_CHARS)}
     is_item = (*_in(collection), items.c.file_key == file.key)
     stored = writer.connection.execute(select(items.c.folder, items.c.note).where(*is_item)).mappings().first()
@@ -95,18 +96,27 @@ def remove_item(writer: Writer, collection: Collection, file_name: str) -> Colle
     row = writer.connection.execute(named.order_by(files.c.deleted_at.is_not(None), files.c.last_event.desc())).first()
     if row is None:
         raise Refusal("not_in_collection", "No file of that name is in it. See codekeeper_get_collection_items.")
-    item = CollectionItem(File(*row[: len(FILE_COLUMNS)]), *row[len(FILE_COLUMNS) :])
+    item = _item(row)
     writer.connection.execute(delete(items).where(*_in(collection), items.c.number == item.number))
     _touch(writer, collection, writer.now)
     return item
 
 
-def _folder(name: str) -> str:
-    return label("folder", name, limits.LABEL_CHARS)
+def folder_name(name: str) -> str:
+    if CONTROL_CHARACTERS.search(folder := label("folder", name, limits.LABEL_CHARS)):
+        raise Refusal("invalid_folder", "A folder's name cannot hold a control character.")
+    return folder
+
+
+def _item(row: Sequence[Any]) -> CollectionItem:
+    return CollectionItem(File(*row[: len(FILE_COLUMNS)]), *row[len(FILE_COLUMNS) :])
 
 
 def _in(collection: Collection, folder: str | None = None) -> list[ColumnElement[bool]]:
-    return [items.c.collection_id == collection.id, *([] if folder is None else [items.c.folder == _folder(folder)])]
+    return [
+        items.c.collection_id == collection.id,
+        *([] if folder is None else [items.c.folder == folder_name(folder)]),
+    ]
 
 
 def _touch(writer: Writer, collection: Collection, at: datetime, *, added: int = 0) -> int:

@@ -1,0 +1,124 @@
+"""A note as answers show it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from codekeeper.answers.budget import Json, cut, refused, size, timestamp
+from codekeeper.answers.document import Document
+from codekeeper.answers.files import identity
+from codekeeper.answers.paging import Item, Shape, fill
+from codekeeper.answers.request import Place, Request
+from codekeeper.outline import Outliner
+from codekeeper.store.note_fields import color_name
+from codekeeper.store.notes import Note
+from codekeeper.text.content import Content
+
+GET_NOTE = "codekeeper_get_note"
+
+
+def note_meta(note: Note) -> Json:
+    meta = {
+        "id": note.id,
+        "title": note.title,
+        "color": note.color,
+        "color_id": color_name(note.color),
+        "line_start": note.line,
+        "anchor_text": note.anchor_text,
+        "is_minimized": note.is_minimized,
+        "board_id": note.board_id,
+        "mode": note.mode,
+        "repo_name": note.repo_name,
+        "repo_path": note.repo_path,
+        "created_at": timestamp(note.created_at),
+        "updated_at": timestamp(note.updated_at),
+        "version": note.version,
+        "content_sha256": note.sha256,
+    }
+    meta |= {"orphaned": True} if note.is_orphaned else {}
+    return meta | {"deleted_at": timestamp(note.deleted_at)} if note.deleted_at else meta
+
+
+def note_row(note: Note, text: str) -> Json:
+    return {"id": note.id, "content": text} | note_meta(note)
+
+
+def lean_row(note: Note) -> Json:
+    row = {"id": note.id, "title": note.title, "color": note.color, "color_id": color_name(note.color)}
+    return row | {"content_bytes": note.size, "updated_at": timestamp(note.updated_at)}
+
+
+def target_of(note: Note) -> Json:
+    if note.file_key:
+        return {"target": "file", "file_name": note.file_name}
+    if note.board_id:
+        return {"target": "board", "board_id": note.board_id}
+    return {"target": "repo", "repo_name": note.repo_name, "repo_path": note.repo_path}
+
+
+def found_item(request: Request, note: Note, place: Place) -> Item:
+    """A row of a search."""
+    row = {"id": note.id, "title": note.title} | target_of(note) | {"updated_at": timestamp(note.updated_at)}
+    return Item(row, place, lambda: [{"id": note.id} | cut() | {"next": _read(request, note)}])
+
+
+def lean_list(request: Request, target: Json, notes: Sequence[Note], pin: str) -> Json:
+    return fill(request, (Item(lean_row(note), (note.number,)) for note in notes), _shape(target), pin=pin)
+
+
+def full_list(request: Request, target: Json, notes: Sequence[Note], pin: str, text_of: Callable[[Note], str]) -> Json:
+    """Whole or refused; from a cursor, as many as fit. No text is read that is known not to fit."""
+    shape = _shape(target)
+    if request.cursor:
+        return fill(request, (_full_item(request, note, text_of(note)) for note in notes), shape, pin=pin)
+    needed = size(shape([note_row(note, "") for note in notes], False)) + sum(note.size for note in notes)
+    if needed <= request.budget:
+        answer = shape([note_row(note, text_of(note)) for note in notes], False)
+        if (needed := size(answer)) <= request.budget:
+            return answer
+    hint = "Send include_content=false and read what you need with codekeeper_get_note, or follow next for them all."
+    rest = request.next(pin, (notes[0].number,))
+    return refused("answer_too_large", hint, bytes=needed, max=request.budget, count=len(notes), next=rest)
+
+
+def _shape(target: Json) -> Shape:
+    def shape(rows: list[Any], more: bool) -> Json:
+        return {"ok": True} | target | {"count": len(rows), "notes": rows}
+
+    return shape
+
+
+def _full_item(request: Request, note: Note, text: str) -> Item:
+    def smaller() -> Iterator[Json]:
+        yield lean_row(note) | cut() | {"next": _read(request, note, lines=[1, text.count("\n") + 1])}
+
+    return Item(note_row(note, text), (note.number,), smaller)
+
+
+def _read(request: Request, note: Note, **mode: Any) -> Json:
+    return request.aside(GET_NOTE, str(note.version), note_id=note.id, **mode)
+
+
+@dataclass(frozen=True)
+class NoteEnvelope:
+    meta: Json
+    target: Json
+
+    def text(self, content: str, line_range: Json | None = None) -> Json:
+        return self._around(self.meta | {"content": content} | ({"range": line_range} if line_range else {}))
+
+    def view(self, status: str) -> Json:
+        return self._around(self.meta) | {"status": status}
+
+    def too_large(self) -> Json:
+        return {"note": self.meta}
+
+    def _around(self, note: Json) -> Json:
+        return {"ok": True, "note": note, "version": note["version"]} | self.target
+
+
+def note_document(note: Note, text: str, outliner: Outliner) -> Document:
+    """A note reads as Markdown."""
+    meta = note_meta(note)
+    full, bare = NoteEnvelope(meta, target_of(note)), NoteEnvelope(identity(meta), {})
+    return Document("note.md", Content(text), [full], bare, GET_NOTE, {"note_id": note.id}, str(note.version), outliner)
