@@ -4,13 +4,14 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 
-from codekeeper.web import sign_in
+from codekeeper.web import consent, sign_in
 from codekeeper.web.errors import not_found
 from codekeeper.web.pages import Endpoint
 from codekeeper.web.templating import STATIC
 from codekeeper.web.visit import Visit
 
 PAGES = [
+    consent.pages,
     sign_in.pages,
 ]
 
