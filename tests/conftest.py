@@ -133,7 +133,7 @@ def small(connect):
 @pytest.fixture
 def token(runtime, user):
     """Issues a bearer token, by default one that can write."""
-    return lambda name=accounts.OWNER, **options: issue_token(
+    return lambda name=accounts.OWNER, /, **options: issue_token(
         runtime.store, user(name), **{"can_write": True} | options
     )[1]
 
