@@ -78,9 +78,13 @@ def _run(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Json:
     args = prepare(call, tool, sent)
     if call.caller.is_agent and call.caller.credential != LOCAL:
         call.runtime.rates.charge(call.caller.user.id, args.weight)
-    if tool.writes:
-        return fit_written(_write(call, tool, args), call.request.budget)
-    return tool.function(call, args)
+    if not tool.writes:
+        return tool.function(call, args)
+    answer = _write(call, tool, args)
+    try:
+        return fit_written(answer, call.request.budget)
+    except ValueError:
+        return answer  # It has committed, so what cannot be measured is left to the net and its receipt.
 
 
 def _write(call: Call, tool: Tool, args: Arguments) -> Json:

@@ -1,0 +1,125 @@
+import json
+import logging
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import select
+
+from codekeeper.logs import JsonFormatter
+from codekeeper.settings import Settings
+from codekeeper.store import schema, writes
+from codekeeper.store.engine import STORE_FILE
+from codekeeper.tools import tool
+from codekeeper.tools.arguments import ReadArguments, WriteArguments
+from codekeeper.tools.dispatch import dispatch
+from codekeeper.tools.runtime import Runtime
+
+on_sqlite = pytest.mark.database("sqlite")
+
+SECRET = "a value that must not be logged"
+IDENTITY = {"id": "a" * 24, "version": 2, "content_sha256": "b" * 64}
+
+
+@tool.reads("files")
+def oversized(call, args: ReadArguments):
+    return {"text": "א" * 4_000}
+
+
+@tool.reads("files")
+def unmeasurable(call, args: ReadArguments):
+    return {"text": "\ud800"}
+
+
+@tool.writes("files")
+def unmeasurable_write(call, args: WriteArguments, writer):
+    return {"ok": True, "file": IDENTITY | {"description": "\ud800"}}
+
+
+@tool.writes("files")
+def crashing(call, args: WriteArguments, writer):
+    writes.create(writer, "half done", "text")
+    raise ValueError(SECRET)
+
+
+@pytest.fixture
+def run_faulty(settings):
+    """Runs a tool with a bug, on a runtime of its own: the usual one fails any test in which the net fires."""
+    with closing(Runtime(Settings(**settings.model_dump(exclude_unset=True), max_answer_bytes=8_000))) as runtime:
+        yield lambda faulty: dispatch(runtime, runtime.local_caller(via="test"), faulty, {})
+
+
+def logged(caplog):
+    return [json.loads(JsonFormatter().format(record)) for record in caplog.records]
+
+
+@on_sqlite
+@pytest.mark.parametrize(("faulty", "size"), [(oversized, 8_011), (unmeasurable, 0)])
+def test_the_net_replaces_what_a_tool_failed_to_fit(run_faulty, caplog, faulty, size):
+    answer = json.loads(run_faulty(faulty).data)
+    assert (answer["error"], answer["bytes"], answer["max"]) == ("answer_too_large", size, 8_000)
+    assert [(entry["level"], entry["message"]) for entry in logged(caplog)] == [("WARNING", "answer_size_net")]
+
+
+@on_sqlite
+def test_after_a_commit_the_net_falls_back_on_the_receipt(run_faulty):
+    assert json.loads(run_faulty(unmeasurable_write).data) == {"ok": True, "truncated": True, "file": IDENTITY}
+
+
+def test_a_crash_rolls_back_and_is_logged_without_its_message(run_faulty, agent, caplog):
+    reply = run_faulty(crashing)
+    assert (reply.outcome, reply.is_error) == ("internal_error", True)
+    assert (agent.ok("list_files")["total"], agent.ok("list_changes")["changes"]) == (0, [])
+    (entry,) = logged(caplog)
+    assert (entry["cause"], "crashing" in entry["where"], SECRET in str(entry)) == ("ValueError", True, False)
+
+
+@on_sqlite
+def test_a_cut_is_logged_with_names_and_numbers_only(small, caplog):
+    small.save(SECRET, f"{SECRET}\n" * 1_000)
+    with caplog.at_level(logging.INFO, "codekeeper"):
+        small.ok("get_file", file_name=SECRET, query=SECRET)
+    (entry,) = [entry for entry in logged(caplog) if entry["message"] == "answer_size_fit"]
+    assert (entry["level"], entry["tool"], entry["arguments"]) == (
+        "INFO",
+        "codekeeper_get_file",
+        ["file_name", "query"],
+    )
+    assert SECRET not in str(logged(caplog))
+
+
+def test_each_call_is_recorded_with_its_read_mode(small, runtime):
+    small.save("a.md", "# A\n" + "x\n" * 5_000)
+    modes = [{}, {"lines": [1, 1]}, {"query": "A"}, {"toc": True}, {"outline": True}, {"section": "B"}, {"symbol": "A"}]
+    for mode in modes:
+        small.call("get_file", file_name="a.md", **mode)
+    runtime.usage.flush()
+    with runtime.store.connect() as connection:
+        rows = connection.execute(select(schema.usage)).all()
+    assert [(row.read_mode, row.outcome, row.cut) for row in rows] == [
+        (None, "ok", False),
+        ("full", "answer_too_large", True),
+        ("range", "ok", False),
+        ("query", "ok", False),
+        ("outline", "ok", False),
+        ("outline", "ok", False),
+        ("section", "section_not_found", False),
+        ("symbol", "ok", True),
+    ]
+    last = rows[-1]
+    assert (last.tool, last.client, last.answer_bytes, last.file_bytes) == (
+        "codekeeper_get_file",
+        "test-client",
+        small.last_bytes,
+        10_004,
+    )
+
+
+@on_sqlite
+def test_usage_that_cannot_be_stored_fails_no_call(agent, runtime, caplog):
+    with closing(sqlite3.connect(runtime.settings.home / STORE_FILE)) as connection:
+        connection.execute("DROP TABLE usage")
+    agent.save("a", "x")
+    runtime.usage.flush()
+    assert "usage_dropped" in caplog.messages
+    assert agent.text("a") == "x"
