@@ -96,7 +96,7 @@ def over_http(url, token, **options):
     async def transport():
         headers = {"Authorization": f"Bearer {token}"}
         http = httpx2.AsyncClient(headers=headers, timeout=WAIT_SECONDS, trust_env=False, verify=False)
-        async with http, streamable_http_client(url, http_client=http) as streams:
+        async with http, streamable_http_client(url, http_client=http, keep_open_on_network_error=True) as streams:
             yield streams
 
     return connected(transport(), **options)
