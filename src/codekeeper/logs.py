@@ -36,7 +36,7 @@ def _foreign(record: logging.LogRecord) -> dict[str, Any]:
     return {"message": message.partition("\n")[0]}
 
 
-def start_logging(level: str, *, log_calls: bool = False) -> None:
+def start_logging(level: str = "INFO", *, log_calls: bool = False) -> None:
     """Libraries are heard from WARNING up, whatever the level. At DEBUG, every server logs its calls."""
     number = logging.getLevelNamesMapping()[level]
     handler = logging.StreamHandler()

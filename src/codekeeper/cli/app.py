@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from codekeeper import __version__
-from codekeeper.cli import accounts, calling, connect, files, folders, history, serving
+from codekeeper.cli import accounts, backups, calling, connect, files, folders, history, instructions, notify, serving
 from codekeeper.cli.failures import Commands
 
 app = typer.Typer(
@@ -18,6 +18,9 @@ app.add_typer(files.app)
 app.add_typer(history.app)
 app.add_typer(calling.app)
 app.add_typer(accounts.app)
+app.add_typer(instructions.app, name="instructions")
+app.add_typer(notify.app, name="notify")
+app.add_typer(backups.app)
 
 
 def _show_version(wanted: bool) -> None:

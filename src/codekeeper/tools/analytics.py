@@ -1,4 +1,4 @@
-"""Usage records as PostHog's MCP events, for an operator who asks for that. They hold no value and no name of a file."""
+"""Usage records as PostHog's MCP events, for an operator who asks for that. They hold no value."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
