@@ -99,13 +99,17 @@ def find_note(reader: Reader, note_id: str) -> Note | None:
 def require_note(reader: Reader, note_id: str, *, trashed_too: bool = False) -> Note:
     note = find_note(reader, note_id)
     if note is None:
-        raise Refusal("not_found", "No note has that id. codekeeper_search_notes finds one.")
+        raise missing_note()
     if note.file_deleted_at:
         hint = "The note's file is in the trash. codekeeper_restore_file brings both back."
         raise Refusal("not_found", hint, in_trash=True, file_name=note.file_name)
     if note.deleted_at and not trashed_too:
         raise Refusal("not_found", "That note is in the trash. codekeeper_restore_note brings it back.", in_trash=True)
     return note
+
+
+def missing_note() -> Refusal:
+    return Refusal("not_found", "No note has that id. codekeeper_search_notes finds one.")
 
 
 def list_notes(reader: Reader, target: Target, start: int = 0) -> list[Note]:

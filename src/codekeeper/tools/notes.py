@@ -101,8 +101,8 @@ def search_notes(call: Call, args: SearchNotes) -> Json:
     def shape(rows: list[Any], more: bool) -> Json:
         return {"ok": True, "query": echoed, "count": len(rows), "truncated": False, "notes": rows}
 
-    is_visible = visibility(call)
     with call.reading() as reader:
+        is_visible = visibility(call, reader)
         as_of, start = request.place(int, int) or (events.last_event_number(reader),) * 2
         found = note_search.search_notes(reader, matcher, in_text=args.search_content, as_of=as_of, start=start)
         items = (found_item(request, hit.note, (as_of, hit.place)) for hit in found if is_visible(hit.note))

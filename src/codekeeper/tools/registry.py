@@ -4,10 +4,10 @@ import difflib
 
 from codekeeper.auth.caller import Caller
 from codekeeper.refusal import Refusal
-from codekeeper.tools import boards, collections, edits, file_notes, files, history, note_edits, notes
+from codekeeper.tools import boards, collections, edits, file_notes, files, history, note_edits, notes, repo_notes
 from codekeeper.tools.tool import PREFIX, Tool
 
-FAMILIES = (files, edits, history, notes, file_notes, boards, note_edits, collections)
+FAMILIES = (files, edits, history, notes, file_notes, boards, repo_notes, note_edits, collections)
 
 TOOLS = {tool.name: tool for family in FAMILIES for tool in vars(family).values() if isinstance(tool, Tool)}
 
