@@ -11,6 +11,7 @@ import typer
 from codekeeper.cli.context import UserOption, acting_as
 from codekeeper.cli.failures import reworded
 from codekeeper.cli.files import EncodingOption
+from codekeeper.cli.moving_in import is_backup, move_in
 from codekeeper.cli.output import JsonOption, print_json, printable, say, warn
 from codekeeper.folders.exporting import Export
 from codekeeper.folders.outcomes import Outcome, Status
@@ -24,7 +25,9 @@ app = typer.Typer()
 
 @app.command("import")
 def import_(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH", readable=False, help="Files and folders.")],
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH", readable=False, help="Files and folders, or one backup ZIP.")
+    ],
     prefix: Annotated[str, typer.Option(metavar="P", show_default=False, help="A folder to put the names in.")] = "",
     encoding: EncodingOption = "utf-8",
     force: Annotated[bool, typer.Option("--force", help="Also import files that were changed in the store.")] = False,
@@ -36,6 +39,11 @@ def import_(
     A second import stores only what changed on disk. Whatever is passed over is listed. Exits with 1 if a file
     that should have gone in did not.
     """
+    if any(map(is_backup, paths)):
+        if len(paths) > 1 or prefix or force:
+            raise typer.BadParameter("a backup ZIP is imported by itself, without --prefix or --force")
+        raise typer.Exit(0 if move_in(paths[0], user, as_json) else 1)
+
     from codekeeper.folders.importing import Import
     from codekeeper.folders.walking import Walk
 

@@ -47,7 +47,12 @@ def list_collections(reader: Reader, *, start: int = 0, limit: int | None = None
 
 
 def create_collection(
-    writer: Writer, name: str, description: str = "", *, created_at: datetime | None = None
+    writer: Writer,
+    name: str,
+    description: str = "",
+    *,
+    created_at: datetime | None = None,
+    updated_at: datetime | None = None,
 ) -> Collection:
     if existing := find_collection_named(writer, name):
         hint = "A collection has that name. Use it, or choose another."
@@ -59,7 +64,7 @@ def create_collection(
         name=required_name(name, limits.LABEL_CHARS),
         description=bounded("description", description, limits.DESCRIPTION_CHARS),
         created_at=created_at or writer.now,
-        updated_at=created_at or writer.now,
+        updated_at=updated_at or created_at or writer.now,
         items_count=0,
     )
     row = {column.name: getattr(collection, column.name) for column in _COLUMNS}
