@@ -29,7 +29,7 @@ def test_a_person_signs_in_chooses_and_lands_back_at_the_client(signed_out_page,
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_role("button", name="Sign in").click()
         page.get_by_label("Only read").check()
-        assert page.get_by_role("heading").inner_text() == f"Connect “{NAME}”?"
+        assert page.get_by_role("heading", level=2).inner_text() == NAME
         page.get_by_label("Budget").fill("12345")
         page.get_by_role("button", name="Allow").click()
         page.get_by_text("Connected").wait_for()

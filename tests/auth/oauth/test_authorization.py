@@ -70,7 +70,7 @@ def test_a_forged_form_or_an_impossible_budget_grants_nothing(http, connector):
 def test_the_page_warns_of_a_chosen_name_and_of_a_redirect_to_this_device(http):
     for redirect, is_local in {CALLBACK: False, "http://localhost/cb": True, "app:/cb": True}.items():
         page = http.get(Connector(http, client_name="<b>x", redirect_uris=[redirect]).url()).text
-        assert "<bdi>&lt;b&gt;x</bdi>" in page
+        assert ">&lt;b&gt;x</h2>" in page
         assert redirect in page
         assert "chose this name itself" in page
         assert ("a program on this device" in page) is is_local
