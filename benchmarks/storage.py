@@ -1,0 +1,30 @@
+"""What history costs on disk."""
+
+import random
+import sqlite3
+from contextlib import closing
+
+from benchmarks import servers, texts
+from benchmarks.results import Result
+
+EDITS = 1_000
+
+
+def run(scratch):
+    text, generator = texts.source(200_000), random.Random(1)
+    lines = [line for line in text.split("\n") if line.strip() and text.count(f"{line}\n") == 1]
+    with servers.codekeeper(scratch) as server:
+        server.answer("save_file", file_name="a.py", code=text)
+    before = checkpointed_bytes(scratch)
+    with servers.codekeeper(scratch) as server:
+        for line in generator.sample(lines, EDITS):
+            changed = f"{line}  # {generator.randbytes(6).hex()}\n"
+            server.answer("edit_file", file_name="a.py", old_string=f"{line}\n", new_string=changed)
+    grown = (checkpointed_bytes(scratch) - before) / 1e6
+    yield Result("1,000 small edits, each of another line of 200 KB", grown, "the allowance", 4, "MB", at_most=1)
+
+
+def checkpointed_bytes(home):
+    with closing(sqlite3.connect(home / "store.sqlite")) as connection:
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return sum(path.stat().st_size for path in home.rglob("*") if path.is_file())
