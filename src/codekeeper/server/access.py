@@ -2,7 +2,6 @@
 
 from urllib.parse import urlsplit
 
-import anyio.to_thread
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -10,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from codekeeper.auth.caller import Caller
 from codekeeper.auth.tokens import identify
 from codekeeper.refusal import Refusal
+from codekeeper.server.threads import in_thread
 from codekeeper.settings import Settings
 from codekeeper.tools.runtime import Runtime
 
@@ -48,7 +48,7 @@ async def bearer_caller(request: Request) -> Caller:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Refusal("missing_bearer_token", "Send Authorization: Bearer with a token from `codekeeper token create`.")
-    caller = await anyio.to_thread.run_sync(identify, runtime.store, secret.strip())
+    caller = await in_thread(identify, runtime.store, secret.strip())
     if caller is None:
         raise Refusal("invalid_token", "The token is unknown, expired or revoked.")
     return caller

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import anyio.to_thread
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -11,6 +10,7 @@ from mcp.server.lowlevel import Server
 from codekeeper import __version__
 from codekeeper.auth.caller import Caller
 from codekeeper.refusal import Refusal
+from codekeeper.server.threads import in_thread
 from codekeeper.tools.dispatch import dispatch
 from codekeeper.tools.registry import TOOLS, find_tool, tools_for
 from codekeeper.tools.runtime import Runtime
@@ -37,7 +37,7 @@ def build_server(
         except Refusal as refusal:
             raise MCPError(code=types.INVALID_PARAMS, message=refusal.hint) from None
         arguments = arguments_of(context) or params.arguments or {}
-        reply = await anyio.to_thread.run_sync(dispatch, runtime, caller_of(context), tool, arguments)
+        reply = await in_thread(dispatch, runtime, caller_of(context), tool, arguments)
         return types.CallToolResult(content=[types.TextContent(text=reply.data.decode())], is_error=reply.is_error)
 
     server: Server[Any] = Server(

@@ -1,0 +1,34 @@
+"""Running blocking work for the event loop."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar, TypeVarTuple
+
+import anyio
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+THREADS = 40
+# Most calls end sooner. A longer one holds up the others for this long and no more.
+PATIENCE_SECONDS = 0.004
+
+_pool = ThreadPoolExecutor(THREADS, "call")
+
+
+async def in_thread(function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """The loop stands still for a moment first, which is cheaper than two threads passing the GIL at every query.
+
+    Never abandoned: whoever is cancelled, or shutting down, waits for a write that has begun.
+    """
+    finished = threading.Lock()
+    finished.acquire()
+    future = _pool.submit(function, *arguments)
+    future.add_done_callback(lambda _: finished.release())
+    if finished.acquire(timeout=PATIENCE_SECONDS):
+        return future.result()
+    with anyio.CancelScope(shield=True):
+        await asyncio.wrap_future(future)
+    return future.result()
