@@ -1,20 +1,18 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
-from codekeeper.cli.app import app
 from tests.backup_zips import TYPICAL, zipped
 
 pytestmark = pytest.mark.database("sqlite")
 
 
 @pytest.fixture
-def run_import(settings, tmp_path):
+def run_import(cli, tmp_path):
     def run_import(data, *options):
         path = tmp_path / "Backup.ZIP"
         path.write_bytes(data)
-        return CliRunner().invoke(app, ["import", str(path), *options], env={"CODEKEEPER_HOME": str(settings.home)})
+        return cli.run("import", path, *options)
 
     return run_import
 

@@ -1,6 +1,8 @@
+from dataclasses import replace
 
 import pytest
 
+from codekeeper.store import repos
 from codekeeper.tools.repo_admin import RepoAdmin
 from tests import worst
 from tests.notes import WORST_LABEL, WORST_TEXT, text_from, text_of_row
@@ -70,7 +72,7 @@ def test_a_note_needs_a_file_that_the_caller_may_read(agent, connect):
 
 
 @sqlite_only
-def test_a_note_is_hidden_while_its_file_cannot_be_read(connect, admin):
+def test_a_note_is_hidden_while_its_file_cannot_be_read(runtime, connect, admin):
     dana = connect("dana")
     admin.share("app", ["dana"])
     it = {"note_id": dana.ok("create_repo_note", **MAIN, content="quoted code", title="quoted")["note"]["id"]}
@@ -85,7 +87,8 @@ def test_a_note_is_hidden_while_its_file_cannot_be_read(connect, admin):
     assert not any(ways_in())
     admin.share("app", ["dana"])
     assert all(ways_in())
-    admin.change_secrets("app", hide=["main.*"])
+    with runtime.store.transaction() as connection:
+        repos.update_repo(connection, replace(repos.find_repo(connection, "app"), secret_patterns=("main.*",)))
     assert not any(ways_in())
 
 
