@@ -1,6 +1,5 @@
 """Calling a tool from the command line."""
 
-import sys
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -9,7 +8,7 @@ from pydantic_core import from_json
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json
-from codekeeper.cli.context import UserOption, acting_as
+from codekeeper.cli.context import UserOption, acting_as, standard_input
 from codekeeper.cli.output import print_json
 from codekeeper.refusal import Refusal
 from codekeeper.store.accounts import OWNER
@@ -44,7 +43,7 @@ def run_tool(user: str, name: str, arguments: Mapping[str, Any], *, printing: bo
 
 
 def _parse(given: str) -> Json:
-    data = sys.stdin.buffer.read(limits.BODY_BYTES + 1) if given == "-" else given.encode()
+    data = standard_input().read(limits.BODY_BYTES + 1) if given == "-" else given.encode()
     if len(data) > limits.BODY_BYTES:
         raise Refusal("request_too_large", f"The arguments take at most {limits.BODY_BYTES} bytes.")
     try:

@@ -1,12 +1,14 @@
 """What a command works on: the store, as one user."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import typer
 
 from codekeeper.auth.caller import Caller
+from codekeeper.refusal import Refusal
 from codekeeper.settings import load_settings
 from codekeeper.tools.runtime import Runtime
 
@@ -23,3 +25,9 @@ def opened() -> Iterator[Runtime]:
 def acting_as(user: str) -> Iterator[tuple[Runtime, Caller]]:
     with opened() as runtime:
         yield runtime, runtime.local_caller(user, via="cli", is_agent=False)
+
+
+def standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise Refusal("closed_stream", "There is no stdin to read from.")
+    return sys.stdin.buffer

@@ -46,7 +46,10 @@ class Commands(TyperGroup):
             raise  # The reader has what it wanted, and Typer ends quietly.
         except OSError as error:
             reason = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
-        except UnicodeEncodeError:
+        except Exception as error:
+            # The store's library wraps the error of a value that it could not encode.
+            if not isinstance(error.__cause__ or error, UnicodeEncodeError):
+                raise
             reason = "An argument or a setting holds bytes that are not UTF-8."
         warn(f"codekeeper: {reason}")
         raise typer.Exit(1)

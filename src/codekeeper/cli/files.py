@@ -1,16 +1,14 @@
 """Listing, reading and writing saved files."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from codekeeper.answers.files import file_meta
-from codekeeper.cli.context import UserOption, acting_as
+from codekeeper.cli.context import UserOption, acting_as, standard_input
 from codekeeper.cli.output import JsonOption, print_json, print_table, say, write
 from codekeeper.folders.reading import read_bounded
-from codekeeper.refusal import Refusal
 from codekeeper.store import files, writes
 from codekeeper.store.accounts import OWNER
 from codekeeper.store.database import Reader
@@ -97,12 +95,10 @@ def put(
 
 
 def _read(source: str) -> bytes:
-    if source != "-":
-        with Path(source).open("rb") as stream:
-            return read_bounded(stream)
-    if sys.stdin is None:
-        raise Refusal("missing_text", "Give a file, or the text on stdin.")
-    return read_bounded(sys.stdin.buffer)
+    if source == "-":
+        return read_bounded(standard_input())
+    with Path(source).open("rb") as stream:
+        return read_bounded(stream)
 
 
 def _text_to_store(reader: Reader, file: File | None, decoded: Decoded) -> str:

@@ -1,6 +1,7 @@
 """What commands print: UTF-8 whatever the locale, and nothing stored can drive the terminal."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from codekeeper.answers.budget import encode
+from codekeeper.refusal import Refusal
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
@@ -21,12 +23,18 @@ def printable(text: str) -> str:
 
 
 def write(data: bytes) -> None:
-    """Exactly these bytes."""
-    typer.echo(data, nl=False)
+    """Exactly these bytes, or an error."""
+    if sys.stdout is None:
+        raise Refusal("closed_stream", "There is no stdout to write to.")
+    sys.stdout.flush()
+    # Past the buffer, which would keep what a full disk refused and fail again at exit. A raw write may take a part.
+    stream, rest = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), memoryview(data)
+    while rest:
+        rest = rest[stream.write(rest) :]
 
 
 def say(line: str) -> None:
-    typer.echo(printable(line).encode())
+    write(f"{printable(line)}\n".encode())
 
 
 def warn(line: str) -> None:
@@ -34,7 +42,8 @@ def warn(line: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    typer.echo(_CONTROLS_THAT_JSON_ALLOWS.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(value).decode()).encode())
+    text = _CONTROLS_THAT_JSON_ALLOWS.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(value).decode())
+    write(f"{text}\n".encode())
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -48,7 +57,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=False))
         return "  ".join([*padded, row[-1]]).rstrip()
 
-    typer.echo("\n".join(map(line, table)).encode())
+    write("".join(f"{line(row)}\n" for row in table).encode())
 
 
 def _cell(value: object) -> str:

@@ -91,7 +91,7 @@ class Import:
     def _take(self, writer: Writer, incoming: _Incoming) -> Outcome:
         new = incoming.origin
         file = files.find_file(writer, new.name) or imported_as(writer, new.name)
-        last = file and origin_of(writer, file)
+        last = origin_of(writer, file) if file else None
         if file and not self.force and (change := _change_in_store(file, last, new)):
             if last and (last.name, last.sha256) == (new.name, new.sha256):
                 return incoming.outcome(Status.LEFT, f"{change}, and the same on disk as at the last import")
