@@ -1,0 +1,10 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.commands")
+
+
+@pytest.fixture
+def cli(settings):
+    from tests.commands import CommandLine
+
+    return CommandLine(settings)
