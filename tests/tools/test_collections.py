@@ -67,6 +67,7 @@ def test_removing_an_item_between_pages_skips_none(agent):
         agent.save(name, "x")
         agent.ok("add_to_collection", **it, file_name=name)
     assert names(agent.follow(agent.call("get_collection_items", **it, per_page=2, page=2))) == list("cde")
+    assert agent.ok("get_collection_items", **it, per_page=200, page=10**12)["items"] == []
     first = agent.call("get_collection_items", **it, per_page=2)
     agent.ok("remove_from_collection", **it, file_name="a")
     pages = agent.follow(first)
