@@ -17,7 +17,7 @@ def headings(text: str) -> Iterator[Heading]:
     """Those outside lists, quotes, code and front matter."""
     import pyromark
 
-    offset = _front_matter_end(text)
+    offset = front_matter_end(text)
     # CommonMark ends a line at a lone CR too, but our lines end only at LF.
     source = _LONE_CR.sub(" ", text[offset:])
     data = source.encode()
@@ -34,7 +34,7 @@ def headings(text: str) -> Iterator[Heading]:
             yield Heading(_title(data[start:block_end].decode()), int(tag["Heading"]["level"][1]), offset)
 
 
-def _front_matter_end(text: str) -> int:
+def front_matter_end(text: str) -> int:
     # pyromark's own option also takes `---` blocks in the middle of a document for metadata.
     opening = _FRONT_MATTER_OPENING.match(text)
     closing = opening and _FRONT_MATTER_CLOSING[opening[1]].search(text, opening.end())
