@@ -13,6 +13,7 @@ from codekeeper.limits import MIB
 from codekeeper.refusal import Refusal
 from codekeeper.store.frames import DamagedFrame, zstd
 
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 MAGIC = b'{"codekeeper_backup":1}\n'
 # Far above any row, so that a file which is no backup is not taken into memory whole.
 LINE_BYTES = 128 * MIB
@@ -22,7 +23,7 @@ def write_archive(path: Path, entries: Iterable[Any]) -> None:
     """`path` comes to hold all of it, for its owner alone, or is left as it was."""
     descriptor, draft = tempfile.mkstemp(prefix=".codekeeper-", suffix=".partial", dir=path.parent)
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             _compress(entries, file)
             file.flush()
             os.fsync(descriptor)
@@ -35,14 +36,14 @@ def write_archive(path: Path, entries: Iterable[Any]) -> None:
 def read_archive(file: BinaryIO) -> Iterator[Any]:
     """The entries are known to be sound only once the last has been taken."""
     file.seek(0)
+    foreign = damaged("it does not start as one from `codekeeper backup create` does")
+    if file.read(len(ZSTD_MAGIC)) != ZSTD_MAGIC:
+        raise foreign
+    file.seek(0)
     with zstd.ZstdFile(file) as lines:
         try:
-            is_ours = lines.readline(len(MAGIC)) == MAGIC
-        except (DamagedFrame, EOFError):
-            is_ours = False
-        if not is_ours:
-            raise damaged("it does not start as one from `codekeeper backup create` does")
-        try:
+            if lines.readline(len(MAGIC)) != MAGIC:
+                raise foreign
             yield from _verified(iter(lambda: lines.readline(LINE_BYTES), b""))
         except EOFError:
             raise damaged("it is cut short") from None

@@ -24,7 +24,7 @@ from codekeeper.store.expiry import LIFETIMES
 from codekeeper.store.migrations import upgrade
 from codekeeper.store.snapshots import ROWS_AT_ONCE, snapshot, stream
 
-BATCH_BYTES = 4 * MIB
+BATCH_BYTES = MIB
 
 
 def create_backup(store: Store, path: Path) -> Counter[str]:
