@@ -5,8 +5,21 @@ from typing import Annotated
 import typer
 
 from codekeeper import __version__
-from codekeeper.cli import accounts, backups, calling, connect, files, folders, history, instructions, notify, serving
-from codekeeper.cli import purge
+from codekeeper.cli import (
+    accounts,
+    backups,
+    calling,
+    connect,
+    files,
+    folders,
+    grep,
+    history,
+    instructions,
+    notify,
+    purge,
+    repos,
+    serving,
+)
 from codekeeper.cli.failures import Commands
 
 app = typer.Typer(
@@ -16,9 +29,11 @@ app.add_typer(serving.app)
 app.add_typer(connect.app)
 app.add_typer(folders.app)
 app.add_typer(files.app)
+app.add_typer(grep.app)
 app.add_typer(history.app)
 app.add_typer(purge.app)
 app.add_typer(calling.app)
+app.add_typer(repos.app)
 app.add_typer(accounts.app)
 app.add_typer(instructions.app, name="instructions")
 app.add_typer(notify.app, name="notify")
