@@ -82,9 +82,9 @@ def test_workers_end_with_a_supervisor_that_is_killed(settings):
 
 
 def test_connections_send_without_delay():
-    with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
-        with listener.accept()[0] as connection:
-            assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+    listener = listen("127.0.0.1", 0)
+    with listener, socket.create_connection(listener.getsockname()), listener.accept()[0] as connection:
+        assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_instances_that_start_together_migrate_once(database, tmp_path, request):
@@ -117,9 +117,14 @@ def test_each_call_is_logged_and_reported_and_no_value_or_secret_is(settings, ru
             bearer = {"Authorization": f"Bearer {secret}"}
             assert get(f"{url}/api/agent/download?file_name=PRIVATE.md", headers=bearer).text == "PRIVATE"
             assert get(f"{url}/mcp", headers={"Host": "PRIVATE"}).status_code == 421
+            with socket.create_connection(("127.0.0.1", httpx2.URL(url).port), WAIT_SECONDS) as abandoned:
+                head = f"Host: localhost\r\nAuthorization: Bearer {secret}\r\nExpect: 100-continue\r\nContent-Length: 9"
+                abandoned.sendall(f"PUT /api/agent/upload HTTP/1.1\r\n{head}\r\n\r\n".encode())
+                assert abandoned.recv(100).startswith(b"HTTP/1.1 100")
             wait_until(lambda: "notification_failed" in log.read_text())
 
     lines = [json.loads(line) for line in log.read_text().splitlines()]
+    assert [line for line in lines if line["level"] == "ERROR"] == []
     calls = [(line["tool"], line["client"], line["outcome"]) for line in lines if line["message"] == "call"]
     assert calls == [
         ("codekeeper_save_file", "laptop", "ok"),

@@ -1,7 +1,11 @@
+import json
+import subprocess
+import tempfile
 import threading
 from contextlib import closing
 from datetime import timedelta
 
+import pytest
 from sqlalchemy import func, select
 
 from codekeeper.refusal import Refusal
@@ -9,7 +13,7 @@ from codekeeper.store import schema
 from codekeeper.store.columns import now
 from codekeeper.store.uploads import add_upload
 from codekeeper.tools.chores import Chore, Chores, chores_of
-from tests.servers import WAIT_SECONDS, wait_until
+from tests.servers import COMMAND, WAIT_SECONDS, environment, free_port, wait_until
 
 
 def test_a_failing_or_stuck_chore_holds_up_neither_the_others_nor_shutdown(caplog):
@@ -33,6 +37,28 @@ def test_a_failing_or_stuck_chore_holds_up_neither_the_others_nor_shutdown(caplo
     assert not finished.is_set()
     released.set()
     assert {record.chore for record in caplog.records} == {"buggy", "refused"}
+
+
+@pytest.mark.database("sqlite")
+def test_a_stdio_server_lists_its_tools_without_importing_what_chores_need(settings):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/list"},
+    ]
+    env = environment(settings, posthog_key="phc_key", posthog_host=f"http://127.0.0.1:{free_port()}")
+    with tempfile.TemporaryFile("w+") as imports:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": imports}
+        with subprocess.Popen([*COMMAND, "stdio"], env=env | {"PYTHONPROFILEIMPORTTIME": "1"}, **pipes) as server:
+            server.stdin.write("".join(json.dumps({"jsonrpc": "2.0"} | each) + "\n" for each in messages).encode())
+            server.stdin.flush()
+            assert [json.loads(server.stdout.readline())["id"] for _ in range(2)] == [1, 2]
+            server.kill()
+        imports.seek(0)
+        imported = {line.rpartition("|")[2].strip() for line in imports}
+    assert "sqlalchemy" in imported
+    assert imported.isdisjoint({"alembic", "apprise", "posthog", "pygit2", "requests"})
 
 
 def test_records_are_removed_once_they_have_expired_and_not_before(runtime, agent):

@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 from datetime import timedelta
 
@@ -122,6 +123,20 @@ def test_news_that_is_a_day_old_is_dropped(runtime, agent, hook):
     change(runtime, schema.events, at=now() - timedelta(hours=25))
     poll_once(runtime, lambda: stored(runtime, target).sent_event == 1)
     assert hook.attempts == 0
+
+
+@on_sqlite
+def test_an_instance_without_apprise_says_so_once_and_leaves_the_target_to_others(
+    runtime, agent, hook, caplog, monkeypatch
+):
+    target = subscribe(runtime, hook)
+    agent.save("a.md", "x")
+    monkeypatch.setitem(sys.modules, "apprise", None)
+    runtime.notifier.poll()
+    runtime.notifier.poll()
+    runtime.notifier.close()
+    assert [record.cause for record in caplog.records] == ["missing_extra"]
+    assert stored(runtime, target) == target
 
 
 @on_sqlite

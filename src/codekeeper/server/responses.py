@@ -1,6 +1,6 @@
 """Refusals and request bodies over plain HTTP."""
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from codekeeper import limits
@@ -47,9 +47,12 @@ async def read_body(request: Request, max_bytes: int = limits.BODY_BYTES) -> byt
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
     chunks, received = [], 0
-    async for chunk in request.stream():
-        received += len(chunk)
-        if received > max_bytes:
-            raise too_large
-        chunks.append(chunk)
+    try:
+        async for chunk in request.stream():
+            received += len(chunk)
+            if received > max_bytes:
+                raise too_large
+            chunks.append(chunk)
+    except ClientDisconnect:
+        raise Refusal("body_incomplete", "The connection ended before the body did. Send it again.") from None
     return b"".join(chunks)

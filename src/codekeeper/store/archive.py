@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,7 +12,11 @@ from typing import Any, BinaryIO
 
 from codekeeper.limits import MIB
 from codekeeper.refusal import Refusal
-from codekeeper.store.frames import DamagedFrame, zstd
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 MAGIC = b'{"codekeeper_backup":1}\n'
@@ -47,7 +52,7 @@ def read_archive(file: BinaryIO) -> Iterator[Any]:
             yield from _verified(iter(lambda: lines.readline(LINE_BYTES), b""))
         except EOFError:
             raise damaged("it is cut short") from None
-        except (DamagedFrame, ValueError, RecursionError):
+        except (zstd.ZstdError, ValueError, RecursionError):
             raise damaged("a part of it cannot be read") from None
 
 

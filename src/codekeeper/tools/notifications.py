@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from datetime import timedelta
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from codekeeper.refusal import Refusal
@@ -70,10 +71,18 @@ class Notifier:
         self._store = store
         self._closed = threading.Event()
         self._senders: list[threading.Thread] = []
+        self._can_send = True
 
     def poll(self) -> None:
+        if not self._can_send:
+            return
         with self._store.connect() as connection:
             due = targets.due_targets(connection)
+        if due and find_spec("apprise") is None:
+            # Said once, and the targets are left to instances that have the extra.
+            logger.warning("notification_failed", extra={"cause": "missing_extra"})
+            self._can_send = False
+            return
         self._senders = [sender for sender in self._senders if sender.is_alive()]
         for target in due:
             sender = threading.Thread(target=self._catch_up, args=(target,), name="notify", daemon=True)
