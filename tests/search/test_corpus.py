@@ -202,20 +202,20 @@ def test_compaction_waits_until_it_frees_enough(folder, corpus, blobs):
     assert blobs.loaded == keys
 
 
-def test_a_forgotten_text_leaves_the_folder(folder, corpus, blobs):
+def test_a_cleared_text_leaves_the_folder(folder, corpus, blobs):
     secret, kept = blobs.keys(b"secret needle", b"needle")
     search(Selection(corpus, [secret, kept]), blobs)
     (folder / "left-by-a-crash.new").write_bytes(b"secret needle")
-    Corpus(folder).forget([secret])
+    Corpus(folder).clear()
     assert b"secret" not in stored(folder)
     assert search(Selection(corpus, [kept]), blobs) == [(0, 1)]
 
 
-def test_a_forgotten_text_leaves_a_torn_tail_too(folder, corpus, blobs):
+def test_a_cleared_text_leaves_a_torn_tail_too(folder, corpus, blobs):
     keys = blobs.keys(b"secret needle")
     search(Selection(corpus, keys), blobs)
     os.truncate(folder / "corpus", (folder / "corpus").stat().st_size - 2)
-    corpus.forget(keys)
+    corpus.clear()
     assert b"secret" not in stored(folder)
 
 
@@ -223,18 +223,19 @@ def test_the_files_are_private(folder, corpus, blobs):
     keys = blobs.keys(b"a", b"b")
     search(Selection(corpus, keys), blobs)
     appended = (folder / "corpus").stat().st_mode
-    corpus.forget(keys[:1])
+    os.truncate(folder / "corpus", (folder / "corpus").stat().st_size - 2)
+    search(Selection(Corpus(folder), keys), blobs)
     assert {mode & 0o077 for mode in (appended, folder.stat().st_mode, (folder / "corpus").stat().st_mode)} == {0}
 
 
 def churn(corpus, seed):
     blobs, choice = Blobs(), random.Random(seed)
-    keys = blobs.keys(*(b"needle\n" * number + b"-" * 30_000 for number in range(30)))
+    keys = blobs.keys(*(b"needle\n" * number + b"-" * 300_000 for number in range(30)))
     for _ in range(15):
         numbers = choice.sample(range(30), 12)
         found = search(Selection(corpus, [keys[number] for number in numbers]), blobs)
         assert found == [(index, line + 1) for index, number in enumerate(numbers) for line in range(number)]
-        corpus.forget(choice.sample(keys, 5))
+        corpus.compact(choice.sample(keys, 5)) if choice.random() < 0.8 else corpus.clear()
 
 
 def churn_in_threads(folder, seeds):

@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
 
-from filelock import FileLock, Timeout
-
 from codekeeper.limits import MIB
 from codekeeper.search.pack import FORMAT, Item, Pack, batches, encode
 from codekeeper.text.query import repaired
@@ -47,7 +45,7 @@ class Corpus:
         """Add those of the keys that are missing, until the deadline. Returns the ones that have gone."""
         gone: set[bytes] = set()
         # Loading under the lock keeps a text that was read before a purge from arriving after it.
-        with suppress(Timeout), self._writing(max(deadline - time.monotonic(), 0)):
+        with suppress(TimeoutError), self._writing(max(deadline - time.monotonic(), 0)):
             known = self.current().blobs
             for batch in batches(_loaded((key for key in keys if key not in known), load, gone, deadline)):
                 self._append(batch)
@@ -63,16 +61,15 @@ class Corpus:
             self._rewrite(keep.__contains__)
         return True
 
-    def forget(self, keys: Iterable[bytes]) -> None:
-        """Remove these texts from the folder. Call it once no loader can return them."""
-        drop = set(keys)
+    def clear(self) -> None:
+        """Remove every text from the folder. Searches fill it again with what their loaders still have."""
         with self._writing():
-            pack = self.current()
-            if pack.is_torn or not drop.isdisjoint(pack.blobs):
-                self._rewrite(lambda key: key not in drop)
+            self._path.unlink(missing_ok=True)
 
     @contextmanager
     def _writing(self, timeout: float = -1) -> Iterator[None]:
+        from filelock import FileLock
+
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(self._folder / "lock", timeout=timeout, mode=0o600, poll_interval=0.005):
             for abandoned in self._folder.glob("*.new"):

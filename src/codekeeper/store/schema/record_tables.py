@@ -3,7 +3,7 @@
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
 
 from codekeeper.store.columns import FreeText, Moment
-from codekeeper.store.schema.base import metadata, owned_by_user
+from codekeeper.store.schema.base import metadata, owned_by_user, partial_index
 
 events = Table(
     "events",
@@ -21,6 +21,7 @@ events = Table(
     # JSON: what the change replaced and no version holds, such as a name or a description.
     Column("previous", FreeText),
     Index("events_by_file", "file_key", "number"),
+    partial_index("purges", "user_id", "number", where="kind = 'purged'"),
 )
 
 retries = Table(

@@ -106,6 +106,8 @@ def _records() -> None:
         Column("previous", LargeBinary),
     )
     op.create_index("events_by_file", "events", ["file_key", "number"])
+    is_purge = text("kind = 'purged'")
+    op.create_index("purges", "events", ["user_id", "number"], sqlite_where=is_purge, postgresql_where=is_purge)
     op.create_table(
         "retries",
         Column("user_id", Text, ForeignKey("users.id"), primary_key=True),

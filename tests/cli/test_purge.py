@@ -1,0 +1,87 @@
+import pytest
+from sqlalchemy import select
+
+from codekeeper.refusal import Refusal
+from codekeeper.store import purging, schema
+from codekeeper.store.checks import find_damage
+from codekeeper.store.database import Author
+from codekeeper.tools.forgetting import Forgetting
+from tests.commands import tree
+
+# Too short and irregular for zstd to shorten, so it would show in a stored version as it is.
+MARKER = "Zq7#kW9$xP"
+
+
+def traces(folder):
+    return [name for name, data in tree(folder).items() if MARKER.encode() in data]
+
+
+@pytest.fixture
+def trashed(agent):
+    """A file that left the marker everywhere it can, now in the trash. Returns a write that can be retried."""
+    agent.save("kept.txt", "kept text")
+    save = {
+        "file_name": f"{MARKER}.txt",
+        "code": MARKER,
+        "description": MARKER,
+        "tags": [MARKER],
+        "request_id": "1" * 16,
+    }
+    agent.ok("save_file", **save)
+    agent.ok("update_file_description", file_name=f"{MARKER}.txt", description="plain", request_id="2" * 16)
+    agent.ok("rename_file", file_name=f"{MARKER}.txt", new_name="secret.txt")
+    assert agent.ok("search_code", query=MARKER)["count"] == 1
+    note = agent.ok(
+        "create_note", file_name="secret.txt", content=MARKER, line=1, anchor_text=MARKER, request_id="3" * 16
+    )
+    agent.ok("update_note", note_id=note["note"]["id"], anchor_text="")
+    collection = agent.ok("create_collection", name="kit")["collection"]["id"]
+    agent.ok("add_to_collection", collection_id=collection, file_name="secret.txt", note=MARKER, request_id="4" * 16)
+    agent.ok("append_file", file_name="secret.txt", content="more")
+    agent.ok("delete_file", file_name="secret.txt")
+    return save
+
+
+def test_nothing_of_a_purged_file_is_left_even_beside_a_running_server(cli, agent, runtime, settings, trashed):
+    assert traces(settings.home)
+    cli.ok("purge", "secret.txt", input=b"y\n")
+    assert traces(settings.home) == []
+    with runtime.store.connect() as connection:
+        assert MARKER not in str([connection.execute(select(table)).all() for table in schema.metadata.sorted_tables])
+    assert list(find_damage(runtime.store)) == []
+    assert agent.ok("get_file", file_name="secret.txt") == {"found": False}
+    assert [row["file_name"] for row in agent.ok("search_code", query="text")["results"]] == ["kept.txt"]
+    assert [change["kind"] for change in agent.ok("list_changes")["changes"]] == ["created", "purged"]
+    assert agent.ok("save_file", **trashed) == {"ok": True, "purged": True, "replayed": True}
+
+
+@pytest.mark.database("postgresql")
+def test_another_host_follows_a_purge(cli, runtime, settings, trashed, tmp_path):
+    cli.ok("purge", "--yes", home=tmp_path / "elsewhere")
+    assert traces(settings.home)
+    Forgetting(runtime).follow_purges()
+    assert traces(settings.home) == []
+
+
+@pytest.mark.database("sqlite")
+def test_only_what_is_trashed_named_and_confirmed_is_purged(cli, agent, trashed):
+    board = agent.ok("list_boards")["boards"][0]["id"]
+    note_id = agent.ok("create_board_note", board_id=board, content="old")["note"]["id"]
+    agent.ok("delete_note", note_id=note_id)
+    assert cli.run("purge", input=b"n\n").exit_code == cli.run("purge", input=b"").exit_code == 1
+    assert "kept.txt is not in the trash" in cli.refused("purge", "secret.txt", "kept.txt", "--yes")
+    cli.ok("purge", note_id, "--yes")
+    assert agent.call("restore_note", note_id=note_id)["error"] == "not_found"
+    agent.ok("restore_file", file_name="secret.txt")
+    assert cli.ok("purge") == b"The trash is empty.\n"
+    assert agent.text("secret.txt", version=1) == MARKER
+
+
+def test_a_file_restored_while_the_question_was_open_is_not_purged(agent, runtime, user, trashed):
+    author = Author(user().id, "test")
+    with runtime.store.reading(author.user_id) as reader:
+        confirmed = purging.trash_of(reader)
+    agent.ok("restore_file", file_name="secret.txt")
+    with pytest.raises(Refusal, match="trash changed"), runtime.store.writing(author) as writer:
+        purging.purge(writer, confirmed)
+    assert agent.text("secret.txt", version=1) == MARKER
