@@ -32,10 +32,13 @@ def run_codekeeper(home, *arguments):
 
 
 def filesystem(folder):
+    return connect(["node", filesystem_modules() / FILESYSTEM / "dist" / "index.js", folder])
+
+
+def filesystem_modules():
     prefix = CACHE / f"filesystem-{FILESYSTEM_VERSION}"
-    script = prefix / "node_modules" / FILESYSTEM / "dist" / "index.js"
-    if not script.exists():
+    if not (prefix / "node_modules" / FILESYSTEM).exists():
         subprocess.run(
             ["npm", "install", "--silent", "--prefix", prefix, f"{FILESYSTEM}@{FILESYSTEM_VERSION}"], check=True
         )
-    return connect(["node", script, folder])
+    return prefix / "node_modules"
