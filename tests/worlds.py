@@ -1,5 +1,7 @@
 """One user's things of every kind, and arguments for any tool that point at them."""
 
+from itertools import combinations
+
 from codekeeper.tools.repo_admin import RepoAdmin
 from tests.origins import Origin
 
@@ -76,7 +78,8 @@ class World:
         return [answer["next"] for answer in answers if "next" in answer]
 
     def argument_sets(self, schema):
-        """The required arguments alone, with each other known one in turn, and with all of those."""
+        """The required arguments with every choice of up to two other known ones."""
         required = {name: self.values[name] for name in schema.get("required", ())}
         optional = {name: self.values[name] for name in schema["properties"] if name in self.values.keys() - required}
-        return [required, *(required | {name: value} for name, value in optional.items()), required | optional]
+        choices = [names for count in range(3) for names in combinations(optional, count)]
+        return [required | {name: optional[name] for name in names} for names in choices]
