@@ -125,17 +125,11 @@ def test_a_missing_path_is_not_found_by_every_route_and_suggests_no_secret(start
 
 
 @pytest.mark.parametrize(
-    ("path", "folder", "first"),
-    [
-        ("APP.md", "", ["app.md"]),
-        ("app.ini", "", ["conf/app.ini"]),
-        ("conf", "", ["conf/app.ini"]),
-        ("a.md", "app", []),
-    ],
+    ("path", "first"), [("APP.md", ["app.md"]), ("app.ini", ["conf/app.ini"]), ("conf", ["conf/app.ini"])]
 )
-def test_a_miss_suggests_what_was_meant(start, path, folder, first):
+def test_a_miss_suggests_what_was_meant(start, path, first):
     with pytest.raises(Refusal, match="not_found") as refusal:
-        start.entry(path, suggest_under=folder)
+        start.entry(path)
     assert refusal.value.details["suggestions"][:1] == first
 
 

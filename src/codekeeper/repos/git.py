@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -63,7 +63,8 @@ class Git:
         with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as errors:
             source.write(stdin)
             source.seek(0)
-            with self._start(arguments, source, subprocess.STDOUT if with_stderr else errors) as process:
+            stderr = subprocess.STDOUT if with_stderr else errors
+            with self._start(arguments, source, stderr) as process, _lifeline(process):
                 yield from _read(process, self.timeout)
             if process.returncode:
                 errors.seek(0)
@@ -95,6 +96,21 @@ class Git:
 def printable(output: bytes) -> str:
     """One line without control characters: a remote can say anything, and it may end up on a terminal."""
     return re.sub(r"[\s\0-\x1f\x7f-\x9f]+", " ", output.decode(errors="replace")).strip()
+
+
+@contextmanager
+def _lifeline(process: subprocess.Popen[bytes]) -> Iterator[None]:
+    """Ends git if this process dies, however it dies: the pipe then closes. Git would outlive the mirror's lock."""
+    if sys.platform == "win32":
+        yield
+        return
+    command = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{process.pid}"]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
 
 
 def _read(process: subprocess.Popen[bytes], timeout: float) -> Iterator[bytes]:

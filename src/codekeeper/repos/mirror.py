@@ -1,5 +1,6 @@
 """A folder that holds a copy of a repository, shared by every thread and process on this host."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ from codekeeper.repos.urls import checked_url
 from codekeeper.text.secrets import DEFAULT_SECRET_PATTERNS, SecretPaths
 
 _ERROR_CHARS = 500
+_FIRST_RETRY_SECONDS = 60
 
 
 class Mirror:
@@ -62,12 +64,20 @@ class Mirror:
             return self._sync(url, progress, timeout)
 
     def sync_if_due(self, url: str, interval: float) -> SyncStatus | None:
-        """Sync unless someone is doing so, or tried within the last `interval` seconds."""
+        """Sync unless someone is doing so, or tried the same within the last `interval` seconds."""
         url = checked_url(url)
         with self._lock(wait=0) as held:
-            if held and _is_due(self._saved_status(), interval):
-                return self._sync(url, None, limits.SYNC_SECONDS)
-            return None
+            return self._sync(url, None, limits.SYNC_SECONDS) if held and self.is_due(url, interval) else None
+
+    def is_due(self, url: str, interval: float) -> bool:
+        """Takes no lock, so it also says yes during someone else's sync."""
+        status = self._saved_status()
+        # Seen under the lock, "syncing" is a sync that was killed. A time in the future is a clock that was set back.
+        if status.attempted_at is None or status.state == "syncing" or status.recipe != self._recipe(url):
+            return True
+        # A mirror that has never been readable is tried again sooner.
+        interval = interval if status.synced_at else min(interval, _FIRST_RETRY_SECONDS)
+        return not 0 <= (datetime.now(UTC) - status.attempted_at).total_seconds() < interval
 
     def remove(self) -> None:
         with self._lock(wait=limits.DEADLINE_SECONDS) as held:
@@ -85,7 +95,7 @@ class Mirror:
 
     def _sync(self, url: str, progress: Progress | None, timeout: float) -> SyncStatus:
         before = self._saved_status()
-        status = replace(before, state="syncing", attempted_at=datetime.now(UTC), error=None)
+        status = replace(before, state="syncing", attempted_at=datetime.now(UTC), error=None, recipe=self._recipe(url))
         _write_atomically(self._status_file, status.to_json())
         try:
             fetching.prepare(self._git_folder)
@@ -106,7 +116,11 @@ class Mirror:
             name, head = (refs.default.name, refs.default.commit) if refs.default else (None, None)
             total = len(list_files(objects, head, self._secrets)) if head else 0
         _write_atomically(self._refs_file, refs.to_json())
-        return SyncStatus("ok", status.attempted_at, None, datetime.now(UTC), name, head, total)
+        return SyncStatus("ok", status.attempted_at, None, datetime.now(UTC), name, head, total, status.recipe)
+
+    def _recipe(self, url: str) -> str:
+        # Short, so that it tells a change and is of no use for guessing a password.
+        return hashlib.sha256("\n".join((url, *self._secrets.patterns)).encode()).hexdigest()[:4]
 
     def _published_refs(self) -> Refs:
         with suppress(FileNotFoundError):
@@ -134,13 +148,6 @@ class Mirror:
             except filelock.Timeout:
                 held = False
             yield held
-
-
-def _is_due(status: SyncStatus, interval: float) -> bool:
-    # Seen under the lock, "syncing" is a sync that was killed. A time in the future is a clock that was set back.
-    if status.attempted_at is None or status.state == "syncing":
-        return True
-    return not 0 <= (datetime.now(UTC) - status.attempted_at).total_seconds() < interval
 
 
 def _busy() -> Refusal:

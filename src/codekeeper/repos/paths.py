@@ -1,13 +1,17 @@
 """Names in a repository: bytes to git, text to everyone else."""
 
+import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.text.secrets import SecretPaths
 
 _ESCAPE = re.compile(rb"\\x([89a-f][0-9a-f])")
+_KEPT_CHARS = 16
+_ABBREVIATION = re.compile(rf".{{{_KEPT_CHARS}}}…[0-9a-f]{{16}}", re.DOTALL)
 
 
 def shown(name: bytes) -> str:
@@ -34,6 +38,22 @@ def checked_path(path: str, secrets: SecretPaths) -> str:
     if path and secrets.hides(path):
         raise Refusal("path_denied", "This path matches a secret pattern and is never served.")
     return path
+
+
+def abbreviated(path: str) -> str:
+    """A short name for a path that is too long to repeat in an answer. It is accepted wherever the path is."""
+    return f"{path[:_KEPT_CHARS]}…{hashlib.sha256(path.encode()).hexdigest()[:16]}"
+
+
+def is_abbreviation(path: str) -> bool:
+    return _ABBREVIATION.fullmatch(path) is not None
+
+
+def expanded(abbreviation: str, paths: Iterable[str]) -> str | None:
+    """The one of `paths`, or of the folders that they are in, for which it stands."""
+    alike = (path.split("/") for path in paths if path.startswith(abbreviation[:_KEPT_CHARS]))
+    candidates = {folder for parts in alike for folder in accumulate(parts, "{}/{}".format)}
+    return next((path for path in candidates if abbreviated(path) == abbreviation), None)
 
 
 def is_under(path: str, folder: str) -> bool:

@@ -9,7 +9,7 @@ from codekeeper.repos.diffs import Change, Patch
 from codekeeper.repos.git import Git
 from codekeeper.repos.history import Commit
 from codekeeper.repos.objects import Objects
-from codekeeper.repos.paths import checked_path, is_under, similar
+from codekeeper.repos.paths import checked_path, expanded, is_abbreviation, is_under, similar
 from codekeeper.repos.trees import Entry
 from codekeeper.text.secrets import SecretPaths
 
@@ -23,9 +23,14 @@ class Snapshot:
     _objects: Objects
     _secrets: SecretPaths
 
+    @property
+    def secret_patterns(self) -> tuple[str, ...]:
+        """With the commit, they decide what `files` lists."""
+        return self._secrets.patterns
+
     def files(self, path: str = "") -> tuple[Entry, ...]:
         """The files at or under `path`, sorted by path."""
-        path = checked_path(path, self._secrets)
+        path = self._checked(path)
         if not path:
             return trees.list_files(self._objects, self.commit, self._secrets)
         found = trees.locate(self._objects, self.commit, path)
@@ -36,9 +41,14 @@ class Snapshot:
             return files
         raise self._not_found(path)
 
-    def entry(self, path: str, *, suggest_under: str = "") -> Entry:
-        """The one file at `path`. For a reader who may see only one folder, name it in `suggest_under`."""
-        path = checked_path(path, self._secrets)
+    def find(self, path: str) -> Entry | None:
+        """The file at `path`, if there is one."""
+        found = trees.locate(self._objects, self.commit, self._checked(path))
+        return found if found and not trees.is_folder(found) else None
+
+    def entry(self, path: str) -> Entry:
+        """The one file at `path`, or a refusal with suggestions."""
+        path = self._checked(path)
         if not path:
             raise Refusal("missing_path", "Give the path of a file, from the repository's root.")
         found = trees.locate(self._objects, self.commit, path)
@@ -47,11 +57,11 @@ class Snapshot:
         if found and (inside := trees.under(self.files(), found.path)):
             hint = "This is a folder. Read a file in it, or list it with codekeeper_list_repo_tree."
             raise Refusal("not_found", hint, suggestions=[entry.path for entry in inside[:5]])
-        raise self._not_found(path, checked_path(suggest_under, self._secrets))
+        raise self._not_found(path)
 
     def folder(self, path: str) -> str | None:
         """`path` as this commit spells it, if it is a folder."""
-        path = checked_path(path, self._secrets)
+        path = self._checked(path)
         if not path:
             return path
         found = trees.locate(self._objects, self.commit, path)
@@ -75,7 +85,7 @@ class Snapshot:
 
     def log(self, path: str = "", *, skip: int = 0, limit: int) -> list[Commit]:
         """Newest first. With `path`, taken literally, only the commits that changed it, even if it is gone now."""
-        path = self._real(path)
+        path = self.real(path)
         commits = history.read_log(Git(self._objects.folder), self.commit, path, self._secrets, skip, limit)
         if path and limit and not skip and not commits:
             raise self._not_found(path)
@@ -83,7 +93,7 @@ class Snapshot:
 
     def changes(self, base: "Snapshot", path: str = "") -> tuple[Change, ...]:
         """The files that differ from `base`, sorted by path. With `path`, those that were or are at or under it."""
-        path = self._real(path)
+        path = self.real(base.spelt_out(path))
         changes = diffs.list_changes(Git(self._objects.folder), base.commit, self.commit, self._secrets)
         if not path:
             return changes
@@ -95,14 +105,22 @@ class Snapshot:
     def patch(self, change: Change) -> Patch:
         return diffs.make_patch(self._objects, change)
 
-    def _real(self, path: str) -> str:
+    def real(self, path: str) -> str:
         """`path` as this commit spells it, if it is there."""
-        path = checked_path(path, self._secrets)
+        path = self._checked(path)
         found = trees.locate(self._objects, self.commit, path) if path else None
         return found.path if found else path
 
-    def _not_found(self, path: str, folder: str = "") -> Refusal:
-        names = [entry.path for entry in self.files() if is_under(entry.path, folder)]
+    def spelt_out(self, path: str) -> str:
+        """`path`, unless it is the abbreviation of one in this commit."""
+        return (is_abbreviation(path) and expanded(path, (entry.path for entry in self.files()))) or path
+
+    def _checked(self, path: str) -> str:
+        full = self.spelt_out(path)
+        return checked_path(path, self._secrets) if full == path else full
+
+    def _not_found(self, path: str) -> Refusal:
+        names = [entry.path for entry in self.files()]
         folders = sorted({name.rpartition("/")[0] for name in names} - {""})
         hint = "Nothing has this path at this ref. Try a suggestion, or codekeeper_list_repo_tree."
         return Refusal("not_found", hint, suggestions=similar(path, names + folders))

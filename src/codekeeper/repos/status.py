@@ -1,7 +1,7 @@
 """How a mirror's syncs have gone."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -17,6 +17,8 @@ class SyncStatus:
     default_branch: str | None = None
     head: str | None = None
     total_files: int = 0
+    recipe: str = field(default="", compare=False)
+    """A digest of the URL and the secret patterns that the latest attempt was made with."""
 
     def to_json(self) -> bytes:
         return json.dumps(asdict(self), default=datetime.isoformat).encode()
