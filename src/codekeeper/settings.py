@@ -39,6 +39,11 @@ class Settings(BaseSettings):
         le=limits.MAX_BUDGET_BYTES,
         description="The budget of an answer, from 8,000 to 500,000 bytes. Reconnect clients after changing it.",
     )
+    sync_interval_seconds: int = Field(
+        default=300,
+        ge=0,
+        description="How long a server waits between two syncs of a repository. With 0 it only makes missing mirrors.",
+    )
     client_document_hosts: str = Field(
         default="claude.ai,claude.com,chatgpt.com,vscode.dev",
         description="The only hosts from which an OAuth client's metadata document is fetched, separated by commas. "

@@ -29,9 +29,16 @@ def fill(
     pin: str = "",
     limit: int | None = None,
     limit_reason: str | None = None,
+    stopped_at: Callable[[], Place | None] = lambda: None,
 ) -> Json:
-    """Reads no further into `items` than the budget reaches. Stopping at `limit` is a cut only with a reason."""
+    """Reads no further into `items` than the budget reaches. Stopping at `limit` is a cut only with a reason.
+
+    Items that end early for lack of time say in `stopped_at` where the rest starts.
+    """
     taken = _take(items, request.budget, limit)
+    if place := stopped_at():
+        limit, limit_reason = len(taken), "timeout"
+        taken.append(Item(None, place))
 
     def answer(rows: list[Any], reason: str | None) -> Json:
         if len(rows) == len(taken):

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from codekeeper.refusal import Refusal
 from codekeeper.store.expiry import remove_expired
+from codekeeper.tools import upkeep
+from codekeeper.tools.forgetting import Forgetting
 from codekeeper.tools.runtime import Runtime
 
 logger = logging.getLogger(__name__)
@@ -28,7 +30,10 @@ class Chore:
 def chores_of(runtime: Runtime) -> list[Chore]:
     return [
         Chore("expiry", 10 * 60, lambda: remove_expired(runtime.store)),
+        Chore("purges", 10, Forgetting(runtime).follow_purges),
         Chore("notifications", 1, runtime.notifier.poll),
+        Chore("mirrors", upkeep.POLL_SECONDS, upkeep.MirrorUpkeep(runtime).poll),
+        Chore("corpora", 10 * 60, lambda: upkeep.compact_corpora(runtime)),
     ]
 
 

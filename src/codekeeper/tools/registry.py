@@ -4,10 +4,40 @@ import difflib
 
 from codekeeper.auth.caller import Caller
 from codekeeper.refusal import Refusal
-from codekeeper.tools import boards, collections, edits, file_notes, files, history, note_edits, notes, repo_notes
+from codekeeper.tools import (
+    batch,
+    boards,
+    collections,
+    docs,
+    edits,
+    file_notes,
+    files,
+    history,
+    note_edits,
+    notes,
+    repo_history,
+    repo_notes,
+    repos,
+    search,
+)
 from codekeeper.tools.tool import PREFIX, Tool
 
-FAMILIES = (files, edits, history, notes, file_notes, boards, repo_notes, note_edits, collections)
+FAMILIES = (
+    files,
+    edits,
+    history,
+    notes,
+    file_notes,
+    boards,
+    repo_notes,
+    note_edits,
+    collections,
+    search,
+    batch,
+    repos,
+    docs,
+    repo_history,
+)
 
 TOOLS = {tool.name: tool for family in FAMILIES for tool in vars(family).values() if isinstance(tool, Tool)}
 

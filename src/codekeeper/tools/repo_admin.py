@@ -1,7 +1,7 @@
 """Adding, changing and removing repositories. The command line and the admin pages both come here."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -84,6 +84,7 @@ class RepoAdmin:
         """Notes on its files stay in the store. The origin is not touched."""
         with self._changing(name) as (connection, repo):
             repos.delete_repo(connection, repo)
+        self.runtime.indexes.drop_repo(repo.id)
         # A mirror that is being synced is left to the servers' sweep, as those on other hosts are.
         with suppress(Refusal):
             mirror_of(self.runtime, repo).remove()
@@ -95,30 +96,24 @@ class RepoAdmin:
                 user = None if shared else accounts.find_user(connection, user_name)
                 repos.set_shared(connection, repo, user or accounts.active_user(connection, user_name), shared)
 
-    def publish(self, name: str, docs_folder: str | None) -> Repo:
-        """Let every user read the pages under this folder. "." is the root, and None publishes nothing."""
-        return self._change(name, lambda repo: self._with_docs(repo, docs_folder))
-
-    def set_url(self, name: str, url: str) -> Repo:
-        """For an origin that has moved, or new credentials."""
-        return self._change(name, lambda repo: replace(repo, url=checked_url(url)))
-
-    def change_secrets(self, name: str, *, hide: Iterable[str] = (), unhide: Iterable[str] = ()) -> Repo:
-        """Add secret patterns, and take others away."""
-        added, removed = _checked_patterns(hide), set(unhide)
-
-        def change(repo: Repo) -> Repo:
-            if not removed.issubset(repo.secret_patterns):
-                raise Refusal("invalid_pattern", f"Its secret patterns are: {' '.join(repo.secret_patterns)}")
-            kept = [pattern for pattern in repo.secret_patterns if pattern not in removed]
-            return replace(repo, secret_patterns=tuple(dict.fromkeys([*kept, *added])))
-
-        return self._change(name, change)
-
-    def _change(self, name: str, change: Callable[[Repo], Repo]) -> Repo:
+    def change(
+        self,
+        name: str,
+        *,
+        url: str | None = None,
+        docs_folder: str | None = None,
+        unpublish: bool = False,
+        hide: Iterable[str] = (),
+        unhide: Iterable[str] = (),
+    ) -> Repo:
+        """All of it or nothing; what is left out stays. `hide` adds secret patterns and `unhide` takes some away."""
         with self._changing(name) as (connection, repo):
-            repos.update_repo(connection, changed := change(repo))
-        return changed
+            patterns = _changed_patterns(repo.secret_patterns, hide, unhide)
+            repo = replace(repo, url=repo.url if url is None else checked_url(url), secret_patterns=patterns)
+            if unpublish or docs_folder is not None:
+                repo = self._with_docs(repo, docs_folder)
+            repos.update_repo(connection, repo)
+        return repo
 
     @contextmanager
     def _changing(self, name: str) -> Iterator[tuple["Connection", Repo]]:
@@ -146,9 +141,11 @@ def _named(connection: "Connection", name: str, *, lock: bool = False) -> Repo:
     raise Refusal("repo_not_found", "There is no such repository.", suggestions=similar(name[:256], known))
 
 
-def _checked_patterns(patterns: Iterable[str]) -> tuple[str, ...]:
-    checked = SecretPaths(patterns).patterns
-    if any(_UNPRINTABLE.search(pattern) or len(pattern) > limits.NAME_PART_BYTES for pattern in checked):
+def _changed_patterns(patterns: tuple[str, ...], hide: Iterable[str], unhide: Iterable[str]) -> tuple[str, ...]:
+    added, removed = SecretPaths(hide).patterns, set(unhide)
+    if any(_UNPRINTABLE.search(pattern) or len(pattern) > limits.NAME_PART_BYTES for pattern in added):
         hint = f"A secret pattern has at most {limits.NAME_PART_BYTES} characters, and no control characters."
         raise Refusal("invalid_pattern", hint)
-    return checked
+    if not removed.issubset(patterns):
+        raise Refusal("invalid_pattern", f"Name one of its secret patterns: {' '.join(patterns)}")
+    return tuple(dict.fromkeys([*(pattern for pattern in patterns if pattern not in removed), *added]))

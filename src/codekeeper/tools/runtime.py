@@ -8,6 +8,7 @@ from codekeeper.store.database import Store
 from codekeeper.store.rates import RateLimit
 from codekeeper.store.usage import UsageLog
 from codekeeper.tools.analytics import PostHogSink
+from codekeeper.tools.indexes import Indexes
 from codekeeper.tools.notifications import Notifier
 
 
@@ -17,6 +18,7 @@ class Runtime:
         sink = PostHogSink(settings) if settings.posthog_key else None
         self.store = Store(settings)
         self.outliner = Outliner()
+        self.indexes = Indexes(settings.home / "search")
         self.usage = UsageLog(self.store, sink)
         self.rates = RateLimit(self.store, settings.rate_limit_per_minute)
         self.notifier = Notifier(self.store)

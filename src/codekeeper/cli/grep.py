@@ -1,0 +1,137 @@
+"""Searching saved files or a repository, as grep does."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Annotated
+
+import typer
+
+from codekeeper.answers.request import Request
+from codekeeper.auth.caller import Caller
+from codekeeper.cli.context import UserOption, acting_as
+from codekeeper.cli.failures import explain
+from codekeeper.cli.output import print_json, printable, warn, write
+from codekeeper.refusal import Refusal
+from codekeeper.store.accounts import OWNER
+from codekeeper.text.query import Matcher, timeout
+from codekeeper.tools.line_search import LineSearch, search_saved, search_snapshot
+from codekeeper.tools.repo_access import opened_at, readable_repo
+from codekeeper.tools.runtime import Runtime
+from codekeeper.tools.tool import Call
+from codekeeper.tools.upkeep import compact_corpora
+
+app = typer.Typer()
+
+NO_MATCH, TROUBLE = 1, 2
+# A person can interrupt a search, so it need not end within a tool's deadline.
+PATIENCE_SECONDS = 24 * 60 * 60
+
+
+@dataclass(frozen=True)
+class _Matches:
+    path: str
+    numbers: list[int]
+    lines: list[bytes]
+
+
+@app.command()
+def grep(
+    query: Annotated[str, typer.Argument(help="A literal, found whatever its case.")],
+    repo: Annotated[str | None, typer.Option(metavar="NAME", help="Search this repository, not saved files.")] = None,
+    ref: Annotated[str | None, typer.Option(help="The repository's branch, tag or commit.")] = None,
+    glob: Annotated[str | None, typer.Option("--glob", "-g", help="Only files that match, such as '*.py'.")] = None,
+    regex: Annotated[bool, typer.Option("--regex", "-E", help="The query is an RE2 regular expression.")] = False,
+    case_sensitive: Annotated[bool, typer.Option("--case-sensitive", "-s", help="Case counts.")] = False,
+    context: Annotated[int, typer.Option("--context", "-C", min=0, metavar="N", help="Lines round each match.")] = 0,
+    names_only: Annotated[bool, typer.Option("--files-with-matches", "-l", help="Print only the names.")] = False,
+    count: Annotated[bool, typer.Option("--count", "-c", help="Print each file's number of matching lines.")] = False,
+    vendored: Annotated[bool, typer.Option("--vendored", help="Search a repository's vendored files too.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object to a line, for scripts.")] = False,
+    user: UserOption = OWNER,
+) -> None:
+    """Print matching lines as NAME:LINE:TEXT. Exits with 0 if there are any, 1 if none, and 2 on an error."""
+    if repo is None and (ref or vendored):
+        raise typer.BadParameter("--ref and --vendored go only with --repo.")
+    try:
+        matcher = Matcher(query, regex=regex, case_sensitive=case_sensitive)
+        with acting_as(user) as (runtime, caller):
+            with _searched(runtime, caller, matcher, repo, ref, glob, vendored) as search:
+                for number, matches in enumerate(_by_file(search)):
+                    if names_only or count:
+                        _print_file(matches, count, as_json)
+                    elif as_json:
+                        _print_objects(matches, context)
+                    else:
+                        _print_lines(matches, context, is_first=number == 0)
+            compact_corpora(runtime)
+    except Refusal as refusal:
+        warn(f"codekeeper: {explain(refusal)}")
+        raise typer.Exit(TROUBLE) from None
+    if not search.scan.total:
+        raise typer.Exit(NO_MATCH)
+
+
+@contextmanager
+def _searched(
+    runtime: Runtime,
+    caller: Caller,
+    matcher: Matcher,
+    name: str | None,
+    ref: str | None,
+    glob: str | None,
+    vendored: bool,
+) -> Iterator[LineSearch]:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    call = Call(runtime, caller, Request("grep", {}, caller.budget))
+    if name is None:
+        with call.reading() as reader:
+            yield search_saved(runtime, reader, matcher, deadline, file_pattern=glob)
+        return
+    repo = readable_repo(call, name)
+    with opened_at(call, repo, ref) as snapshot:
+        yield search_snapshot(runtime, repo, snapshot, matcher, deadline, file_pattern=glob, include_vendored=vendored)
+
+
+def _by_file(search: LineSearch) -> Iterator[_Matches]:
+    for index, hits in groupby(search.scan.hits(), key=lambda found: found[0]):
+        lines = search.text(index).removesuffix(b"\n").split(b"\n")
+        yield _Matches(search.paths[index], [hit.line for _, hit in hits], lines)
+    if search.scan.stopped_at:
+        raise timeout()
+
+
+def _print_file(matches: _Matches, count: bool, as_json: bool) -> None:
+    if as_json:
+        print_json({"path": matches.path, "count": len(matches.numbers)})
+    else:
+        write(f"{printable(matches.path)}{f':{len(matches.numbers)}' * count}\n".encode())
+
+
+def _print_objects(matches: _Matches, context: int) -> None:
+    for number in matches.numbers:
+        before, (line, *after) = (
+            matches.lines[max(number - 1 - context, 0) : number - 1],
+            matches.lines[number - 1 : number + context],
+        )
+        around = {"context_before": before, "context_after": after} if context else {}
+        print_json({"path": matches.path, "line": number, "text": line} | around)
+
+
+def _print_lines(matches: _Matches, context: int, *, is_first: bool) -> None:
+    """Whole lines: exact in a pipe, and made harmless on a terminal."""
+    matching, name, on_terminal = set(matches.numbers), printable(matches.path).encode(), sys.stdout.isatty()
+    printed, last = [], 0
+    for match in matches.numbers:
+        first = max(match - context, last + 1)
+        if context and (first > last + 1 if last else not is_first):
+            printed.append(b"--\n")
+        for number in range(first, (last := min(match + context, len(matches.lines))) + 1):
+            line, mark = matches.lines[number - 1], b":" if number in matching else b"-"
+            if on_terminal:
+                line = printable(line.decode().removesuffix("\r").expandtabs()).encode()
+            printed.append(b"%s%s%d%s%s\n" % (name, mark, number, mark, line))
+    write(b"".join(printed))

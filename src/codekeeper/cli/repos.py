@@ -1,0 +1,167 @@
+"""Mirrored repositories."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from codekeeper.cli.context import UserOption, acting_as
+from codekeeper.cli.output import JsonOption, print_json, print_table, printable, say, warn
+from codekeeper.repos import SyncStatus, without_credentials
+from codekeeper.repos.fetching import Progress
+from codekeeper.store.accounts import OWNER
+from codekeeper.tools.repo_admin import RepoAdmin
+
+repo = typer.Typer(no_args_is_help=True, help="Mirror git repositories, and choose who may read them.")
+
+app = typer.Typer()
+app.add_typer(repo, name="repo")
+
+RepoName = Annotated[str, typer.Argument(metavar="NAME", help="The repository's name.")]
+Users = Annotated[list[str], typer.Argument(metavar="USER...", help="The users' names.")]
+DocsOption = Annotated[
+    str | None, typer.Option(metavar="FOLDER", help="Let every user read the Markdown and RST under this folder.")
+]
+
+
+@repo.command()
+def add(
+    name: RepoName,
+    url: Annotated[str, typer.Argument(metavar="URL_OR_PATH", help="Where to fetch it from.")],
+    docs: DocsOption = None,
+    user: UserOption = OWNER,
+) -> None:
+    """Mirror a repository. Returns when the mirror can be read."""
+    with _admin(user) as admin, _progress() as progress:
+        added = admin.add(name, url, docs_folder=docs, progress=progress)
+    say(f"Added {added.repo.name}: {_summary(added.status)}.")
+
+
+@repo.command()
+def sync(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Default: every repository.")] = None,
+    user: UserOption = OWNER,
+) -> None:
+    """Fetch from the origin now. A mirror whose sync fails stays as it was."""
+    with _admin(user) as admin:
+        names = [each.repo.name for each in admin.overview()] if name is None else [name]
+        synced = [_sync(admin, each) for each in names]
+    if not all(synced):
+        raise typer.Exit(1)
+
+
+@repo.command("list")
+def list_repos(user: UserOption = OWNER, as_json: JsonOption = False) -> None:
+    """List the repositories, and how their last sync went."""
+    from codekeeper.tools.repos import repo_row
+
+    with _admin(user) as admin:
+        listed = admin.overview()
+    if as_json:
+        print_json(
+            [
+                repo_row(each.repo, each.status)
+                | {"shared_with": each.shared_with, "secret_patterns": each.repo.secret_patterns}
+                for each in listed
+            ]
+        )
+        return
+    rows = (
+        (
+            each.repo.name,
+            each.status.state,
+            each.status.synced_at,
+            each.status.total_files,
+            "." if each.repo.docs_folder == "" else each.repo.docs_folder,
+            ",".join(each.shared_with) or None,
+            each.url,
+        )
+        for each in listed
+    )
+    print_table(("NAME", "STATE", "SYNCED", "FILES", "DOCS", "SHARED", "URL"), rows)
+    for each in listed:
+        if each.status.error:
+            warn(f"{each.repo.name}: {each.status.error}")
+
+
+@repo.command()
+def share(name: RepoName, users: Users, user: UserOption = OWNER) -> None:
+    """Let users read a repository, at every ref. Admins can read them all."""
+    with _admin(user) as admin:
+        admin.share(name, users)
+    say("Shared.")
+
+
+@repo.command()
+def unshare(name: RepoName, users: Users, user: UserOption = OWNER) -> None:
+    """Take a repository away from users, at once and on every server."""
+    with _admin(user) as admin:
+        admin.share(name, users, shared=False)
+    say("Unshared.")
+
+
+@repo.command("set")
+def configure(
+    name: RepoName,
+    url: Annotated[str | None, typer.Option(metavar="URL_OR_PATH", help="Fetch from here from now on.")] = None,
+    docs: DocsOption = None,
+    no_docs: Annotated[bool, typer.Option("--no-docs", help="Publish no docs.")] = False,
+    hide: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Add a secret pattern.")] = None,
+    unhide: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Take a secret pattern away.")] = None,
+    user: UserOption = OWNER,
+) -> None:
+    """Change a repository's origin, docs folder or secret patterns, and print them."""
+    if no_docs and docs is not None:
+        raise typer.BadParameter("Give --docs or --no-docs, not both.")
+    with _admin(user) as admin:
+        changed = admin.change(name, url=url, docs_folder=docs, unpublish=no_docs, hide=hide or (), unhide=unhide or ())
+    say(f"url: {without_credentials(changed.url)}")
+    say(f"docs: {'-' if changed.docs_folder is None else changed.docs_folder or '.'}")
+    say(f"secret patterns: {' '.join(changed.secret_patterns)}")
+
+
+@repo.command()
+def remove(name: RepoName, user: UserOption = OWNER) -> None:
+    """Delete a mirror. The origin is not touched, and notes on its files stay in the store."""
+    with _admin(user) as admin:
+        admin.remove(name)
+    say("Removed.")
+
+
+@contextmanager
+def _admin(user: str) -> Iterator[RepoAdmin]:
+    with acting_as(user) as (runtime, caller):
+        yield RepoAdmin(runtime, caller.user)
+
+
+def _sync(admin: RepoAdmin, name: str) -> bool:
+    with _progress() as progress:
+        status = admin.sync(name, progress)
+    if status.state == "ok":
+        say(f"Synced {name}: {_summary(status)}.")
+    else:
+        warn(f"codekeeper: {name} was not synced. {status.error}")
+    return status.state == "ok"
+
+
+def _summary(status: SyncStatus) -> str:
+    if status.head is None:
+        return "no branch yet"
+    return (
+        f"{status.total_files:,} file{'s' * (status.total_files != 1)} on {status.default_branch} at {status.head[:10]}"
+    )
+
+
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    """Git's latest message on a terminal. Anywhere else, a line for each step that it finishes."""
+    if not sys.stderr.isatty():
+        yield lambda message: warn(message) if message.endswith("done.") else None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("Connecting") as status:
+        yield lambda message: status.update(Text(printable(message), no_wrap=True, overflow="ellipsis"))

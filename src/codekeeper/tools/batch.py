@@ -1,0 +1,152 @@
+"""Many reads in one call. Each goes through its own tool, with that tool's validation and permission checks."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from codekeeper import limits
+from codekeeper.answers.batch import Batch, Outcome
+from codekeeper.answers.budget import Json, refused, size
+from codekeeper.answers.document import Document, Mode
+from codekeeper.answers.refusals import refusal_answer
+from codekeeper.answers.repo_files import short_path
+from codekeeper.answers.request import Request, invalid_cursor, link
+from codekeeper.refusal import Refusal
+from codekeeper.store.files import find_file
+from codekeeper.tools import tool
+from codekeeper.tools.arguments import Arguments, Items, ReadArguments
+from codekeeper.tools.dispatch import prepare
+from codekeeper.tools.files import ECHOED_NAME_BYTES
+from codekeeper.tools.repo_access import PinnedCall
+from codekeeper.tools.tool import PREFIX, Call, Tool
+
+KINDS = {"file": "get_repo_file", "section": "docs_get_section", "saved": "get_file", "note": "get_note"}
+
+
+class BatchItem(Arguments):
+    """For the schema alone, which leaves the options to each tool's own."""
+
+    kind: Literal["file", "section", "saved", "note"]
+    repo: str | None = None
+    path: str | None = None
+    section: str | None = None
+    file_name: str | None = None
+    note_id: str | None = None
+
+
+class ReadBatch(ReadArguments):
+    items: Annotated[list[Any], Items(BatchItem)]
+
+    @property
+    def weight(self) -> int:
+        return len(self.items) if 0 < len(self.items) <= limits.BATCH_ITEMS else 1
+
+    @classmethod
+    def tidy(cls, sent: Mapping[str, Any]) -> Json:
+        values = super().tidy(sent)
+        items = values.get("items")
+        is_batch = isinstance(items, list) and len(items) <= limits.BATCH_ITEMS
+        return values | {"items": list(map(_tidy_item, values["items"]))} if is_batch else values
+
+
+@dataclass
+class _ItemCall(PinnedCall):
+    pin: str | None = None
+
+    def read(self, mode: Mode, document: Document) -> Json:
+        self.pin = document.pin
+        return super().read(mode, document)
+
+    def again(self, batch: Request) -> Json:
+        """The same read of the same version, as a call of its own."""
+        request = self.request.changed(
+            max_bytes=self.request.arguments.get("max_bytes") or batch.arguments.get("max_bytes")
+        )
+        if request.cursor:
+            return request.next(request.cursor.pin, request.cursor.place)
+        return link(request.tool, **request.arguments) if self.pin is None else request.next(self.pin)
+
+
+@tool.reads("files", "notes", "repos")
+def read_batch(call: Call, args: ReadBatch) -> Json:
+    """Up to 20 reads in one call. An item is a kind and any arguments of its tool, such as lines, query or symbol:
+    file (get_repo_file), section (docs_get_section), saved (get_file), note (get_note)."""
+    if not args.items:
+        raise Refusal("missing_items", "Send one or more items.")
+    if len(args.items) > limits.BATCH_ITEMS:
+        hint = "Split the items between several batches."
+        raise Refusal("too_many_items", hint, count=len(args.items), max=limits.BATCH_ITEMS)
+    deadline = time.monotonic() + limits.DEADLINE_SECONDS
+    indexes = call.request.place(*[int] * len(args.items)) or range(len(args.items))
+    pins = _read_pins(call.request)
+
+    def outcomes() -> Iterator[Outcome]:
+        for item in args.items:
+            yield _read(call, item, pins)
+            if time.monotonic() >= deadline:
+                return
+
+    batch = Batch(call.request, indexes, [_shortened(call, item) for item in args.items], lambda: _write_pins(pins))
+    return batch.answer(outcomes())
+
+
+def _read(batch: Call, item: Any, pins: dict[str, str]) -> Outcome:
+    reader = _tool_of(item)
+    if reader is None:
+        return _invalid([{"loc": ["kind"], "msg": f"an item is an object with a kind: {', '.join(KINDS)}"}])
+    call = _ItemCall(batch.runtime, batch.caller, Request(reader.name, {}, batch.request.budget), pins=pins)
+    try:
+        args = prepare(call, reader, {name: value for name, value in item.items() if name != "kind"})
+        result = reader.function(call, args)
+    except Refusal as refusal:
+        if refusal.code == "invalid_arguments":
+            return _invalid(refusal.details["problems"])
+        result = refusal_answer(refusal, call.request.budget)
+    return Outcome(result, item, call.again(batch.request))
+
+
+def _tool_of(item: Any) -> Tool | None:
+    from codekeeper.tools.registry import TOOLS  # which imports this module
+
+    kind = item.get("kind") if isinstance(item, dict) else None
+    return TOOLS[PREFIX + KINDS[kind]] if isinstance(kind, str) and kind in KINDS else None
+
+
+def _invalid(problems: list[Json]) -> Outcome:
+    return Outcome(refused("invalid_item", "Correct this item and send it again.", problems=problems))
+
+
+def _tidy_item(item: Any) -> Any:
+    """Without a client's filled-in blanks, and with its keys in one order, since a cursor is checked against it."""
+    if not isinstance(item, dict):
+        return item
+    blanks = (None, "") if item.keys() >= BatchItem.model_fields.keys() else (None,)
+    return {name: item[name] for name in sorted(item) if item[name] not in blanks}
+
+
+def _shortened(call: Call, item: Any) -> Any:
+    """As `next` repeats it: a long path abbreviated, and a long name replaced by an id."""
+    reader = _tool_of(item)
+    if reader is None or not reader.is_for(call.caller) or "cursor" in item:
+        return item
+    if item["kind"] == "file" and isinstance(item.get("path"), str):
+        return item | {"path": short_path(item["path"])}
+    name = item.get("file_name")
+    if item["kind"] == "saved" and isinstance(name, str) and size(name) > ECHOED_NAME_BYTES and not item.get("file_id"):
+        with suppress(Refusal), call.reading() as store:
+            if file := find_file(store, name):
+                return _tidy_item(item | {"file_name": None, "file_id": file.id})
+    return item
+
+
+def _write_pins(pins: dict[str, str]) -> str:
+    return " ".join(f"{key}={commit}" for key, commit in pins.items())
+
+
+def _read_pins(request: Request) -> dict[str, str]:
+    try:
+        return dict(pin.split("=") for pin in request.cursor.pin.split()) if request.cursor else {}
+    except ValueError:
+        raise invalid_cursor() from None

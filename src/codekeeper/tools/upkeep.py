@@ -1,0 +1,89 @@
+"""Keeping this host's caches in step with the store: mirrors are made, synced and deleted, and corpora compacted."""
+
+import logging
+import math
+import re
+import threading
+import time
+from contextlib import suppress
+
+from codekeeper.refusal import Refusal
+from codekeeper.repos import Mirror
+from codekeeper.store.repos import Repo, all_repos
+from codekeeper.tools.repo_access import MIRRORS, mirror_of
+from codekeeper.tools.runtime import Runtime
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 2
+SYNCS_AT_ONCE = 4
+# A mirror is made before its repository is registered, so a new one that none claims is not abandoned yet.
+ABANDONED_AFTER_SECONDS = 60
+
+_ID = re.compile("[0-9a-f]{24}")
+
+
+class MirrorUpkeep:
+    """Every process polls. The mirror's lock and its status let only one of them sync it in each interval."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._interval = runtime.settings.sync_interval_seconds or math.inf
+        self._syncs: dict[str, threading.Thread] = {}
+
+    def poll(self) -> list[threading.Thread]:
+        """Start the syncs that are due, each in a thread so that a slow origin holds up no other, and return them."""
+        with self._runtime.store.connect() as connection:
+            repos = all_repos(connection)
+        self._sweep({repo.id for repo in repos})
+        self._syncs = {repo_id: thread for repo_id, thread in self._syncs.items() if thread.is_alive()}
+        due = [repo for repo in repos if repo.id not in self._syncs and self._is_due(repo)]
+        due.sort(key=self._last_attempt)
+        for repo in due[: SYNCS_AT_ONCE - len(self._syncs)]:
+            self._syncs[repo.id] = threading.Thread(target=self._sync, args=(repo,), name="sync", daemon=True)
+            self._syncs[repo.id].start()
+        return list(self._syncs.values())
+
+    def _is_due(self, repo: Repo) -> bool:
+        mirror = mirror_of(self._runtime, repo)
+        return mirror.is_due(repo.url, self._interval) and mirror.status().state != "syncing"
+
+    def _last_attempt(self, repo: Repo) -> float:
+        attempted_at = mirror_of(self._runtime, repo).status().attempted_at
+        return attempted_at.timestamp() if attempted_at else 0
+
+    def _sync(self, repo: Repo) -> None:
+        try:
+            status = mirror_of(self._runtime, repo).sync_if_due(repo.url, self._interval)
+        except (Refusal, OSError) as error:
+            logger.warning("sync_failed", extra={"repo": repo.name, "cause": type(error).__name__})
+            return
+        if status and status.state == "failed":
+            # Git's own words are left to list_repos.
+            logger.warning("sync_failed", extra={"repo": repo.name})
+
+    def _sweep(self, registered: set[str]) -> None:
+        for repo_id in self._runtime.indexes.repo_ids() - registered:
+            self._runtime.indexes.drop_repo(repo_id)
+        for folder in (self._runtime.settings.home / MIRRORS).glob("*"):
+            if folder.name in registered or not _ID.fullmatch(folder.name):
+                continue
+            # Another process may be deleting it too, or still syncing it.
+            with suppress(FileNotFoundError, Refusal):
+                mirror = Mirror(folder)
+                is_old = time.time() - folder.stat().st_mtime > ABANDONED_AFTER_SECONDS
+                if is_old and mirror.status().state != "syncing":
+                    mirror.remove()
+
+
+def compact_corpora(runtime: Runtime) -> None:
+    """Only those that this process has searched: opening any other would read all of it."""
+    of_users, of_repos = runtime.indexes.open_now()
+    for user_id, file_index in of_users.items():
+        with runtime.store.reading(user_id) as reader:
+            file_index.compact(reader)
+    with runtime.store.connect() as connection:
+        repos = [repo for repo in all_repos(connection) if repo.id in of_repos] if of_repos else []
+    for repo in repos:
+        with suppress(Refusal), mirror_of(runtime, repo).open() as repository:
+            of_repos[repo.id].compact(repository.resolve())
