@@ -17,8 +17,9 @@ class World:
         self.agent = agent
         self.round = 0
         origin = Origin(folder / "origin")
-        for text in ("start", TEXT):
-            origin.commit({"guide.md": text, f"{PRIVATE}.txt": "x"}, PRIVATE)
+        origin.commit({"guide.md": "start", f"{PRIVATE}.txt": "x"}, PRIVATE)
+        origin.tag("start")
+        origin.commit({"guide.md": TEXT}, PRIVATE)
         origin.tag(PRIVATE)
         RepoAdmin(runtime, runtime.local_caller(via="test").user).add("project", origin.url)
         agent.ok("create_repo_note", repo_name="project", repo_path=f"{PRIVATE}.txt", content=PRIVATE)
@@ -47,6 +48,7 @@ class World:
             "collection_id": collection,
             "repo": "project",
             "repo_name": "project",
+            "base": "start",
             "path": "guide.md",
             "repo_path": "guide.md",
             "query": "needle",
