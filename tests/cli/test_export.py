@@ -81,3 +81,10 @@ def test_text_that_its_encoding_cannot_hold_leaves_the_file_on_disk_alone(cli, o
     cli.put("a.txt", "café\nשלום")
     assert "U+05E9 on line 2" in cli.refused("export", out, "--force")
     assert tree(out) == {"a.txt": b"caf\xe9"}
+
+
+def test_an_empty_argument_is_not_taken_for_the_current_folder(cli, out, monkeypatch):
+    cli.put("a.txt", "stored")
+    monkeypatch.chdir(plant(out, {"a.txt": "mine"}))
+    assert "(missing_folder)" in cli.refused("export", "", "--force")
+    assert tree(out) == {"a.txt": b"mine"}

@@ -58,6 +58,7 @@ def test_a_file_that_would_not_come_back_is_not_stored(cli, disk):
 def test_what_does_not_belong_in_the_store_is_skipped_and_listed(cli, disk, tmp_path):
     names = [".git/config", ".env.local", "Credentials/a.txt", " padded.txt", "bell\x07.txt", "caf\udce9.txt", "ok.txt"]
     plant(disk, dict.fromkeys(names, "x") | {"a.png": b"\x89PNG\0", "big.txt": b"x" * (limits.FILE_BYTES + 1)})
+    plant(disk, {"wide.txt": codecs.BOM_UTF32_LE + TEXT.encode("utf-32-le")})
     (disk / "link.txt").symlink_to(disk / "ok.txt")
     (disk / "loop").symlink_to(tmp_path)
     os.mkfifo(disk / "pipe")
@@ -74,6 +75,7 @@ def test_what_does_not_belong_in_the_store_is_skipped_and_listed(cli, disk, tmp_
         "link.txt": "skipped: a symbolic link",
         "loop": "skipped: a symbolic link",
         "pipe": "skipped: not a regular file",
+        "wide.txt": "skipped: binary",
     }
     assert cli.names() == ["ok.txt"]
 

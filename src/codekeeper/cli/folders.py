@@ -16,6 +16,7 @@ from codekeeper.cli.output import JsonOption, print_json, printable, say, warn
 from codekeeper.folders.exporting import Export
 from codekeeper.folders.outcomes import Outcome, Status
 from codekeeper.folders.places import as_folder, own_paths
+from codekeeper.refusal import Refusal
 from codekeeper.store.accounts import OWNER
 from codekeeper.store.listing import FileFilter, files_by_name
 from codekeeper.text.secrets import SecretPaths
@@ -57,7 +58,7 @@ def import_(
 
 @app.command()
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", readable=False, help="Made if it is not there.")],
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="Made if it is not there.")],
     prefix: Annotated[
         str, typer.Option(metavar="P", show_default=False, help="Only this folder of the store, named from within it.")
     ] = "",
@@ -69,10 +70,13 @@ def export(
 
     Exits with 1 if a file was not written.
     """
+    if not folder:
+        # As a path it would mean the current folder, and it is more likely a variable that was not set.
+        raise Refusal("missing_folder", "Name the folder to write into.")
     within = as_folder(prefix)
     with acting_as(user) as (runtime, caller), runtime.store.reading(caller.user.id) as reader:
         listed = files_by_name(reader, FileFilter(prefix=within))
-        exporting = Export(folder, within, own_paths(runtime.store, runtime.settings.home), force=force)
+        exporting = Export(Path(folder), within, own_paths(runtime.store, runtime.settings.home), force=force)
         outcomes = _with_progress("Exporting", exporting.run(reader, listed), len(listed))
     _report(outcomes, as_json)
 

@@ -73,17 +73,9 @@ class Import:
         return _Incoming(path, content.text, Origin(source.name, content.sha256, decoded.encoding, decoded.bom))
 
     def _store(self, batch: list[_Incoming]) -> list[Outcome]:
-        try:
-            with self.store.writing(self.author) as writer:
-                started = time.monotonic()
-                outcomes = [self._take(writer, incoming) for incoming in batch]
-        except Refusal as refusal:
-            if refusal.code == "storage_unavailable":
-                raise
-            if len(batch) == 1:
-                return [batch[0].outcome(Status.FAILED, refusal.hint)]
-            # The batch was rolled back. A file that is refused, as by a quota, keeps no other out.
-            return [outcome for incoming in batch for outcome in self._store([incoming])]
+        with self.store.writing(self.author) as writer:
+            started = time.monotonic()
+            outcomes = [self._take(writer, incoming) for incoming in batch]
         if self.store.is_sqlite:
             time.sleep((time.monotonic() - started) * PAUSE_PER_SECOND_HELD)
         return outcomes

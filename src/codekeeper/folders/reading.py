@@ -29,6 +29,9 @@ def read_text(path: Path, encoding: str) -> tuple[Content, Decoded] | None:
         stream.seek(0)
         data = read_bounded(stream)
     decoded = decode(data, encoding, strict=True)
+    # What only starts like UTF-16, as UTF-32 does, shows its NULs once it is decoded.
+    if is_binary(decoded.text[:SNIFFED_BYTES].encode()):
+        return None
     if not _returns(decoded, data):
         hint = f"Written as {decoded.encoding} again, it would have other bytes. Convert it to UTF-8 first."
         raise Refusal("irreversible_encoding", hint)
