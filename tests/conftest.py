@@ -32,6 +32,11 @@ for variable in [name for name in os.environ if name.startswith(ENV_PREFIX)]:
     del os.environ[variable]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="run tests/reliability with its full counts")
+    parser.addoption("--seed", type=int, default=0, help="other random choices in tests/reliability")
+
+
 def pytest_generate_tests(metafunc):
     """A test that uses a store runs on both databases, unless it is marked with one."""
     if "database" in metafunc.fixturenames:
@@ -146,3 +151,10 @@ def url(settings):
 
     with serving(create_app(**settings.model_dump(exclude_unset=True))) as url:
         yield url
+
+
+@pytest.fixture
+def mirrors(runtime, tmp_path):
+    from tests.mirrors import Mirrors
+
+    return Mirrors(runtime, tmp_path)

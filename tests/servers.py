@@ -58,14 +58,14 @@ def serve_process(settings, *arguments, port=None, **more):
     command = [*COMMAND, "serve", "--port", str(port), *arguments]
     with subprocess.Popen(command, env=environment(settings, **more), stdout=subprocess.DEVNULL) as process:
         try:
-            wait_until(lambda: process.poll() is not None or _is_healthy(url))
+            wait_until(lambda: process.poll() is not None or is_healthy(url))
             assert process.poll() is None
             yield process, url
         finally:
             process.terminate()
 
 
-def _is_healthy(url):
+def is_healthy(url):
     try:
         return httpx2.get(f"{url}/healthz", trust_env=False, verify=False).is_success
     except httpx2.TransportError:

@@ -1,0 +1,185 @@
+"""Writers that know what the store must hold, whatever befalls the server."""
+
+import hashlib
+import random
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from mcp import MCPError
+
+from tests.servers import wait_until
+
+JOURNAL = "journal.md"
+FILES_IN_USE = 4
+
+
+@dataclass(frozen=True)
+class Expected:
+    text: str
+    # Of every version, oldest first.
+    hashes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def holding(self, text):
+        return replace(self, text=text, hashes=(*self.hashes, hashlib.sha256(text.encode()).hexdigest()))
+
+
+@dataclass(frozen=True)
+class Write:
+    tool: str
+    arguments: dict
+    # What each name holds afterwards. None: no file.
+    changes: dict
+    journal_line: str | None = None
+
+
+class Scribe:
+    """Sends one write at a time, to files of its own and to a journal that all share."""
+
+    def __init__(self, agent, name, seed):
+        self.agent, self.name, self.chance = agent, name, random.Random(seed)
+        self.files, self.journal, self.touched = {}, [], set()
+        self.unanswered = None
+        self.counts = Counter()
+
+    def write_until_failure(self):
+        while self.send(self.invent()):
+            pass
+
+    def send(self, write):
+        self.unanswered = write
+        self.touched |= write.changes.keys()
+        try:
+            answer = self.agent.call(write.tool, **write.arguments)
+        except MCPError:
+            return None
+        if answer.get("error") == "storage_unavailable":
+            return None
+        assert answer["ok"], answer
+        self.unanswered = None
+        self.counts["acknowledged"] += 1
+        self.files = {name: file for name, file in (self.files | write.changes).items() if file}
+        self.journal += [write.journal_line] if write.journal_line else []
+        return answer
+
+    def settle(self, journal):
+        """The unanswered write is there whole or not at all, and after a retry it is there once."""
+        write, found = self.unanswered, self.found(self.touched)
+        lines = [line for line in journal if line.startswith(f"{self.name}-")]
+        landed = (found, lines) != (self.expected(self.files), self.journal)
+        if landed:
+            assert found == self.expected(self.files | write.changes)
+            assert lines == self.journal + ([write.journal_line] if write.journal_line else [])
+        self.touched = set()
+        assert self.send(write).get("replayed", False) == landed
+        self.counts["unanswered and made" if landed else "unanswered and not made"] += 1
+
+    def expected(self, files):
+        return {name: (file.text, len(file.hashes), file.notes) for name in self.touched if (file := files.get(name))}
+
+    def found(self, names):
+        answers = {name: self.agent.ok("get_file", file_name=name) for name in names}
+        return {
+            name: (answer["file"]["code"], answer["file"]["version"], self._notes(name))
+            for name, answer in answers.items()
+            if answer["found"]
+        }
+
+    def audit(self):
+        """Every version of every file that it ever wrote, and no other file."""
+        listed = self.agent.rows("files", "list_files", prefix=f"{self.name}-")
+        assert sorted(row["file_name"] for row in listed) == sorted(self.files)
+        for name, file in self.files.items():
+            versions = self.agent.rows("versions", "list_versions", file_name=name)
+            assert tuple(row["content_sha256"] for row in reversed(versions)) == file.hashes
+            assert self._notes(name) == file.notes
+        assert [line for line in self.agent.text(JOURNAL).split() if line.startswith(f"{self.name}-")] == self.journal
+
+    def _notes(self, name):
+        return tuple(note["content"] for note in self.agent.rows("notes", "list_notes", file_name=name))
+
+    def invent(self):
+        self.counts["sent"] += 1
+        mark = f"{self.name}-{self.counts['sent']:06}"
+        kinds = (self._edit, self._edit_files, self._append, self._log, self._note, self._rename, self._save_over)
+        is_new = len(self.files) < 2 or self.chance.random() < 0.05
+        names = [] if is_new else self.chance.sample(list(self.files)[-FILES_IN_USE:], 2)
+        write = self._save(mark) if is_new else self.chance.choice(kinds)(mark, *names)
+        return replace(write, arguments=write.arguments | {"request_id": f"request-{mark}"})
+
+    def _text(self, mark):
+        # Some span many of the database's pages, even when compressed.
+        return f"{mark} שלום\n{self.chance.randbytes(self.chance.choice((20, 2_000, 30_000))).hex()}\n"
+
+    def _save(self, mark):
+        text = self._text(mark)
+        return Write("save_file", {"file_name": mark, "code": text}, {mark: Expected("").holding(text)})
+
+    def _save_over(self, mark, name, _):
+        file, text = self.files[name], self._text(mark)
+        arguments = {"file_name": name, "code": text, "expected_content_sha256": file.hashes[-1]}
+        return Write("save_file", arguments, {name: file.holding(text)})
+
+    def _edit(self, mark, name, _):
+        file = self.files[name]
+        pair = {"old_string": "שלום", "new_string": f"{mark} שלום"}
+        return Write("edit_file", {"file_name": name, **pair}, {name: file.holding(file.text.replace(*pair.values()))})
+
+    def _edit_files(self, mark, *names):
+        edits = {name: self._edit(mark, name, None) for name in names}
+        files = [
+            {"file_name": name, "edits": [{key: edit.arguments[key] for key in ("old_string", "new_string")}]}
+            for name, edit in edits.items()
+        ]
+        return Write("edit_files", {"files": files}, {name: edit.changes[name] for name, edit in edits.items()})
+
+    def _append(self, mark, name, _):
+        file = self.files[name]
+        arguments = {"file_name": name, "content": f"{mark}\n"}
+        return Write("append_file", arguments, {name: file.holding(f"{file.text}{mark}\n")})
+
+    def _log(self, mark, *_):
+        return Write("append_file", {"file_name": JOURNAL, "content": mark}, {}, mark)
+
+    def _note(self, mark, name, _):
+        file = self.files[name]
+        arguments = {"file_name": name, "content": mark, "line": 1}
+        return Write("create_note", arguments, {name: replace(file, notes=(*file.notes, mark))})
+
+    def _rename(self, mark, name, _):
+        return Write("rename_file", {"file_name": name, "new_name": mark}, {name: None, mark: self.files[name]})
+
+
+class Scribes:
+    def __init__(self, agent, chance, count=4):
+        self.agent = agent
+        self.each = [Scribe(agent, f"scribe{number}", chance.random()) for number in range(count)]
+        agent.save(JOURNAL, "start")
+
+    @property
+    def counts(self):
+        return sum((scribe.counts for scribe in self.each), Counter())
+
+    @contextmanager
+    def writing(self, at_least=0):
+        """The block starts after that many writes, and must make writing fail."""
+        goal = self.counts["acknowledged"] + at_least
+        with ThreadPoolExecutor(len(self.each)) as pool:
+            running = [pool.submit(scribe.write_until_failure) for scribe in self.each]
+            wait_until(lambda: self.counts["acknowledged"] >= goal or any(each.done() for each in running))
+            yield
+        for each in running:
+            each.result()
+        assert self.counts["acknowledged"] >= goal
+
+    def settle(self):
+        journal = self.agent.text(JOURNAL).split()
+        for scribe in self.each:
+            scribe.settle(journal)
+
+    def audit(self):
+        for scribe in self.each:
+            scribe.audit()
+        print(dict(self.counts))
