@@ -27,16 +27,19 @@ class Receiver(ThreadingHTTPServer):
 
 class _Recording(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        data = self.rfile.read(int(self.headers["Content-Length"]))
+        body = json.loads(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
         status = self.server.status
         self.server.attempts += 1
         self.server.awake.wait(WAIT_SECONDS)
         if status == 200:
-            self.server.accepted.append(json.loads(gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body))
+            self.server.accepted.append(body)
+        # PostHog acknowledges each event. A webhook's answer is not read.
+        answer = json.dumps({"results": {event["uuid"]: {"result": "ok"} for event in body.get("batch", ())}})
         self.send_response(status)
-        self.send_header("Content-Length", "2")
+        self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
-        self.wfile.write(b"{}")
+        self.wfile.write(answer.encode())
 
     def log_message(self, *_):
         pass

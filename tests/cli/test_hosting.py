@@ -1,9 +1,15 @@
 import socket
+from contextlib import closing
 
 import pytest
 from sqlalchemy import text
 
 from codekeeper.cli import serving
+from codekeeper.settings import Settings
+from codekeeper.store.accounts import OWNER, active_user
+from codekeeper.store.columns import now
+from codekeeper.store.database import Store
+from codekeeper.store.sessions import add_link
 from tests.receivers import receiving
 
 pytestmark = pytest.mark.database("sqlite")
@@ -76,14 +82,15 @@ def test_a_target_is_added_tested_and_removed_without_its_url_being_shown(cli, u
     assert target not in cli.ok("notify", "list").decode()
 
 
-def test_a_backup_restores_into_a_store_that_has_only_been_signed_in_to(cli, tmp_path):
+def test_a_backup_restores_into_a_store_that_has_only_been_served(cli, tmp_path):
     backup, new = tmp_path / "גיבוי", tmp_path / "new"
     cli.put("a.md", "text")
     assert b"files: 1" in cli.ok("backup", "create", backup)
     assert "file_exists" in cli.refused("backup", "create", backup)
     assert "No such file or directory" in cli.refused("backup", "create", tmp_path / "missing" / "x")
     cli.ok("backup", "create", backup, "--force")
-    cli.ok("login", home=new)
+    with closing(Store(Settings(home=new))) as store, store.transaction() as connection:
+        add_link(connection, active_user(connection, OWNER).id, "hash", now())
     cli.ok("backup", "restore", backup, home=new)
     assert cli.ok("cat", "a.md", home=new) == b"text"
     assert "store_not_empty" in cli.refused("backup", "restore", backup, home=new)

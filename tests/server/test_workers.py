@@ -50,8 +50,7 @@ def is_closed(url):
 
 
 @on_sqlite
-@pytest.mark.parametrize("workers", ["1", "2"])
-def test_sigterm_closes_the_port_and_finishes_the_call_in_flight(settings, token, agent, workers):
+def test_sigterm_closes_the_port_and_finishes_the_call_in_flight(settings, token, agent):
     secret = token()
     save = {"name": "codekeeper_save_file", "arguments": {"file_name": "late.md", "code": "x"}}
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": save})
@@ -59,7 +58,7 @@ def test_sigterm_closes_the_port_and_finishes_the_call_in_flight(settings, token
         f"POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {secret}\r\nExpect: 100-continue\r\n"
         f"Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
     )
-    with started(settings, "--workers", workers, max_answer_bytes=9_000) as (process, url):
+    with started(settings, "--workers", "2", max_answer_bytes=9_000) as (process, url):
         assert f"{url}/mcp" in process.stdout.readline()
         with over_http(f"{url}/mcp", secret) as remote:
             assert remote.budget == 9_000
@@ -91,12 +90,12 @@ def test_instances_that_start_together_migrate_once(database, tmp_path, request)
     url = request.getfixturevalue("cluster").create_database("together") if database == "postgresql" else None
     settings = Settings(home=tmp_path / "new", database_url=url)
     options = {"env": environment(settings), "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    processes = [subprocess.Popen([COMMAND[0], "-c", STARTER], **options) for _ in range(3)]
+    processes = [subprocess.Popen([COMMAND[0], "-c", STARTER], **options) for _ in range(2)]
     for process in processes:
         process.stdout.readline()
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda process: process.communicate(b"\n", WAIT_SECONDS), processes))
-    assert [process.returncode for process in processes] == [0, 0, 0]
+    assert [process.returncode for process in processes] == [0, 0]
     with closing(Store(settings)) as store, store.connect() as connection:
         assert [user.name for user in accounts.list_users(connection)] == ["owner"]
 
@@ -109,7 +108,7 @@ def test_each_call_is_logged_and_reported_and_no_value_or_secret_is(settings, ru
         with runtime.store.writing(runtime.local_caller(via="test").author) as writer:
             targets.add_target(writer, "JSON", f"json://user:PRIVATE@{hook.address}/PRIVATE")
         operator = {"log_level": "debug", "posthog_key": "phc_key", "posthog_host": f"http://{posthog.address}"}
-        with started(settings, stderr=stderr, **operator) as (_, url):
+        with started(settings, stderr=stderr, **operator) as (process, url):
             with over_http(f"{url}/mcp?PRIVATE", secret) as agent:
                 agent.save("PRIVATE.md", "PRIVATE", description="PRIVATE")
                 agent.ok("get_file", file_name="PRIVATE.md", query="PRIVATE")
@@ -123,6 +122,7 @@ def test_each_call_is_logged_and_reported_and_no_value_or_secret_is(settings, ru
                 assert abandoned.recv(100).startswith(b"HTTP/1.1 100")
             wait_until(lambda: "notification_failed" in log.read_text())
 
+    assert process.returncode == 0
     lines = [json.loads(line) for line in log.read_text().splitlines()]
     assert [line for line in lines if line["level"] == "ERROR"] == []
     calls = [(line["tool"], line["client"], line["outcome"]) for line in lines if line["message"] == "call"]

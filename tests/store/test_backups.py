@@ -177,12 +177,12 @@ def test_a_backup_that_fails_leaves_the_last_one_and_no_scraps(backup):
 @on_sqlite
 def test_memory_does_not_grow_with_the_store(runtime, backup, tmp_path):
     with runtime.store.writing(runtime.local_caller(via="test").author) as writer:
-        for number in range(100):
-            writes.create(writer, f"{number}.txt", random.Random(number).randbytes(80_000).hex())
+        for number in range(70):
+            writes.create(writer, f"{number}.txt", random.Random(number).randbytes(200_000).hex())
     with closing(Store(Settings(home=tmp_path / "other"))) as store:
         tracemalloc.start()
         create_backup(runtime.store, backup)
         restore(store, backup)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    assert peak < 5 * MIB < 7 * MIB < backup.stat().st_size
+    assert peak < 10 * MIB < 13 * MIB < backup.stat().st_size

@@ -18,7 +18,7 @@ LIFETIMES = (
     (schema.oauth_secrets.c.expires_at, timedelta()),
     (schema.sessions.c.expires_at, timedelta()),
     (schema.sign_in_links.c.expires_at, timedelta()),
-    (schema.password_attempts.c.at, timedelta(days=1)),
+    (schema.password_attempts.c.at, timedelta(seconds=limits.PASSWORD_WINDOW_SECONDS)),
     (schema.uploads.c.expires_at, timedelta()),
     (schema.rate_windows.c.ends_at, timedelta()),
 )
