@@ -1,0 +1,67 @@
+"""Whatever a release stored opens whole in this one."""
+
+import gzip
+import json
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sqlalchemy import func, select
+
+from codekeeper.auth.passwords import sign_in_by_password
+from codekeeper.auth.tokens import identify
+from codekeeper.server.stdio import local_server
+from codekeeper.store import schema
+from codekeeper.store.checks import find_damage
+from codekeeper.store.engine import STORE_FILE
+from codekeeper.tools.runtime import Runtime
+from tests.agents import connected
+from tests.commands import CommandLine, tree
+from tests.stores.sample import ON_DISK, PASSWORD
+
+SAMPLES = sorted((Path(__file__).parents[1] / "stores").glob("[0-9]*"))
+
+each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+
+
+def known_part(answer, expected):
+    """A later release may add keys, and spell a cursor differently."""
+    if isinstance(expected, dict) and isinstance(answer, dict):
+        return {key: value if key == "cursor" else known_part(answer[key], value) for key, value in expected.items()}
+    if isinstance(expected, list) and len(answer) == len(expected):
+        return list(map(known_part, answer, expected))
+    return answer
+
+
+def assert_whole(settings, sample, scratch):
+    expected = json.loads(gzip.decompress((sample / "expected.json.gz").read_bytes()))
+    with closing(Runtime(settings)) as runtime:
+        assert list(find_damage(runtime.store)) == []
+        with runtime.store.connect() as connection:
+            for name, count in expected["rows"].items():
+                assert connection.scalar(select(func.count()).select_from(schema.metadata.tables[name])) == count
+        assert [identify(runtime.store, secret).budget for secret in expected["secrets"]] == [9_000, 9_000]
+        assert sign_in_by_password(runtime.store, "owner", PASSWORD, "127.0.0.1")
+        with connected(local_server(runtime, runtime.local_caller(via="test"))) as agent:
+            for read in expected["reads"]:
+                assert known_part(agent.send(read), read["answer"]) == read["answer"]
+            assert agent.ok("append_file", file_name="מסמכים/plan.md", content="more")["file"]["version"] == 14
+    CommandLine(settings).ok("export", scratch / "out")
+    assert ON_DISK.items() <= tree(scratch / "out").items()
+
+
+def test_todays_format_has_a_sample():
+    assert SAMPLES[-1].name == schema.REVISION, "run scripts/sample-store"
+
+
+@each_sample
+@pytest.mark.database("sqlite")
+def test_its_store_opens(sample, settings, tmp_path):
+    (settings.home / STORE_FILE).write_bytes(gzip.decompress((sample / f"{STORE_FILE}.gz").read_bytes()))
+    assert_whole(settings, sample, tmp_path)
+
+
+@each_sample
+def test_its_backup_restores(sample, settings, tmp_path):
+    CommandLine(settings).ok("backup", "restore", sample / "backup")
+    assert_whole(settings, sample, tmp_path)
