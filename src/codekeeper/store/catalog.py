@@ -1,20 +1,26 @@
 """A user's files in bulk, for whoever keeps a copy and follows the events."""
 
+import hashlib
 import json
+from contextlib import suppress
 from dataclasses import replace
 
 from sqlalchemy import bindparam, select
 
+from codekeeper.store import frames
 from codekeeper.store.database import Reader
-from codekeeper.store.files import FILE_COLUMNS, File, at_version
+from codekeeper.store.files import FILE_COLUMNS, File, at_version, content_of
 from codekeeper.store.listing import Listed
-from codekeeper.store.schema import events, files
+from codekeeper.store.schema import events, files, versions
 
 _is_later = (events.c.user_id == bindparam("user")) & (events.c.number > bindparam("number"))
 _PLACED = select(*FILE_COLUMNS, files.c.last_event)
 _LIVE = _PLACED.where(files.c.user_id == bindparam("user"), files.c.deleted_at.is_(None))
 _CHANGED = _PLACED.where(files.c.key.in_(select(events.c.file_key).where(_is_later)))
 
+_FRAME = select(versions.c.frame, versions.c.keyframe).where(
+    versions.c.file_key == bindparam("key"), versions.c.number == bindparam("number")
+)
 _OF_FILE = select(events.c.number, events.c.kind, events.c.version, events.c.previous).where(
     events.c.file_key == bindparam("key")
 )
@@ -30,6 +36,17 @@ def changed_files(reader: Reader, after_event: int) -> list[Listed]:
     """Live or trashed, as they are now."""
     rows = reader.connection.execute(_CHANGED, {"user": reader.user_id, "number": after_event})
     return [Listed(File(*row[:-1]), row[-1]) for row in rows]
+
+
+def stored_text(reader: Reader, file: File) -> bytes | None:
+    """None once the file has been purged, whatever a cache still holds. A keyframe pushes nothing out of the cache."""
+    row = reader.connection.execute(_FRAME, {"key": file.key, "number": file.version}).first()
+    if row is None:
+        return None
+    with suppress(frames.DamagedFrame):
+        if row.keyframe == file.version and hashlib.sha256(data := frames.unpack(row.frame)).hexdigest() == file.sha256:
+            return data
+    return content_of(reader, file).data
 
 
 def as_it_was(reader: Reader, file: File, event: int) -> Listed | None:

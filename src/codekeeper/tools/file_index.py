@@ -8,7 +8,7 @@ from typing import Self
 from codekeeper.search import Corpus, Loader, Selection
 from codekeeper.store import catalog
 from codekeeper.store.database import Reader
-from codekeeper.store.files import File, content_of, find_by_id
+from codekeeper.store.files import File
 from codekeeper.store.listing import FileFilter, Listed, start_listing
 from codekeeper.text.words import folded
 
@@ -44,16 +44,11 @@ class Shelf:
         def load(blob: bytes) -> bytes:
             if not by_blob:
                 by_blob.update((entry.blob, entry.file) for entry in self.entries)
-            return text_to_search(reader, by_blob[blob])
+            if (text := catalog.stored_text(reader, by_blob[blob])) is None:
+                raise KeyError(blob)
+            return text
 
         return load
-
-
-def text_to_search(reader: Reader, file: File) -> bytes:
-    # Looked up again, so that the text of a file that was destroyed meanwhile never enters the corpus.
-    if find_by_id(reader, file.id) is None:
-        raise KeyError(file.id)
-    return content_of(reader, file).data
 
 
 class FileIndex:
@@ -77,7 +72,7 @@ class FileIndex:
 
     def _follow(self, reader: Reader, as_of: int, count: int) -> None:
         changed = self._as_of is not None and self._as_of < as_of and self._apply(reader, self._as_of)
-        # The events tell nothing of a store that was restored from a backup, or of a file that was destroyed.
+        # The events tell nothing of a store that was restored from a backup, or of a file that was purged.
         is_off = len(self._entries) != count and start_listing(reader, FileFilter()) == (as_of, count)
         if self._as_of is None or as_of < self._as_of or is_off:
             self._entries = {listed.file.key: Indexed.of(listed) for listed in catalog.live_files(reader)}

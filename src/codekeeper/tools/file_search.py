@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from codekeeper import limits
+from codekeeper.refusal import Refusal
 from codekeeper.search import Loader
 from codekeeper.store import catalog
 from codekeeper.store.database import Reader
@@ -83,7 +84,13 @@ def _tiers(shelf: Shelf, words: Words, load: Loader, deadline: float) -> dict[in
     """Of the files that hold every word, by their index on the shelf."""
     entries = shelf.entries
     matchers = [*words.matchers, words.together] if words.together else words.matchers
-    in_text = shelf.selection.containing(matchers, load, deadline)
+    try:
+        in_text = shelf.selection.containing(matchers, load, deadline)
+    except Refusal as refusal:
+        if refusal.code != "timeout":
+            raise
+        hint = "The search ran out of time. Try again, as the first is the slowest; or send fewer words."
+        raise Refusal("timeout", hint) from None
     in_labels = [{index for index, entry in enumerate(entries) if word in entry.labels} for word in words.folded]
     matching = set.intersection(*map(set.union, in_labels, in_text))
     tiers = dict.fromkeys(matching, Tier.APART) | dict.fromkeys(matching & in_text[-1], Tier.TOGETHER)
