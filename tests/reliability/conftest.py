@@ -3,9 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.agents import over_http
 from tests.commands import CommandLine
-from tests.reliability.processes import Server
+from tests.reliability.processes import served
 
 pytest.register_assert_rewrite("tests.reliability.scribes")
 
@@ -28,14 +27,5 @@ def cli(settings):
 
 @pytest.fixture
 def serve():
-    """Starts a server process, and gives it with an agent that outlasts its restarts."""
     with ExitStack() as stack:
-
-        def serve(settings, **caps):
-            token = CommandLine(settings).ok("token", "create", "--write").decode().strip()
-            server = Server(settings, token, caps)
-            stack.callback(server.kill)
-            server.start()
-            return server, stack.enter_context(over_http(f"{server.url}/mcp", token))
-
-        yield serve
+        yield lambda settings, **caps: stack.enter_context(served(settings, **caps))

@@ -5,8 +5,10 @@ import os
 import resource
 import signal
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
+from tests.agents import over_http
+from tests.commands import CommandLine
 from tests.servers import WAIT_SECONDS, environment, free_port, is_healthy, wait_until
 
 FORKS = multiprocessing.get_context("forkserver")
@@ -14,7 +16,7 @@ FORKS.set_forkserver_preload(
     [
         *(f"codekeeper.{name}" for name in ("cli.app", "server.app", "server.workers", "moving_in")),
         *("httpx2", "psycopg", "pygit2", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "uvicorn"),
-        *("filelock", "httptools", "uvloop", "pytest"),
+        *("filelock", "httptools", "uvloop", "pytest", "mcp.client.streamable_http", "typer.testing"),
     ]
 )
 
@@ -68,3 +70,15 @@ class Server:
     def kill(self):
         process, self.process = self.process, None
         return process and kill(process)
+
+
+@contextmanager
+def served(settings, **caps):
+    """A running server, and an agent that outlasts its restarts."""
+    server = Server(settings, CommandLine(settings).ok("token", "create", "--write").decode().strip(), caps)
+    try:
+        server.start()
+        with over_http(f"{server.url}/mcp", server.token) as agent:
+            yield server, agent
+    finally:
+        server.kill()

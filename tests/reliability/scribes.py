@@ -41,7 +41,7 @@ class Scribe:
     def __init__(self, agent, name, seed):
         self.agent, self.name, self.chance = agent, name, random.Random(seed)
         self.files, self.journal, self.touched = {}, [], set()
-        self.unanswered = None
+        self.unanswered = self.failure = None
         self.counts = Counter()
 
     def write_until_failure(self):
@@ -54,8 +54,9 @@ class Scribe:
         try:
             answer = self.agent.call(write.tool, **write.arguments)
         except MCPError:
-            return None
-        if answer.get("error") == "storage_unavailable":
+            answer = {"error": "no answer"}
+        if answer.get("error") in ("no answer", "storage_unavailable"):
+            self.failure = answer["error"]
             return None
         assert answer["ok"], answer
         self.unanswered = None

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Lock
 
 from codekeeper.limits import MIB
+from codekeeper.refusal import Refusal
 from codekeeper.search.pack import FORMAT, Item, Pack, batches, encode
 from codekeeper.text.query import repaired
 
@@ -45,7 +46,7 @@ class Corpus:
         """Add those of the keys that are missing, until the deadline. Returns the ones that have gone."""
         gone: set[bytes] = set()
         # Loading under the lock keeps a text that was read before a purge from arriving after it.
-        with suppress(TimeoutError), self._writing(max(deadline - time.monotonic(), 0)):
+        with _or_unavailable(), suppress(TimeoutError), self._writing(max(deadline - time.monotonic(), 0)):
             known = self.current().blobs
             for batch in batches(_loaded((key for key in keys if key not in known), load, gone, deadline)):
                 self._append(batch)
@@ -57,7 +58,7 @@ class Corpus:
         waste = pack.end - sum(blob.stop - blob.start + len(key) for key in keep if (blob := pack.blobs.get(key)))
         if waste < max(pack.end // 3, MIN_WASTE_BYTES):
             return False
-        with self._writing():
+        with _or_unavailable(), self._writing():
             self._rewrite(keep.__contains__)
         return True
 
@@ -94,12 +95,25 @@ class Corpus:
         blobs = pack.blobs.copy()
         items = ((key, bytes(pack.view[blob.start : blob.end])) for key, blob in blobs.items() if keep(key))
         new, seed = self._folder / f"{os.urandom(8).hex()}.new", FORMAT
-        with open(new, "xb", opener=_private) as file:
-            for batch in batches(items):
-                data, seed = encode(batch, seed)
-                file.write(data)
-        new.replace(self._path)
+        try:
+            with open(new, "xb", opener=_private) as file:
+                for batch in batches(items):
+                    data, seed = encode(batch, seed)
+                    file.write(data)
+            new.replace(self._path)
+        finally:
+            # A copy that did not fit would hold the last room on the disk, which the store needs.
+            new.unlink(missing_ok=True)
         self.current()
+
+
+@contextmanager
+def _or_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        hint = f"The search cache could not be written ({error.strerror}). Read files directly, or try again later."
+        raise Refusal("storage_unavailable", hint) from error
 
 
 def _loaded(keys: Iterable[bytes], load: Loader, gone: set[bytes], deadline: float) -> Iterator[Item]:
