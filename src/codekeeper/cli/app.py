@@ -19,6 +19,7 @@ from codekeeper.cli import (
     purge,
     repos,
     serving,
+    sign_in,
 )
 from codekeeper.cli.failures import Commands
 
@@ -26,6 +27,7 @@ app = typer.Typer(
     cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.add_typer(serving.app)
+app.add_typer(sign_in.app)
 app.add_typer(connect.app)
 app.add_typer(folders.app)
 app.add_typer(files.app)

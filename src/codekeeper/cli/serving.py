@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+from codekeeper.auth.sessions import has_way_in, issue_link
 from codekeeper.cli.context import UserOption, opened
 from codekeeper.logs import start_logging
-from codekeeper.store.accounts import OWNER
+from codekeeper.store.accounts import OWNER, find_user
 from codekeeper.tools.runtime import Runtime
 
 app = typer.Typer()
@@ -19,7 +20,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8765,
     workers: Annotated[int, typer.Option(min=1, max=256, help="How many processes serve.")] = 1,
 ) -> None:
-    """Serve MCP over HTTP."""
+    """Serve MCP over HTTP, and the web app."""
     from codekeeper.server.workers import listen, run_workers
 
     with listen(host, port) as listener:
@@ -36,11 +37,20 @@ def _announce(runtime: Runtime, address: str, port: int) -> None:
     url = public_url or _http_url(local, port)
     typer.echo(f"Listening on {_http_url(address, port)}")
     typer.echo(f"MCP: {url}/mcp, with a bearer token from `codekeeper token create --write`")
+    typer.echo(_invitation(runtime, url))
     if not public_url and address not in ("127.0.0.1", "::1"):
         typer.echo(
             "CODEKEEPER_PUBLIC_URL is not set, so a request for any host but localhost, 127.0.0.1 or [::1] will get "
             "421. Set it to the address that clients use."
         )
+
+
+def _invitation(runtime: Runtime, url: str) -> str:
+    with runtime.store.connect() as connection:
+        owner = find_user(connection, OWNER)
+    if owner is None or owner.disabled_at or has_way_in(runtime.store, owner):
+        return f"Web: {url}, with a password or a link from `codekeeper login`"
+    return f"Web: sign in once with {issue_link(runtime.store, owner, url)}"
 
 
 def _http_url(address: str, port: int) -> str:

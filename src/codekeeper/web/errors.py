@@ -15,6 +15,7 @@ _STATUSES = {
     "admin_only": 403,
     "path_denied": 403,
     "conflict": 409,
+    "in_trash": 409,
     "file_exists": 409,
     "invalid_link": 410,
     "body_too_large": 413,
@@ -39,6 +40,8 @@ _WORDINGS = {
     "code_too_large": f"A file holds at most {limits.FILE_BYTES // limits.MIB} MiB.",
     "description_too_long": f"A description has at most {limits.DESCRIPTION_CHARS} characters.",
     "content_too_long": f"A note has at most {limits.NOTE_CHARS:,} characters.",
+    "invalid_line": "The file has no such line.",
+    "sign_in_required": "You are signed out, so nothing was saved. Go back to copy what you typed, then sign in.",
     "empty_content": "Write something first.",
     "storage_unavailable": "Try again shortly. If you were saving, reload this page to send it again.",
 }

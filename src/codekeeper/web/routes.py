@@ -4,7 +4,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 
-from codekeeper.web import consent, sign_in
+from codekeeper.web import consent, editor, file_changes, file_lists, file_notes, file_view, history, home, sign_in
 from codekeeper.web.errors import not_found
 from codekeeper.web.pages import Endpoint
 from codekeeper.web.templating import STATIC
@@ -13,6 +13,14 @@ from codekeeper.web.visit import Visit
 PAGES = [
     consent.pages,
     sign_in.pages,
+    home.pages,
+    # Before file_view, whose /files/{key} would take /files/new and /files/trash.
+    file_lists.pages,
+    file_changes.pages,
+    file_view.pages,
+    file_notes.pages,
+    editor.pages,
+    history.pages,
 ]
 
 

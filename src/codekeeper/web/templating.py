@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from codekeeper.store.columns import now
+from codekeeper.web.direction import direction
 from codekeeper.web.hidden import revealed
 from codekeeper.web.icons import icon
 
@@ -71,4 +72,5 @@ templates = Environment(
     lstrip_blocks=True,
 )
 templates.globals.update(icon=icon, static=static)
-templates.filters.update(name=name, path=path, count=count, size=size, ago=ago, sentence=sentence, revealed=revealed)
+templates.filters.update(name=name, path=path, count=count, size=size, ago=ago, sentence=sentence)
+templates.filters.update(revealed=revealed, direction=direction)

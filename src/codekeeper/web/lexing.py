@@ -1,0 +1,67 @@
+"""A program: texts and their languages in, runs of one colour out. `highlighting` starts it, and says why."""
+
+import faulthandler
+import json
+import sys
+
+# Of a token's type and its parents, the first that is here decides.
+_CLASSES = {
+    "Token.Comment.Preproc": "keyword",
+    "Token.Comment.PreprocFile": "string",
+    "Token.Comment": "comment",
+    "Token.Generic.Deleted": "keyword",
+    "Token.Generic.Heading": "heading",
+    "Token.Generic.Inserted": "string",
+    "Token.Generic.Subheading": "heading",
+    "Token.Keyword.Constant": "constant",
+    "Token.Keyword.Type": "type",
+    "Token.Keyword": "keyword",
+    "Token.Literal.Number": "constant",
+    "Token.Literal.String.Escape": "constant",
+    "Token.Literal.String.Interpol": "constant",
+    "Token.Literal.String": "string",
+    "Token.Name.Attribute": "constant",
+    "Token.Name.Builtin": "constant",
+    "Token.Name.Class": "type",
+    "Token.Name.Decorator": "function",
+    "Token.Name.Exception": "type",
+    "Token.Name.Function": "function",
+    "Token.Name.Tag": "function",
+    "Token.Operator.Word": "keyword",
+}
+
+
+def runs(language: str, text: str) -> list[tuple[str, int]]:
+    """Classes and lengths. Empty if there is no such lexer, or if it did not keep to the text."""
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        tokens = list(get_lexer_by_name(language).get_tokens_unprocessed(text))
+    except ClassNotFound:
+        return []
+    if "".join(value for _, _, value in tokens) != text:
+        return []
+    classes = {kind: _class_of(str(kind)) for kind in {kind for _, kind, _ in tokens}}
+    found: list[tuple[str, int]] = []
+    last = None
+    for _, kind, value in tokens:
+        # A plain word in another script keeps a run to itself, so that it cannot swap places with the next one.
+        joins = classes[kind] if classes[kind] or value.isascii() else None
+        found.append((classes[kind], len(value) + (found.pop()[1] if joins is not None and joins == last else 0)))
+        last = joins
+    return found
+
+
+def _class_of(kind: str) -> str:
+    while kind and kind not in _CLASSES:
+        kind = kind.rpartition(".")[0]
+    return _CLASSES.get(kind, "")
+
+
+if __name__ == "__main__":
+    seconds, pygments_folder = sys.argv[1:]
+    # Should the parent die first, this watchdog, which needs no GIL, keeps the deadline.
+    faulthandler.dump_traceback_later(float(seconds), exit=True)
+    sys.path.append(pygments_folder)
+    print(json.dumps([runs(language, text) for language, text in json.load(sys.stdin)]))
