@@ -14,6 +14,8 @@ DAMAGE = {
     f"DELETE FROM versions WHERE {OF_A}": "a.md: the file does not agree with its newest version",
     "UPDATE files SET lines = 1 WHERE name = 'a.md'": "a.md: the file does not agree with its newest version",
     f"DELETE FROM events WHERE version = 3 AND {OF_A}": "a.md: the file does not agree with its last event",
+    "UPDATE note_versions SET content = :noise": "note ",
+    "DELETE FROM note_versions": "note ",
     "UPDATE users SET live_files = 7": "the counter of files says 7, and should say 2",
     "UPDATE users SET last_event = 1": "the counter of events says 1",
 }

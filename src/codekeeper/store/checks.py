@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, exc, func, or_, select
+from sqlalchemy import Connection, LargeBinary, exc, func, or_, select, type_coerce
 
 from codekeeper.store import frames
 from codekeeper.store.database import Store
-from codekeeper.store.schema import events, files, users, versions
+from codekeeper.store.schema import events, files, note_versions, notes, users, versions
 from codekeeper.store.snapshots import snapshot, stream
 
 
@@ -18,7 +18,7 @@ def find_damage(store: Store) -> Iterator[str]:
             # Its tables cannot be trusted to say more.
             yield from faults
             return
-        for search in (_in_versions, _in_newest_versions, _in_last_events, _in_counters):
+        for search in (_in_versions, _in_notes, _in_newest_versions, _in_last_events, _in_counters):
             yield from search(connection)
 
 
@@ -55,6 +55,21 @@ def _unpacked(frame: bytes, base: bytes | None) -> bytes | None:
         return frames.unpack(frame, base)
     except (frames.DamagedFrame, ValueError):
         return None
+
+
+def _in_notes(connection: Connection) -> Iterator[str]:
+    stored = type_coerce(note_versions.c.content, LargeBinary)
+    texts = select(users.c.name, notes.c.id, note_versions.c.number, note_versions.c.sha256, stored)
+    for user, note_id, number, sha256, data in stream(
+        connection, texts.select_from(note_versions.join(notes).join(users))
+    ):
+        if hashlib.sha256(data).hexdigest() != sha256:
+            yield f"{user}: note {note_id}: version {number} does not have its recorded hash"
+    count = select(func.count()).where(note_versions.c.note_id == notes.c.id).scalar_subquery()
+    for user, note_id in stream(
+        connection, select(users.c.name, notes.c.id).join(notes).where(count != notes.c.version)
+    ):
+        yield f"{user}: note {note_id}: a version is missing"
 
 
 def _in_newest_versions(connection: Connection) -> Iterator[str]:

@@ -1,10 +1,11 @@
 """The store, and the transactions through which everything is read and written."""
 
 import logging
+import random
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, exc, inspect, select, text
@@ -50,6 +51,7 @@ class Writer(Reader):
 
     author: Author
     now: datetime
+    id: int = field(default_factory=lambda: random.getrandbits(63))
 
 
 class Store:

@@ -23,6 +23,7 @@ class Event:
     file_name: str | None
     note_id: str | None
     version: int | None
+    write_id: int
 
 
 _is_user = users.c.id == bindparam("user")
@@ -55,7 +56,9 @@ def record_event(
     """Add an event and return its number. `files_added` keeps the user's count of live files in step."""
     number: int = writer.connection.execute(_ADVANCE, {"user": writer.user_id, "files_added": files_added}).scalar_one()
     author = writer.author
-    event = Event(number, kind, writer.now, author.via, author.is_agent, file_key, file_name, note_id, version)
+    event = Event(
+        number, kind, writer.now, author.via, author.is_agent, file_key, file_name, note_id, version, writer.id
+    )
     replaced = json.dumps(previous, ensure_ascii=False) if previous else None
     writer.connection.execute(_INSERT, {**vars(event), "user_id": writer.user_id, "previous": replaced})
     return number

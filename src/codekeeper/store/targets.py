@@ -81,6 +81,5 @@ def next_unsent(connection: Connection, target: Target) -> Unsent:
     is_news = (events.c.number > target.sent_event, events.c.by_agent, events.c.at > now() - STALE)
     query = _EVENTS.where(events.c.user_id == target.user_id, *is_news).limit(MOST_EVENTS_A_WRITE)
     found = [Event(*row) for row in connection.execute(query)]
-    # The events of one transaction share its moment.
-    write = list(takewhile(lambda event: (event.at, event.via) == (found[0].at, found[0].via), found))
+    write = list(takewhile(lambda event: event.write_id == found[0].write_id, found))
     return Unsent(name, write, write[-1].number if write else last)

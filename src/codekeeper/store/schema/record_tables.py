@@ -10,6 +10,8 @@ events = Table(
     metadata,
     owned_by_user(primary_key=True),
     Column("number", BigInteger, primary_key=True),
+    # Random, and shared by the events of one transaction.
+    Column("write_id", BigInteger, nullable=False),
     Column("kind", Text, nullable=False),
     Column("at", Moment, nullable=False),
     Column("via", Text, nullable=False),

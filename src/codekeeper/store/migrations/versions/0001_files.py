@@ -95,6 +95,7 @@ def _records() -> None:
         "events",
         Column("user_id", Text, ForeignKey("users.id"), primary_key=True),
         Column("number", BigInteger, primary_key=True),
+        Column("write_id", BigInteger, nullable=False),
         Column("kind", Text, nullable=False),
         Column("at", BigInteger, nullable=False),
         Column("via", Text, nullable=False),
