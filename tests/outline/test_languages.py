@@ -138,3 +138,8 @@ def test_yaml_is_outlined_past_the_grammars_row_limit(outline, line_end, limit, 
     blank = "\n" * (limit - ahead)
     text, expected = unmark(f"⟦top¦top:{blank}{entries}⟧\n".replace("\n", line_end))
     assert list(outline("a.yaml", text)) == expected
+
+
+def test_a_yaml_key_in_any_script_is_found_after_a_syntax_error(outline):
+    names = [symbol[0] for symbol in outline("a.yaml", "server:\n\thost: a\n  port: 1\nמשימות:\n  ראשונה: b\n")]
+    assert names[-2:] == ["משימות", "משימות.ראשונה"]

@@ -21,6 +21,7 @@ def test_lists_numbers_and_booleans_sent_as_text_are_read(agent):
     assert agent.ok("get_file", file_name="a.txt", lines="[3, 4]")["file"]["code"] == "line 3\nline 4"
     assert agent.ok("get_file", file_name="a.txt", query="line", max_results="5")["count"] == 5
     assert agent.ok("get_file", file_name="a.txt", query="LINE", case_sensitive="True")["count"] == 0
+    assert agent.ok("search_code", query="line", limit="5")["count"] == 1
     edits = '[{"old_string": "line 2", "new_string": "two"}]'
     assert agent.ok("multi_edit_file", file_name="a.txt", edits=edits)["edits_applied"] == 1
 

@@ -29,7 +29,9 @@ def read(language: Language, source: bytes, parsed: bytes) -> list[Span]:
     headers = names.TableHeaders()
     if restarts := _restarts(language, parsed, root):
         blocks = pairwise([0, *restarts, len(source)])
-        return [span for block in blocks for span in _read_part(language, source, parsed, headers, *block)]
+        spans = [span for block in blocks for span in _read_part(language, source, parsed, headers, *block)]
+        # A block tells the place better than the whole, but each may parse alone.
+        return spans if any(span.role is Role.UNPARSED for span in spans) else spans + _unparsed(language, root)
     return _Reader(source, parsed, headers).read(language, root)
 
 
@@ -65,6 +67,15 @@ def _read_part(
     source, parsed = source[start:end], parsed[start:end]
     spans = _Reader(source, parsed, headers).read(language, _parse(language, parsed))
     return [span._replace(start=start + span.start, end=start + span.end) for span in spans]
+
+
+def _unparsed(language: Language, node: Node) -> list[Span]:
+    """Only for the grammars that lose much to an error. The others meet many that do no harm, such as C's macros."""
+    if not (node.has_error and language.restart):
+        return []
+    while not node.is_error and (faulty := next((child for child in node.children if child.has_error), None)):
+        node = faulty
+    return [Span(node.start_byte, node.start_byte, "", Role.UNPARSED)]
 
 
 def _matches(language: Language, root: Node) -> list[_Match]:
@@ -106,7 +117,7 @@ class _Reader:
                 embedded += self._embedded(match)
         # Two patterns may find the same definition.
         spans = list(dict.fromkeys(filter(None, map(self._span, named))))
-        return [*self._items(arrays, spans), *spans, *embedded]
+        return [*self._items(arrays, spans), *spans, *embedded, *_unparsed(language, root)]
 
     def _span(self, match: _Match) -> Span | None:
         capture = "definition" if "definition" in match else "label" if "label" in match else "scope"

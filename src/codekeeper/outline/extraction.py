@@ -15,7 +15,9 @@ class TooManySymbols(Exception):
 def extract(language: Language, source: bytes) -> SymbolTable:
     names, starts, ends = [], [], []
     size = 0
-    for name, span in _qualified(_spans(language, source)):
+    spans = _spans(language, source)
+    unparsed = min((span.start for span in spans if span.role is Role.UNPARSED), default=None)
+    for name, span in _qualified([span for span in spans if span.role is not Role.UNPARSED]):
         size += len(name)
         if size > bounds.TOTAL_NAME_CHARS:
             raise TooManySymbols
@@ -24,7 +26,8 @@ def extract(language: Language, source: bytes) -> SymbolTable:
         ends.append(span.end)
     first_lines, start_chars = _locate(source, starts)
     last_lines, end_chars = _locate(source, ends)
-    return SymbolTable(names, first_lines, last_lines, start_chars, end_chars)
+    unparsed_line = 0 if unparsed is None else source.count(b"\n", 0, unparsed) + 1
+    return SymbolTable(names, first_lines, last_lines, start_chars, end_chars, unparsed_line=unparsed_line)
 
 
 def _spans(language: Language, source: bytes) -> list[Span]:

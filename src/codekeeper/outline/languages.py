@@ -22,7 +22,7 @@ _GO = rb"(?m)^(?:func|type) "
 _JS = rb"(?m)^(?:%s|(?:export|function|async function|class|interface|const) )" % _DECORATORS
 _PYTHON = rb"(?m)^(?:%s|(?:def|async def|class) )" % _DECORATORS
 _TOML = rb"(?m)^\[\[?[A-Za-z_]"
-_YAML = rb"(?m)^(?:[\w\"'][^:\n]*+:|---)"
+_YAML = rb"(?m)^(?:[\w\x80-\xff\"'][^:\n]*+:|---)"
 
 _TABLE = [
     Language("bash", "tree_sitter_bash:language", "bash", ".sh .bash .zsh .bashrc .bash_profile .zshrc .profile"),

@@ -4,14 +4,13 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codekeeper import limits
 from codekeeper.outline import bounds
 from codekeeper.outline.languages import language_of
 from codekeeper.outline.process import ParseFailure, ParserProcess
-from codekeeper.outline.symbols import Symbol, SymbolTable
+from codekeeper.outline.symbols import SymbolTable
 from codekeeper.refusal import Refusal
 
 _CAUSES = {
@@ -44,7 +43,7 @@ class Outliner:
         self._process_lock = threading.Lock()
         self._cache = _Cache(cache_bytes)
 
-    def symbols(self, name: str, text: str, sha256: str) -> Sequence[Symbol]:
+    def symbols(self, name: str, text: str, sha256: str) -> SymbolTable:
         """The symbols of `text` by start, an outer one before those inside it. `sha256` is the hash of `text`."""
         language = language_of(name)
         if language is None:

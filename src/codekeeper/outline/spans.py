@@ -13,6 +13,7 @@ class Role(Enum):
     LABEL = auto()  # listed only
     SCOPE = auto()  # only part of the names inside it
     ITEM = auto()  # a definition whose name, `[0]`, needs no dot
+    UNPARSED = auto()  # no symbol: where the grammar first gave up
 
 
 class Span(NamedTuple):

@@ -20,8 +20,10 @@ class Symbol(NamedTuple):
 class SymbolTable(Sequence[Symbol]):
     """Symbols held by column, so that a million of them cross a pipe and sit in a cache without a million records."""
 
-    def __init__(self, names: list[str], *columns: Iterable[int]) -> None:
+    def __init__(self, names: list[str], *columns: Iterable[int], unparsed_line: int = 0) -> None:
         self.names = names
+        # From this line on, symbols may be missing or cut short. 0 if nothing is known to be.
+        self.unparsed_line = unparsed_line
         self._columns = [array("I", column) for column in columns]
 
     @classmethod
@@ -34,10 +36,11 @@ class SymbolTable(Sequence[Symbol]):
     def from_bytes(cls, names: bytes, numbers: bytes) -> "SymbolTable":
         flat = array("I", numbers)
         count = len(flat) // 4
-        return cls(names.decode().split("\n")[:count], *(flat[n * count : (n + 1) * count] for n in range(4)))
+        columns = (flat[n * count : (n + 1) * count] for n in range(4))
+        return cls(names.decode().split("\n")[:count], *columns, unparsed_line=flat[-1])
 
     def to_bytes(self) -> tuple[bytes, bytes]:
-        return "\n".join(self.names).encode(), b"".join(self._columns)
+        return "\n".join(self.names).encode(), b"".join([*self._columns, array("I", [self.unparsed_line])])
 
     @cached_property
     def repeats(self) -> dict[str, list[int]]:

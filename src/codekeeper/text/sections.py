@@ -41,6 +41,10 @@ def has_sections(name: str) -> bool:
     return _suffix(name) in _SCANNERS
 
 
+def is_markdown(name: str) -> bool:
+    return _SCANNERS.get(_suffix(name)) is markdown.headings
+
+
 def parse_sections(name: str, text: str) -> tuple[Section, ...]:
     if not has_sections(name):
         raise Refusal("not_markdown", "Only Markdown and reStructuredText have sections. Use outline, query or lines.")

@@ -7,7 +7,9 @@ from typing import ClassVar, Self
 from codekeeper.answers.budget import Json, cut, fitting_end, size
 from codekeeper.answers.document import Document, Envelope
 from codekeeper.answers.request import Request, invalid_cursor
+from codekeeper.answers.warnings import warning
 from codekeeper.refusal import Refusal
+from codekeeper.text.oddities import bare_carriage_returns
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class LineRange:
     def span(self, document: Document, request: Request) -> tuple[int, int]:
         lines = document.content.lines
         if self.first > lines.count:
-            raise Refusal("range_out_of_bounds", "The range starts past the last line.", total_lines=lines.count)
+            about = {"total_lines": lines.count} | warning(bare_carriage_returns(document.content.text))
+            raise Refusal("range_out_of_bounds", "The range starts past the last line.", **about)
         start = lines.start(self.first)
         if self.offset and self.offset > (length := lines.end(self.first) - start):
             raise Refusal("offset_out_of_bounds", "The offset is past the end of the first line.", total_chars=length)

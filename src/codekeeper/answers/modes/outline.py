@@ -10,6 +10,7 @@ from codekeeper.answers.excerpt import Excerpt, resumed_offset
 from codekeeper.answers.modes.section import section_address
 from codekeeper.answers.paging import Item, page
 from codekeeper.answers.request import Request
+from codekeeper.answers.warnings import structure_warning
 from codekeeper.outline import Symbol, address, find_symbol
 from codekeeper.refusal import Refusal
 from codekeeper.text.sections import Section, find_section, has_sections
@@ -33,6 +34,7 @@ class Outline:
             return _no_outline(document, request, refusal)
         (first,) = request.place(int) or ((self.page - 1) * self.per_page,)
         counts = {"total": len(symbols), "page": first // self.per_page + 1, "per_page": self.per_page}
+        counts |= structure_warning(document)
 
         def render(envelope: Envelope) -> Json:
             def shape(rows: list[Any], more: bool) -> Json:
@@ -71,6 +73,7 @@ class OneSymbol:
             return _no_outline(document, request, refusal)
         excerpt = Excerpt(document.content.text, symbol.start, symbol.end, resumed_offset(request, self.offset))
         about = {"symbol": clip(symbol.name, CLIPPED_NAME_BYTES), "line_range": [symbol.first_line, symbol.last_line]}
+        about |= structure_warning(document)
 
         def render(envelope: Envelope) -> Json:
             frame = envelope.view("symbol") | about
@@ -88,7 +91,8 @@ class OneSymbol:
                 raise _ambiguous(document, request, refusal.details["candidates"]) from None
             if "suggestions" in refusal.details:
                 near = [clip(name, CLIPPED_NAME_BYTES) for name in refusal.details["suggestions"]]
-                raise Refusal("symbol_not_found", "outline=true lists the names.", suggestions=near) from None
+                about = {"suggestions": near} | structure_warning(document)
+                raise Refusal("symbol_not_found", "outline=true lists the names.", **about) from None
             raise
 
 

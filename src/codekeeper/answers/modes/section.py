@@ -10,6 +10,7 @@ from codekeeper.answers.document import Document, Envelope
 from codekeeper.answers.excerpt import Excerpt, resumed_offset
 from codekeeper.answers.modes.toc import CLIPPED_TITLE_BYTES, breadcrumb, section_ref, toc_row
 from codekeeper.answers.request import Request
+from codekeeper.answers.warnings import structure_warning
 from codekeeper.refusal import Refusal
 from codekeeper.text.sections import Section, address, children, find_section, neighbors
 
@@ -41,9 +42,10 @@ class OneSection:
         section = document.sections[index]
         end = section.end if self.with_subsections else section.body_end
         excerpt = Excerpt(document.content.text, section.start, end, resumed_offset(request, self.offset))
+        about = {"mode": "section"} | structure_warning(document)
 
         def fit(envelope: Envelope, surroundings: Json) -> Json:
-            frame = envelope.view("section") | {"mode": "section"} | surroundings | {"offset": excerpt.offset}
+            frame = envelope.view("section") | about | surroundings | {"offset": excerpt.offset}
             return excerpt.fit(
                 request, lambda text: frame | {"content": text}, pin=document.pin, max_chars=self.max_chars
             )
@@ -63,7 +65,7 @@ class OneSection:
         try:
             return find_section(sections, self.title)
         except Refusal as refusal:
-            about = {"requested": clip(self.title, CLIPPED_TITLE_BYTES)}
+            about = {"requested": clip(self.title, CLIPPED_TITLE_BYTES)} | structure_warning(document)
             if "candidates" in refusal.details:
                 raise _listing(refusal, about, "candidates", refusal.details["candidates"], document, request) from None
             about_near = about | {"suggestions": [clip(t, CLIPPED_TITLE_BYTES) for t in refusal.details["suggestions"]]}

@@ -8,6 +8,7 @@ from codekeeper.answers.budget import Json, clip, cut
 from codekeeper.answers.document import Document, Envelope
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.request import Request
+from codekeeper.answers.warnings import structure_warning
 from codekeeper.text.sections import Section
 
 CLIPPED_TITLE_BYTES = 200
@@ -19,12 +20,13 @@ class Toc:
 
     def read(self, document: Document, request: Request) -> Json:
         sections = document.sections
+        warning = structure_warning(document)
         (first,) = request.place(int) or (0,)
 
         def render(envelope: Envelope) -> Json:
             def shape(rows: list[Any], more: bool) -> Json:
                 toc = {"mode": "toc", "toc": rows, "toc_truncated": more, "section_count": len(sections)}
-                return envelope.view("toc") | toc
+                return envelope.view("toc") | toc | warning
 
             items = (_item(document, request, index) for index in range(first, len(sections)))
             return fill(request, items, shape, pin=document.pin)
