@@ -2,13 +2,14 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -30,6 +31,15 @@ _ENVIRONMENT = {
     "GCM_INTERACTIVE": "never",
     "LANGUAGE": "en",
 }
+# Ends git if this process dies, however it dies: the input pipe then closes. Git would outlive the mirror's lock.
+_LIFELINE = """
+exec 3<&0
+"$@" </dev/null 3<&- & git=$!
+{ read line <&3; kill -s KILL 0; } >/dev/null 2>&1 & watch=$!
+wait $git; status=$?
+kill $watch; wait $watch 2>/dev/null
+exit $status
+"""
 
 
 class GitFailure(Exception):
@@ -64,14 +74,14 @@ class Git:
             source.write(stdin)
             source.seek(0)
             stderr = subprocess.STDOUT if with_stderr else errors
-            with self._start(arguments, source, stderr) as process, _lifeline(process):
+            with self._start(arguments, source if stdin else None, stderr) as process:
                 yield from _read(process, self.timeout)
             if process.returncode:
                 errors.seek(0)
                 raise GitFailure(printable(errors.read(_ERROR_BYTES)) or f"git exited with {process.returncode}.")
 
     def _start(
-        self, arguments: tuple[str | bytes, ...], stdin: IO[bytes], stderr: IO[bytes] | int
+        self, arguments: tuple[str | bytes, ...], stdin: IO[bytes] | None, stderr: IO[bytes] | int
     ) -> subprocess.Popen[bytes]:
         config = [word for setting in (f"core.hooksPath={os.devnull}", *self.config) for word in ("-c", setting)]
         inherited = {
@@ -79,38 +89,23 @@ class Git:
             for name, value in os.environ.items()
             if not name.startswith("GIT_") or name.startswith(_INHERITED)
         }
-        try:
-            return subprocess.Popen(
-                ["git", f"--git-dir={self.folder}", *config, *arguments],
-                stdin=stdin,
-                stdout=subprocess.PIPE,
-                stderr=stderr,
-                bufsize=0,
-                env={**inherited, **_ENVIRONMENT, **self.environment},
-                start_new_session=True,  # no terminal for ssh to prompt on, and one group to kill
-            )
-        except FileNotFoundError:
-            raise GitFailure("The git program is not installed, or not on PATH.") from None
+        if not (git := shutil.which("git")):
+            raise GitFailure("The git program is not installed, or not on PATH.")
+        lifeline = [] if stdin or sys.platform == "win32" else ["/bin/sh", "-c", _LIFELINE, "sh"]
+        return subprocess.Popen(
+            [*lifeline, git, f"--git-dir={self.folder}", *config, *arguments],
+            stdin=subprocess.PIPE if lifeline else stdin or subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            bufsize=0,
+            env={**inherited, **_ENVIRONMENT, **self.environment},
+            start_new_session=True,  # no terminal for ssh to prompt on, and one group to kill
+        )
 
 
 def printable(output: bytes) -> str:
     """One line without control characters: a remote can say anything, and it may end up on a terminal."""
     return re.sub(r"[\s\0-\x1f\x7f-\x9f]+", " ", output.decode(errors="replace")).strip()
-
-
-@contextmanager
-def _lifeline(process: subprocess.Popen[bytes]) -> Iterator[None]:
-    """Ends git if this process dies, however it dies: the pipe then closes. Git would outlive the mirror's lock."""
-    if sys.platform == "win32":
-        yield
-        return
-    command = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{process.pid}"]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as guard:
-        try:
-            yield
-        finally:
-            guard.kill()
 
 
 def _read(process: subprocess.Popen[bytes], timeout: float) -> Iterator[bytes]:
