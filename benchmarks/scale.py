@@ -4,12 +4,12 @@ from contextlib import closing
 
 from benchmarks import servers, texts
 from benchmarks.results import Result, medians
+from codekeeper.services.runtime import Runtime
 from codekeeper.settings import Settings
 from codekeeper.store import writes
 from codekeeper.store.guard import UNGUARDED
 from codekeeper.store.revisions import revise
 from codekeeper.text.edit import Pair, apply_pair
-from codekeeper.tools.runtime import Runtime
 
 ROUNDS = 400
 TEXT = texts.source(30_000)

@@ -11,8 +11,8 @@ from codekeeper.auth.tokens import identify, issue_token
 from codekeeper.cli import serving
 from codekeeper.clients import CLIENTS
 from codekeeper.refusal import Refusal
+from codekeeper.services.runtime import Runtime
 from codekeeper.settings import load_settings
-from codekeeper.tools.runtime import Runtime
 
 # In the data folder, which is private to whoever can open the store without a token anyway.
 TOKEN_FILE = "run-token"

@@ -8,11 +8,11 @@ import hypothesis
 import pytest
 
 from codekeeper.auth.tokens import issue_token
+from codekeeper.services.runtime import Runtime
 from codekeeper.settings import ENV_PREFIX, Settings
 from codekeeper.store import accounts, schema
 from codekeeper.store.database import Store
 from codekeeper.store.engine import STORE_FILE
-from codekeeper.tools.runtime import Runtime
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -1,7 +1,7 @@
 """Repositories that a test's store mirrors."""
 
+from codekeeper.services.repo_admin import RepoAdmin
 from codekeeper.store.accounts import OWNER
-from codekeeper.tools.repo_admin import RepoAdmin
 from tests import worst
 from tests.origins import Origin
 

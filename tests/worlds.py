@@ -2,7 +2,7 @@
 
 from itertools import combinations
 
-from codekeeper.tools.repo_admin import RepoAdmin
+from codekeeper.services.repo_admin import RepoAdmin
 from tests.origins import Origin
 
 # In every text and label, and in no name or id that a call sends.

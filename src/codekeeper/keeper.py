@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from pydantic_core import from_json
 
+from codekeeper.services.runtime import Runtime
 from codekeeper.settings import load_settings
 from codekeeper.store.accounts import OWNER
 from codekeeper.tools.dispatch import dispatch
 from codekeeper.tools.registry import find_tool, tools_for
-from codekeeper.tools.runtime import Runtime
 
 
 class Keeper:

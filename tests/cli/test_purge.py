@@ -2,10 +2,10 @@ import pytest
 from sqlalchemy import select
 
 from codekeeper.refusal import Refusal
+from codekeeper.services.forgetting import Forgetting
 from codekeeper.store import purging, schema
 from codekeeper.store.checks import find_damage
 from codekeeper.store.database import Author
-from codekeeper.tools.forgetting import Forgetting
 from tests.commands import tree
 
 # Too short and irregular for zstd to shorten, so it would show in a stored version as it is.

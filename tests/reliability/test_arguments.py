@@ -1,12 +1,13 @@
+import hashlib
 import json
 from collections import Counter
 
 import pytest
 
-from codekeeper.tools.repo_admin import RepoAdmin
+from codekeeper.services.repo_admin import RepoAdmin
 from tests.origins import Origin, Submodule, Symlink
 from tests.reliability.arguments import Inventor
-from tests.worlds import World
+from tests.worlds import TEXT, World
 
 PAGES_FOLLOWED = 4
 TEXTS = {
@@ -37,6 +38,16 @@ def inventor(agent, runtime, tmp_path, chance):
     return Inventor(chance, world, more | dict.fromkeys(("ref", "base", "head"), commits))
 
 
+def mend(world):
+    """Undoes what the writes did to its files, so that the next tool finds something to work on."""
+    agent, name = world.agent, world.values["file_name"]
+    for each, text in {name: TEXT, **TEXTS}.items():
+        file = agent.call("get_file", file_name=each, lines=[1, 1]).get("file")
+        if not file or file["content_sha256"] != hashlib.sha256(text.encode()).hexdigest():
+            agent.save(each, text, expected_content_sha256=file and file["content_sha256"])
+    world.values["expected_content_sha256"] = hashlib.sha256(TEXT.encode()).hexdigest()
+
+
 def test_no_arguments_bring_an_internal_error_a_catch_by_the_net_or_a_hang(inventor, connect, caplog, chance, times):
     agents, outcomes, faults = [connect(budget=8_000), inventor.world.agent], Counter(), []
 
@@ -64,7 +75,7 @@ def test_no_arguments_bring_an_internal_error_a_catch_by_the_net_or_a_hang(inven
         return [(link["tool"], link["arguments"]) for link in links[:2]]
 
     tools = list(agents[0].tools.values())
-    for _ in range(times(1, 25)):
+    for _ in range(times(1, 40)):
         # Reads come first, while no write has used anything up.
         for tool in sorted(tools, key=lambda tool: not tool.annotations.read_only_hint):
             for _ in range(times(2, 4) + len(tool.input_schema["properties"]) // 2):
@@ -72,8 +83,8 @@ def test_no_arguments_bring_an_internal_error_a_catch_by_the_net_or_a_hang(inven
                 links = follow(agent, call(agent, tool.name, sent))
                 for name, arguments in [(tool.name, sent), *links] if tool.annotations.read_only_hint else ():
                     call(agent, name, inventor.with_forged_cursor(name, arguments))
-            for name in (inventor.world.values["file_name"], *TEXTS) if tool.annotations.destructive_hint else ():
-                agents[1].call("restore_file", file_name=name)
+            if not tool.annotations.read_only_hint:
+                mend(inventor.world)
         inventor.world.renew()
 
     served = {tool for tool, outcome in outcomes if outcome == "ok"}
@@ -82,4 +93,4 @@ def test_no_arguments_bring_an_internal_error_a_catch_by_the_net_or_a_hang(inven
     )
     assert not faults, "\n".join(faults)
     # Arguments that never got past validation would prove nothing.
-    assert len(served) >= len(tools) * times(0.5, 1)
+    assert len(served) >= len(tools) * times(0.5, 1), {tool.name for tool in tools} - served

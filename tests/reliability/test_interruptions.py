@@ -6,7 +6,8 @@ from collections import Counter
 
 import pytest
 
-from codekeeper.tools.repo_access import MIRRORS
+from codekeeper.folders.importing import BATCH_FILES
+from codekeeper.services.mirrors import MIRRORS
 from tests.backup_zips import entries, note, zipped
 from tests.commands import plant
 from tests.origins import Origin
@@ -34,24 +35,28 @@ def interrupt(settings, chance):
     assert ends.keys() <= {0, -signal.SIGKILL}
 
 
-def texts_of(prefix, chance):
-    return {f"{prefix}/{number}.md": f"שלום\r\n{chance.randbytes(2_000).hex()}" for number in range(FILES)}
+def texts_of(prefix, chance, files=FILES):
+    return {f"{prefix}/{number}.md": f"שלום\r\n{chance.randbytes(2_000).hex()}" for number in range(files)}
 
 
 def stored(agent, prefix):
     rows = agent.rows("files", "list_files", prefix=f"{prefix}/")
     assert {row["version"] for row in rows} <= {1}
-    return {row["file_name"]: agent.text(row["file_name"]) for row in rows}
+    items = [{"kind": "saved", "file_id": row["id"]} for row in rows]
+    read = [
+        item for at in range(0, len(items), 20) for item in agent.rows("items", "read_batch", items=items[at : at + 20])
+    ]
+    return {item["result"]["file"]["file_name"]: item["result"]["file"]["code"] for item in read}
 
 
 def test_a_killed_folder_import_leaves_whole_files_and_the_next_brings_the_rest(
     interrupt, agent, cli, tmp_path, chance, times
 ):
     for number in range(times(1, 15)):
-        texts = texts_of(prefix := f"round{number}", chance)
+        texts = texts_of(prefix := f"round{number}", chance, files=BATCH_FILES * times(3, 8))
         folder = plant(tmp_path / prefix, texts)
-        interrupt("import", folder, begun=lambda p=prefix: agent.ok("list_files", prefix=f"{p}/")["total"], within=0.02)
-        print(f"{len(arrived := stored(agent, prefix))} of {FILES} had arrived")
+        interrupt("import", folder, begun=lambda p=prefix: agent.ok("list_files", prefix=f"{p}/")["total"], within=0.05)
+        print(f"{len(arrived := stored(agent, prefix))} of {len(texts)} had arrived")
         assert arrived.items() <= texts.items()
         cli.ok("check")
         cli.ok("import", folder)

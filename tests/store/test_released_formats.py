@@ -11,10 +11,10 @@ from sqlalchemy import func, select
 from codekeeper.auth.passwords import sign_in_by_password
 from codekeeper.auth.tokens import identify
 from codekeeper.server.stdio import local_server
+from codekeeper.services.runtime import Runtime
 from codekeeper.store import schema
 from codekeeper.store.checks import find_damage
 from codekeeper.store.engine import STORE_FILE
-from codekeeper.tools.runtime import Runtime
 from tests.agents import connected
 from tests.commands import CommandLine, tree
 from tests.stores.sample import ON_DISK, PASSWORD

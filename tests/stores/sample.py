@@ -16,14 +16,14 @@ from codekeeper.auth.oauth.grants import mint
 from codekeeper.auth.tokens import issue_token
 from codekeeper.moving_in import import_backup
 from codekeeper.server.stdio import local_server
+from codekeeper.services.repo_admin import RepoAdmin
+from codekeeper.services.runtime import Runtime
 from codekeeper.settings import Settings
 from codekeeper.store import accounts, clients, grants, instructions, schema, targets, uploads
 from codekeeper.store.backups import create_backup
 from codekeeper.store.columns import new_id, now
 from codekeeper.store.engine import STORE_FILE
 from codekeeper.store.purging import erase_deleted_rows
-from codekeeper.tools.repo_admin import RepoAdmin
-from codekeeper.tools.runtime import Runtime
 from tests import backup_zips
 from tests.agents import connected
 from tests.commands import CommandLine, plant

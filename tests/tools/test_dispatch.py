@@ -7,13 +7,13 @@ import pytest
 from sqlalchemy import select
 
 from codekeeper.logs import JsonFormatter
+from codekeeper.services.runtime import Runtime
 from codekeeper.settings import Settings
 from codekeeper.store import schema, writes
 from codekeeper.store.engine import STORE_FILE
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import ReadArguments, WriteArguments
 from codekeeper.tools.dispatch import dispatch
-from codekeeper.tools.runtime import Runtime
 
 on_sqlite = pytest.mark.database("sqlite")
 

@@ -5,9 +5,9 @@ import pytest
 from sqlalchemy import select
 
 from codekeeper.server.routes import AGENT_ROUTES
+from codekeeper.services.repo_admin import RepoAdmin
 from codekeeper.store import schema
 from codekeeper.tools.registry import TOOLS
-from codekeeper.tools.repo_admin import RepoAdmin
 from tests.agents import over_http
 from tests.worlds import PRIVATE, World
 

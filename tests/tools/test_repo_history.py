@@ -59,6 +59,14 @@ def test_a_diff_in_pieces_rejoins_to_a_patch_that_git_applies(mirrors, small, ag
     assert tree(checkout) == {name: text.encode() for name, text in after.items()}
 
 
+def test_a_diff_takes_a_path_literally(mirrors, agent):
+    base = mirrors.add({"app/[id]/p.ts": "1\n", "app/i/p.ts": "1\n"})
+    mirrors.push({"app/[id]/p.ts": "meant\n", "app/i/p.ts": "other\n"})
+    answer = agent.ok("repo_diff", repo="r", base=base, path="app/[id]/p.ts")
+    assert [file["path"] for file in answer["files"]] == ["app/[id]/p.ts"]
+    assert ("+meant" in answer["patch"], "+other" in answer["patch"]) == (True, False)
+
+
 def test_a_diff_that_runs_out_of_time_goes_on_from_there(mirrors, agent, monkeypatch):
     base = mirrors.add({"a": "1"})
     mirrors.push({"a": "2", "b": b"\0"})

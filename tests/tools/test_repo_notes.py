@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from codekeeper.services.repo_admin import RepoAdmin
 from codekeeper.store import repos
-from codekeeper.tools.repo_admin import RepoAdmin
 from tests import worst
 from tests.notes import WORST_LABEL, WORST_TEXT, text_from, text_of_row
 from tests.origins import Origin

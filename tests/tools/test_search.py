@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from codekeeper import Keeper, limits
+from codekeeper.services.upkeep import compact_corpora
 from codekeeper.store import purging
-from codekeeper.tools.upkeep import compact_corpora
 from tests import worst
 from tests.mirrors import NAME, PATH, REF
 from tests.origins import Symlink

@@ -55,10 +55,7 @@ def list_users(as_json: JsonOption = False) -> None:
 def disable_user(name: UserName) -> None:
     """End all of a user's credentials at once. Their files and notes stay in the store."""
     with opened() as runtime, runtime.store.transaction() as connection:
-        found = accounts.active_user(connection, name)
-        if not any(each.is_admin and not each.disabled_at for each in accounts.list_users(connection) if each != found):
-            raise Refusal("last_admin", "That is the only admin. First add another: codekeeper user add NAME --admin.")
-        accounts.disable_user(connection, found)
+        found = accounts.disable_unless_last_admin(connection, name)
     say(f"Disabled {found.name}.")
 
 

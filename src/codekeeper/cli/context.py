@@ -9,8 +9,8 @@ import typer
 
 from codekeeper.auth.caller import Caller
 from codekeeper.refusal import Refusal
+from codekeeper.services.runtime import Runtime
 from codekeeper.settings import load_settings
-from codekeeper.tools.runtime import Runtime
 
 UserOption = Annotated[str, typer.Option("--user", metavar="NAME", help="The user to act as.")]
 

@@ -16,13 +16,13 @@ from codekeeper.cli.context import UserOption, acting_as
 from codekeeper.cli.failures import explain
 from codekeeper.cli.output import print_json, printable, warn, write
 from codekeeper.refusal import Refusal
+from codekeeper.services.line_search import LineSearch, search_saved, search_snapshot
+from codekeeper.services.runtime import Runtime
+from codekeeper.services.upkeep import compact_corpora
 from codekeeper.store.accounts import OWNER
 from codekeeper.text.query import Matcher, timeout
-from codekeeper.tools.line_search import LineSearch, search_saved, search_snapshot
 from codekeeper.tools.repo_access import opened_at, readable_repo
-from codekeeper.tools.runtime import Runtime
 from codekeeper.tools.tool import Call
-from codekeeper.tools.upkeep import compact_corpora
 
 app = typer.Typer()
 

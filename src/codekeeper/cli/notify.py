@@ -9,11 +9,11 @@ from codekeeper.auth.caller import Caller
 from codekeeper.cli.context import UserOption, acting_as
 from codekeeper.cli.output import print_table
 from codekeeper.refusal import Refusal
+from codekeeper.services.notifications import send, service_of
+from codekeeper.services.runtime import Runtime
 from codekeeper.store import targets
 from codekeeper.store.accounts import OWNER
 from codekeeper.store.targets import Target
-from codekeeper.tools.notifications import send, service_of
-from codekeeper.tools.runtime import Runtime
 
 app = typer.Typer(no_args_is_help=True, help="Tell a user when their agents write.")
 

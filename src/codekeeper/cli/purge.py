@@ -8,10 +8,10 @@ import typer
 from codekeeper.cli.context import UserOption, acting_as
 from codekeeper.cli.output import print_table, say
 from codekeeper.refusal import Refusal
+from codekeeper.services.forgetting import Forgetting
 from codekeeper.store import purging
 from codekeeper.store.accounts import OWNER
 from codekeeper.store.purging import Trash
-from codekeeper.tools.forgetting import Forgetting
 
 app = typer.Typer()
 

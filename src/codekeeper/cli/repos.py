@@ -11,8 +11,8 @@ from codekeeper.cli.context import UserOption, acting_as
 from codekeeper.cli.output import JsonOption, print_json, print_table, printable, say, warn
 from codekeeper.repos import SyncStatus, without_credentials
 from codekeeper.repos.fetching import Progress
+from codekeeper.services.repo_admin import RepoAdmin
 from codekeeper.store.accounts import OWNER
-from codekeeper.tools.repo_admin import RepoAdmin
 
 repo = typer.Typer(no_args_is_help=True, help="Mirror git repositories, and choose who may read them.")
 

@@ -8,8 +8,8 @@ import typer
 from codekeeper.auth.sessions import has_way_in, issue_link
 from codekeeper.cli.context import UserOption, opened
 from codekeeper.logs import start_logging
+from codekeeper.services.runtime import Runtime
 from codekeeper.store.accounts import OWNER, find_user
-from codekeeper.tools.runtime import Runtime
 
 app = typer.Typer()
 

@@ -10,8 +10,8 @@ from codekeeper.auth.caller import Caller
 from codekeeper.auth.tokens import identify
 from codekeeper.refusal import Refusal
 from codekeeper.server.threads import in_thread
+from codekeeper.services.runtime import Runtime
 from codekeeper.settings import Settings
-from codekeeper.tools.runtime import Runtime
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 

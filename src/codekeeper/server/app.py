@@ -17,9 +17,9 @@ from codekeeper.server.access import KnownHosts
 from codekeeper.server.http import McpEndpoint, session_manager
 from codekeeper.server.responses import refusal_response
 from codekeeper.server.routes import AGENT_ROUTES
+from codekeeper.services.chores import Chores, chores_of
+from codekeeper.services.runtime import Runtime
 from codekeeper.settings import load_settings
-from codekeeper.tools.chores import Chores, chores_of
-from codekeeper.tools.runtime import Runtime
 from codekeeper.web.routes import not_found_page, web_routes
 
 

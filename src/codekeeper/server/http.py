@@ -11,8 +11,8 @@ from codekeeper.server.access import bearer_caller, transport_security
 from codekeeper.server.messages import split_arguments
 from codekeeper.server.protocol import build_server
 from codekeeper.server.responses import read_body
+from codekeeper.services.runtime import Runtime
 from codekeeper.tools.instructions import instructions_for
-from codekeeper.tools.runtime import Runtime
 
 CALLER = "codekeeper.caller"
 ARGUMENTS = "codekeeper.arguments"

@@ -17,7 +17,7 @@ from codekeeper.auth.oauth.documents import document_hosts
 from codekeeper.auth.oauth.parameters import SCOPES, Parameters
 from codekeeper.refusal import Refusal
 from codekeeper.server.responses import RESOURCE_METADATA, read_body
-from codekeeper.tools.runtime import Runtime
+from codekeeper.services.runtime import Runtime
 from codekeeper.web.issuer import MCP_PATHS, issuer_of, resource_path
 
 NO_STORE = {"Cache-Control": "no-store", "Pragma": "no-cache"}

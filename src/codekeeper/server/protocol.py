@@ -11,9 +11,9 @@ from codekeeper import __version__
 from codekeeper.auth.caller import Caller
 from codekeeper.refusal import Refusal
 from codekeeper.server.threads import in_thread
+from codekeeper.services.runtime import Runtime
 from codekeeper.tools.dispatch import dispatch
 from codekeeper.tools.registry import TOOLS, find_tool, tools_for
-from codekeeper.tools.runtime import Runtime
 
 Context = ServerRequestContext[Any, Any]
 

@@ -17,12 +17,12 @@ from codekeeper.refusal import Refusal
 from codekeeper.server.access import bearer_caller
 from codekeeper.server.primer import primer_for
 from codekeeper.server.responses import read_body
+from codekeeper.services.runtime import Runtime
 from codekeeper.store import files
 from codekeeper.store.database import Reader, Store
 from codekeeper.store.files import File
 from codekeeper.store.uploads import add_upload
 from codekeeper.tools.arguments import invalid_arguments
-from codekeeper.tools.runtime import Runtime
 
 # Whatever the text holds, no browser runs it and no cache keeps it.
 INERT = {

@@ -13,10 +13,10 @@ from mcp.server.stdio import stdio_server
 from codekeeper.auth.caller import Caller
 from codekeeper.server.pipes import are_pipes, pipe_streams
 from codekeeper.server.protocol import Context, build_server
+from codekeeper.services.chores import Chores, chores_of
+from codekeeper.services.runtime import Runtime
 from codekeeper.text.names import as_label
-from codekeeper.tools.chores import Chores, chores_of
 from codekeeper.tools.instructions import instructions_for
-from codekeeper.tools.runtime import Runtime
 
 
 def local_server(runtime: Runtime, caller: Caller, on_use: Callable[[], None] = lambda: None) -> Server[Any]:

@@ -62,6 +62,17 @@ def list_users(connection: Connection) -> list[User]:
     return [User(*row) for row in connection.execute(select(*USER_COLUMNS).order_by(users.c.name))]
 
 
+def disable_unless_last_admin(connection: Connection, name: str) -> User:
+    """In a transaction. It holds the admins' rows, so that two of them cannot disable each other at once."""
+    active = select(users.c.id).where(users.c.is_admin, users.c.disabled_at.is_(None)).order_by(users.c.id)
+    admins = set(connection.scalars(active.with_for_update(key_share=True)))
+    user = active_user(connection, name)
+    if admins == {user.id}:
+        raise Refusal("last_admin", "That is the only admin. First add another: `codekeeper user add NAME --admin`.")
+    disable_user(connection, user)
+    return user
+
+
 def disable_user(connection: Connection, user: User) -> None:
     """Every credential is checked against this mark on every use, so all of them end at once."""
     connection.execute(update(users).where(users.c.id == user.id).values(disabled_at=now()))

@@ -16,7 +16,8 @@ def fingerprint(*identity: object) -> str:
 
 def arrived_as(reader: Reader, fingerprint: str) -> str | None:
     is_wanted = (arrivals.c.user_id == reader.user_id, arrivals.c.fingerprint == fingerprint)
-    return reader.connection.scalar(select(arrivals.c.stored_as).where(*is_wanted))
+    stored_as: str | None = reader.connection.scalar(select(arrivals.c.stored_as).where(*is_wanted))
+    return stored_as
 
 
 def record_arrival(writer: Writer, fingerprint: str, stored_as: str) -> None:

@@ -97,9 +97,13 @@ def remove_item(writer: Writer, collection: Collection, file_name: str) -> Colle
     if row is None:
         raise Refusal("not_in_collection", "No file of that name is in it. See codekeeper_get_collection_items.")
     item = _item(row)
-    writer.connection.execute(delete(items).where(*_in(collection), items.c.number == item.number))
-    _touch(writer, collection, writer.now)
+    remove_file(writer, collection, item.file)
     return item
+
+
+def remove_file(writer: Writer, collection: Collection, file: File) -> None:
+    if writer.connection.execute(delete(items).where(*_in(collection), items.c.file_key == file.key)).rowcount:
+        _touch(writer, collection, writer.now)
 
 
 def folder_name(name: str) -> str:

@@ -26,7 +26,7 @@ class Collection:
 
 _COLUMNS = collections.c["id", "number", "name", "description", "created_at", "updated_at"]
 _ITEMS_COUNT = select(func.count()).where(collection_items.c.collection_id == collections.c.id).scalar_subquery()
-_ALL = select(*_COLUMNS, _ITEMS_COUNT).order_by(collections.c.number)
+_ALL = select(*_COLUMNS, _ITEMS_COUNT.label("items_count")).order_by(collections.c.number)
 
 
 def require_collection(reader: Reader, collection_id: str) -> Collection:
@@ -43,7 +43,7 @@ def find_collection_named(reader: Reader, name: str) -> Collection | None:
 def list_collections(reader: Reader, *, start: int = 0, limit: int | None = None) -> list[Collection]:
     """Oldest first, from the number `start` on."""
     query = _ALL.where(collections.c.user_id == reader.user_id, collections.c.number >= start).limit(limit)
-    return [Collection(*row) for row in reader.connection.execute(query)]
+    return [Collection(**row._asdict()) for row in reader.connection.execute(query)]
 
 
 def create_collection(
@@ -74,4 +74,4 @@ def create_collection(
 
 def _find(reader: Reader, condition: ColumnElement[bool]) -> Collection | None:
     row = reader.connection.execute(_ALL.where(collections.c.user_id == reader.user_id, condition)).first()
-    return Collection(*row) if row else None
+    return Collection(**row._asdict()) if row else None

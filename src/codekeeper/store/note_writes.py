@@ -36,7 +36,7 @@ def create_note(
 ) -> Note:
     note_id = new_id()
     row = {"color": DEFAULT_COLOR, "mode": None if target.file_key else MODES[0], "is_minimized": False}
-    values = row | _newest(1, text) | fields.checked()
+    values: dict[str, Any] = row | _newest(1, text) | fields.checked()
     _check_line(writer, target, fields.line)
     _check_room(writer, target)
     _check_title(writer, target, values.get("title"))

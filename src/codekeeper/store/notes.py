@@ -131,7 +131,8 @@ def count_notes(reader: Reader, target: Target) -> int:
 
 def id_of_titled(reader: Reader, target: Target, title: str) -> str | None:
     query = select(notes.c.id).where(notes.c.user_id == reader.user_id, *_on(target), _is_live, notes.c.title == title)
-    return reader.connection.scalar(query)
+    note_id: str | None = reader.connection.scalar(query)
+    return note_id
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from codekeeper.answers.request import Request
 from codekeeper.answers.writes import fit_written, receipt
 from codekeeper.auth.caller import LOCAL, Caller
 from codekeeper.refusal import Refusal
+from codekeeper.services.runtime import Runtime
 from codekeeper.store.columns import now
 from codekeeper.store.retries import RetryKey, first_answer, keep_answer
 from codekeeper.store.usage import Usage
 from codekeeper.tools.arguments import Arguments
-from codekeeper.tools.runtime import Runtime
 from codekeeper.tools.tool import Call, Tool
 
 logger = logging.getLogger(__name__)

@@ -8,14 +8,12 @@ from dataclasses import dataclass, field
 from codekeeper.answers.repo_files import short_path, short_ref
 from codekeeper.answers.request import invalid_cursor
 from codekeeper.refusal import Refusal
-from codekeeper.repos import Entry, Mirror, Repository, Snapshot
+from codekeeper.repos import Entry, Repository, Snapshot
 from codekeeper.repos.paths import similar
+from codekeeper.services.mirrors import mirror_of
 from codekeeper.store import repos
 from codekeeper.store.repos import Repo
-from codekeeper.tools.runtime import Runtime
 from codekeeper.tools.tool import Call
-
-MIRRORS = "mirrors"
 
 
 @dataclass
@@ -23,10 +21,6 @@ class PinnedCall(Call):
     """One of several calls that must see the same commits, which they note in `pins`."""
 
     pins: dict[str, str] = field(default_factory=dict)
-
-
-def mirror_of(runtime: Runtime, repo: Repo) -> Mirror:
-    return Mirror(runtime.settings.home / MIRRORS / repo.id, repo.secret_patterns)
 
 
 def readable_repo(call: Call, name: str) -> Repo:

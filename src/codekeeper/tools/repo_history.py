@@ -16,9 +16,10 @@ from codekeeper.answers.repo_files import ECHOED_BYTES, revision, short_path, sh
 from codekeeper.answers.request import Request
 from codekeeper.refusal import Refusal
 from codekeeper.repos import Commit, Ref
+from codekeeper.services.mirrors import mirror_of
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import ReadArguments, clamped
-from codekeeper.tools.repo_access import mirror_of, note_path, opened_at, readable_repo
+from codekeeper.tools.repo_access import note_path, opened_at, readable_repo
 from codekeeper.tools.repos import RefName
 from codekeeper.tools.tool import Call
 

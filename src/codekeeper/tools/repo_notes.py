@@ -6,6 +6,7 @@ from codekeeper.answers.budget import Json
 from codekeeper.answers.paging import Item, fill
 from codekeeper.refusal import Refusal
 from codekeeper.repos.paths import checked_path
+from codekeeper.services.mirrors import mirror_of
 from codekeeper.store import notes
 from codekeeper.store.database import Writer
 from codekeeper.store.notes import Target
@@ -15,7 +16,6 @@ from codekeeper.tools import tool
 from codekeeper.tools.arguments import ReadArguments
 from codekeeper.tools.note_access import open_repo
 from codekeeper.tools.note_targets import Listing, NewTitledNote
-from codekeeper.tools.repo_access import mirror_of
 from codekeeper.tools.tool import Call
 
 

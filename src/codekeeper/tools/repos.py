@@ -21,13 +21,14 @@ from codekeeper.answers.repo_files import (
 )
 from codekeeper.repos import Entry, FilePattern, Snapshot, SyncStatus, without_credentials
 from codekeeper.repos.caching import RowCache
+from codekeeper.services.mirrors import mirror_of
 from codekeeper.store.repos import Repo, readable_repos
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import Page, ReadArguments, clamped
 from codekeeper.tools.docs import is_published
 from codekeeper.tools.modes import ModeArguments
-from codekeeper.tools.repo_access import mirror_of, note_path, opened_at, readable_repo
+from codekeeper.tools.repo_access import note_path, opened_at, readable_repo
 from codekeeper.tools.tool import Call
 
 RefName = Annotated[str | None, Field(description="Branch, tag or commit")]

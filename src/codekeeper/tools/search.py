@@ -14,12 +14,12 @@ from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.repo_files import GET_REPO_FILE, revision, short_path
 from codekeeper.answers.request import Request
 from codekeeper.refusal import Refusal
+from codekeeper.services.file_search import Found, Position, search_files
+from codekeeper.services.line_search import search_snapshot
 from codekeeper.text.query import Hit, Matcher
 from codekeeper.text.words import Words
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import ReadArguments, clamped
-from codekeeper.tools.file_search import Found, Position, search_files
-from codekeeper.tools.line_search import search_snapshot
 from codekeeper.tools.modes import ContextLines, MaxResults
 from codekeeper.tools.repo_access import opened_at, readable_repo
 from codekeeper.tools.repos import Glob, RefName

@@ -10,9 +10,9 @@ from codekeeper.answers.budget import Json
 from codekeeper.answers.document import Document, Mode
 from codekeeper.answers.request import Request
 from codekeeper.auth.caller import Caller
+from codekeeper.services.runtime import Runtime
 from codekeeper.store.database import Reader, Writer
 from codekeeper.tools.arguments import Arguments
-from codekeeper.tools.runtime import Runtime
 
 PREFIX = "codekeeper_"
 

@@ -3,6 +3,7 @@
 import re
 
 _RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+")
+_MARKUP = re.compile(r"<[^>]*>|&[#\w]+;")
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 
@@ -18,3 +19,8 @@ def leaning(text: str) -> int:
 
 def direction(text: str) -> str:
     return "rtl" if leaning(text) > 0 else "ltr"
+
+
+def line_direction(html: str, is_prose: bool) -> str:
+    """Of a painted line. Code always runs from the left."""
+    return direction(_MARKUP.sub("", html)) if is_prose else "ltr"

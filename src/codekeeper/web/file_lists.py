@@ -6,10 +6,10 @@ from markupsafe import Markup
 from starlette.responses import Response
 
 from codekeeper import limits
+from codekeeper.services.file_search import Position, search_files
 from codekeeper.store import listing
 from codekeeper.text.query import Matcher
 from codekeeper.text.words import Words
-from codekeeper.tools.file_search import Position, search_files
 from codekeeper.web.code import PROSE_LANGUAGES
 from codekeeper.web.highlighting import painted
 from codekeeper.web.pages import Pages

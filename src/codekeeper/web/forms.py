@@ -45,6 +45,10 @@ class Form:
     def __contains__(self, name: str) -> bool:
         return bool(self.all(name))
 
+    def get(self, name: str) -> str | None:
+        """Stripped, or None when it was not sent."""
+        return self[name].strip() if name in self else None
+
     def all(self, name: str) -> list[str]:
         return [value for key, value in self.fields if key == name]
 
@@ -56,6 +60,12 @@ class Form:
         """`default` for anything but a positive whole number."""
         digits = self[name].strip()
         return (int(digits) if digits.isdecimal() and len(digits) <= MAX_NUMBER_DIGITS else 0) or default
+
+    def page(self, total: int, rows: int = limits.PAGE_ROWS) -> tuple[int, int, int]:
+        """The page that is asked for or else the last, how many there are, and the rows before it."""
+        last = max(1, -(-total // rows))
+        page = min(self.number("page", 1), last)
+        return page, last, (page - 1) * rows
 
 
 def _bounded(request: Request, max_bytes: int) -> Request:

@@ -27,6 +27,7 @@ _KINDS = {
     "renamed": ("renamed a file to", "file"),
     "deleted": ("deleted", "trash"),
     "restored": ("restored", "restore"),
+    "purged": ("emptied the trash", "trash"),
     "note_created": ("left a note on", "note"),
     "note_edited": ("edited a note on", "note"),
     "note_deleted": ("deleted a note on", "trash"),
@@ -70,11 +71,13 @@ def _activity(reader: Reader, event: Event) -> Activity:
     if event.note_id:
         note = find_note(reader, event.note_id)
         subject = note and (note.file_name or note.repo_path or "a board")
-        return Activity(event, verb, symbol, subject or "something that is gone", note and note_url(note))
+        return Activity(event, verb, symbol, subject or "something that is gone", note_url(note) if note else None)
     version = find_version(reader, event.file_key, event.version) if event.file_key and event.version else None
-    url = version and f"/files/{event.file_key}"
+    url = f"/files/{event.file_key}" if version else None
     # A file that comes out of the trash is restored too, but has no new version.
-    has_diff = version and (event.kind in ("created", "edited") or version.created_at == event.at)
+    has_diff = version and (
+        event.kind in ("created", "edited") or (event.kind == "restored" and version.created_at == event.at)
+    )
     return Activity(
         event, verb, symbol, event.file_name or "", url, f"{url}/diff?to={event.version}" if has_diff else None
     )

@@ -155,8 +155,10 @@ class _Finisher:
         added = f' dir="{"rtl" if element.leaning > 0 else "ltr"}"' if name in _BLOCKS and element.leaning else ""
         if name in _HEADINGS:
             added += f' id="{self._anchor(element, int(name[1]))}"'
-        self._pieces[element.place] = f"{self._pieces[element.place][:-1]}{added}>"
-        self._pieces.append(f"</{name}>")
+        # An item that runs against its list leaves its bullet on the list's side.
+        opening, closing = ("<li><div", "</div>") if name == "li" else (self._pieces[element.place][:-1], "")
+        self._pieces[element.place] = f"{opening}{added}>"
+        self._pieces.append(f"{closing}</{name}>")
 
     def _anchor(self, heading: _Element, level: int) -> str:
         """Spelt as GitHub spells it, so that a document's links to its own headings work."""

@@ -9,6 +9,7 @@ from codekeeper.store.database import Reader
 from codekeeper.store.note_fields import color_name
 from codekeeper.store.note_versions import text_of, versions_down_from
 from codekeeper.store.notes import Note, Target, list_notes
+from codekeeper.web.addresses import repo_url
 from codekeeper.web.markdown import render_markdown
 from codekeeper.web.textarea import Textarea
 
@@ -59,4 +60,5 @@ def note_url(note: Note) -> str:
     if note.file_key:
         line = f"?line={note.line}" if note.line and not note.is_orphaned else ""
         return f"/files/{note.file_key}{line}#note-{note.id}"
-    return f"/boards/{note.board_id}#note-{note.id}" if note.board_id else f"/repos/{note.repo_name}"
+    place = repo_url(note.repo_name, path=note.repo_path) if note.repo_name else f"/boards/{note.board_id}"
+    return f"{place}#note-{note.id}"

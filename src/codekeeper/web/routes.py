@@ -4,7 +4,27 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 
-from codekeeper.web import consent, editor, file_changes, file_lists, file_notes, file_view, history, home, sign_in
+from codekeeper.web import (
+    admin_repos,
+    admin_users,
+    boards,
+    collections,
+    consent,
+    dashboard,
+    editor,
+    file_changes,
+    file_lists,
+    file_notes,
+    file_view,
+    history,
+    home,
+    note_editor,
+    repo_commits,
+    repo_files,
+    repo_search,
+    settings,
+    sign_in,
+)
 from codekeeper.web.errors import not_found
 from codekeeper.web.pages import Endpoint
 from codekeeper.web.templating import STATIC
@@ -21,6 +41,16 @@ PAGES = [
     file_notes.pages,
     editor.pages,
     history.pages,
+    note_editor.pages,
+    boards.pages,
+    collections.pages,
+    repo_files.pages,
+    repo_commits.pages,
+    repo_search.pages,
+    settings.pages,
+    admin_users.pages,
+    admin_repos.pages,
+    dashboard.pages,
 ]
 
 

@@ -9,7 +9,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from codekeeper.store.columns import now
-from codekeeper.web.direction import direction
+from codekeeper.web.addresses import repo_url
+from codekeeper.web.direction import direction, line_direction
 from codekeeper.web.hidden import revealed
 from codekeeper.web.icons import icon
 
@@ -71,6 +72,6 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.globals.update(icon=icon, static=static)
+templates.globals.update(icon=icon, static=static, repo_url=repo_url)
 templates.filters.update(name=name, path=path, count=count, size=size, ago=ago, sentence=sentence)
-templates.filters.update(revealed=revealed, direction=direction)
+templates.filters.update(revealed=revealed, direction=direction, line_direction=line_direction)

@@ -13,8 +13,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from codekeeper.auth.caller import Caller
 from codekeeper.auth.sessions import session_caller
 from codekeeper.refusal import Refusal
+from codekeeper.services.runtime import Runtime
 from codekeeper.store.database import Reader, Writer
-from codekeeper.tools.runtime import Runtime
 from codekeeper.web import cookies
 from codekeeper.web.forms import Form
 from codekeeper.web.templating import templates

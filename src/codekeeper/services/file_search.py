@@ -9,13 +9,13 @@ from typing import NamedTuple
 from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.search import Loader
+from codekeeper.services.file_index import Indexed, Shelf
+from codekeeper.services.runtime import Runtime
 from codekeeper.store import catalog
 from codekeeper.store.database import Reader
 from codekeeper.store.files import File
 from codekeeper.text.query import Hit
 from codekeeper.text.words import Words
-from codekeeper.tools.file_index import Indexed, Shelf
-from codekeeper.tools.runtime import Runtime
 
 MATCHES = 3
 

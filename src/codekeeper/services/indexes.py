@@ -7,8 +7,8 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from codekeeper.search import Corpus
-from codekeeper.tools.file_index import FileIndex
-from codekeeper.tools.repo_index import RepoIndex
+from codekeeper.services.file_index import FileIndex
+from codekeeper.services.repo_index import RepoIndex
 
 OPEN_INDEXES = 32
 

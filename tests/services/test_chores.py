@@ -9,10 +9,10 @@ import pytest
 from sqlalchemy import func, select
 
 from codekeeper.refusal import Refusal
+from codekeeper.services.chores import Chore, Chores, chores_of
 from codekeeper.store import schema
 from codekeeper.store.columns import now
 from codekeeper.store.uploads import add_upload
-from codekeeper.tools.chores import Chore, Chores, chores_of
 from tests.servers import COMMAND, WAIT_SECONDS, environment, free_port, wait_until
 
 

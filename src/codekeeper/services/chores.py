@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from codekeeper.refusal import Refusal
+from codekeeper.services import upkeep
+from codekeeper.services.forgetting import Forgetting
+from codekeeper.services.runtime import Runtime
 from codekeeper.store.expiry import remove_expired
-from codekeeper.tools import upkeep
-from codekeeper.tools.forgetting import Forgetting
-from codekeeper.tools.runtime import Runtime
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """Taking purged text out of this host's caches. Servers follow the store, so a purge on any host reaches them all."""
 
+from codekeeper.services.runtime import Runtime
 from codekeeper.store.purging import last_purges
-from codekeeper.tools.runtime import Runtime
 
 
 class Forgetting:

@@ -9,9 +9,9 @@ from contextlib import suppress
 
 from codekeeper.refusal import Refusal
 from codekeeper.repos import Mirror
+from codekeeper.services.mirrors import MIRRORS, mirror_of
+from codekeeper.services.runtime import Runtime
 from codekeeper.store.repos import Repo, all_repos
-from codekeeper.tools.repo_access import MIRRORS, mirror_of
-from codekeeper.tools.runtime import Runtime
 
 logger = logging.getLogger(__name__)
 

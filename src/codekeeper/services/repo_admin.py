@@ -11,13 +11,13 @@ from codekeeper.refusal import Refusal
 from codekeeper.repos import SyncStatus, checked_url, without_credentials
 from codekeeper.repos.fetching import Progress
 from codekeeper.repos.paths import checked_path, similar
+from codekeeper.services.mirrors import mirror_of
+from codekeeper.services.runtime import Runtime
 from codekeeper.store import accounts, repos
 from codekeeper.store.accounts import User
 from codekeeper.store.columns import new_id, now
 from codekeeper.store.repos import Repo
 from codekeeper.text.secrets import DEFAULT_SECRET_PATTERNS, SecretPaths
-from codekeeper.tools.repo_access import mirror_of
-from codekeeper.tools.runtime import Runtime
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

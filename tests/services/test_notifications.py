@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from codekeeper.services.notifications import Notifier
 from codekeeper.store import schema, targets
 from codekeeper.store.columns import EPOCH, now
-from codekeeper.tools.notifications import Notifier
 from tests.agents import over_stdio
 from tests.receivers import receiving
 from tests.servers import wait_until

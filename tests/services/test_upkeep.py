@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from codekeeper.tools.runtime import Runtime
-from codekeeper.tools.upkeep import MirrorUpkeep
+from codekeeper.services.runtime import Runtime
+from codekeeper.services.upkeep import MirrorUpkeep
 from tests.servers import WAIT_SECONDS
 
 pytestmark = pytest.mark.database("sqlite")

@@ -2,14 +2,15 @@
 
 from codekeeper.auth.caller import Caller
 from codekeeper.outline import Outliner
+from codekeeper.services.analytics import PostHogSink
+from codekeeper.services.indexes import Indexes
+from codekeeper.services.notifications import Notifier
 from codekeeper.settings import Settings
 from codekeeper.store.accounts import OWNER, active_user
 from codekeeper.store.database import Store
 from codekeeper.store.rates import RateLimit
 from codekeeper.store.usage import UsageLog
-from codekeeper.tools.analytics import PostHogSink
-from codekeeper.tools.indexes import Indexes
-from codekeeper.tools.notifications import Notifier
+from codekeeper.store.usage_totals import UsageTotals
 
 
 class Runtime:
@@ -20,6 +21,7 @@ class Runtime:
         self.outliner = Outliner()
         self.indexes = Indexes(settings.home / "search")
         self.usage = UsageLog(self.store, sink)
+        self.usage_totals = UsageTotals(self.store)
         self.rates = RateLimit(self.store, settings.rate_limit_per_minute)
         self.notifier = Notifier(self.store)
 

@@ -1,0 +1,17 @@
+"""The addresses of repositories. A name may hold slashes, but never a tilde, which so stands in for them."""
+
+from urllib.parse import quote, urlencode
+
+
+def repo_slug(name: str) -> str:
+    return quote(name.replace("/", "~"))
+
+
+def repo_name_of(slug: str) -> str:
+    return slug.replace("~", "/")
+
+
+def repo_url(name: str, page: str = "", /, **query: object) -> str:
+    """Empty parameters are left out."""
+    given = urlencode({key: value for key, value in query.items() if value}, safe="/")
+    return f"/repos/{repo_slug(name)}{page}" + (f"?{given}" if given else "")
