@@ -2,15 +2,20 @@ import hashlib
 import multiprocessing
 import os
 import random
+import re
 import shutil
 import subprocess
 import time
+import unicodedata
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from codekeeper.refusal import Refusal
 from codekeeper.search import Corpus, Selection
+from codekeeper.search.layout import Layout
 from codekeeper.text.query import Matcher
 
 
@@ -270,3 +275,36 @@ def test_results_equal_git_greps(tmp_path, corpus, blobs):
         output = subprocess.run(command, cwd=tree, capture_output=True, timeout=20).stdout
         expected = [tuple(map(int, row.split(b":")[:2])) for row in output.splitlines()]
         assert search(selection, blobs, query, regex=regex, case_sensitive=exact) == expected, query
+
+
+WORDY = st.text("ab ß_S.-\né\u0301eİi\u212akשׁ\u05c1", max_size=30)
+
+
+@given(text=WORDY, data=st.data(), regex=st.booleans(), case_sensitive=st.booleans())
+def test_a_vocabulary_never_hides_a_match(tmp_path_factory, text, data, regex, case_sensitive):
+    line = data.draw(st.sampled_from(text.split("\n")))
+    query = line[data.draw(st.slices(len(line)).filter(lambda part: part.step == 1))] or "a"
+    query = data.draw(st.sampled_from([query, query.upper(), unicodedata.normalize("NFD", query)]))
+    matcher = Matcher(f"{re.escape(query)}|zz" if regex else query, regex=regex, case_sensitive=case_sensitive)
+    blobs = Blobs()
+    # Repeated, since a vocabulary is kept only where it is much shorter than the text.
+    selection = Selection(Corpus(tmp_path_factory.mktemp("corpus")), blobs.keys(repeated := f"{text}\n".encode() * 20))
+    assert selection.scan(matcher, blobs, soon()).total == matcher.count(repeated)
+
+
+def test_text_is_not_read_for_a_word_that_it_lacks(corpus, blobs):
+    keys = blobs.keys(b"hay stack\n" * 30_000, b"hay, Needles\n" * 30_000)
+    Selection(corpus, keys).scan(Matcher("hay"), blobs, soon())
+    pack = corpus.current()
+    layout = Layout.of([pack.blobs[key] for key in keys], pack)
+
+    def read_for(query, **options):
+        return [run.indexes for run in layout.candidates(Matcher(query, **options).pattern, pack.view)]
+
+    assert (read_for("y, NEEDLE"), read_for("straw"), read_for(", ")) == ([[1]], [], [[0], [1]])
+    assert (read_for(r"(straw|stack)\d*", regex=True), read_for(r"\d+", regex=True)) == ([[0]], [[0], [1]])
+
+
+def test_a_decomposed_word_is_found_composed_by_a_literal_and_as_it_is_by_a_regex(corpus, blobs):
+    selection = Selection(corpus, blobs.keys("cafe\u0301\n".encode() * 20))
+    assert len(search(selection, blobs, "caf\u00e9")) == len(search(selection, blobs, "cafe.", regex=True)) == 20

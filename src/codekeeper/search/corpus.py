@@ -55,8 +55,9 @@ class Corpus:
     def compact(self, live: Iterable[bytes]) -> bool:
         """Drop every other key, if that frees a third of the file. Deciding takes one look-up for each key."""
         pack, keep = self.current(), set(live)
-        waste = pack.end - sum(blob.stop - blob.start + len(key) for key in keep if (blob := pack.blobs.get(key)))
-        if waste < max(pack.end // 3, MIN_WASTE_BYTES):
+        sizes = {key: blob.stop - blob.start + len(key) for key, blob in pack.blobs.copy().items()}
+        waste = sum(size for key, size in sizes.items() if key not in keep)
+        if waste < max(sum(sizes.values()) // 3, MIN_WASTE_BYTES):
             return False
         with _or_unavailable(), self._writing():
             self._rewrite(keep.__contains__)

@@ -1,6 +1,6 @@
 """The corpus file: batches of blobs, appended and never changed.
 
-    batch  = checksum, table size, text size, table, text
+    batch  = checksum, table size, text size, vocabulary size, table, text, vocabulary
     table  = for each blob: its size, its flags, the size of its key, its key
     text   = the blobs end to end, each `terminated`, so that neighbours are searched as one
 
@@ -19,10 +19,10 @@ from codekeeper.text.query import Bytes, terminated
 
 BATCH_BYTES = 256 * KIB
 # The first seed. A file of another format fails its first checksum and is built anew.
-FORMAT = 1
+FORMAT = 2
 
 _CHECKSUM = struct.Struct("<Q")
-_SIZES = struct.Struct("<II")
+_SIZES = struct.Struct("<III")
 _ENTRY = struct.Struct("<IBB")
 _NFC, _UNTERMINATED = 1, 2
 
@@ -30,12 +30,16 @@ Item = tuple[bytes, bytes]
 
 
 class Blob(NamedTuple):
-    """Where a text lies in the file. `stop` is `end`, or one past it where an LF was added."""
+    """Where a text lies in the file. `stop` is `end`, or one past it where an LF was added.
+
+    `words` is where the vocabulary of its batch lies.
+    """
 
     start: int
     end: int
     stop: int
     nfc: bool
+    words: tuple[int, int]
 
 
 class Pack:
@@ -81,16 +85,17 @@ class Pack:
 
     def _index(self, batch: int) -> int:
         """Record the blobs of a batch, and return where it ends."""
-        table_size: int = _SIZES.unpack_from(self.view, batch + _CHECKSUM.size)[0]
+        table_size, text_size, words_size = _SIZES.unpack_from(self.view, batch + _CHECKSUM.size)
         entry = batch + _CHECKSUM.size + _SIZES.size
         start = table_end = entry + table_size
+        words: tuple[int, int] = (start + text_size, start + text_size + words_size)
         while entry < table_end:
             size, flags, key_size = _ENTRY.unpack_from(self.view, entry)
             entry += _ENTRY.size + key_size
-            blob = Blob(start, start + size, start + size + bool(flags & _UNTERMINATED), bool(flags & _NFC))
+            blob = Blob(start, start + size, start + size + bool(flags & _UNTERMINATED), bool(flags & _NFC), words)
             self.blobs[bytes(self.view[entry - key_size : entry])] = blob
             start = blob.stop
-        return start
+        return words[1]
 
 
 def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -108,14 +113,19 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 def encode(batch: list[Item], seed: int) -> tuple[bytes, int]:
     """The bytes of a batch of valid UTF-8 texts, and the seed of the next."""
-    from codekeeper.text.literal import is_nfc
+    from codekeeper.text.literal import composed, is_nfc
+    from codekeeper.text.vocabulary import vocabulary
 
-    entries, texts = [], []
+    entries, texts, respelt = [], [], []
     for key, text in batch:
         texts.append(terminated(text))
         flags = _NFC * is_nfc(text) + _UNTERMINATED * (len(texts[-1]) > len(text))
+        # A literal is matched against the composed text, and a regex against the text as it is.
+        respelt += [] if flags & _NFC else [composed(texts[-1])]
         entries.append(_ENTRY.pack(len(text), flags, len(key)) + key)
-    body = b"".join([_SIZES.pack(sum(map(len, entries)), sum(map(len, texts))), *entries, *texts])
+    table, lines = b"".join(entries), b"".join(texts)
+    parts = [table, lines, vocabulary(b"".join([lines, *respelt]))]
+    body = b"".join([_SIZES.pack(*map(len, parts)), *parts])
     checksum = _hash(body, seed)
     return _CHECKSUM.pack(checksum) + body, checksum
 

@@ -24,9 +24,10 @@ class Scan:
         self._view = view
         self._unloaded = set(unloaded)
         self._deadline = deadline
-        self._counts: list[int | None] = [None] * len(layout.runs)
+        self._runs = list(layout.candidates(matcher.pattern, view))
+        self._counts: list[int | None] = [None] * len(self._runs)
         self._count(count_by)
-        self.total = sum((count or 0) * run.weight for count, run in zip(self._counts, layout.runs, strict=True))
+        self.total = sum((count or 0) * run.weight for count, run in zip(self._counts, self._runs, strict=True))
         self.exact = not unloaded and None not in self._counts
         self.stopped_at: tuple[int, int] | None = None
 
@@ -37,7 +38,7 @@ class Scan:
         the place they started at, asking again may never get further: refuse with `timeout`.
         """
         self.stopped_at = None
-        possible = (run.indexes for count, run in zip(self._counts, self._layout.runs, strict=True) if count != 0)
+        possible = (run.indexes for count, run in zip(self._counts, self._runs, strict=True) if count != 0)
         for current in sorted(i for i in chain(self._unloaded, *possible) if i >= index):
             place = (current, line if current == index else 1)
             blob = self._layout.blobs[current]
@@ -57,7 +58,7 @@ class Scan:
                 return
 
     def _count(self, deadline: float) -> None:
-        queue = enumerate(self._layout.runs)
+        queue = enumerate(self._runs)
         if not self._matcher.pattern.parallel:
             self._drain(queue, deadline)
             return

@@ -32,11 +32,10 @@ class Selection:
         layout, view, _ = self._prepare(load, deadline)
         blobs = cast(list[Blob], layout.blobs)
         found: list[set[int]] = [set() for _ in words]
-        # Runs are the outer loop, so that only the first word reads from main memory.
-        for run in layout.runs:
-            for word, indexes in zip(words, found, strict=True):
+        for word, indexes in zip(words, found, strict=True):
+            occurs = word.pattern.occurs
+            for run in layout.candidates(word.pattern, view):
                 check_deadline(deadline)
-                occurs = word.pattern.occurs
                 if occurs(view[run.start : run.stop], run.nfc, deadline):
                     indexes.update(
                         [i for i in run.indexes if occurs(view[blobs[i].start : blobs[i].stop], run.nfc, deadline)]

@@ -8,6 +8,7 @@ import stringzilla as sz
 
 from codekeeper.limits import KIB
 from codekeeper.text.query import Bytes
+from codekeeper.text.vocabulary import Clue
 
 # Up to this many matching lines in a window are found faster than the window is folded.
 FEW_LINES = 8
@@ -22,15 +23,16 @@ class Literal:
     def __init__(self, query: str, case_sensitive: bool) -> None:
         self._caseless = not case_sensitive
         self._find = sz.utf8_uncased_search if self._caseless else sz.find
-        self._query = bytes(_composed(query.encode()))
+        self._query = bytes(composed(query.encode()))
         self._needle: bytes = sz.utf8_uncased_fold(self._query) if self._caseless else self._query
         self._lookalikes = [c.encode() for c in FOLDS_TO_ASCII if _can_overlap(c.casefold().encode(), self._needle)]
+        self.clue = Clue(self._query)
 
     def occurs(self, text: Bytes, nfc: bool, deadline: float | None) -> bool:
-        return bool(self._find(text if nfc else _composed(text), self._query) >= 0)
+        return bool(self._find(text if nfc else composed(text), self._query) >= 0)
 
     def count(self, window: Bytes, nfc: bool, deadline: float | None) -> int:
-        text = memoryview(window if nfc else _composed(window))
+        text = memoryview(window if nfc else composed(window))
         for count in range(FEW_LINES):
             found = self._find(text, self._query)
             if found < 0:
@@ -48,7 +50,7 @@ class Literal:
         return sum(map(sz.contains, gaps, repeat("\n")))
 
     def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
-        text = bytes(self._folded(_composed(window)))
+        text = bytes(self._folded(composed(window)))
         index = start = 0
         while start < len(text) and (found := sz.find(text, self._needle, start)) >= 0:
             index += text.count(b"\n", start, found)
@@ -57,7 +59,7 @@ class Literal:
 
     def span(self, line: str, deadline: float | None) -> tuple[int, int]:
         raw = line.encode()
-        text = bytes(_composed(raw))
+        text = bytes(composed(raw))
         head = text[: self._find(text, self._query)]
         start = len(head.decode()) if raw.startswith(head) else _equivalent_length(line, head)
         return start, start + len(self._query.decode())
@@ -87,7 +89,7 @@ def holds_any(text: Bytes, characters: list[bytes]) -> bool:
     return any(sz.contains(part, character) for character in characters)
 
 
-def _composed(text: Bytes) -> Bytes:
+def composed(text: Bytes) -> Bytes:
     return text if is_nfc(text) else sz.utf8_norm(text, "NFC")
 
 

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.text import snippets
+
+if TYPE_CHECKING:
+    from codekeeper.text.vocabulary import Clue
 
 Bytes = bytes | memoryview
 
@@ -29,6 +31,7 @@ class Pattern(Protocol):
 
     window_bytes: int
     parallel: bool
+    clue: "Clue"
 
     def occurs(self, text: Bytes, nfc: bool, deadline: float | None) -> bool:
         """Whether any line matches."""
@@ -73,13 +76,13 @@ class Matcher:
     ) -> Iterator[Hit]:
         """One hit for each matching line from `first_line` on, found as it is asked for."""
         text = repaired(data)
-        number = max(first_line, 1)
-        for start, window in self._windows(terminated(text), _line_start(text, number), deadline):
-            lengths: list[int] = []
+        lines, number = terminated(text), max(first_line, 1)
+        for start, window in self._windows(lines, _skip_lines(text, 0, number - 1), deadline):
+            low, last = start, 0
             for index in self.pattern.indexes(window, deadline):
                 check_deadline(deadline)
-                lengths = lengths or [0, *accumulate(map(len, bytes(window).split(b"\n")))]
-                low, high = start + lengths[index] + index, start + lengths[index + 1] + index
+                low, last = _skip_lines(text, low, index - last), index
+                high = lines.index(b"\n", low)
                 snippet, offset = snippets.around(text[low:high].decode(), lambda s: self.pattern.span(s, deadline))
                 before, after = snippets.before(text, low, context), snippets.after(text, high, context)
                 yield Hit(number + index, snippet, offset, before, after)
@@ -131,9 +134,9 @@ def _line_end(view: memoryview, position: int) -> int:
     return int(stringzilla.find(view, "\n", position)) + 1
 
 
-def _line_start(text: bytes, number: int) -> int:
-    """Where a line starts, or the end of the text if it has fewer."""
-    start, block, left = 0, 4 * limits.KIB, number - 1
+def _skip_lines(text: bytes, start: int, count: int) -> int:
+    """Where the line starts that is so many further on, or the end of the text if it has fewer."""
+    block, left = limits.KIB, count
     while start < len(text) and (ends := text.count(b"\n", start, start + block)) < left:
         start, left = start + block, left - ends
     if start >= len(text):

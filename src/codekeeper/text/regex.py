@@ -15,6 +15,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.text import regex_syntax
 from codekeeper.text.query import Bytes, check_deadline, timeout
 from codekeeper.text.sieve import Sieve
+from codekeeper.text.vocabulary import Clue
 
 BOM = "\ufeff".encode()
 
@@ -44,6 +45,7 @@ class Regex:
         self._keeps_cr = regex_syntax.asks_for_cr(query)
         required = regex_syntax.required(query)
         self._sieve = Sieve(required, case_sensitive and not regex_syntax.sets_flags(query))
+        self.clue = Clue(*map(str.encode, required))
         # RE2 releases the GIL and the sieve holds it, so threads only help where the sieve has little to go on.
         self.parallel = min(map(len, required), default=0) < 2
 
