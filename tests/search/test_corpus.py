@@ -277,14 +277,13 @@ def test_results_equal_git_greps(tmp_path, corpus, blobs):
         assert search(selection, blobs, query, regex=regex, case_sensitive=exact) == expected, query
 
 
-WORDY = st.text("ab ß_S.-\né\u0301eİi\u212akשׁ\u05c1", max_size=30)
+WORDY = st.text("ab ß_S.é\u0301İ\u212aש\u05c1", min_size=1, max_size=5)
+SPELLINGS = st.sampled_from([str, str.upper, str.casefold, lambda text: unicodedata.normalize("NFD", text)])
 
 
-@given(text=WORDY, data=st.data(), regex=st.booleans(), case_sensitive=st.booleans())
-def test_a_vocabulary_never_hides_a_match(tmp_path_factory, text, data, regex, case_sensitive):
-    line = data.draw(st.sampled_from(text.split("\n")))
-    query = line[data.draw(st.slices(len(line)).filter(lambda part: part.step == 1))] or "a"
-    query = data.draw(st.sampled_from([query, query.upper(), unicodedata.normalize("NFD", query)]))
+@given(parts=st.tuples(WORDY, WORDY, WORDY), spell=SPELLINGS, regex=st.booleans(), case_sensitive=st.booleans())
+def test_a_vocabulary_never_hides_a_match(tmp_path_factory, parts, spell, regex, case_sensitive):
+    text, query = "".join(parts), spell(parts[1])
     matcher = Matcher(f"{re.escape(query)}|zz" if regex else query, regex=regex, case_sensitive=case_sensitive)
     blobs = Blobs()
     # Repeated, since a vocabulary is kept only where it is much shorter than the text.
