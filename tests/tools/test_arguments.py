@@ -1,5 +1,9 @@
+import tracemalloc
+
 import pytest
 from inline_snapshot import snapshot
+
+from codekeeper import Keeper
 
 pytestmark = pytest.mark.database("sqlite")
 
@@ -103,6 +107,26 @@ def test_a_refusal_does_not_echo_what_was_sent(small):
 def test_thousands_of_unknown_arguments_get_a_small_refusal(small):
     answer = small.call("get_file", **{f"{n}{'😀' * 500}": 1 for n in range(3_000)})
     assert len(answer["problems"]) == 10
+
+
+def test_a_great_many_faults_cost_no_more_memory_than_their_text(settings):
+    many, keys = [""] * 50_000, dict.fromkeys(map(str, range(50_000)), 1)
+    calls = [
+        ("get_file", {"lines": many}, "invalid_arguments"),
+        ("docs_get_section", {"path": "a", "lines": many}, "invalid_arguments"),
+        ("replace_part", {"file_name": "a.txt", "content": "x", "lines": many}, "invalid_arguments"),
+        ("update_file_description", {"file_name": "a.txt", "tags": [1] * 50_000}, "invalid_arguments"),
+        ("multi_edit_file", {"file_name": "a.txt", "edits": [keys]}, "invalid_edit"),
+        ("edit_files", {"files": [keys]}, "invalid_arguments"),
+        ("edit_files", {"files": many}, "too_many_files"),
+    ]
+    with Keeper(settings.home) as keeper:
+        for tool, arguments, code in calls:
+            tracemalloc.start()
+            answer = keeper.call(tool, arguments)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            assert (answer["error"], peak < 4_000_000) == (code, True), tool
 
 
 def test_paging_numbers_are_clamped(agent):

@@ -9,7 +9,7 @@ from itertools import islice
 from types import UnionType
 from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 from pydantic_core import from_json
 
@@ -31,6 +31,8 @@ def clamped(low: int, high: int) -> AfterValidator:
 
 
 Page = Annotated[int, clamped(1, 10**9)]
+# Each fault costs pydantic a kilobyte, and a request can hold millions, so a list is checked up to its first.
+Lines = Annotated[list[int], Field(fail_fast=True)]
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,16 @@ class Arguments(BaseModel):
         schema: Json = {"type": "object", "properties": {name: _property(field) for name, field in fields}}
         required = [name for name, field in fields if field.is_required()]
         return schema | {"required": required} if required else schema
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_few_unknown_keys(cls, values: Any) -> Any:
+        """No more than a refusal lists."""
+        fields = _fields(cls)
+        if not isinstance(values, dict) or len(values) <= len(fields) + MAX_PROBLEMS:
+            return values
+        unknown = islice((name for name in values if name not in fields), MAX_PROBLEMS)
+        return {name: values[name] for name in (*fields, *unknown) if name in values}
 
     @classmethod
     def _is_absent(cls, name: str, value: Any) -> bool:

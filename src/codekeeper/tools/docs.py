@@ -17,7 +17,7 @@ from codekeeper.store import repos
 from codekeeper.store.repos import Repo
 from codekeeper.text.sections import has_sections
 from codekeeper.tools import tool
-from codekeeper.tools.arguments import ReadArguments
+from codekeeper.tools.arguments import Lines, ReadArguments
 from codekeeper.tools.modes import MaxChars, Offset, Title, check_modes
 from codekeeper.tools.repo_access import note_path, opened_at
 from codekeeper.tools.tool import Call
@@ -33,7 +33,7 @@ class DocsGetSection(ReadArguments):
     include_subsections: bool = True
     max_chars: MaxChars = DEFAULT_MAX_CHARS
     offset: Offset = 0
-    lines: list[int] | None = None
+    lines: Lines | None = None
     repo: str | None = None
     ref: str | None = None
 

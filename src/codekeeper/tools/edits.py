@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json
@@ -24,7 +24,7 @@ from codekeeper.text.content import Content
 from codekeeper.text.diff import unified_diff
 from codekeeper.text.edit import Edited, Pair, append, apply_pair, apply_pairs, replace_span
 from codekeeper.tools import tool
-from codekeeper.tools.arguments import Arguments, Items, WriteArguments
+from codekeeper.tools.arguments import Arguments, Items, Lines, WriteArguments
 from codekeeper.tools.files import Tags
 from codekeeper.tools.guarded import GuardedArguments, MergingArguments
 from codekeeper.tools.modes import Title, check_modes
@@ -128,14 +128,19 @@ class FileEdits(Arguments):
 class EditFiles(WriteArguments):
     files: list[FileEdits]
 
+    @field_validator("files", mode="before")
+    @classmethod
+    def _counted_first(cls, sent: Any) -> Any:
+        if isinstance(sent, list) and len(sent) > limits.BATCH_ITEMS:
+            raise Refusal("too_many_files", "Split the files over calls.", count=len(sent), max=limits.BATCH_ITEMS)
+        return sent
+
 
 @tool.writes("files")
 def edit_files(call: Call, args: EditFiles, writer: Writer) -> Json:
     """Make exact replacements in up to 20 saved files: all or none."""
     if not args.files:
         raise Refusal("missing_files", "Send at least one file with its edits.")
-    if len(args.files) > limits.BATCH_ITEMS:
-        raise Refusal("too_many_files", "Split the files over calls.", count=len(args.files), max=limits.BATCH_ITEMS)
     edited = []
     for index, entry in enumerate(args.files):
         try:
@@ -174,7 +179,7 @@ def append_file(call: Call, args: AppendFile, writer: Writer) -> Json:
 class ReplacePart(MergingArguments):
     file_name: str
     content: str = Field(description="Empty removes the part")
-    lines: list[int] | None = None
+    lines: Lines | None = None
     section: Title | None = None
     symbol: Title | None = None
 

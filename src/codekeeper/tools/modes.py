@@ -17,7 +17,7 @@ from codekeeper.answers.modes.whole import Whole
 from codekeeper.answers.request import MAX_NUMBER
 from codekeeper.refusal import Refusal
 from codekeeper.text.query import Matcher
-from codekeeper.tools.arguments import Page, ReadArguments, clamped
+from codekeeper.tools.arguments import Lines, Page, ReadArguments, clamped
 
 # In the order in which a refusal names them.
 MODES = ("outline", "toc", "section", "query", "lines", "symbol")
@@ -41,7 +41,7 @@ Title = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 
 
 class ModeArguments(ReadArguments):
-    lines: list[int] | None = Field(None, description="[first,last], from 1")
+    lines: Lines | None = Field(None, description="[first,last], from 1")
     query: str | None = Field(None, description="Find lines; literal, caseless")
     regex: bool = Field(False, description=r"RE2; \pL is any letter")
     case_sensitive: bool = False
