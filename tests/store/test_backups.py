@@ -70,7 +70,7 @@ def test_a_backup_made_under_writes_restores_into_the_other_database(runtime, se
     def write(name):
         with Keeper(**settings.model_dump()) as keeper:
             answer = keeper.call("save_file", file_name=name, code="\ufeffשלום\0\r\n" * 50)
-            while not stop.is_set():
+            while not stop.wait(0.001):
                 written.append(answer["file"])
                 answer = keeper.call("append_file", file_name=name, content=f"line {len(written)}")
             written.append(answer["file"])
@@ -78,7 +78,7 @@ def test_a_backup_made_under_writes_restores_into_the_other_database(runtime, se
     with ThreadPoolExecutor() as pool:
         writers = [pool.submit(write, name) for name in ("a.md", "ב.md")]
         try:
-            wait_until(lambda: len(written) > 20)
+            wait_until(lambda: len(written) > 20 and len({file["file_name"] for file in written[:]}) == 2)
             before = {file["id"] for file in written[:]}
             counts = create_backup(runtime.store, backup)
             assert list(find_damage(runtime.store)) == []
@@ -138,6 +138,14 @@ def test_a_restore_that_fails_at_its_last_row_changes_nothing(runtime, sound, ba
     with pytest.raises(Refusal, match=r"backup_damaged.*rows do not fit"):
         restore(runtime.store, backup)
     assert rows_of(runtime.store) == before
+
+
+def test_a_value_of_another_type_than_its_column_is_not_restored(runtime, sound, backup):
+    at = next(index for index, entry in enumerate(sound) if isinstance(entry, dict) and entry.get("table") == "files")
+    sound[at + 1][sound[at]["columns"].index("created_at")] = "yesterday"
+    write_archive(backup, sound)
+    with pytest.raises(Refusal, match=r"backup_damaged.*rows do not fit"):
+        restore(runtime.store, backup)
 
 
 def test_a_store_in_use_is_not_restored_over(runtime, agent, user, sound, backup):

@@ -43,6 +43,12 @@ def test_damage_is_named_although_the_texts_are_cached(runtime, history, stateme
     assert fault.startswith(f"owner: {DAMAGE[statement]}")
 
 
+def test_a_value_that_cannot_be_read_is_a_fault(runtime, history):
+    with runtime.store.transaction() as connection:
+        connection.execute(text("UPDATE versions SET created_at = :never"), {"never": 2**62})
+    assert list(find_damage(runtime.store)) == ["a stored value cannot be read, and the rows after it were not checked"]
+
+
 @pytest.mark.database("sqlite")
 def test_a_page_that_the_disk_lost_is_found(runtime, history, settings):
     runtime.usage.flush()

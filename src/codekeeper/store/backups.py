@@ -116,9 +116,18 @@ def _names(connection: Connection) -> str:
 def _load(connection: Connection, entries: Iterator[Any]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for table, rows in _batches(_reflected(connection), entries):
+        _check_types(table, rows)
         connection.execute(insert(table), rows)
         counts[table.name] += len(rows)
     return counts
+
+
+def _check_types(table: Table, rows: list[dict[str, Any]]) -> None:
+    """SQLite would keep a value of any type in any column, and only a later read would fail."""
+    for name in rows[0]:
+        kind = table.c[name].type.python_type
+        if not all(isinstance(row[name], kind | None) for row in rows):
+            raise TypeError(name)
 
 
 def _batches(metadata: MetaData, entries: Iterator[Any]) -> Iterator[tuple[Table, list[dict[str, Any]]]]:

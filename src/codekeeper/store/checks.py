@@ -19,7 +19,11 @@ def find_damage(store: Store) -> Iterator[str]:
             yield from faults
             return
         for search in (_in_versions, _in_notes, _in_newest_versions, _in_last_events, _in_counters):
-            yield from search(connection)
+            try:
+                yield from search(connection)
+            except (TypeError, ValueError, OverflowError):
+                # From a column's type: text where a time belongs, a time past any calendar, bytes that are no UTF-8.
+                yield "a stored value cannot be read, and the rows after it were not checked"
 
 
 def _in_sqlite(connection: Connection) -> list[str]:
