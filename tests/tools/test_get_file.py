@@ -160,6 +160,7 @@ class TestLines:
         assert small.text("a.json", lines=[1, 1], offset=hit["offset"]) == hit["snippet"]
         first = small.ok("get_file", file_name="a.json", lines=[1, 1])
         assert first["file"]["range"]["partial_line"]
+        assert rejoin(small.follow(first)) == "אב" * 250_000 + "needle!"
         assert small.call("get_file", file_name="a.json", lines=[1, 1], offset=10**6)["error"] == "offset_out_of_bounds"
 
 
