@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import ExitStack
+from functools import cached_property
 from html.parser import HTMLParser
 
 import httpx2
@@ -12,6 +13,7 @@ from codekeeper.auth.sessions import issue_link
 from codekeeper.store.accounts import OWNER
 from tests.servers import WAIT_SECONDS
 
+PAGE_SECONDS = 15
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -45,7 +47,7 @@ def console_errors():
 @pytest.fixture
 def signed_out_page(url, chromium, console_errors):
     with chromium.new_context(base_url=url) as context:
-        context.set_default_timeout(WAIT_SECONDS * 1000)
+        context.set_default_timeout(PAGE_SECONDS * 1000)
         context.on("console", lambda message: message.type == "error" and console_errors.append(message.text))
         context.on("weberror", lambda error: console_errors.append(str(error.error)))
         yield context.new_page()
@@ -78,13 +80,21 @@ class Visitor:
     def __init__(self, http):
         self.http = http
 
-    def get(self, path, **query):
+    @cached_property
+    def csrf(self):
+        form = next(iter(Document(self.get("/nowhere").text).forms.values()), None) or self.form("/sign-in")
+        return form["csrf"]
+
+    def get(self, path, /, **query):
         return self.http.get(path, params=query or None, follow_redirects=True)
 
     def post(self, path, /, files=None, **fields):
         """With a good CSRF token. The redirect is not followed."""
-        token = next(iter(Document(self.get("/nowhere").text).forms.values()), None) or self.form("/sign-in")
-        return self.http.post(path, data={"csrf": token["csrf"]} | fields, files=files)
+        return self.http.post(path, data={"csrf": self.csrf} | fields, files=files)
+
+    def text(self, path, /, **query):
+        """What the page says, with its spacing collapsed."""
+        return " ".join(Document(self.get(path, **query).raise_for_status().text).text.split())
 
     def form(self, path, action=None):
         """The fields that the page's form would send as it stands."""
@@ -106,6 +116,7 @@ class Document(HTMLParser):
     def handle_starttag(self, tag, attributes):
         attributes = dict(attributes)
         self.tags.append((tag, attributes))
+        self.text += " " if tag in ("dd", "td", "th") else ""
         is_unchecked = attributes.get("type") in ("radio", "checkbox") and "checked" not in attributes
         if tag == "form":
             self._fields = self.forms.setdefault(attributes["action"], {}) if attributes.get("method") == "post" else {}

@@ -1,6 +1,5 @@
 import pytest
 
-from codekeeper.web import editor, file_changes, file_notes, file_view, history
 from tests.browser import Document
 
 pytestmark = pytest.mark.database("sqlite")
@@ -10,34 +9,10 @@ def path_of(file):
     return f"/files/{file['id'][:16]}"
 
 
-def test_names_texts_and_notes_stay_text_on_every_page(connect, visitor):
-    evil = "\"'><marquee x=1>"
-    agent, person = connect(client=evil), visitor()
-    path = path_of(agent.save(evil, f"</textarea>{evil}", description=evil, tags=[evil], language=evil))
-    agent.ok("create_note", file_name=evil, content=f"</textarea>{evil}", line=1)
-    for page in [
-        "/",
-        "/files",
-        f"/files?q={evil}",
-        *(path + tab for tab in ("", "/edit", "/history", "/diff", "/details")),
-    ]:
-        document = Document(person.get(page).text)
-        assert evil in document.text, page
-        assert not [tag for tag, given in document.tags if tag == "marquee" or "x" in given], page
-    assert person.get(f"{path}/download").headers["content-type"] == "application/octet-stream"
-
-
-def test_another_users_file_is_missing_from_every_route(agent, visitor):
-    file = agent.save("mine.txt", "private")
-    note = agent.ok("create_note", file_name="mine.txt", content="private")["note"]
-    dana, fields = visitor("dana"), {"sha256": file["content_sha256"], "version": "1", "text": "x"}
-    routes = [
-        route for module in (editor, file_changes, file_notes, file_view, history) for route in module.pages.routes
-    ]
-    for route in (route for route in routes if "{key}" in route.path):
-        path = route.path.format(key=file["id"][:16], note_id=note["id"])
-        assert (dana.post(path, **fields) if "POST" in route.methods else dana.get(path)).status_code == 404, path
-    assert all("mine.txt" not in dana.get(page).text for page in ("/", "/files", "/files?q=private"))
+def test_a_download_is_never_served_as_html(agent, visitor):
+    headers = visitor().get(path_of(agent.save("דף.html", "<p>")) + "/download").headers
+    assert (headers["content-type"], headers["x-content-type-options"]) == ("application/octet-stream", "nosniff")
+    assert headers["content-disposition"] == "attachment; filename*=UTF-8''%D7%93%D7%A3.html"
 
 
 def test_a_long_file_is_edited_a_page_at_a_time(agent, visitor):

@@ -7,7 +7,7 @@ from codekeeper.repos.fetching import Progress
 from codekeeper.services.repo_admin import RepoAdmin
 from codekeeper.store.accounts import list_users
 from codekeeper.web.addresses import repo_slug
-from codekeeper.web.errors import not_found, refused
+from codekeeper.web.errors import form_page, not_found
 from codekeeper.web.forms import Form
 from codekeeper.web.pages import Pages
 from codekeeper.web.progress import with_progress
@@ -34,7 +34,7 @@ def add(visit: Visit, form: Form) -> Response:
             visit, clone, title="Cloning", done="Added the repository.", then=_url(name), back="/admin/repos"
         )
     except Refusal as refusal:
-        return refused(visit, refusal, "admin_repos.html", repos=admin.overview(), form=form)
+        return form_page(visit, refusal, "admin_repos.html", repos=admin.overview(), form=form)
 
 
 @pages.get("/admin/repos/{repo}")

@@ -7,7 +7,7 @@ from codekeeper.auth.sessions import issue_link
 from codekeeper.refusal import Refusal
 from codekeeper.store import accounts
 from codekeeper.store.accounts import User
-from codekeeper.web.errors import refused
+from codekeeper.web.errors import form_page
 from codekeeper.web.forms import Form
 from codekeeper.web.pages import Pages
 from codekeeper.web.visit import Visit
@@ -26,7 +26,7 @@ def add_user(visit: Visit, form: Form) -> Response:
         with visit.runtime.store.transaction() as connection:
             added = accounts.add_user(connection, form["name"].strip(), is_admin="admin" in form)
     except Refusal as refusal:
-        return refused(visit, refusal, "admin_users.html", users=_users(visit), form=form, link=None)
+        return form_page(visit, refusal, "admin_users.html", users=_users(visit), form=form, link=None)
     return _with_link(visit, added)
 
 

@@ -10,20 +10,18 @@ from codekeeper.store import boards
 from codekeeper.store.boards import Board
 from codekeeper.store.database import Reader
 from codekeeper.store.events import last_event_number
-from codekeeper.store.note_fields import COLORS, NoteFields
+from codekeeper.store.note_fields import NoteFields
 from codekeeper.store.note_search import search_notes
-from codekeeper.store.note_versions import text_of
 from codekeeper.store.note_writes import create_note
-from codekeeper.store.notes import Target, list_notes, list_trashed_notes
+from codekeeper.store.notes import Target, list_trashed_notes
 from codekeeper.text.query import Matcher
 from codekeeper.tools.note_access import visibility
-from codekeeper.web.errors import not_found, status_of, wording
-from codekeeper.web.file_lists import with_matches
+from codekeeper.web.errors import form_page, not_found
 from codekeeper.web.forms import Form
-from codekeeper.web.notes import note_url
+from codekeeper.web.highlighting import with_matches
+from codekeeper.web.notes import place_url, shown_note, shown_notes
 from codekeeper.web.pages import Pages
 from codekeeper.web.rights import call_of
-from codekeeper.web.stickies import sticky
 from codekeeper.web.visit import Visit
 
 LINES_PER_FOUND_NOTE = 3
@@ -43,10 +41,9 @@ def search(visit: Visit) -> Response:
         listed = list(islice((each for each in every if is_visible(each.note)), limits.PAGE_ROWS + 1))
         found = []
         for each in listed[: limits.PAGE_ROWS]:
-            hits = islice(matcher.hits(text_of(reader, each.note).encode()), LINES_PER_FOUND_NOTE)
-            found.append(
-                (sticky(reader, each.note), [(hit.snippet, with_matches(hit.snippet, [matcher])) for hit in hits])
-            )
+            shown = shown_note(reader, each.note)
+            hits = islice(matcher.hits(shown.text.encode()), LINES_PER_FOUND_NOTE)
+            found.append((shown, [(hit.snippet, with_matches(hit.snippet, [matcher])) for hit in hits]))
     older = len(listed) > limits.PAGE_ROWS and visit.here(**{"from": listed[-1].place})
     return _render(visit, "note_search.html", found=found, older=older)
 
@@ -57,7 +54,7 @@ def trash(visit: Visit) -> Response:
         is_visible = visibility(call_of(visit), reader)
         trashed = [note for note in list_trashed_notes(reader) if is_visible(note) and not note.file_deleted_at]
         page, last_page, skip = visit.query.page(len(trashed))
-        stickies = [sticky(reader, note) for note in trashed[skip : skip + limits.PAGE_ROWS]]
+        stickies = [shown_note(reader, note) for note in trashed[skip : skip + limits.PAGE_ROWS]]
     return _render(visit, "note_trash.html", stickies=stickies, page=page, pages=last_page)
 
 
@@ -85,7 +82,7 @@ def add_note(visit: Visit, form: Form) -> Response:
             note = create_note(writer, Target.of_board(_board(visit, writer)), form.text("text"), fields)
     except Refusal as refusal:
         return _board_page(visit, form, refusal)
-    return visit.redirect(note_url(note))
+    return visit.redirect(place_url(note))
 
 
 def _board(visit: Visit, reader: Reader) -> Board:
@@ -100,13 +97,12 @@ def _board(visit: Visit, reader: Reader) -> Board:
 def _board_page(visit: Visit, form: Form, refusal: Refusal | None = None) -> Response:
     with visit.reading() as reader:
         shown = _board(visit, reader)
-        stickies = [sticky(reader, note) for note in list_notes(reader, Target.of_board(shown))]
-    return _render(visit, "board.html", refusal, board=shown, stickies=stickies, form=form, colors=COLORS)
+        stickies = shown_notes(reader, Target.of_board(shown))
+    return _render(visit, "board.html", refusal, board=shown, stickies=stickies, form=form)
 
 
 def _render(visit: Visit, template: str, refusal: Refusal | None = None, **context: object) -> Response:
     """With what `boards.html` needs."""
     with visit.reading() as reader:
         shared = {"boards": boards.list_boards(reader), "counts": boards.note_counts(reader), "board": None}
-    status, problem = (status_of(refusal), wording(refusal)) if refusal else (200, "")
-    return visit.render(template, status=status, problem=problem, **shared | {"form": Form([])} | context)
+    return form_page(visit, refusal, template, **shared | {"form": Form([])} | context)

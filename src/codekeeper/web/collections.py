@@ -8,7 +8,7 @@ from codekeeper.store import collection_items as items
 from codekeeper.store import collections, files, listing
 from codekeeper.store.collections import Collection
 from codekeeper.store.database import Reader
-from codekeeper.web.errors import not_found, status_of, wording
+from codekeeper.web.errors import form_page, not_found
 from codekeeper.web.file_access import any_file
 from codekeeper.web.forms import Form
 from codekeeper.web.pages import Pages
@@ -21,7 +21,7 @@ pages = Pages()
 
 @pages.get("/collections")
 def overview(visit: Visit) -> Response:
-    return _overview_page(visit, form=Form([]))
+    return _overview_page(visit, Form([]))
 
 
 @pages.post("/collections")
@@ -30,13 +30,13 @@ def create(visit: Visit, form: Form) -> Response:
         with visit.writing() as writer:
             created = collections.create_collection(writer, form["name"], form["description"])
     except Refusal as refusal:
-        return _overview_page(visit, form=form, status=status_of(refusal), problem=wording(refusal))
+        return _overview_page(visit, form, refusal)
     return visit.redirect(f"/collections/{created.id}", "Created the collection.")
 
 
 @pages.get("/collections/{collection_id}")
 def view(visit: Visit) -> Response:
-    return _collection_page(visit, form=Form([("folder", visit.query["folder"])]))
+    return _collection_page(visit, Form([("folder", visit.query["folder"])]))
 
 
 @pages.post("/collections/{collection_id}")
@@ -48,7 +48,7 @@ def add_file(visit: Visit, form: Form) -> Response:
                 raise Refusal("not_found", "You have no file of that name.")
             outcome = items.add_item(writer, collection, file, form["folder"], form["note"] or None)
     except Refusal as refusal:
-        return _collection_page(visit, form=form, status=status_of(refusal), problem=wording(refusal))
+        return _collection_page(visit, form, refusal)
     said = {"added": "Added the file.", "updated": "Updated its place.", "unchanged": "It was there already."}
     return visit.redirect(f"/collections/{collection.id}", said[outcome])
 
@@ -68,15 +68,15 @@ def _collection(visit: Visit, reader: Reader) -> Collection:
         raise not_found() from None
 
 
-def _overview_page(visit: Visit, *, form: Form, status: int = 200, problem: str = "") -> Response:
+def _overview_page(visit: Visit, form: Form, refusal: Refusal | None = None) -> Response:
     with visit.reading() as reader:
         every = collections.list_collections(reader)
     page, last_page, skip = visit.query.page(len(every))
     shown = {"collections": every[skip : skip + limits.PAGE_ROWS], "page": page, "pages": last_page}
-    return visit.render("collections.html", status=status, problem=problem, form=form, **shown)
+    return form_page(visit, refusal, "collections.html", form=form, **shown)
 
 
-def _collection_page(visit: Visit, *, form: Form, status: int = 200, problem: str = "") -> Response:
+def _collection_page(visit: Visit, form: Form, refusal: Refusal | None = None) -> Response:
     folder = visit.query["folder"] or None
     with visit.reading() as reader:
         collection = _collection(visit, reader)
@@ -88,4 +88,4 @@ def _collection_page(visit: Visit, *, form: Form, status: int = 200, problem: st
             "recent": listing.list_files(reader, listing.FileFilter(), as_of=last, start=last, limit=SUGGESTED_FILES),
         }
     about = {"collection": collection, "page": page, "pages": last_page}
-    return visit.render("collection.html", status=status, problem=problem, form=form, **about, **shown)
+    return form_page(visit, refusal, "collection.html", form=form, **about, **shown)

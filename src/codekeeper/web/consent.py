@@ -17,7 +17,6 @@ from codekeeper.auth.oauth.redirects import is_loopback
 from codekeeper.refusal import Refusal
 from codekeeper.web.forms import Form
 from codekeeper.web.headers import allow_form_action
-from codekeeper.web.issuer import issuer_of
 from codekeeper.web.pages import Pages
 from codekeeper.web.visit import Visit
 
@@ -63,4 +62,4 @@ def decide(visit: Visit, form: Form) -> Response:
 def _requested(visit: Visit) -> tuple[Callback, Parameters]:
     query = Parameters(visit.query.fields)
     client = known_client(visit.runtime.store, visit.runtime.settings, query.require("client_id"))
-    return read_callback(client, query, issuer_of(visit.request)), query
+    return read_callback(client, query, visit.origin), query

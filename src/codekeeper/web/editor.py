@@ -13,9 +13,9 @@ from codekeeper.store.guard import Guard
 from codekeeper.store.revisions import replace_with, revise
 from codekeeper.store.versions import find_version
 from codekeeper.text.content import Content
-from codekeeper.web.code import PROSE_LANGUAGES, page_edges
+from codekeeper.web.code import page_edges
 from codekeeper.web.diffs import diff_page
-from codekeeper.web.errors import refused
+from codekeeper.web.errors import form_page
 from codekeeper.web.file_access import any_file, file_url, live_file
 from codekeeper.web.forms import Form
 from codekeeper.web.pages import Pages
@@ -39,10 +39,6 @@ class Draft:
     @property
     def textarea(self) -> Textarea:
         return Textarea(self.content.text[self.start : self.end])
-
-    @property
-    def is_prose(self) -> bool:
-        return self.base.language in PROSE_LANGUAGES
 
     def whole_text(self, sent: str) -> str:
         return self.content.text[: self.start] + self.textarea.saved(sent) + self.content.text[self.end :]
@@ -71,7 +67,7 @@ def save(visit: Visit, form: Form) -> Response:
     except Refusal as refusal:
         if refusal.code == "conflict":
             return _conflict_page(visit, refusal.details["file"], draft, form)
-        return refused(visit, refusal, "file_edit.html", file=file, draft=draft, text=form.text("text"))
+        return form_page(visit, refusal, "file_edit.html", file=file, draft=draft, text=form.text("text"))
     merged = ", merged with what was written while you edited" if revision.merged else ""
     outcome = f"Saved as version {saved.version}{merged}." if revision.changes_text else "There was no change to save."
     return visit.redirect(file_url(saved) + (f"?page={draft.page}" if draft.pages > 1 else ""), outcome)

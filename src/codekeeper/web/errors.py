@@ -54,6 +54,10 @@ def not_found() -> Refusal:
     return Refusal("not_found", "There is nothing at this address, or it belongs to someone else.")
 
 
+def bug() -> Refusal:
+    return Refusal("internal_error", "This is a bug in CodeKeeper. The server's log says where.")
+
+
 def status_of(refusal: Refusal) -> int:
     return 404 if refusal.code.endswith("not_found") else _STATUSES.get(refusal.code, 400)
 
@@ -62,9 +66,10 @@ def wording(refusal: Refusal) -> str:
     return _WORDINGS.get(refusal.code, refusal.hint)
 
 
-def refused(visit: Visit, refusal: Refusal, template: str, /, **context: object) -> Response:
-    """A form's page again, with the reason on top of it."""
-    return visit.render(template, status=status_of(refusal), problem=wording(refusal), **context)
+def form_page(visit: Visit, refusal: Refusal | None, template: str, /, **context: object) -> Response:
+    """A page with a form. If that was refused, the reason stands on top."""
+    status, problem = (status_of(refusal), wording(refusal)) if refusal else (200, "")
+    return visit.render(template, status=status, problem=problem, **context)
 
 
 def error_page(visit: Visit, refusal: Refusal) -> Response:

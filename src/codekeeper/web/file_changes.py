@@ -11,7 +11,7 @@ from codekeeper.store.guard import UNGUARDED, Guard
 from codekeeper.store.labels import Labels
 from codekeeper.store.revisions import check_guard, replace_with, revise
 from codekeeper.text.decoding import decode, is_binary
-from codekeeper.web.errors import refused, status_of, wording
+from codekeeper.web.errors import form_page, status_of, wording
 from codekeeper.web.file_access import any_file, file_url, live_file
 from codekeeper.web.forms import Form, Upload
 from codekeeper.web.pages import Pages
@@ -34,7 +34,7 @@ def create(visit: Visit, form: Form) -> Response:
         with visit.writing() as writer:
             file = writes.create(writer, form["name"], form.text("text"), labels)
     except Refusal as refusal:
-        return refused(visit, refusal, "file_new.html", form=form)
+        return form_page(visit, refusal, "file_new.html", form=form)
     return visit.redirect(file_url(file), "Created the file.")
 
 
@@ -47,7 +47,7 @@ def upload_page(visit: Visit) -> Response:
 def upload(visit: Visit, form: Form) -> Response:
     """All of the files, or none."""
     if not form.uploads:
-        return refused(visit, Refusal("missing_files", "Choose at least one file."), "file_upload.html", form=form)
+        return form_page(visit, Refusal("missing_files", "Choose at least one file."), "file_upload.html", form=form)
     stored: list[File] = []
     try:
         with visit.writing() as writer:
@@ -86,24 +86,20 @@ def details_page(visit: Visit) -> Response:
 @pages.post("/files/{key}/details")
 def describe(visit: Visit, form: Form) -> Response:
     """Only the fields that the person changed are written, so that an agent's change to another one stands."""
-    changed = {
-        field for field in ("name", "language", "description", "tags") if form.text(field) != form.text(f"old_{field}")
-    }
+    name, language, description, tags = map(form.changed, ("name", "language", "description", "tags"))
     with visit.reading() as reader:
         file = live_file(visit, reader)
     try:
         labels = Labels.parse(
-            language=form["language"] if "language" in changed else None,
-            description=Textarea(file.description).saved(form["description"]) if "description" in changed else None,
-            tags=form["tags"].split(",") if "tags" in changed else None,
+            language=language,
+            description=description and Textarea(file.description).saved(description),
+            tags=None if tags is None else tags.split(","),
         )
         with visit.writing() as writer:
             current = live_file(visit, writer)
-            writes.relabel(
-                writer, writes.rename(writer, current, form["name"]) if "name" in changed else current, labels
-            )
+            writes.relabel(writer, current if name is None else writes.rename(writer, current, name), labels)
     except Refusal as refusal:
-        return refused(visit, refusal, "file_details.html", file=file, form=form)
+        return form_page(visit, refusal, "file_details.html", file=file, form=form)
     return visit.redirect(file_url(file), "Saved the details.")
 
 

@@ -2,16 +2,13 @@
 
 from itertools import islice
 
-from markupsafe import Markup
 from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.services.file_search import Position, search_files
 from codekeeper.store import listing
-from codekeeper.text.query import Matcher
 from codekeeper.text.words import Words
-from codekeeper.web.code import PROSE_LANGUAGES
-from codekeeper.web.highlighting import painted
+from codekeeper.web.highlighting import with_matches
 from codekeeper.web.pages import Pages
 from codekeeper.web.visit import Visit
 
@@ -30,26 +27,13 @@ def trash(visit: Visit) -> Response:
     return _listed(visit, trashed=True)
 
 
-def with_matches(line: str, matchers: list[Matcher]) -> Markup:
-    """The line, with the first match of each marked."""
-    marks: list[tuple[int, int]] = []
-    for start, end in sorted(each.pattern.span(line, None) for each in matchers if each.count(line.encode())):
-        if marks and start <= marks[-1][1]:
-            start, end = marks[-1][0], max(end, marks.pop()[1])
-        marks.append((start, end))
-    return painted([("", line)], marks)
-
-
 def _listed(visit: Visit, *, trashed: bool) -> Response:
-    query, per_page = visit.query, limits.PAGE_ROWS
+    query = visit.query
     wanted = listing.FileFilter(query["prefix"] or None, query["language"] or None, query["tag"] or None, trashed)
     with visit.reading() as reader:
         as_of, total = listing.start_listing(reader, wanted)
-        last_page = max(1, -(-total // per_page))
-        page = min(query.number("page", 1), last_page)
-        listed = listing.list_files(
-            reader, wanted, as_of=as_of, start=as_of, limit=per_page, skip=(page - 1) * per_page
-        )
+        page, last_page, skip = query.page(total)
+        listed = listing.list_files(reader, wanted, as_of=as_of, start=as_of, limit=limits.PAGE_ROWS, skip=skip)
     rows = [(entry.file, ()) for entry in listed]
     return visit.render("files.html", rows=rows, total=total, trashed=trashed, query="", page=page, pages=last_page)
 
@@ -66,5 +50,4 @@ def _found(visit: Visit) -> Response:
         for each in found[:RESULTS]
     ]
     more = len(found) > RESULTS and visit.here(**found[-1].position._asdict())
-    context = {"rows": rows, "total": results.total, "more": more, "prose_languages": PROSE_LANGUAGES}
-    return visit.render("files.html", status=200, trashed=False, query=query["q"], **context)
+    return visit.render("files.html", rows=rows, total=results.total, trashed=False, query=query["q"], more=more)

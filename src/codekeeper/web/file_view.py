@@ -8,9 +8,9 @@ from starlette.responses import Response
 
 from codekeeper.store import files
 from codekeeper.store.files import File
-from codekeeper.store.note_fields import COLORS
 from codekeeper.store.notes import Target
 from codekeeper.store.versions import find_version
+from codekeeper.web.addresses import linked_path
 from codekeeper.web.code import code_page
 from codekeeper.web.errors import not_found
 from codekeeper.web.file_access import any_file, file_url
@@ -66,7 +66,6 @@ def file_page(visit: Visit, *, status: int = 200, problem: str = "", draft: Form
         beside=beside,
         below=below,
         note_count=len(notes),
-        colors=COLORS,
     )
 
 
@@ -82,5 +81,4 @@ def download(visit: Visit) -> Response:
 
 
 def _link_from(file: File, path: str) -> str:
-    name = posixpath.normpath(posixpath.join("/", posixpath.dirname(file.name), path)).lstrip("/")
-    return f"/files/named?{urlencode({'name': name})}"
+    return f"/files/named?{urlencode({'name': linked_path(file.name, path)})}"

@@ -49,6 +49,10 @@ class Form:
         """Stripped, or None when it was not sent."""
         return self[name].strip() if name in self else None
 
+    def changed(self, name: str) -> str | None:
+        """None where it is as the page showed it, which the form says in `old_NAME`."""
+        return None if self.text(name) == self.text(f"old_{name}") else self[name]
+
     def all(self, name: str) -> list[str]:
         return [value for key, value in self.fields if key == name]
 

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import pygments
@@ -14,6 +16,7 @@ from markupsafe import Markup, escape
 
 from codekeeper import limits
 from codekeeper.text.languages import PLAIN
+from codekeeper.text.query import Matcher
 from codekeeper.web import lexing
 from codekeeper.web.hidden import reveal_in
 
@@ -42,14 +45,26 @@ def highlight(sources: Sequence[tuple[str, str]]) -> list[list[Line]]:
 def painted(line: Line, marks: Sequence[tuple[int, int]] = ()) -> Markup:
     """As HTML, with the characters of `marks`, which are in order, marked."""
     html = []
-    for color, text, is_marked in _split(line, marks):
-        piece = f"<mark>{escape(text)}</mark>" if is_marked else str(escape(text))
-        html.append(f'<span class="t-{color or "plain"}">{piece}</span>' if color or not text.isascii() else piece)
+    # One span for a piece, whatever marks cut it: a browser lays each span out by itself, and would reorder a word.
+    for index, parts in groupby(_split(line, marks), key=itemgetter(0)):
+        color, whole = line[index]
+        piece = "".join(f"<mark>{escape(text)}</mark>" if is_marked else escape(text) for _, text, is_marked in parts)
+        html.append(f'<span class="t-{color or "plain"}">{piece}</span>' if color or not whole.isascii() else piece)
     return reveal_in("".join(html))
 
 
+def with_matches(line: str, matchers: list[Matcher]) -> Markup:
+    """The line, with the first match of each marked."""
+    marks: list[tuple[int, int]] = []
+    for start, end in sorted(each.pattern.span(line, None) for each in matchers if each.count(line.encode())):
+        if marks and start <= marks[-1][1]:
+            start, end = marks[-1][0], max(end, marks.pop()[1])
+        marks.append((start, end))
+    return painted([("", line)], marks)
+
+
 def part_of(line: Line, start: int, end: int) -> Line:
-    return [(color, text) for color, text, inside in _split(line, [(start, end)]) if inside]
+    return [(line[index][0], text) for index, text, inside in _split(line, [(start, end)]) if inside]
 
 
 @cached(
@@ -81,15 +96,15 @@ def _lines(text: str, runs: Runs) -> list[Line]:
     return lines
 
 
-def _split(line: Line, spans: Sequence[tuple[int, int]]) -> Iterator[tuple[str, str, bool]]:
-    """The pieces, cut at the edges of `spans`, each with whether it is inside one."""
+def _split(line: Line, spans: Sequence[tuple[int, int]]) -> Iterator[tuple[int, str, bool]]:
+    """The pieces, cut at the edges of `spans`, each with its index and whether it is inside one."""
     edges = [edge for span in spans for edge in span]
     at = passed = 0
-    for color, text in line:
+    for index, (_, text) in enumerate(line):
         start, end = at, at + len(text)
         while at < end:
             while passed < len(edges) and edges[passed] <= at:
                 passed += 1
             stop = min(end, edges[passed]) if passed < len(edges) else end
-            yield color, text[at - start : stop - start], passed % 2 == 1
+            yield index, text[at - start : stop - start], passed % 2 == 1
             at = stop

@@ -21,9 +21,8 @@ pages = Pages()
 def history(visit: Visit) -> Response:
     with visit.reading() as reader:
         file = any_file(visit, reader)
-        last_page = -(-file.version // limits.PAGE_ROWS)
-        page = min(visit.query.number("page", 1), last_page)
-        versions = versions_down_from(reader, file.key, file.version - (page - 1) * limits.PAGE_ROWS, limits.PAGE_ROWS)
+        page, last_page, skip = visit.query.page(file.version)
+        versions = versions_down_from(reader, file.key, file.version - skip, limits.PAGE_ROWS)
     return visit.render("file_history.html", file=file, versions=versions, page=page, pages=last_page)
 
 

@@ -7,12 +7,16 @@ from starlette.responses import Response
 from codekeeper import limits
 from codekeeper.clients import CLIENTS
 from codekeeper.store import events, listing
+from codekeeper.store.boards import require_board
 from codekeeper.store.database import Reader
 from codekeeper.store.events import Event
+from codekeeper.store.note_versions import versions_down_from
 from codekeeper.store.notes import find_note
 from codekeeper.store.versions import find_version
-from codekeeper.web.notes import note_url
+from codekeeper.tools.note_access import visibility
+from codekeeper.web.notes import place_url
 from codekeeper.web.pages import Pages
+from codekeeper.web.rights import call_of
 from codekeeper.web.visit import Visit
 
 RECENT_FILES = 8
@@ -51,7 +55,7 @@ def home(visit: Visit) -> Response:
         last, total = listing.start_listing(reader, listing.FileFilter())
         start = min(visit.query.number("from", last), last)
         listed = events.events_down_from(reader, start, limits.PAGE_ROWS + 1)
-        feed = [_activity(reader, event) for event in listed[: limits.PAGE_ROWS]]
+        feed = [_activity(visit, reader, event) for event in listed[: limits.PAGE_ROWS]]
         recent = listing.list_files(reader, listing.FileFilter(), as_of=last, start=last, limit=RECENT_FILES)
     if not last:
         return connect(visit)
@@ -66,12 +70,10 @@ def connect(visit: Visit) -> Response:
     return visit.render("connect.html", clients=CLIENTS, chosen=chosen)
 
 
-def _activity(reader: Reader, event: Event) -> Activity:
+def _activity(visit: Visit, reader: Reader, event: Event) -> Activity:
     verb, symbol = _KINDS.get(event.kind, (event.kind.replace("_", " "), "file"))
     if event.note_id:
-        note = find_note(reader, event.note_id)
-        subject = note and (note.file_name or note.repo_path or "a board")
-        return Activity(event, verb, symbol, subject or "something that is gone", note_url(note) if note else None)
+        return _note_activity(visit, reader, event, verb, symbol)
     version = find_version(reader, event.file_key, event.version) if event.file_key and event.version else None
     url = f"/files/{event.file_key}" if version else None
     # A file that comes out of the trash is restored too, but has no new version.
@@ -81,3 +83,15 @@ def _activity(reader: Reader, event: Event) -> Activity:
     return Activity(
         event, verb, symbol, event.file_name or "", url, f"{url}/diff?to={event.version}" if has_diff else None
     )
+
+
+def _note_activity(visit: Visit, reader: Reader, event: Event, verb: str, symbol: str) -> Activity:
+    note = find_note(reader, event.note_id or "")
+    if note is None or not visibility(call_of(visit), reader)(note):
+        return Activity(event, verb, symbol, "something that is gone", None)
+    board = note.board_id and require_board(reader, note.board_id).name
+    subject = board or note.file_name or f"{note.repo_name}/{note.repo_path}"
+    # A change of colour is an edit too, but has no new version.
+    has_diff = any(each.saved_at == event.at for each in versions_down_from(reader, note, event.version or 0, 1))
+    diff_url = f"/notes/{note.id}/history?version={event.version}" if has_diff else None
+    return Activity(event, verb, symbol, subject, f"/notes/{note.id}" if note.deleted_at else place_url(note), diff_url)

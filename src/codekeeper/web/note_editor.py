@@ -14,43 +14,42 @@ from codekeeper.text.content import Content
 from codekeeper.text.languages import PLAIN
 from codekeeper.text.names import CONTROL_CHARACTERS
 from codekeeper.web.diffs import DiffPage, diff_page
-from codekeeper.web.errors import refused
+from codekeeper.web.errors import form_page
 from codekeeper.web.forms import Form
-from codekeeper.web.notes import note_url
+from codekeeper.web.notes import place_url, shown_note
 from codekeeper.web.pages import Pages
 from codekeeper.web.rights import visited_note
-from codekeeper.web.stickies import sticky
 from codekeeper.web.textarea import Textarea
 from codekeeper.web.visit import Visit
 
 pages = Pages()
 
 
-@pages.get("/boards/notes/{note_id}")
+@pages.get("/notes/{note_id}")
 def note_page(visit: Visit) -> Response:
     with visit.reading() as reader:
-        shown = sticky(reader, visited_note(visit, reader), whole=True)
+        shown = shown_note(reader, visited_note(visit, reader))
     return visit.render("note.html", sticky=shown)
 
 
-@pages.get("/boards/notes/{note_id}/edit")
+@pages.get("/notes/{note_id}/edit")
 def edit_page(visit: Visit) -> Response:
     with visit.reading() as reader:
         note = _live_note(visit, reader)
-        shown, text = sticky(reader, note), Textarea(text_of(reader, note)).shown
+        shown = shown_note(reader, note)
     title = CONTROL_CHARACTERS.sub(" ", note.title or "")
-    form = Form([("version", str(note.version)), ("title", title), ("old_title", title), ("text", text)])
+    form = Form([("version", str(note.version)), ("title", title), ("old_title", title), ("text", shown.editable)])
     return visit.render("note_edit.html", sticky=shown, form=form, conflict=None)
 
 
-@pages.post("/boards/notes/{note_id}/edit")
+@pages.post("/notes/{note_id}/edit")
 def save(visit: Visit, form: Form) -> Response:
     """Only what the person changed is written, so that an agent's change to the rest stands."""
     with visit.reading() as reader:
         base = at_version(reader, visited_note(visit, reader), form.number("version"))
         original = text_of(reader, base)
     text = Textarea(original).saved(form["text"])
-    fields = NoteFields(title=None if form["title"] == form["old_title"] else form["title"])
+    fields = NoteFields(title=form.changed("title"), color=form.changed("color"))
     # After a conflict, `over` is the hash of the version that the person saw and chose to replace.
     guard = Guard.parse(form["over"] or base.sha256)
     is_same = text == original and not form["over"]
@@ -64,12 +63,12 @@ def save(visit: Visit, form: Form) -> Response:
         with visit.reading() as reader:
             newest = visited_note(visit, reader)
             conflict = _changes(reader, base, newest) if refusal.code == "conflict" else None
-            shown = sticky(reader, newest)
-        return refused(visit, refusal, "note_edit.html", sticky=shown, form=form, conflict=conflict)
-    return visit.redirect(note_url(note))
+            shown = shown_note(reader, newest)
+        return form_page(visit, refusal, "note_edit.html", sticky=shown, form=form, conflict=conflict)
+    return visit.redirect(place_url(note))
 
 
-@pages.get("/boards/notes/{note_id}/history")
+@pages.get("/notes/{note_id}/history")
 def history(visit: Visit) -> Response:
     """The versions round the chosen one, and what that one changed."""
     with visit.reading() as reader:
@@ -78,32 +77,32 @@ def history(visit: Visit) -> Response:
         before = at_version(reader, note, chosen.version - 1) if chosen.version > 1 else None
         top = note.version - (note.version - chosen.version) // limits.PAGE_ROWS * limits.PAGE_ROWS
         versions = versions_down_from(reader, note, top, limits.PAGE_ROWS)
-        diff, shown = _changes(reader, before, chosen, visit.query.number("page", 1)), sticky(reader, note)
+        diff, shown = _changes(reader, before, chosen, visit.query.number("page", 1)), shown_note(reader, note)
     return visit.render("note_history.html", sticky=shown, chosen=chosen, versions=versions, diff=diff)
 
 
-@pages.post("/boards/notes/{note_id}/look")
+@pages.post("/notes/{note_id}/look")
 def restyle(visit: Visit, form: Form) -> Response:
     color = form["custom"] if form["color"] == "custom" else form["color"] or None
     fields = NoteFields(color=color, is_minimized=form["minimised"] == "yes" if "minimised" in form else None)
     with visit.writing() as writer:
         note = note_writes.update_note(writer, _live_note(visit, writer), fields=fields)
-    return visit.redirect(note_url(note))
+    return visit.redirect(place_url(note))
 
 
-@pages.post("/boards/notes/{note_id}/delete")
+@pages.post("/notes/{note_id}/delete")
 def delete(visit: Visit, form: Form) -> Response:
     with visit.writing() as writer:
         note = note_writes.trash_note(writer, _live_note(visit, writer), Guard.parse(form["sha256"]))
-    return visit.redirect(note_url(note), "Moved the note to the trash.")
+    return visit.redirect(place_url(note), "Moved the note to the trash.")
 
 
-@pages.post("/boards/notes/{note_id}/restore")
+@pages.post("/notes/{note_id}/restore")
 def restore(visit: Visit, form: Form) -> Response:
     with visit.writing() as writer:
         note = visited_note(visit, writer)
         note = note_writes.restore_note(writer, note, form.number("version") or None, Guard.parse(form["sha256"]))
-    return visit.redirect(note_url(note), "Restored the note.")
+    return visit.redirect(place_url(note), "Restored the note.")
 
 
 def _live_note(visit: Visit, reader: Reader) -> Note:

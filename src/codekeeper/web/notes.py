@@ -1,4 +1,4 @@
-"""Notes, ready for `notes.html`."""
+"""Notes, ready to be shown: beside a line by `notes.html`, or as paper by `sticky.html`."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -13,6 +13,12 @@ from codekeeper.web.addresses import repo_url
 from codekeeper.web.markdown import render_markdown
 from codekeeper.web.textarea import Textarea
 
+PREVIEW_CHARS = 500
+PREVIEW_LINES = 12
+# Black and white have the same contrast, 4.58, on paper of this luminance.
+DEEP_BELOW = 0.179
+PALE_FROM = 0.45
+
 
 @dataclass(frozen=True)
 class ShownNote:
@@ -22,8 +28,12 @@ class ShownNote:
     via: str
 
     @property
-    def color(self) -> str | None:
-        return color_name(self.note.color)
+    def url(self) -> str:
+        return f"/notes/{self.note.id}"
+
+    @property
+    def place_url(self) -> str:
+        return place_url(self.note)
 
     @property
     def editable(self) -> str:
@@ -31,17 +41,43 @@ class ShownNote:
 
     @property
     def html(self) -> Markup:
-        # Colours would cost a process for each note.
-        rendered = render_markdown(self.text, with_colours=False)
-        return rendered.html if rendered else Markup("<pre>{}</pre>").format(self.text)
+        return _html(self.text)
+
+    @property
+    def preview(self) -> Markup:
+        return _html(self._beginning)
+
+    @property
+    def is_long(self) -> bool:
+        return self._beginning.strip() != self.text.strip()
+
+    @property
+    def color(self) -> str | None:
+        return color_name(self.note.color)
+
+    @property
+    def paper(self) -> str:
+        """Opaque, or the page's theme would decide whether the ink can be read."""
+        return self.note.color[:7]
+
+    @property
+    def tone(self) -> str:
+        """Decides the ink. Only pale paper has contrast to spare for being dimmed in the dark theme."""
+        light = _luminance(self.paper)
+        return "deep" if light < DEEP_BELOW else "bright" if light < PALE_FROM else "pale"
+
+    @property
+    def _beginning(self) -> str:
+        return "\n".join(self.text.lstrip("\r\n")[:PREVIEW_CHARS].split("\n")[:PREVIEW_LINES])
+
+
+def shown_note(reader: Reader, note: Note) -> ShownNote:
+    via = next((version.via for version in versions_down_from(reader, note, note.version, 1)), "")
+    return ShownNote(note, text_of(reader, note), via)
 
 
 def shown_notes(reader: Reader, target: Target) -> list[ShownNote]:
-    return [
-        ShownNote(note, text_of(reader, note), version.via)
-        for note in list_notes(reader, target)
-        for version in versions_down_from(reader, note, note.version, 1)
-    ]
+    return [shown_note(reader, note) for note in list_notes(reader, target)]
 
 
 def notes_by_line(notes: list[ShownNote], lines: range) -> tuple[dict[int, list[ShownNote]], list[ShownNote]]:
@@ -56,9 +92,22 @@ def notes_by_line(notes: list[ShownNote], lines: range) -> tuple[dict[int, list[
     return dict(beside), rest
 
 
-def note_url(note: Note) -> str:
+def place_url(note: Note) -> str:
     if note.file_key:
         line = f"?line={note.line}" if note.line and not note.is_orphaned else ""
         return f"/files/{note.file_key}{line}#note-{note.id}"
     place = repo_url(note.repo_name, path=note.repo_path) if note.repo_name else f"/boards/{note.board_id}"
     return f"{place}#note-{note.id}"
+
+
+def _html(text: str) -> Markup:
+    # Colours would cost a process for each note.
+    rendered = render_markdown(text, with_colours=False)
+    return rendered.html if rendered else Markup("<pre>{}</pre>").format(text)
+
+
+def _luminance(color: str) -> float:
+    """As WCAG defines it."""
+    channels = (value / 255 for value in bytes.fromhex(color[1:]))
+    red, green, blue = (c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue

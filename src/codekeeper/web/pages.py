@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
-from codekeeper.web.errors import error_page
+from codekeeper.web.errors import bug, error_page
 from codekeeper.web.forms import Form
 from codekeeper.web.headers import secured
 from codekeeper.web.visit import Visit
@@ -42,8 +42,7 @@ class Endpoint:
             response = error_page(visit, refusal)
         except Exception:
             logger.exception("internal_error", extra={"page": self.function.__name__})
-            bug = Refusal("internal_error", "This is a bug in CodeKeeper. The server's log says where.")
-            response = error_page(visit, bug)
+            response = error_page(visit, bug())
         await secured(response)(scope, receive, send)
 
     async def _respond(self, visit: Visit) -> Response:

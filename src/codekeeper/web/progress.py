@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 
 from codekeeper.refusal import Refusal
 from codekeeper.repos.fetching import Progress
-from codekeeper.web.errors import wording
+from codekeeper.web.errors import bug, wording
 from codekeeper.web.templating import templates
 from codekeeper.web.visit import Visit
 
@@ -39,7 +39,7 @@ class _Work(threading.Thread):
             self.refusal = refusal
         except Exception:
             logger.exception("internal_error", extra={"page": "progress"})
-            self.refusal = Refusal("internal_error", "This is a bug in CodeKeeper. The server's log says where.")
+            self.refusal = bug()
 
     def _report(self, message: str) -> None:
         self.message = message

@@ -12,22 +12,22 @@ from codekeeper.refusal import Refusal
 from codekeeper.repos import Entry, without_credentials
 from codekeeper.services.mirrors import mirror_of
 from codekeeper.store import notes
-from codekeeper.store.note_fields import COLORS, NoteFields
+from codekeeper.store.note_fields import NoteFields
 from codekeeper.store.note_writes import create_note
 from codekeeper.store.notes import Target
 from codekeeper.store.repos import readable_repos
 from codekeeper.text.languages import language_of
 from codekeeper.tools.note_access import open_repo
 from codekeeper.tools.repo_access import readable_file
+from codekeeper.web.addresses import linked_path
 from codekeeper.web.browsing import Browsing, browse
 from codekeeper.web.code import code_page
 from codekeeper.web.errors import status_of, wording
 from codekeeper.web.forms import Form
 from codekeeper.web.markdown import Rendered, render_markdown
-from codekeeper.web.notes import note_url
+from codekeeper.web.notes import place_url, shown_notes
 from codekeeper.web.pages import Pages
 from codekeeper.web.rights import call_of, visited_repo
-from codekeeper.web.stickies import sticky
 from codekeeper.web.visit import Visit
 
 ROWS_OF_A_FOLDER = 500
@@ -64,7 +64,7 @@ def add_note(visit: Visit, form: Form) -> Response:
         is_elsewhere = refusal.code == "not_found"
         problem = "A note needs a file that is on the default branch." if is_elsewhere else wording(refusal)
         return browse(visit, partial(_file_page, form=form, status=status_of(refusal), problem=problem))
-    return visit.redirect(note_url(note))
+    return visit.redirect(place_url(note))
 
 
 def _folder_page(at: Browsing, folder: str) -> Response:
@@ -102,12 +102,10 @@ def _file_page(at: Browsing, form: Form, status: int = 200, problem: str = "") -
         code = code_page(text, language, page=query.number("page", 1), line=query.number("line"))
     with at.visit.reading() as reader:
         noted = any(each.path == entry.path for each in notes.noted_paths(reader, at.repo.name))
-        listed = notes.list_notes(reader, Target.of_repo_file(at.repo.name, entry.path)) if noted else []
-        stickies = [sticky(reader, note) for note in listed]
+        stickies = shown_notes(reader, Target.of_repo_file(at.repo.name, entry.path)) if noted else []
     shown = {"entry": entry, "text": text, "is_markdown": is_markdown, "rendered": rendered, "code": code}
-    composer = {"form": form, "colors": COLORS, "problem": problem}
     return at.render(
-        "repo_file.html", status=status, path=entry.path, stickies=stickies, limits=limits, **shown, **composer
+        "repo_file.html", status=status, problem=problem, path=entry.path, stickies=stickies, form=form, **shown
     )
 
 
@@ -118,7 +116,4 @@ def _text(at: Browsing, entry: Entry) -> BlobText | None:
 
 
 def _rendered(at: Browsing, entry: Entry, text: BlobText) -> Rendered | None:
-    def link_to(path: str) -> str:
-        return at.url(path=posixpath.normpath(posixpath.join("/", posixpath.dirname(entry.path), path)).lstrip("/"))
-
-    return render_markdown(text.text, link_to)
+    return render_markdown(text.text, lambda link: at.url(path=linked_path(entry.path, link)))

@@ -11,7 +11,7 @@ from codekeeper.services.line_search import search_snapshot
 from codekeeper.text.query import Matcher
 from codekeeper.web.browsing import Browsing, browse
 from codekeeper.web.errors import status_of, wording
-from codekeeper.web.file_lists import with_matches
+from codekeeper.web.highlighting import with_matches
 from codekeeper.web.pages import Pages
 from codekeeper.web.visit import Visit
 
@@ -48,8 +48,8 @@ def _results(at: Browsing) -> Response:
     hits = list(islice(every, LINES_OF_A_PAGE + 1))
     rest = (hits[-1][0], hits[-1][1].line) if len(hits) > LINES_OF_A_PAGE else found.scan.stopped_at
     files = [
-        (found.paths[index], [(hit.line, with_matches(hit.snippet, [matcher])) for _, hit in group])
-        for index, group in groupby(hits[:LINES_OF_A_PAGE], key=lambda pair: pair[0])
+        (path, [(hit.line, with_matches(hit.snippet, [matcher])) for _, hit in group])
+        for path, group in groupby(hits[:LINES_OF_A_PAGE], key=lambda pair: found.paths[pair[0]])
     ]
     more = rest and at.visit.here(file=rest[0], line=rest[1])
     return at.render("repo_search.html", path="", scan=found.scan, files=files, more=more)

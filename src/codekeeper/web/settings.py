@@ -1,10 +1,7 @@
 """A user's tokens, connected clients, standing instructions and password."""
 
-from typing import Any
-
 from starlette.responses import Response
 
-from codekeeper import limits
 from codekeeper.auth import passwords
 from codekeeper.auth.sessions import start_session
 from codekeeper.auth.tokens import issue_token
@@ -12,7 +9,7 @@ from codekeeper.clients import CLIENTS
 from codekeeper.refusal import Refusal
 from codekeeper.store import grants, instructions, tokens
 from codekeeper.store.fields import as_id
-from codekeeper.web.errors import not_found, refused
+from codekeeper.web.errors import form_page, not_found
 from codekeeper.web.forms import Form
 from codekeeper.web.pages import Pages
 from codekeeper.web.sign_in import enter
@@ -24,7 +21,7 @@ pages = Pages()
 @pages.get("/settings")
 @pages.get("/settings/tokens")
 def tokens_page(visit: Visit) -> Response:
-    return visit.render("settings_tokens.html", form=Form([("scope", "write")]), **_tokens(visit))
+    return _tokens_page(visit, Form([("scope", "write")]))
 
 
 @pages.post("/settings/tokens")
@@ -42,7 +39,7 @@ def create_token(visit: Visit, form: Form) -> Response:
             days=days,
         )
     except Refusal as refusal:
-        return refused(visit, refusal, "settings_tokens.html", form=form, **_tokens(visit))
+        return _tokens_page(visit, form, refusal)
     return visit.render("settings_new_token.html", token=token, secret=secret, clients=CLIENTS)
 
 
@@ -73,7 +70,7 @@ def revoke_client(visit: Visit, form: Form) -> Response:
 def instructions_page(visit: Visit) -> Response:
     with visit.reading() as reader:
         text = instructions.standing_instructions(reader)
-    return visit.render("settings_instructions.html", text=text, limits=limits)
+    return visit.render("settings_instructions.html", text=text)
 
 
 @pages.post("/settings/instructions")
@@ -82,14 +79,14 @@ def save_instructions(visit: Visit, form: Form) -> Response:
         with visit.writing() as writer:
             instructions.set_standing_instructions(writer, form["text"])
     except Refusal as refusal:
-        return refused(visit, refusal, "settings_instructions.html", text=form.text("text"), limits=limits)
+        return form_page(visit, refusal, "settings_instructions.html", text=form.text("text"))
     return visit.redirect("/settings/instructions", "Saved your instructions.")
 
 
 @pages.get("/settings/password")
 def password_page(visit: Visit) -> Response:
     has_one = passwords.has_password(visit.runtime.store, visit.caller.user)
-    return visit.render("settings_password.html", has_one=has_one, limits=limits)
+    return visit.render("settings_password.html", has_one=has_one)
 
 
 @pages.post("/settings/password")
@@ -103,12 +100,12 @@ def change_password(visit: Visit, form: Form) -> Response:
             passwords.check_password(store, user.name, form["current"], visit.address)
         passwords.set_password(store, user, form["new"])
     except Refusal as refusal:
-        return refused(visit, refusal, "settings_password.html", has_one=has_one, limits=limits)
+        return form_page(visit, refusal, "settings_password.html", has_one=has_one)
     # A flash is tied to its session, and that has just ended.
     return enter(visit, start_session(store, user), "/settings/password?saved=1")
 
 
-def _tokens(visit: Visit) -> dict[str, Any]:
+def _tokens_page(visit: Visit, form: Form, refusal: Refusal | None = None) -> Response:
     with visit.runtime.store.connect() as connection:
-        listed = tokens.list_tokens(connection, visit.caller.user.id)
-    return {"tokens": [token for token in reversed(listed) if not token.revoked_at], "limits": limits}
+        listed = [token for token in tokens.list_tokens(connection, visit.caller.user.id) if not token.revoked_at]
+    return form_page(visit, refusal, "settings_tokens.html", form=form, tokens=listed[::-1])

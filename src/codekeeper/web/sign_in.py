@@ -6,7 +6,7 @@ from codekeeper.auth import sessions
 from codekeeper.auth.passwords import sign_in_by_password
 from codekeeper.refusal import Refusal
 from codekeeper.web import cookies
-from codekeeper.web.errors import refused
+from codekeeper.web.errors import form_page
 from codekeeper.web.forms import Form
 from codekeeper.web.pages import Pages
 from codekeeper.web.visit import Visit
@@ -26,7 +26,7 @@ def by_password(visit: Visit, form: Form) -> Response:
     try:
         secret = sign_in_by_password(visit.runtime.store, form["name"], form["password"], visit.address)
     except Refusal as refusal:
-        return refused(visit, refusal, "sign_in.html", next=form["next"], name=form["name"])
+        return form_page(visit, refusal, "sign_in.html", next=form["next"], name=form["name"])
     return enter(visit, secret, form["next"])
 
 

@@ -8,8 +8,12 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from codekeeper import limits
 from codekeeper.store.columns import now
+from codekeeper.store.note_fields import COLORS
+from codekeeper.text.languages import language_of
 from codekeeper.web.addresses import repo_url
+from codekeeper.web.code import PROSE_LANGUAGES
 from codekeeper.web.direction import direction, line_direction
 from codekeeper.web.hidden import revealed
 from codekeeper.web.icons import icon
@@ -72,6 +76,9 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.globals.update(icon=icon, static=static, repo_url=repo_url)
+templates.globals.update(
+    icon=icon, static=static, repo_url=repo_url, language_of=language_of, limits=limits, colors=COLORS
+)
+templates.tests["prose"] = lambda language: language in PROSE_LANGUAGES
 templates.filters.update(name=name, path=path, count=count, size=size, ago=ago, sentence=sentence)
 templates.filters.update(revealed=revealed, direction=direction, line_direction=line_direction)

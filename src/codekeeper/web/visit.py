@@ -17,6 +17,7 @@ from codekeeper.services.runtime import Runtime
 from codekeeper.store.database import Reader, Writer
 from codekeeper.web import cookies
 from codekeeper.web.forms import Form
+from codekeeper.web.issuer import issuer_of
 from codekeeper.web.templating import templates
 
 FLASH_CHARS = 300
@@ -47,7 +48,7 @@ class Visit:
     @property
     def origin(self) -> str:
         """Where clients reach this server."""
-        return self.runtime.settings.public_url or f"{self.request.url.scheme}://{self.request.url.netloc}"
+        return issuer_of(self.request)
 
     @property
     def address(self) -> str:
@@ -58,6 +59,10 @@ class Visit:
 
     def writing(self) -> AbstractContextManager[Writer]:
         return self.runtime.store.writing(self.caller.author)
+
+    def segment(self, number: int) -> str:
+        """Of this page's path, counted from 1. Empty past its end."""
+        return "".join(self.request.scope["path"].split("/")[number : number + 1])
 
     def here(self, **changes: object) -> str:
         """This page's path and query, with these parameters set, or removed where they are None."""

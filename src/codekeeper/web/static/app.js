@@ -5,10 +5,6 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
-document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-submit]")) target.form.requestSubmit();
-});
-
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");
   if (!button) return;
@@ -40,3 +36,30 @@ for (const tab of document.querySelectorAll(".tabs [aria-current]")) {
   const tabs = tab.parentElement;
   tabs.scrollLeft = tab.offsetLeft - (tabs.clientWidth - tab.clientWidth) / 2;
 }
+
+// Makes a <details class="menu"> behave as a menu does. It opens and shuts without this too.
+
+const openMenus = () => document.querySelectorAll(".menu[open]");
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of openMenus()) menu.open = menu.contains(target);
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  if (key !== "Escape") return;
+  for (const menu of openMenus()) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  }
+});
+
+for (const menu of document.querySelectorAll(".menu")) {
+  menu.addEventListener("toggle", () => menu.open && menu.querySelector("input:not([type])")?.focus());
+}
+
+document.querySelector("[data-filter]")?.addEventListener("input", ({ target }) => {
+  const wanted = target.value.toLowerCase();
+  for (const link of target.closest(".menu").querySelectorAll("a")) {
+    link.hidden = !link.textContent.toLowerCase().includes(wanted);
+  }
+});

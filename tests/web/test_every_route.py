@@ -1,0 +1,153 @@
+"""Walks the application's own table of routes, so that a new page is covered without a word here."""
+
+from urllib.parse import urlencode
+
+import pytest
+from sqlalchemy import select
+
+from codekeeper import create_app
+from codekeeper.auth.tokens import issue_token
+from codekeeper.store import grants, schema
+from codekeeper.web.pages import Endpoint
+from tests.browser import Document
+from tests.connectors import Connector
+
+PUBLIC = ("/sign-in", "/sign-in/link", "/sign-out")
+# With no space in it, so that a branch can have it for a name.
+MARKUP = "\"'></textarea></title><marquee>"
+MARKDOWN = "\n\n<script>1</script>\n\n[a](javascript:1) <b onclick=1>b</b>\n\n```<marquee>\n<marquee>\n```\n"
+KINDS = (
+    *("agent", "name", "text", "description", "tag", "language", "trashed", "note", "title", "board", "collection"),
+    *("folder", "remark", "token", "client", "path", "source", "message", "author", "branch", "instructions"),
+)
+# Each is the owner's alone, and none is ever sent by anyone else.
+HOSTILE = {kind: f"{MARKUP}private-{kind}" for kind in KINDS}
+
+
+class Site:
+    """The owner's things of every kind. A route with a new path parameter fails until `ids` has a value for it."""
+
+    def __init__(self, connect, mirrors, runtime, owner, visitor):
+        self.owner, self._store = visitor(), runtime.store
+        agent = connect(client=HOSTILE["agent"])
+        self.ids = self._files(agent) | self._notes(agent) | self._repository(mirrors) | self._credentials(owner)
+        self._owned = {owner.id, *self.ids.values()}
+        routes = [route for route in create_app().routes if isinstance(getattr(route, "endpoint", None), Endpoint)]
+        self.pages = [route.path for route in routes if "GET" in route.methods and route.path not in PUBLIC]
+        self.actions = [route.path for route in routes if "POST" in route.methods and route.path not in PUBLIC]
+        assert {"/", "/admin/mcp"} < set(self.pages) and "/files/new" in self.actions
+
+    def url(self, route, **query):
+        if route == "/oauth/authorize":
+            return self._connector.url()
+        return f"{route.format(**self.ids)}?{urlencode(query)}"
+
+    def rows(self, everyones=False):
+        tables = [table for table in schema.metadata.sorted_tables if table is not schema.usage]
+        with self._store.connect() as connection:
+            every = {tuple(row) for table in tables for row in connection.execute(select(table))}
+        return {row for row in every if everyones or self._owned.intersection(row)}
+
+    def _files(self, agent):
+        labels = {"description": HOSTILE["description"], "tags": [HOSTILE["tag"]]}
+        file = agent.save(HOSTILE["name"], "start", language="markdown", **labels)
+        agent.ok("append_file", file_name=HOSTILE["name"], content=HOSTILE["text"] + MARKDOWN)
+        agent.save(HOSTILE["trashed"], "gone", language=HOSTILE["language"])
+        agent.ok("delete_file", file_name=HOSTILE["trashed"])
+        made = agent.ok("create_collection", name=HOSTILE["collection"], description=HOSTILE["description"])
+        place = {"collection_id": made["collection"]["id"], "folder": HOSTILE["folder"], "note": HOSTILE["remark"]}
+        agent.ok("add_to_collection", file_name=HOSTILE["name"], **place)
+        return {"key": file["id"][:16], "collection_id": made["collection"]["id"]}
+
+    def _notes(self, agent):
+        board, text = agent.ok("create_board", name=HOSTILE["board"])["board"]["id"], HOSTILE["note"] + MARKDOWN
+        agent.ok("create_note", file_name=HOSTILE["name"], content=text, line=1)
+        for is_kept in (False, True):
+            note = agent.ok("create_board_note", board_id=board, content=text, title=HOSTILE["title"])["note"]["id"]
+            if not is_kept:
+                agent.ok("delete_note", note_id=note)
+        return {"board_id": board, "note_id": note}
+
+    def _repository(self, mirrors):
+        origin = mirrors.origin("project", default_branch=HOSTILE["branch"])
+        files = {HOSTILE["path"]: HOSTILE["source"], "README.md": MARKUP + MARKDOWN}
+        commit = origin.commit(files, f"{HOSTILE['message']}\n\n{MARKUP}", author=HOSTILE["author"].replace("<", ""))
+        mirrors.admin.add("project", origin.url)
+        return {"repo": "project", "commit": commit}
+
+    def _credentials(self, owner):
+        self.owner.post("/settings/instructions", text=HOSTILE["instructions"])
+        token, _ = issue_token(self._store, owner, name=HOSTILE["token"])
+        self._connector = Connector(self.owner.http, client_name=HOSTILE["client"])
+        self._connector.tokens()
+        with self._store.connect() as connection:
+            (grant,) = grants.list_grants(connection, owner.id)
+        return {"token_id": token.id, "grant_id": grant.id}
+
+
+@pytest.fixture
+def site(connect, mirrors, runtime, user, visitor):
+    return Site(connect, mirrors, runtime, user(), visitor)
+
+
+def fields(text):
+    """Enough for most actions to do their work."""
+    return dict.fromkeys(("name", "text", "title", "description", "folder", "tags"), text) | {"version": "1"}
+
+
+def test_nothing_is_given_to_the_signed_out_or_done_without_the_csrf_token(site, visitor):
+    nobody, before = visitor(None), site.rows(everyones=True)
+    for route in site.pages:
+        response = nobody.http.get(site.url(route))
+        assert (response.status_code, response.text) == (303, ""), route
+        assert response.headers["location"].startswith("/sign-in"), route
+    for route in site.actions:
+        assert nobody.post(site.url(route), **fields("new")).status_code == 403, route
+    for route in (*site.actions, *PUBLIC):
+        for token in ({}, {"csrf": nobody.csrf}):
+            response = site.owner.http.post(site.url(route), data=fields("new") | token)
+            assert (response.status_code, "out of date" in response.text) == (403, True), route
+    assert site.rows(everyones=True) == before
+
+
+def test_another_user_sees_and_changes_nothing_of_the_owners_or_an_admins(site, visitor):
+    dana, before = visitor("dana"), site.rows()
+    answers = [(route, dana.get(site.url(route, q="private"))) for route in site.pages]
+    answers += [(route, dana.get(site.url(route))) for route in site.pages if "{" not in route]
+    answers += [(route, dana.post(site.url(route), user="dana", **fields("new"))) for route in site.actions]
+    for route, response in answers:
+        if route.startswith("/admin") or "{" in route:
+            assert response.status_code == (403 if route.startswith("/admin") else 404), route
+        assert response.status_code < 500, route
+        # A client's name is public: any user may be asked to let it in.
+        assert "private-" not in response.text or route == "/oauth/authorize", route
+    assert site.rows() == before
+
+
+def test_hostile_text_stays_text_on_every_page(site):
+    query = {"q": MARKUP, "source": 1, "path": HOSTILE["path"], "name": HOSTILE["name"]}
+    pages = [site.url(route, **each) for route in site.pages for each in ({}, query)]
+    answers = [site.owner.get(page) for page in pages]
+    assert {each.url.path for each in answers if each.is_error} == {
+        "/boards/search",
+        "/files/named",
+    }
+    answers += [site.owner.post(site.url(route), url="", **fields(MARKUP)) for route in site.actions]
+    shown = ""
+    for response in (each for each in answers if "text/html" in each.headers.get("content-type", "")):
+        document = Document(response.text)
+        assert response.status_code < 500, response.url
+        assert "script-src 'self';" in response.headers["content-security-policy"], response.url
+        assert not [tag for tag in document.tags if is_injected(*tag)], response.url
+        shown += document.text
+    assert [kind for kind, text in HOSTILE.items() if text not in shown and kind != "author"] == []
+    assert "private-author" in shown
+
+
+def is_injected(tag, attributes):
+    return (
+        tag == "marquee"
+        or (tag == "script" and not attributes.get("src", "").startswith("/static/"))
+        or attributes.get("href", "").startswith("javascript:")
+        or any(name.startswith("on") or name == "style" for name in attributes)
+    )
