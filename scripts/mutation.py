@@ -17,6 +17,7 @@ import time
 import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,13 +28,15 @@ import hypothesis
 import pytest
 from _pytest.runner import runtestprotocol
 
+from codekeeper.server import threads
 from scripts.mutants import Mutant, Node, first_line, mutants_of, rewrite
 
 PACKAGE = Path(__file__).resolve().parent.parent / "src" / "codekeeper"
 CONFIG = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 PYTEST_OPTIONS = ["-p", "no:terminal", "-p", "no:cacheprovider", "--assert=plain", "-k", "not postgresql"]
 MEMORY_BYTES = 4 * 2**30
-STUCK_SECONDS = 90
+STUCK_SECONDS = 60
+FAULT = 70
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class Test:
     seconds: float
     reached: frozenset[int]
 
+    @property
+    def name(self) -> str:
+        return self.item.nodeid
+
 
 class Run:
     """A pytest plugin that takes over once the tests are collected."""
@@ -53,10 +60,13 @@ class Run:
         self.seconds = seconds
         self.outcomes: Counter[str] = Counter()
         self.kills: defaultdict[ast.AST, Counter[str]] = defaultdict(Counter)
+        self.sound: dict[str, bool] = {}
 
     def pytest_sessionstart(self) -> None:
         # Any failure will do, so none is shrunk.
-        hypothesis.settings.register_profile("mutation", phases=["explicit", "generate"])
+        hypothesis.settings.register_profile(
+            "mutation", hypothesis.settings.get_profile("seeded"), phases=["explicit", "generate"]
+        )
         hypothesis.settings.load_profile("mutation")
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -78,6 +88,9 @@ class Run:
             if "agent" in item.fixturenames:
                 runtestprotocol(item, log=False, nextitem=_Elsewhere(session))
                 break
+        # A fork has no threads but its own, and would wait for ever on a pool that counts the others as idle.
+        threads._pool.shutdown()
+        threads._pool = ThreadPoolExecutor(threads.THREADS)
         gc.collect()
         gc.freeze()
 
@@ -90,10 +103,13 @@ class Run:
                 rewrite(live, function, lambda node, twin: _probed(twin, id(node)) if node in nodes else twin)
             for item in items:
                 reached.clear()
+                signal.alarm(STUCK_SECONDS)
                 start = time.process_time()
                 report([_passes(item), time.process_time() - start, list(reached)])
 
-        for item, (passed, seconds, reached) in zip(items, _forked(work), strict=True):
+        if len(reports := _forked(work)) < len(items):
+            sys.exit(f"{items[len(reports)].nodeid} hangs or crashes with no mutant.")
+        for item, (passed, seconds, reached) in zip(items, reports, strict=True):
             if passed:
                 yield Test(item, seconds, frozenset(reached))
             else:
@@ -104,12 +120,27 @@ class Run:
             return "equivalent", reason
         covering = self.likeliest_first(mutant, tests)
         chosen = list(_within(self.seconds, covering))
+        verdicts = self.attempt(mutant, mutant.replacement, chosen)
+        if (passed := sum(verdicts)) == len(chosen):
+            return "survived", f"passed {passed} of the {len(covering)} tests that reach it"
+        killer = chosen[passed]
+        if killer.name not in self.sound:
+            self.sound[killer.name] = self.attempt(mutant, mutant.node, [killer]) == [True]
+        if not self.sound[killer.name]:
+            print(f"left out   {killer.name}  (fails alone with no mutant)")
+            tests.remove(killer)
+            return self.judge(mutant, tests)
+        self.kills[mutant.function][killer.name] += 1
+        return "killed" if len(verdicts) > passed else "stopped", killer.name[:150]
+
+    def attempt(self, mutant: Mutant, replacement: Node, tests: list[Test]) -> list[bool]:
+        """Whether each test passes, up to the first that does not. One that hangs or crashes gives no verdict."""
 
         def work(report: Callable[[Any], None]) -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
             live = self.live[mutant.function]
-            rewrite(live, mutant.function, lambda node, twin: mutant.replacement if node is mutant.node else twin)
-            for test in chosen:
+            rewrite(live, mutant.function, lambda node, twin: replacement if node is mutant.node else twin)
+            for test in tests:
                 # Either signal ends the process. CPU time finds an endless loop however busy the machine is.
                 signal.setitimer(signal.ITIMER_PROF, 1 + 3 * test.seconds)
                 signal.alarm(STUCK_SECONDS)
@@ -117,12 +148,7 @@ class Run:
                 if not passed:
                     return
 
-        verdicts = _forked(work)
-        if (passed := sum(verdicts)) == len(chosen):
-            return "survived", f"passed {passed} of the {len(covering)} tests that reach it"
-        killer = chosen[passed].item.nodeid
-        self.kills[mutant.function][killer] += 1
-        return "killed" if len(verdicts) > passed else "timed out", killer[:150]
+        return _forked(work)
 
     def likeliest_first(self, mutant: Mutant, tests: list[Test]) -> list[Test]:
         """Those that killed its neighbours; then the quick, but later if a quicker one took the same way."""
@@ -131,7 +157,7 @@ class Run:
         ranked = []
         for test in sorted((test for test in tests if id(mutant.node) in test.reached), key=lambda test: test.seconds):
             ways[way := (test.item.path, test.reached & module)] += 1
-            ranked.append((-self.kills[mutant.function][test.item.nodeid], test.seconds * ways[way], test))
+            ranked.append((-self.kills[mutant.function][test.name], test.seconds * ways[way], test))
         return [test for *_, test in sorted(ranked, key=lambda entry: entry[:2])]
 
 
@@ -181,10 +207,11 @@ def _forked(work: Callable[[Callable[[Any], None]], None]) -> list[Any]:
                 work(lambda value: print(json.dumps(value), file=reports, flush=True))
             except BaseException:  # noqa: BLE001 - a fork must not return into pytest
                 sys.excepthook(*sys.exc_info())
-            finally:
-                os._exit(0)
+                os._exit(FAULT)
+            os._exit(0)
         try:
-            os.waitpid(child, 0)
+            if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == FAULT:
+                sys.exit("The tester itself failed, which says nothing of the mutant.")
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(child, signal.SIGKILL)
@@ -201,6 +228,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/mutate", description="Fails if the tests miss a wrong change.")
     parser.add_argument("tests", nargs="*", default=CONFIG["tests"], help="in place of those in scripts/mutation.toml")
     parser.add_argument("--only", default="", metavar="REGEX", help="mutants whose name matches")
+    parser.add_argument("--again", type=Path, metavar="FILE", help="the survivors in an earlier run's output")
     parser.add_argument("--sample", type=int, metavar="N", help="the first N, in the order that the seed gives")
     parser.add_argument("--seed", default="0", metavar="S")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="of tests for each mutant, at most")
@@ -208,9 +236,13 @@ def main() -> None:
 
     mutants = every_mutant()
     chosen = [mutant for mutant in mutants if re.search(options.only, mutant.name)]
+    if options.again:
+        survivors = re.findall(r"^survived +(.*)  \(line ", options.again.read_text(encoding="utf-8"), re.MULTILINE)
+        chosen = [mutant for mutant in chosen if mutant.name in survivors]
     # By hash, so that a change to one function leaves the rest of a sample as it was.
-    chosen.sort(key=lambda mutant: hashlib.sha256(f"{options.seed} {mutant.name}".encode()).digest())
-    run = Run(chosen[: options.sample], options.seconds)
+    shuffled = sorted(chosen, key=lambda mutant: hashlib.sha256(f"{options.seed} {mutant.name}".encode()).digest())
+    sample = set(shuffled[: options.sample])
+    run = Run([mutant for mutant in chosen if mutant in sample], options.seconds)
     print(f"{len(run.mutants)} of {len(mutants)} mutants", flush=True)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     with tempfile.TemporaryDirectory() as scratch:
