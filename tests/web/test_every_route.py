@@ -1,6 +1,6 @@
 """Walks the application's own table of routes, so that a new page is covered without a word here."""
 
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import pytest
 from sqlalchemy import select
@@ -142,6 +142,18 @@ def test_hostile_text_stays_text_on_every_page(site):
         shown += document.text
     assert [kind for kind, text in HOSTILE.items() if text not in shown and kind != "author"] == []
     assert "private-author" in shown
+
+
+def test_odd_ids_and_parameters_are_refused_in_a_persons_words(site):
+    names = ("q", "page", "line", "version", "from", "to", "ref", "path", "name", "folder", "tag", "prefix", "as_of")
+    for odd in ("\0", "999999999"):
+        ids, sent = dict.fromkeys(site.ids, quote(odd)), dict.fromkeys((*names, "user", "url", "color", "text"), odd)
+        answers = [site.owner.get(site.url(route, **dict.fromkeys(names, odd))) for route in site.pages]
+        answers += [site.owner.post(site.url(route), **sent) for route in site.actions if "{" not in route]
+        missing = [site.owner.get(route.format(**ids)) for route in site.pages if "{" in route]
+        missing += [site.owner.post(route.format(**ids)) for route in site.actions if "{" in route]
+        assert [str(each.url) for each in missing if each.status_code != 404] == []
+        assert [str(each.url) for each in answers if each.status_code >= 500 or "codekeeper_" in each.text] == []
 
 
 def is_injected(tag, attributes):

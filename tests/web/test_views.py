@@ -2,9 +2,10 @@ import pytest
 
 from codekeeper import limits
 from codekeeper.text.content import Content
+from codekeeper.text.query import Matcher
 from codekeeper.web.code import code_page
 from codekeeper.web.diffs import diff_page
-from codekeeper.web.highlighting import highlight
+from codekeeper.web.highlighting import highlight, with_matches
 from codekeeper.web.markdown import render_markdown
 from tests.browser import Document
 
@@ -33,6 +34,20 @@ def test_a_diff_marks_changed_words_and_line_ends():
     assert [row.kind for row in rows] == ["removed", "removed", "added", "added"]
     assert rows[2].html == "keep <mark>that</mark> word"
     assert 'data-name="CR"' in rows[1].html
+
+
+def test_a_changed_line_is_compared_with_its_likeness_and_a_gap_counts_its_lines():
+    same = "same\n" * 10
+    gap, *_, removed, new, added = diff_page(
+        Content(f"{same}a = b + 1"), Content(f"{same}c = 2\na = b + c"), "text"
+    ).rows
+    assert (removed.html, new.html, added.html) == ("a = b + <mark>1</mark>", "c = 2", "a = b + <mark>c</mark>")
+    assert (gap.left_out, added.lacks_line_end) == (7, False)
+    assert [row.lacks_line_end for row in diff_page(Content("a"), Content("a\n"), "text").rows] == [True, False]
+
+
+def test_a_mark_inside_a_hebrew_word_leaves_it_in_one_piece():
+    assert with_matches("והקובץ", [Matcher("קובץ")]) == '<span class="t-plain">וה<mark>קובץ</mark></span>'
 
 
 def test_a_long_diff_is_paged_and_a_long_line_shows_its_change():

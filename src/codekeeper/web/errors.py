@@ -42,6 +42,7 @@ _WORDINGS = {
     "content_too_long": f"A note has at most {limits.NOTE_CHARS:,} characters.",
     "invalid_line": "The file has no such line.",
     "sign_in_required": "You are signed out, so nothing was saved. Go back to copy what you typed, then sign in.",
+    "version_not_found": "There is no such version.",
     "missing_name": "Give it a name.",
     "not_in_trash": "It is not in the trash.",
     "query_too_short": "Type more to search for.",

@@ -7,14 +7,13 @@ from starlette.responses import Response
 from codekeeper import limits
 from codekeeper.clients import CLIENTS
 from codekeeper.store import events, listing
-from codekeeper.store.boards import require_board
 from codekeeper.store.database import Reader
 from codekeeper.store.events import Event
 from codekeeper.store.note_versions import versions_down_from
 from codekeeper.store.notes import find_note
 from codekeeper.store.versions import find_version
 from codekeeper.tools.note_access import visibility
-from codekeeper.web.notes import place_url
+from codekeeper.web.notes import place_name, place_url
 from codekeeper.web.pages import Pages
 from codekeeper.web.rights import call_of
 from codekeeper.web.visit import Visit
@@ -89,9 +88,8 @@ def _note_activity(visit: Visit, reader: Reader, event: Event, verb: str, symbol
     note = find_note(reader, event.note_id or "")
     if note is None or not visibility(call_of(visit), reader)(note):
         return Activity(event, verb, symbol, "something that is gone", None)
-    board = note.board_id and require_board(reader, note.board_id).name
-    subject = board or note.file_name or f"{note.repo_name}/{note.repo_path}"
     # A change of colour is an edit too, but has no new version.
     has_diff = any(each.saved_at == event.at for each in versions_down_from(reader, note, event.version or 0, 1))
     diff_url = f"/notes/{note.id}/history?version={event.version}" if has_diff else None
-    return Activity(event, verb, symbol, subject, f"/notes/{note.id}" if note.deleted_at else place_url(note), diff_url)
+    url = f"/notes/{note.id}" if note.deleted_at else place_url(note)
+    return Activity(event, verb, symbol, place_name(reader, note), url, diff_url)

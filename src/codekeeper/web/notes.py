@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from codekeeper.store.boards import require_board
 from codekeeper.store.database import Reader
 from codekeeper.store.note_fields import color_name
 from codekeeper.store.note_versions import text_of, versions_down_from
@@ -26,6 +27,8 @@ class ShownNote:
     text: str
     # Who wrote its present text.
     via: str
+    # The name of its board, or the path of its file.
+    place: str
 
     @property
     def url(self) -> str:
@@ -73,7 +76,7 @@ class ShownNote:
 
 def shown_note(reader: Reader, note: Note) -> ShownNote:
     via = next((version.via for version in versions_down_from(reader, note, note.version, 1)), "")
-    return ShownNote(note, text_of(reader, note), via)
+    return ShownNote(note, text_of(reader, note), via, place_name(reader, note))
 
 
 def shown_notes(reader: Reader, target: Target) -> list[ShownNote]:
@@ -90,6 +93,12 @@ def notes_by_line(notes: list[ShownNote], lines: range) -> tuple[dict[int, list[
         else:
             rest.append(shown)
     return dict(beside), rest
+
+
+def place_name(reader: Reader, note: Note) -> str:
+    if note.board_id:
+        return require_board(reader, note.board_id).name
+    return note.file_name or f"{note.repo_name}/{note.repo_path}"
 
 
 def place_url(note: Note) -> str:

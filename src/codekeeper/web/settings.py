@@ -61,7 +61,7 @@ def clients_page(visit: Visit) -> Response:
 @pages.post("/settings/clients/{grant_id}/revoke")
 def revoke_client(visit: Visit, form: Form) -> Response:
     with visit.runtime.store.transaction() as connection:
-        if not grants.revoke_grant(connection, visit.caller.user.id, visit.path["grant_id"]):
+        if not grants.revoke_grant(connection, visit.caller.user.id, as_id(visit.path["grant_id"]) or ""):
             raise not_found()
     return visit.redirect("/settings/clients", "Disconnected the client.")
 
