@@ -3,6 +3,7 @@
 import sys
 
 from codekeeper.logs import start_logging
+from codekeeper.startup import uncollected
 
 INTERRUPTED = 130
 
@@ -11,7 +12,8 @@ def main() -> None:
     # A command tells its user what went wrong. Those that run a server start the full log themselves.
     start_logging("ERROR")
     try:
-        from codekeeper.cli.app import app
+        with uncollected():
+            from codekeeper.cli.app import app
 
         app(prog_name="codekeeper")
     except KeyboardInterrupt:

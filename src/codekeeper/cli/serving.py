@@ -9,6 +9,7 @@ from codekeeper.auth.sessions import has_way_in, issue_link
 from codekeeper.cli.context import UserOption, opened
 from codekeeper.logs import start_logging
 from codekeeper.services.runtime import Runtime
+from codekeeper.startup import uncollected
 from codekeeper.store.accounts import OWNER, find_user
 
 app = typer.Typer()
@@ -64,7 +65,8 @@ def stdio(
     user: UserOption = OWNER,
 ) -> None:
     """Serve MCP over stdin and stdout, for a client that starts the server itself."""
-    from codekeeper.server.stdio import serve_stdio
+    with uncollected():
+        from codekeeper.server.stdio import serve_stdio
 
     with opened() as runtime:
         start_logging(runtime.settings.log_level)

@@ -48,7 +48,7 @@ async def bearer_caller(request: Request) -> Caller:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Refusal("missing_bearer_token", "Send Authorization: Bearer with a token from `codekeeper token create`.")
-    caller = await in_thread(identify, runtime.store, secret.strip())
+    caller = await in_thread(identify, runtime.store, secret.strip(), unless=runtime.store.reads_at_once)
     if caller is None:
         raise Refusal("invalid_token", "The token is unknown, expired or revoked.")
     return caller

@@ -31,12 +31,10 @@ def are_pipes() -> bool:
 @asynccontextmanager
 async def pipe_streams() -> AsyncIterator[tuple[Any, Any]]:
     wire_in, wire_out = _claim_wire()
-    to_server, incoming = anyio.create_memory_object_stream[SessionMessage]()
-    outgoing, from_server = anyio.create_memory_object_stream[SessionMessage]()
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(_receive, wire_in, to_server, outgoing.clone())
-        tasks.start_soon(_send, wire_out, from_server)
-        yield incoming, outgoing
+    reader, outgoing = asyncio.StreamReader(limit=LINE_BYTES), _Outgoing(wire_out)
+    with os.fdopen(wire_in, "rb", buffering=0) as pipe:
+        await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
+        yield _Incoming(reader, outgoing), outgoing
 
 
 def _claim_wire() -> tuple[int, int]:
@@ -51,35 +49,66 @@ def _claim_wire() -> tuple[int, int]:
     return wire
 
 
-async def _receive(
-    wire: int, server: ObjectSendStream[SessionMessage], client: ObjectSendStream[SessionMessage]
-) -> None:
-    async with server, client:
-        async for line in _lines(wire):
+class _Outgoing(ObjectSendStream[SessionMessage]):
+    def __init__(self, wire: int) -> None:
+        self._wire = wire
+        self._turn = asyncio.Lock()
+
+    async def send(self, item: SessionMessage) -> None:
+        data = types.jsonrpc_message_adapter.dump_json(item.message, by_alias=True, exclude_unset=True)
+        unsent = memoryview(data + b"\n")
+        async with self._turn:
+            with suppress(BrokenPipeError, ConnectionResetError):
+                while unsent:
+                    unsent = unsent[await self._write(unsent) :]
+
+    async def aclose(self) -> None:
+        """The wire closes with the process."""
+
+    async def _write(self, data: memoryview) -> int:
+        try:
+            return os.write(self._wire, data)
+        except BlockingIOError:
+            # Half a message would spoil the next one too.
+            with anyio.CancelScope(shield=True):
+                await anyio.wait_writable(self._wire)
+            return 0
+
+
+class _Incoming(ObjectReceiveStream[SessionMessage]):
+    """Answers by itself whatever is not a message."""
+
+    def __init__(self, reader: asyncio.StreamReader, client: _Outgoing) -> None:
+        self._reader = reader
+        self._client = client
+
+    async def receive(self) -> SessionMessage:
+        while not self._reader.at_eof():
+            line = await self._line()
             if line is None:
-                await client.send(_error(None, types.INVALID_REQUEST, f"A message is at most {LINE_BYTES} bytes."))
+                fault = f"A message is at most {LINE_BYTES} bytes."
+                await self._client.send(_error(None, types.INVALID_REQUEST, fault))
             elif message := _parse(line):
-                await server.send(SessionMessage(message))
+                return SessionMessage(message)
             elif line.strip():
-                await client.send(_error(_id_of(line), types.PARSE_ERROR, "This is not a JSON-RPC message."))
+                await self._client.send(_error(_id_of(line), types.PARSE_ERROR, "This is not a JSON-RPC message."))
+        raise anyio.EndOfStream
 
+    async def aclose(self) -> None:
+        """`pipe_streams` closes the wire."""
 
-async def _lines(wire: int) -> AsyncIterator[bytes | None]:
-    """None stands for a line that was too long to keep."""
-    reader = asyncio.StreamReader(limit=LINE_BYTES)
-    with open(wire, "rb", buffering=0) as pipe:
-        await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
+    async def _line(self) -> bytes | None:
+        """None stands for a line that was too long to keep."""
         too_long = False
-        while not reader.at_eof():
+        while True:
             try:
-                line = await reader.readuntil()
+                line = await self._reader.readuntil()
             except asyncio.IncompleteReadError as error:
                 line = error.partial
             except asyncio.LimitOverrunError as error:
-                too_long = bool(await reader.readexactly(error.consumed))
+                too_long = bool(await self._reader.readexactly(error.consumed))
                 continue
-            yield None if too_long else line
-            too_long = False
+            return None if too_long else line
 
 
 def _parse(line: bytes) -> types.JSONRPCMessage | None:
@@ -103,19 +132,3 @@ def _id_of(line: bytes) -> int | str | None:
 def _error(request_id: int | str | None, code: int, message: str) -> SessionMessage:
     error = types.ErrorData(code=code, message=message)
     return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error))
-
-
-async def _send(wire: int, messages: ObjectReceiveStream[SessionMessage]) -> None:
-    async with messages:
-        async for outgoing in messages:
-            data = types.jsonrpc_message_adapter.dump_json(outgoing.message, by_alias=True, exclude_unset=True)
-            with suppress(BrokenPipeError, ConnectionResetError):
-                await _write(wire, memoryview(data + b"\n"))
-
-
-async def _write(wire: int, data: memoryview) -> None:
-    while data:
-        try:
-            data = data[os.write(wire, data) :]
-        except BlockingIOError:
-            await anyio.wait_writable(wire)

@@ -12,7 +12,7 @@ from codekeeper.auth.caller import Caller
 from codekeeper.refusal import Refusal
 from codekeeper.server.threads import in_thread
 from codekeeper.services.runtime import Runtime
-from codekeeper.tools.dispatch import dispatch
+from codekeeper.tools.dispatch import dispatch, is_brief
 from codekeeper.tools.registry import TOOLS, find_tool, tools_for
 
 Context = ServerRequestContext[Any, Any]
@@ -37,7 +37,8 @@ def build_server(
         except Refusal as refusal:
             raise MCPError(code=types.INVALID_PARAMS, message=refusal.hint) from None
         arguments = arguments_of(context) or params.arguments or {}
-        reply = await in_thread(dispatch, runtime, caller_of(context), tool, arguments)
+        call = (runtime, caller_of(context), tool, arguments)
+        reply = await in_thread(dispatch, *call, unless=is_brief(*call))
         return types.CallToolResult(content=[types.TextContent(text=reply.data.decode())], is_error=reply.is_error)
 
     server: Server[Any] = Server(

@@ -18,11 +18,15 @@ PATIENCE_SECONDS = 0.004
 _pool = ThreadPoolExecutor(THREADS, "call")
 
 
-async def in_thread(function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-    """The loop stands still for a moment first, which is cheaper than two threads passing the GIL at every query.
+async def in_thread(function: Callable[[*Arguments], T], *arguments: *Arguments, unless: bool = False) -> T:
+    """`unless` is for work that cannot wait: the trip to a thread and back takes as long as a plain read.
+
+    The loop stands still for a moment first, which is cheaper than two threads passing the GIL at every query.
 
     Never abandoned: whoever is cancelled, or shutting down, waits for a write that has begun.
     """
+    if unless:
+        return function(*arguments)
     finished = threading.Lock()
     finished.acquire()
     future = _pool.submit(function, *arguments)

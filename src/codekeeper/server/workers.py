@@ -17,6 +17,7 @@ from uvicorn.supervisors import Multiprocess
 from codekeeper.logs import start_logging
 from codekeeper.refusal import Refusal
 from codekeeper.settings import load_settings
+from codekeeper.startup import uncollected
 
 # Longer than a write waits for its lock.
 DRAIN_SECONDS = 40
@@ -66,7 +67,8 @@ def run_workers(listener: socket.socket, count: int) -> None:
 
 def worker_app() -> Starlette:
     """A worker is a new interpreter, whose settings come in the environment that it inherits."""
-    from codekeeper.server.app import create_app
+    with uncollected():
+        from codekeeper.server.app import create_app
 
     start_logging(load_settings().log_level, log_calls=True)
     if supervisor := multiprocessing.parent_process():

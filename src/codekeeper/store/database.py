@@ -62,6 +62,8 @@ class Store:
         except OSError as error:
             raise Refusal("storage_unavailable", f"Cannot use {error.filename}: {error.strerror}.") from None
         self.is_sqlite = self.engine.dialect.name == "sqlite"
+        # SQLite is a local file, whose readers wait for no writer.
+        self.reads_at_once = self.is_sqlite
         self.contents = ContentCache()
         # Not what makes a write safe: threads queue here because SQLite's own wait is a sleep between tries.
         self._turn: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()

@@ -54,6 +54,11 @@ class RateLimit:
                 raise self._refusal(lease)
             lease.held -= weight
 
+    def is_leased(self, user_id: str) -> bool:
+        """Whether the next call can be charged without a write to the store."""
+        lease = self._leases.get(user_id)
+        return not self._limit or bool(lease and lease.held and lease.ends_at > now() and not lease.lock.locked())
+
     def _renew(self, user_id: str, lease: _Lease, weight: int) -> None:
         with self._store.transaction() as connection:
             ends_at, leased = connection.execute(_LOCK, {"user": user_id}).one()

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, encode, refused
+from codekeeper.answers.files import GET_FILE
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.answers.request import Request
 from codekeeper.answers.writes import fit_written, receipt
@@ -28,6 +29,7 @@ logger = logging.getLogger(__name__)
 # The refusals that MCP marks with isError. Any other is an ordinary result.
 ERRORS = frozenset({"invalid_arguments", "insufficient_scope", "admin_only", "storage_unavailable", "internal_error"})
 SIZE_REFUSALS = frozenset({"answer_too_large", "page_too_large"})
+PLAIN_READ = frozenset({"file_name", "file_id", "version", "lines", "max_bytes", "cursor"})
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,16 @@ def dispatch(runtime: Runtime, caller: Caller, tool: Tool, sent: Mapping[str, An
     return reply
 
 
+def is_brief(runtime: Runtime, caller: Caller, tool: Tool, sent: Mapping[str, Any]) -> bool:
+    """Whether the call can neither wait for anything nor search or parse, and so needs no thread of its own."""
+    return (
+        tool.name == GET_FILE
+        and sent.keys() <= PLAIN_READ
+        and runtime.store.reads_at_once
+        and (not _is_rated(caller) or runtime.rates.is_leased(caller.user.id))
+    )
+
+
 def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
     """Everything that is checked before storage is touched. Sets `call.request`."""
     if not tool.is_for(call.caller):
@@ -76,7 +88,7 @@ def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
 
 def _run(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Json:
     args = prepare(call, tool, sent)
-    if call.caller.is_agent and call.caller.credential != LOCAL:
+    if _is_rated(call.caller):
         call.runtime.rates.charge(call.caller.user.id, args.weight)
     if not tool.writes:
         return tool.function(call, args)
@@ -85,6 +97,10 @@ def _run(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Json:
         return fit_written(answer, call.request.budget)
     except ValueError:
         return answer  # It has committed, so what cannot be measured is left to the net and its receipt.
+
+
+def _is_rated(caller: Caller) -> bool:
+    return caller.is_agent and caller.credential != LOCAL
 
 
 def _write(call: Call, tool: Tool, args: Arguments) -> Json:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Column, ForeignKey, Index, MetaData, Text, text
+from sqlalchemy import Column, ForeignKey, Index, MetaData, Text
 
 metadata = MetaData()
 
@@ -12,4 +12,5 @@ def owned_by_user(**options: Any) -> Column[str]:
 
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+    """Only migrations create indexes. Naming a dialect here would import it into every process."""
+    return Index(name, *columns, unique=unique, info={"where": where})
