@@ -74,7 +74,8 @@ def cut_reason(value: Any) -> str | None:
     if not isinstance(value, dict):
         return None
     reason: str | None = value.get("truncation_reason") or value.get("unread_reason")
-    return reason or next(filter(None, map(cut_reason, value.values())), None)
+    parts = [part for part in value.values() if isinstance(part, (dict, list))]
+    return reason or next(filter(None, map(cut_reason, parts)), None)
 
 
 def refused(code: str, hint: str, /, **details: Any) -> Json:

@@ -13,7 +13,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.server.threads import in_thread
 from codekeeper.services.runtime import Runtime
 from codekeeper.tools.dispatch import dispatch, is_brief
-from codekeeper.tools.registry import TOOLS, find_tool, tools_for
+from codekeeper.tools.registry import find_tool, tools_for
 
 Context = ServerRequestContext[Any, Any]
 
@@ -45,7 +45,8 @@ def build_server(
         "codekeeper",
         version=__version__,
         instructions=instructions,
-        get_tool_input_schema=lambda name: TOOLS[name].schema if name in TOOLS else None,
+        # Asked only for arguments that travel in headers, of which there are none. Unset, each call lists the tools.
+        get_tool_input_schema=lambda _name: None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
