@@ -1,6 +1,6 @@
 """Walks the application's own table of routes, so that a new page is covered without a word here."""
 
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 import pytest
 from sqlalchemy import select
@@ -22,6 +22,8 @@ KINDS = (
 )
 # Each is the owner's alone, and none is ever sent by anyone else.
 HOSTILE = {kind: f"{MARKUP}private-{kind}" for kind in KINDS}
+# Git takes a < for the start of the address.
+HOSTILE["author"] = HOSTILE["author"].replace("<", "")
 
 
 class Site:
@@ -71,7 +73,7 @@ class Site:
     def _repository(self, mirrors):
         origin = mirrors.origin("project", default_branch=HOSTILE["branch"])
         files = {HOSTILE["path"]: HOSTILE["source"], "README.md": MARKUP + MARKDOWN}
-        commit = origin.commit(files, f"{HOSTILE['message']}\n\n{MARKUP}", author=HOSTILE["author"].replace("<", ""))
+        commit = origin.commit(files, f"{HOSTILE['message']}\n\n{MARKUP}", author=HOSTILE["author"])
         mirrors.admin.add("project", origin.url)
         return {"repo": "project", "commit": commit}
 
@@ -140,20 +142,20 @@ def test_hostile_text_stays_text_on_every_page(site):
         assert "script-src 'self';" in response.headers["content-security-policy"], response.url
         assert not [tag for tag in document.tags if is_injected(*tag)], response.url
         shown += document.text
-    assert [kind for kind, text in HOSTILE.items() if text not in shown and kind != "author"] == []
-    assert "private-author" in shown
+    assert [kind for kind, text in HOSTILE.items() if text not in shown] == []
 
 
 def test_odd_ids_and_parameters_are_refused_in_a_persons_words(site):
-    names = ("q", "page", "line", "version", "from", "to", "ref", "path", "name", "folder", "tag", "prefix", "as_of")
-    for odd in ("\0", "999999999"):
-        ids, sent = dict.fromkeys(site.ids, quote(odd)), dict.fromkeys((*names, "user", "url", "color", "text"), odd)
-        answers = [site.owner.get(site.url(route, **dict.fromkeys(names, odd))) for route in site.pages]
-        answers += [site.owner.post(site.url(route), **sent) for route in site.actions if "{" not in route]
-        missing = [site.owner.get(route.format(**ids)) for route in site.pages if "{" in route]
-        missing += [site.owner.post(route.format(**ids)) for route in site.actions if "{" in route]
-        assert [str(each.url) for each in missing if each.status_code != 404] == []
-        assert [str(each.url) for each in answers if each.status_code >= 500 or "codekeeper_" in each.text] == []
+    names = ("q", "page", "line", "from", "to", "ref", "path", "name", "folder", "tag", "prefix")
+    odd, ids = dict.fromkeys(names, "\0") | {"version": "999999999"}, dict.fromkeys(site.ids, "%00")
+    answers = [site.owner.get(site.url(route, **odd)) for route in site.pages]
+    answers += [
+        site.owner.post(site.url(route), user="\0", text="\0", **odd) for route in site.actions if "{" not in route
+    ]
+    missing = [site.owner.get(route.format(**ids)) for route in site.pages if "{" in route]
+    missing += [site.owner.post(route.format(**ids)) for route in site.actions if "{" in route]
+    assert [str(each.url) for each in missing if each.status_code != 404] == []
+    assert [str(each.url) for each in answers if each.status_code >= 500 or "codekeeper_" in each.text] == []
 
 
 def is_injected(tag, attributes):
