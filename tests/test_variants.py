@@ -90,7 +90,8 @@ def test_what_makes_a_read_misleading_is_named(stock):
             modes += [{"toc": True}, {"section": "מדריך"}, {"section": "משימות"}]
         for mode in modes:
             assert cause in read(name, **mode)["warning"], (name, mode)
-    assert "CR alone" in read("mac.md", lines=[2, 3])["warning"]
+    for mode in ({"lines": [2, 3]}, {"query": "מ"}):
+        assert "CR alone" in read("mac.md", **mode)["warning"]
 
     assert "escapes" in read("escaped.json", query="הקובץ")["warning"]
     assert "warning" not in read("escaped.json", query="איננו")

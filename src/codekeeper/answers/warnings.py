@@ -20,7 +20,7 @@ def structure_warning(document: Document) -> Json:
 
 
 def _odd_headings(document: Document) -> str | None:
-    text = document.content.text
-    return oddities.bare_carriage_returns(text) or (
-        oddities.spoilt_heading(text) if is_markdown(document.name) else None
+    content = document.content
+    return oddities.bare_carriage_returns(content.data) or (
+        oddities.spoilt_heading(content.text) if is_markdown(document.name) else None
     )

@@ -10,8 +10,8 @@ _SPOILT_HEADING = re.compile(
 )
 
 
-def bare_carriage_returns(text: str) -> str | None:
-    if "\n" in text or "\r" not in text:
+def bare_carriage_returns(data: bytes) -> str | None:
+    if b"\n" in data or b"\r" not in data:
         return None
     return "Its lines end in CR alone, and only LF ends a line, so the whole text is one line."
 

@@ -30,7 +30,7 @@ class LineRange:
     def span(self, document: Document, request: Request) -> tuple[int, int]:
         lines = document.content.lines
         if self.first > lines.count:
-            about = {"total_lines": lines.count} | warning(bare_carriage_returns(document.content.text))
+            about = {"total_lines": lines.count} | warning(bare_carriage_returns(document.content.data))
             raise Refusal("range_out_of_bounds", "The range starts past the last line.", **about)
         start = lines.start(self.first)
         if self.offset and self.offset > (length := lines.end(self.first) - start):

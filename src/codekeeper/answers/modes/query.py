@@ -11,7 +11,7 @@ from codekeeper.answers.document import Document, Envelope
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.request import Place, Request, invalid_cursor
 from codekeeper.answers.warnings import warning
-from codekeeper.text.oddities import escaped_query
+from codekeeper.text.oddities import bare_carriage_returns, escaped_query
 from codekeeper.text.query import Hit, Matcher
 
 CLIPPED_QUERY_BYTES = 100
@@ -33,14 +33,15 @@ class Query:
         line, total = request.place(int, int) or (1, self.matcher.count(document.content.data, deadline))
         if not 1 <= line <= max(document.content.lines.count, 1):
             raise invalid_cursor()
-        missed = warning(None if total else escaped_query(document.content.data, self.text))
+        data = document.content.data
+        warned = warning(bare_carriage_returns(data) if total else escaped_query(data, self.text))
 
         def render(envelope: Envelope) -> Json:
             echoed = clip(self.text, CLIPPED_QUERY_BYTES) if envelope is document.bare else self.text
 
             def shape(rows: list[Any], more: bool) -> Json:
                 found = {"query": echoed, "count": len(rows), "total": total, "results": rows, "truncated": False}
-                return envelope.view("query") | found | missed
+                return envelope.view("query") | found | warned
 
             hits = self._hits_from(document, line, deadline) if total else ()
             items = (self._item(document, request, hit, total) for hit in hits)
