@@ -2,14 +2,15 @@
 
 import hashlib
 import random
+import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from mcp import MCPError
 
-from tests.servers import wait_until
+from tests.servers import WAIT_SECONDS, wait_until
 
 JOURNAL = "journal.md"
 FILES_IN_USE = 4
@@ -42,10 +43,11 @@ class Scribe:
         self.agent, self.name, self.chance = agent, name, random.Random(seed)
         self.files, self.journal, self.touched = {}, [], set()
         self.unanswered = self.failure = None
-        self.counts = Counter()
+        # Every key that a thread adds to is there, since the counts are summed meanwhile.
+        self.counts = Counter(sent=0, acknowledged=0)
 
-    def write_until_failure(self):
-        while self.send(self.invent()):
+    def write_until_failure(self, given_up):
+        while not given_up.is_set() and self.send(self.invent()):
             pass
 
     def send(self, write):
@@ -166,16 +168,22 @@ class Scribes:
     @contextmanager
     def writing(self, at_least=0):
         """The block starts after that many writes, and must make writing fail."""
-        goal = self.counts["acknowledged"] + at_least
+        goal, given_up = self.counts["acknowledged"] + at_least, threading.Event()
         with ThreadPoolExecutor(len(self.each)) as pool:
-            running = [pool.submit(scribe.write_until_failure) for scribe in self.each]
-            wait_until(lambda: self.counts["acknowledged"] >= goal or any(each.done() for each in running))
-            yield
+            running = [pool.submit(scribe.write_until_failure, given_up) for scribe in self.each]
+            try:
+                wait_until(lambda: self.counts["acknowledged"] >= goal or any(each.done() for each in running))
+                yield
+                assert not wait(running, WAIT_SECONDS).not_done, "writing did not fail"
+            finally:
+                given_up.set()
         for each in running:
             each.result()
         assert self.counts["acknowledged"] >= goal
 
     def settle(self):
+        # PostgreSQL may still be committing for a server that is dead. A write waits for that lock, even a refused one.
+        assert self.agent.call("delete_file", file_name="absent")["error"] == "not_found"
         journal = self.agent.text(JOURNAL).split()
         for scribe in self.each:
             scribe.settle(journal)

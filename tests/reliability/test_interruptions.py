@@ -52,10 +52,13 @@ def stored(agent, prefix):
 def test_a_killed_folder_import_leaves_whole_files_and_the_next_brings_the_rest(
     interrupt, agent, cli, tmp_path, chance, times
 ):
+    moment = times(0.05, 0.3)
     for number in range(times(1, 15)):
         texts = texts_of(prefix := f"round{number}", chance, files=BATCH_FILES * times(3, 8))
         folder = plant(tmp_path / prefix, texts)
-        interrupt("import", folder, begun=lambda p=prefix: agent.ok("list_files", prefix=f"{p}/")["total"], within=0.05)
+        interrupt(
+            "import", folder, begun=lambda p=prefix: agent.ok("list_files", prefix=f"{p}/")["total"], within=moment
+        )
         print(f"{len(arrived := stored(agent, prefix))} of {len(texts)} had arrived")
         assert arrived.items() <= texts.items()
         cli.ok("check")

@@ -134,6 +134,15 @@ def test_the_limit_is_served_and_more_is_refused_by_name(remote, send, limit, fa
         assert re.search(rf"\b{limit}\b", str(refusal))
 
 
+def test_a_request_that_is_full_of_faults_is_refused(remote, times):
+    size = times(1_000, 2_000_000)
+    keys, name = dict.fromkeys(map(str, range(size)), 1), saved(remote)
+    assert remote.call("get_file", file_name=name, lines=[""] * 4 * size)["error"] == "invalid_arguments"
+    assert remote.call("multi_edit_file", file_name=name, edits=[keys])["error"] == "invalid_edit"
+    assert remote.call("edit_files", files=[keys])["error"] == "invalid_arguments"
+    assert remote.call("edit_files", files=[1] * 4 * size)["error"] == "too_many_files"
+
+
 def test_a_repository_file_of_32_mib_is_read_and_a_larger_one_is_said_to_be_too_large(capped, remote, tmp_path, times):
     sizes = {"at": 32 * MIB, "past": 32 * MIB + 1} | times({}, {"far": 1_024 * MIB})
     origin = Origin(tmp_path)
@@ -188,11 +197,16 @@ def test_a_user_gets_600_calls_a_minute(serve, tmp_path, times):
     assert {(each["error"], each["limit_per_minute"]) for each in refusals} == {("rate_limited", 600)}
 
 
-def test_work_that_outlasts_the_deadline_ends_with_its_cause(remote, times):
+def test_work_that_outlasts_the_deadline_ends_with_its_cause(capped, remote, tmp_path, times):
     """The quick form stays within the deadline, since passing it takes ten seconds."""
     size = times(2_000, 10 * MIB)
     letters = random.Random(0).randbytes(size).translate(b"ab" * 127 + b"a\n").decode().replace("\n", "a", size // 257)
-    slow = {"file_name": saved(remote, letters), "query": "[ab]*a[ab]{900}[^ab]", "regex": True}
+    search = {"query": "[ab]*a[ab]{900}[^ab]", "regex": True}
+    origin = Origin(tmp_path)
+    origin.commit({"letters": letters})
+    CommandLine(capped[0].settings).ok("repo", "add", "slow", origin.url)
+    assert remote.call("search_repo", repo="slow", **search).get("error") == times(None, "timeout")
+    slow = {"file_name": saved(remote, letters), **search}
     assert remote.call("get_file", **slow).get("error") == times(None, "timeout")
     batch = remote.ok("read_batch", items=[{"kind": "saved", **slow}] * 20)
     assert batch.get("unread_reason") == times(None, "timeout")
