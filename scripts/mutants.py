@@ -91,13 +91,15 @@ def _functions(scope: ast.Module | ast.ClassDef) -> Iterator[ast.FunctionDef]:
 
 
 def _walk(node: ast.AST) -> Iterator[Node]:
-    """Leaves out the wording of messages, and patterns, where not every expression may stand."""
+    """Leaves out annotations, the wording of messages, and patterns, where not every expression may stand."""
     if isinstance(node, ast.JoinedStr | ast.pattern):
         return
     if isinstance(node, Node):
         yield node
+    annotations = getattr(node, "annotation", None), getattr(node, "returns", None)
     for child in ast.iter_child_nodes(node):
-        yield from _walk(child)
+        if child not in annotations:
+            yield from _walk(child)
 
 
 def _replacements(node: Node) -> Iterator[Node]:

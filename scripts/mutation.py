@@ -59,7 +59,7 @@ class Run:
         self.mutants = mutants
         self.seconds = seconds
         self.outcomes: Counter[str] = Counter()
-        self.kills: defaultdict[ast.AST, Counter[str]] = defaultdict(Counter)
+        self.kills: defaultdict[ast.AST | Path, Counter[str]] = defaultdict(Counter)
         self.sound: dict[str, bool] = {}
 
     def pytest_sessionstart(self) -> None:
@@ -130,7 +130,8 @@ class Run:
             print(f"left out   {killer.name}  (fails alone with no mutant)")
             tests.remove(killer)
             return self.judge(mutant, tests)
-        self.kills[mutant.function][killer.name] += 1
+        for scope in (mutant.function, mutant.path):
+            self.kills[scope][killer.name] += 1
         return "killed" if len(verdicts) > passed else "stopped", killer.name[:150]
 
     def attempt(self, mutant: Mutant, replacement: Node, tests: list[Test]) -> list[bool]:
@@ -151,14 +152,15 @@ class Run:
         return _forked(work)
 
     def likeliest_first(self, mutant: Mutant, tests: list[Test]) -> list[Test]:
-        """Those that killed its neighbours; then the quick, but later if a quicker one took the same way."""
+        """The quick ones: sooner if they killed its neighbours, later if a quicker one took the same way."""
         module = {id(other.node) for other in self.mutants if other.path == mutant.path}
         ways: Counter[tuple[Path, frozenset[int]]] = Counter()
         ranked = []
         for test in sorted((test for test in tests if id(mutant.node) in test.reached), key=lambda test: test.seconds):
             ways[way := (test.item.path, test.reached & module)] += 1
-            ranked.append((-self.kills[mutant.function][test.name], test.seconds * ways[way], test))
-        return [test for *_, test in sorted(ranked, key=lambda entry: entry[:2])]
+            promise = 1 + 10 * self.kills[mutant.function][test.name] + 3 * self.kills[mutant.path][test.name]
+            ranked.append((test.seconds * ways[way] / promise, test))
+        return [test for _, test in sorted(ranked, key=lambda entry: entry[0])]
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-pytest.register_assert_rewrite("tests.agents", "tests.servers")
+pytest.register_assert_rewrite("tests.agents", "tests.fitting", "tests.servers")
 pytest_plugins = ["tests.browser"]
 
 # No test may reach the store of whoever runs it.

@@ -51,12 +51,17 @@ class OneSection:
             )
 
         def render(envelope: Envelope) -> Json:
+            """Like metadata, the surroundings go if that saves a cut, or if they crowd the text."""
+            cuts = []
             for surroundings in _surroundings(document.sections, index, request.budget):
                 answer = fit(envelope, surroundings)
-                is_whole = answer.get("truncation_reason") != BYTE_BUDGET
-                if size(answer) <= request.budget and (is_whole or size(surroundings) <= request.budget // 3):
-                    break
-            return answer
+                if size(answer) > request.budget:
+                    continue
+                if answer.get("truncation_reason") != BYTE_BUDGET:
+                    return answer
+                if size(surroundings) <= request.budget // 3:
+                    cuts.append(answer)
+            return cuts[0] if cuts else answer
 
         return document.wrap(request.budget, render)
 
