@@ -1,4 +1,4 @@
-// The official suite. All of it runs; the scenarios below are those that docs/interop.md claims.
+// The official suite. All of it runs; the scenarios below are those that docs/reliability.md claims.
 
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
