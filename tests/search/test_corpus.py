@@ -10,7 +10,7 @@ import unicodedata
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from codekeeper.refusal import Refusal
@@ -281,6 +281,8 @@ WORDY = st.text("ab ß_S.é\u0301İ\u212aש\u05c1", min_size=1, max_size=5)
 SPELLINGS = st.sampled_from([str, str.upper, str.casefold, lambda text: unicodedata.normalize("NFD", text)])
 
 
+@example(parts=("a", "ßé", "b"), spell=str.upper, regex=False, case_sensitive=False)
+@example(parts=("a", "é", "b"), spell=str.upper, regex=True, case_sensitive=False)
 @given(parts=st.tuples(WORDY, WORDY, WORDY), spell=SPELLINGS, regex=st.booleans(), case_sensitive=st.booleans())
 def test_a_vocabulary_never_hides_a_match(tmp_path_factory, parts, spell, regex, case_sensitive):
     text, query = "".join(parts), spell(parts[1])

@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -10,7 +11,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.store import rates
 from codekeeper.store.rates import RateLimit
 from tests.agents import over_http
-from tests.servers import serving, wait_until
+from tests.servers import WAIT_SECONDS, is_healthy, serving, wait_until
 
 on_sqlite = pytest.mark.database("sqlite")
 
@@ -58,6 +59,19 @@ def test_the_next_window_admits_again(runtime, user, monkeypatch):
     owner, limit = user(), RateLimit(runtime.store, 1)
     wait_until(lambda: not admits(limit, owner))
     assert wait_until(lambda: admits(limit, owner))
+
+
+@on_sqlite
+def test_a_read_that_waits_for_its_lease_holds_up_no_other_request(runtime, url, token, agent, monkeypatch):
+    agent.save("a.md", "x")
+    waiting, renew = threading.Event(), RateLimit._renew
+    monkeypatch.setattr(RateLimit, "_renew", lambda *arguments: waiting.set() or renew(*arguments))
+    with over_http(f"{url}/mcp", token()) as remote, ThreadPoolExecutor() as pool:
+        with runtime.store.transaction():
+            read = pool.submit(remote.text, "a.md")
+            assert waiting.wait(WAIT_SECONDS)
+            assert is_healthy(url)
+        assert read.result() == "x"
 
 
 @on_sqlite
