@@ -1,10 +1,8 @@
 """One difference between two texts, and the means to cut its lines out of them."""
 
-from bisect import bisect_left
 from dataclasses import dataclass
-from itertools import accumulate
 
-_BLOCK = 512
+from codekeeper.text.lines import Lines
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,22 +24,17 @@ class Change:
 
 
 class LineSlicer:
-    """Cuts a text at line numbers without making a string of each line."""
+    """Cuts a text at line numbers. As in git, a line includes its LF, so none follows a final one."""
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._ends_before = [0, *accumulate(text.count("\n", at, at + _BLOCK) for at in range(0, len(text), _BLOCK))]
-        self.end = self._ends_before[-1] + 1 + (text[-1:] not in ("", "\n"))
+        # Small blocks, since a diff cuts in many places.
+        self._lines = Lines(text, "\n", block=512)
+        self.end = self._lines.count + (not text.endswith("\n"))
         """The number that follows the last line."""
 
     def cut(self, start: int, end: int) -> str:
         return self._text[self._offset(start) : self._offset(end)] if start < end else ""
 
     def _offset(self, line: int) -> int:
-        if line == 1:
-            return 0
-        if line >= self.end:
-            return len(self._text)
-        block = bisect_left(self._ends_before, line - 1) - 1
-        piece = self._text[block * _BLOCK : (block + 1) * _BLOCK]
-        return block * _BLOCK + len(piece) - len(piece.split("\n", line - 1 - self._ends_before[block])[-1])
+        return self._lines.start(line) if line < self.end else len(self._text)

@@ -63,10 +63,6 @@ class ContentCache:
             with self._lock:
                 self._entries[key] = content
 
-    def discard(self, key: Hashable) -> None:
-        with self._lock:
-            self._entries.pop(key, None)
-
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
