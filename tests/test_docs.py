@@ -1,0 +1,49 @@
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.commands import CommandLine
+
+ROOT = Path(__file__).parent.parent
+README = ROOT / "README.md"
+PAGES = sorted((ROOT / "docs").rglob("*.md"))
+
+
+def examples(language):
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", README.read_text(encoding="utf-8"), re.M | re.S))
+
+
+def links(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    return {(page.parent / target).resolve() for target in targets}
+
+
+@pytest.mark.database("sqlite")
+def test_the_commands_of_the_readme_work_in_a_clone(settings, tmp_path, monkeypatch):
+    clone = tmp_path / "clone"
+    shutil.copytree(ROOT / "docs", clone / "docs")
+    shutil.copy(ROOT / "src" / "codekeeper" / "keeper.py", clone)
+    monkeypatch.chdir(clone)
+    for step in ("init", "add .", "-c user.name=Test -c user.email=test@example.com commit --no-gpg-sign -m All"):
+        subprocess.run(["git", *step.split()], check=True, capture_output=True)
+    lines = [shlex.split(line, comments=True) for line in examples("sh").splitlines() if line.startswith("codekeeper ")]
+    *_, section, search, _, diff = (CommandLine(settings).ok(*line[1:]).decode() for line in lines)
+    assert "## Several writers" in section
+    assert "keeper.py" in search
+    assert "-# Using the tools\n+# Tools\n" in diff
+
+
+@pytest.mark.database("sqlite")
+def test_the_python_of_the_readme_works(settings, agent, monkeypatch):
+    monkeypatch.setenv("CODEKEEPER_HOME", str(settings.home))
+    exec(examples("python"), {})
+    assert agent.ok("get_file", file_name="plan.md")["file"]["code"].endswith("Ship.\n\n## Later\n\nMeasure.\n")
+
+
+def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
+    assert [target for page in (README, *PAGES) for target in links(page) if not target.exists()] == []
+    assert {page.resolve() for page in PAGES} - links(README) == set()
