@@ -53,7 +53,7 @@ class Literal:
         text = bytes(self._folded(composed(window)))
         index = start = 0
         while start < len(text) and (found := sz.find(text, self._needle, start)) >= 0:
-            index += text.count(b"\n", start, found)
+            index += sz.count(text, "\n", start, found)
             yield index
             index, start = index + 1, text.index(b"\n", found) + 1
 

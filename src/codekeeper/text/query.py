@@ -86,7 +86,8 @@ class Matcher:
                 snippet, offset = snippets.around(text[low:high].decode(), lambda s: self.pattern.span(s, deadline))
                 before, after = snippets.before(text, low, context), snippets.after(text, high, context)
                 yield Hit(number + index, snippet, offset, before, after)
-            number += text.count(b"\n", start, start + len(window))
+            if (end := start + len(window)) < len(lines):
+                number += last + text.count(b"\n", low, end)
 
     def _windows(self, lines: Bytes, start: int, deadline: float | None) -> Iterator[tuple[int, Bytes]]:
         """Pieces small enough that the deadline is seen, and other threads run, between them."""

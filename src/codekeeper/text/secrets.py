@@ -4,6 +4,7 @@ import fnmatch
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from codekeeper.refusal import Refusal
 
@@ -34,11 +35,15 @@ class SecretPaths:
         # Such a pattern could never match, and whoever wrote it would believe that it hides something.
         if any(not pattern or "/" in pattern or "\0" in pattern for pattern in self.patterns):
             raise Refusal("invalid_pattern", "A secret pattern is a glob for one file or folder name, with no slash.")
-        expression = "|".join(fnmatch.translate(_fold(pattern)) for pattern in self.patterns)
-        self._matches = re.compile(expression or "(?!)").match
+        self._matches = _compiled(self.patterns).match
 
     def hides(self, path: str) -> bool:
         return any(map(self._matches, _fold(path).split("/")))
+
+
+@lru_cache
+def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(fnmatch.translate(_fold(pattern)) for pattern in patterns) or "(?!)")
 
 
 def _fold(text: str) -> str:

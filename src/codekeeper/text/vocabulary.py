@@ -1,7 +1,6 @@
 """The distinct words of a text, folded. They are a tenth of its size, and tell most rare queries not to read it."""
 
 from collections.abc import Iterator
-from itertools import repeat
 
 import stringzilla as sz
 
@@ -28,7 +27,14 @@ class Clue:
     def rules_out(self, vocabulary: Bytes) -> bool:
         if not vocabulary or not self._choices:
             return False
-        return not any(all(map(sz.contains, repeat(vocabulary), words)) for words in self._choices)
+        # Plain loops: generators would take as long as the search of a vocabulary does.
+        for words in self._choices:
+            for word in words:
+                if not sz.contains(vocabulary, word):
+                    break
+            else:
+                return False
+        return True
 
 
 def _spaced(text: Bytes) -> bytes:
