@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codekeeper.text.diff import Change, changed_lines, follow_lines, line_changes, unified_diff
+from codekeeper.text.diff import Change, changed_lines, line_changes, unified_diff
 
 TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "\n", "ש\r\n", "\0\n", "\r", "\u2028", "@@ -1 +1 @@\n"]))
 
@@ -79,26 +79,3 @@ def test_texts_too_different_to_compare_in_full_still_get_a_right_diff():
     rng = random.Random(1)
     old, new = ("".join(f"{rng.getrandbits(24)}\n" for _ in range(200_000)) for _ in range(2))
     assert rebuilt(old, new, line_changes(old, new)) == new
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "expected"),
-    [
-        ("a\nb\n", "x\na\nb\n", [2, 3, 4]),
-        ("a\nb\nc", "a\nc", [1, None, 2]),
-        ("a\nb\nc", "a\nrewritten\nc", [1, 2, 3]),
-        ("a\nlimit = 10\nc", "a\n# why\nlimit = 20\nc", [1, 3, 4]),
-        ("moved\na\nb\nc", "a\nb\nc\n    moved", [4, 1, 2, 3]),
-        ("item one\nitem two\nc", "item two!\nc", [None, 1, 2]),
-        ("gone\nlimit = 10\nc", "limit = 20\nadded\nc", [None, 1, 3]),
-        ("}\na\nb\nc\n", "a\nb\nc\n}\n", [None, 1, 2, 3, 5]),
-        ("a\nb\n", "a\r\nb\r\n", [1, 2, 3]),
-        ("a\n", "", [None, None]),
-    ],
-)
-def test_a_line_is_followed_through_a_change(old, new, expected):
-    assert follow_lines(old, new, range(1, len(expected) + 1)) == dict(enumerate(expected, 1))
-
-
-def test_a_line_outside_the_text_is_gone():
-    assert follow_lines("a", "a\nb\nc", [0, 2]) == {0: None, 2: None}

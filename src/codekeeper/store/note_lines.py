@@ -7,7 +7,6 @@ from sqlalchemy import bindparam, select, update
 from codekeeper.store.database import Writer
 from codekeeper.store.schema import notes
 from codekeeper.text.content import Content
-from codekeeper.text.diff import line_changes
 from codekeeper.text.follow import Follower
 
 # A longer line is not remembered, so only an exact undo gives it its note back.
@@ -33,7 +32,7 @@ def move_notes(writer: Writer, file_key: str, before: Content, after: Content) -
     spots = {note_id: _Spot(*spot) for note_id, *spot in writer.connection.execute(_ON_LINES, {"file_key": file_key})}
     if not spots:
         return
-    follower = Follower(before.text, after.text, line_changes(before.text, after.text))
+    follower = Follower(before.text, after.text)
     new = {spot: _next_spot(spot, follower, before, after) for spot in set(spots.values())}
     if moved := [{"note_id": note_id, **vars(new[spot])} for note_id, spot in spots.items() if new[spot] != spot]:
         writer.connection.execute(_MOVE, moved)

@@ -4,13 +4,12 @@ As in git, a line here includes its LF, so a text that ends in one has no empty 
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from codekeeper.text.change import Change, LineSlicer
-from codekeeper.text.follow import Follower
 from codekeeper.text.spans import MAX_LINE_RANGES, LineRange, common_lines, join_ranges
 
-__all__ = ["Change", "changed_lines", "follow_lines", "line_changes", "unified_diff"]
+__all__ = ["Change", "changed_lines", "line_changes", "unified_diff"]
 
 # libgit2 takes minutes on millions of lines that repeat, and holds the GIL. So long texts are compared a window at a
 # time, and once this many lines have been found to differ, the rest is reported as one change.
@@ -126,9 +125,3 @@ def _label(path: str) -> str:
     if _NEEDS_QUOTING.search(path):
         return '"' + _NEEDS_QUOTING.sub(lambda found: f"\\{ord(found[0]):03o}", path) + '"'
     return path + "\t" if " " in path else path
-
-
-def follow_lines(old: str, new: str, lines: Iterable[int]) -> dict[int, int | None]:
-    """Where each line of `old` is in `new`, even if it was edited or moved; None when it is gone."""
-    follower = Follower(old, new, line_changes(old, new))
-    return {line: follower.follow(line) for line in lines}

@@ -2,22 +2,35 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
 from codekeeper.text.change import Change, LineSlicer
+from codekeeper.text.diff import line_changes
 
 _MIN_SCORE = 60
 _COMPARED_CHARS = 300
 _COMPARED_LINES = 500
 # A moved line is looked for in this many lines of each change.
 _SEARCHED_LINES = 100_000
+_COMPARED_TWINS = 20
+_NEIGHBOURS = (-2, -1, 1, 2)
+
+
+def follow_lines(old: str, new: str, lines: Iterable[int]) -> dict[int, int | None]:
+    """Where each line of `old` is in `new`, even if it was edited or moved; None when it is gone."""
+    follower = Follower(old, new)
+    return {line: follower.follow(line) for line in lines}
 
 
 class Follower:
-    def __init__(self, old: str, new: str, changes: list[Change]) -> None:
-        self._old, self._new = LineSlicer(old), LineSlicer(new)
+    """Lines are compared without the space round them, so that indenting a block changes none of it."""
+
+    def __init__(self, old: str, new: str) -> None:
         self._old_total, self._new_total = (text.count("\n") + bool(text) for text in (old, new))
-        self._changes = changes
+        old, new = ("\n".join(map(str.strip, text.split("\n"))) for text in (old, new))
+        self._old, self._new = LineSlicer(old), LineSlicer(new)
+        self._changes = line_changes(old, new)
 
     def follow(self, line: int) -> int | None:
         if not 1 <= line <= self._old_total or not self._new_total:
@@ -29,8 +42,7 @@ class Follower:
         if line >= change.old_end:
             return min(line - change.old_end + change.new_end, self._new_total)
         expected = change.new_start + min(line - change.old_start, change.new_count)
-        text = self._old.cut(line, line + 1).strip()
-        return self._moved(text, change, expected) or self._edited(line, change, expected)
+        return self._moved(line, change, expected) or self._edited(line, change, expected)
 
     def added(self, text: str, *, near: int) -> int | None:
         """The nearest of the new lines that say `text`, whatever their indentation."""
@@ -38,22 +50,26 @@ class Follower:
 
     @cached_property
     def _added(self) -> dict[str, list[int]]:
-        """The numbers of the new lines, by their text without indentation."""
+        """The numbers of the new lines, by their text."""
         added = defaultdict(list)
         for change in self._changes:
             end = min(change.new_end, change.new_start + _SEARCHED_LINES)
-            for line, text in _stripped(self._new, change.new_start, end).items():
+            for line, text in _numbered(self._new, change.new_start, end).items():
                 added[text].append(line)
         return added
 
-    def _moved(self, text: str, change: Change, expected: int) -> int | None:
+    def _moved(self, line: int, change: Change, expected: int) -> int | None:
+        text = _line(self._old, line)
         lines = self._added.get(text, [])
         index = bisect_right(lines, expected)
-        nearest = lines[max(index - 1, 0) : index + 1]
+        twins = lines[max(index - _COMPARED_TWINS, 0) : index + _COMPARED_TWINS]
         # A blank line or a lone bracket somewhere else is not this one.
         if not any(character.isalnum() for character in text):
-            nearest = [line for line in nearest if change.new_start <= line < change.new_end]
-        return min(nearest, key=lambda line: abs(line - expected), default=None)
+            twins = [twin for twin in twins if change.new_start <= twin < change.new_end]
+        return min(twins, key=lambda twin: (self._other_neighbours(line, twin), abs(twin - expected)), default=None)
+
+    def _other_neighbours(self, line: int, twin: int) -> int:
+        return sum(_line(self._old, line + step) != _line(self._new, twin + step) for step in _NEIGHBOURS)
 
     def _edited(self, line: int, change: Change, expected: int) -> int | None:
         before = _around(self._old, line, change.old_start, change.old_end)
@@ -67,12 +83,16 @@ class Follower:
         return None
 
 
-def _stripped(lines: LineSlicer, start: int, end: int) -> dict[int, str]:
-    return dict(zip(range(start, end), map(str.strip, lines.cut(start, end).split("\n")), strict=False))
+def _line(lines: LineSlicer, line: int) -> str:
+    return lines.cut(max(line, 1), line + 1).removesuffix("\n")
+
+
+def _numbered(lines: LineSlicer, start: int, end: int) -> dict[int, str]:
+    return dict(zip(range(start, end), lines.cut(start, end).split("\n"), strict=False))
 
 
 def _around(lines: LineSlicer, line: int, start: int, end: int) -> dict[int, str]:
-    near = _stripped(lines, max(start, line - _COMPARED_LINES), min(end, line + _COMPARED_LINES))
+    near = _numbered(lines, max(start, line - _COMPARED_LINES), min(end, line + _COMPARED_LINES))
     return {number: text[:_COMPARED_CHARS] for number, text in near.items()}
 
 

@@ -1,0 +1,46 @@
+import textwrap
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from codekeeper.text.follow import follow_lines
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("a\nb\n", "x\na\nb\n", [2, 3, 4]),
+        ("a\nb\nc", "a\nc", [1, None, 2]),
+        ("a\nb\nc", "a\nrewritten\nc", [1, 2, 3]),
+        ("a\nlimit = 10\nc", "a\n# why\nlimit = 20\nc", [1, 3, 4]),
+        ("moved\na\nb\nc", "a\nb\nc\n    moved", [4, 1, 2, 3]),
+        ("item one\nitem two\nc", "item two!\nc", [None, 1, 2]),
+        ("gone\nlimit = 10\nc", "limit = 20\nadded\nc", [None, 1, 3]),
+        ("}\na\nb\nc\n", "a\nb\nc\n}\n", [None, 1, 2, 3, 5]),
+        ("a\nb\n", "a\r\nb\r\n", [1, 2, 3]),
+        ("a\n", "", [None, None]),
+    ],
+)
+def test_a_line_is_followed_through_a_change(old, new, expected):
+    assert follow_lines(old, new, range(1, len(expected) + 1)) == dict(enumerate(expected, 1))
+
+
+def test_a_line_outside_the_text_is_gone():
+    assert follow_lines("a", "a\nb\nc", [0, 2]) == {0: None, 2: None}
+
+
+@given(st.lists(st.sampled_from(["if a:", "    return None", "return None", "}", "    }", ""]), min_size=1))
+def test_lines_that_repeat_keep_their_places_when_a_block_is_wrapped(lines):
+    old = "".join(f"{line}\n" for line in lines)
+    new = "try:\r\n" + textwrap.indent(old, "    ").replace("\n", "\r\n")
+    numbers = range(1, len(lines) + 1)
+    assert follow_lines(old, new, numbers) == {line: line + 1 for line in numbers}
+    assert follow_lines(new, old, [line + 1 for line in numbers]) == {line + 1: line for line in numbers}
+
+
+def test_a_line_that_repeats_moves_with_its_neighbours():
+    first, second = (f"def {name}():\n    return None\n# end of {name}\n" for name in ("one", "two"))
+    rest = "".join(f"kept {n}\n" for n in range(9))
+    new = f"{rest}{second}{first}"
+    assert follow_lines(f"{first}{second}{rest}", new, [2, 5]) == {2: 14, 5: 11}
