@@ -110,6 +110,10 @@ def replace_span(text: str, start: int, end: int, content: str, limit: SizeLimit
     return _splice(text, start, end, content, limit)
 
 
+def is_beside_comma(text: str, start: int, end: int) -> bool:
+    return text[:start].rstrip().endswith(",") or text[end:].lstrip().startswith(",")
+
+
 def _line_end(text: str) -> str:
     return "\r\n" if "\r" in text and 0 < text.count("\r\n") == text.count("\n") else "\n"
 

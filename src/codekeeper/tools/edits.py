@@ -22,7 +22,7 @@ from codekeeper.store.revisions import Revision, replace_with, revise, sized
 from codekeeper.store.uploads import take_upload
 from codekeeper.text.content import Content
 from codekeeper.text.diff import unified_diff
-from codekeeper.text.edit import Edited, Pair, append, apply_pair, apply_pairs, replace_span
+from codekeeper.text.edit import Edited, Pair, append, apply_pair, apply_pairs, is_beside_comma, replace_span
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import Arguments, Items, Lines, WriteArguments
 from codekeeper.tools.files import Tags
@@ -203,12 +203,16 @@ def replace_part(call: Call, args: ReplacePart, writer: Writer) -> Json:
         raise Refusal("hash_required", "Send expected_content_sha256: the part may have moved since you read it.")
     guard = args.guard()
     file = _editable(writer, args.file_name)
+    advice: Json = {}
 
     def change(content: Content) -> Edited:
-        return replace_span(content.text, *_span(call, address, file, content), args.content)
+        span = _span(call, address, file, content)
+        if args.symbol and not args.content and is_beside_comma(content.text, *span):
+            advice["hint"] = "The comma beside the part is kept. If it is spare, remove it with codekeeper_edit_file."
+        return replace_span(content.text, *span, args.content)
 
     revision = revise(writer, file, change, guard)
-    return _finish(writer, revision, {"changed_lines": revision.changed_lines}, dry_run=args.dry_run)
+    return _finish(writer, revision, {"changed_lines": revision.changed_lines}, dry_run=args.dry_run) | advice
 
 
 def _uploaded(writer: Writer, args: Arguments, field: str, upload_id: str, *, keep: bool = False) -> str:
