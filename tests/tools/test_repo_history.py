@@ -76,6 +76,14 @@ def test_a_diff_that_runs_out_of_time_goes_on_from_there(mirrors, agent, monkeyp
     assert second["files"] == [{"path": "b", "status": "added", "additions": 0, "deletions": 0, "omitted": "binary"}]
 
 
+def test_a_patch_with_bytes_that_are_not_utf8_says_so(mirrors, agent):
+    base = mirrors.add({"latin": b"caf\xe9\n", "own": "\ufffd\n"})
+    mirrors.push({"latin": b"caf\xe8\n", "own": "\ufffd!\n"})
+    answer = agent.ok("repo_diff", repo="r", base=base)
+    assert [file.get("lossy") for file in answer["files"]] == [True, None]
+    assert "-caf\ufffd\n+caf\ufffd\n" in answer["patch"]
+
+
 def test_a_renamed_secret_is_in_no_diff(mirrors, agent):
     base = mirrors.add({".env": "KEY=hush\n" * 5})
     mirrors.push({".env": None, "env.txt": "KEY=hush\n" * 5 + "x\n"})

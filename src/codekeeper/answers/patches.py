@@ -76,7 +76,8 @@ class Patches:
         change, patch = self.changes[index], self._patch(index)
         row = {"path": change.path, "status": change.status, "additions": patch.additions, "deletions": patch.deletions}
         renamed = {"old_path": change.paths[0]} if change.status == "renamed" else {}
-        return row | renamed | ({"omitted": patch.omitted} if patch.omitted else {})
+        omitted = {"omitted": patch.omitted} if patch.omitted else {}
+        return row | renamed | omitted | ({"lossy": True} if patch.lossy else {})
 
     def _patch(self, index: int) -> Patch:
         change = self.changes[index]

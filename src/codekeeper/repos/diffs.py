@@ -45,6 +45,7 @@ class Patch:
     additions: int = 0
     deletions: int = 0
     omitted: Literal["binary", "too_large"] | None = None
+    lossy: bool = False
 
 
 _changes = RowCache[Change](max_rows=50_000)
@@ -78,10 +79,9 @@ def make_patch(objects: Objects, change: Change) -> Patch:
     if not additions and not deletions:
         return Patch(header)
     printed = patch.data
-    hunks = decode(printed[printed.index(b"\n@@ ") + 1 :], strict=False).text
-    return Patch(
-        f"{header}--- {_label('a/', change.old)}\n+++ {_label('b/', change.new)}\n{hunks}", additions, deletions
-    )
+    hunks = decode(printed[printed.index(b"\n@@ ") + 1 :], strict=False)
+    text = f"{header}--- {_label('a/', change.old)}\n+++ {_label('b/', change.new)}\n{hunks.text}"
+    return Patch(text, additions, deletions, lossy=hunks.lossy)
 
 
 def _compare(git: Git, base: str, head: str) -> Iterator[Change]:
