@@ -79,7 +79,8 @@ def test_two_names_never_land_on_one_file(cli, out):
 def test_text_that_its_encoding_cannot_hold_leaves_the_file_on_disk_alone(cli, out):
     cli.ok("import", plant(out, {"a.txt": b"caf\xe9"}), "--encoding", "latin1")
     cli.put("a.txt", "café\nשלום")
-    assert "U+05E9 on line 2" in cli.refused("export", out, "--force")
+    line = cli.refused("export", out, "--force")
+    assert ("U+05E9 on line 2" in line, "codekeeper cat" in line) == (True, True)
     assert tree(out) == {"a.txt": b"caf\xe9"}
 
 
@@ -88,3 +89,12 @@ def test_an_empty_argument_is_not_taken_for_the_current_folder(cli, out, monkeyp
     monkeypatch.chdir(plant(out, {"a.txt": "mine"}))
     assert "(missing_folder)" in cli.refused("export", "", "--force")
     assert tree(out) == {"a.txt": b"mine"}
+
+
+def test_a_name_that_the_disk_spells_decomposed_is_the_same_file(cli, out):
+    files = {"cafe\u0301/me\u0301nu.md": b"old"}
+    cli.ok("import", plant(out, files))
+    assert cli.ok("export", out) == b"1 unchanged.\n"
+    cli.put("caf\xe9/m\xe9nu.md", "new")
+    cli.ok("export", out, "--force")
+    assert tree(out) == dict.fromkeys(files, b"new")

@@ -49,6 +49,17 @@ def test_an_undecodable_file_is_named_and_the_others_go_in(cli, disk):
     assert cli.names() == ["fine.txt"]
 
 
+def test_a_file_is_read_again_in_the_encoding_that_it_was_imported_in(cli, disk, tmp_path):
+    plant(disk, {"menu.txt": "שלום".encode("cp1255"), "new.txt": "עולם"})
+    cli.ok("import", disk / "menu.txt", "--encoding", "windows-1255")
+    assert cli.ok("import", disk) == b"1 added, 1 unchanged.\n"
+    for saved in ("בוקר".encode("cp1255"), "ערב".encode()):
+        assert cli.ok("import", plant(disk, {"menu.txt": saved})) == b"1 updated, 1 unchanged.\n"
+        cli.ok("export", tmp_path / "out", "--force")
+        assert tree(tmp_path / "out") == tree(disk)
+    assert cli.ok("cat", "menu.txt") == "ערב".encode()
+
+
 def test_a_file_that_would_not_come_back_is_not_stored(cli, disk):
     # Shift JIS has two codes for this sign, and writes the other.
     assert "other bytes" in cli.refused("import", plant(disk, {"a.txt": b"\x87\x90"}), "--encoding", "shift_jis")

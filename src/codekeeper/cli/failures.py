@@ -17,6 +17,7 @@ _FOR_PEOPLE = {
     "See `changes`, and send yours again with file.content_sha256": "`codekeeper diff` shows the change",
     "; or read that file, then edit it or save over it with expected_content_sha256": "",
     "Name the file's encoding": "Name its encoding with --encoding",
+    "or use UTF-8": "or write the file as UTF-8 with `codekeeper cat`",
 }
 _FOR_AGENTS = re.compile("|".join(map(re.escape, _FOR_PEOPLE)))
 

@@ -3,8 +3,10 @@
 import os
 import secrets
 import stat
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from pathlib import Path
 
 from codekeeper.folders.outcomes import Outcome, Status
@@ -24,7 +26,8 @@ class Export:
         self._prefix = prefix
         self._own_paths = own_paths
         self._force = force
-        self._written = defaultdict[str, list[str]](list)
+        self._written = defaultdict[str, dict[str, Path]](dict)
+        self._spellings: dict[Path, dict[str, str]] = {}
 
     def run(self, reader: Reader, files: Iterable[File]) -> Iterator[Outcome]:
         """`files` come in the order of their names, so of `a` and `a/b` it is always `a` that is written."""
@@ -43,23 +46,31 @@ class Export:
     def _export(self, name: str, data: bytes) -> Status:
         target = self._target(name)
         status = self._put(target, data)
-        self._written[fold(name)].append(name)
+        self._written[fold(name)][name] = target
         return status
 
     def _target(self, name: str) -> Path:
         parts = tuple(name.split("/"))
-        target = self._root.joinpath(*parts)
         # On Windows a backslash or a drive letter in a name would lead elsewhere.
-        if target.parts != self._root.parts + parts:
+        if self._root.joinpath(*parts).parts != self._root.parts + parts:
             raise _unsafe("On this system its name is not a path within the folder.")
+        target = reduce(self._as_on_disk, parts, self._root)
         self._check_place(target)
-        for depth in range(1, len(parts)):
-            self._enter(self._root.joinpath(*parts[:depth]))
+        for folder in reversed(target.parents[: len(parts) - 1]):
+            self._enter(folder)
         # The file system is asked, since only some take README and readme for one file.
-        for other in self._written[fold(name)]:
-            if target.exists() and target.samefile(self._root / other):
+        for other, path in self._written[fold(name)].items():
+            if target.exists() and target.samefile(path):
                 raise _unsafe(f"On this disk it is the same file as {other}. Rename one of them.")
         return target
+
+    def _as_on_disk(self, folder: Path, part: str) -> Path:
+        """Names are stored composed, so the file that one was imported from may be spelt otherwise."""
+        if part.isascii() or os.path.lexists(folder / part) or not folder.is_dir():
+            return folder / part
+        if folder not in self._spellings:
+            self._spellings[folder] = {unicodedata.normalize("NFC", each.name): each.name for each in folder.iterdir()}
+        return folder / self._spellings[folder].get(part, part)
 
     def _check_place(self, path: Path) -> None:
         if any(map(is_git, path.parts)):

@@ -15,7 +15,8 @@ from codekeeper.store.files import File
 from codekeeper.store.guard import UNGUARDED
 from codekeeper.store.imports import Origin, imported_as, origin_of, record_origin
 from codekeeper.store.revisions import replace_with, revise
-from codekeeper.text.decoding import decode
+from codekeeper.text.content import Content
+from codekeeper.text.decoding import Decoded, decode
 
 BATCH_FILES = 50
 BATCH_BYTES = limits.MIB
@@ -60,7 +61,7 @@ class Import:
     def _read(self, source: Source) -> _Incoming | Outcome:
         path = str(source.path)
         try:
-            read = read_text(source.path, self.encoding)
+            read = self._text_of(source)
         except OSError as error:
             return Outcome(Status.FAILED, path, f"{error.strerror}.")
         except Refusal as refusal:
@@ -71,6 +72,21 @@ class Import:
             return Outcome(Status.SKIPPED, path, "binary")
         content, decoded = read
         return _Incoming(path, content.text, Origin(source.name, content.sha256, decoded.encoding, decoded.bom))
+
+    def _text_of(self, source: Source) -> tuple[Content, Decoded] | None:
+        try:
+            return read_text(source.path, self.encoding)
+        except Refusal as refusal:
+            # Only then, since a one-byte encoding would also read a file that was since converted to UTF-8.
+            if refusal.code == "undecodable" and (named_before := self._last_encoding(source.name)):
+                return read_text(source.path, named_before)
+            raise
+
+    def _last_encoding(self, name: str) -> str | None:
+        with self.store.reading(self.author.user_id) as reader:
+            file = imported_as(reader, name)
+            last = origin_of(reader, file) if file else None
+        return last.encoding if last and not last.bom else None
 
     def _store(self, batch: list[_Incoming]) -> list[Outcome]:
         with self.store.writing(self.author) as writer:
