@@ -65,10 +65,12 @@ def rewrite(live: FunctionType, function: ast.FunctionDef, change: Callable[[Nod
         twin = _with(node, **{field: rebuilt(value) for field, value in ast.iter_fields(node)})
         return ast.copy_location(change(node, twin), node) if isinstance(node, Node) else twin
 
-    body = [rebuilt(function)]
-    # Inside a class, `super()` compiles as it did the first time.
+    changed = rebuilt(function)
+    # The code must fit the function's closure, which `super()` gave it: so it compiles in a class, and still names
+    # `__class__` when the mutant drops that call.
+    changed.body += [ast.Expr(ast.Name(name, ast.Load())) for name in live.__code__.co_freevars]
     module = ast.parse("class _: pass")
-    module.body[0].body = body
+    module.body[0].body = [changed]
     code = compile(ast.fix_missing_locations(module), live.__code__.co_filename, "exec")
     live.__code__ = _inner(_inner(code, "_"), function.name)
 
