@@ -7,7 +7,7 @@ import typer
 
 from codekeeper.auth.caller import Caller
 from codekeeper.cli.context import UserOption, acting_as
-from codekeeper.cli.output import print_table
+from codekeeper.cli.output import print_table, say
 from codekeeper.refusal import Refusal
 from codekeeper.services.notifications import send, service_of
 from codekeeper.services.runtime import Runtime
@@ -31,7 +31,7 @@ def add(
         if url in [target.url for target in targets.list_targets(writer.connection, writer.user_id)]:
             raise Refusal("target_exists", "This user already has that target.")
         target = targets.add_target(writer, service, url)
-    typer.echo(target.id)
+    say(target.id)
 
 
 @app.command("list")
@@ -58,7 +58,7 @@ def test(target_id: TargetId, user: UserOption = OWNER) -> None:
         target = _find(runtime, caller, target_id)
     if not send(target.url, "This is a test. Writes by your agents will be announced here."):
         raise Refusal("not_delivered", "The service did not take the message. `apprise -vv -b test URL` says why.")
-    typer.echo("Delivered.")
+    say("Delivered.")
 
 
 def _targets_of(runtime: Runtime, caller: Caller) -> list[Target]:
