@@ -75,6 +75,10 @@ def rewrite(live: FunctionType, function: ast.FunctionDef, change: Callable[[Nod
     live.__code__ = _inner(_inner(code, "_"), function.name)
 
 
+def statements(function: ast.FunctionDef) -> set[ast.stmt]:
+    return {node for node in ast.walk(function) if isinstance(node, ast.stmt)} - {function}
+
+
 def first_line(function: ast.FunctionDef) -> int:
     """As its code object has it."""
     return min(node.lineno for node in (function, *function.decorator_list))

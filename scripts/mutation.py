@@ -29,7 +29,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from codekeeper.server import threads
-from scripts.mutants import Mutant, Node, first_line, mutants_of, rewrite
+from scripts.mutants import Mutant, Node, first_line, mutants_of, rewrite, statements
 
 PACKAGE = Path(__file__).resolve().parent.parent / "src" / "codekeeper"
 CONFIG = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
@@ -98,7 +98,7 @@ class Run:
         def work(report: Callable[[Any], None]) -> None:
             reached: set[int] = set()
             builtins.__reach__ = reached.add
-            nodes = {mutant.node for mutant in self.mutants}
+            nodes = {mutant.node for mutant in self.mutants}.union(*map(statements, self.live))
             for function, live in self.live.items():
                 rewrite(live, function, lambda node, twin: _probed(twin, id(node)) if node in nodes else twin)
             for item in items:
@@ -154,12 +154,13 @@ class Run:
     def likeliest_first(self, mutant: Mutant, tests: list[Test]) -> list[Test]:
         """The quick ones: sooner if they killed its neighbours, later if a quicker one took the same way."""
         module = {id(other.node) for other in self.mutants if other.path == mutant.path}
-        ways: Counter[tuple[Path, frozenset[int]]] = Counter()
+        function = set(map(id, statements(mutant.function)))
+        ways: Counter[object] = Counter()
         ranked = []
         for test in sorted((test for test in tests if id(mutant.node) in test.reached), key=lambda test: test.seconds):
-            ways[way := (test.item.path, test.reached & module)] += 1
+            ways.update([near := test.reached & function, wide := (test.item.path, test.reached & module)])
             promise = 1 + 10 * self.kills[mutant.function][test.name] + 3 * self.kills[mutant.path][test.name]
-            ranked.append((test.seconds * ways[way] / promise, test))
+            ranked.append((test.seconds * ways[near] * ways[wide] / promise, test))
         return [test for _, test in sorted(ranked, key=lambda entry: entry[0])]
 
 
