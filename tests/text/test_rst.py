@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
@@ -55,10 +57,44 @@ def test_titles_and_levels_equal_those_of_docutils(text):
         ">>> code\nA\n====\n",
         "text\nmore\n====\n",
         "中文\n===\n\nשלום\n====\n",
+        "1. item\n  more\nTitle\n=====\n\n2. item\n\nNext\n====\n",
+        "literal::\n\n\n> a\n> b\nTitle\n=====\n",
+        "literal::\n\n> a\nTitle\n=====\n",
+        "== ==\na  b\n== ==\nc  d\n== ==\nTitle\n=====\n",
+        "== ==\na  b\n=======\nTitle\n=====\n",
+        "== ==\na  b\n== ==\nTitle\n-----\n",
+        "====\n----\nTitle\n=====\n",
+        "----\n\nTitle\n=====\n",
     ],
 )
 def test_what_only_looks_like_a_title_is_judged_as_docutils_does(text):
     assert by_scanner(text) == by_docutils(text)
+
+
+def test_only_the_next_item_makes_a_numbered_line_a_list():
+    markers = [
+        "1.",
+        "1)",
+        "2.",
+        "9.",
+        "10.",
+        "a.",
+        "b.",
+        "c.",
+        "(a)",
+        "(b)",
+        "i.",
+        "ii.",
+        "iii.",
+        "iv.",
+        "v.",
+        "VIII.",
+        "IX.",
+        "#.",
+    ]
+    for first, second in product(markers, repeat=2):
+        text = f"{first} item\n{second} Title\n==========\n"
+        assert by_scanner(text) == by_docutils(text), text
 
 
 def test_a_section_starts_at_its_overline_whatever_the_line_ends():

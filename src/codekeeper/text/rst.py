@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise
 
 from codekeeper.text.heading import Heading
 
@@ -16,6 +17,7 @@ _OPTION = rf"(?:[-+][a-zA-Z0-9](?: ?{_ARGUMENT})?|(?:--|/)[a-zA-Z0-9][\w-]*+(?:[
 _DESCRIBED_OPTION = re.compile(rf"{_OPTION}(?:, {_OPTION})*+  ", re.ASCII)
 _ENUMERATOR = re.compile(r"(\((?=[\w#]+\)))?([0-9]{1,99}|[a-zA-Z#]|[ivxlcdm]+|[IVXLCDM]+)([.)])(?: |$)")
 _ROMAN = re.compile(r"[ivxlcdm]+|[IVXLCDM]+")
+_ROMAN_DIGITS = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100, "d": 500, "m": 1_000}
 _DOCTEST = re.compile(r">>>(?: |$)")
 _GRID_TABLE = re.compile(r"\+-[-+]+-\+$")
 _SIMPLE_TABLE = re.compile(r"=++(?: ++=++)++$")
@@ -79,11 +81,18 @@ def _is_numbered_item(line: str, following: str) -> bool:
     if not after or this.group(1, 3) != after.group(1, 3):
         return False
     number, next_number = this[2], after[2]
+    if next_number == "#":
+        return True
     if number.isdigit():
-        return next_number in ("#", str(int(number) + 1))
-    if len(number + next_number) > 2:
-        return next_number == "#" or _ROMAN.fullmatch(number + next_number) is not None
-    return next_number in ("#", chr(ord(number) + 1))
+        return next_number == str(int(number) + 1)
+    if _ROMAN.fullmatch(number + next_number) and _roman(next_number) == _roman(number) + 1:
+        return True
+    return len(number) == 1 and next_number == chr(ord(number) + 1)
+
+
+def _roman(numeral: str) -> int:
+    values = [_ROMAN_DIGITS[digit] for digit in numeral.lower()]
+    return sum(-value if value < following else value for value, following in pairwise([*values, 0]))
 
 
 def _overlined(lines: list[str], index: int) -> tuple[int, str | None] | None:
