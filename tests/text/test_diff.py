@@ -5,15 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from codekeeper.text import diff
 from codekeeper.text.diff import Change, changed_lines, line_changes, unified_diff
 
 TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "\n", "ש\r\n", "\0\n", "\r", "\u2028", "@@ -1 +1 @@\n"]))
 
 
-def applied(folder, name, old, diff):
+def applied(folder, name, old, patch):
     path = folder / name
     path.write_bytes(old.encode())
-    subprocess.run(["git", "apply", "--whitespace=nowarn"], input=diff.encode(), cwd=folder, check=True, timeout=30)
+    subprocess.run(["git", "apply", "--whitespace=nowarn"], input=patch.encode(), cwd=folder, check=True, timeout=30)
     return path.read_bytes().decode()
 
 
@@ -37,6 +38,12 @@ def test_a_diff_is_in_the_unified_format():
 def test_changes_share_a_hunk_only_when_their_context_meets():
     old, new = "a\n1\n2\n3\n4\nb\n", "A\n1\n2\n3\n4\nB\n"
     assert [unified_diff("a", old, new, context=context).count("@@ -") for context in (1, 2)] == [2, 1]
+    assert unified_diff("a", old.replace("4\n", ""), new.replace("4\n", ""), context=1).count("@@ -") == 2
+
+
+def test_a_name_is_written_as_git_writes_it():
+    headers = [unified_diff(name, "a\n", "b\n").split("\n")[0] for name in ("a b", 'a"b')]
+    assert headers == ["--- a/a b\t", '--- "a/a\\042b"']
 
 
 @pytest.mark.parametrize("name", ["a b.md", 'say "hi".md', "שלום עולם.md", "back\\slash", "-x"])
@@ -58,6 +65,7 @@ def test_changed_lines_are_joined_past_twenty_ranges():
     old = "".join(f"{number}\nx\n" for number in range(30))
     assert changed_lines(old, old.replace("x", "y")) == [*((line, line) for line in range(2, 40, 2)), (40, 60)]
     assert changed_lines("a\nb\nc\n", "a\nc\n") == [(2, 2)]
+    assert (changed_lines("a\n", "x\ny\nz\n"), changed_lines("a\n", "")) == ([(1, 3)], [])
 
 
 def test_changes_in_a_long_text_are_exact():
@@ -79,3 +87,23 @@ def test_texts_too_different_to_compare_in_full_still_get_a_right_diff():
     rng = random.Random(1)
     old, new = ("".join(f"{rng.getrandbits(24)}\n" for _ in range(200_000)) for _ in range(2))
     assert rebuilt(old, new, line_changes(old, new)) == new
+
+
+LINES = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "\n", "d"]), max_size=60).map("".join)
+
+
+@given(old=LINES, new=LINES, effort=st.sampled_from([1, 20, 1_000]))
+def test_a_diff_is_right_wherever_its_windows_end(monkeypatch, old, new, effort):
+    monkeypatch.setattr(diff, "_WINDOW_LINES", 8)
+    monkeypatch.setattr(diff, "_EFFORT_LINES", effort)
+    old, new = f"\n{old}\n", f"\n{new}\n"
+    changes = line_changes(old, new)
+    assert rebuilt(old, new, changes) == new
+    assert all(change.old_count or change.new_count for change in changes)
+
+
+def test_once_the_effort_is_spent_the_rest_is_one_change(monkeypatch):
+    monkeypatch.setattr(diff, "_WINDOW_LINES", 8)
+    monkeypatch.setattr(diff, "_EFFORT_LINES", 2)
+    old = "".join(f"{number}\n" for number in range(1, 41))
+    assert line_changes(old, old.replace("2\n", "two\n")) == [Change(2, 1, 2, 1), Change(10, 23, 10, 23)]

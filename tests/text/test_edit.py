@@ -47,6 +47,7 @@ def test_lf_means_crlf_in_a_crlf_file():
 
 def test_a_pair_that_holds_cr_is_taken_as_sent():
     assert apply_pair("a\r\nb\r\n", Pair("a\r\n", "a\n")).text == "a\nb\r\n"
+    assert apply_pair("a\r\nb\r\n", Pair("a", "1\r\n2\n3")).text == "1\r\n2\n3\r\nb\r\n"
 
 
 def test_line_ends_are_judged_on_the_stored_version():
@@ -73,6 +74,11 @@ def test_a_pair_is_refused_for_its_first_fault(pair, code):
 def test_matches_that_overlap_are_ambiguous():
     refusal = refused(apply_pair, "x\nx\nx\n", Pair("x\nx", "y"))
     assert (refusal.code, refusal.details) == ("ambiguous_match", {"occurrences": 2, "lines": [1, 2]})
+
+
+def test_an_ambiguous_match_names_its_lines_however_far_apart():
+    assert refused(apply_pair, "-\nx\n-\n-\nx x", Pair("x", "y")).details == {"occurrences": 3, "lines": [2, 5]}
+    assert refused(apply_pair, "xx", Pair("x", "y")).details == {"occurrences": 2, "lines": [1]}
 
 
 def test_an_ambiguous_match_lists_twenty_lines_once_each():
@@ -143,6 +149,7 @@ def test_added_line_ends_count_towards_the_limit():
     assert append("a\r\n", "bc", limit).text == "a\r\nbc"
     assert refused(append, "a\r\n", "b\n", limit).details == {"max": 5}
     assert refused(replace_span, "a\r\nb", 0, 2, "aaa", limit).details == {"max": 5}
+    assert replace_span("abcde", 0, 3, "xyz", limit).text == "xyzde"
 
 
 @pytest.mark.parametrize(
@@ -154,6 +161,11 @@ def test_added_line_ends_count_towards_the_limit():
         ([Pair("b", "b\n")], [(2, 3)]),
         ([Pair("b", "1\n2\n3"), Pair("2\n3\nc", "x")], [(2, 3)]),
         ([Pair("a\nb\nc\nd\n", "")], []),
+        ([Pair("b", "B"), Pair("c", "C")], [(2, 3)]),
+        ([Pair("c", "1\n2\n3"), Pair("a\nb\n1", "x")], [(1, 3)]),
+        ([Pair("a", "1\n2"), Pair("2\nb\nc", "x")], [(1, 2)]),
+        ([Pair("b\nc", "B\nc")], [(2, 2)]),
+        ([Pair("b\nc", "b\nxc")], [(3, 3)]),
     ],
 )
 def test_changed_lines_are_those_of_the_final_text(pairs, expected):
@@ -243,12 +255,40 @@ def test_replacing_lines_keeps_the_line_end_after_them(lines, content, expected,
         ("# A\n# B\n\nC\n=\n", "# X\nx", "# A\n# X\nx\n\nC\n=\n"),
         ("# A\na\n# B\n\nC\n=\n", "", "# A\na\n\nC\n=\n"),
         ("# A\n\n# B\n\nC\n=\n", "", "# A\n\nC\n=\n"),
+        ("# A\n\n# B\n\nC\n=\n", "x\n", "# A\n\nx\n\nC\n=\n"),
+        ("# A\na\n# B\n\nC\n=\n", "x\n\n", "# A\na\nx\n\nC\n=\n"),
+        ("# A\n# B\nb\n# C\n", "# X\n", "# A\n# X\n# C\n"),
+        ("# A\n<p>\n\n# B\n# C\n", "", "# A\n<p>\n\n# C\n"),
     ],
 )
 def test_replacing_a_section_keeps_the_next_heading(text, content, expected, line_end):
     text = text.replace("\n", line_end)
     section = parse_sections("a.md", text)[1]
     assert replace_span(text, section.start, section.end, content).text == expected.replace("\n", line_end)
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"), [("c\nd\nE\nf", [(5, 5)]), ("C\nd\ne\nf", [(3, 3)]), ("c\nD\nx\ne\nf", [(4, 5)])]
+)
+def test_a_replaced_part_reports_only_the_lines_that_differ(content, lines):
+    text = "a\nb\nc\nd\ne\nf\ng"
+    edited = replace_span(text, *span_of_lines(text, 3, 6), content)
+    assert (edited.replacements, edited.changed_lines) == (1, lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "content", "expected"), [("a\r\nb\n", "x\r", "x\r\nb\n"), ("a\r", "x", "x"), ("a\r\nb\n", "x", "x\r\nb\n")]
+)
+def test_the_cr_that_ends_a_part_is_kept_once_and_only_before_an_lf(text, content, expected):
+    assert replace_span(text, 0, 2, content).text == expected
+
+
+def test_a_part_that_differs_only_in_how_its_line_ends_were_sent_changes_no_line():
+    assert replace_span("a\r\nb\r\nc", 0, 4, "a\nb").changed_lines == []
+
+
+def test_appending_to_the_last_section_is_appending_to_the_file():
+    assert append("# A\na", "x", at=5) == append("# A\na", "x")
 
 
 def test_removing_part_of_a_line_keeps_its_line_end():

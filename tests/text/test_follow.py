@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codekeeper.text.follow import follow_lines
+from codekeeper.text.follow import Follower, follow_lines
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,9 @@ from codekeeper.text.follow import follow_lines
         ("}\na\nb\nc\n", "a\nb\nc\n}\n", [None, 1, 2, 3, 5]),
         ("a\nb\n", "a\r\nb\r\n", [1, 2, 3]),
         ("a\n", "", [None, None]),
+        ("a\none\ntwo\nc", "a\nxxx\nyyy\nc", [1, 2, 3, 4]),
+        ("a\nvalue = 1\nc", "a\nvalue = 2\nx\nvalue = 3\nc", [1, 2, 5]),
+        ("a\nb\nvalue = 1\nc", "a\nvalue = 2\nvalue = 3\nx\nc", [1, None, 3, 5]),
     ],
 )
 def test_a_line_is_followed_through_a_change(old, new, expected):
@@ -44,3 +47,9 @@ def test_a_line_that_repeats_moves_with_its_neighbours():
     rest = "".join(f"kept {n}\n" for n in range(9))
     new = f"{rest}{second}{first}"
     assert follow_lines(f"{first}{second}{rest}", new, [2, 5]) == {2: 14, 5: 11}
+
+
+def test_of_several_new_lines_with_one_text_the_nearest_is_found():
+    follower = Follower("a\nb\nc\nd\n", "x\na\nb\n  x\nc\nd\nx\n")
+    assert [follower.added("x", near=line) for line in (1, 2, 3, 5, 6, 9)] == [1, 1, 4, 4, 7, 7]
+    assert follower.added("a", near=1) is None

@@ -42,6 +42,38 @@ def test_a_missing_final_line_end_is_named():
     assert "the stored text ends" in closest("a\nlast", "last\n").difference
 
 
+@pytest.mark.parametrize(
+    ("text", "old", "lines", "difference"),
+    [
+        ("a b", "a\tb", (1, 1), "At line 1, column 2, the stored text has spaces where old_string has a tab."),
+        ("a\t\tb", "a\tb", (1, 1), "At line 1, column 3, the stored text has more space than old_string."),
+        ("a\rb", "ab", (1, 1), "At line 1, column 2, the stored text has a CR that old_string lacks."),
+        (
+            "x\n\n\tgo()",
+            "\n  go()",
+            (3, 3),
+            "At line 3, column 1, the stored text has a tab where old_string has spaces.",
+        ),
+        ("x = go() ", " go()\t", (1, 1), "At line 1, column 9, the stored text has spaces where old_string has a tab."),
+    ],
+)
+def test_the_difference_is_placed(text, old, lines, difference):
+    near = closest(text, old)
+    assert (near.line_range, near.difference) == (lines, difference)
+
+
+def test_a_near_match_may_open_the_text():
+    assert closest("total = price * count\nlast", "total = price + count").text == "total = price * count"
+
+
+def test_a_long_match_is_shown_from_the_line_of_the_difference():
+    lines = [f"שורה מספר {number}" for number in range(60)]
+    near = closest("\n".join(lines), "\n".join(lines).replace(" 40", "  40"))
+    assert near.text == "\n".join(lines[40:])
+    near = closest("\n".join(lines[:30]), "\n".join(lines[:30]).replace(" 1\n", "  1\n"))
+    assert near.text.startswith("שורה מספר 1\n")
+
+
 def test_unrelated_text_has_no_closest():
     assert closest("def main():\n    pass\n", "def main(): return run(config)") is None
 

@@ -50,6 +50,20 @@ def test_a_literal_is_found_whatever_its_case_or_normal_form(query, text, times)
     assert lines(query, f"a\n{text} {text}\n" * times) == list(range(2, 2 * times + 1, 2))
 
 
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [("ss", "ß"), ("assb", "aßb"), ("as", "aß"), ("sb", "ßb"), ("s", "ß"), ("lx", "ﬄx"), ("xf", "xﬃ"), ("k", "\u212a")],
+)
+def test_ascii_is_found_in_any_part_of_a_character_that_folds_to_it(query, text):
+    assert lines(query, f"{text}\n" * 20) == list(range(1, 21))
+    assert lines(query, f"{text}\n") == [1]
+
+
+@pytest.mark.parametrize(("pattern", "text"), [("ask.", "aſ\u212a!"), ("abc|été", "ÉTÉ"), ("été.", "ÉTÉ!")])
+def test_a_regex_folds_case_beyond_ascii(pattern, text):
+    assert lines(pattern, f"-\n{text}\n", regex=True) == [2]
+
+
 def test_an_accent_counts_in_both_normal_forms():
     assert lines("cafe", "café\ncafe\u0301\ncafe") == [3]
 
@@ -93,6 +107,7 @@ def test_bad_queries_are_refused_by_name():
     assert refusal("a\nb").code == "query_multiline"
     long = refusal("a" * 1001)
     assert (long.code, long.details) == ("query_too_long", {"max": 1000})
+    assert lines("a" * 1000, "a" * 1000) == [1]
 
 
 @pytest.mark.parametrize(
@@ -132,6 +147,20 @@ def test_the_snippet_of_a_long_line_surrounds_the_hit(regex, filler, before, aft
     assert line[hit.offset :].startswith(hit.snippet)
 
 
+@pytest.mark.parametrize("regex", [False, True])
+@pytest.mark.parametrize("opening", ["", "\ufeff", "e\u0301"])
+@pytest.mark.parametrize(("after", "shown_before"), [(900, 247), (10, 484), (0, 494)])
+def test_a_hit_stands_in_the_middle_of_its_snippet_unless_the_line_ends(regex, opening, after, shown_before):
+    (hit,) = Matcher("needle", regex=regex).hits(f"{opening}{'a' * 900}needle{'b' * after}".encode())
+    assert hit.snippet == "a" * shown_before + "needle" + "b" * (494 - shown_before)
+    assert hit.offset == len(opening) + 900 - shown_before
+
+
+def test_an_empty_first_line_is_context_too():
+    assert [hit.before for hit in Matcher("x").hits(b"\nx\n", context=2)] == [("",)]
+    assert [hit.before for hit in Matcher("x").hits(b"\na\nx\n", context=2)] == [("", "a")]
+
+
 def test_invalid_utf8_shows_as_replacement_characters():
     assert [hit.snippet for hit in Matcher("a.b", regex=True).hits(b"a\xffb\n\xe2")] == ["a\ufffdb"]
     assert lines("caf", b"\xf0\n\xe2caf\xe9") == [2]
@@ -157,6 +186,11 @@ def test_a_search_past_its_deadline_is_refused():
         next(Matcher("a").hits(b"a", deadline=time.monotonic()))
 
 
+def test_a_regex_that_may_be_slow_gives_its_result_when_it_is_not():
+    matcher, data = Matcher("x[01]{900}", regex=True), b"x" + b"1" * 200_000
+    assert matcher.count(data, time.monotonic() + 30) == 1
+
+
 def test_a_deadline_holds_inside_one_slow_line():
     line = bin(7**60_000).encode()
     with pytest.raises(Refusal, match="timeout"):
@@ -172,6 +206,12 @@ def test_a_deadline_holds_inside_one_slow_line():
         ("x(alpha|beta)+", ("alpha", "beta")),
         ("(alpha)*b", ("b",)),
         (r"alpha|\d", ()),
+        ("ab+c", ("ab",)),
+        ("ab{c", ("ab{c",)),
+        ("(?i)alpha", ("alpha",)),
+        (r"ab(?i)*c", ()),
+        (r"ab\Q\E?c", ()),
+        ("(alphabet|b)xy", ("xy",)),
         (r"[]abc]\x41\p{Greek}", ()),
     ],
 )
