@@ -126,6 +126,10 @@ class TestLines:
         answers = [read(LineRange(2, 2), self.TEXT, place=(at,)) for at in (3, 4, 7, 8)]
         assert [a.get("error") or a["file"]["code"] for a in answers] == ["invalid_cursor", "two", "", "invalid_cursor"]
 
+    def test_an_empty_first_line_goes_alone_before_one_that_is_too_long(self):
+        file = read(LineRange(1, 2), "\n" + "x" * 9_000, 1_000)["file"]
+        assert (file["code"], file["range"]["end"], "partial_line" in file["range"]) == ("", 1, False)
+
     def test_a_line_is_partial_only_if_it_cannot_be_whole(self):
         text = "x" * 900 + "\n" + "y" * 900
         ranges = [read(LineRange(1, 2), text, budget)["file"] for budget in range(1_400, 1_550)]
@@ -173,6 +177,10 @@ class TestQuery:
             (False, False, True, 4),
         ]
         assert options(rows[1]["next"])["lines"] == options(rows[2]["next"])["lines"] == [2, 5]
+
+    def test_only_a_snippet_of_a_long_line_says_where_it_starts(self):
+        rows = read(self.mode(), "hit\n" + "x" * 900 + "hit")["results"]
+        assert [row.get("offset") for row in rows] == [None, 403]
 
     def test_a_long_query_is_clipped_only_as_the_last_resort(self):
         assert [read(self.mode("q" * 900), "x", budget)["query"] for budget in (2_000, 900)] == [
@@ -240,3 +248,14 @@ class TestHeadings:
         whole, some, none = (answer["subsections"] for answer in answers)
         assert (len(whole), some, none) == (30, whole[: len(some)], [])
         assert 10 < len(some) < 20
+
+    def test_a_section_that_is_cut_anyway_keeps_the_surroundings_that_take_a_third_at_most(self):
+        text = f"# {self.LONG}\n# Top\n" + "x" * 11_000
+        answers = [read(OneSection("Top"), text, budget) for budget in (6_000, 4_000)]
+        assert [(is_cut(each), len(each["neighbors"]["prev"]["title"])) for each in answers] == [
+            (True, 1_500),
+            (True, 201),
+        ]
+
+    def test_a_spoilt_heading_is_blamed_only_in_markdown(self):
+        assert ["warning" in read(Toc(), "#\u00a0A\n", name=name) for name in ("a.md", "a.rst")] == [True, False]

@@ -121,6 +121,7 @@ def test_list_collections_fits_in_the_worst_case(small, folders):
         new_collection(small, name, description=worst.DESCRIPTION)
     stub, *rest = small.rows("collections", "list_collections", limit=2)
     assert [row["name"] for row in rest] == list("abc")
+    assert stub["truncation_reason"] == "byte_budget"
     assert folders_from(small, small.send(stub["next"])) == folders
 
 

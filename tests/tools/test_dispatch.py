@@ -2,6 +2,7 @@ import json
 import logging
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
@@ -13,7 +14,8 @@ from codekeeper.store import schema, writes
 from codekeeper.store.engine import STORE_FILE
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import ReadArguments, WriteArguments
-from codekeeper.tools.dispatch import dispatch
+from codekeeper.tools.dispatch import dispatch, is_brief
+from codekeeper.tools.registry import find_tool
 
 on_sqlite = pytest.mark.database("sqlite")
 
@@ -23,7 +25,7 @@ IDENTITY = {"id": "a" * 24, "version": 2, "content_sha256": "b" * 64}
 
 @tool.reads("files")
 def oversized(call, args: ReadArguments):
-    return {"text": "א" * 4_000}
+    return {"ok": True, "text": "א" * 4_000}
 
 
 @tool.reads("files")
@@ -54,7 +56,7 @@ def logged(caplog):
 
 
 @on_sqlite
-@pytest.mark.parametrize(("faulty", "size"), [(oversized, 8_011), (unmeasurable, 0)])
+@pytest.mark.parametrize(("faulty", "size"), [(oversized, 8_021), (unmeasurable, 0)])
 def test_the_net_replaces_what_a_tool_failed_to_fit(run_faulty, caplog, faulty, size):
     answer = json.loads(run_faulty(faulty).data)
     assert (answer["error"], answer["bytes"], answer["max"]) == ("answer_too_large", size, 8_000)
@@ -62,8 +64,9 @@ def test_the_net_replaces_what_a_tool_failed_to_fit(run_faulty, caplog, faulty, 
 
 
 @on_sqlite
-def test_after_a_commit_the_net_falls_back_on_the_receipt(run_faulty):
+def test_after_a_commit_the_net_falls_back_on_the_receipt(run_faulty, caplog):
     assert json.loads(run_faulty(unmeasurable_write).data) == {"ok": True, "truncated": True, "file": IDENTITY}
+    assert caplog.messages == ["answer_size_net"]
 
 
 def test_a_crash_rolls_back_and_is_logged_without_its_message(run_faulty, agent, caplog):
@@ -86,6 +89,43 @@ def test_a_cut_is_logged_with_names_and_numbers_only(small, caplog):
         ["file_name", "query"],
     )
     assert SECRET not in str(logged(caplog))
+    assert (entry["bytes"], entry["max"], entry["reason"]) == (small.last_bytes, 8_000, "max_results")
+
+
+@on_sqlite
+def test_a_cut_inside_an_answer_and_a_size_refusal_are_logged_too(small, caplog):
+    small.save("a", "line\n" * 5_000)
+    with caplog.at_level(logging.INFO, "codekeeper"):
+        small.call("get_file", file_name="a")
+        small.ok("get_file", file_name="a", lines=[1, 5_000])
+    assert [entry["reason"] for entry in logged(caplog) if entry["message"] == "answer_size_fit"] == ["byte_budget"] * 2
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("name", "narrowed", "lacking"),
+    [
+        ("save_file", {"can_write": False}, "the write scope"),
+        ("save_file", {"toolsets": frozenset({"notes"})}, "toolset"),
+        ("get_file", {"toolsets": frozenset({"notes"}), "can_write": False}, "toolset"),
+    ],
+)
+def test_a_call_that_is_not_allowed_is_told_what_it_lacks(connect, name, narrowed, lacking):
+    answer = connect(**narrowed).call(name)
+    assert (answer["error"], lacking in answer["hint"]) == ("insufficient_scope", True)
+
+
+def test_only_a_read_that_waits_for_nothing_goes_without_a_thread(runtime, database):
+    local, read = runtime.local_caller(via="test"), find_tool("get_file")
+    remote, plain = replace(local, credential="a token"), {"file_name": "a", "lines": [1, 2]}
+    assert not is_brief(runtime, local, find_tool("delete_file"), {"file_name": "a"})
+    assert not is_brief(runtime, local, read, {"file_name": "a", "query": "x"})
+    # Its first call has to lease a part of the rate limit, which is a write.
+    assert not is_brief(runtime, remote, read, plain)
+    for caller in (local, replace(remote, is_agent=False)):
+        assert is_brief(runtime, caller, read, plain) == (database == "sqlite")
+    dispatch(runtime, remote, read, plain)
+    assert is_brief(runtime, remote, read, plain) == (database == "sqlite")
 
 
 def test_each_call_is_recorded_with_its_read_mode(small, runtime):
@@ -106,6 +146,7 @@ def test_each_call_is_recorded_with_its_read_mode(small, runtime):
         ("section", "section_not_found", False),
         ("symbol", "ok", True),
     ]
+    assert all(0 < row.microseconds < 60e6 for row in rows)
     last = rows[-1]
     assert (last.tool, last.client, last.answer_bytes, last.file_bytes) == (
         "codekeeper_get_file",

@@ -94,6 +94,18 @@ class TestSave:
         assert agent.text("a.txt") == text
 
     @on_sqlite
+    @pytest.mark.parametrize(
+        ("code", "dry_run", "is_told"), [("abcd", False, True), ("abcde", False, False), ("a", True, False)]
+    )
+    def test_shrunk_is_said_only_when_over_half_is_really_gone(self, agent, code, dry_run, is_told):
+        guard = {"expected_content_sha256": agent.save("a", "x" * 10)["content_sha256"]}
+        assert ("shrunk" in agent.ok("save_file", file_name="a", code=code, dry_run=dry_run, **guard)) == is_told
+
+    @on_sqlite
+    def test_a_new_file_has_nothing_to_merge_with(self, refused):
+        assert refused("save_file", file_name="a", code="x", on_conflict="merge")["error"] == "merge_without_hash"
+
+    @on_sqlite
     def test_a_blank_hash_creates_and_never_overwrites(self, agent, refused):
         agent.save("a", "one", expected_content_sha256="")
         answer = refused("save_file", file_name="a", code="two", expected_content_sha256="")
@@ -290,6 +302,10 @@ class TestReplacePart:
         answer = agent.ok("replace_part", symbol="a", content=content, **guard)
         assert (agent.text("a.json"), "comma" in answer.get("hint", "")) == (result, is_told)
 
+    def test_removed_lines_bring_no_word_of_commas(self, agent):
+        guard = {"file_name": "a", "expected_content_sha256": agent.save("a", "x,\ny,\nz")["content_sha256"]}
+        assert "hint" not in agent.ok("replace_part", lines=[2, 2], content="", **guard)
+
     def test_it_needs_the_hash_and_refuses_an_address_as_the_read_does(self, agent, refused):
         guarded = {
             "file_name": "a.md",
@@ -345,6 +361,7 @@ class TestSeveralWriters:
     )
     def test_a_change_elsewhere_is_previewed_and_merged(self, agent, stale, tool, change):
         preview = agent.ok(tool, **stale, **change, on_conflict="merge", dry_run=True)
+        assert preview["merged"]
         assert (preview["dry_run"], agent.ok("list_versions", file_name="a")["total"]) == (True, 2)
         answer = agent.ok(tool, **stale, **change, on_conflict="merge")
         assert (answer["merged"], answer.get("changed_lines", [[6, 6]])) == (True, [[6, 6]])

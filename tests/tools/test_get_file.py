@@ -450,6 +450,7 @@ class TestOutlines:
         agent.save(name, text)
         answer = agent.ok("get_file", file_name=name, outline=True)
         assert (answer["status"], answer["reason"]) == ("no_outline", reason)
+        assert "`query` or `lines`" in answer["hint"]
         agent.save("b.yaml", "a: 1")
         assert agent.ok("get_file", file_name="b.yaml", symbol="a")["content"] == "a: 1"
 
@@ -464,6 +465,8 @@ class TestMetadata:
         assert (answer["file"]["description_bytes"], "description" in answer["file"]) == (400_000, False)
         assert "codekeeper_update_file_description" in answer["hint"]
         assert agent.text("guide.md", part="description") == "א" * 200_000
+        described = agent.ok("get_file", file_name="guide.md", part="description", query="absent")["file"]
+        assert (described["file_name"], described.keys() & {"description", "description_bytes"}) == ("guide.md", set())
 
     def test_tags_go_first_and_only_when_that_saves_a_cut(self, small):
         labels = {"description": "d" * 500, "tags": [f"{n:050}" for n in range(20)]}

@@ -90,6 +90,8 @@ def test_history_follows_a_rename_and_a_name_in_use_is_refused(agent):
     assert agent.ok("rename_file", file_name="a.txt", new_name="c.py")["file"]["language"] == "python"
     assert [agent.text(name, version=n) for name in ("c.py", "b.txt") for n in (1, 2)] == ["a1", "a2", "b1", "b2"]
     assert not agent.ok("get_file", file_name="a.txt")["found"]
+    agent.save("chosen.txt", "x", language="sql")
+    assert agent.ok("rename_file", file_name="chosen.txt", new_name="chosen.py")["file"]["language"] == "sql"
 
 
 def test_the_trash_frees_a_name_and_holds_several_files_under_it(agent):
@@ -99,6 +101,7 @@ def test_the_trash_frees_a_name_and_holds_several_files_under_it(agent):
         assert agent.call("delete_file", file_name="a", expected_content_sha256="0" * 64)["error"] == "conflict"
         ids.append(agent.ok("delete_file", file_name="a")["file"]["id"])
     assert agent.call("append_file", file_name="a", content="x")["in_trash"]
+    assert ["deleted_at" in row for row in agent.rows("files", "list_files", trashed=True)] == [True, True]
     assert "deleted_at" not in agent.ok("restore_file", file_name="a")["file"]
     assert agent.call("restore_file", file_id=ids[0])["error"] == "file_exists"
     agent.ok("restore_file", file_id=ids[0], new_name="b")
@@ -138,6 +141,12 @@ class TestRetries:
         assert connect().ok("append_file", **dict(reversed(append.items())), section="") == first | {"replayed": True}
         assert agent.call("append_file", **append | {"content": "other"})["error"] == "request_id_reused"
         assert agent.text("a") == "start\nonce"
+
+    def test_the_keys_inside_a_list_may_come_in_another_order(self, agent):
+        agent.save("a", "x")
+        edit, write = {"old_string": "x", "new_string": "xx"}, {"file_name": "a", "request_id": KEY}
+        agent.ok("multi_edit_file", **write, edits=[edit])
+        assert agent.ok("multi_edit_file", **write, edits=[dict(reversed(edit.items()))])["replayed"]
 
     def test_a_key_belongs_to_one_credential(self, agent, connect):
         agent.save("a", "start")

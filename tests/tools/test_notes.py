@@ -202,10 +202,21 @@ def test_a_note_reads_as_markdown_in_every_mode(agent):
     sliced = agent.ok("get_note", **it, lines=[2, 3])["note"]
     assert (sliced["content"], sliced["range"]["total_lines"]) == ("intro\n## B", 5)
     assert agent.ok("get_note", **it, query="NEEDLE")["results"] == [{"line": 4, "snippet": "needle"}]
-    assert [row["title"] for row in agent.ok("get_note", **it, toc=True)["toc"]] == ["א", "B"]
+    toc = agent.ok("get_note", **it, toc=True)
+    assert (toc["status"], toc["note"]["mode"], [row["title"] for row in toc["toc"]]) == ("toc", "surface", ["א", "B"])
     assert agent.ok("get_note", **it, section="B")["content"] == "## B\nneedle\n"
     assert agent.ok("get_note", **it, outline=True)["total"] == 2
     assert "needle" in agent.ok("get_note", **it, symbol="B")["content"]
+
+
+@sqlite_only
+@pytest.mark.parametrize("character", ["x", '"'])
+def test_a_list_of_notes_is_whole_to_the_last_byte(agent, character):
+    board_note(agent, character * 9_000)
+    board = {"board_id": default_board(agent)}
+    whole, needed = agent.ok("list_board_notes", **board), agent.last_bytes
+    assert agent.call("list_board_notes", **board, max_bytes=needed) == whole
+    assert agent.call("list_board_notes", **board, max_bytes=needed - 1)["bytes"] == needed
 
 
 @sqlite_only
@@ -390,6 +401,7 @@ def test_list_notes_fits_in_the_worst_case(small, heavy):
     small.ok("create_note", file_name=worst.NAME, content="short")
     rows = small.rows("notes", "list_notes", file_name=worst.NAME + " " * 9_000)
     assert [text_of_row(small, row) for row in rows] == [WORST_TEXT, "short"]
+    assert [row.get("truncation_reason") for row in rows] == ["byte_budget", None]
 
 
 @sqlite_only
@@ -407,6 +419,7 @@ def test_search_notes_fits_in_the_worst_case(small, heavy):
     small.ok("update_note", **heavy, content=worst.QUERY + "!")
     stub, row = small.rows("notes", "search_notes", query=worst.QUERY, search_content=True, limit=1)
     assert (text_of_row(small, stub), row["id"]) == (worst.QUERY + "!", older["id"])
+    assert stub["truncation_reason"] == "byte_budget"
 
 
 @sqlite_only

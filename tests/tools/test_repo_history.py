@@ -5,6 +5,7 @@ import pytest
 from codekeeper import limits
 from tests import worst
 from tests.commands import plant, tree
+from tests.fitting import sent
 from tests.mirrors import NAME, PATH, REF
 
 pytestmark = pytest.mark.database("sqlite")
@@ -54,9 +55,23 @@ def test_a_diff_in_pieces_rejoins_to_a_patch_that_git_applies(mirrors, small, ag
         {"path": "new name", "status": "renamed", "additions": 0, "deletions": 0, "old_path": "old name"},
     ]
     assert "".join(page["patch"] for page in pages) == whole["patch"]
+    assert (whole["truncated"], {page.get("truncation_reason") for page in pages[:-1]}) == (False, {"byte_budget"})
+    assert all(page["patch"].endswith("\n") for page in pages if '""' not in page["patch"])
     checkout = plant(tmp_path / "checkout", before)
     subprocess.run(["git", "apply"], cwd=checkout, input=whole["patch"].encode(), check=True, timeout=30)
     assert tree(checkout) == {name: text.encode() for name, text in after.items()}
+
+
+def test_a_diff_is_whole_to_the_last_byte_and_its_cursor_stays_inside_it(mirrors, agent):
+    diff = {"repo": "r", "base": mirrors.add({"a": "1\n"})}
+    mirrors.push({"a": "2\n" * 5_000})
+    whole, needed = agent.ok("repo_diff", **diff), agent.last_bytes
+    assert agent.ok("repo_diff", **diff, max_bytes=needed) == whole
+    link = agent.ok("repo_diff", **diff, max_bytes=needed - 1)["next"]
+    request, length = sent(link), len(whole["patch"])
+    assert agent.send(request.next(request.cursor.pin, (0, length - 1)))["patch"] == "\n"
+    for place in ((0, length), (1, 1)):
+        assert agent.send(request.next(request.cursor.pin, place))["error"] == "invalid_cursor"
 
 
 def test_a_diff_takes_a_path_literally(mirrors, agent):
