@@ -29,6 +29,11 @@ def test_any_user_reads_a_published_page_by_any_of_its_names(mirrors, reader):
     assert alone["content"] == "# Guide\nIntro\n"
 
 
+def test_a_page_with_bytes_that_are_not_utf8_says_so(mirrors, reader):
+    mirrors.add({"docs/old.md": b"# Caf\xe9\n"} | FILES, docs_folder="docs")
+    assert [reader.ok("docs_get_section", path=path).get("lossy") for path in ("old", "guide")] == [True, None]
+
+
 def test_nothing_else_in_the_repository_shows(mirrors, reader):
     mirrors.add(FILES, docs_folder="docs")
     mirrors.add(FILES, "private")
