@@ -140,9 +140,10 @@ def test_a_restore_that_fails_at_its_last_row_changes_nothing(runtime, sound, ba
     assert rows_of(runtime.store) == before
 
 
-def test_a_value_of_another_type_than_its_column_is_not_restored(runtime, sound, backup):
+@pytest.mark.parametrize("value", ["yesterday", 2**63])
+def test_a_value_that_its_column_cannot_hold_is_not_restored(runtime, sound, backup, value):
     at = next(index for index, entry in enumerate(sound) if isinstance(entry, dict) and entry.get("table") == "files")
-    sound[at + 1][sound[at]["columns"].index("created_at")] = "yesterday"
+    sound[at + 1][sound[at]["columns"].index("created_at")] = value
     write_archive(backup, sound)
     with pytest.raises(Refusal, match=r"backup_damaged.*rows do not fit"):
         restore(runtime.store, backup)

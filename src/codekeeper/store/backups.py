@@ -45,7 +45,7 @@ def restore_backup(store: Store, file: BinaryIO) -> Counter[str]:
         try:
             upgrade(connection, revision)
             counts = _load(connection, entries)
-        except (CommandError, LookupError, TypeError, ValueError, exc.StatementError) as error:
+        except (CommandError, LookupError, OverflowError, TypeError, ValueError, exc.StatementError) as error:
             if isinstance(error, exc.OperationalError | exc.InterfaceError):
                 raise
             raise damaged(f"its rows do not fit the tables of format {revision}") from None
