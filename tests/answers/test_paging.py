@@ -1,6 +1,6 @@
 import pytest
 
-from codekeeper.answers.budget import clip, cut_reason, size
+from codekeeper.answers.budget import clip, cut_reason, fitting_end, size
 from codekeeper.answers.paging import Item, fill, page
 from codekeeper.answers.request import MAX_NUMBER, Request
 from codekeeper.refusal import Refusal
@@ -105,6 +105,13 @@ def test_another_read_keeps_only_the_budget_of_the_one_that_points_to_it():
 def test_a_label_is_clipped_only_when_it_is_too_long():
     assert [clip("abc", room) for room in (3, 2, 1, 0)] == ["abc", "ab…", "a…", "…"]
     assert clip("aש", 2) == "a…"
+
+
+def test_a_piece_is_the_longest_that_fits_its_room():
+    text = '-aש\0"😀b-'
+    for room in range(-2, 20):
+        longest = max(end for end in range(1, 8) if end == 1 or size(text[1:end]) - 2 <= room)
+        assert fitting_end(text, 1, 7, room) == longest
 
 
 def test_a_cut_is_noticed_in_a_part_a_first_row_or_a_batch():

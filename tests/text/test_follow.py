@@ -20,6 +20,7 @@ from codekeeper.text.follow import Follower, follow_lines
         ("}\na\nb\nc\n", "a\nb\nc\n}\n", [None, 1, 2, 3, 5]),
         ("a\nb\n", "a\r\nb\r\n", [1, 2, 3]),
         ("a\n", "", [None, None]),
+        ("a\nx\n}\nb\nc", "a\n}\ny\nz\nb\nc", [1, None, 2, 5, 6]),
         ("a\none\ntwo\nc", "a\nxxx\nyyy\nc", [1, 2, 3, 4]),
         ("a\nvalue = 1\nc", "a\nvalue = 2\nx\nvalue = 3\nc", [1, 2, 5]),
         ("a\nb\nvalue = 1\nc", "a\nvalue = 2\nvalue = 3\nx\nc", [1, None, 3, 5]),
@@ -47,6 +48,14 @@ def test_a_line_that_repeats_moves_with_its_neighbours():
     rest = "".join(f"kept {n}\n" for n in range(9))
     new = f"{rest}{second}{first}"
     assert follow_lines(f"{first}{second}{rest}", new, [2, 5]) == {2: 14, 5: 11}
+
+
+def test_of_twins_that_moved_the_one_with_the_same_neighbours_wins_and_else_the_nearest():
+    rest = "".join(f"kept {n}\n" for n in range(9))
+    assert follow_lines(f"a\nb\nx\nc\nd\n{rest}", f"{rest}d\nc\nx\nb\na\n-\n-\na\nb\nx\n", [3]) == {3: 19}
+    assert follow_lines(
+        f"{rest}{rest.upper()}x\n{rest.title()}", f"x\n{rest}x\n{rest.upper()}{rest.title()}", [19]
+    ) == {19: 11}
 
 
 def test_of_several_new_lines_with_one_text_the_nearest_is_found():

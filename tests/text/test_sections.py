@@ -39,6 +39,7 @@ def test_a_section_runs_to_the_next_heading_of_its_level():
         ("# A\n  ~~~\n# no\n  ~~~~\n# B", ["A", "B"]),
         ("---\n# c\nt: 1\n---\n# Body", ["Body"]),
         ("+++\n# c\n+++\n# Body", ["Body"]),
+        ("+++\nt: 1\n+++\nBody\n====", ["Body"]),
         ("---\n\n# A\n\n---\n# B", ["A", "B"]),
         ("# A\n\n---\n# B\n---\n", ["A", "B"]),
         ("> # no\n\n- # no\n\n  # no\n # A\n\n    # no\n<!--\n# no\n-->\n", ["A"]),
@@ -102,6 +103,10 @@ def test_a_repeated_title_is_ambiguous_until_its_path_is_given():
 def test_a_missing_section_gets_suggestions(requested, suggestions):
     refusal = refused(parse("# Install on Linux\n# Usage\n"), requested)
     assert (refusal.code, refusal.details) == ("section_not_found", {"suggestions": suggestions})
+
+
+def test_a_section_may_start_on_the_second_character():
+    assert [(each.start, each.first_line, each.size) for each in parse("\n# A\n# B")] == [(1, 2, 4), (5, 3, 3)]
 
 
 def test_a_blank_request_is_refused():

@@ -102,7 +102,8 @@ class TestSave:
         assert ("shrunk" in agent.ok("save_file", file_name="a", code=code, dry_run=dry_run, **guard)) == is_told
 
     @on_sqlite
-    def test_a_new_file_has_nothing_to_merge_with(self, refused):
+    def test_a_new_file_has_no_hash_and_nothing_to_merge_with(self, refused):
+        assert refused("save_file", file_name="a", code="x", expected_content_sha256=WRONG_HASH)["error"] == "not_found"
         assert refused("save_file", file_name="a", code="x", on_conflict="merge")["error"] == "merge_without_hash"
 
     @on_sqlite
