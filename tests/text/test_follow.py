@@ -1,4 +1,5 @@
 import textwrap
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -56,6 +57,18 @@ def test_of_twins_that_moved_the_one_with_the_same_neighbours_wins_and_else_the_
     assert follow_lines(
         f"{rest}{rest.upper()}x\n{rest.title()}", f"x\n{rest}x\n{rest.upper()}{rest.title()}", [19]
     ) == {19: 11}
+
+
+def test_a_long_text_is_never_held_as_a_list_of_its_lines():
+    old = "ab \n" * 300_000
+    new = old.replace(" ", "") + "x"
+    assert follow_lines("a", "b", [1])  # Loads what is imported on first use.
+    tracemalloc.start()
+    followed = follow_lines(old, new, [16_385, 300_000])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert followed == {16_385: 16_385, 300_000: 300_000}
+    assert peak < 6 * len(old)
 
 
 def test_of_several_new_lines_with_one_text_the_nearest_is_found():

@@ -1,9 +1,11 @@
 """Where a line went when its text changed, so that a note on it can go along."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from operator import ne
 
 from codekeeper.text.change import Change, LineSlicer
 from codekeeper.text.diff import line_changes
@@ -15,6 +17,7 @@ _COMPARED_LINES = 500
 _SEARCHED_LINES = 100_000
 _COMPARED_TWINS = 20
 _NEIGHBOURS = (-2, -1, 1, 2)
+_SOME_LINES = re.compile(r"(?s:.{1,65536}).*\n?")
 
 
 def follow_lines(old: str, new: str, lines: Iterable[int]) -> dict[int, int | None]:
@@ -28,7 +31,7 @@ class Follower:
 
     def __init__(self, old: str, new: str) -> None:
         self._old_total, self._new_total = (text.count("\n") + bool(text) for text in (old, new))
-        old, new = ("\n".join(map(str.strip, text.split("\n"))) for text in (old, new))
+        old, new = _stripped(old), _stripped(new)
         self._old, self._new = LineSlicer(old), LineSlicer(new)
         self._changes = line_changes(old, new)
 
@@ -66,10 +69,12 @@ class Follower:
         # A blank line or a lone bracket somewhere else is not this one.
         if not any(character.isalnum() for character in text):
             twins = [twin for twin in twins if change.new_start <= twin < change.new_end]
-        return min(twins, key=lambda twin: (self._other_neighbours(line, twin), abs(twin - expected)), default=None)
+        neighbours = _neighbours(self._old, line)
 
-    def _other_neighbours(self, line: int, twin: int) -> int:
-        return sum(_line(self._old, line + step) != _line(self._new, twin + step) for step in _NEIGHBOURS)
+        def misfit(twin: int) -> tuple[int, int]:
+            return sum(map(ne, neighbours, _neighbours(self._new, twin))), abs(twin - expected)
+
+        return min(twins, key=misfit, default=None)
 
     def _edited(self, line: int, change: Change, expected: int) -> int | None:
         before = _around(self._old, line, change.old_start, change.old_end)
@@ -83,8 +88,17 @@ class Follower:
         return None
 
 
+def _stripped(text: str) -> str:
+    """Some lines at a time, since a list of them all is many times the size of the text."""
+    return "".join("\n".join(map(str.strip, some[0].split("\n"))) for some in _SOME_LINES.finditer(text))
+
+
 def _line(lines: LineSlicer, line: int) -> str:
     return lines.cut(max(line, 1), line + 1).removesuffix("\n")
+
+
+def _neighbours(lines: LineSlicer, line: int) -> list[str]:
+    return [_line(lines, line + step) for step in _NEIGHBOURS]
 
 
 def _numbered(lines: LineSlicer, start: int, end: int) -> dict[int, str]:
