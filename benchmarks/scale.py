@@ -9,7 +9,7 @@ from codekeeper.settings import Settings
 from codekeeper.store import writes
 from codekeeper.store.guard import UNGUARDED
 from codekeeper.store.revisions import revise
-from codekeeper.text.edit import Pair, apply_pair
+from codekeeper.text.edit.replace import Pair, apply_pair
 
 ROUNDS = 400
 TEXT = texts.source(30_000)

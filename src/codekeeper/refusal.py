@@ -1,18 +1,43 @@
 """The one exception that callers are meant to see."""
 
-from typing import Any
+from typing import Any, Literal
+
+# A way forward that depends on the front end. Tools and commands each have their own words for it.
+Remedy = Literal[
+    "append",
+    "delete_note",
+    "export_as_utf8",
+    "find_note",
+    "list_boards",
+    "list_collections",
+    "list_files",
+    "list_items",
+    "list_refs",
+    "list_repos",
+    "list_tree",
+    "name_encoding",
+    "name_version",
+    "resend_file",
+    "resend_note",
+    "restore_file",
+    "restore_note",
+    "retry",
+    "save_over",
+    "upload",
+]
 
 
 class Refusal(Exception):
     """A request that was understood and not carried out.
 
-    `code` is for programs, `hint` says what to do instead, and `details` become keys of the answer.
+    `code` is for programs, `hint` says what is wrong or what to do, and `details` become keys of the answer.
     """
 
-    def __init__(self, code: str, hint: str, /, **details: Any) -> None:
+    def __init__(self, code: str, hint: str, remedy: Remedy | None = None, /, **details: Any) -> None:
         super().__init__(code, hint)
         self.code = code
         self.hint = hint
+        self.remedy = remedy
         self.details = details
 
     def __str__(self) -> str:

@@ -11,7 +11,7 @@ from codekeeper.answers.modes.toc import Toc
 from codekeeper.answers.modes.whole import Whole
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.refusal import Refusal
-from codekeeper.text.query import Matcher
+from codekeeper.text.match.query import Matcher
 from tests.fitting import CUT, FILE, ROOMY, document, followed, ladder, options, request, sent
 
 LABELS = {"description": "d" * 300, "tags": ("t" * 100,)}

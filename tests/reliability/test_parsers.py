@@ -20,8 +20,8 @@ from codekeeper.store.archive import read_archive, write_archive
 from codekeeper.store.backups import create_backup, restore_backup
 from codekeeper.store.checks import find_damage
 from codekeeper.store.database import Store
-from codekeeper.text.query import Matcher
-from codekeeper.text.sections import address, find_section, parse_sections
+from codekeeper.text.markup.sections import address, find_section, parse_sections
+from codekeeper.text.match.query import Matcher
 from tests.backup_zips import TYPICAL, zipped
 from tests.reliability.arguments import NUMBERS, PIECES
 from tests.servers import WAIT_SECONDS

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from codekeeper.refusal import Refusal
 from codekeeper.search import Corpus, Selection
-from codekeeper.search.layout import Layout
-from codekeeper.text.query import Matcher
+from codekeeper.search.selection import Layout
+from codekeeper.text.match.query import Matcher
 
 
 class Blobs:

@@ -61,7 +61,7 @@ def test_the_caches_of_a_repository_that_was_removed_elsewhere_are_deleted(mirro
 
 def test_git_ends_when_its_parent_is_killed(tmp_path):
     sync = (
-        "import sys, pathlib; from codekeeper.repos import Mirror; Mirror(pathlib.Path(sys.argv[1])).sync(sys.argv[2])"
+        "import sys, pathlib; from codekeeper.git import Mirror; Mirror(pathlib.Path(sys.argv[1])).sync(sys.argv[2])"
     )
     with socket.create_server(("127.0.0.1", 0)) as silent_origin:
         silent_origin.settimeout(WAIT_SECONDS)

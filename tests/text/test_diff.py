@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codekeeper.text import diff
-from codekeeper.text.diff import Change, changed_lines, line_changes, unified_diff
+from codekeeper.text.edit import diff
+from codekeeper.text.edit.diff import Change, changed_lines, line_changes, unified_diff
 
 TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "\n", "ש\r\n", "\0\n", "\r", "\u2028", "@@ -1 +1 @@\n"]))
 

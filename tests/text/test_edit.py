@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codekeeper.refusal import Refusal
-from codekeeper.text.edit import (
+from codekeeper.text.edit.replace import (
     NOTE_LIMIT,
     Edited,
     Pair,
@@ -13,11 +13,11 @@ from codekeeper.text.edit import (
     append,
     apply_pair,
     apply_pairs,
+    count_occurrences,
     match_line_ends,
     replace_span,
 )
-from codekeeper.text.occurrences import count_occurrences
-from codekeeper.text.sections import parse_sections
+from codekeeper.text.markup.sections import parse_sections
 
 
 def refused(function, *arguments, **options):

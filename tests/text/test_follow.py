@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codekeeper.text.follow import Follower, follow_lines
+from codekeeper.text.edit.follow import Follower, follow_lines
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codekeeper.text.lines import Lines
+from codekeeper.text.content import Lines
 from codekeeper.text.spans import common_lines, join_ranges
 
 TEXTS = st.text("ab\n", max_size=40)

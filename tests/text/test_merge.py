@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from codekeeper.text.merge import merge
+from codekeeper.text.edit.merge import merge
 
 
 def by_git(folder, base, ours, theirs):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from codekeeper.text.near import closest
+from codekeeper.text.edit.near import closest
 
 
 @pytest.mark.parametrize(

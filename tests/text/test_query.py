@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
-from codekeeper.text import regex_syntax
-from codekeeper.text.literal import FOLDS_TO_ASCII
-from codekeeper.text.query import Hit, Matcher
+from codekeeper.text.match import regex_syntax
+from codekeeper.text.match.literal import FOLDS_TO_ASCII
+from codekeeper.text.match.query import Hit, Matcher
 
 
 def lines(query, text, **options):

@@ -6,7 +6,7 @@ from docutils.parsers.rst import Parser
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codekeeper.text.sections import parse_sections
+from codekeeper.text.markup.sections import parse_sections
 
 SETTINGS = frontend.get_default_settings(Parser)
 SETTINGS.report_level = SETTINGS.halt_level = 5

@@ -3,7 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codekeeper.refusal import Refusal
-from codekeeper.text.sections import Section, address, children, find_section, has_sections, neighbors, parse_sections
+from codekeeper.text.markup.sections import (
+    Section,
+    address,
+    children,
+    find_section,
+    has_sections,
+    neighbors,
+    parse_sections,
+)
 
 
 def parse(text):

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from codekeeper.refusal import Refusal
-from codekeeper.text.words import Words
+from codekeeper.text.match.query import Words
 
 
 def test_the_lines_with_the_words_together_are_shown_first():

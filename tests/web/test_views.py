@@ -2,7 +2,7 @@ import pytest
 
 from codekeeper import limits
 from codekeeper.text.content import Content
-from codekeeper.text.query import Matcher
+from codekeeper.text.match.query import Matcher
 from codekeeper.web.code import code_page
 from codekeeper.web.diffs import diff_page
 from codekeeper.web.highlighting import highlight, with_matches

@@ -8,7 +8,7 @@ from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, size
 from codekeeper.answers.request import Request
 from codekeeper.outline import Outliner
 from codekeeper.text.content import Content
-from codekeeper.text.sections import Section, parse_sections
+from codekeeper.text.markup.sections import Section, parse_sections
 
 
 class Envelope(Protocol):

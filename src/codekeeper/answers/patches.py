@@ -9,7 +9,7 @@ from codekeeper.answers.budget import Json, cut, fitting_end, size
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.repo_files import short_path
 from codekeeper.answers.request import Place, Request, invalid_cursor
-from codekeeper.repos import Change, Patch, Snapshot
+from codekeeper.git import Change, Patch, Snapshot
 from codekeeper.text.content import Content, ContentCache
 
 

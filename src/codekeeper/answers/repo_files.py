@@ -6,8 +6,8 @@ from typing import Any
 from codekeeper.answers.budget import Json, size
 from codekeeper.answers.document import Document
 from codekeeper.answers.request import Request
-from codekeeper.repos import Entry, Snapshot
-from codekeeper.repos.paths import abbreviated
+from codekeeper.git import Entry, Snapshot
+from codekeeper.git.paths import abbreviated
 from codekeeper.text.content import Content, ContentCache
 from codekeeper.text.decoding import Decoded, decode, is_binary
 

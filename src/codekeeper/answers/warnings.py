@@ -3,7 +3,7 @@
 from codekeeper.answers.budget import Json
 from codekeeper.answers.document import Document
 from codekeeper.text import oddities
-from codekeeper.text.sections import has_sections, is_markdown
+from codekeeper.text.markup.sections import has_sections, is_markdown
 
 
 def warning(cause: str | None) -> Json:

@@ -20,7 +20,8 @@ from codekeeper.services.line_search import LineSearch, search_saved, search_sna
 from codekeeper.services.runtime import Runtime
 from codekeeper.services.upkeep import compact_corpora
 from codekeeper.store.accounts import OWNER
-from codekeeper.text.query import Matcher, timeout
+from codekeeper.text.match.deadlines import timeout
+from codekeeper.text.match.query import Matcher
 from codekeeper.tools.repo_access import opened_at, readable_repo
 from codekeeper.tools.tool import Call
 

@@ -13,7 +13,7 @@ from codekeeper.store import events, files, versions
 from codekeeper.store.accounts import OWNER
 from codekeeper.store.database import Reader
 from codekeeper.store.files import MAX_VERSION
-from codekeeper.text.diff import unified_diff
+from codekeeper.text.edit.diff import unified_diff
 
 LATEST_CHANGES = 20
 

@@ -9,8 +9,8 @@ import typer
 
 from codekeeper.cli.context import UserOption, acting_as
 from codekeeper.cli.output import JsonOption, print_json, print_table, printable, say, warn
-from codekeeper.repos import SyncStatus, without_credentials
-from codekeeper.repos.fetching import Progress
+from codekeeper.git import SyncStatus, without_credentials
+from codekeeper.git.fetching import Progress
 from codekeeper.services.repo_admin import RepoAdmin
 from codekeeper.store.accounts import OWNER
 

@@ -22,7 +22,7 @@ from codekeeper.store.note_writes import create_note
 from codekeeper.store.notes import Target
 from codekeeper.store.versions import latest_with_hash
 from codekeeper.text.content import Content
-from codekeeper.text.follow import follow_lines
+from codekeeper.text.edit.follow import follow_lines
 
 T = TypeVar("T")
 

@@ -1,8 +1,7 @@
 """The definitions and keys of a file, and where each one starts and ends."""
 
 from codekeeper.outline.languages import has_outline
-from codekeeper.outline.lookup import address, find_symbol
 from codekeeper.outline.outliner import Outliner
-from codekeeper.outline.symbols import Symbol, SymbolTable
+from codekeeper.outline.symbols import Symbol, SymbolTable, address, find_symbol
 
 __all__ = ["Outliner", "Symbol", "SymbolTable", "address", "find_symbol", "has_outline"]

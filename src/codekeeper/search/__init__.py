@@ -1,7 +1,6 @@
 """One scanner over a content-addressed corpus, for saved files and repositories alike."""
 
 from codekeeper.search.corpus import Corpus, Loader
-from codekeeper.search.scan import Scan
-from codekeeper.search.selection import Selection
+from codekeeper.search.selection import Scan, Selection
 
 __all__ = ["Corpus", "Loader", "Scan", "Selection"]

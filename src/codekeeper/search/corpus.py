@@ -10,7 +10,7 @@ from threading import Lock
 from codekeeper.limits import MIB
 from codekeeper.refusal import Refusal
 from codekeeper.search.pack import FORMAT, Item, Pack, batches, encode
-from codekeeper.text.query import repaired
+from codekeeper.text.match.query import repaired
 
 Loader = Callable[[bytes], bytes | None]
 """The content of a key. None means that it is never to be searched, and KeyError that it has gone for now."""

@@ -15,7 +15,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from codekeeper.limits import KIB
-from codekeeper.text.query import Bytes, terminated
+from codekeeper.text.match.query import terminated
+from codekeeper.text.spans import Bytes
 
 BATCH_BYTES = 256 * KIB
 # The first seed. A file of another format fails its first checksum and is built anew.
@@ -113,8 +114,8 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 def encode(batch: list[Item], seed: int) -> tuple[bytes, int]:
     """The bytes of a batch of valid UTF-8 texts, and the seed of the next."""
-    from codekeeper.text.literal import composed, is_nfc
-    from codekeeper.text.vocabulary import vocabulary
+    from codekeeper.text.match.literal import composed, is_nfc
+    from codekeeper.text.match.vocabulary import vocabulary
 
     entries, texts, respelt = [], [], []
     for key, text in batch:

@@ -1,14 +1,133 @@
-"""The blobs that a search may see."""
+"""The blobs that a search may see, and one scan of them."""
 
+import os
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
 from typing import cast
 
+from codekeeper.refusal import Refusal
 from codekeeper.search.corpus import Corpus, Loader
-from codekeeper.search.layout import Layout
-from codekeeper.search.pack import Blob
-from codekeeper.search.scan import Scan
-from codekeeper.text.query import Matcher, check_deadline
+from codekeeper.search.pack import Blob, Pack
+from codekeeper.text.match.deadlines import check_deadline
+from codekeeper.text.match.query import Hit, Matcher, Pattern
+
+
+@dataclass(slots=True)
+class Run:
+    """Neighbouring blobs, each of which is in the list `weight` times. `indexes` are their places in the list."""
+
+    start: int
+    stop: int
+    nfc: bool
+    words: tuple[int, int]
+    weight: int
+    indexes: list[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """`blobs` has an item for each key, None where the file lacks it. It keeps no file mapped."""
+
+    identity: object
+    blobs: list[Blob | None]
+    runs: list[Run]
+
+    @classmethod
+    def of(cls, blobs: list[Blob | None], pack: Pack) -> "Layout":
+        return cls(pack.identity, blobs, _runs(blobs))
+
+    def candidates(self, pattern: Pattern, view: memoryview) -> Iterator[Run]:
+        """The runs that their vocabulary does not rule out."""
+        words, is_ruled_out = None, False
+        for run in self.runs:
+            if run.words != words:
+                words, is_ruled_out = run.words, pattern.clue.rules_out(view[slice(*run.words)])
+            if not is_ruled_out:
+                yield run
+
+
+def _runs(blobs: list[Blob | None]) -> list[Run]:
+    starts = [blob.start if blob and blob.stop > blob.start else 0 for blob in blobs]
+    weights = Counter(starts)
+    present = cast(list[Blob], blobs)
+    runs: list[Run] = []
+    run = Run(0, 0, False, (0, 0), 0, [])
+    for index in sorted(range(len(blobs)), key=starts.__getitem__)[weights[0] :]:
+        start, _, stop, nfc, words = present[index]
+        if start > run.stop or nfc != run.nfc or weights[start] != run.weight:
+            run = Run(start, stop, nfc, words, weights[start], [])
+            runs.append(run)
+        run.stop = stop
+        run.indexes.append(index)
+    return runs
+
+
+THREADS = min(os.cpu_count() or 1, 4)
+
+
+class Scan:
+    """`total` matching lines, or at least that many unless `exact`. It keeps the file mapped: never cache it."""
+
+    def __init__(
+        self, matcher: Matcher, layout: Layout, view: memoryview, unloaded: list[int], count_by: float, deadline: float
+    ) -> None:
+        self._matcher = matcher
+        self._layout = layout
+        self._view = view
+        self._unloaded = set(unloaded)
+        self._deadline = deadline
+        self._runs = list(layout.candidates(matcher.pattern, view))
+        self._counts: list[int | None] = [None] * len(self._runs)
+        self._count(count_by)
+        self.total = sum((count or 0) * run.weight for count, run in zip(self._counts, self._runs, strict=True))
+        self.exact = not unloaded and None not in self._counts
+        self.stopped_at: tuple[int, int] | None = None
+
+    def hits(self, *, index: int = 0, line: int = 1, context: int = 0) -> Iterator[tuple[int, Hit]]:
+        """Each hit with the index of its key, in order, from that line of that index on.
+
+        If time runs out first, they end early and `stopped_at` is the (index, line) to go on from. Where that is
+        the place they started at, asking again may never get further: refuse with `timeout`.
+        """
+        self.stopped_at = None
+        possible = (run.indexes for count, run in zip(self._counts, self._runs, strict=True) if count != 0)
+        for current in sorted(i for i in chain(self._unloaded, *possible) if i >= index):
+            place = (current, line if current == index else 1)
+            blob = self._layout.blobs[current]
+            if blob is None:
+                self.stopped_at = place
+                return
+            text = self._view[blob.start : blob.end]
+            try:
+                if not self._matcher.pattern.occurs(self._view[blob.start : blob.stop], blob.nfc, self._deadline):
+                    check_deadline(self._deadline)
+                    continue
+                for hit in self._matcher.hits(text, first_line=place[1], context=context, deadline=self._deadline):
+                    yield current, hit
+                    place = (current, hit.line + 1)
+            except Refusal:
+                self.stopped_at = place
+                return
+
+    def _count(self, deadline: float) -> None:
+        queue = enumerate(self._runs)
+        if not self._matcher.pattern.parallel:
+            self._drain(queue, deadline)
+            return
+        with ThreadPoolExecutor(THREADS) as pool:
+            for worker in [pool.submit(self._drain, queue, deadline) for _ in range(THREADS)]:
+                worker.result()
+
+    def _drain(self, queue: Iterator[tuple[int, Run]], deadline: float) -> None:
+        with suppress(Refusal):
+            for number, run in queue:
+                lines = self._view[run.start : run.stop]
+                self._counts[number] = self._matcher.count_lines(lines, deadline, nfc=run.nfc)
 
 
 class Selection:

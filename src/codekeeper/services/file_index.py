@@ -10,7 +10,7 @@ from codekeeper.store import catalog
 from codekeeper.store.database import Reader
 from codekeeper.store.files import File
 from codekeeper.store.listing import FileFilter, Listed, start_listing
-from codekeeper.text.words import folded
+from codekeeper.text.match.query import folded
 
 
 @dataclass(frozen=True, slots=True)

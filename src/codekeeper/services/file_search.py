@@ -14,8 +14,7 @@ from codekeeper.services.runtime import Runtime
 from codekeeper.store import catalog
 from codekeeper.store.database import Reader
 from codekeeper.store.files import File
-from codekeeper.text.query import Hit
-from codekeeper.text.words import Words
+from codekeeper.text.match.query import Hit, Words
 
 MATCHES = 3
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from codekeeper.repos import FilePattern, Snapshot
+from codekeeper.git import FilePattern, Snapshot
 from codekeeper.search import Loader, Scan, Selection
 from codekeeper.services.file_index import Shelf
 from codekeeper.services.repo_index import loader
 from codekeeper.services.runtime import Runtime
 from codekeeper.store.database import Reader
 from codekeeper.store.repos import Repo
-from codekeeper.text.query import Matcher
+from codekeeper.text.match.query import Matcher
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Where this host keeps its mirror of each repository."""
 
-from codekeeper.repos import Mirror
+from codekeeper.git import Mirror
 from codekeeper.services.runtime import Runtime
 from codekeeper.store.repos import Repo
 

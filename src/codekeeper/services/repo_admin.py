@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from codekeeper import limits
+from codekeeper.git import SyncStatus, checked_url, without_credentials
+from codekeeper.git.fetching import Progress
+from codekeeper.git.paths import checked_path, similar
 from codekeeper.refusal import Refusal
-from codekeeper.repos import SyncStatus, checked_url, without_credentials
-from codekeeper.repos.fetching import Progress
-from codekeeper.repos.paths import checked_path, similar
 from codekeeper.services.mirrors import mirror_of
 from codekeeper.services.runtime import Runtime
 from codekeeper.store import accounts, repos

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
+from codekeeper.git import FilePattern, Snapshot, is_vendored
 from codekeeper.refusal import Refusal
-from codekeeper.repos import FilePattern, Snapshot, is_vendored
 from codekeeper.search import Corpus, Loader, Selection
 from codekeeper.text.decoding import decode, is_binary
 

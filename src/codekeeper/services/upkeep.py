@@ -7,8 +7,8 @@ import threading
 import time
 from contextlib import suppress
 
+from codekeeper.git import Mirror
 from codekeeper.refusal import Refusal
-from codekeeper.repos import Mirror
 from codekeeper.services.mirrors import MIRRORS, mirror_of
 from codekeeper.services.runtime import Runtime
 from codekeeper.store.repos import Repo, all_repos

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select, update
 from codekeeper.store.database import Writer
 from codekeeper.store.schema import notes
 from codekeeper.text.content import Content
-from codekeeper.text.follow import Follower
+from codekeeper.text.edit.follow import Follower
 
 # A longer line is not remembered, so only an exact undo gives it its note back.
 REMEMBERED_CHARS = 1_000

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, select
 from codekeeper.store.database import Reader
 from codekeeper.store.notes import OWNED_NOTES, Note
 from codekeeper.store.schema import files, note_versions, notes
-from codekeeper.text.query import Matcher
+from codekeeper.text.match.query import Matcher
 
 NOTES_PER_QUERY = 100
 

@@ -18,8 +18,8 @@ from codekeeper.store.note_versions import add_version, at_version, latest_with_
 from codekeeper.store.notes import Note, Target, count_notes, find_note, id_of_titled
 from codekeeper.store.schema import notes
 from codekeeper.text.content import Content
-from codekeeper.text.diff import unified_diff
-from codekeeper.text.edit import NOTE_LIMIT, Edited, Pair, apply_pair
+from codekeeper.text.edit.diff import unified_diff
+from codekeeper.text.edit.replace import NOTE_LIMIT, Edited, Pair, apply_pair
 
 _INSERT = insert(notes)
 _UPDATE = update(notes).where(notes.c.id == bindparam("note_id"))

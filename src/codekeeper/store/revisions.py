@@ -10,9 +10,9 @@ from codekeeper.store.files import File, content_of
 from codekeeper.store.guard import Guard
 from codekeeper.store.versions import Version, latest_with_hash, load_content
 from codekeeper.text.content import Content
-from codekeeper.text.diff import changed_lines, unified_diff
-from codekeeper.text.edit import Edited
-from codekeeper.text.merge import merge
+from codekeeper.text.edit.diff import changed_lines, unified_diff
+from codekeeper.text.edit.merge import merge
+from codekeeper.text.edit.replace import Edited
 
 Change = Callable[[Content], Edited]
 

@@ -1,15 +1,45 @@
-"""One immutable text, with what is derived from it computed once."""
+"""An immutable text with its lines, which end at LF alone and count from 1, and a cache of such texts."""
 
 import hashlib
 import threading
+from bisect import bisect_left
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, Self, TypeVar, cast
+from itertools import accumulate
+from typing import Any, AnyStr, Generic, Self, TypeVar, cast
 
 from cachetools import LRUCache
 
 from codekeeper.limits import MIB
-from codekeeper.text.lines import Lines
+
+
+class Lines(Generic[AnyStr]):
+    """Finds a line without splitting the text: it keeps only the count of line ends before each block."""
+
+    def __init__(self, text: AnyStr, line_end: AnyStr, block: int = 4096) -> None:
+        self._text: AnyStr = text
+        self._line_end: AnyStr = line_end
+        self._block = block
+        per_block = (text.count(line_end, at, at + block) for at in range(0, len(text), block))
+        self._ends_before = list(accumulate(per_block, initial=0))
+        self.count = self._ends_before[-1] + 1 if text else 0
+
+    def start(self, line: int) -> int:
+        if line == 1:
+            return 0
+        block = bisect_left(self._ends_before, line - 1) - 1
+        chunk = self._text[block * self._block : (block + 1) * self._block]
+        rest = chunk.split(self._line_end, line - 1 - self._ends_before[block])[-1]
+        return block * self._block + len(chunk) - len(rest)
+
+    def end(self, line: int) -> int:
+        """The offset of the line's LF, or of the end of the text."""
+        return self.start(line + 1) - 1 if line < self.count else len(self._text)
+
+    def at(self, offset: int) -> int:
+        block = offset // self._block
+        return self._ends_before[block] + self._text.count(self._line_end, block * self._block, offset) + 1
+
 
 T = TypeVar("T")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+Bytes = bytes | memoryview
 Span = tuple[int, int]
 """Character offsets, the end excluded."""
 

@@ -10,12 +10,12 @@ from codekeeper.answers.modes.lines import LineRange
 from codekeeper.answers.modes.section import DEFAULT_MAX_CHARS, OneSection
 from codekeeper.answers.modes.toc import Toc
 from codekeeper.answers.repo_files import DOCS_GET_SECTION, PageDocument, PageEnvelope, revision, short_path, text_of
+from codekeeper.git import Entry, Snapshot
+from codekeeper.git.paths import is_under, similar
 from codekeeper.refusal import Refusal
-from codekeeper.repos import Entry, Snapshot
-from codekeeper.repos.paths import is_under, similar
 from codekeeper.store import repos
 from codekeeper.store.repos import Repo
-from codekeeper.text.sections import has_sections
+from codekeeper.text.markup.sections import has_sections
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import Lines, ReadArguments
 from codekeeper.tools.modes import MaxChars, Offset, Title, check_modes

@@ -21,8 +21,8 @@ from codekeeper.store.labels import NO_LABELS, Labels
 from codekeeper.store.revisions import Revision, replace_with, revise, sized
 from codekeeper.store.uploads import take_upload
 from codekeeper.text.content import Content
-from codekeeper.text.diff import unified_diff
-from codekeeper.text.edit import Edited, Pair, append, apply_pair, apply_pairs, is_beside_comma, replace_span
+from codekeeper.text.edit.diff import unified_diff
+from codekeeper.text.edit.replace import Edited, Pair, append, apply_pair, apply_pairs, is_beside_comma, replace_span
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import Arguments, Items, Lines, WriteArguments
 from codekeeper.tools.files import Tags

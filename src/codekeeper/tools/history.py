@@ -19,7 +19,7 @@ from codekeeper.store.guard import Guard
 from codekeeper.store.revisions import check_guard, replace_with, revise
 from codekeeper.store.versions import Version
 from codekeeper.text.content import Content
-from codekeeper.text.diff import unified_diff
+from codekeeper.text.edit.diff import unified_diff
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import Page, ReadArguments, clamped, invalid_arguments
 from codekeeper.tools.files import locate

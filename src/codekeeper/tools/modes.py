@@ -16,7 +16,7 @@ from codekeeper.answers.modes.toc import Toc
 from codekeeper.answers.modes.whole import Whole
 from codekeeper.answers.request import MAX_NUMBER
 from codekeeper.refusal import Refusal
-from codekeeper.text.query import Matcher
+from codekeeper.text.match.query import Matcher
 from codekeeper.tools.arguments import Lines, Page, ReadArguments, clamped
 
 # In the order in which a refusal names them.

@@ -11,7 +11,7 @@ from codekeeper.store import note_writes
 from codekeeper.store.database import Writer
 from codekeeper.store.note_fields import NO_FIELDS, NoteFields
 from codekeeper.store.note_versions import text_of
-from codekeeper.text.edit import Pair
+from codekeeper.text.edit.replace import Pair
 from codekeeper.tools import tool
 from codekeeper.tools.guarded import GuardedArguments
 from codekeeper.tools.note_access import open_note

@@ -9,7 +9,7 @@ from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.request import invalid_cursor
 from codekeeper.store import events, note_search, note_versions
 from codekeeper.store.note_versions import NoteVersion, at_version, text_of
-from codekeeper.text.query import Matcher
+from codekeeper.text.match.query import Matcher
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import ReadArguments, clamped
 from codekeeper.tools.modes import ModeArguments

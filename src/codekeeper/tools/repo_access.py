@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from codekeeper.answers.repo_files import short_path, short_ref
 from codekeeper.answers.request import invalid_cursor
+from codekeeper.git import Entry, Repository, Snapshot
+from codekeeper.git.paths import similar
 from codekeeper.refusal import Refusal
-from codekeeper.repos import Entry, Repository, Snapshot
-from codekeeper.repos.paths import similar
 from codekeeper.services.mirrors import mirror_of
 from codekeeper.store import repos
 from codekeeper.store.repos import Repo

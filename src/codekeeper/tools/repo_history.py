@@ -14,8 +14,8 @@ from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.patches import Patches
 from codekeeper.answers.repo_files import ECHOED_BYTES, revision, short_path, short_ref
 from codekeeper.answers.request import Request
+from codekeeper.git import Commit, Ref
 from codekeeper.refusal import Refusal
-from codekeeper.repos import Commit, Ref
 from codekeeper.services.mirrors import mirror_of
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import ReadArguments, clamped

@@ -4,8 +4,8 @@ from typing import Any
 
 from codekeeper.answers.budget import Json
 from codekeeper.answers.paging import Item, fill
+from codekeeper.git.paths import checked_path
 from codekeeper.refusal import Refusal
-from codekeeper.repos.paths import checked_path
 from codekeeper.services.mirrors import mirror_of
 from codekeeper.store import notes
 from codekeeper.store.database import Writer

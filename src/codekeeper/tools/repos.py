@@ -19,8 +19,8 @@ from codekeeper.answers.repo_files import (
     short_path,
     text_of,
 )
-from codekeeper.repos import Entry, FilePattern, Snapshot, SyncStatus, without_credentials
-from codekeeper.repos.caching import RowCache
+from codekeeper.git import Entry, FilePattern, Snapshot, SyncStatus, without_credentials
+from codekeeper.git.caching import RowCache
 from codekeeper.services.mirrors import mirror_of
 from codekeeper.store.repos import Repo, readable_repos
 from codekeeper.text.decoding import decode, is_binary

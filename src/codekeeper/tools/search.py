@@ -16,8 +16,7 @@ from codekeeper.answers.request import Request
 from codekeeper.refusal import Refusal
 from codekeeper.services.file_search import Found, Position, search_files
 from codekeeper.services.line_search import search_snapshot
-from codekeeper.text.query import Hit, Matcher
-from codekeeper.text.words import Words
+from codekeeper.text.match.query import Hit, Matcher, Words
 from codekeeper.tools import tool
 from codekeeper.tools.arguments import ReadArguments, clamped
 from codekeeper.tools.modes import ContextLines, MaxResults

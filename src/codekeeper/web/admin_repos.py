@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
+from codekeeper.git.fetching import Progress
 from codekeeper.refusal import Refusal
-from codekeeper.repos.fetching import Progress
 from codekeeper.services.repo_admin import RepoAdmin
 from codekeeper.store.accounts import list_users
 from codekeeper.web.addresses import repo_slug

@@ -14,7 +14,7 @@ from codekeeper.store.note_fields import NoteFields
 from codekeeper.store.note_search import search_notes
 from codekeeper.store.note_writes import create_note
 from codekeeper.store.notes import Target, list_trashed_notes
-from codekeeper.text.query import Matcher
+from codekeeper.text.match.query import Matcher
 from codekeeper.tools.note_access import visibility
 from codekeeper.web.errors import form_page, not_found
 from codekeeper.web.forms import Form

@@ -6,8 +6,8 @@ from itertools import accumulate
 
 from starlette.responses import Response
 
+from codekeeper.git import Repository, Snapshot
 from codekeeper.refusal import Refusal
-from codekeeper.repos import Repository, Snapshot
 from codekeeper.services.mirrors import mirror_of
 from codekeeper.store.repos import Repo
 from codekeeper.web.addresses import repo_url

@@ -9,9 +9,8 @@ from markupsafe import Markup
 from rapidfuzz.distance import Indel
 
 from codekeeper import limits
-from codekeeper.text.change import Change
 from codekeeper.text.content import Content
-from codekeeper.text.diff import line_changes
+from codekeeper.text.edit.diff import Change, line_changes
 from codekeeper.text.spans import common_prefix
 from codekeeper.web.code import PROSE_LANGUAGES
 from codekeeper.web.highlighting import Line, highlight, painted, part_of

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from codekeeper import limits
 from codekeeper.services.file_search import Position, search_files
 from codekeeper.store import listing
-from codekeeper.text.words import Words
+from codekeeper.text.match.query import Words
 from codekeeper.web.highlighting import with_matches
 from codekeeper.web.pages import Pages
 from codekeeper.web.visit import Visit

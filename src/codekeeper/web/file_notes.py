@@ -8,7 +8,7 @@ from codekeeper.store.database import Reader
 from codekeeper.store.files import File
 from codekeeper.store.note_fields import NoteFields
 from codekeeper.store.notes import Target
-from codekeeper.text.follow import follow_lines
+from codekeeper.text.edit.follow import follow_lines
 from codekeeper.web.errors import status_of, wording
 from codekeeper.web.file_access import live_file
 from codekeeper.web.file_view import file_page

@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 
 from codekeeper import limits
 from codekeeper.text.languages import PLAIN
-from codekeeper.text.query import Matcher
+from codekeeper.text.match.query import Matcher
 from codekeeper.web import lexing
 from codekeeper.web.hidden import reveal_in
 

@@ -12,7 +12,7 @@ import pyromark
 from markupsafe import Markup, escape
 
 from codekeeper import limits
-from codekeeper.text.markdown import front_matter_end
+from codekeeper.text.markup.markdown import front_matter_end
 from codekeeper.web.direction import leaning
 from codekeeper.web.hidden import HIDDEN, reveal_in
 from codekeeper.web.highlighting import highlight, painted

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 
 from starlette.responses import Response, StreamingResponse
 
+from codekeeper.git.fetching import Progress
 from codekeeper.refusal import Refusal
-from codekeeper.repos.fetching import Progress
 from codekeeper.web.errors import bug, wording
 from codekeeper.web.templating import templates
 from codekeeper.web.visit import Visit

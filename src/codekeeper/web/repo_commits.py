@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.answers.repo_files import text_of
-from codekeeper.repos import Change, Commit
+from codekeeper.git import Change, Commit
 from codekeeper.text.content import Content
 from codekeeper.text.languages import PLAIN, language_of
 from codekeeper.web.browsing import Browsing, browse

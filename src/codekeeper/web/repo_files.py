@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.answers.repo_files import BlobText, text_of
+from codekeeper.git import Entry, without_credentials
 from codekeeper.refusal import Refusal
-from codekeeper.repos import Entry, without_credentials
 from codekeeper.services.mirrors import mirror_of
 from codekeeper.store import notes
 from codekeeper.store.note_fields import NoteFields

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.services.line_search import search_snapshot
-from codekeeper.text.query import Matcher
+from codekeeper.text.match.query import Matcher
 from codekeeper.web.browsing import Browsing, browse
 from codekeeper.web.errors import status_of, wording
 from codekeeper.web.highlighting import with_matches

@@ -5,8 +5,7 @@ A textarea makes a line end of a lone CR and U+FFFD of NUL, and sends every line
 
 from itertools import chain
 
-from codekeeper.text.change import LineSlicer
-from codekeeper.text.diff import line_changes
+from codekeeper.text.edit.diff import LineSlicer, line_changes
 
 BOM = "\ufeff"
 

@@ -13,7 +13,7 @@ from codekeeper.answers.request import Request
 from codekeeper.answers.warnings import structure_warning
 from codekeeper.outline import Symbol, address, find_symbol
 from codekeeper.refusal import Refusal
-from codekeeper.text.sections import Section, find_section, has_sections
+from codekeeper.text.markup.sections import Section, find_section, has_sections
 
 CLIPPED_NAME_BYTES = 300
 MAX_CANDIDATES = 15

@@ -11,8 +11,8 @@ from codekeeper.answers.document import Document, Envelope
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.request import Place, Request, invalid_cursor
 from codekeeper.answers.warnings import warning
+from codekeeper.text.match.query import Hit, Matcher
 from codekeeper.text.oddities import bare_carriage_returns, escaped_query
-from codekeeper.text.query import Hit, Matcher
 
 CLIPPED_QUERY_BYTES = 100
 BLOCK_BYTES = 256 * limits.KIB

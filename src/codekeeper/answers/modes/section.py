@@ -12,7 +12,7 @@ from codekeeper.answers.modes.toc import CLIPPED_TITLE_BYTES, breadcrumb, sectio
 from codekeeper.answers.request import Request
 from codekeeper.answers.warnings import structure_warning
 from codekeeper.refusal import Refusal
-from codekeeper.text.sections import Section, address, children, find_section, neighbors
+from codekeeper.text.markup.sections import Section, address, children, find_section, neighbors
 
 DEFAULT_MAX_CHARS = 12_000
 # A miss should cost little: these rows are there to choose from, and `next` has the rest.

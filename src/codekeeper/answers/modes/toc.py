@@ -9,7 +9,7 @@ from codekeeper.answers.document import Document, Envelope
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.request import Request
 from codekeeper.answers.warnings import structure_warning
-from codekeeper.text.sections import Section
+from codekeeper.text.markup.sections import Section
 
 CLIPPED_TITLE_BYTES = 200
 

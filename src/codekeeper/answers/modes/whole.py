@@ -7,7 +7,7 @@ from codekeeper.answers.budget import Json, first_fitting, refused, size
 from codekeeper.answers.document import Document
 from codekeeper.answers.request import Request
 from codekeeper.outline import has_outline
-from codekeeper.text.sections import has_sections
+from codekeeper.text.markup.sections import has_sections
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,151 @@
+"""Running the `git` program: no prompts, a deadline, and output that is read as it comes."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from codekeeper import limits
+from codekeeper.git.urls import PROTOCOLS
+from codekeeper.refusal import Refusal
+
+_CHUNK_BYTES = 64 * limits.KIB
+_ERROR_BYTES = 2 * limits.KIB
+
+# Other GIT_ variables, set for instance when a hook starts us, would point git at another repository.
+_INHERITED = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG_", "GIT_PROXY", "GIT_HTTP", "GIT_EXEC_PATH")
+_ENVIRONMENT = {
+    "GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS),
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "LANGUAGE": "en",
+}
+# Ends git if this process dies, however it dies: the input pipe then closes. Git would outlive the mirror's lock.
+_LIFELINE = """
+exec 3<&0
+"$@" </dev/null 3<&- & git=$!
+{ read line <&3; kill -s KILL 0; } >/dev/null 2>&1 & watch=$!
+wait $git; status=$?
+kill $watch; wait $watch 2>/dev/null
+exit $status
+"""
+
+
+class GitFailure(Exception):
+    """Git could not do what was asked; the message is its reason."""
+
+
+@dataclass(frozen=True, slots=True)
+class Git:
+    folder: Path
+    timeout: float = limits.DEADLINE_SECONDS
+    config: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def run(self, *arguments: str) -> bytes:
+        return b"".join(self._output(arguments))
+
+    def records(self, *arguments: str | bytes, end: bytes, stdin: bytes = b"") -> Generator[bytes]:
+        """Each piece of output that `end` closes, cut to a chunk or two. Closing the generator stops git."""
+        return _split(self._output(arguments, stdin=stdin), re.escape(end))
+
+    def messages(self, *arguments: str) -> Iterator[str]:
+        """What git would print to a terminal, a line or a progress update at a time."""
+        for record in _split(self._output(arguments, with_stderr=True), b"[\r\n]"):
+            if message := printable(record):
+                yield message
+
+    def _output(
+        self, arguments: tuple[str | bytes, ...], *, stdin: bytes = b"", with_stderr: bool = False
+    ) -> Generator[bytes]:
+        # Files, because a second or third pipe could fill up while we wait on the first.
+        with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as errors:
+            source.write(stdin)
+            source.seek(0)
+            stderr = subprocess.STDOUT if with_stderr else errors
+            with self._start(arguments, source if stdin else None, stderr) as process:
+                yield from _read(process, self.timeout)
+            if process.returncode:
+                errors.seek(0)
+                raise GitFailure(printable(errors.read(_ERROR_BYTES)) or f"git exited with {process.returncode}.")
+
+    def _start(
+        self, arguments: tuple[str | bytes, ...], stdin: IO[bytes] | None, stderr: IO[bytes] | int
+    ) -> subprocess.Popen[bytes]:
+        config = [word for setting in (f"core.hooksPath={os.devnull}", *self.config) for word in ("-c", setting)]
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("GIT_") or name.startswith(_INHERITED)
+        }
+        if not (git := shutil.which("git")):
+            raise GitFailure("The git program is not installed, or not on PATH.")
+        lifeline = [] if stdin or sys.platform == "win32" else ["/bin/sh", "-c", _LIFELINE, "sh"]
+        return subprocess.Popen(
+            [*lifeline, git, f"--git-dir={self.folder}", *config, *arguments],
+            stdin=subprocess.PIPE if lifeline else stdin or subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            bufsize=0,
+            env={**inherited, **_ENVIRONMENT, **self.environment},
+            start_new_session=True,  # no terminal for ssh to prompt on, and one group to kill
+        )
+
+
+def printable(output: bytes) -> str:
+    """One line without control characters: a remote can say anything, and it may end up on a terminal."""
+    return re.sub(r"[\s\0-\x1f\x7f-\x9f]+", " ", output.decode(errors="replace")).strip()
+
+
+def _read(process: subprocess.Popen[bytes], timeout: float) -> Iterator[bytes]:
+    assert process.stdout is not None
+    expired = threading.Event()
+
+    def expire() -> None:
+        expired.set()
+        _kill(process)
+
+    watchdog = threading.Timer(timeout, expire)
+    watchdog.daemon = True
+    watchdog.start()
+    try:
+        while chunk := process.stdout.read(_CHUNK_BYTES):
+            yield chunk
+        process.wait()
+    finally:
+        watchdog.cancel()
+        _kill(process)
+    if process.returncode and expired.is_set():
+        raise Refusal("timeout", f"Git did not finish within {timeout:g} seconds. Try again, or ask for less.")
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    if process.returncode is not None:
+        return
+    with suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def _split(chunks: Generator[bytes], end: bytes) -> Generator[bytes]:
+    unfinished = b""
+    try:
+        for chunk in chunks:
+            *records, unfinished = re.split(end, unfinished + chunk)
+            unfinished = unfinished[:_CHUNK_BYTES]
+            yield from records
+    finally:
+        chunks.close()

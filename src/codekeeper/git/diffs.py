@@ -1,0 +1,134 @@
+"""What changed between two commits. The list is cheap and cached; each patch is made when it is asked for."""
+
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from codekeeper import limits
+from codekeeper.git.caching import RowCache
+from codekeeper.git.command import Git
+from codekeeper.git.objects import Objects
+from codekeeper.git.paths import shown
+from codekeeper.git.trees import Entry, content_of, size_of
+from codekeeper.text.decoding import decode, is_binary
+from codekeeper.text.secrets import SecretPaths
+
+_NEEDS_QUOTING = re.compile(r'["\\\0-\x1f\x7f]')
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    path: str
+    """The new path, or the old one of a deleted file."""
+    old: Entry | None
+    new: Entry | None
+
+    @property
+    def status(self) -> Literal["added", "deleted", "modified", "renamed"]:
+        if self.old is None:
+            return "added"
+        if self.new is None:
+            return "deleted"
+        return "modified" if self.old.path == self.new.path else "renamed"
+
+    @property
+    def paths(self) -> list[str]:
+        return [entry.path for entry in (self.old, self.new) if entry]
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    text: str
+    """In git's format. Only the header when `omitted` is set, and then the counts are 0."""
+    additions: int = 0
+    deletions: int = 0
+    omitted: Literal["binary", "too_large"] | None = None
+    lossy: bool = False
+
+
+_changes = RowCache[Change](max_rows=50_000)
+
+
+def list_changes(git: Git, base: str, head: str, secrets: SecretPaths) -> tuple[Change, ...]:
+    def visible() -> tuple[Change, ...]:
+        # A rename from or to a secret path goes whole: its other half would show the secret's text.
+        changes = (change for change in _compare(git, base, head) if not any(map(secrets.hides, change.paths)))
+        return tuple(sorted(changes, key=lambda change: change.path))
+
+    return _changes.get((base, head, secrets.patterns), visible)
+
+
+def make_patch(objects: Objects, change: Change) -> Patch:
+    import pygit2
+
+    header = "".join(f"{line}\n" for line in _header(change))
+    sides = (change.old, change.new)
+    if change.old and change.new and change.old.id == change.new.id:
+        return Patch(header)
+    if any(size_of(objects, entry) > limits.PATCH_FILE_BYTES for entry in sides if entry):
+        return Patch(header, omitted="too_large")
+    old, new = (content_of(objects, entry) if entry else b"" for entry in sides)
+    if is_binary(old) or is_binary(new):
+        return Patch(header, omitted="binary")
+    # Named, because libgit2 points into these buffers until the patch has been printed.
+    old, new = _comparable(old), _comparable(new)
+    patch = pygit2.Patch.create_from(old, new, flag=pygit2.enums.DiffOption.FORCE_TEXT)
+    _, additions, deletions = patch.line_stats
+    if not additions and not deletions:
+        return Patch(header)
+    printed = patch.data
+    hunks = decode(printed[printed.index(b"\n@@ ") + 1 :], strict=False)
+    text = f"{header}--- {_label('a/', change.old)}\n+++ {_label('b/', change.new)}\n{hunks.text}"
+    return Patch(text, additions, deletions, lossy=hunks.lossy)
+
+
+def _compare(git: Git, base: str, head: str) -> Iterator[Change]:
+    # Always the whole tree: under a pathspec, git would see half of a rename as a new file.
+    options = ("-r", "-z", "--raw", "--no-abbrev", "--find-renames", "-l1000", "--ignore-submodules=none")
+    fields = git.records("diff-tree", *options, base, head, "--", end=b"\0")
+    for record in fields:
+        old_mode, new_mode, old_id, new_id, status = record.decode().removeprefix(":").split()
+        old = Entry(shown(next(fields)), old_id, int(old_mode, 8))
+        new = Entry(shown(next(fields)) if status.startswith("R") else old.path, new_id, int(new_mode, 8))
+        if stat.S_IFMT(old.mode) == stat.S_IFMT(new.mode):
+            yield Change(new.path, old, new)
+            continue
+        # A side that is absent has mode 0. A file that became a link is, as in git's patches, deleted and added.
+        if old.mode:
+            yield Change(old.path, old, None)
+        if new.mode:
+            yield Change(new.path, None, new)
+
+
+def _comparable(data: bytes) -> bytes:
+    """UTF-16 is compared as text. Anything else stays bytes, so that no difference is lost in decoding."""
+    decoded = decode(data, strict=False)
+    return data if decoded.encoding == "utf-8" else decoded.text.encode()
+
+
+def _header(change: Change) -> Iterator[str]:
+    old, new = change.old, change.new
+    yield f"diff --git {_quoted('a/' + change.paths[0])} {_quoted('b/' + change.path)}"
+    if old and new:
+        if old.mode != new.mode:
+            yield from (f"old mode {old.mode:o}", f"new mode {new.mode:o}")
+        if old.path != new.path:
+            yield from (f"rename from {_quoted(old.path)}", f"rename to {_quoted(new.path)}")
+    elif old:
+        yield f"deleted file mode {old.mode:o}"
+    elif new:
+        yield f"new file mode {new.mode:o}"
+
+
+def _label(prefix: str, entry: Entry | None) -> str:
+    if entry is None:
+        return "/dev/null"
+    return _quoted(prefix + entry.path) + ("\t" if " " in entry.path else "")
+
+
+def _quoted(path: str) -> str:
+    """Git's quoting, but only where the format needs it: Hebrew stays readable."""
+    escaped = _NEEDS_QUOTING.sub(lambda match: f"\\{ord(match[0]):03o}", path)
+    return path if escaped == path else f'"{escaped}"'

@@ -1,0 +1,73 @@
+"""Bringing a bare repository up to date with its origin. The caller holds the mirror's lock."""
+
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+from codekeeper.git.command import Git, GitFailure
+from codekeeper.git.paths import shown
+from codekeeper.git.urls import credentials, without_credentials
+
+Progress = Callable[[str], object]
+
+_REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+_LEFTOVERS = ("**/*.lock", "gc.pid", "packed-refs.new", "objects/pack/tmp_*", "objects/pack/*.keep")
+_CONFIG = (
+    "maintenance.auto=false",  # a collection that detached itself would outlive the lock
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=120",
+)
+_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$CODEKEEPER_GIT_USER" "$CODEKEEPER_GIT_PASSWORD"; }; f'
+
+
+def prepare(folder: Path) -> None:
+    """Create the repository, or clear what a killed git left in it."""
+    for pattern in _LEFTOVERS:
+        for leftover in list(folder.glob(pattern)):
+            leftover.unlink(missing_ok=True)
+    # libgit2 reads neither of the newer formats that a user's own settings may ask for.
+    formats = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
+    Git(folder, environment=formats).run("init", "--bare", "--quiet", "--template=")
+
+
+def collect_garbage(folder: Path, timeout: float) -> None:
+    Git(folder, timeout, ("gc.autoDetach=false",)).run("gc", "--auto", "--quiet")
+
+
+def fetch(folder: Path, url: str, timeout: float, progress: Progress | None) -> str | None:
+    """Fetch every branch and tag. Returns the origin's default branch, if it names one."""
+    git, origin = _client(folder, url, timeout), without_credentials(url)
+    default_branch = _default_branch(git, origin)
+    options = ["--progress", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+    # --unshallow takes as much history as the origin has by now, and is an error once there is no more to want.
+    options += ["--update-shallow", "--unshallow"] if (folder / "shallow").exists() else ["--update-shallow"]
+    complaints: deque[str] = deque(maxlen=3)
+    try:
+        for message in git.messages("fetch", *options, "--end-of-options", origin, *_REFSPECS):
+            if message.startswith(("fatal:", "error:")):
+                complaints.append(message)
+            if progress:
+                progress(message)
+    except GitFailure as failure:
+        raise GitFailure(" ".join(complaints) or str(failure)) from None
+    return default_branch
+
+
+def _default_branch(git: Git, origin: str) -> str | None:
+    for line in git.records("ls-remote", "--symref", "--end-of-options", origin, "HEAD", end=b"\n"):
+        target, _, name = line.partition(b"\t")
+        if name == b"HEAD" and target.startswith(b"ref: refs/heads/"):
+            return shown(target.removeprefix(b"ref: refs/heads/"))
+    return None
+
+
+def _client(folder: Path, url: str, timeout: float) -> Git:
+    """Credentials go to git through a helper, so that they are in no argument, message or file."""
+    login = credentials(url)
+    if not login:
+        return Git(folder, timeout, _CONFIG)
+    site = "/".join(without_credentials(url).split("/")[:3])
+    # The empty value drops the user's own helpers, which would store the password. Ours answers for this site alone.
+    helpers = ("credential.helper=", f"credential.{site}.helper={_HELPER}")
+    environment = {"CODEKEEPER_GIT_USER": login[0], "CODEKEEPER_GIT_PASSWORD": login[1]}
+    return Git(folder, timeout, _CONFIG + helpers, environment)

@@ -1,0 +1,191 @@
+"""A folder that holds a copy of a repository, shared by every thread and process on this host."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from codekeeper import limits
+from codekeeper.git import fetching
+from codekeeper.git.command import Git, GitFailure
+from codekeeper.git.fetching import Progress
+from codekeeper.git.objects import Objects
+from codekeeper.git.refs import Refs, parse_refs, scan_refs
+from codekeeper.git.repository import Repository
+from codekeeper.git.trees import list_files
+from codekeeper.git.urls import checked_url
+from codekeeper.refusal import Refusal
+from codekeeper.text.secrets import DEFAULT_SECRET_PATTERNS, SecretPaths
+
+
+@dataclass(frozen=True, slots=True)
+class SyncStatus:
+    """`state`, `attempted_at` and `error` are about the latest attempt; the rest, about the latest that succeeded."""
+
+    state: Literal["pending", "syncing", "ok", "failed"] = "pending"
+    attempted_at: datetime | None = None
+    error: str | None = None
+    synced_at: datetime | None = None
+    default_branch: str | None = None
+    head: str | None = None
+    total_files: int = 0
+    recipe: str = field(default="", compare=False)
+    """A digest of the URL and the secret patterns that the latest attempt was made with."""
+
+    def to_json(self) -> bytes:
+        return json.dumps(asdict(self), default=datetime.isoformat).encode()
+
+
+def parse_status(saved: bytes) -> SyncStatus:
+    record = json.loads(saved)
+    times = {name: datetime.fromisoformat(record[name]) for name in ("attempted_at", "synced_at") if record[name]}
+    return SyncStatus(**(record | times))
+
+
+_ERROR_CHARS = 500
+_FIRST_RETRY_SECONDS = 60
+
+
+class Mirror:
+    """Cheap to make and safe to share: all of its state is in the folder."""
+
+    def __init__(self, folder: Path, secret_patterns: Iterable[str] = DEFAULT_SECRET_PATTERNS) -> None:
+        self.folder = folder.absolute()
+        self._secrets = SecretPaths(secret_patterns)
+        self._git_folder = self.folder / "git"
+        self._refs_file = self.folder / "refs.json"
+        self._status_file = self.folder / "status.json"
+        self._lock_file = self.folder / "sync.lock"
+
+    @contextmanager
+    def open(self) -> Iterator[Repository]:
+        """The mirror as its last good sync left it. Open it once for each call, and keep it to one thread."""
+        refs = self._published_refs()
+        with closing(Objects(self._git_folder)) as objects:
+            yield Repository(objects, refs, self._secrets, lambda: self.status().state == "syncing")
+
+    def status(self) -> SyncStatus:
+        status = self._saved_status()
+        if status.state != "syncing":
+            return status
+        with self._lock(wait=0) as held:
+            # Read again, in case the sync ended just now. If not, whoever held the lock has died.
+            status = self._saved_status()
+            if held and status.state == "syncing":
+                return replace(status, state="failed", error="The sync was interrupted.")
+            return status
+
+    def sync(self, url: str, progress: Progress | None = None, *, timeout: float = limits.SYNC_SECONDS) -> SyncStatus:
+        """Follow the origin, after waiting for any sync that is under way. A failure is told in the status."""
+        url = checked_url(url)
+        with self._lock(wait=timeout) as held:
+            if not held:
+                raise _busy()
+            return self._sync(url, progress, timeout)
+
+    def sync_if_due(self, url: str, interval: float) -> SyncStatus | None:
+        """Sync unless someone is doing so, or tried the same within the last `interval` seconds."""
+        url = checked_url(url)
+        with self._lock(wait=0) as held:
+            return self._sync(url, None, limits.SYNC_SECONDS) if held and self.is_due(url, interval) else None
+
+    def is_due(self, url: str, interval: float) -> bool:
+        """Takes no lock, so it also says yes during someone else's sync."""
+        status = self._saved_status()
+        # Seen under the lock, "syncing" is a sync that was killed. A time in the future is a clock that was set back.
+        if status.attempted_at is None or status.state == "syncing" or status.recipe != self._recipe(url):
+            return True
+        # A mirror that has never been readable is tried again sooner.
+        interval = interval if status.synced_at else min(interval, _FIRST_RETRY_SECONDS)
+        return not 0 <= (datetime.now(UTC) - status.attempted_at).total_seconds() < interval
+
+    def remove(self) -> None:
+        with self._lock(wait=limits.DEADLINE_SECONDS) as held:
+            if not held:
+                raise _busy()
+            self._refs_file.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.rmtree(self._git_folder)
+            for leftover in self.folder.glob("*.json*"):
+                leftover.unlink()
+            # Last, since a new sync can start the moment that the lock's file is gone.
+            with suppress(OSError):
+                self._lock_file.unlink()
+                self.folder.rmdir()
+
+    def _sync(self, url: str, progress: Progress | None, timeout: float) -> SyncStatus:
+        before = self._saved_status()
+        status = replace(before, state="syncing", attempted_at=datetime.now(UTC), error=None, recipe=self._recipe(url))
+        _write_atomically(self._status_file, status.to_json())
+        try:
+            fetching.prepare(self._git_folder)
+            # Only now are git's refs the published ones, so that nothing a reader can reach is garbage.
+            if before.state == "ok":
+                fetching.collect_garbage(self._git_folder, timeout)
+            default_branch = fetching.fetch(self._git_folder, url, timeout, progress)
+            status = self._publish(status, default_branch or before.default_branch, timeout)
+        except (GitFailure, Refusal, OSError) as failure:
+            reason = failure.hint if isinstance(failure, Refusal) else str(failure)
+            status = replace(status, state="failed", error=reason[:_ERROR_CHARS])
+        _write_atomically(self._status_file, status.to_json())
+        return status
+
+    def _publish(self, status: SyncStatus, default_branch: str | None, timeout: float) -> SyncStatus:
+        with closing(Objects(self._git_folder)) as objects:
+            refs = scan_refs(Git(self._git_folder, timeout), objects, default_branch)
+            name, head = (refs.default.name, refs.default.commit) if refs.default else (None, None)
+            total = len(list_files(objects, head, self._secrets)) if head else 0
+        _write_atomically(self._refs_file, refs.to_json())
+        return SyncStatus("ok", status.attempted_at, None, datetime.now(UTC), name, head, total, status.recipe)
+
+    def _recipe(self, url: str) -> str:
+        # Short, so that it tells a change and is of no use for guessing a password.
+        return hashlib.sha256("\n".join((url, *self._secrets.patterns)).encode()).hexdigest()[:4]
+
+    def _published_refs(self) -> Refs:
+        with suppress(FileNotFoundError):
+            return parse_refs(self._refs_file.read_bytes())
+        if self.status().state == "failed":
+            raise Refusal("repo_not_mirrored", "The first sync failed. codekeeper_list_repos says why.")
+        hint = "This repository's first sync has not ended. Retry shortly."
+        raise Refusal("sync_in_progress", hint, retry_after=limits.SYNC_RETRY_SECONDS)
+
+    def _saved_status(self) -> SyncStatus:
+        try:
+            return parse_status(self._status_file.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return SyncStatus()
+
+    @contextmanager
+    def _lock(self, wait: float) -> Iterator[bool]:
+        import filelock
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(filelock.FileLock(self._lock_file, timeout=wait))
+                held = True
+            except filelock.Timeout:
+                held = False
+            yield held
+
+
+def _busy() -> Refusal:
+    hint = "Another sync of this repository is running. Retry when it has ended."
+    return Refusal("sync_in_progress", hint, retry_after=limits.SYNC_RETRY_SECONDS)
+
+
+def _write_atomically(path: Path, data: bytes) -> None:
+    """Only the holder of the lock writes, so one temporary name is enough."""
+    draft = path.with_name(path.name + ".new")
+    with draft.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,98 @@
+"""A mirror as one call sees it: the refs of one sync, and a way from each to a snapshot."""
+
+import re
+from collections.abc import Callable
+
+from codekeeper import limits
+from codekeeper.git.command import Git
+from codekeeper.git.objects import Objects
+from codekeeper.git.paths import similar
+from codekeeper.git.refs import Ref, Refs, reaches
+from codekeeper.git.snapshot import Snapshot
+from codekeeper.refusal import Refusal
+from codekeeper.text.secrets import SecretPaths
+
+_FULL_ID = re.compile("[0-9a-fA-F]{40}")
+_ABBREVIATED_ID = re.compile("[0-9a-fA-F]{4,39}")
+# What git-check-ref-format forbids, which includes every revision operator.
+_NOT_A_NAME = re.compile(r"[\0- \x7f~^:?*\[\\\ud800-\udfff]|\.\.|@\{|//|/\.|^[-/.]|[/.]$|\.lock$|^@$")
+
+
+class Repository:
+    def __init__(self, objects: Objects, refs: Refs, secrets: SecretPaths, is_syncing: Callable[[], bool]) -> None:
+        self._objects = objects
+        self._refs = refs
+        self._secrets = secrets
+        self._is_syncing = is_syncing
+
+    @property
+    def refs(self) -> tuple[Ref, ...]:
+        """Branches and tags, newest first."""
+        return self._refs.all
+
+    @property
+    def default_branch(self) -> str | None:
+        return self._refs.default.name if self._refs.default else None
+
+    def resolve(self, ref: str | None = None) -> Snapshot:
+        """A branch, else a tag, or a commit that one of them reaches. By default, the default branch."""
+        if not ref or ref == "HEAD":
+            default = self._default()
+            return self._snapshot(default.name, default.commit)
+        # A full id always means that commit, or a branch named like one could stand in for it.
+        if not _FULL_ID.fullmatch(ref) and (named := self._refs.named(ref)):
+            return self._snapshot(ref, named.commit)
+        if len(ref) > limits.NAME_BYTES or _NOT_A_NAME.search(ref):
+            raise _invalid_ref()
+        ids = self._ids_starting(ref.lower())
+        if not ids:
+            hint = "The mirror has no such branch, tag or commit. See codekeeper_list_repo_refs, or wait for a sync."
+            raise Refusal("ref_not_mirrored", hint, suggestions=similar(ref, [known.name for known in self.refs]))
+        commits = [found for found in ids if self._objects.kind(found) == "commit"]
+        if len(commits) > 1:
+            raise Refusal("invalid_ref", "Several commits have an id that starts so. Give more of it.")
+        if not commits or not reaches(self._objects.folder, self._refs.tips, commits[0]):
+            raise _invalid_ref()
+        return self._snapshot(ref, commits[0])
+
+    def pinned(self, commit: str, *, ref: str | None = None, default_branch_only: bool = False) -> Snapshot:
+        """The commit that a cursor names, which gets no more trust than any other input. `ref` only labels it."""
+        if not _FULL_ID.fullmatch(commit):
+            raise _invalid_cursor()
+        commit = commit.lower()
+        tips = frozenset({self._default().commit}) if default_branch_only else self._refs.tips
+        kind = self._objects.kind(commit)
+        if kind and kind != "commit":
+            raise _invalid_cursor()
+        if kind and reaches(self._objects.folder, tips, commit):
+            return self._snapshot(ref or self.default_branch or commit, commit)
+        # The commit may have arrived with a fetch whose refs are not published yet.
+        if kind is None or self._is_syncing():
+            hint = "This server has not fetched the cursor's commit yet. Retry shortly, or start again with no cursor."
+            raise Refusal("sync_in_progress", hint, retry_after=limits.SYNC_RETRY_SECONDS)
+        raise Refusal("invalid_ref", "The cursor's commit is no longer on a ref you can read. Start again without it.")
+
+    def _ids_starting(self, prefix: str) -> list[str]:
+        if _FULL_ID.fullmatch(prefix):
+            return [prefix] if self._objects.kind(prefix) else []
+        if _ABBREVIATED_ID.fullmatch(prefix):
+            return Git(self._objects.folder).run("rev-parse", f"--disambiguate={prefix}").decode().split()
+        return []
+
+    def _default(self) -> Ref:
+        if self._refs.default:
+            return self._refs.default
+        if self.refs:
+            raise Refusal("ref_not_mirrored", "This repository has no branch. Name one of its tags in ref.")
+        raise Refusal("ref_not_mirrored", "This repository is empty. It can be read once a commit has been synced.")
+
+    def _snapshot(self, ref: str, commit: str) -> Snapshot:
+        return Snapshot(ref, commit, self._objects, self._secrets)
+
+
+def _invalid_ref() -> Refusal:
+    return Refusal("invalid_ref", "Give a branch, a tag, or the id of a commit that one of them reaches.")
+
+
+def _invalid_cursor() -> Refusal:
+    return Refusal("invalid_cursor", "This cursor names no commit. Start again without it.")

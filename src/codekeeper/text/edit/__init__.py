@@ -1,0 +1,1 @@
+"""Changing a text, and comparing and merging two."""

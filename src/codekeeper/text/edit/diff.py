@@ -1,0 +1,164 @@
+"""What changed between two texts, line by line.
+
+As in git, a line here includes its LF, so a text that ends in one has no empty last line.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from codekeeper.text.content import Lines
+from codekeeper.text.spans import MAX_LINE_RANGES, LineRange, common_lines, join_ranges
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """Lines count from 1. Where a count is 0, the start is the line that follows the gap."""
+
+    old_start: int
+    old_count: int
+    new_start: int
+    new_count: int
+
+    @property
+    def old_end(self) -> int:
+        return self.old_start + self.old_count
+
+    @property
+    def new_end(self) -> int:
+        return self.new_start + self.new_count
+
+
+class LineSlicer:
+    """Cuts a text at line numbers. As in git, a line includes its LF, so none follows a final one."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        # Small blocks, since a diff cuts in many places.
+        self._lines = Lines(text, "\n", block=512)
+        self.end = self._lines.count + (not text.endswith("\n"))
+        """The number that follows the last line."""
+
+    def cut(self, start: int, end: int) -> str:
+        return self._text[self._offset(start) : self._offset(end)] if start < end else ""
+
+    def _offset(self, line: int) -> int:
+        return self._lines.start(line) if line < self.end else len(self._text)
+
+
+__all__ = ["Change", "changed_lines", "line_changes", "unified_diff"]
+
+# libgit2 takes minutes on millions of lines that repeat, and holds the GIL. So long texts are compared a window at a
+# time, and once this many lines have been found to differ, the rest is reported as one change.
+_WINDOW_LINES = 20_000
+_EFFORT_LINES = 300_000
+_HUNK_HEADER = re.compile(rb"\n@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_NEEDS_QUOTING = re.compile(r'["\\\x00-\x1f\x7f]')
+
+
+def line_changes(old: str, new: str) -> list[Change]:
+    if old == new:
+        return []
+    if max(old.count("\n"), new.count("\n")) < _WINDOW_LINES:
+        return _compare(old, new, 0, 0)
+    head, tail = common_lines(old, new)
+    skipped = old.count("\n", 0, head)
+    return list(_compare_windows(old[head : len(old) - tail], new[head : len(new) - tail], skipped))
+
+
+def changed_lines(old: str, new: str) -> list[LineRange]:
+    """The lines of `new` that differ. A removal counts for the line that took its place."""
+    if not new:
+        return []
+    ranges = ((change.new_start, max(change.new_start, change.new_end - 1)) for change in line_changes(old, new))
+    return join_ranges(ranges, MAX_LINE_RANGES)
+
+
+def unified_diff(name: str, old: str, new: str, *, context: int = 3) -> str:
+    changes = line_changes(old, new)
+    if not changes:
+        return ""
+    old_lines, new_lines = LineSlicer(old), LineSlicer(new)
+    hunks = [[changes[0]]]
+    for change in changes[1:]:
+        if change.old_start - hunks[-1][-1].old_end > 2 * context:
+            hunks.append([])
+        hunks[-1].append(change)
+    body = "".join(piece for hunk in hunks for piece in _hunk(hunk, old_lines, new_lines, context))
+    return f"--- {_label('a/' + name)}\n+++ {_label('b/' + name)}\n{body}"
+
+
+def _compare(old: str, new: str, old_skipped: int, new_skipped: int) -> list[Change]:
+    import pygit2
+
+    old_data, new_data = old.encode(), new.encode()  # The patch points into these.
+    patch = pygit2.Patch.create_from(old_data, new_data, flag=pygit2.enums.DiffOption.FORCE_TEXT, context_lines=0)
+    changes = []
+    for header in _HUNK_HEADER.finditer(patch.data):
+        old_start, old_count, new_start, new_count = map(int, header.groups(b"1"))
+        old_start += old_skipped + (old_count == 0)
+        new_start += new_skipped + (new_count == 0)
+        changes.append(Change(old_start, old_count, new_start, new_count))
+    return changes
+
+
+def _compare_windows(old: str, new: str, skipped: int) -> Iterator[Change]:
+    old_lines, new_lines = LineSlicer(old), LineSlicer(new)
+    old_at = new_at = 1
+    window, effort = _WINDOW_LINES, 0
+    while effort < _EFFORT_LINES and old_at < old_lines.end and new_at < new_lines.end:
+        old_end, new_end = min(old_at + window, old_lines.end), min(new_at + window, new_lines.end)
+        old_part, new_part = old_lines.cut(old_at, old_end), new_lines.cut(new_at, new_end)
+        changes = (
+            [] if old_part == new_part else _compare(old_part, new_part, skipped + old_at - 1, skipped + new_at - 1)
+        )
+        if (old_end, new_end) == (old_lines.end, new_lines.end):
+            yield from changes
+            return
+        effort += sum(change.old_count + change.new_count for change in changes)
+        if old_end - old_at - sum(change.old_count for change in changes) < window // 4:
+            # Too little in common to trust: a long insertion or removal may hide the real match.
+            window *= 2
+            continue
+        if changes and (changes[-1].old_end, changes[-1].new_end) == (skipped + old_end, skipped + new_end):
+            # A change that reaches the edge of the window may go on, so the next window starts with it.
+            unfinished = changes.pop()
+            old_end, new_end = unfinished.old_start - skipped, unfinished.new_start - skipped
+        yield from changes
+        old_at, new_at, window = old_end, new_end, _WINDOW_LINES
+    if (old_at, new_at) != (old_lines.end, new_lines.end):
+        yield Change(skipped + old_at, old_lines.end - old_at, skipped + new_at, new_lines.end - new_at)
+
+
+def _hunk(changes: list[Change], old: LineSlicer, new: LineSlicer, context: int) -> Iterator[str]:
+    first, last = changes[0], changes[-1]
+    before, after = min(context, first.old_start - 1), min(context, old.end - last.old_end)
+    old_range = _range(first.old_start - before, last.old_end + after)
+    yield f"@@ -{old_range} +{_range(first.new_start - before, last.new_end + after)} @@\n"
+    line = first.old_start - before
+    for change in changes:
+        yield _marked(" ", old.cut(line, change.old_start))
+        yield _marked("-", old.cut(change.old_start, change.old_end))
+        yield _marked("+", new.cut(change.new_start, change.new_end))
+        line = change.old_end
+    yield _marked(" ", old.cut(line, line + after))
+
+
+def _range(start: int, end: int) -> str:
+    if end == start:
+        return f"{start - 1},0"
+    return str(start) if end == start + 1 else f"{start},{end - start}"
+
+
+def _marked(mark: str, lines: str) -> str:
+    if not lines:
+        return ""
+    marked = mark + lines.removesuffix("\n").replace("\n", "\n" + mark) + "\n"
+    return marked if lines.endswith("\n") else marked + "\\ No newline at end of file\n"
+
+
+def _label(path: str) -> str:
+    """As git writes it with `core.quotePath` off, so that a Hebrew name stays readable."""
+    if _NEEDS_QUOTING.search(path):
+        return '"' + _NEEDS_QUOTING.sub(lambda found: f"\\{ord(found[0]):03o}", path) + '"'
+    return path + "\t" if " " in path else path

@@ -1,0 +1,289 @@
+"""Changing a text without touching a character that the caller did not name."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+from codekeeper.text.edit.near import closest
+from codekeeper.text.spans import (
+    MAX_LINE_RANGES,
+    LineRange,
+    Span,
+    common_lines,
+    common_prefix,
+    join_ranges,
+    lines_of,
+    utf8_size,
+)
+
+# Replacements are located one by one up to here; the rest are reported as one stretch.
+_TRACED = 1_000
+_BOM = "\ufeff"
+_ATX_HEADING = re.compile(r" {0,3}#{1,6}[ \t]")
+_UNDERLINED_HEADING = re.compile(r"(?:[ \t]*+[^\r\n]++\r?\n)+? {0,3}([!-/:-@\[-`{-~])\1*+[ \t\r]*+$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Pair:
+    old: str
+    new: str
+    replace_all: bool = False
+
+
+@dataclass(frozen=True)
+class Edited:
+    text: str
+    replacements: int
+    changed_lines: list[LineRange]
+
+
+@dataclass(frozen=True)
+class SizeLimit:
+    code: str
+    max: int
+    measure: Callable[[str], int]
+
+    def check(self, size: int) -> None:
+        if size > self.max:
+            raise Refusal(self.code, "The result would be over the size limit. Add less, or split it.", max=self.max)
+
+
+FILE_LIMIT = SizeLimit("code_too_large", limits.FILE_BYTES, utf8_size)
+NOTE_LIMIT = SizeLimit("content_too_long", limits.NOTE_CHARS, len)
+
+
+def match_line_ends(stored: str, sent: str) -> str:
+    """Where every stored line end is CRLF, LF means CRLF in sent text that holds no CR."""
+    return sent if "\r" in sent else sent.replace("\n", _line_end(stored))
+
+
+def apply_pair(text: str, pair: Pair, limit: SizeLimit = FILE_LIMIT) -> Edited:
+    draft = _Draft(text, limit)
+    draft.replace(_with_line_end(pair, _line_end(text)))
+    return draft.finish()
+
+
+def apply_pairs(text: str, pairs: Iterable[Pair], limit: SizeLimit = FILE_LIMIT) -> Edited:
+    """Apply each pair to the result of the one before."""
+    draft = _Draft(text, limit)
+    line_end = _line_end(text)
+    for index, sent in enumerate(pairs):
+        pair = _with_line_end(sent, line_end)
+        try:
+            draft.replace(pair)
+        except Refusal as refusal:
+            raise _for_pair(refusal, index, text, pair) from None
+    return draft.finish()
+
+
+def append(text: str, content: str, limit: SizeLimit = FILE_LIMIT, *, at: int | None = None) -> Edited:
+    """Add `content` on a new line: at the end, or in the section that ends at offset `at`."""
+    line_end = _line_end(text)
+    content = match_line_ends(text, content)
+    if at is None or at == len(text):
+        opening = "" if text in ("", _BOM) or text.endswith("\n") else line_end
+        edited = _splice(text, len(text), len(text), opening + content, limit)
+        return Edited(edited.text, 1, lines_of(edited.text, [(len(text) + len(opening), len(edited.text))]))
+
+    if not content.endswith("\n"):
+        content += line_end
+    # Blank lines before the next heading stay before it.
+    place = text.find("\n", len(text[:at].rstrip(" \t\r\n")), at) + 1 or at
+    if place == at and _swallows_heading(content, text, at):
+        content += line_end
+    return _splice(text, place, place, content, limit)
+
+
+def replace_span(text: str, start: int, end: int, content: str, limit: SizeLimit = FILE_LIMIT) -> Edited:
+    """Put `content` in place of `text[start:end]`, which a read returned, and keep the line end after it."""
+    part = text[start:end]
+    if content == part:
+        return Edited(text, 0, [])
+    content = match_line_ends(text, content)
+    after = next((ending for ending in ("\n", "\r\n") if text.startswith(ending, end)), "")
+
+    if part.endswith("\n") and not after:
+        line_end = "\r\n" if part.endswith("\r\n") else "\n"
+        if content and not content.endswith("\n"):
+            content += line_end
+        if _swallows_heading(content or text[text.rfind("\n", 0, max(start - 1, 0)) + 1 : start], text, end):
+            content += line_end
+    elif not content and (text[start - 1 : start] == "\n" or text[: min(start, 2)] in ("", _BOM)):
+        end += len(after)
+    elif part.endswith("\r") and after == "\n" and not content.endswith("\r"):
+        content += "\r"
+    return _splice(text, start, end, content, limit)
+
+
+def is_beside_comma(text: str, start: int, end: int) -> bool:
+    return text[:start].rstrip().endswith(",") or text[end:].lstrip().startswith(",")
+
+
+def _line_end(text: str) -> str:
+    return "\r\n" if "\r" in text and 0 < text.count("\r\n") == text.count("\n") else "\n"
+
+
+def _with_line_end(pair: Pair, line_end: str) -> Pair:
+    if "\r" in pair.old or "\r" in pair.new:
+        return pair
+    return Pair(pair.old.replace("\n", line_end), pair.new.replace("\n", line_end), pair.replace_all)
+
+
+def _swallows_heading(lines: str, text: str, at: int) -> bool:
+    """Whether the heading at `at` needs a blank line after `lines` to stay a heading."""
+    if not lines[lines.rfind("\n", 0, -1) + 1 :].strip(" \t\r\n" + _BOM):
+        return False
+    if _ATX_HEADING.match(text, at):
+        # Only an HTML block runs on through such a heading.
+        return any(line.lstrip().startswith("<") for line in lines.rpartition("\n\n")[2].split("\n"))
+    return _UNDERLINED_HEADING.match(text, at, at + 4_096) is not None
+
+
+def _splice(text: str, start: int, end: int, content: str, limit: SizeLimit) -> Edited:
+    part = text[start:end]
+    limit.check(limit.measure(text) - limit.measure(part) + limit.measure(content))
+    result = "".join((text[:start], content, text[end:]))
+    first, last = _changed_part(part, content)
+    return Edited(result, 1, [] if part == content else lines_of(result, [(start + first, start + last)]))
+
+
+def _changed_part(old: str, new: str) -> Span:
+    """The part of `new` that is left without the lines that are only there as context."""
+    head, tail = common_lines(old, new)
+    splits_a_line = new.endswith("\n") and old[-1:] not in ("", "\n")
+    return head, len(new) - tail + splits_a_line
+
+
+class _Draft:
+    """A text between pairs, and the spans of it that they have changed."""
+
+    def __init__(self, text: str, limit: SizeLimit) -> None:
+        self.text = text
+        self.limit = limit
+        self.size = limit.measure(text)
+        self.replacements = 0
+        self.spans: list[Span] = []
+
+    def replace(self, pair: Pair) -> None:
+        count = _count_replacements(self.text, pair)
+        self.size += count * (self.limit.measure(pair.new) - self.limit.measure(pair.old))
+        self.limit.check(self.size)
+        self.spans = _trace(self.text, pair, count, self.spans)
+        self.text = self.text.replace(pair.old, pair.new)
+        self.replacements += count
+
+    def finish(self) -> Edited:
+        return Edited(self.text, self.replacements, lines_of(self.text, self.spans))
+
+
+def _count_replacements(text: str, pair: Pair) -> int:
+    if not pair.old:
+        raise Refusal("empty_old_string", "Send the text to replace as old_string. To add text at the end, append it.")
+    if pair.old == pair.new:
+        raise Refusal("old_and_new_identical", "Send a new_string that differs from old_string.")
+    count = text.count(pair.old) if pair.replace_all else count_occurrences(text, pair.old)
+    if count == 0:
+        raise _no_match(text, pair.old)
+    if count > 1 and not pair.replace_all:
+        hint = "Add surrounding text to old_string until it matches once, or set replace_all."
+        lines = occurrence_lines(text, pair.old, MAX_LINE_RANGES)
+        raise Refusal("ambiguous_match", hint, occurrences=count, lines=lines)
+    return count
+
+
+def _no_match(text: str, old: str) -> Refusal:
+    near = closest(text, old)
+    if near is None:
+        return Refusal("no_match", "old_string must match exactly. Read that part again and copy it from there.")
+    details = asdict(near) | {"line_range": list(near.line_range)}
+    return Refusal("no_match", "old_string must match exactly. Copy it from closest, if that is it.", closest=details)
+
+
+def _for_pair(refusal: Refusal, index: int, stored: str, pair: Pair) -> Refusal:
+    hint, details = refusal.hint, {"index": index} | refusal.details
+    if refusal.code in ("no_match", "ambiguous_match"):
+        in_stored = details["occurrences_in_stored_version"] = count_occurrences(stored, pair.old)
+        if details.setdefault("occurrences", 0) != in_stored:
+            hint = f"An earlier pair changed this text: each pair applies to the result of the last. {hint}"
+    return Refusal(refusal.code, f"{hint} No pair was applied.", **details)
+
+
+def _trace(text: str, pair: Pair, count: int, earlier: list[Span]) -> list[Span]:
+    """The spans that hold this pair's changes and the earlier ones, once the pair is applied."""
+    growth = len(pair.new) - len(pair.old)
+    first, last = _changed_part(pair.old, pair.new)
+    starts: list[int] = []
+    ends: list[int] = []
+    for _ in range(min(count, _TRACED)):
+        starts.append(text.find(pair.old, ends[-1] if ends else 0))
+        ends.append(starts[-1] + len(pair.old))
+    if count > _TRACED:
+        ends[-1] = text.rfind(pair.old) + len(pair.old)
+    # How far the text moves after 0, 1, 2... of those stretches.
+    shifts = [passed * growth for passed in range(len(starts))] + [count * growth]
+
+    def moved(start: int, end: int) -> Span:
+        # An edge inside a replaced stretch moves outwards, to the edge of the replacement.
+        before, reached = bisect_right(ends, start), bisect_left(starts, end)
+        if before < reached:
+            start, end = min(start, starts[before]), max(end, ends[reached - 1])
+        return start + shifts[before], end + shifts[reached]
+
+    spans = [moved(*span) for span in earlier]
+    for index, (start, end) in enumerate(zip(starts, ends, strict=True)):
+        spans.append((start + shifts[index] + first, end + shifts[index + 1] - len(pair.new) + last))
+    return _joined(spans)
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    # Ranges include their end, and an empty span stands for the character after it.
+    ranges = sorted((start, max(start, end - 1)) for start, end in spans)
+    return [(first, last + 1) for first, last in join_ranges(ranges, _TRACED)]
+
+
+_SHORT = 64
+
+
+def count_occurrences(text: str, needle: str) -> int:
+    start = text.find(needle)
+    if start < 0:
+        return 0
+    if text.find(needle, start + 1) < 0:
+        return 1
+    if len(needle) > _SHORT:
+        return _count_runs(text, needle, start)
+
+    import stringzilla
+
+    # This compares the whole needle at every match, which only a short one can afford.
+    return int(stringzilla.count(text.encode(), needle.encode(), allowoverlap=True))
+
+
+def _count_runs(text: str, needle: str, start: int) -> int:
+    """Two matches that overlap make the text periodic, and every further period holds one more."""
+    count = 1
+    while (following := text.find(needle, start + 1)) >= 0:
+        period = following - start
+        repeats = 1
+        if period < len(needle):
+            repeats += common_prefix(text, text, start + len(needle), following + len(needle)) // period
+        count += repeats
+        start += repeats * period
+    return count
+
+
+def occurrence_lines(text: str, needle: str, most: int) -> list[int]:
+    """The first lines on which a match starts."""
+    lines: list[int] = []
+    line, offset = 1, 0
+    while len(lines) < most and (start := text.find(needle, offset)) >= 0:
+        line += text.count("\n", offset, start)
+        lines.append(line)
+        offset = text.find("\n", start) + 1
+        if not offset:
+            break
+        line += 1
+    return lines

@@ -1,0 +1,1 @@
+"""The headings and sections of Markdown and reStructuredText."""

@@ -1,0 +1,1 @@
+"""Finding the lines of a text that match a query."""
