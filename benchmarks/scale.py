@@ -4,11 +4,10 @@ from contextlib import closing
 
 from benchmarks import servers, texts
 from benchmarks.results import Result, medians
-from codekeeper.services.runtime import Runtime
+from codekeeper.core.access import local_actor
+from codekeeper.core.plans import write_files
+from codekeeper.core.runtime import Runtime
 from codekeeper.settings import Settings
-from codekeeper.store import writes
-from codekeeper.store.guard import UNGUARDED
-from codekeeper.store.revisions import revise
 from codekeeper.text.edit.replace import Pair, apply_pair
 
 ROUNDS = 400
@@ -48,17 +47,16 @@ def reader(server, tool, **arguments):
 
 
 def build(home, *, file_count, version_count):
-    """Through the store's own operations, in one transaction, since a call for each would take minutes."""
-    with (
-        closing(Runtime(Settings(home=home))) as runtime,
-        runtime.store.writing(runtime.local_caller(via="benchmark").author) as writer,
-    ):
-        writes.create(writer, "plain", TEXT)
-        file = writes.create(writer, "old", TEXT.replace(texts.MARK.format(0), texts.MARK.format(1 - version_count)))
+    """Through the core, in one change, since a call for each would take minutes."""
+
+    def fill(plan):
+        plan.create("plain", TEXT)
+        file = plan.create("old", TEXT.replace(texts.MARK.format(0), texts.MARK.format(1 - version_count)))
         for number in range(1 - version_count, 0):
             pair = Pair(texts.MARK.format(number), texts.MARK.format(number + 1))
-            file = writes.commit(
-                writer, revise(writer, file, lambda old, pair=pair: apply_pair(old.text, pair), UNGUARDED)
-            )
+            file = plan.revise(file, lambda old, pair=pair: apply_pair(old.text, pair))
         for number in range(file_count - 2):
-            writes.create(writer, f"folder{number % 100}/file{number}.py", f"# {number}\n{TEXT[:500]}")
+            plan.create(f"folder{number % 100}/file{number}.py", f"# {number}\n{TEXT[:500]}")
+
+    with closing(Runtime(Settings(home=home))) as runtime:
+        write_files(local_actor(runtime, via="benchmark"), (), fill)

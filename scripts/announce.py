@@ -7,11 +7,12 @@ from pathlib import Path
 
 import typer
 
-from codekeeper.auth.tokens import identify, issue_token
 from codekeeper.cli import serving
 from codekeeper.clients import CLIENTS
+from codekeeper.core import accounts
+from codekeeper.core.access import local_actor, token_actor
+from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
-from codekeeper.services.runtime import Runtime
 from codekeeper.settings import load_settings
 
 # In the data folder, which is private to whoever can open the store without a token anyway.
@@ -22,10 +23,9 @@ LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}
 def standing_token(runtime: Runtime) -> str:
     """The same at every start, so that a pasted configuration keeps working, until it is revoked."""
     path = runtime.settings.home / TOKEN_FILE
-    if path.exists() and identify(runtime.store, kept := path.read_text().strip()):
+    if path.exists() and token_actor(runtime, kept := path.read_text().strip()):
         return kept
-    owner = runtime.local_caller(via="cli").user
-    _, secret = issue_token(runtime.store, owner, name="scripts/run", can_write=True)
+    _, secret = accounts.create_token(local_actor(runtime, via="cli"), name="scripts/run", can_write=True)
     path.touch(mode=0o600)
     path.write_text(secret)
     return secret

@@ -10,11 +10,11 @@ import typer
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from codekeeper.auth.caller import TOOLSETS
 from codekeeper.cli.app import app
+from codekeeper.core.access import TOOLSETS
 from codekeeper.settings import ENV_PREFIX, Settings
+from codekeeper.tools.framework.tool import Tool
 from codekeeper.tools.registry import TOOLS
-from codekeeper.tools.tool import Tool
 
 FOLDER = Path(__file__).resolve().parent.parent / "docs" / "reference"
 NOTICE = "<!-- Written by scripts/reference. Change the code, then run that. -->"

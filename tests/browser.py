@@ -10,7 +10,7 @@ import httpx2
 import pytest
 
 from codekeeper.auth.sessions import issue_link
-from codekeeper.store.accounts import OWNER
+from codekeeper.store.identity.users import OWNER
 from tests.servers import WAIT_SECONDS
 
 PAGE_SECONDS = 15

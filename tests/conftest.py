@@ -8,11 +8,15 @@ import hypothesis
 import pytest
 
 from codekeeper.auth.tokens import issue_token
-from codekeeper.services.runtime import Runtime
+from codekeeper.core import edits
+from codekeeper.core.access import local_actor
+from codekeeper.core.files import Labels
+from codekeeper.core.runtime import Runtime
 from codekeeper.settings import ENV_PREFIX, Settings
-from codekeeper.store import accounts, schema
-from codekeeper.store.database import Store
-from codekeeper.store.engine import STORE_FILE
+from codekeeper.store.admin.schema import open_store
+from codekeeper.store.columns import metadata
+from codekeeper.store.database import STORE_FILE
+from codekeeper.store.identity.users import OWNER, find_user, insert_user
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -24,7 +28,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-pytest.register_assert_rewrite("tests.agents", "tests.fitting", "tests.servers")
+pytest.register_assert_rewrite("tests.agents", "tests.commands", "tests.fitting", "tests.servers")
 pytest_plugins = ["tests.browser"]
 
 # No test may reach the store of whoever runs it.
@@ -63,14 +67,14 @@ def cluster():
 @pytest.fixture(scope="session")
 def empty_sqlite(tmp_path_factory):
     home = tmp_path_factory.mktemp("empty")
-    Store(Settings(home=home)).close()
+    open_store(Settings(home=home)).close()
     return home / STORE_FILE
 
 
 @pytest.fixture(scope="session")
 def reused_postgresql(cluster, tmp_path_factory):
     url = cluster.create_database("reused")
-    with closing(Store(Settings(home=tmp_path_factory.mktemp("reused"), database_url=url))) as store:
+    with closing(open_store(Settings(home=tmp_path_factory.mktemp("reused"), database_url=url))) as store:
         yield url, store
 
 
@@ -84,9 +88,9 @@ def settings(database, tmp_path, request):
         return Settings(home=home)
     url, store = request.getfixturevalue("reused_postgresql")
     with store.transaction() as connection:
-        for table in reversed(schema.metadata.sorted_tables):
+        for table in reversed(metadata.sorted_tables):
             connection.execute(table.delete())
-        accounts.add_user(connection, accounts.OWNER, is_admin=True)
+        insert_user(connection, OWNER, is_admin=True)
     return Settings(home=home, database_url=url)
 
 
@@ -102,26 +106,43 @@ def runtime(settings, caplog):
 def user(runtime):
     """Finds a user by name, or adds one who is no admin."""
 
-    def user(name=accounts.OWNER):
+    def user(name=OWNER):
         with runtime.store.transaction() as connection:
-            return accounts.find_user(connection, name) or accounts.add_user(connection, name)
+            return find_user(connection, name) or insert_user(connection, name)
 
     return user
 
 
 @pytest.fixture
 def connect(runtime, user):
-    """Connects an agent to a server in this process. Other options are fields of its Caller."""
+    """Connects an agent to a server in this process. Other options are fields of its Actor."""
     from codekeeper.server.stdio import local_server
     from tests.agents import connected
 
     with ExitStack() as stack:
 
-        def connect(name=accounts.OWNER, client="test-client", **limits):
-            caller = replace(runtime.local_caller(user(name).name, via="stdio"), **limits)
-            return stack.enter_context(connected(local_server(runtime, caller), client))
+        def connect(name=OWNER, client="test-client", **limits):
+            caller = replace(local_actor(runtime, user(name).name, via="stdio"), **limits)
+            return stack.enter_context(connected(local_server(caller), client))
 
         yield connect
+
+
+@pytest.fixture
+def cli(settings):
+    from tests.commands import CommandLine
+
+    return CommandLine(settings)
+
+
+@pytest.fixture
+def described(runtime):
+    """Saves a file with labels of any length, as only the import of a backup does."""
+
+    def described(name, text, description, tags=(), language=None):
+        edits.save(local_actor(runtime, via="import"), name, text, labels=Labels(language, description, tuple(tags)))
+
+    return described
 
 
 @pytest.fixture
@@ -132,15 +153,13 @@ def agent(connect):
 @pytest.fixture
 def small(connect):
     """The owner's agent, at the smallest budget."""
-    return connect(budget=8_000)
+    return connect(max_bytes=8_000)
 
 
 @pytest.fixture
 def token(runtime, user):
     """Issues a bearer token, by default one that can write."""
-    return lambda name=accounts.OWNER, /, **options: issue_token(
-        runtime.store, user(name), **{"can_write": True} | options
-    )[1]
+    return lambda name=OWNER, /, **options: issue_token(runtime.store, user(name), **{"can_write": True} | options)[1]
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from codekeeper.answers.budget import size
 from codekeeper.answers.files import file_document
 from codekeeper.answers.request import Request
-from codekeeper.store.files import File
+from codekeeper.store.content.files import File
 from codekeeper.text.content import Content
 
 ROOMY = 100_000
 CUT = {"truncated": True, "truncation_reason": "byte_budget"}
 _AT = datetime(2025, 1, 1, tzinfo=UTC)
-FILE = File("0" * 16, "a.md", "markdown", "", 1, (), 1, "f" * 64, 1, 1, _AT, _AT, None)
+FILE = File("0" * 16, "a.md", "markdown", 1, "f" * 64, 1, 1, _AT, _AT)
 
 
 def document(text, **fields):

@@ -1,7 +1,8 @@
 """Repositories that a test's store mirrors."""
 
-from codekeeper.services.repo_admin import RepoAdmin
-from codekeeper.store.accounts import OWNER
+from codekeeper.core.access import local_actor
+from codekeeper.core.repo_admin import RepoAdmin
+from codekeeper.store.identity.users import OWNER
 from tests import worst
 from tests.origins import Origin
 
@@ -13,7 +14,7 @@ PATH = f"{FOLDER}/{worst.QUOTES}.md"
 
 class Mirrors:
     def __init__(self, runtime, folder):
-        self.admin = RepoAdmin(runtime, runtime.local_caller(OWNER, via="test").user)
+        self.admin = RepoAdmin(local_actor(runtime, OWNER, via="test"))
         self._folder = folder
         self._origins = {}
 

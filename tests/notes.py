@@ -1,10 +1,5 @@
 """Notes for tests to start from."""
 
-from codekeeper.store import boards
-from codekeeper.store.database import Author
-from codekeeper.store.note_fields import NoteFields
-from codekeeper.store.note_writes import create_note
-from codekeeper.store.notes import Target
 from tests.agents import rejoin
 
 WORST_TEXT = '\x01"' * 10_000
@@ -20,11 +15,13 @@ def board_note(agent, text, **more):
     return agent.ok("create_board_note", board_id=default_board(agent), content=text, **more)["note"]
 
 
-def fill_board(runtime, user, texts, title=lambda index: None):
-    """The default board, in one transaction. Returns the ids."""
-    with runtime.store.writing(Author(user.id, "test")) as writer:
-        target = Target.of_board(boards.default_board(writer))
-        return [create_note(writer, target, text, NoteFields(title(index))).id for index, text in enumerate(texts)]
+def fill_board(agent, texts, title=lambda index: None):
+    """The default board. Returns the ids."""
+    board = default_board(agent)
+    created = (
+        agent.ok("create_board_note", board_id=board, content=text, title=title(n)) for n, text in enumerate(texts)
+    )
+    return [answer["note"]["id"] for answer in created]
 
 
 def text_from(agent, answer):

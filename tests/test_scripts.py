@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from codekeeper.auth.tokens import identify
+from codekeeper.core.access import token_actor
 from scripts import announce
 from tests.commands import CommandLine, plant
 from tests.servers import WAIT_SECONDS
@@ -21,7 +21,7 @@ def test_every_start_prints_the_same_working_token_until_it_is_revoked(settings,
         announce.main()
         server = json.loads(capsys.readouterr().out)["mcpServers"]["codekeeper"]
         assert server["url"] == "http://127.0.0.1:9001/mcp"
-        return identify(runtime.store, server["headers"]["Authorization"].removeprefix("Bearer "))
+        return token_actor(runtime, server["headers"]["Authorization"].removeprefix("Bearer "))
 
     first = start()
     assert first.can_write

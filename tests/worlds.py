@@ -2,7 +2,8 @@
 
 from itertools import combinations
 
-from codekeeper.services.repo_admin import RepoAdmin
+from codekeeper.core.access import local_actor
+from codekeeper.core.repo_admin import RepoAdmin
 from tests.origins import Origin
 
 # In every text and label, and in no name or id that a call sends.
@@ -21,7 +22,7 @@ class World:
         origin.tag("start")
         origin.commit({"guide.md": TEXT}, PRIVATE)
         origin.tag(PRIVATE)
-        RepoAdmin(runtime, runtime.local_caller(via="test").user).add("project", origin.url)
+        RepoAdmin(local_actor(runtime, via="test")).add("project", origin.url)
         agent.ok("create_repo_note", repo_name="project", repo_path=f"{PRIVATE}.txt", content=PRIVATE)
         self.renew()
 

@@ -94,6 +94,29 @@ def find_client(name: str) -> Client:
     raise Refusal("unknown_client", f"Choose among {', '.join(client.key for client in CLIENTS)}.")
 
 
+# For a client whose limit is not known.
+CAUTIOUS_BYTES = 40_000
+
+# Part of the name that a client gives itself, and the client whose budget suits it. The first match counts.
+_KNOWN = {
+    "claude code": "claude-code",
+    "claude": "claude-desktop",
+    "visual studio code": "vscode",
+    "vs code": "vscode",
+    "codex": "codex",
+    "gemini": "gemini",
+    "cursor": "cursor",
+}
+
+
+def suggested_budget(client_name: str, server_budget: int) -> int:
+    """For an OAuth client. The name that it gives itself is only a hint, and the user has the last word."""
+    for part, key in _KNOWN.items():
+        if part in client_name.lower():
+            return find_client(key).budget_within(server_budget)
+    return min(CAUTIOUS_BYTES, server_budget)
+
+
 def _letters(name: str) -> str:
     return re.sub(r"[\s_-]", "", name.lower())
 

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 from pydantic_core import from_json
 
-from codekeeper.services.runtime import Runtime
+from codekeeper.core.access import local_actor
+from codekeeper.core.records import OWNER
+from codekeeper.core.runtime import Runtime
 from codekeeper.settings import load_settings
-from codekeeper.store.accounts import OWNER
-from codekeeper.tools.dispatch import dispatch
+from codekeeper.tools.framework.dispatch import dispatch
 from codekeeper.tools.registry import find_tool, tools_for
 
 
@@ -22,20 +23,20 @@ class Keeper:
     def __init__(self, home: str | os.PathLike[str] | None = None, *, user: str = OWNER, **settings: Any) -> None:
         self._runtime = Runtime(load_settings(home=home, **settings))
         try:
-            self._caller = self._runtime.local_caller(user, via="python")
+            self._actor = local_actor(self._runtime, user, via="python")
         except BaseException:
             self.close()
             raise
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> dict[str, Any]:
         """The answer that an MCP client would get, also when that is a refusal. The name's prefix is optional."""
-        reply = dispatch(self._runtime, self._caller, find_tool(tool), {**(arguments or {}), **more})
+        reply = dispatch(self._actor, find_tool(tool), {**(arguments or {}), **more})
         answer: dict[str, Any] = from_json(reply.data)
         return answer
 
     def tools(self) -> list[dict[str, Any]]:
         """The entries of `tools/list`."""
-        return [tool.declaration(self._runtime.budget_of(self._caller)) for tool in tools_for(self._caller)]
+        return [tool.declaration(self._actor.budget) for tool in tools_for(self._actor)]
 
     def close(self) -> None:
         self._runtime.close()

@@ -1,5 +1,6 @@
 """The one exception that callers are meant to see."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 # A way forward that depends on the front end. Tools and commands each have their own words for it.
@@ -39,6 +40,10 @@ class Refusal(Exception):
         self.hint = hint
         self.remedy = remedy
         self.details = details
+
+    def worded(self, remedies: Mapping[Remedy, str]) -> str:
+        """The hint, and the remedy if this front end has words for it."""
+        return f"{self.hint} {remedies[self.remedy]}" if self.remedy and self.remedy in remedies else self.hint
 
     def __str__(self) -> str:
         return f"{self.code}: {self.hint}"

@@ -1,14 +1,12 @@
 import pytest
 
 from codekeeper.answers.budget import size
-from codekeeper.answers.excerpt import Excerpt, resumed_offset
 from codekeeper.answers.modes import query
-from codekeeper.answers.modes.lines import LineRange
 from codekeeper.answers.modes.outline import OneSymbol, Outline
 from codekeeper.answers.modes.query import Query
-from codekeeper.answers.modes.section import OneSection
-from codekeeper.answers.modes.toc import Toc
-from codekeeper.answers.modes.whole import Whole
+from codekeeper.answers.modes.sections import OneSection, Toc
+from codekeeper.answers.modes.text import LineRange, Whole
+from codekeeper.answers.paging import Excerpt, resumed_offset
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.refusal import Refusal
 from codekeeper.text.match.query import Matcher

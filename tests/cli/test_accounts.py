@@ -1,6 +1,6 @@
 import pytest
 
-from codekeeper.auth.tokens import identify
+from codekeeper.core.access import token_actor
 
 pytestmark = pytest.mark.database("sqlite")
 
@@ -18,9 +18,9 @@ def test_a_new_user_has_files_of_their_own(cli):
 def test_disabling_a_user_ends_their_tokens(cli, runtime):
     cli.ok("user", "add", "dana")
     secret = cli.ok("token", "create", "--user", "dana").decode().strip()
-    assert identify(runtime.store, secret).user.name == "dana"
+    assert token_actor(runtime, secret).user.name == "dana"
     cli.ok("user", "disable", "dana")
-    assert identify(runtime.store, secret) is None
+    assert token_actor(runtime, secret) is None
 
 
 def test_the_last_admin_cannot_be_disabled(cli):
@@ -33,19 +33,19 @@ def test_the_last_admin_cannot_be_disabled(cli):
 def test_a_token_is_printed_alone_and_works_as_asked_until_revoked(cli, runtime):
     printed = cli.ok("token", "create", "--write", "--max-bytes", 9000, "--expires", 2, "--name", "laptop").decode()
     secret = printed.removesuffix("\n")
-    caller = identify(runtime.store, secret)
+    caller = token_actor(runtime, secret)
     assert (caller.via, caller.can_write, caller.budget) == ("laptop", True, 9000)
     (listed,) = cli.json("token", "list")
     assert listed["expires_at"] > listed["created_at"]
     assert secret.encode() not in cli.ok("token", "list") + cli.ok("token", "list", "--json")
     cli.ok("token", "revoke", listed["id"])
-    assert identify(runtime.store, secret) is None
+    assert token_actor(runtime, secret) is None
     assert b"revoked" in cli.ok("token", "list")
     assert "(token_not_found)" in cli.refused("token", "revoke", listed["id"])
 
 
 def test_a_token_only_reads_by_default(cli, runtime):
-    assert not identify(runtime.store, cli.ok("token", "create").decode().strip()).can_write
+    assert not token_actor(runtime, cli.ok("token", "create").decode().strip()).can_write
 
 
 @pytest.mark.parametrize("option", [("--max-bytes", 10), ("--expires", 0), ("--expires", "nan"), ("--expires", "inf")])

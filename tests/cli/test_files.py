@@ -100,11 +100,11 @@ def test_call_prints_the_answer_and_exits_with_1_on_a_refusal(cli):
     [
         (("cat", "notes.m"), "Did you mean notes.md?"),
         (("cat", "caf\udce9"), "bytes that are not text"),
-        (("mv", "notes.md", "caf\udce9"), "new_name: holds a lone surrogate or bytes that are not UTF-8"),
+        (("mv", "notes.md", "caf\udce9"), "bytes that are not text"),
         (("put", "a", "--description", "caf\udce9"), "not UTF-8"),
         (("put", "a", "no\x1b[2J/such\udce9"), r"no\x1b[2J/such\udce9: No such file or directory."),
         (("put", "a", "."), "Is a directory"),
-        (("token", "revoke", "caf\udce9"), "not UTF-8"),
+        (("token", "revoke", "caf\udce9"), "no such token"),
         (("call", "get_file", "{"), "not JSON"),
         (("call", "get_file", "[]"), "one JSON object"),
         (("call", "get_fil"), "Did you mean codekeeper_get_file?"),

@@ -5,11 +5,12 @@ import pytest
 from sqlalchemy import text
 
 from codekeeper.cli import serving
+from codekeeper.clock import now
+from codekeeper.core.access import active_user
 from codekeeper.settings import Settings
-from codekeeper.store.accounts import OWNER, active_user
-from codekeeper.store.columns import now
-from codekeeper.store.database import Store
-from codekeeper.store.sessions import add_link
+from codekeeper.store.admin.schema import open_store
+from codekeeper.store.identity.credentials import add_link
+from codekeeper.store.identity.users import OWNER
 from tests.receivers import receiving
 
 pytestmark = pytest.mark.database("sqlite")
@@ -89,7 +90,7 @@ def test_a_backup_restores_into_a_store_that_has_only_been_served(cli, tmp_path)
     assert "file_exists" in cli.refused("backup", "create", backup)
     assert "No such file or directory" in cli.refused("backup", "create", tmp_path / "missing" / "x")
     cli.ok("backup", "create", backup, "--force")
-    with closing(Store(Settings(home=new))) as store, store.transaction() as connection:
+    with closing(open_store(Settings(home=new))) as store, store.transaction() as connection:
         add_link(connection, active_user(connection, OWNER).id, "hash", now())
     cli.ok("backup", "restore", backup, home=new)
     assert cli.ok("cat", "a.md", home=new) == b"text"

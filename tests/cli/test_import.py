@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from codekeeper import limits
-from codekeeper.folders.importing import BATCH_FILES
+from codekeeper.core.folders import BATCH_FILES
 from tests.commands import plant, tree
 
 pytestmark = pytest.mark.database("sqlite")

@@ -1,11 +1,9 @@
 import pytest
 from sqlalchemy import select
 
-from codekeeper.refusal import Refusal
-from codekeeper.services.forgetting import Forgetting
-from codekeeper.store import purging, schema
-from codekeeper.store.checks import find_damage
-from codekeeper.store.database import Author
+from codekeeper.core import admin
+from codekeeper.store.admin.checks import find_damage
+from codekeeper.store.columns import metadata
 from tests.commands import tree
 
 # Too short and irregular for zstd to shorten, so it would show in a stored version as it is.
@@ -47,7 +45,7 @@ def test_nothing_of_a_purged_file_is_left_even_beside_a_running_server(cli, agen
     cli.ok("purge", "secret.txt", input=b"y\n")
     assert traces(settings.home) == []
     with runtime.store.connect() as connection:
-        assert MARKER not in str([connection.execute(select(table)).all() for table in schema.metadata.sorted_tables])
+        assert MARKER not in str([connection.execute(select(table)).all() for table in metadata.sorted_tables])
     assert list(find_damage(runtime.store)) == []
     assert agent.ok("get_file", file_name="secret.txt") == {"found": False}
     assert [row["file_name"] for row in agent.ok("search_code", query="text")["results"]] == ["kept.txt"]
@@ -59,7 +57,7 @@ def test_nothing_of_a_purged_file_is_left_even_beside_a_running_server(cli, agen
 def test_another_host_follows_a_purge(cli, runtime, settings, trashed, tmp_path):
     cli.ok("purge", "--yes", home=tmp_path / "elsewhere")
     assert traces(settings.home)
-    Forgetting(runtime).follow_purges()
+    runtime.purge_caches()
     assert traces(settings.home) == []
 
 
@@ -77,11 +75,27 @@ def test_only_what_is_trashed_named_and_confirmed_is_purged(cli, agent, trashed)
     assert agent.text("secret.txt", version=1) == MARKER
 
 
-def test_a_file_restored_while_the_question_was_open_is_not_purged(agent, runtime, user, trashed):
-    author = Author(user().id, "test")
-    with runtime.store.reading(author.user_id) as reader:
-        confirmed = purging.trash_of(reader)
-    agent.ok("restore_file", file_name="secret.txt")
-    with pytest.raises(Refusal, match="trash changed"), runtime.store.writing(author) as writer:
-        purging.purge(writer, confirmed)
+def test_a_file_restored_while_the_question_was_open_is_not_purged(cli, agent, trashed, monkeypatch):
+    monkeypatch.setattr("typer.confirm", lambda *_, **__: agent.ok("restore_file", file_name="secret.txt"))
+    assert "trash changed" in cli.refused("purge")
     assert agent.text("secret.txt", version=1) == MARKER
+
+
+def test_a_long_purge_lets_others_write_between_its_batches_and_is_one_event(cli, agent, connect, monkeypatch):
+    saves = [{"file_name": f"{number}.txt", "code": "x", "request_id": f"{number:016}"} for number in range(6)]
+    for save in saves:
+        agent.ok("save_file", **save)
+        agent.ok("delete_file", file_name=save["file_name"])
+    dana, left = connect("dana"), []
+
+    def between(*_):
+        left.append(agent.ok("list_files", trashed=True)["total"])
+        dana.save(str(len(left)), "x")
+
+    monkeypatch.setattr(admin, "VERSIONS_PER_BATCH", 2)
+    monkeypatch.setattr(admin, "give_way", between)
+    cli.ok("purge", "--yes")
+    assert left == [5, 3, 1, 0]
+    assert [change["kind"] for change in agent.ok("list_changes")["changes"]] == ["purged"]
+    assert all(agent.ok("save_file", **save)["purged"] for save in saves)
+    cli.ok("check")

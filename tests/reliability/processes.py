@@ -14,7 +14,10 @@ from tests.servers import WAIT_SECONDS, environment, free_port, is_healthy, wait
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
-        *(f"codekeeper.{name}" for name in ("cli.app", "server.app", "server.workers", "moving_in")),
+        *(
+            f"codekeeper.{name}"
+            for name in ("cli.app", "server.app", "server.workers", "core.backup_import", "core.folders")
+        ),
         *("httpx2", "psycopg", "pygit2", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "uvicorn"),
         *("filelock", "httptools", "uvloop", "pytest", "mcp.client.streamable_http", "typer.testing"),
     ]

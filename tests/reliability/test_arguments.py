@@ -4,7 +4,8 @@ from collections import Counter
 
 import pytest
 
-from codekeeper.services.repo_admin import RepoAdmin
+from codekeeper.core.access import local_actor
+from codekeeper.core.repo_admin import RepoAdmin
 from tests.origins import Origin, Submodule, Symlink
 from tests.reliability.arguments import Inventor
 from tests.worlds import TEXT, World
@@ -25,7 +26,7 @@ TEXTS = {
 def inventor(agent, runtime, tmp_path, chance):
     """Its world has enough of everything to need several pages."""
     world = World(agent, runtime, tmp_path)
-    origin, admin = Origin(tmp_path / "origin"), RepoAdmin(runtime, runtime.local_caller(via="test").user)
+    origin, admin = Origin(tmp_path / "origin"), RepoAdmin(local_actor(runtime, via="test"))
     odd = {"empty": "", "image.png": b"\x89PNG\0\xff", "link": Symlink("box.py"), "module": Submodule(), ".env": "x"}
     commits = [origin.commit(TEXTS | odd | {b"caf\xe9.md": b"# caf\xe9"}, "שלום\n\n" + '"long" ' * 2_000)]
     commits.append(origin.commit({f"many/{n:0200}.md": "filler" for n in range(50)}, branch="wide"))
@@ -49,7 +50,7 @@ def mend(world):
 
 
 def test_no_arguments_bring_an_internal_error_a_catch_by_the_net_or_a_hang(inventor, connect, caplog, chance, times):
-    agents, outcomes, faults = [connect(budget=8_000), inventor.world.agent], Counter(), []
+    agents, outcomes, faults = [connect(max_bytes=8_000), inventor.world.agent], Counter(), []
 
     def call(agent, tool, sent):
         """The agent holds each answer to the budget and the shape of refusals, and waits only so long."""

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from codekeeper.folders.importing import BATCH_FILES
-from codekeeper.services.mirrors import MIRRORS
+from codekeeper.core.folders import BATCH_FILES
+from codekeeper.jobs.mirrors import MIRRORS
 from tests.backup_zips import entries, note, zipped
 from tests.commands import plant
 from tests.origins import Origin

@@ -10,16 +10,16 @@ import pytest
 import re2
 
 from codekeeper.answers.request import Cursor, Request
-from codekeeper.moving_in import import_backup
+from codekeeper.core.access import local_actor
+from codekeeper.core.backup_import import import_backup
 from codekeeper.outline.extraction import extract
 from codekeeper.outline.json_keys import scan
 from codekeeper.outline.languages import language_of
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
-from codekeeper.store.archive import read_archive, write_archive
-from codekeeper.store.backups import create_backup, restore_backup
-from codekeeper.store.checks import find_damage
-from codekeeper.store.database import Store
+from codekeeper.store.admin.backups import create_backup, read_archive, restore_backup, write_archive
+from codekeeper.store.admin.checks import find_damage
+from codekeeper.store.admin.schema import open_store
 from codekeeper.text.markup.sections import address, find_section, parse_sections
 from codekeeper.text.match.query import Matcher
 from tests.backup_zips import TYPICAL, zipped
@@ -238,9 +238,9 @@ def test_a_damaged_backup_zip_is_imported_or_refused_and_the_store_stays_sound(r
             value = damaged_value(chance, value)
         data = zipped(TYPICAL | {name: json.dumps(value)})
         path.write_bytes(damaged(chance, data) if chance.random() < 0.3 else data)
-        author = runtime.local_caller(user(f"user{number}").name, via="test").author
+        author = local_actor(runtime, user(f"user{number}").name, via="test")
         try:
-            outcomes["partly imported" if import_backup(runtime.store, author, path).left else "imported"] += 1
+            outcomes["partly imported" if import_backup(author, path).left else "imported"] += 1
         except Refusal as refusal:
             assert "Nothing was imported" in refusal.hint or refusal.code == "not_a_backup"
             outcomes[refusal.code] += 1
@@ -252,7 +252,7 @@ def test_a_damaged_backup_zip_is_imported_or_refused_and_the_store_stays_sound(r
 def test_a_damaged_backup_is_restored_or_refused_with_nothing_changed(runtime, settings, tmp_path, chance, rounds):
     path, outcomes = tmp_path / "backup", Counter()
     path.write_bytes(zipped(TYPICAL))
-    import_backup(runtime.store, runtime.local_caller(via="test").author, path)
+    import_backup(local_actor(runtime, via="test"), path)
     create_backup(runtime.store, path)
     entries = list(read_archive(io.BytesIO(sound := path.read_bytes())))
     for number in rounds(4, 300):
@@ -260,7 +260,7 @@ def test_a_damaged_backup_is_restored_or_refused_with_nothing_changed(runtime, s
         changed = damaged_value(chance, entries)
         write_archive(path, changed if isinstance(changed, list) else [changed])
         data = damaged(chance, sound) if chance.random() < 0.3 else path.read_bytes()
-        with closing(Store(Settings(home=tmp_path / f"target{number}"))) as target:
+        with closing(open_store(Settings(home=tmp_path / f"target{number}"))) as target:
             try:
                 restore_backup(target, io.BytesIO(data))
                 outcomes["found damaged by check" if list(find_damage(target)) else "restored"] += 1

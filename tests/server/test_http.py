@@ -6,7 +6,6 @@ import pytest
 
 from codekeeper import create_app, limits
 from codekeeper.auth.tokens import issue_token
-from codekeeper.store import accounts, tokens
 from tests.agents import over_http
 from tests.servers import WAIT_SECONDS, serving
 
@@ -29,14 +28,12 @@ def headers_only(url, *lines):
             return answer.readline().split()[1].decode()
 
 
-def test_a_token_works_until_it_is_revoked_or_expires_or_its_user_is_disabled(url, runtime, user, token):
+def test_a_token_works_until_it_is_revoked_or_expires_or_its_user_is_disabled(url, cli, runtime, user, token):
     revoked, revoked_secret = issue_token(runtime.store, user())
     secrets = [revoked_secret, token("dana")]
     assert [post(f"{url}/mcp", secret).status_code for secret in secrets] == [200, 200]
-    dana = user("dana")
-    with runtime.store.transaction() as connection:
-        tokens.revoke_token(connection, revoked.user_id, revoked.id)
-        accounts.disable_user(connection, dana)
+    cli.ok("token", "revoke", revoked.id)
+    cli.ok("user", "disable", "dana")
     for secret in (*secrets, token(days=1e-9), "ckmcp_unknown"):
         response = post(f"{url}/mcp", secret)
         assert (response.status_code, response.json()["error"]) == (401, "invalid_token")

@@ -9,8 +9,8 @@ from starlette.testclient import TestClient
 
 from codekeeper import create_app
 from codekeeper.auth.sessions import start_session
-from codekeeper.auth.tokens import identify
-from codekeeper.web.cookies import SESSION
+from codekeeper.core.access import token_actor
+from codekeeper.web.framework.visit import SESSION
 from tests.agents import connected
 from tests.connectors import consent
 from tests.servers import WAIT_SECONDS
@@ -64,9 +64,9 @@ def test_the_sdks_client_goes_from_discovery_to_revocation(url, runtime, user, p
         first, second = agent.portal.call(auth.get_tokens), agent.portal.call(auth.refresh)
         assert second.refresh_token != first.refresh_token
         assert agent.ok("save_file", **write)["replayed"]
-    assert identify(runtime.store, second.access_token).via == "העוזר שלי"
+    assert token_actor(runtime, second.access_token).via == "העוזר שלי"
     assert anyio.run(auth.delete_tokens)
-    assert identify(runtime.store, second.access_token) is None
+    assert token_actor(runtime, second.access_token) is None
 
 
 def test_a_challenge_leads_to_metadata_for_the_url_as_it_was_typed(proxied):

@@ -40,7 +40,8 @@ def test_a_database_that_is_down_is_said_to_be_and_the_server_recovers(cluster, 
 def test_a_write_whose_connection_is_lost_midway_is_not_acknowledged(runtime, agent):
     agent.save("a.md", "x")
     waiting = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
-    with ThreadPoolExecutor() as pool, runtime.store.writing(runtime.local_caller(via="test").author):
+    with ThreadPoolExecutor() as pool, runtime.store.transaction() as another_process:
+        another_process.exec_driver_sql("SELECT 1 FROM users FOR UPDATE")
         append = pool.submit(agent.call, "append_file", file_name="a.md", content="y")
         with runtime.store.connect() as connection:
             wait_until(lambda: connection.exec_driver_sql(waiting).all())

@@ -7,10 +7,8 @@ import httpx2
 import pytest
 
 from codekeeper import limits
-from codekeeper.refusal import Refusal
-from codekeeper.store import schema
-from codekeeper.store.columns import now
-from codekeeper.store.instructions import set_standing_instructions
+from codekeeper.clock import now
+from codekeeper.store.admin.schema import TABLES
 
 on_sqlite = pytest.mark.database("sqlite")
 
@@ -24,9 +22,8 @@ def http(url, token):
         yield client
 
 
-def instruct(runtime, text):
-    with runtime.store.writing(runtime.local_caller(via="test").author) as writer:
-        set_standing_instructions(writer, text)
+def instruct(cli, text):
+    cli.ok("instructions", "set", "-", input=text.encode())
 
 
 def upload(http, text=TEXT):
@@ -37,9 +34,9 @@ def refusal(response):
     return response.status_code, response.json()["error"]
 
 
-def test_the_primer_holds_the_instructions_and_only_this_users_latest_files(http, runtime, agent, connect):
+def test_the_primer_holds_the_instructions_and_only_this_users_latest_files(http, cli, agent, connect):
     assert "No files are saved yet" in http.get("/primer").text
-    instruct(runtime, "ענה בעברית.\r\nBe brief.\0\r\n")
+    instruct(cli, "ענה בעברית.\r\nBe brief.\0\r\n")
     agent.save("old.md", "x", description="two\nlines")
     agent.save("חדש.md", "x")
     connect("dana").save("hers.md", "x")
@@ -52,11 +49,10 @@ def test_the_primer_holds_the_instructions_and_only_this_users_latest_files(http
 
 
 @on_sqlite
-def test_the_primer_fits_with_the_longest_instructions_and_names(http, runtime, agent):
+def test_the_primer_fits_with_the_longest_instructions_and_names(http, cli, agent):
     longest = "😀" * (limits.INSTRUCTIONS_BYTES // 4)
-    instruct(runtime, longest)
-    with pytest.raises(Refusal, match="instructions_too_long"):
-        instruct(runtime, longest + "x")
+    instruct(cli, longest)
+    assert "instructions_too_long" in cli.refused("instructions", "set", "-", input=f"{longest}x".encode())
     for number in range(10):
         agent.save("/".join(["😀" * 63] * 4) + str(number), "x", description="😀" * 500)
     primer = http.get("/primer")
@@ -132,8 +128,8 @@ def test_a_user_holds_five_uploads_and_an_expired_one_is_gone(http, agent, runti
     first, *_ = (upload(http) for _ in range(5))
     assert refusal(http.put("/upload", content=b"x")) == (409, "too_many_uploads")
     with runtime.store.transaction() as connection:
-        expired = schema.uploads.update().values(expires_at=now() - timedelta(seconds=1))
-        connection.execute(expired.where(schema.uploads.c.id == first))
+        expired = TABLES["uploads"].update().values(expires_at=now() - timedelta(seconds=1))
+        connection.execute(expired.where(TABLES["uploads"].c.id == first))
     assert agent.call("save_file", file_name="a.md", upload_id=first)["error"] == "upload_not_found"
     assert http.put("/upload", content=b"x").status_code == 201
 

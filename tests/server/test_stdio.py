@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from codekeeper.server.pipes import LINE_BYTES
+from codekeeper.server.stdio import LINE_BYTES
 from tests.agents import over_stdio
 from tests.servers import COMMAND, WAIT_SECONDS, environment
 

@@ -9,9 +9,10 @@ import pytest
 
 from codekeeper.server.workers import listen
 from codekeeper.settings import Settings
-from codekeeper.store import accounts, targets
-from codekeeper.store.database import Store
+from codekeeper.store.admin.schema import open_store
+from codekeeper.store.identity.users import all_users
 from tests.agents import over_http
+from tests.commands import CommandLine
 from tests.receivers import receiving
 from tests.servers import COMMAND, WAIT_SECONDS, environment, wait_until
 
@@ -20,10 +21,11 @@ on_sqlite = pytest.mark.database("sqlite")
 # Says when it has imported everything, and opens the store when told to, so that all begin at the same instant.
 STARTER = """
 from codekeeper.settings import load_settings
-from codekeeper.store import database, migrations
+from codekeeper.store import migrations
+from codekeeper.store.admin.schema import open_store
 print(flush=True)
 input()
-database.Store(load_settings()).close()
+open_store(load_settings()).close()
 """
 
 
@@ -96,8 +98,8 @@ def test_instances_that_start_together_migrate_once(database, tmp_path, request)
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda process: process.communicate(b"\n", WAIT_SECONDS), processes))
     assert [process.returncode for process in processes] == [0, 0]
-    with closing(Store(settings)) as store, store.connect() as connection:
-        assert [user.name for user in accounts.list_users(connection)] == ["owner"]
+    with closing(open_store(settings)) as store, store.connect() as connection:
+        assert [user.name for user in all_users(connection)] == ["owner"]
 
 
 @on_sqlite
@@ -105,8 +107,7 @@ def test_each_call_is_logged_and_reported_and_no_value_or_secret_is(settings, ru
     secret, log = token(name="laptop"), tmp_path / "log"
     with receiving() as posthog, receiving() as hook, log.open("w") as stderr:
         hook.status = 500
-        with runtime.store.writing(runtime.local_caller(via="test").author) as writer:
-            targets.add_target(writer, "JSON", f"json://user:PRIVATE@{hook.address}/PRIVATE")
+        CommandLine(settings).ok("notify", "add", f"json://user:PRIVATE@{hook.address}/PRIVATE")
         operator = {"log_level": "debug", "posthog_key": "phc_key", "posthog_host": f"http://{posthog.address}"}
         with started(settings, stderr=stderr, **operator) as (process, url):
             with over_http(f"{url}/mcp?PRIVATE", secret) as agent:

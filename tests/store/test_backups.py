@@ -11,15 +11,15 @@ import pytest
 from sqlalchemy import select, text
 
 from codekeeper import Keeper
+from codekeeper.core.access import local_actor
 from codekeeper.limits import MIB
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
-from codekeeper.store import schema, writes
-from codekeeper.store.archive import read_archive, write_archive
-from codekeeper.store.backups import create_backup, restore_backup
-from codekeeper.store.checks import find_damage
-from codekeeper.store.database import Store, stored_revision
-from codekeeper.store.frames import zstd
+from codekeeper.store.admin.backups import create_backup, read_archive, restore_backup, write_archive, zstd
+from codekeeper.store.admin.checks import find_damage
+from codekeeper.store.admin.schema import TABLES, open_store
+from codekeeper.store.columns import metadata
+from codekeeper.store.database import REVISION, stored_revision
 from codekeeper.store.migrations import upgrade
 from tests.servers import wait_until
 
@@ -45,7 +45,7 @@ def sound(backup, tmp_path):
     with Keeper(tmp_path / "source") as keeper:
         keeper.call("save_file", file_name="a.md", code="one")
         keeper.call("append_file", file_name="a.md", content="two")
-    with closing(Store(Settings(home=tmp_path / "source"))) as store:
+    with closing(open_store(Settings(home=tmp_path / "source"))) as store:
         create_backup(store, backup)
     with backup.open("rb") as file:
         return list(read_archive(file))
@@ -60,7 +60,7 @@ def rows_of(store, *tables):
     with store.connect() as connection:
         return {
             table.name: sorted(map(repr, connection.execute(select(table))))
-            for table in tables or schema.metadata.sorted_tables
+            for table in tables or metadata.sorted_tables
         }
 
 
@@ -86,7 +86,7 @@ def test_a_backup_made_under_writes_restores_into_the_other_database(runtime, se
             stop.set()
     assert [writer.result() for writer in writers] == [None, None]
 
-    with closing(Store(other)) as store:
+    with closing(open_store(other)) as store:
         assert restore(store, backup) == counts
         assert list(find_damage(store)) == []
     with Keeper(**other.model_dump()) as keeper:
@@ -107,28 +107,28 @@ def test_every_row_of_every_table_arrives_unchanged(runtime, agent, connect, tok
     runtime.usage.flush()
     create_backup(runtime.store, backup)
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
-    with closing(Store(other)) as store:
+    with closing(open_store(other)) as store:
         restore(store, backup)
         assert rows_of(store) == rows_of(runtime.store)
 
 
 def test_no_table_has_a_sequence_which_a_restore_would_leave_behind():
-    assert [table.name for table in schema.metadata.sorted_tables if table.autoincrement_column is not None] == []
+    assert [table.name for table in metadata.sorted_tables if table.autoincrement_column is not None] == []
 
 
 def test_a_backup_of_the_first_format_is_loaded_and_then_migrated(runtime, sound, backup, tmp_path):
-    with closing(Store(Settings(home=tmp_path / "source"))) as store:
+    with closing(open_store(Settings(home=tmp_path / "source"))) as store:
         with store.transaction() as connection:
-            schema.metadata.drop_all(connection)
+            metadata.drop_all(connection)
             connection.execute(text("DROP TABLE alembic_version"))
             upgrade(connection, "0001")
             connection.execute(text("INSERT INTO users VALUES ('1', 'owner', 1, NULL, NULL, 0, NULL, 0, 0)"))
         create_backup(store, backup)
     restore(runtime.store, backup)
-    assert runtime.local_caller(via="test").user.id == "1"
-    assert rows_of(runtime.store, schema.uploads) == {"uploads": []}
+    assert local_actor(runtime, via="test").user.id == "1"
+    assert rows_of(runtime.store, TABLES["uploads"]) == {"uploads": []}
     with runtime.store.connect() as connection:
-        assert stored_revision(connection) == schema.REVISION
+        assert stored_revision(connection) == REVISION
 
 
 def test_a_restore_that_fails_at_its_last_row_changes_nothing(runtime, sound, backup):
@@ -174,7 +174,7 @@ def test_a_damaged_or_newer_backup_is_refused_with_the_cause(runtime, sound, bac
 
 def test_a_backup_that_fails_leaves_the_last_one_and_no_scraps(backup):
     def entries():
-        yield {"revision": schema.REVISION}
+        yield {"revision": REVISION}
         raise Refusal("storage_unavailable", "Try again.")
 
     backup.write_bytes(b"yesterday")
@@ -184,11 +184,10 @@ def test_a_backup_that_fails_leaves_the_last_one_and_no_scraps(backup):
 
 
 @on_sqlite
-def test_memory_does_not_grow_with_the_store(runtime, backup, tmp_path):
-    with runtime.store.writing(runtime.local_caller(via="test").author) as writer:
-        for number in range(70):
-            writes.create(writer, f"{number}.txt", random.Random(number).randbytes(200_000).hex())
-    with closing(Store(Settings(home=tmp_path / "other"))) as store:
+def test_memory_does_not_grow_with_the_store(runtime, agent, backup, tmp_path):
+    for number in range(70):
+        agent.save(f"{number}.txt", random.Random(number).randbytes(200_000).hex())
+    with closing(open_store(Settings(home=tmp_path / "other"))) as store:
         tracemalloc.start()
         create_backup(runtime.store, backup)
         restore(store, backup)

@@ -1,11 +1,11 @@
 import pytest
 from sqlalchemy import text
 
-from codekeeper.store.checks import find_damage
-from codekeeper.store.engine import STORE_FILE
-from codekeeper.store.frames import pack
+from codekeeper.store.admin.backups import zstd
+from codekeeper.store.admin.checks import find_damage
+from codekeeper.store.database import STORE_FILE
 
-OF_A = "file_key = (SELECT key FROM files WHERE name = 'a.md')"
+OF_A = "subject = (SELECT key FROM files WHERE name = 'a.md')"
 DAMAGE = {
     f"UPDATE versions SET frame = :other WHERE number = 2 AND {OF_A}": "a.md: version 2 does not have its recorded hash",
     f"UPDATE versions SET frame = :noise WHERE number = 3 AND {OF_A}": "a.md: version 3 does not have its recorded hash",
@@ -13,9 +13,9 @@ DAMAGE = {
     f"DELETE FROM versions WHERE number = 3 AND {OF_A}": "a.md: the file does not agree with its newest version",
     f"DELETE FROM versions WHERE {OF_A}": "a.md: the file does not agree with its newest version",
     "UPDATE files SET lines = 1 WHERE name = 'a.md'": "a.md: the file does not agree with its newest version",
-    f"DELETE FROM events WHERE version = 3 AND {OF_A}": "a.md: the file does not agree with its last event",
-    "UPDATE note_versions SET content = :noise": "note ",
-    "DELETE FROM note_versions": "note ",
+    "DELETE FROM events WHERE version = 3 AND file_name = 'a.md'": "a.md: the file does not agree with its last event",
+    "UPDATE versions SET frame = :noise WHERE subject IN (SELECT id FROM notes)": "note ",
+    "DELETE FROM versions WHERE subject IN (SELECT id FROM notes)": "note ",
     "UPDATE users SET live_files = 7": "the counter of files says 7, and should say 2",
     "UPDATE users SET last_event = 1": "the counter of events says 1",
 }
@@ -38,8 +38,12 @@ def history(agent):
 def test_damage_is_named_although_the_texts_are_cached(runtime, history, statement):
     assert list(find_damage(runtime.store)) == []
     with runtime.store.transaction() as connection:
-        connection.execute(text(statement), {"other": pack(b"another text"), "noise": b"noise"})
-    (fault,) = find_damage(runtime.store)
+        connection.execute(text(statement), {"other": zstd.compress(b"another text"), "noise": b"noise"})
+    fault, *following = find_damage(runtime.store)
+    # Version 3 is a delta against version 2.
+    assert following == ["owner: a.md: version 3 does not have its recorded hash and size"] * (
+        "number = 2" in statement
+    )
     assert fault.startswith(f"owner: {DAMAGE[statement]}")
 
 

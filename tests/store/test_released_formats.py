@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -9,12 +10,12 @@ import pytest
 from sqlalchemy import func, select
 
 from codekeeper.auth.passwords import sign_in_by_password
-from codekeeper.auth.tokens import identify
+from codekeeper.core.access import local_actor, token_actor
+from codekeeper.core.runtime import Runtime
 from codekeeper.server.stdio import local_server
-from codekeeper.services.runtime import Runtime
-from codekeeper.store import schema
-from codekeeper.store.checks import find_damage
-from codekeeper.store.engine import STORE_FILE
+from codekeeper.store.admin.checks import find_damage
+from codekeeper.store.admin.schema import TABLES
+from codekeeper.store.database import REVISION, STORE_FILE
 from tests.agents import connected
 from tests.commands import CommandLine, tree
 from tests.stores.sample import ON_DISK, PASSWORD
@@ -33,16 +34,26 @@ def known_part(answer, expected):
     return answer
 
 
+def rows_today(counts):
+    """A sample's counts of rows, by the tables that hold them now."""
+    today = Counter()
+    for table, count in counts.items():
+        today[{"note_versions": "versions", "arrivals": "backup_ids", "imports": "disk_copies"}.get(table, table)] += (
+            count
+        )
+    return today
+
+
 def assert_whole(settings, sample, scratch):
     expected = json.loads(gzip.decompress((sample / "expected.json.gz").read_bytes()))
     with closing(Runtime(settings)) as runtime:
         assert list(find_damage(runtime.store)) == []
         with runtime.store.connect() as connection:
-            for name, count in expected["rows"].items():
-                assert connection.scalar(select(func.count()).select_from(schema.metadata.tables[name])) == count
-        assert [identify(runtime.store, secret).budget for secret in expected["secrets"]] == [9_000, 9_000]
+            for name, count in rows_today(expected["rows"]).items():
+                assert connection.scalar(select(func.count()).select_from(TABLES[name])) == count
+        assert [token_actor(runtime, secret).budget for secret in expected["secrets"]] == [9_000, 9_000]
         assert sign_in_by_password(runtime.store, "owner", PASSWORD, "127.0.0.1")
-        with connected(local_server(runtime, runtime.local_caller(via="test"))) as agent:
+        with connected(local_server(local_actor(runtime, via="test"))) as agent:
             for read in expected["reads"]:
                 assert known_part(agent.send(read), read["answer"]) == read["answer"]
             assert agent.ok("append_file", file_name="מסמכים/plan.md", content="more")["file"]["version"] == 14
@@ -51,7 +62,7 @@ def assert_whole(settings, sample, scratch):
 
 
 def test_todays_format_has_a_sample():
-    assert SAMPLES[-1].name == schema.REVISION, "run scripts/sample-store"
+    assert SAMPLES[-1].name == REVISION, "run scripts/sample-store"
 
 
 @each_sample

@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import func, select, update
 
 from codekeeper import Keeper, Refusal
-from codekeeper.store import schema
-from codekeeper.store.engine import STORE_FILE
+from codekeeper.store.admin.schema import TABLES
+from codekeeper.store.database import REVISION, STORE_FILE
 
 on_sqlite = pytest.mark.database("sqlite")
 
@@ -18,27 +18,42 @@ def noise(lines):
 
 
 def frames(runtime):
-    """Each version's keyframe and stored size."""
-    versions = schema.versions.c
+    """Each version's base and stored size."""
+    versions = TABLES["versions"].c
     with runtime.store.connect() as connection:
-        return connection.execute(
-            select(versions.keyframe, func.length(versions.frame)).order_by(versions.number)
-        ).all()
+        return connection.execute(select(versions.base, func.length(versions.frame)).order_by(versions.number)).all()
 
 
-def test_a_new_keyframe_starts_when_the_deltas_outweigh_the_last(agent, runtime):
+def test_every_version_is_a_few_deltas_from_a_keyframe(agent, runtime):
     texts = [noise(200)]
     agent.save("a", texts[0])
     for n in range(60):
         agent.ok("edit_file", file_name="a", old_string=f"line {n} ", new_string=f"שורה {n * n} ")
         texts.append(texts[-1].replace(f"line {n} ", f"שורה {n * n} "))
     stored = frames(runtime)
-    keyframes = {keyframe for keyframe, _ in stored}
-    assert 1 < len(keyframes) < 6
-    for keyframe in keyframes:
-        assert sum(size for base, size in stored if base == keyframe) <= 2 * stored[keyframe - 1][1]
+    steps = {None: 0}
+    for number, (base, _) in enumerate(stored, 1):
+        steps[number] = steps[base] + 1
+    assert max(steps.values()) <= 10
+    assert sum(size for _, size in stored) < 3 * stored[0][1]
     runtime.store.contents.clear()
     assert [agent.text("a", version=number) for number in range(61, 0, -1)] == texts[::-1]
+
+
+@on_sqlite
+def test_a_log_that_only_grows_is_stored_a_few_times_over_and_a_rewrite_ends_the_chain(agent, runtime):
+    lines = noise(3_000).splitlines(keepends=True)
+    agent.save("log", lines[0])
+    for first in range(1, len(lines), 15):
+        agent.ok("append_file", file_name="log", content="".join(lines[first : first + 15]))
+    agent.save(
+        "log", noise(3_001), expected_content_sha256=agent.ok("get_file", file_name="log")["file"]["content_sha256"]
+    )
+    *appends, (base, whole) = frames(runtime)
+    assert base is None
+    assert sum(size for _, size in appends) < 5 * whole
+    runtime.store.contents.clear()
+    assert agent.text("log", version=len(appends)) == "".join(lines)
 
 
 @on_sqlite
@@ -54,7 +69,7 @@ def test_a_small_edit_of_a_large_file_is_a_small_delta(agent, runtime):
 def test_a_damaged_version_is_never_served_and_never_looks_missing(agent, runtime, frame):
     agent.save("a", "text")
     with runtime.store.transaction() as connection:
-        connection.execute(update(schema.versions).values(frame=frame))
+        connection.execute(update(TABLES["versions"]).values(frame=frame))
     runtime.store.contents.clear()
     assert agent.call("get_file", file_name="a")["error"] == "storage_unavailable"
 
@@ -69,7 +84,7 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(runtime, setting
         with pytest.raises(Refusal, match=r"store_too_new: .*9999.*Upgrade CodeKeeper"):
             Keeper(**settings.model_dump(exclude_unset=True))
     finally:
-        stamp(schema.REVISION)
+        stamp(REVISION)
 
 
 def test_the_first_use_makes_a_private_durable_store(tmp_path):

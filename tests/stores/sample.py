@@ -14,16 +14,19 @@ from codekeeper import Refusal
 from codekeeper.auth import passwords, sessions
 from codekeeper.auth.oauth.grants import mint
 from codekeeper.auth.tokens import issue_token
-from codekeeper.moving_in import import_backup
+from codekeeper.clock import now
+from codekeeper.core import accounts, edits
+from codekeeper.core.access import Actor, local_actor
+from codekeeper.core.repo_admin import RepoAdmin
+from codekeeper.core.runtime import Runtime
 from codekeeper.server.stdio import local_server
-from codekeeper.services.repo_admin import RepoAdmin
-from codekeeper.services.runtime import Runtime
 from codekeeper.settings import Settings
-from codekeeper.store import accounts, clients, grants, instructions, schema, targets, uploads
-from codekeeper.store.backups import create_backup
-from codekeeper.store.columns import new_id, now
-from codekeeper.store.engine import STORE_FILE
-from codekeeper.store.purging import erase_deleted_rows
+from codekeeper.store.admin.backups import create_backup
+from codekeeper.store.admin.purges import erase_deleted_rows
+from codekeeper.store.admin.schema import TABLES
+from codekeeper.store.columns import metadata, new_id
+from codekeeper.store.database import REVISION, STORE_FILE
+from codekeeper.store.identity.oauth import Client, Grant, add_client, add_grant
 from tests import backup_zips
 from tests.agents import connected
 from tests.commands import CommandLine, plant
@@ -49,7 +52,7 @@ def write_files(agent, runtime, scratch):
     cli.ok("purge", "purged.txt", "--yes")
     cli.ok("import", plant(scratch / "folder", ON_DISK))
     (scratch / "old.zip").write_bytes(backup_zips.zipped(backup_zips.TYPICAL))
-    import_backup(runtime.store, runtime.local_caller(via="import").author, scratch / "old.zip")
+    cli.ok("import", scratch / "old.zip")
 
 
 def write_notes(agent, admin, scratch):
@@ -72,19 +75,20 @@ def write_credentials(runtime, owner):
         passwords.sign_in_by_password(store, owner.name, "a wrong password", "192.0.2.1")
     sessions.start_session(store, owner)
     sessions.issue_link(store, owner, "https://keeper.example")
-    runtime.rates.charge(owner.id)
-    with store.writing(runtime.local_caller(via="cli").author) as writer:
-        instructions.set_standing_instructions(writer, "ענה בעברית")
-        uploads.add_upload(writer, b"waiting")
-        targets.add_target(writer, "JSON", "json://hooks.example/codekeeper")
-        client = clients.Client(new_id(), "Connector", ("https://client.example/callback",))
-        clients.add_client(writer.connection, client)
+    actor = Actor(runtime, owner, "web", credential="a browser", is_agent=False)
+    accounts.set_instructions(actor, "ענה בעברית")
+    accounts.add_notify_target(actor, "json://hooks.example/codekeeper")
+    edits.upload(actor, b"waiting")
+    with store.transaction() as connection:
+        connection.execute(TABLES["rate_windows"].insert().values(user_id=owner.id, ends_at=now(), leased=1))
+        client = Client(new_id(), "Connector", ("https://client.example/callback",))
+        add_client(connection, client)
         ends = now() + CENTURY
-        grant = grants.Grant(
+        grant = Grant(
             new_id(), owner.id, client.id, client.name, *client.redirect_uris, "", True, 9_000, now(), now(), ends
         )
-        grants.add_grant(writer.connection, grant)
-        access = mint(writer.connection, grant, "access", ends)
+        add_grant(connection, grant)
+        access = mint(connection, grant, "access", ends)
     return [access, issue_token(store, owner, name="sample", max_bytes=9_000)[1]]
 
 
@@ -97,6 +101,7 @@ def read_everything(agent):
 
     read("list_files", trashed=True)
     read("list_changes", since="2000-01-01")
+    read("list_changes", since="2000-01-01", all_kinds=True)
     notes = read("list_repo_notes", repo_name="project", repo_path="docs/guide.md")["notes"][:]
     for file in read("list_files")["files"]:
         notes += read("list_notes", file_name=file["file_name"])["notes"]
@@ -114,16 +119,15 @@ def read_everything(agent):
 
 def write_sample(folder):
     with tempfile.TemporaryDirectory() as name, closing(Runtime(Settings(home=Path(name) / "home"))) as runtime:
-        scratch, caller = Path(name), runtime.local_caller(via="sample")
-        with runtime.store.transaction() as connection:
-            accounts.add_user(connection, "dana")
-        with connected(local_server(runtime, caller), "sample") as agent:
+        scratch, caller = Path(name), local_actor(runtime, via="sample")
+        accounts.add_user(caller, "dana")
+        with connected(local_server(caller), "sample") as agent:
             write_files(agent, runtime, scratch)
-            write_notes(agent, RepoAdmin(runtime, caller.user), scratch)
+            write_notes(agent, RepoAdmin(caller), scratch)
             expected = {"secrets": write_credentials(runtime, caller.user), "reads": read_everything(agent)}
         runtime.usage.flush()
         with runtime.store.connect() as connection:
-            tables = schema.metadata.sorted_tables
+            tables = metadata.sorted_tables
             expected["rows"] = {
                 table.name: connection.scalar(select(func.count()).select_from(table)) for table in tables
             }
@@ -136,7 +140,7 @@ def write_sample(folder):
 
 
 if __name__ == "__main__":
-    target = Path(__file__).parent / schema.REVISION
+    target = Path(__file__).parent / REVISION
     if target.exists():
-        sys.exit(f"Format {schema.REVISION} has its sample, which must stay as its release wrote it.")
+        sys.exit(f"Format {REVISION} has its sample, which must stay as its release wrote it.")
     write_sample(target)

@@ -2,9 +2,6 @@ from unittest.mock import ANY
 
 import pytest
 
-from codekeeper.store import collection_items, collections, writes
-from codekeeper.store.database import Author
-from codekeeper.store.labels import Labels
 from tests import worst
 from tests.agents import rejoin
 from tests.notes import WORST_LABEL
@@ -101,13 +98,12 @@ def test_bad_input_and_another_users_collection_are_refused(agent, connect):
 
 
 @pytest.fixture
-def folders(runtime, user):
+def folders(agent):
     """Those of a collection that has more than one answer holds."""
     folders = [f"{index:02}{WORST_FOLDER[2:]}" for index in range(40)]
-    with runtime.store.writing(Author(user().id, "test")) as writer:
-        collection = collections.create_collection(writer, WORST_LABEL, worst.DESCRIPTION)
-        for folder in reversed(folders):
-            collection_items.add_item(writer, collection, writes.create(writer, folder[:2], "x"), folder)
+    it = new_collection(agent, WORST_LABEL, description=worst.DESCRIPTION)
+    for folder in reversed(folders):
+        agent.ok("add_to_collection", **it, file_name=agent.save(folder[:2], "x")["file_name"], folder=folder)
     return folders
 
 
@@ -132,12 +128,10 @@ def test_get_collection_fits_in_the_worst_case(agent, small, folders):
 
 
 @sqlite_only
-def test_get_collection_items_fits_in_the_worst_case(runtime, user, small):
+def test_get_collection_items_fits_in_the_worst_case(described, small):
     it, description = new_collection(small), worst.DESCRIPTION * 10
-    with runtime.store.writing(Author(user().id, "test")) as writer:
-        for name in (worst.NAME, "b"):
-            writes.create(writer, name, "x", Labels(description=description))
     for name in (worst.NAME, "b"):
+        described(name, "x", description)
         small.ok("add_to_collection", **it, file_name=name, folder=WORST_FOLDER, note=worst.DESCRIPTION)
     rows = small.rows("items", "get_collection_items", **it, folder=WORST_FOLDER + " " * 9_000)
     assert [row["file_name"] for row in rows] == [worst.NAME, "b"]

@@ -7,14 +7,17 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import select
 
+from codekeeper import limits
+from codekeeper.core import edits
+from codekeeper.core.access import local_actor
+from codekeeper.core.runtime import Runtime
 from codekeeper.logs import JsonFormatter
-from codekeeper.services.runtime import Runtime
 from codekeeper.settings import Settings
-from codekeeper.store import schema, writes
-from codekeeper.store.engine import STORE_FILE
-from codekeeper.tools import tool
-from codekeeper.tools.arguments import ReadArguments, WriteArguments
-from codekeeper.tools.dispatch import dispatch, is_brief
+from codekeeper.store.admin.schema import TABLES
+from codekeeper.store.database import STORE_FILE
+from codekeeper.tools.framework import tool
+from codekeeper.tools.framework.arguments import ReadArguments, WriteArguments
+from codekeeper.tools.framework.dispatch import Reply, dispatch, dispatch_at_once
 from codekeeper.tools.registry import find_tool
 
 on_sqlite = pytest.mark.database("sqlite")
@@ -34,13 +37,13 @@ def unmeasurable(call, args: ReadArguments):
 
 
 @tool.writes("files")
-def unmeasurable_write(call, args: WriteArguments, writer):
+def unmeasurable_write(call, args: WriteArguments):
     return {"ok": True, "file": IDENTITY | {"description": "\ud800"}}
 
 
 @tool.writes("files")
-def crashing(call, args: WriteArguments, writer):
-    writes.create(writer, "half done", "text")
+def crashing(call, args: WriteArguments):
+    edits.save(call.actor, "half done", "text")
     raise ValueError(SECRET)
 
 
@@ -48,7 +51,7 @@ def crashing(call, args: WriteArguments, writer):
 def run_faulty(settings):
     """Runs a tool with a bug, on a runtime of its own: the usual one fails any test in which the net fires."""
     with closing(Runtime(Settings(**settings.model_dump(exclude_unset=True), max_answer_bytes=8_000))) as runtime:
-        yield lambda faulty: dispatch(runtime, runtime.local_caller(via="test"), faulty, {})
+        yield lambda faulty, **sent: dispatch(local_actor(runtime, via="test"), faulty, sent)
 
 
 def logged(caplog):
@@ -70,7 +73,7 @@ def test_after_a_commit_the_net_falls_back_on_the_receipt(run_faulty, caplog):
 
 
 def test_a_crash_rolls_back_and_is_logged_without_its_message(run_faulty, agent, caplog):
-    reply = run_faulty(crashing)
+    reply = run_faulty(crashing, request_id="r" * 16)
     assert (reply.outcome, reply.is_error) == ("internal_error", True)
     assert (agent.ok("list_files")["total"], agent.ok("list_changes")["changes"]) == (0, [])
     (entry,) = logged(caplog)
@@ -115,17 +118,22 @@ def test_a_call_that_is_not_allowed_is_told_what_it_lacks(connect, name, narrowe
     assert (answer["error"], lacking in answer["hint"]) == ("insufficient_scope", True)
 
 
-def test_only_a_read_that_waits_for_nothing_goes_without_a_thread(runtime, database):
-    local, read = runtime.local_caller(via="test"), find_tool("get_file")
-    remote, plain = replace(local, credential="a token"), {"file_name": "a", "lines": [1, 2]}
-    assert not is_brief(runtime, local, find_tool("delete_file"), {"file_name": "a"})
-    assert not is_brief(runtime, local, read, {"file_name": "a", "query": "x"})
+def test_only_a_small_read_that_waits_for_nothing_stays_on_the_event_loop(runtime, database, agent):
+    def at_once(actor, name="get_file", **sent):
+        reply = dispatch_at_once(actor, find_tool(name), {"file_name": "a"} | sent)
+        assert isinstance(reply, Reply) or name != "get_file" or "found" in reply().answer
+        return isinstance(reply, Reply)
+
+    agent.save("a", "x")
+    agent.save("large", "x\n" * limits.SMALL_TEXT_BYTES)
+    local = local_actor(runtime, via="test")
+    remote = replace(local, credential="a token")
+    assert not any(at_once(local, **sent) for sent in ({"name": "delete_file"}, {"query": "x"}, {"file_name": "no"}))
+    assert not at_once(local, file_name="large", lines=[1, 2])
     # Its first call has to lease a part of the rate limit, which is a write.
-    assert not is_brief(runtime, remote, read, plain)
-    for caller in (local, replace(remote, is_agent=False)):
-        assert is_brief(runtime, caller, read, plain) == (database == "sqlite")
-    dispatch(runtime, remote, read, plain)
-    assert is_brief(runtime, remote, read, plain) == (database == "sqlite")
+    assert not at_once(remote)
+    for actor in (local, replace(remote, is_agent=False), remote):
+        assert at_once(actor, lines=[1, 2]) == (database == "sqlite")
 
 
 def test_each_call_is_recorded_with_its_read_mode(small, runtime):
@@ -135,7 +143,7 @@ def test_each_call_is_recorded_with_its_read_mode(small, runtime):
         small.call("get_file", file_name="a.md", **mode)
     runtime.usage.flush()
     with runtime.store.connect() as connection:
-        rows = connection.execute(select(schema.usage)).all()
+        rows = connection.execute(select(TABLES["usage"])).all()
     assert [(row.read_mode, row.outcome, row.cut) for row in rows] == [
         (None, "ok", False),
         ("full", "answer_too_large", True),

@@ -12,7 +12,7 @@ FILES = {"docs/guide.md": GUIDE, "docs/api/index.rst": "API\n===\n", "docs/conf.
 
 @pytest.fixture
 def reader(connect):
-    return connect("dana", budget=8_000)
+    return connect("dana", max_bytes=8_000)
 
 
 @pytest.mark.database("sqlite", "postgresql")

@@ -4,9 +4,6 @@ import re
 import pytest
 from inline_snapshot import snapshot
 
-from codekeeper.store import writes
-from codekeeper.store.database import Author
-from codekeeper.store.labels import Labels
 from tests import worst
 from tests.agents import rejoin
 
@@ -17,17 +14,6 @@ GUIDE = "# Guide\nintro\n## K1. Locks\none\n### Detail\ntwo\n## K10. Queues\nthr
 
 def without_file(answer):
     return {key: value for key, value in answer.items() if key != "file"}
-
-
-@pytest.fixture
-def described(runtime, user):
-    """Saves a file with a description of any length, as an import does."""
-
-    def described(name, text, description, tags=()):
-        with runtime.store.writing(Author(user().id, "import")) as writer:
-            writes.create(writer, name, text, Labels(description=description, tags=tuple(tags)))
-
-    return described
 
 
 def test_a_whole_read_has_the_text_and_its_metadata(agent):

@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
-from codekeeper.store import schema
-from codekeeper.store.columns import now
+from codekeeper.clock import now
+from codekeeper.store.admin.schema import TABLES
 from tests import worst
 
 on_sqlite = pytest.mark.database("sqlite")
@@ -125,7 +125,7 @@ def test_without_a_cursor_the_feed_starts_at_the_latest_or_at_a_time(agent, runt
     save_versions(agent, "a", *map(str, range(1, 31)))
     with runtime.store.transaction() as connection:
         connection.execute(
-            update(schema.events).where(schema.events.c.number <= 27).values(at=now() - timedelta(days=2))
+            update(TABLES["events"]).where(TABLES["events"].c.number <= 27).values(at=now() - timedelta(days=2))
         )
     assert [change["version"] for change in agent.ok("list_changes")["changes"]] == list(range(11, 31))
     yesterday = (now() - timedelta(days=1)).date().isoformat()
@@ -166,7 +166,7 @@ class TestRetries:
         agent.save("a", "start")
         agent.ok("append_file", file_name="a", content="x", request_id=KEY)
         with runtime.store.transaction() as connection:
-            connection.execute(update(schema.retries).values(created_at=now() - timedelta(hours=hours)))
+            connection.execute(update(TABLES["retries"]).values(created_at=now() - timedelta(hours=hours)))
         agent.ok("append_file", file_name="a", content="x", request_id=KEY)
         assert agent.text("a") == text
 
@@ -181,7 +181,7 @@ class TestRetries:
 @pytest.fixture
 def heavy(connect):
     """An agent at the smallest budget, with the longest name, and a file that has the longest of everything."""
-    agent = connect(client="😀" * 500, budget=8_000)
+    agent = connect(client="😀" * 500, max_bytes=8_000)
     agent.save(worst.NAME, "\x01" * 9_000, **worst.LABELS)
     for _ in range(29):
         agent.ok("append_file", file_name=worst.NAME, content="\x01" * 100)

@@ -4,9 +4,10 @@ import httpx2
 import pytest
 from sqlalchemy import select
 
+from codekeeper.core.access import local_actor
+from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.server.routes import AGENT_ROUTES
-from codekeeper.services.repo_admin import RepoAdmin
-from codekeeper.store import schema
+from codekeeper.store.columns import metadata
 from codekeeper.tools.registry import TOOLS
 from tests.agents import over_http
 from tests.worlds import PRIVATE, World
@@ -22,7 +23,7 @@ def world(agent, runtime, tmp_path):
 
 def rows(runtime):
     with runtime.store.connect() as connection:
-        tables = [table for table in schema.metadata.sorted_tables if table.name not in BOOKKEEPING]
+        tables = [table for table in metadata.sorted_tables if table.name not in BOOKKEEPING]
         return {(table.name, *row) for table in tables for row in connection.execute(select(table))}
 
 
@@ -58,7 +59,7 @@ def test_a_token_that_only_reads_changes_nothing(world, runtime, url, token):
 @pytest.mark.database("sqlite")
 def test_the_same_arguments_do_work_for_their_owner(world, agent, runtime, user):
     """Without this, the walks above could pass on arguments that are merely invalid."""
-    RepoAdmin(runtime, user()).change("project", docs_folder=".")
+    RepoAdmin(local_actor(runtime, via="test")).change("project", docs_folder=".")
     for tool in TOOLS.values():
         answers = [agent.call(tool.name, **arguments) for arguments in world.argument_sets(tool.schema)]
         assert any("error" not in answer for answer in answers), (tool.name, answers)

@@ -3,9 +3,7 @@ import json
 import pytest
 from sqlalchemy import select
 
-from codekeeper.store import schema, writes
-from codekeeper.store.database import Author
-from codekeeper.store.labels import Labels
+from codekeeper.store.admin.schema import TABLES
 from tests import worst
 
 
@@ -101,8 +99,12 @@ def test_a_description_changes_without_a_version_and_its_event_keeps_the_old_one
     assert agent.ok("get_file", file_name="a")["file"]["description_age_versions"] == 0
     assert agent.ok("update_file_description", file_name="a", description="new")["unchanged"]
     with runtime.store.connect() as connection:
-        previous = connection.scalars(select(schema.events.c.previous).order_by(schema.events.c.number)).all()
-    assert [text and json.loads(text) for text in previous] == [None, None, {"description": "old", "tags": ["t"]}]
+        previous = connection.scalars(select(TABLES["events"].c.previous).order_by(TABLES["events"].c.number)).all()
+    assert [text and json.loads(text) for text in previous] == [
+        None,
+        {"version": 1},
+        {"description": "old", "described_at_version": 1, "tags": ["t"]},
+    ]
 
 
 @pytest.mark.database("sqlite")
@@ -119,10 +121,9 @@ def test_blank_clears_a_description_and_null_leaves_it(agent):
 
 
 @pytest.fixture
-def imported(runtime, user):
-    with runtime.store.writing(Author(user().id, "import")) as writer:
-        for n in range(3):
-            writes.create(writer, f"{worst.NAME[:-1]}{n}", "x", Labels("😀" * 50, "\x01" * 9_000, tuple(worst.TAGS)))
+def imported(described):
+    for n in range(3):
+        described(f"{worst.NAME[:-1]}{n}", "x", "\x01" * 9_000, worst.TAGS, "😀" * 50)
     return f"{worst.NAME[:-1]}0"
 
 

@@ -227,10 +227,10 @@ def test_a_continued_read_stays_on_its_version(small):
     assert text_from(small, first) == "שורה\n" * 4_000
 
 
-def test_the_quota_holds_when_creates_and_restores_race(runtime, user, connect):
+def test_the_quota_holds_when_creates_and_restores_race(agent, connect):
     agents = [connect() for _ in range(4)]
     board = default_board(agents[0])
-    trashed = fill_board(runtime, user(), ["x"] * 200)[:4]
+    trashed = fill_board(agent, ["x"] * 200)[:4]
     for note_id in trashed:
         agents[0].ok("delete_note", note_id=note_id)
 
@@ -256,13 +256,14 @@ def test_a_restore_onto_a_title_in_use_is_refused(agent):
 
 @sqlite_only
 @pytest.mark.parametrize("budget", [8_000, 256_000])
-def test_200_long_hebrew_notes_are_all_reached_by_next(runtime, user, connect, budget):
+def test_200_long_hebrew_notes_are_all_reached_by_next(runtime, agent, connect, budget):
     texts = [f"{index:03}" + "א" * 19_997 for index in range(200)]
-    fill_board(runtime, user(), texts)
-    agent = connect(budget=budget)
+    fill_board(agent, texts)
+    agent = connect(max_bytes=budget)
     board = default_board(agent)
     reads = []
-    event.listen(runtime.store.engine, "before_cursor_execute", lambda *sent: reads.append("content" in sent[2]))
+    runtime.store.contents.clear()
+    event.listen(runtime.store.engine, "before_cursor_execute", lambda *sent: reads.append("frame" in sent[2]))
 
     refusal = agent.call("list_board_notes", board_id=board)
     assert (refusal["error"], refusal["max"]) == ("answer_too_large", budget)
@@ -274,8 +275,8 @@ def test_200_long_hebrew_notes_are_all_reached_by_next(runtime, user, connect, b
     assert [text_of_row(agent, row) for answer in agent.follow(first) for row in answer["notes"]] == texts
 
 
-def test_writes_between_pages_skip_and_repeat_no_note(runtime, user, small):
-    ids = fill_board(runtime, user(), ["x" * 3_000] * 6)
+def test_writes_between_pages_skip_and_repeat_no_note(agent, small):
+    ids = fill_board(agent, ["x" * 3_000] * 6)
     first = small.send(small.call("list_board_notes", board_id=default_board(small))["next"])
     small.ok("delete_note", note_id=ids[0])
     for note_id in (ids[1], ids[4]):
@@ -309,7 +310,7 @@ def test_search_finds_titles_and_on_request_the_current_text(agent):
 
 
 def test_a_search_keeps_its_order_under_writes(runtime, user, agent):
-    ids = fill_board(runtime, user(), ["needle"] * 120)
+    ids = fill_board(agent, ["needle"] * 120)
     first = agent.call("search_notes", query="needle", search_content=True, limit=50)
     assert (first["count"], first["truncation_reason"]) == (50, "max_results")
     for note_id in (ids[0], ids[-1]):
@@ -405,8 +406,8 @@ def test_list_notes_fits_in_the_worst_case(small, heavy):
 
 
 @sqlite_only
-def test_list_board_notes_fits_in_the_worst_case(runtime, user, small):
-    ids = fill_board(runtime, user(), ["\x01" * 1_300] * 30, title=lambda index: f"{index:02}{WORST_LABEL[2:]}")
+def test_list_board_notes_fits_in_the_worst_case(agent, small):
+    ids = fill_board(agent, ["\x01" * 1_300] * 30, title=lambda index: f"{index:02}{WORST_LABEL[2:]}")
     for include_content in (True, False):
         board = {"board_id": default_board(small) + " " * 9_000, "include_content": include_content}
         assert [row["id"] for row in small.rows("notes", "list_board_notes", **board)] == ids

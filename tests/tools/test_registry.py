@@ -3,7 +3,7 @@ import json
 import pytest
 from mcp import MCPError
 
-from codekeeper.auth.caller import TOOLSETS
+from codekeeper.core.access import TOOLSETS
 from codekeeper.tools.registry import TOOLS
 
 pytestmark = pytest.mark.database("sqlite")
@@ -48,7 +48,7 @@ def test_the_instructions_fit_and_name_only_tools_that_are_there(connect):
 
 def test_every_tool_declares_the_smallest_budget_that_applies(connect):
     assert connect().budget == 256_000
-    assert connect(budget=9_000).budget == 9_000
+    assert connect(max_bytes=9_000).budget == 9_000
 
 
 def test_a_reader_neither_sees_nor_can_call_what_writes(connect):

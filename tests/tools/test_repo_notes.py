@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from codekeeper.services.repo_admin import RepoAdmin
-from codekeeper.store import repos
+from codekeeper.core.access import local_actor
+from codekeeper.core.repo_admin import RepoAdmin
+from codekeeper.store.admin.repos import find_repo, update_repo
 from tests import worst
 from tests.notes import WORST_LABEL, WORST_TEXT, text_from, text_of_row
 from tests.origins import Origin
@@ -24,7 +25,7 @@ def origin(tmp_path):
 
 @pytest.fixture(autouse=True)
 def admin(runtime, user, origin):
-    admin = RepoAdmin(runtime, user())
+    admin = RepoAdmin(local_actor(runtime, via="test"))
     admin.add("app", origin.url)
     return admin
 
@@ -88,7 +89,7 @@ def test_a_note_is_hidden_while_its_file_cannot_be_read(runtime, connect, admin)
     admin.share("app", ["dana"])
     assert all(ways_in())
     with runtime.store.transaction() as connection:
-        repos.update_repo(connection, replace(repos.find_repo(connection, "app"), secret_patterns=("main.*",)))
+        update_repo(connection, replace(find_repo(connection, "app"), secret_patterns=("main.*",)))
     assert not any(ways_in())
 
 

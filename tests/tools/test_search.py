@@ -6,8 +6,6 @@ from contextlib import closing
 import pytest
 
 from codekeeper import Keeper, limits
-from codekeeper.services.upkeep import compact_corpora
-from codekeeper.store import purging
 from tests import worst
 from tests.mirrors import NAME, PATH, REF
 from tests.origins import Symlink
@@ -62,12 +60,11 @@ def test_a_write_by_any_process_is_found_by_the_very_next_search(agent, settings
         assert found(agent, "new") == ["b"]
 
 
-def test_a_file_that_was_purged_since_the_last_search_is_gone(agent, runtime):
+def test_a_file_that_was_purged_since_the_last_search_is_gone(agent, cli):
     agent.save("a", "word")
     assert found(agent, "word") == ["a"]
     agent.ok("delete_file", file_name="a")
-    with runtime.store.writing(runtime.local_caller(via="test").author) as writer:
-        purging.purge(writer, purging.trash_of(writer))
+    cli.ok("purge", "--yes")
     agent.save("b", "word")
     assert found(agent, "word") == ["b"]
 
@@ -107,7 +104,7 @@ def test_a_corpus_is_compacted_and_may_be_deleted(agent, runtime):
     assert len(found(agent, "needle")) == 3
     for name in "bc":
         agent.ok("delete_file", file_name=name)
-    compact_corpora(runtime)
+    runtime.compact_corpora()
     (corpus,) = (runtime.settings.home / "search").rglob("corpus")
     assert corpus.stat().st_size < 3 * limits.MIB
     shutil.rmtree(runtime.settings.home / "search")

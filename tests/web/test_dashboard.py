@@ -1,8 +1,8 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from codekeeper.store.columns import now
-from codekeeper.store.usage import Usage
+from codekeeper.clock import now
+from codekeeper.store.admin.usage import Usage
 
 
 def test_the_dashboard_adds_up_the_calls_of_its_period(runtime, user, visitor):

@@ -7,8 +7,10 @@ from sqlalchemy import select
 
 from codekeeper import create_app
 from codekeeper.auth.tokens import issue_token
-from codekeeper.store import grants, schema
-from codekeeper.web.pages import Endpoint
+from codekeeper.store.admin.schema import TABLES
+from codekeeper.store.columns import metadata
+from codekeeper.store.identity.oauth import list_grants
+from codekeeper.web.framework.pages import Endpoint
 from tests.browser import Document
 from tests.connectors import Connector
 
@@ -45,7 +47,7 @@ class Site:
         return f"{route.format(**self.ids)}?{urlencode(query)}"
 
     def rows(self, everyones=False):
-        tables = [table for table in schema.metadata.sorted_tables if table is not schema.usage]
+        tables = [table for table in metadata.sorted_tables if table is not TABLES["usage"]]
         with self._store.connect() as connection:
             every = {tuple(row) for table in tables for row in connection.execute(select(table))}
         return {row for row in every if everyones or self._owned.intersection(row)}
@@ -83,7 +85,7 @@ class Site:
         self._connector = Connector(self.owner.http, client_name=HOSTILE["client"])
         self._connector.tokens()
         with self._store.connect() as connection:
-            (grant,) = grants.list_grants(connection, owner.id)
+            (grant,) = list_grants(connection, owner.id)
         return {"token_id": token.id, "grant_id": grant.id}
 
 

@@ -4,7 +4,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.routing import Route, Router
 
 from codekeeper.auth.passwords import set_password
-from codekeeper.auth.tokens import identify
+from codekeeper.core.access import token_actor
 from tests.connectors import Connector, query_of
 from tests.servers import serving
 
@@ -84,7 +84,7 @@ def test_a_token_is_made_copied_and_revoked_by_keyboard_at_phone_width(page, run
     page.keyboard.press("Enter")
     page.locator("#secret").get_by_role("button", name="Copy").press("Enter")
     page.get_by_text("Copied").wait_for()
-    assert identify(runtime.store, page.evaluate("navigator.clipboard.readText()")).via == "laptop"
+    assert token_actor(runtime, page.evaluate("navigator.clipboard.readText()")).via == "laptop"
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     page.get_by_role("link", name="Done").press("Enter")
     page.once("dialog", lambda dialog: dialog.accept())
@@ -113,5 +113,5 @@ def test_a_person_signs_in_chooses_and_lands_back_at_the_client(signed_out_page,
         page.get_by_role("button", name="Allow").click()
         page.get_by_text("Connected").wait_for()
     returned = query_of(page.url)
-    caller = identify(runtime.store, connector.redeem(returned["code"]).json()["access_token"])
+    caller = token_actor(runtime, connector.redeem(returned["code"]).json()["access_token"])
     assert (returned["state"], caller.via, caller.can_write, caller.budget) == ("kept", NAME, False, 12345)

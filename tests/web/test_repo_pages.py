@@ -1,6 +1,6 @@
 import pytest
 
-from codekeeper.web import progress
+from codekeeper.web.framework import progress
 
 pytestmark = pytest.mark.database("sqlite")
 

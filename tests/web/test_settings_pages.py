@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from codekeeper.auth.tokens import identify
+from codekeeper.core.access import token_actor
 from tests.browser import Document
 from tests.connectors import Connector
 
@@ -21,7 +21,7 @@ def test_a_token_is_shown_once_with_its_limits_and_ends_when_revoked(visitor, ru
     assert person.submit("/settings", "/settings/tokens", max_bytes="lots").status_code == 400
     made = person.submit("/settings", "/settings/tokens", name="laptop", scope="read", max_bytes="9000", days="1")
     (secret,) = set(re.findall(r"ckmcp_[\w-]+", made.text))
-    caller = identify(runtime.store, secret)
+    caller = token_actor(runtime, secret)
     assert (caller.via, caller.can_write, caller.budget) == ("laptop", False, 9_000)
     assert (made.headers["cache-control"], secret in person.get("/settings").text) == ("no-store", False)
     person.post(action(person, "/settings", "/revoke"))

@@ -4,8 +4,8 @@ import pytest
 from codekeeper import create_app, limits
 from codekeeper.auth.passwords import set_password
 from codekeeper.auth.sessions import issue_link
-from codekeeper.store.accounts import disable_user
 from tests.browser import Document
+from tests.commands import CommandLine
 from tests.servers import serving
 
 pytestmark = pytest.mark.database("sqlite")
@@ -47,8 +47,7 @@ def test_a_copied_cookie_ends_with_sign_out(visitor):
 
 def test_disabling_a_user_ends_their_session(visitor, runtime, user):
     person, dana = visitor("dana"), user("dana")
-    with runtime.store.transaction() as connection:
-        disable_user(connection, dana)
+    CommandLine(runtime.settings).ok("user", "disable", dana.name)
     assert not is_signed_in(person)
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codekeeper.web.textarea import Textarea
+from codekeeper.web.render.textarea import Textarea
 
 texts = st.lists(st.sampled_from(["a", "ב", "\n", "\r\n", "\r", "\0", "\ufeff", "␍", "␀", "\ufffd"]), max_size=30).map(
     "".join

@@ -3,10 +3,10 @@ import pytest
 from codekeeper import limits
 from codekeeper.text.content import Content
 from codekeeper.text.match.query import Matcher
-from codekeeper.web.code import code_page
-from codekeeper.web.diffs import diff_page
-from codekeeper.web.highlighting import highlight, with_matches
-from codekeeper.web.markdown import render_markdown
+from codekeeper.web.render.code import code_page
+from codekeeper.web.render.diffs import diff_page
+from codekeeper.web.render.highlighting import highlight, with_matches
+from codekeeper.web.render.markdown import render_markdown
 from tests.browser import Document
 
 

@@ -7,8 +7,9 @@ from typing import Any, Protocol
 from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, size
 from codekeeper.answers.request import Request
 from codekeeper.outline import Outliner
+from codekeeper.text import oddities
 from codekeeper.text.content import Content
-from codekeeper.text.markup.sections import Section, parse_sections
+from codekeeper.text.markup.sections import Section, has_sections, is_markdown, parse_sections
 
 
 class Envelope(Protocol):
@@ -74,3 +75,23 @@ class Address(Mode, Protocol):
     """A mode that reads one stretch of the text, and so can also name a part to replace."""
 
     def span(self, document: Document, request: Request) -> tuple[int, int]: ...
+
+
+def warning(cause: str | None) -> Json:
+    return {"warning": cause} if cause else {}
+
+
+def structure_warning(document: Document) -> Json:
+    """For an answer that rests on the document's headings or symbols."""
+    content = document.content
+    if has_sections(document.name):
+        return warning(content.derive("odd headings", document.name, lambda: _odd_headings(document)))
+    line = document.outliner.symbols(document.name, content.text, content.sha256).unparsed_line
+    return warning(f"Parsing failed at or after line {line}: symbols may be missing or cut short." if line else None)
+
+
+def _odd_headings(document: Document) -> str | None:
+    content = document.content
+    return oddities.bare_carriage_returns(content.data) or (
+        oddities.spoilt_heading(content.text) if is_markdown(document.name) else None
+    )

@@ -1,15 +1,20 @@
-"""A saved file as answers show it."""
+"""A saved file as answers show it, and the primer, which lists the latest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
+from codekeeper import limits
 from codekeeper.answers.budget import Json, cut, timestamp
 from codekeeper.answers.document import Document
 from codekeeper.answers.paging import Item
 from codekeeper.answers.request import Place, Request
+from codekeeper.core import accounts, files
+from codekeeper.core.access import Actor
+from codekeeper.core.files import Labels
+from codekeeper.core.records import File
 from codekeeper.outline import Outliner
-from codekeeper.store.files import File
 from codekeeper.text.content import Content
+from codekeeper.text.names import as_label
 
 GET_FILE = "codekeeper_get_file"
 SHED_HINT = (
@@ -24,7 +29,7 @@ def file_row(file: File) -> Json:
         "file_name": file.name,
         "language": file.language,
         "programming_language": file.language,
-        "description": file.description,
+        **{label.name: getattr(file, label.name) for label in fields(Labels)},
         "tags": list(file.tags),
         "version": file.version,
         "file_size": file.size,
@@ -107,3 +112,31 @@ def description_document(file: File, outliner: Outliner) -> Document:
 def _document(file: File, name: str, content: Content, meta: Json, locator: Json, outliner: Outliner) -> Document:
     envelopes = [FileEnvelope(form) for form in (meta, *leaner(meta))]
     return Document(name, content, envelopes, FileEnvelope(identity(meta)), GET_FILE, locator, file.id, outliner)
+
+
+LATEST_FILES = 20
+DESCRIPTION_CHARS = 120
+
+
+def primer_for(actor: Actor) -> str:
+    """The instructions always fit whole; files follow for as long as they do."""
+    instructions = accounts.instructions(actor)
+    latest = files.latest(actor, LATEST_FILES)
+    text = "# CodeKeeper\n\n"
+    if instructions:
+        text += f"## Standing instructions\n\n{instructions}\n\n"
+    if not latest.total:
+        return text + "No files are saved yet. codekeeper_save_file saves one.\n"
+    text += f"## Latest files\n\nOf {latest.total} in all. Read one with codekeeper_get_file.\n\n"
+    for file in latest.files:
+        longer = text + _line(file)
+        if len(longer.encode()) > limits.PRIMER_BYTES:
+            break
+        text = longer
+    return text
+
+
+def _line(file: File) -> str:
+    line = f"- {file.name} (version {file.version}, {file.size} bytes, {file.updated_at:%Y-%m-%d %H:%M} UTC)"
+    description = as_label(" ".join(file.description[:DESCRIPTION_CHARS].split()), DESCRIPTION_CHARS)
+    return f"{line}: {description}\n" if description else f"{line}\n"

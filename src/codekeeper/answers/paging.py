@@ -1,12 +1,13 @@
-"""Lists: as many whole rows as fit, and a `next` for the rest."""
+"""As many whole rows of a list, or as much of a text, as fit, and a `next` for the rest."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from codekeeper.answers.budget import BYTE_BUDGET, Json, cut, first_fitting, most_that_fit, refused, size
+from codekeeper.answers.budget import BYTE_BUDGET, Json, cut, first_fitting, fitting_end, most_that_fit, refused, size
 from codekeeper.answers.request import Place, Request
+from codekeeper.refusal import Refusal
 
 # Builds the answer round these rows. It is told whether more follow.
 Shape = Callable[[list[Any], bool], Json]
@@ -73,6 +74,58 @@ def page(request: Request, items: Iterable[Item], shape: Shape, *, per_page: int
         per_page=per_page,
         next=request.next(pin, taken[0].place),
     )
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A stretch of text, cut between characters where it must be. The pieces rejoin with nothing between them."""
+
+    text: str
+    start: int
+    end: int
+    # Characters after `start` that the caller already has.
+    offset: int
+
+    def __post_init__(self) -> None:
+        if self.offset and self.start + self.offset >= self.end:
+            raise Refusal(
+                "offset_out_of_bounds", "Send an offset below total_chars.", total_chars=self.end - self.start
+            )
+
+    def fit(
+        self,
+        request: Request,
+        shape: Callable[[str], Json],
+        *,
+        pin: str,
+        max_chars: int | None = None,
+        at_line_end: bool = False,
+    ) -> Json:
+        first = self.start + self.offset
+        request = request.changed(offset=None)
+
+        def answer(content: str, stop: int, reason: str | None) -> Json:
+            if reason is None:
+                return shape(content) | {"truncated": False}
+            rest = {"next_offset": stop - self.start, "remaining_chars": self.end - stop}
+            return shape(content) | cut(reason) | rest | {"next": request.next(pin, (stop - self.start,))}
+
+        stop = self.end if max_chars is None else min(self.end, first + max_chars)
+        if stop - first <= request.budget:
+            wanted = answer(self.text[first:stop], stop, "max_chars" if stop < self.end else None)
+            if stop == first or size(wanted) <= request.budget:
+                return wanted
+        # Measured with both counts at their widest.
+        room = request.budget - size(answer("", stop, BYTE_BUDGET) | {"remaining_chars": self.end})
+        stop = max(first + 1, fitting_end(self.text, first, stop - 1, room))
+        if at_line_end:
+            stop = self.text.rfind("\n", first, stop) + 1 or stop
+        return answer(self.text[first:stop], stop, BYTE_BUDGET if stop < self.end else None)
+
+
+def resumed_offset(request: Request, offset: int = 0) -> int:
+    """The cursor's offset, else the one that was sent."""
+    return int((request.place(int) or (offset,))[0])
 
 
 def _take(items: Iterable[Item], budget: int, limit: int | None) -> list[Item]:

@@ -1,4 +1,4 @@
-"""A refusal as an answer. It fits too."""
+"""A refusal as an answer, with the way forward in an agent's terms. It fits too."""
 
 from collections.abc import Iterator
 
@@ -7,16 +7,38 @@ from codekeeper.answers.files import file_meta, leaner
 from codekeeper.answers.notes import GET_NOTE, note_meta
 from codekeeper.answers.request import link
 from codekeeper.answers.writes import leading_lines
-from codekeeper.refusal import Refusal
-from codekeeper.store.files import File
-from codekeeper.store.notes import Note
+from codekeeper.core.records import File, Note
+from codekeeper.refusal import Refusal, Remedy
 
 # Enough to see what another writer did. The whole diff is one call away.
 CHANGES_BYTES = 4_000
 
+REMEDIES: dict[Remedy, str] = {
+    "append": "Add to it with codekeeper_append_file.",
+    "delete_note": "To be rid of one, use codekeeper_delete_note.",
+    "export_as_utf8": "Change it, or use UTF-8.",
+    "find_note": "codekeeper_search_notes finds one.",
+    "list_boards": "codekeeper_list_boards shows them.",
+    "list_collections": "codekeeper_list_collections shows them.",
+    "list_files": "codekeeper_list_files shows them.",
+    "list_items": "See codekeeper_get_collection_items.",
+    "list_refs": "See codekeeper_list_repo_refs.",
+    "list_repos": "See codekeeper_list_repos.",
+    "list_tree": "See codekeeper_list_repo_tree.",
+    "name_encoding": "Name the file's encoding.",
+    "name_version": "To go back to an earlier text, send version.",
+    "resend_file": "See `changes`, and send yours again with file.content_sha256.",
+    "resend_note": "See `changes`, and send yours again with note.content_sha256.",
+    "restore_file": "codekeeper_restore_file brings it back.",
+    "restore_note": "codekeeper_restore_note brings it back.",
+    "retry": "A write may or may not have been made: send it again with the same request_id, or read first.",
+    "save_over": "Choose another; or read that file, then edit it or save over it with expected_content_sha256.",
+    "upload": "PUT the text to /api/agent/upload.",
+}
+
 
 def refusal_answer(refusal: Refusal, budget: int) -> Json:
-    answer = refused(refusal.code, refusal.hint, **refusal.details)
+    answer = refused(refusal.code, refusal.worded(REMEDIES), **refusal.details)
     if isinstance(answer.get("file"), File):
         answer["file"] = file_meta(answer["file"])
     if isinstance(answer.get("note"), Note):

@@ -1,9 +1,11 @@
 """The answer to a write. Once it has committed it says `ok`, however little room there is."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from codekeeper.answers.budget import Json, cut, first_fitting, fitting_end, size
-from codekeeper.answers.files import identity, leaner, leanest
+from codekeeper.answers.files import file_meta, identity, leaner, leanest
+from codekeeper.core.plans import Saved
 
 # Longer than any valid file name is in JSON, so that a name is kept.
 LONG_TEXT_BYTES = 2_100
@@ -21,6 +23,27 @@ def receipt(answer: Json) -> Json:
     if "files" in answer:
         kept["files"] = [identity(file) for file in answer["files"]]
     return {"ok": True, "truncated": True} | kept | ({"replayed": True} if answer.get("replayed") else {})
+
+
+def leading_lines(text: str, room: int) -> str:
+    """The start of the text, to a line end where there is one in reach."""
+    end = fitting_end(text, 0, len(text), room)
+    return text if end == len(text) else text[: text.rfind("\n", 0, end) + 1 or end]
+
+
+def saved_answer(saved: Saved, **facts: Any) -> Json:
+    """That of a write to a file's text."""
+    merged = {"merged": True} if saved.merged else {}
+    if saved.diff is not None:
+        return {"ok": True, "dry_run": True, "diff": saved.diff} | merged
+    unchanged = {} if saved.changed_text else {"unchanged": True}
+    return {"ok": True} | facts | merged | unchanged | {"file": file_meta(saved.file)}
+
+
+def moved_answer(saved: Saved, restored_version: int | None = None) -> Json:
+    """That of a rename, a deletion or a restore."""
+    restored = {} if restored_version is None else {"restored_version": restored_version}
+    return {"ok": True} | restored | {"file": file_meta(saved.file)}
 
 
 def _smaller(answer: Json) -> Iterator[Json]:
@@ -49,9 +72,3 @@ def _fit_preview(answer: Json, budget: int) -> Json:
     frame = answer | {"diff": ""} | cut() | {"diff_bytes": len(diff.encode())}
     frame["hint"] = "Preview fewer changes at a time; or write, then read it all with codekeeper_diff_file."
     return frame | {"diff": leading_lines(diff, budget - size(frame))}
-
-
-def leading_lines(text: str, room: int) -> str:
-    """The start of the text, to a line end where there is one in reach."""
-    end = fitting_end(text, 0, len(text), room)
-    return text if end == len(text) else text[: text.rfind("\n", 0, end) + 1 or end]

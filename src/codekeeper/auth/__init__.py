@@ -1,1 +1,1 @@
-"""Who is calling, and what they may do."""
+"""Who is calling: tokens, browser sessions, passwords and OAuth, and how often they may call."""

@@ -11,21 +11,15 @@ from argon2.exceptions import VerifyMismatchError
 from codekeeper import limits
 from codekeeper.auth.sessions import start_session
 from codekeeper.auth.tokens import digest
+from codekeeper.clock import now
 from codekeeper.refusal import Refusal
-from codekeeper.store import passwords
-from codekeeper.store.accounts import User, find_user
-from codekeeper.store.columns import now
 from codekeeper.store.database import Store
-from codekeeper.store.sessions import sign_out_everywhere
+from codekeeper.store.identity.credentials import add_attempt, count_attempts, remove_attempt, sign_out_everywhere
+from codekeeper.store.identity.users import User, find_user, password_hash, update_user
 
 _hasher = PasswordHasher()
 # Each hash takes 64 MiB.
 _hashing = threading.BoundedSemaphore(2)
-
-
-def has_password(store: Store, user: User) -> bool:
-    with store.connect() as connection:
-        return passwords.password_hash(connection, user.id) is not None
 
 
 def set_password(store: Store, user: User, password: str) -> None:
@@ -36,7 +30,7 @@ def set_password(store: Store, user: User, password: str) -> None:
     with _hashing:
         hashed = _hasher.hash(_as_typed_anywhere(password))
     with store.transaction() as connection:
-        passwords.set_password_hash(connection, user.id, hashed)
+        update_user(connection, user.id, password_hash=hashed)
         sign_out_everywhere(connection, user.id)
 
 
@@ -52,7 +46,7 @@ def check_password(store: Store, name: str, password: str, address: str) -> tupl
     attempt = _admit(store, digest(name), address)
     with store.connect() as connection:
         user = find_user(connection, name)
-        hashed = passwords.password_hash(connection, user.id if user else "")
+        hashed = password_hash(connection, user.id if user else "")
     if not _matches(hashed, password) or user is None or hashed is None or user.disabled_at:
         raise Refusal("wrong_password", "The name or the password is wrong.")
     _withdraw(store, attempt)
@@ -63,9 +57,9 @@ def _admit(store: Store, name_sha256: str, address: str) -> str:
     """An attempt is committed before it is counted, so that those made at once on many instances count each other."""
     window = timedelta(seconds=limits.PASSWORD_WINDOW_SECONDS)
     with store.transaction() as connection:
-        attempt = passwords.add_attempt(connection, name_sha256, address, forget_before=now() - window)
+        attempt = add_attempt(connection, name_sha256, address, forget_before=now() - window)
     with store.connect() as connection:
-        at_name, from_address = passwords.count_attempts(connection, name_sha256, address)
+        at_name, from_address = count_attempts(connection, name_sha256, address)
     if at_name > limits.PASSWORD_ATTEMPTS_PER_NAME or from_address > limits.PASSWORD_ATTEMPTS_PER_ADDRESS:
         _withdraw(store, attempt)
         hint = f"Too many attempts. Wait {window.seconds // 60} minutes, or use a link from `codekeeper login`."
@@ -75,7 +69,7 @@ def _admit(store: Store, name_sha256: str, address: str) -> str:
 
 def _withdraw(store: Store, attempt: str) -> None:
     with store.transaction() as connection:
-        passwords.remove_attempt(connection, attempt)
+        remove_attempt(connection, attempt)
 
 
 def _matches(hashed: str | None, password: str) -> bool:

@@ -1,17 +1,15 @@
-"""Signing in to the web app, and out again. `passwords` is the other way in."""
+"""Signing in to the web app with a one-time link, and out again. `passwords` is the other way in."""
 
 import secrets
 from datetime import timedelta
 
 from codekeeper import limits
-from codekeeper.auth.caller import Caller
-from codekeeper.auth.tokens import digest
+from codekeeper.auth.tokens import Credential, digest
+from codekeeper.clock import now
 from codekeeper.refusal import Refusal
-from codekeeper.store import sessions
-from codekeeper.store.accounts import User
-from codekeeper.store.columns import now
 from codekeeper.store.database import Store
-from codekeeper.store.passwords import password_hash
+from codekeeper.store.identity import credentials
+from codekeeper.store.identity.users import User, password_hash
 
 VIA = "web"
 LINK_PATH = "/sign-in/link"
@@ -21,42 +19,44 @@ def start_session(store: Store, user: User, *, if_password_is: str | None = None
     """Returns the secret for the cookie. `if_password_is` is the hash that the user was checked against."""
     secret = secrets.token_urlsafe(32)
     with store.transaction() as connection:
-        if if_password_is not in (None, password_hash(connection, user.id)):
+        if if_password_is not in (None, password_hash(connection, user.id, lock=True)):
             raise Refusal("wrong_password", "The password was changed a moment ago.")
-        sessions.add_session(connection, user.id, digest(secret), now() + timedelta(seconds=limits.SESSION_SECONDS))
+        credentials.add_session(connection, user.id, digest(secret), now() + timedelta(seconds=limits.SESSION_SECONDS))
     return secret
 
 
-def session_caller(store: Store, secret: str) -> Caller | None:
+def session_credential(store: Store, secret: str) -> Credential | None:
     """Asked of the store on every request, so the end of a session holds at once on every instance."""
     with store.connect() as connection:
-        user = sessions.session_user(connection, digest(secret))
-    return Caller(user, VIA, is_agent=False) if user else None
+        user = credentials.session_user(connection, digest(secret))
+    return Credential(user, digest(secret)[:24], VIA) if user else None
 
 
 def end_session(store: Store, secret: str) -> None:
     with store.transaction() as connection:
-        sessions.remove_session(connection, digest(secret))
+        credentials.remove_session(connection, digest(secret))
 
 
 def has_way_in(store: Store, user: User) -> bool:
     """Whether the user has a password, or a browser that is signed in."""
     with store.connect() as connection:
-        return bool(password_hash(connection, user.id)) or sessions.has_session(connection, user.id)
+        return bool(password_hash(connection, user.id)) or credentials.has_session(connection, user.id)
 
 
 def issue_link(store: Store, user: User, origin: str) -> str:
     """A URL at `origin` that signs the user in once."""
     secret = secrets.token_urlsafe(32)
     with store.transaction() as connection:
-        sessions.add_link(connection, user.id, digest(secret), now() + timedelta(seconds=limits.SIGN_IN_LINK_SECONDS))
+        credentials.add_link(
+            connection, user.id, digest(secret), now() + timedelta(seconds=limits.SIGN_IN_LINK_SECONDS)
+        )
     return f"{origin}{LINK_PATH}?key={secret}"
 
 
 def link_user(store: Store, secret: str) -> User:
     """Leaves the link as it is."""
     with store.connect() as connection:
-        user = sessions.link_user(connection, digest(secret))
+        user = credentials.link_user(connection, digest(secret))
     if user is None:
         raise _spent()
     return user
@@ -66,7 +66,7 @@ def sign_in_by_link(store: Store, secret: str) -> str:
     """Uses the link up, and returns the secret of a new session."""
     user = link_user(store, secret)
     with store.transaction() as connection:
-        if not sessions.remove_link(connection, digest(secret)):
+        if not credentials.remove_link(connection, digest(secret)):
             raise _spent()
     return start_session(store, user)
 

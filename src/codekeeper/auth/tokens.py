@@ -1,17 +1,20 @@
-"""Issuing bearer tokens, and recognising them."""
+"""Issuing bearer tokens and recognising them, and the rate limit on their calls."""
 
 import hashlib
+import math
 import secrets
+from dataclasses import dataclass
 from datetime import timedelta
 
 from codekeeper import limits
-from codekeeper.auth.caller import Caller, check_budget
+from codekeeper.clock import now
 from codekeeper.refusal import Refusal
-from codekeeper.store.accounts import User
-from codekeeper.store.columns import new_id, now
-from codekeeper.store.database import Store
-from codekeeper.store.grants import find_access
-from codekeeper.store.tokens import Token, add_token, find_token
+from codekeeper.store.columns import new_id
+from codekeeper.store.database import KeyedLock, Store
+from codekeeper.store.identity.credentials import Token, add_token, find_token
+from codekeeper.store.identity.oauth import find_access
+from codekeeper.store.identity.rates import Lease, RateWindows
+from codekeeper.store.identity.users import User
 from codekeeper.text.names import as_label
 
 PREFIX = "ckmcp_"
@@ -20,9 +23,28 @@ ACCESS_PREFIX = "ckaccess_"
 MAX_DAYS = 36_500
 
 
+@dataclass(frozen=True)
+class Credential:
+    """What a token, an OAuth grant or a browser's session stands for."""
+
+    user: User
+    id: str
+    name: str
+    can_write: bool = True
+    max_bytes: int | None = None
+
+
 def digest(secret: str) -> str:
     """A plain hash is enough: a secret of ours holds 256 random bits."""
     return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def check_budget(max_bytes: int) -> int:
+    if not limits.MIN_BUDGET_BYTES <= max_bytes <= limits.MAX_BUDGET_BYTES:
+        raise Refusal(
+            "invalid_max_bytes", f"A budget is from {limits.MIN_BUDGET_BYTES} to {limits.MAX_BUDGET_BYTES} bytes."
+        )
+    return max_bytes
 
 
 def issue_token(
@@ -54,25 +76,51 @@ def issue_token(
     return token, secret
 
 
-def identify(store: Store, secret: str) -> Caller | None:
+def identify(store: Store, secret: str) -> Credential | None:
     """Asked of the store on every request, so a revocation holds at once on every instance."""
-    if secret.startswith(ACCESS_PREFIX):
-        return _granted_caller(store, secret)
+    found = None
     with store.connect() as connection:
-        found = find_token(connection, digest(secret))
-    if found is None:
-        return None
-    token, user = found
-    if not token.is_live or user.disabled_at:
-        return None
-    return Caller(user, token.name, token.id, token.can_write, token.max_bytes or limits.MAX_BUDGET_BYTES)
+        if not secret.startswith(ACCESS_PREFIX):
+            if (own := find_token(connection, digest(secret))) and (token := own[0]).is_live:
+                found = Credential(own[1], token.id, token.name, token.can_write, token.max_bytes)
+        elif granted := find_access(connection, digest(secret)):
+            grant, user = granted
+            # The id is the grant's and not the token's, so that retry keys and runs outlast a refresh.
+            found = Credential(user, grant.id, grant.client_name, grant.can_write, grant.max_bytes)
+    return found if found and not found.user.disabled_at else None
 
 
-def _granted_caller(store: Store, secret: str) -> Caller | None:
-    with store.connect() as connection:
-        found = find_access(connection, digest(secret))
-    if found is None:
-        return None
-    grant, user = found
-    # The credential is the grant and not the token, so that retry keys outlast a refresh.
-    return None if user.disabled_at else Caller(user, grant.client_name, grant.id, grant.can_write, grant.max_bytes)
+class RateLimit:
+    """A user's minute starts with their first call. A limit of 0 is none."""
+
+    def __init__(self, store: Store, per_minute: int) -> None:
+        self._windows = RateWindows(store)
+        self._limit = per_minute
+        self._leases: dict[str, Lease] = {}
+        self._turns = KeyedLock()
+
+    def close(self) -> None:
+        self._windows.close()
+
+    def charge(self, user_id: str, weight: int = 1) -> None:
+        if not self._limit:
+            return
+        # A batch that outweighs the limit takes a whole minute's calls, rather than never being served.
+        weight = min(max(weight, 1), self._limit)
+        with self._turns[user_id]:
+            lease = self._leases.pop(user_id, Lease())
+            try:
+                if lease.ends_at <= now() or lease.held < weight <= lease.held + lease.left:
+                    lease = self._windows.renewed(user_id, lease, needed=weight, limit=self._limit)
+                if lease.held < weight:
+                    wait = max(math.ceil((lease.ends_at - now()).total_seconds()), 1)
+                    hint = "Too many calls this minute. Wait retry_after_seconds, then send it again."
+                    raise Refusal("rate_limited", hint, limit_per_minute=self._limit, retry_after_seconds=wait)
+                lease = Lease(lease.ends_at, lease.held - weight, lease.left)
+            finally:
+                self._leases[user_id] = lease
+
+    def is_leased(self, user_id: str) -> bool:
+        """Whether the next call can be charged without the store. A lease that is being renewed is not in the table."""
+        lease = self._leases.get(user_id)
+        return not self._limit or bool(lease and lease.held and lease.ends_at > now())

@@ -1,27 +1,42 @@
-"""Users and their tokens."""
+"""Users, and each one's tokens, standing instructions and notification targets."""
 
+import sys
 from datetime import datetime
 from typing import Annotated
 
 import typer
 
+from codekeeper import limits
 from codekeeper.answers.budget import Json, timestamp
-from codekeeper.auth.tokens import issue_token
-from codekeeper.cli.context import UserOption, acting_as, opened
-from codekeeper.cli.output import JsonOption, print_json, print_table, say, warn
-from codekeeper.refusal import Refusal
-from codekeeper.store import accounts, tokens
-from codekeeper.store.accounts import OWNER, User
-from codekeeper.store.tokens import Token
+from codekeeper.cli.console import (
+    JsonOption,
+    UserOption,
+    acting_as,
+    as_operator,
+    print_json,
+    print_table,
+    say,
+    standard_input,
+    warn,
+    write,
+)
+from codekeeper.cli.files import EncodingOption
+from codekeeper.core import accounts
+from codekeeper.core.records import OWNER, Token, User
+from codekeeper.text.decoding import decode
+from codekeeper.transfer.disk import read_bounded
 
 user = typer.Typer(no_args_is_help=True, help="Add, list and disable users.")
 token = typer.Typer(no_args_is_help=True, help="Create, list and revoke bearer tokens for HTTP.")
-
+instructions = typer.Typer(no_args_is_help=True, help="What the primer tells a user's agents before they start.")
+notify = typer.Typer(no_args_is_help=True, help="Tell a user when their agents write.")
 app = typer.Typer()
-app.add_typer(user, name="user")
-app.add_typer(token, name="token")
+for name, group in {"user": user, "token": token, "instructions": instructions, "notify": notify}.items():
+    app.add_typer(group, name=name)
 
 UserName = Annotated[str, typer.Argument(metavar="NAME", help="The user's name.")]
+
+TargetId = Annotated[str, typer.Argument(metavar="ID", help="As `notify list` shows it.")]
 
 
 @user.command("add")
@@ -31,8 +46,8 @@ def add_user(
     as_json: JsonOption = False,
 ) -> None:
     """Add a user, whose files and notes no other user sees."""
-    with opened() as runtime, runtime.store.transaction() as connection:
-        added = accounts.add_user(connection, name, is_admin=admin)
+    with as_operator() as actor:
+        added = accounts.add_user(actor, name, is_admin=admin)
     if as_json:
         print_json(_user_row(added))
     else:
@@ -42,8 +57,8 @@ def add_user(
 @user.command("list")
 def list_users(as_json: JsonOption = False) -> None:
     """List the users."""
-    with opened() as runtime, runtime.store.connect() as connection:
-        users = accounts.list_users(connection)
+    with as_operator() as actor:
+        users = accounts.users(actor)
     if as_json:
         print_json([_user_row(each) for each in users])
     else:
@@ -54,9 +69,25 @@ def list_users(as_json: JsonOption = False) -> None:
 @user.command("disable")
 def disable_user(name: UserName) -> None:
     """End all of a user's credentials at once. Their files and notes stay in the store."""
-    with opened() as runtime, runtime.store.transaction() as connection:
-        found = accounts.disable_unless_last_admin(connection, name)
+    with as_operator() as actor:
+        found = accounts.disable_user(actor, name)
     say(f"Disabled {found.name}.")
+
+
+@user.command("password")
+def password(name: UserName = OWNER) -> None:
+    """Set a user's password for the web app, and sign them out everywhere. It is asked for, or read from stdin."""
+    from codekeeper.core import sign_in
+
+    with acting_as(name) as actor:
+        sign_in.set_password(actor, _new_password())
+    say(f"Set the password of {actor.user.name}.")
+
+
+def _new_password() -> str:
+    if standard_input().isatty():
+        return str(typer.prompt("New password", hide_input=True, confirmation_prompt=True, err=True))
+    return decode(standard_input().read(limits.FORM_BYTES), strict=True).text.rstrip("\r\n")
 
 
 def _user_row(user: User) -> Json:
@@ -74,19 +105,17 @@ def create_token(
     user: UserOption = OWNER,
 ) -> None:
     """Print a new token, alone on stdout. It cannot be shown again."""
-    with acting_as(user) as (runtime, caller):
-        issued, secret = issue_token(
-            runtime.store, caller.user, name=name, can_write=write, max_bytes=max_bytes, days=expires
-        )
+    with acting_as(user) as actor:
+        issued, secret = accounts.create_token(actor, name=name, can_write=write, max_bytes=max_bytes, days=expires)
     say(secret)
-    warn(f"Token {issued.id} can {'read and write' if write else 'only read'} as {caller.user.name}.")
+    warn(f"Token {issued.id} can {'read and write' if write else 'only read'} as {actor.user.name}.")
 
 
 @token.command("list")
 def list_tokens(user: UserOption = OWNER, as_json: JsonOption = False) -> None:
     """List a user's tokens, without their secrets."""
-    with acting_as(user) as (runtime, caller), runtime.store.connect() as connection:
-        listed = tokens.list_tokens(connection, caller.user.id)
+    with acting_as(user) as actor:
+        listed = accounts.list_tokens(actor)
     if as_json:
         print_json([_token_row(each) for each in listed])
     else:
@@ -99,10 +128,8 @@ def revoke_token(
     token_id: Annotated[str, typer.Argument(metavar="ID", help="As `token list` shows it.")], user: UserOption = OWNER
 ) -> None:
     """End a token, at once and on every server."""
-    with acting_as(user) as (runtime, caller), runtime.store.transaction() as connection:
-        if not tokens.revoke_token(connection, caller.user.id, token_id.strip()):
-            hint = f"{caller.user.name} has no such token, or it is revoked already. See `codekeeper token list`."
-            raise Refusal("token_not_found", hint)
+    with acting_as(user) as actor:
+        accounts.revoke_token(actor, token_id)
     say("Revoked.")
 
 
@@ -122,3 +149,61 @@ def _state(token: Token) -> str:
 
 def _times(**moments: datetime | None) -> Json:
     return {name: moment and timestamp(moment) for name, moment in moments.items()}
+
+
+@instructions.command()
+def show(user: UserOption = OWNER) -> None:
+    """Print the standing instructions."""
+    with acting_as(user) as actor:
+        if text := accounts.instructions(actor):
+            write(f"{text}\n".encode())
+
+
+@instructions.command("set")
+def set_instructions(
+    file: Annotated[
+        typer.FileBinaryRead, typer.Argument(help="A text file, or - for stdin. An empty one clears them.")
+    ],
+    encoding: EncodingOption = "utf-8",
+    user: UserOption = OWNER,
+) -> None:
+    """Replace the standing instructions."""
+    text = decode(read_bounded(file), encoding, strict=True).text
+    with acting_as(user) as actor:
+        accounts.set_instructions(actor, text)
+
+
+@notify.command("add")
+def add_target(
+    url: Annotated[str, typer.Argument(help="An Apprise URL, or - to read it from stdin.")],
+    all_kinds: Annotated[bool, typer.Option("--all", help="Also tell of changes to boards and collections.")] = False,
+    user: UserOption = OWNER,
+) -> None:
+    """Add a target, and print its id. The URL holds secrets, so no command prints it."""
+    with acting_as(user) as actor:
+        say(
+            accounts.add_notify_target(actor, (sys.stdin.read() if url == "-" else url).strip(), all_kinds=all_kinds).id
+        )
+
+
+@notify.command("list")
+def list_targets(user: UserOption = OWNER) -> None:
+    """List a user's targets, each with the number of sends in a row that have failed."""
+    with acting_as(user) as actor:
+        rows = [(each.id, each.created_at, each.failures, each.service) for each in accounts.notify_targets(actor)]
+    print_table(("ID", "ADDED", "FAILURES", "SERVICE"), rows)
+
+
+@notify.command("remove")
+def remove_target(target_id: TargetId, user: UserOption = OWNER) -> None:
+    """Remove a target, with whatever it has not been sent yet."""
+    with acting_as(user) as actor:
+        accounts.remove_notify_target(actor, target_id)
+
+
+@notify.command("test")
+def try_target(target_id: TargetId, user: UserOption = OWNER) -> None:
+    """Send a target a message now. Exits with 1 if it does not arrive."""
+    with acting_as(user) as actor:
+        accounts.try_notify_target(actor, target_id)
+    say("Delivered.")

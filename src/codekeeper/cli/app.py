@@ -1,45 +1,42 @@
 """Every command, in the order of `--help`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from codekeeper import __version__
-from codekeeper.cli import (
-    accounts,
-    backups,
-    calling,
-    connect,
-    files,
-    folders,
-    grep,
-    history,
-    instructions,
-    notify,
-    purge,
-    repos,
-    serving,
-    sign_in,
-)
-from codekeeper.cli.failures import Commands
+from codekeeper.cli import accounts, backups, call, connect, files, folders, grep, history, repos, serving
+from codekeeper.cli.console import explain, warn
+from codekeeper.refusal import Refusal
+
+
+class Commands(TyperGroup):
+    """However a command fails, it says why in one line and exits with 1."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            reason = explain(refusal)
+        except BrokenPipeError:
+            raise  # The reader has what it wanted, and Typer ends quietly.
+        except OSError as error:
+            reason = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+        except Exception as error:
+            # The store's library wraps the error of a value that it could not encode.
+            if not isinstance(error.__cause__ or error, UnicodeEncodeError):
+                raise
+            reason = "An argument or a setting holds bytes that are not UTF-8."
+        warn(f"codekeeper: {reason}")
+        raise typer.Exit(1)
+
 
 app = typer.Typer(
     cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-app.add_typer(serving.app)
-app.add_typer(sign_in.app)
-app.add_typer(connect.app)
-app.add_typer(folders.app)
-app.add_typer(files.app)
-app.add_typer(grep.app)
-app.add_typer(history.app)
-app.add_typer(purge.app)
-app.add_typer(calling.app)
-app.add_typer(repos.app)
-app.add_typer(accounts.app)
-app.add_typer(instructions.app, name="instructions")
-app.add_typer(notify.app, name="notify")
-app.add_typer(backups.app)
+for group in (serving, connect, folders, files, grep, history, call, repos, accounts, backups):
+    app.add_typer(group.app)
 
 
 def _show_version(wanted: bool) -> None:

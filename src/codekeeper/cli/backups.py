@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.cli.context import opened
-from codekeeper.cli.output import say
+from codekeeper.cli.console import as_operator, say
+from codekeeper.core import admin
 from codekeeper.refusal import Refusal
 
 app = typer.Typer()
@@ -21,38 +21,27 @@ def create(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write everything, with all history, as it is at one instant. Servers can keep running."""
-    from codekeeper.store.backups import create_backup
-
     if file.exists() and not (force and file.is_file()):
         raise Refusal("file_exists", f"{file} exists. Choose another name; --force replaces an ordinary file.")
-    with opened() as runtime:
-        try:
-            counts = create_backup(runtime.store, file)
-        except OSError as error:
-            raise Refusal("backup_failed", f"Cannot write {file}: {error.strerror}.") from None
+    with as_operator() as actor:
+        counts = admin.back_up(actor, file)
     say(f"Backed up to {file} ({_summary(counts)})")
 
 
 @backup.command()
 def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The file to read.")]) -> None:
     """Fill an empty store, SQLite or PostgreSQL, from a backup of either."""
-    from codekeeper.store.backups import restore_backup
-
-    if not file.is_file():
-        raise Refusal("not_a_file", "A backup is read twice, so it cannot come from a pipe. Save it as a file first.")
-    with opened() as runtime, file.open("rb") as source:
-        counts = restore_backup(runtime.store, source)
+    with as_operator() as actor:
+        counts = admin.restore(actor, file)
     say(f"Restored from {file} ({_summary(counts)})")
 
 
 @app.command()
 def check() -> None:
     """Verify every version's hash, and that the store agrees with itself. Exits with 1 on damage."""
-    from codekeeper.store.checks import find_damage
-
     faults = 0
-    with opened() as runtime:
-        for fault in find_damage(runtime.store):
+    with as_operator() as actor:
+        for fault in admin.damage(actor):
             faults += 1
             say(fault)
     if faults:

@@ -10,13 +10,12 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.auth.caller import check_budget
-from codekeeper.cli.context import UserOption, acting_as
-from codekeeper.cli.output import warn, write
+from codekeeper.auth.tokens import check_budget
+from codekeeper.cli.console import UserOption, acting_as, warn, write
 from codekeeper.clients import CLIENTS, TOKEN_PLACEHOLDER, Client, find_client
+from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
 from codekeeper.settings import ENV_PREFIX, Settings
-from codekeeper.store.accounts import OWNER
 
 PASSWORD_PLACEHOLDER = "YOUR_PASSWORD"
 
@@ -58,9 +57,9 @@ def connect(
 
 def _over_stdio(client: Client, user: str, budget: int | None) -> None:
     # Opening the store shows a wrong setting or user here, where a client would only say that the server failed.
-    with acting_as(user) as (runtime, caller):
-        settings = runtime.settings
-    command = [*_installation(), "stdio", *([] if user == OWNER else ["--user", caller.user.name])]
+    with acting_as(user) as actor:
+        settings = actor.runtime.settings
+    command = [*_installation(), "stdio", *([] if user == OWNER else ["--user", actor.user.name])]
     environment = _environment(settings)
     budget = budget or client.budget_within(settings.max_answer_bytes)
     write(f"{client.stdio_configuration(command, environment, budget)}\n".encode())

@@ -6,19 +6,21 @@ from typing import Annotated
 import typer
 
 from codekeeper.answers.files import file_meta
-from codekeeper.cli.context import UserOption, acting_as, standard_input
-from codekeeper.cli.output import JsonOption, print_json, print_table, say, write
-from codekeeper.folders.reading import read_bounded
-from codekeeper.store import files, writes
-from codekeeper.store.accounts import OWNER
-from codekeeper.store.database import Reader
-from codekeeper.store.files import File
-from codekeeper.store.guard import Guard
-from codekeeper.store.imports import origin_of
-from codekeeper.store.labels import Labels
-from codekeeper.store.listing import FileFilter, files_by_name
-from codekeeper.store.revisions import replace_with, revise
-from codekeeper.text.decoding import Decoded, decode
+from codekeeper.cli.console import (
+    JsonOption,
+    UserOption,
+    acting_as,
+    print_json,
+    print_table,
+    say,
+    standard_input,
+    write,
+)
+from codekeeper.core import edits, files
+from codekeeper.core.files import Labels
+from codekeeper.core.records import OWNER, FileFilter
+from codekeeper.core.writes import Guard
+from codekeeper.transfer.disk import read_bounded
 
 app = typer.Typer()
 
@@ -39,8 +41,8 @@ def ls(
     as_json: JsonOption = False,
 ) -> None:
     """List saved files by name."""
-    with acting_as(user) as (runtime, caller), runtime.store.reading(caller.user.id) as reader:
-        listed = files_by_name(reader, FileFilter(prefix, language, tag, trashed))
+    with acting_as(user) as actor:
+        listed = files.by_name(actor, FileFilter(prefix, language, tag, trashed))
     if as_json:
         print_json([file_meta(file) for file in listed])
     else:
@@ -56,10 +58,9 @@ def cat(
     as_json: JsonOption = False,
 ) -> None:
     """Write a saved file's whole text to stdout, as UTF-8."""
-    with acting_as(user) as (runtime, caller), runtime.store.reading(caller.user.id) as reader:
-        newest = files.require_file(reader, name)
-        file = files.require_version(reader, newest, version or newest.version)
-        content = files.content_of(reader, file)
+    with acting_as(user) as actor:
+        file = files.at_version(actor, files.get(actor, name), version)
+        content = files.text(actor, file)
     if as_json:
         print_json(file_meta(file) | {"code": content.text})
     else:
@@ -80,14 +81,10 @@ def put(
 ) -> None:
     """Save a text as a new file, or as the next version of one."""
     guard, labels = Guard.parse(expect, merge=merge), Labels.parse(description=description, tags=tag)
-    decoded = decode(_read(source), encoding, strict=True)
-    with acting_as(user) as (runtime, caller), runtime.store.writing(caller.author) as writer:
-        before = files.require_file(writer, name) if expect else files.find_file(writer, name)
-        text = _text_to_store(writer, before, decoded)
-        if before is None:
-            file = writes.create(writer, name, text, labels)
-        else:
-            file = writes.commit(writer, revise(writer, before, replace_with(text), guard), labels)
+    data = _read(source)
+    with acting_as(user) as actor:
+        saved = edits.put(actor, name, data, encoding, guard, labels)
+    file, before = saved.file, saved.before
     if as_json:
         print_json({"ok": True, "created": before is None, "file": file_meta(file)})
     else:
@@ -99,10 +96,3 @@ def _read(source: str) -> bytes:
         return read_bounded(standard_input())
     with Path(source).open("rb") as stream:
         return read_bounded(stream)
-
-
-def _text_to_store(reader: Reader, file: File | None, decoded: Decoded) -> str:
-    """UTF-8 is kept to the byte, so `cat` undoes `put`; but a BOM that import took off is export's to put back."""
-    origin = file and origin_of(reader, file)
-    keeps_bom = decoded.bom and decoded.encoding == "utf-8" and not (origin and origin.bom)
-    return "\ufeff" + decoded.text if keeps_bom else decoded.text

@@ -8,18 +8,11 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.cli.context import UserOption, acting_as
-from codekeeper.cli.failures import reworded
+from codekeeper.cli.console import REMEDIES, JsonOption, UserOption, acting_as, print_json, printable, say, warn
 from codekeeper.cli.files import EncodingOption
-from codekeeper.cli.moving_in import is_backup, move_in
-from codekeeper.cli.output import JsonOption, print_json, printable, say, warn
-from codekeeper.folders.exporting import Export
-from codekeeper.folders.outcomes import Outcome, Status
-from codekeeper.folders.places import as_folder, own_paths
+from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
-from codekeeper.store.accounts import OWNER
-from codekeeper.store.listing import FileFilter, files_by_name
-from codekeeper.text.secrets import SecretPaths
+from codekeeper.transfer.disk import Outcome, Status
 
 app = typer.Typer()
 
@@ -40,19 +33,16 @@ def import_(
     A second import stores only what changed on disk. Whatever is passed over is listed. Exits with 1 if a file
     that should have gone in did not.
     """
-    if any(map(is_backup, paths)):
+    if any(path.suffix.lower() == ".zip" and not path.is_dir() for path in paths):
         if len(paths) > 1 or prefix or force:
             raise typer.BadParameter("a backup ZIP is imported by itself, without --prefix or --force")
-        raise typer.Exit(0 if move_in(paths[0], user, as_json) else 1)
+        raise typer.Exit(0 if _import_backup(paths[0], user, as_json) else 1)
 
-    from codekeeper.folders.importing import Import
-    from codekeeper.folders.walking import Walk
+    from codekeeper.core.folders import import_paths
 
-    with acting_as(user) as (runtime, caller):
-        store, settings = runtime.store, runtime.settings
-        found = Walk(as_folder(prefix), SecretPaths(), own_paths(store, settings.home)).over(paths)
-        importing = Import(store, caller.author, encoding, force)
-        outcomes = _with_progress("Importing", importing.run(found), len(found))
+    with acting_as(user) as actor:
+        transfer = import_paths(actor, paths, prefix, encoding, force=force)
+        outcomes = _with_progress("Importing", transfer.outcomes, transfer.total)
     _report(outcomes, as_json)
 
 
@@ -62,22 +52,22 @@ def export(
     prefix: Annotated[
         str, typer.Option(metavar="P", show_default=False, help="Only this folder of the store, named from within it.")
     ] = "",
-    force: Annotated[bool, typer.Option("--force", help="Overwrite files that differ.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Also overwrite files that were changed on disk.")] = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """Write saved files into a folder, each in the encoding that it was imported from.
 
-    Exits with 1 if a file was not written.
+    A file on disk is updated if it is as the last import or export left it. Exits with 1 if one was not written.
     """
     if not folder:
         # As a path it would mean the current folder, and it is more likely a variable that was not set.
         raise Refusal("missing_folder", "Name the folder to write into.")
-    within = as_folder(prefix)
-    with acting_as(user) as (runtime, caller), runtime.store.reading(caller.user.id) as reader:
-        listed = files_by_name(reader, FileFilter(prefix=within))
-        exporting = Export(Path(folder), within, own_paths(runtime.store, runtime.settings.home), force=force)
-        outcomes = _with_progress("Exporting", exporting.run(reader, listed), len(listed))
+    from codekeeper.core.folders import export_to
+
+    with acting_as(user) as actor:
+        transfer = export_to(actor, Path(folder), prefix, force=force)
+        outcomes = _with_progress("Exporting", transfer.outcomes, transfer.total)
     _report(outcomes, as_json)
 
 
@@ -106,4 +96,26 @@ def _report(outcomes: list[Outcome], as_json: bool) -> None:
 
 
 def _reason(outcome: Outcome) -> str:
-    return reworded(outcome.reason or "")
+    return Refusal("", outcome.reason or "", outcome.remedy).worded(REMEDIES)
+
+
+def _import_backup(path: Path, user: str, as_json: bool) -> bool:
+    """Whether everything that has a counterpart here arrived."""
+    from codekeeper.core.backup_import import import_backup
+
+    with acting_as(user) as actor:
+        report = import_backup(actor, path)
+    if as_json:
+        print_json(report)
+        return not report.left
+    for each in report.unsupported:
+        say(f"not carried: {each.what}: {each.why}")
+    for each in report.left:
+        warn(f"left: {each.what}: {each.why}")
+    already = f" Already here: {_counted(report.already_here)}." if report.already_here else ""
+    say(f"Imported {_counted(report.carried) or 'nothing'}.{already}")
+    return not report.left
+
+
+def _counted(counts: Counter[str]) -> str:
+    return ", ".join(f"{count} {kind.removesuffix('s') if count == 1 else kind}" for kind, count in counts.items())

@@ -10,20 +10,14 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.answers.request import Request
-from codekeeper.auth.caller import Caller
-from codekeeper.cli.context import UserOption, acting_as
-from codekeeper.cli.failures import explain
-from codekeeper.cli.output import print_json, printable, warn, write
+from codekeeper.cli.console import UserOption, acting_as, explain, print_json, printable, warn, write
+from codekeeper.core import repos
+from codekeeper.core.access import Actor
+from codekeeper.core.records import OWNER
+from codekeeper.core.search import LineSearch, repo_lines, saved_lines
 from codekeeper.refusal import Refusal
-from codekeeper.services.line_search import LineSearch, search_saved, search_snapshot
-from codekeeper.services.runtime import Runtime
-from codekeeper.services.upkeep import compact_corpora
-from codekeeper.store.accounts import OWNER
 from codekeeper.text.match.deadlines import timeout
 from codekeeper.text.match.query import Matcher
-from codekeeper.tools.repo_access import opened_at, readable_repo
-from codekeeper.tools.tool import Call
 
 app = typer.Typer()
 
@@ -59,8 +53,8 @@ def grep(
         raise typer.BadParameter("--ref and --vendored go only with --repo.")
     try:
         matcher = Matcher(query, regex=regex, case_sensitive=case_sensitive)
-        with acting_as(user) as (runtime, caller):
-            with _searched(runtime, caller, matcher, repo, ref, glob, vendored) as search:
+        with acting_as(user) as actor:
+            with _searched(actor, matcher, repo, ref, glob, vendored) as search:
                 for number, matches in enumerate(_by_file(search)):
                     if names_only or count:
                         _print_file(matches, count, as_json)
@@ -68,7 +62,7 @@ def grep(
                         _print_objects(matches, context)
                     else:
                         _print_lines(matches, context, is_first=number == 0)
-            compact_corpora(runtime)
+            actor.runtime.compact_corpora()
     except Refusal as refusal:
         warn(f"codekeeper: {explain(refusal)}")
         raise typer.Exit(TROUBLE) from None
@@ -78,23 +72,16 @@ def grep(
 
 @contextmanager
 def _searched(
-    runtime: Runtime,
-    caller: Caller,
-    matcher: Matcher,
-    name: str | None,
-    ref: str | None,
-    glob: str | None,
-    vendored: bool,
+    actor: Actor, matcher: Matcher, name: str | None, ref: str | None, glob: str | None, vendored: bool
 ) -> Iterator[LineSearch]:
     deadline = time.monotonic() + PATIENCE_SECONDS
-    call = Call(runtime, caller, Request("grep", {}, caller.budget))
     if name is None:
-        with call.reading() as reader:
-            yield search_saved(runtime, reader, matcher, deadline, file_pattern=glob)
+        with saved_lines(actor, matcher, deadline, file_pattern=glob) as search:
+            yield search
         return
-    repo = readable_repo(call, name)
-    with opened_at(call, repo, ref) as snapshot:
-        yield search_snapshot(runtime, repo, snapshot, matcher, deadline, file_pattern=glob, include_vendored=vendored)
+    repo = repos.get(actor, name)
+    with repos.at(actor, repo, ref) as snapshot:
+        yield repo_lines(actor, repo, snapshot, matcher, deadline, file_pattern=glob, include_vendored=vendored)
 
 
 def _by_file(search: LineSearch) -> Iterator[_Matches]:

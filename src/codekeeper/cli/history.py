@@ -1,21 +1,26 @@
-"""What changed, and the ways back: versions, diffs, restoring, renaming and the trash."""
+"""What changed, and the ways back: versions, diffs, restoring, renaming, the trash, and purging it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 
-from codekeeper.answers.budget import timestamp
-from codekeeper.cli.calling import run_tool
-from codekeeper.cli.context import UserOption, acting_as
+from codekeeper import limits
+from codekeeper.answers.budget import Json, timestamp
+from codekeeper.answers.refusals import refusal_answer
+from codekeeper.answers.writes import moved_answer
+from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, write
 from codekeeper.cli.files import ExpectOption, FileName
-from codekeeper.cli.output import JsonOption, print_json, print_table, say, write
-from codekeeper.store import events, files, versions
-from codekeeper.store.accounts import OWNER
-from codekeeper.store.database import Reader
-from codekeeper.store.files import MAX_VERSION
-from codekeeper.text.edit.diff import unified_diff
+from codekeeper.core import admin, edits, files, history
+from codekeeper.core.access import Actor
+from codekeeper.core.records import OWNER, Event, Version
+from codekeeper.core.writes import Guard
+from codekeeper.refusal import Refusal
 
 LATEST_CHANGES = 20
+
+Table = tuple[tuple[str, ...], list[tuple[Any, ...]]]
 
 app = typer.Typer()
 
@@ -27,35 +32,24 @@ def log(
         int | None,
         typer.Option(min=1, metavar="N", help=f"Default: all of a file's versions, or {LATEST_CHANGES} changes."),
     ] = None,
+    all_kinds: Annotated[
+        bool, typer.Option("--all", help="Also changes to boards, collections and instructions.")
+    ] = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """List a file's versions, or without a name the latest changes to everything, newest first."""
-    with acting_as(user) as (runtime, caller), runtime.store.reading(caller.user.id) as reader:
+    with acting_as(user) as actor:
         if name is None:
-            columns, rows = _changes(reader, min(limit or LATEST_CHANGES, MAX_VERSION))
+            columns, rows = _changes(history.latest(actor, limit or LATEST_CHANGES, all_kinds=all_kinds))
         else:
-            columns, rows = _versions(reader, name, min(limit or MAX_VERSION, MAX_VERSION))
+            columns, rows = _versions(
+                history.versions(actor, files.get(actor, name, trashed_too=True), limit=limit or limits.VERSIONS)
+            )
     if as_json:
         print_json([dict(zip(columns, (timestamp(at), *rest), strict=True)) for at, *rest in rows])
     else:
         print_table([column.upper() for column in columns], rows)
-
-
-Table = tuple[tuple[str, ...], list[tuple[Any, ...]]]
-
-
-def _changes(reader: Reader, limit: int) -> Table:
-    latest = events.events_down_from(reader, events.last_event_number(reader), limit)
-    rows = [(event.at, event.kind, event.version, event.via, event.note_id, event.file_name) for event in latest]
-    return ("at", "kind", "version", "via", "note_id", "file_name"), rows
-
-
-def _versions(reader: Reader, name: str, limit: int) -> Table:
-    file = files.find_file(reader, name) or files.find_trashed(reader, name) or files.require_file(reader, name)
-    listed = versions.versions_down_from(reader, file.key, file.version, limit)
-    rows = [(version.created_at, version.number, version.size, version.sha256, version.via) for version in listed]
-    return ("at", "version", "file_size", "content_sha256", "via"), rows
 
 
 @app.command()
@@ -69,17 +63,14 @@ def diff(
     as_json: JsonOption = False,
 ) -> None:
     """Write a unified diff between two versions of a file; by default its last change."""
-    with acting_as(user) as (runtime, caller), runtime.store.reading(caller.user.id) as reader:
-        file = files.require_file(reader, name)
-        new = files.require_version(reader, file, end or file.version)
-        start = new.version - 1 if start is None else start
-        before = files.content_of(reader, files.require_version(reader, file, start)).text if start else ""
-        after = files.content_of(reader, new).text
-    patch = unified_diff(file.name, before, after)
+    with acting_as(user) as actor:
+        compared = history.compare(actor, files.get(actor, name), start, end)
     if as_json:
-        print_json({"ok": True, "from_version": start, "to_version": new.version, "diff": patch})
+        print_json(
+            {"ok": True, "from_version": compared.start, "to_version": compared.file.version, "diff": compared.diff}
+        )
     else:
-        write(patch.encode())
+        write(compared.diff.encode())
 
 
 @app.command()
@@ -92,8 +83,9 @@ def restore(
     as_json: JsonOption = False,
 ) -> None:
     """Store an earlier version's text as a new version, or without --version bring a file back from the trash."""
-    arguments = {"file_name": name, "version": version, "new_name": new_name, "expected_content_sha256": expect}
-    _change(user, "restore_file", arguments, as_json, "Restored: {file_name}, now version {version}.")
+    with _changing(user, as_json) as actor:
+        saved = edits.restore(actor, name, version, Guard.parse(expect), new_name)
+    _report(moved_answer(saved, version), as_json, f"Restored: {saved.file.name}, now version {saved.file.version}.")
 
 
 @app.command()
@@ -105,18 +97,64 @@ def mv(
     as_json: JsonOption = False,
 ) -> None:
     """Rename a file. Its history, notes and collections follow."""
-    arguments = {"file_name": name, "new_name": new_name, "expected_content_sha256": expect}
-    _change(user, "rename_file", arguments, as_json, "Renamed to {file_name}.")
+    with _changing(user, as_json) as actor:
+        saved = edits.rename(actor, name, new_name, Guard.parse(expect))
+    _report(moved_answer(saved), as_json, f"Renamed to {saved.file.name}.")
 
 
 @app.command()
 def rm(name: FileName, expect: ExpectOption = None, user: UserOption = OWNER, as_json: JsonOption = False) -> None:
     """Move a file to the trash, from where `restore` brings it back."""
-    arguments = {"file_name": name, "expected_content_sha256": expect}
-    _change(user, "delete_file", arguments, as_json, "Moved to the trash: {file_name}.")
+    with _changing(user, as_json) as actor:
+        saved = edits.trash(actor, name, Guard.parse(expect))
+    _report(moved_answer(saved), as_json, f"Moved to the trash: {saved.file.name}.")
 
 
-def _change(user: str, tool: str, arguments: dict[str, Any], as_json: bool, outcome: str) -> None:
-    answer = run_tool(user, tool, arguments, printing=as_json)
-    if not as_json:
-        say(outcome.format_map(answer["file"]))
+@app.command()
+def purge(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Trashed files by name, or notes by id. Default: the whole trash.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Confirm without being asked.")] = False,
+    user: UserOption = OWNER,
+) -> None:
+    """Destroy what is in the trash, with all its history. This cannot be undone."""
+    with acting_as(user) as actor:
+        chosen = admin.trash(actor, names or ())
+        rows = [(file.deleted_at, file.version, file.name) for file in chosen.files]
+        rows += [(note.deleted_at, note.version, f"note {note.id} {note.title or ''}") for note in chosen.notes]
+        if rows:
+            print_table(("DELETED", "VERSIONS", "NAME"), rows)
+            if not yes:
+                typer.confirm("Destroy these, with all their versions and notes?", abort=True)
+        admin.purge(actor, chosen)
+    say(f"Purged: {len(rows)}." if rows else "The trash is empty.")
+
+
+def _changes(events: list[Event]) -> Table:
+    rows = [(event.at, event.kind, event.version, event.via, event.note_id, event.file_name) for event in events]
+    return ("at", "kind", "version", "via", "note_id", "file_name"), rows
+
+
+def _versions(versions: list[Version]) -> Table:
+    rows = [(version.created_at, version.number, version.size, version.sha256, version.via) for version in versions]
+    return ("at", "version", "file_size", "content_sha256", "via"), rows
+
+
+@contextmanager
+def _changing(user: str, as_json: bool) -> Iterator[Actor]:
+    """With --json, a refusal is printed as a tool would answer it."""
+    with acting_as(user) as actor:
+        try:
+            yield actor
+        except Refusal as refusal:
+            if as_json:
+                print_json(refusal_answer(refusal, actor.budget))
+            raise
+
+
+def _report(answer: Json, as_json: bool, outcome: str) -> None:
+    if as_json:
+        print_json(answer)
+    else:
+        say(outcome)

@@ -7,15 +7,12 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.cli.context import UserOption, acting_as
-from codekeeper.cli.output import JsonOption, print_json, print_table, printable, say, warn
-from codekeeper.git import SyncStatus, without_credentials
-from codekeeper.git.fetching import Progress
-from codekeeper.services.repo_admin import RepoAdmin
-from codekeeper.store.accounts import OWNER
+from codekeeper.answers.repos import repo_row
+from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, printable, say, warn
+from codekeeper.core.records import OWNER, Progress, SyncStatus, without_credentials
+from codekeeper.core.repo_admin import RepoAdmin
 
 repo = typer.Typer(no_args_is_help=True, help="Mirror git repositories, and choose who may read them.")
-
 app = typer.Typer()
 app.add_typer(repo, name="repo")
 
@@ -55,15 +52,12 @@ def sync(
 @repo.command("list")
 def list_repos(user: UserOption = OWNER, as_json: JsonOption = False) -> None:
     """List the repositories, and how their last sync went."""
-    from codekeeper.tools.repos import repo_row
-
     with _admin(user) as admin:
         listed = admin.overview()
     if as_json:
         print_json(
             [
-                repo_row(each.repo, each.status)
-                | {"shared_with": each.shared_with, "secret_patterns": each.repo.secret_patterns}
+                repo_row(each) | {"shared_with": each.shared_with, "secret_patterns": each.repo.secret_patterns}
                 for each in listed
             ]
         )
@@ -132,8 +126,8 @@ def remove(name: RepoName, user: UserOption = OWNER) -> None:
 
 @contextmanager
 def _admin(user: str) -> Iterator[RepoAdmin]:
-    with acting_as(user) as (runtime, caller):
-        yield RepoAdmin(runtime, caller.user)
+    with acting_as(user) as actor:
+        yield RepoAdmin(actor)
 
 
 def _sync(admin: RepoAdmin, name: str) -> bool:

@@ -1,16 +1,17 @@
-"""The commands that run a server."""
+"""The commands that run a server, and the link that signs in to it."""
 
 from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from codekeeper.auth.sessions import has_way_in, issue_link
-from codekeeper.cli.context import UserOption, opened
+from codekeeper import limits
+from codekeeper.cli.console import UserOption, acting_as, opened, say, warn
+from codekeeper.core.access import local_actor
+from codekeeper.core.records import OWNER
+from codekeeper.core.runtime import Runtime
 from codekeeper.logs import start_logging
-from codekeeper.services.runtime import Runtime
 from codekeeper.startup import uncollected
-from codekeeper.store.accounts import OWNER, find_user
 
 app = typer.Typer()
 
@@ -33,25 +34,22 @@ def serve(
 
 
 def _announce(runtime: Runtime, address: str, port: int) -> None:
+    from codekeeper.core.sign_in import first_link
+
     public_url = runtime.settings.public_url
     local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     url = public_url or _http_url(local, port)
     typer.echo(f"Listening on {_http_url(address, port)}")
     typer.echo(f"MCP: {url}/mcp, with a bearer token from `codekeeper token create --write`")
-    typer.echo(_invitation(runtime, url))
+    link = first_link(runtime, url)
+    typer.echo(
+        f"Web: sign in once with {link}" if link else f"Web: {url}, with a password or a link from `codekeeper login`"
+    )
     if not public_url and address not in ("127.0.0.1", "::1"):
         typer.echo(
             "CODEKEEPER_PUBLIC_URL is not set, so a request for any host but localhost, 127.0.0.1 or [::1] will get "
             "421. Set it to the address that clients use."
         )
-
-
-def _invitation(runtime: Runtime, url: str) -> str:
-    with runtime.store.connect() as connection:
-        owner = find_user(connection, OWNER)
-    if owner is None or owner.disabled_at or has_way_in(runtime.store, owner):
-        return f"Web: {url}, with a password or a link from `codekeeper login`"
-    return f"Web: sign in once with {issue_link(runtime.store, owner, url)}"
 
 
 def _http_url(address: str, port: int) -> str:
@@ -70,5 +68,18 @@ def stdio(
 
     with opened() as runtime:
         start_logging(runtime.settings.log_level)
-        caller = runtime.local_caller(user, via="stdio").narrowed(toolsets=toolsets)
-        serve_stdio(runtime, replace(caller, can_write=not read_only))
+        actor = local_actor(runtime, user, via="stdio").narrowed(toolsets=toolsets)
+        serve_stdio(replace(actor, can_write=not read_only))
+
+
+@app.command()
+def login(
+    user: UserOption = OWNER,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="That of `serve`, where there is no public URL.")] = 8765,
+) -> None:
+    """Print a link that signs in to the web app once, alone on stdout."""
+    from codekeeper.core.sign_in import issue_link
+
+    with acting_as(user) as actor:
+        say(issue_link(actor, actor.runtime.settings.public_url or f"http://127.0.0.1:{port}")[1])
+    warn(f"It signs in as {actor.user.name} once, within {limits.SIGN_IN_LINK_SECONDS // 60} minutes.")

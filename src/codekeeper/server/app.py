@@ -11,14 +11,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from codekeeper.core.runtime import Runtime
+from codekeeper.jobs.scheduler import Scheduler
 from codekeeper.refusal import Refusal
 from codekeeper.server import oauth
-from codekeeper.server.access import KnownHosts
-from codekeeper.server.http import McpEndpoint, session_manager
-from codekeeper.server.responses import refusal_response
-from codekeeper.server.routes import AGENT_ROUTES
-from codekeeper.services.chores import Chores, chores_of
-from codekeeper.services.runtime import Runtime
+from codekeeper.server.http import KnownHosts, McpEndpoint, session_manager
+from codekeeper.server.routes import AGENT_ROUTES, refusal_response
 from codekeeper.settings import load_settings
 from codekeeper.web.routes import not_found_page, web_routes
 
@@ -32,8 +30,8 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        with closing(Runtime(loaded)) as runtime, closing(Chores(chores_of(runtime))) as chores:
-            chores.start()
+        with closing(Runtime(loaded)) as runtime, closing(Scheduler(runtime.jobs())) as scheduler:
+            scheduler.start()
             app.state.runtime = runtime
             app.state.mcp = session_manager(runtime)
             async with app.state.mcp.run():
@@ -59,7 +57,7 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
 
 def health(request: Request) -> Response:
     try:
-        request.app.state.runtime.store.ping()
+        request.app.state.runtime.check_health()
     except Refusal as refusal:
         return JSONResponse({"status": refusal.code}, 503)
     return JSONResponse({"status": "ok"})

@@ -1,27 +1,59 @@
-"""MCP over stateless streamable HTTP, so that any instance can serve any request."""
+"""MCP over stateless streamable HTTP, so that any instance can serve any request, and the hosts that may ask."""
+
+from urllib.parse import urlsplit
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from pydantic_core import from_json
 from starlette.requests import Request
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from codekeeper import limits
-from codekeeper.auth.caller import Caller
-from codekeeper.server.access import bearer_caller, transport_security
-from codekeeper.server.messages import split_arguments
+from codekeeper.core.access import Actor
+from codekeeper.core.runtime import Runtime
+from codekeeper.server.messages import is_small, split_arguments
 from codekeeper.server.protocol import build_server
-from codekeeper.server.responses import read_body
-from codekeeper.services.runtime import Runtime
-from codekeeper.tools.instructions import instructions_for
+from codekeeper.server.routes import bearer_actor
+from codekeeper.server.threads import in_thread
+from codekeeper.settings import Settings
+from codekeeper.tools.registry import instructions_for
+from codekeeper.web.framework.forms import read_body
 
-CALLER = "codekeeper.caller"
+LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+ACTOR = "codekeeper.actor"
 ARGUMENTS = "codekeeper.arguments"
+
+
+def transport_security(settings: Settings) -> TransportSecuritySettings:
+    hosts = [*LOOPBACK, *(f"{host}:*" for host in LOOPBACK)]
+    origins = [f"http://{host}" for host in hosts]
+    if settings.public_url:
+        public = urlsplit(settings.public_url)
+        hosts += [public.netloc, f"{public.netloc}:*"]
+        origins.append(settings.public_url)
+    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+
+
+class KnownHosts:
+    """Answers 421 to any other host name, so that a web page cannot reach the server by rebinding its own."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._check = TransportSecurityMiddleware(
+            transport_security(settings).model_copy(update={"validate_origin": False})
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Load balancers probe an instance by its address.
+        is_checked = scope["type"] == "http" and scope["path"] != "/healthz"
+        refusal = await self._check.validate_request(Request(scope)) if is_checked else None
+        await (refusal or self._app)(scope, receive, send)
 
 
 def session_manager(runtime: Runtime) -> StreamableHTTPSessionManager:
     server = build_server(
-        runtime,
-        caller_of=lambda context: _scope(context.request)[CALLER],
+        actor_of=lambda context: _scope(context.request)[ACTOR],
         instructions=instructions_for(),
         arguments_of=lambda context: _scope(context.request).get(ARGUMENTS),
     )
@@ -37,10 +69,10 @@ def session_manager(runtime: Runtime) -> StreamableHTTPSessionManager:
 class McpEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        scope[CALLER] = _narrowed(await bearer_caller(request), request)
-        body = await read_body(request)
-        if not _parses(body) and (split := split_arguments(body)):
-            body, scope[ARGUMENTS] = split
+        scope[ACTOR] = _narrowed(await bearer_actor(request), request)
+        body = await read_body(request, limits.BODY_BYTES)
+        if not (is_small(body) and _parses(body)):
+            body, scope[ARGUMENTS] = await in_thread(split_arguments, body)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
@@ -54,11 +86,11 @@ def _scope(request: Request | None) -> Scope:
     return request.scope
 
 
-def _narrowed(caller: Caller, request: Request) -> Caller:
+def _narrowed(actor: Actor, request: Request) -> Actor:
     max_bytes = request.query_params.get("max_bytes")
     is_number = max_bytes is not None and max_bytes.isdecimal() and len(max_bytes) < 10
     budget = None if max_bytes is None else int(max_bytes) if is_number else 0
-    return caller.narrowed(toolsets=request.query_params.get("toolsets"), max_bytes=budget)
+    return actor.narrowed(toolsets=request.query_params.get("toolsets"), max_bytes=budget)
 
 
 def _parses(body: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""The OAuth endpoints that programs call. The one that people see is `web.consent`."""
+"""The OAuth endpoints that programs call. The one that people see is the consent page."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,13 +12,14 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from codekeeper import limits
-from codekeeper.auth.oauth import clients, grants
-from codekeeper.auth.oauth.documents import document_hosts
+from codekeeper.auth.oauth.clients import AUTH_METHODS, GRANT_TYPES, document_hosts
 from codekeeper.auth.oauth.parameters import SCOPES, Parameters
+from codekeeper.core import sign_in
+from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
-from codekeeper.server.responses import RESOURCE_METADATA, read_body
-from codekeeper.services.runtime import Runtime
-from codekeeper.web.issuer import MCP_PATHS, issuer_of, resource_path
+from codekeeper.server.routes import RESOURCE_METADATA
+from codekeeper.web.framework.forms import read_body
+from codekeeper.web.framework.visit import MCP_PATHS, issuer_of, resource_path
 
 NO_STORE = {"Cache-Control": "no-store", "Pragma": "no-cache"}
 # Refusals that are not the protocol's own, and their nearest errors in it.
@@ -51,10 +52,10 @@ async def server_metadata(request: Request) -> Response:
             "scopes_supported": SCOPES,
             "response_types_supported": ["code"],
             "response_modes_supported": ["query"],
-            "grant_types_supported": clients.GRANT_TYPES,
+            "grant_types_supported": GRANT_TYPES,
             "code_challenge_methods_supported": ["S256"],
-            "token_endpoint_auth_methods_supported": clients.AUTH_METHODS,
-            "revocation_endpoint_auth_methods_supported": clients.AUTH_METHODS,
+            "token_endpoint_auth_methods_supported": AUTH_METHODS,
+            "revocation_endpoint_auth_methods_supported": AUTH_METHODS,
             "authorization_response_iss_parameter_supported": True,
             "client_id_metadata_document_supported": bool(document_hosts(request.app.state.runtime.settings)),
         }
@@ -62,24 +63,23 @@ async def server_metadata(request: Request) -> Response:
 
 
 def register(runtime: Runtime, request: Request, body: bytes) -> dict[str, Any]:
-    return clients.register(runtime.store, body)
+    return sign_in.register_client(runtime, body)
 
 
 def token(runtime: Runtime, request: Request, body: bytes) -> dict[str, Any]:
-    client_id, form = _authenticated(runtime, request, body)
-    return grants.trade(runtime.store, client_id, form, issuer_of(request))
+    return sign_in.trade(runtime, *_form(request, body), issuer_of(request))
 
 
 def revoke(runtime: Runtime, request: Request, body: bytes) -> dict[str, Any]:
-    grants.revoke(runtime.store, *_authenticated(runtime, request, body))
+    sign_in.revoke(runtime, *_form(request, body))
     return {}
 
 
-def _authenticated(runtime: Runtime, request: Request, body: bytes) -> tuple[str, Parameters]:
+def _form(request: Request, body: bytes) -> tuple[Parameters, str]:
+    """With the Authorization header."""
     if "json" in request.headers.get("content-type", ""):
         raise Refusal("invalid_request", "Send the parameters as application/x-www-form-urlencoded.")
-    form = Parameters(parse_qsl(body.decode(errors="replace")))
-    return clients.authenticate(runtime.store, runtime.settings, form, request.headers.get("authorization", "")), form
+    return Parameters(parse_qsl(body.decode(errors="replace"))), request.headers.get("authorization", "")
 
 
 def _post(path: str, answer: Callable[[Runtime, Request, bytes], dict[str, Any]], status: int = 200) -> Route:

@@ -1,44 +1,56 @@
 """The tools as an MCP server, whatever the transport."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
+import anyio
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from codekeeper import __version__
-from codekeeper.auth.caller import Caller
+from codekeeper import __version__, limits
+from codekeeper.core.access import Actor
 from codekeeper.refusal import Refusal
+from codekeeper.server.messages import Sent
 from codekeeper.server.threads import in_thread
-from codekeeper.services.runtime import Runtime
-from codekeeper.tools.dispatch import dispatch, is_brief
+from codekeeper.tools.framework.dispatch import Reply, dispatch, dispatch_at_once
 from codekeeper.tools.registry import find_tool, tools_for
 
 Context = ServerRequestContext[Any, Any]
 
 
 def build_server(
-    runtime: Runtime,
-    caller_of: Callable[[Context], Caller],
-    instructions: str,
-    arguments_of: Callable[[Context], Mapping[str, Any] | None] = lambda _context: None,
+    actor_of: Callable[[Context], Actor], instructions: str, arguments_of: Callable[[Context], Sent | None]
 ) -> Server[Any]:
-    """`arguments_of` gives the arguments of a call whose transport had to take them out of the message."""
+    """`arguments_of` gives the arguments of a call whose transport took them out of the message."""
+    # A user's further writes wait here, where they hold no thread that another user's call needs.
+    write_slots = defaultdict[str, anyio.Semaphore](lambda: anyio.Semaphore(limits.WRITES_PER_USER, fast_acquire=True))
 
-    async def list_tools(context: Context, _params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        caller = caller_of(context)
-        declared = [tool.declaration(runtime.budget_of(caller)) for tool in tools_for(caller)]
-        return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in declared])
+    async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        if params and params.cursor:
+            raise MCPError(code=types.INVALID_PARAMS, message="The tools come in one page, so no cursor is valid.")
+        actor = actor_of(context)
+        return types.ListToolsResult(
+            tools=[types.Tool.model_validate(tool.declaration(actor.budget)) for tool in tools_for(actor)]
+        )
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             tool = find_tool(params.name)
         except Refusal as refusal:
             raise MCPError(code=types.INVALID_PARAMS, message=refusal.hint) from None
-        arguments = arguments_of(context) or params.arguments or {}
-        call = (runtime, caller_of(context), tool, arguments)
-        reply = await in_thread(dispatch, *call, unless=is_brief(*call))
+        actor, apart = actor_of(context), arguments_of(context)
+        reply = (
+            dispatch_at_once(actor, tool, params.arguments or {})
+            if apart is None
+            else partial(dispatch, actor, tool, apart)
+        )
+        if not isinstance(reply, Reply):
+            async with write_slots[actor.user.id] if tool.writes else nullcontext():
+                reply = await in_thread(reply)
         return types.CallToolResult(content=[types.TextContent(text=reply.data.decode())], is_error=reply.is_error)
 
     server: Server[Any] = Server(

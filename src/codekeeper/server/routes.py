@@ -1,4 +1,4 @@
-"""Plain HTTP for an agent's shell and hooks: text goes in and out without passing through the model."""
+"""Plain HTTP for programs: bearer tokens, refusals, and the routes that move text without passing through a model."""
 
 import hashlib
 import re
@@ -11,18 +11,64 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from codekeeper import limits
-from codekeeper.auth.caller import Caller
+from codekeeper.answers.budget import encode
+from codekeeper.answers.files import primer_for
+from codekeeper.answers.refusals import refusal_answer
+from codekeeper.core import edits, files
+from codekeeper.core.access import Actor, charge, require_writer, token_actor
+from codekeeper.core.records import File
+from codekeeper.core.runtime import Runtime
 from codekeeper.logs import calls
 from codekeeper.refusal import Refusal
-from codekeeper.server.access import bearer_caller
-from codekeeper.server.primer import primer_for
-from codekeeper.server.responses import read_body
-from codekeeper.services.runtime import Runtime
-from codekeeper.store import files
-from codekeeper.store.database import Reader, Store
-from codekeeper.store.files import File
-from codekeeper.store.uploads import add_upload
-from codekeeper.tools.arguments import invalid_arguments
+from codekeeper.server.threads import in_thread
+from codekeeper.tools.framework.arguments import invalid_arguments
+from codekeeper.web.framework.forms import read_body
+from codekeeper.web.framework.visit import issuer_of, resource_path
+
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
+
+STATUSES = {
+    "missing_bearer_token": 401,
+    "invalid_token": 401,
+    "insufficient_scope": 403,
+    "not_found": 404,
+    "version_not_found": 404,
+    "too_many_uploads": 409,
+    "body_too_large": 413,
+    "rate_limited": 429,
+    "storage_unavailable": 503,
+}
+
+
+async def bearer_actor(request: Request) -> Actor:
+    """Looks at the headers only: nobody's body is read before they are known."""
+    runtime: Runtime = request.app.state.runtime
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise Refusal("missing_bearer_token", "Send Authorization: Bearer with a token from `codekeeper token create`.")
+    actor = await in_thread(token_actor, runtime, secret.strip(), unless=runtime.reads_at_once)
+    if actor is None:
+        raise Refusal("invalid_token", "The token is unknown, expired or revoked.")
+    return actor
+
+
+async def refusal_response(request: Request, refusal: Exception) -> Response:
+    assert isinstance(refusal, Refusal)
+    status = STATUSES.get(refusal.code, 400)
+    body = encode(refusal_answer(refusal, limits.MIN_BUDGET_BYTES))
+    is_challenged = status == 401 or refusal.code == "insufficient_scope"
+    headers = {"WWW-Authenticate": _challenge(request, refusal)} if is_challenged else {}
+    if status == 429:
+        headers["Retry-After"] = str(refusal.details["retry_after_seconds"])
+    return Response(body, status, headers, media_type="application/json")
+
+
+def _challenge(request: Request, refusal: Refusal) -> str:
+    """Tells an OAuth client where to start."""
+    error = f'error="{refusal.code}", ' if refusal.code in ("invalid_token", "insufficient_scope") else ""
+    metadata = issuer_of(request) + RESOURCE_METADATA + resource_path(request.scope["path"], request)
+    return f'Bearer {error}resource_metadata="{metadata}", scope="read write"'
+
 
 # Whatever the text holds, no browser runs it and no cache keeps it.
 INERT = {
@@ -34,16 +80,16 @@ DOWNLOAD_PARAMETERS = ("file_name", "file_id", "version")
 
 
 async def primer(request: Request) -> Response:
-    return await run_sync(_primer, *await _admit(request))
+    return PlainTextResponse(await run_sync(primer_for, await _admit(request)), headers=INERT)
 
 
 async def download(request: Request) -> Response:
-    return await run_sync(_download, *await _admit(request), request.query_params)
+    return await run_sync(_download, await _admit(request), request.query_params)
 
 
 async def upload(request: Request) -> Response:
-    store, caller = await _admit(request, writes=True)
-    return await run_sync(_upload, store, caller, await read_body(request, limits.FILE_BYTES))
+    actor = await _admit(request, writes=True)
+    return await run_sync(_upload, actor, await read_body(request, limits.FILE_BYTES))
 
 
 AGENT_ROUTES = [
@@ -53,34 +99,26 @@ AGENT_ROUTES = [
 ]
 
 
-async def _admit(request: Request, *, writes: bool = False) -> tuple[Store, Caller]:
-    runtime: Runtime = request.app.state.runtime
-    caller = await bearer_caller(request)
-    calls.info("route", extra={"path": request.scope["path"], "user_id": caller.user.id, "client": caller.via})
-    if writes and not caller.can_write:
-        raise Refusal("insufficient_scope", "This token does not have the write scope.")
-    await run_sync(runtime.rates.charge, caller.user.id)
-    return runtime.store, caller
+async def _admit(request: Request, *, writes: bool = False) -> Actor:
+    actor = await bearer_actor(request)
+    calls.info("route", extra={"path": request.scope["path"], "user_id": actor.user.id, "client": actor.via})
+    if writes:
+        require_writer(actor)
+    await run_sync(charge, actor)
+    return actor
 
 
-def _primer(store: Store, caller: Caller) -> Response:
-    with store.reading(caller.user.id) as reader:
-        return PlainTextResponse(primer_for(reader), headers=INERT)
-
-
-def _download(store: Store, caller: Caller, query: QueryParams) -> Response:
-    with store.reading(caller.user.id) as reader:
-        file = _wanted(reader, query)
-        content = files.content_of(reader, file)
+def _download(actor: Actor, query: QueryParams) -> Response:
+    file = _wanted(actor, query)
     headers = {
         "Content-Disposition": _attachment(file.name.rpartition("/")[2]),
         "X-Content-SHA256": file.sha256,
         "X-File-Version": str(file.version),
     }
-    return PlainTextResponse(content.data, headers=INERT | headers)
+    return PlainTextResponse(files.text(actor, file).data, headers=INERT | headers)
 
 
-def _wanted(reader: Reader, query: QueryParams) -> File:
+def _wanted(actor: Actor, query: QueryParams) -> File:
     # A misspelt version must not quietly mean the newest.
     if not set(query).issubset(DOWNLOAD_PARAMETERS):
         raise invalid_arguments([{"loc": [], "msg": f"the parameters are {', '.join(DOWNLOAD_PARAMETERS)}"}])
@@ -88,13 +126,13 @@ def _wanted(reader: Reader, query: QueryParams) -> File:
     if not re.fullmatch(r"[0-9]{0,10}", version):
         raise invalid_arguments([{"loc": ["version"], "msg": "must be a whole number"}])
     if file_id := query.get("file_id"):
-        file = files.find_by_id(reader, file_id)
+        file = files.by_id(actor, file_id)
         if file is None or file.deleted_at:
-            raise Refusal("not_found", "No saved file has that id. codekeeper_list_files shows them.")
+            raise files.missing_id()
     else:
-        file = files.require_file(reader, query.get("file_name", ""))
-    newest = files.find_by_key(reader, file.key) or file
-    return files.require_version(reader, newest, int(version or 0) or file.version)
+        file = files.get(actor, query.get("file_name", ""))
+    newest = files.by_key(actor, file.key) or file
+    return files.at_version(actor, newest, int(version or 0) or file.version)
 
 
 def _attachment(name: str) -> str:
@@ -102,8 +140,7 @@ def _attachment(name: str) -> str:
     return f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
 
 
-def _upload(store: Store, caller: Caller, data: bytes) -> Response:
-    with store.writing(caller.author) as writer:
-        upload_id = add_upload(writer, data)
+def _upload(actor: Actor, data: bytes) -> Response:
+    upload_id = edits.upload(actor, data).id
     facts = {"upload_id": upload_id, "bytes": len(data), "content_sha256": hashlib.sha256(data).hexdigest()}
     return JSONResponse(facts | {"expires_in_seconds": limits.UPLOAD_SECONDS}, 201)

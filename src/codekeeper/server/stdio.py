@@ -1,43 +1,186 @@
-"""MCP over stdin and stdout, as one local user."""
+"""MCP over stdin and stdout, as one local user.
 
+The transport runs on the event loop. The SDK's own takes three trips to a thread for each call.
+"""
+
+import asyncio
+import json
+import os
+import stat
 import sys
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
 from typing import Any
 
 import anyio
+from anyio.abc import ObjectReceiveStream, ObjectSendStream
+from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from pydantic import ValidationError
 
-from codekeeper.auth.caller import Caller
-from codekeeper.server.pipes import are_pipes, pipe_streams
+from codekeeper import limits
+from codekeeper.core.access import Actor
+from codekeeper.jobs.scheduler import Scheduler
+from codekeeper.server.messages import Sent, is_small, split_arguments
 from codekeeper.server.protocol import Context, build_server
-from codekeeper.services.chores import Chores, chores_of
-from codekeeper.services.runtime import Runtime
+from codekeeper.server.threads import in_thread
 from codekeeper.text.names import as_label
-from codekeeper.tools.instructions import instructions_for
+from codekeeper.tools.registry import instructions_for
 
 
-def local_server(runtime: Runtime, caller: Caller, on_use: Callable[[], None] = lambda: None) -> Server[Any]:
-    def caller_of(context: Context) -> Caller:
+def local_server(
+    actor: Actor, on_use: Callable[[], None] = lambda: None, apart: dict[Any, Sent] | None = None
+) -> Server[Any]:
+    """`apart` has, by request id, the arguments that the transport took out of a message."""
+
+    def actor_of(context: Context) -> Actor:
         on_use()
         client = context.session.client_params
-        name = as_label(client.client_info.name) if client else ""
-        return replace(caller, via=name or caller.via)
+        return replace(actor, via=(as_label(client.client_info.name) if client else "") or actor.via)
 
-    return build_server(runtime, caller_of, instructions_for(caller))
+    return build_server(actor_of, instructions_for(actor), lambda context: (apart or {}).pop(context.request_id, None))
 
 
-def serve_stdio(runtime: Runtime, caller: Caller) -> None:
+def serve_stdio(actor: Actor) -> None:
     """Until the client closes stdin."""
-    chores = Chores(chores_of(runtime))
-    # The client is waiting for its list of tools, so the chores wait for that too.
-    server = local_server(runtime, caller, on_use=chores.start)
+    scheduler, apart = Scheduler(actor.runtime.jobs()), dict[Any, Sent]()
+    # The client is waiting for its list of tools, so the jobs wait for that too.
+    server = local_server(actor, scheduler.start, apart)
 
     async def serve() -> None:
-        async with pipe_streams() if are_pipes() else stdio_server() as (incoming, outgoing):
+        async with pipe_streams(apart) if are_pipes() else stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
-    with closing(chores):
+    with closing(scheduler):
         anyio.run(serve, backend_options={"use_uvloop": sys.platform != "win32"})
+
+
+# A file of the largest size, sent with every character escaped, and room to spare.
+LINE_BYTES = 8 * limits.FILE_BYTES
+
+
+def are_pipes() -> bool:
+    """The event loop cannot wait on a regular file, nor on Windows' standard handles."""
+    modes = [os.fstat(descriptor).st_mode for descriptor in (0, 1)]
+    return sys.platform != "win32" and all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in modes)
+
+
+@asynccontextmanager
+async def pipe_streams(apart: dict[Any, Sent]) -> AsyncIterator[tuple[Any, Any]]:
+    """Arguments that are taken out of a message are put in `apart`, by its id."""
+    wire_in, wire_out = _claim_wire()
+    reader, outgoing = asyncio.StreamReader(limit=LINE_BYTES), _Outgoing(wire_out)
+    with os.fdopen(wire_in, "rb", buffering=0) as pipe:
+        await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
+        yield _Incoming(reader, outgoing, apart), outgoing
+
+
+def _claim_wire() -> tuple[int, int]:
+    """Move the protocol to private descriptors, so that a stray print or a child process cannot disturb it."""
+    wire = os.dup(0), os.dup(1)
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.dup2(2, 1)
+    os.close(nothing)
+    for descriptor in wire:
+        os.set_blocking(descriptor, False)
+    return wire
+
+
+class _Outgoing(ObjectSendStream[SessionMessage]):
+    def __init__(self, wire: int) -> None:
+        self._wire = wire
+        self._turn = asyncio.Lock()
+
+    async def send(self, item: SessionMessage) -> None:
+        data = types.jsonrpc_message_adapter.dump_json(item.message, by_alias=True, exclude_unset=True)
+        unsent = memoryview(data + b"\n")
+        async with self._turn:
+            with suppress(BrokenPipeError, ConnectionResetError):
+                while unsent:
+                    unsent = unsent[await self._write(unsent) :]
+
+    async def aclose(self) -> None:
+        """The wire closes with the process."""
+
+    async def _write(self, data: memoryview) -> int:
+        try:
+            return os.write(self._wire, data)
+        except BlockingIOError:
+            # Half a message would spoil the next one too.
+            with anyio.CancelScope(shield=True):
+                await anyio.wait_writable(self._wire)
+            return 0
+
+
+class _Incoming(ObjectReceiveStream[SessionMessage]):
+    """Answers by itself whatever is not a message."""
+
+    def __init__(self, reader: asyncio.StreamReader, client: _Outgoing, apart: dict[Any, Sent]) -> None:
+        self._apart = apart
+        self._reader = reader
+        self._client = client
+
+    async def receive(self) -> SessionMessage:
+        while not self._reader.at_eof():
+            line = await self._line()
+            if line is None:
+                fault = f"A message is at most {LINE_BYTES} bytes."
+                await self._client.send(_error(None, types.INVALID_REQUEST, fault))
+            elif is_small(line) and (message := _parse(line)):
+                return SessionMessage(message)
+            elif line.strip():
+                read, is_message = await in_thread(self._read_apart, line)
+                if is_message:
+                    return read
+                await self._client.send(read)
+        raise anyio.EndOfStream
+
+    async def aclose(self) -> None:
+        """`pipe_streams` closes the wire."""
+
+    def _read_apart(self, line: bytes) -> tuple[SessionMessage, bool]:
+        """The message, or else the error that answers it."""
+        line, arguments = split_arguments(line)
+        if (message := _parse(line)) is None:
+            return _rejection(line), False
+        if arguments is not None and isinstance(message, types.JSONRPCRequest):
+            self._apart[message.id] = arguments
+        return SessionMessage(message), True
+
+    async def _line(self) -> bytes | None:
+        """None stands for a line that was too long to keep."""
+        too_long = False
+        while True:
+            try:
+                line = await self._reader.readuntil()
+            except asyncio.IncompleteReadError as error:
+                line = error.partial
+            except asyncio.LimitOverrunError as error:
+                too_long = bool(await self._reader.readexactly(error.consumed))
+                continue
+            return None if too_long else line
+
+
+def _parse(line: bytes) -> types.JSONRPCMessage | None:
+    with suppress(ValidationError):
+        return types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+    return None
+
+
+def _rejection(line: bytes) -> SessionMessage:
+    try:
+        sent = json.loads(line)
+    except (ValueError, RecursionError):
+        return _error(None, types.PARSE_ERROR, "This is not JSON.")
+    request_id = sent.get("id") if isinstance(sent, dict) else None
+    is_usable = type(request_id) in (int, str) and str(request_id).isascii()
+    return _error(request_id if is_usable else None, types.INVALID_REQUEST, "This is not a JSON-RPC message.")
+
+
+def _error(request_id: int | str | None, code: int, message: str) -> SessionMessage:
+    error = types.ErrorData(code=code, message=message)
+    return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request_id, error=error))

@@ -1,30 +1,64 @@
-"""The store, and the transactions through which everything is read and written."""
+"""The store: its connections to SQLite or PostgreSQL, and the transactions that read and write it.
+
+Connections are in autocommit, and `Store` begins and ends transactions itself.
+"""
 
 import logging
 import random
+import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
 
-from sqlalchemy import Connection, bindparam, exc, inspect, select, text
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    LargeBinary,
+    Row,
+    Select,
+    create_engine,
+    event,
+    exc,
+    inspect,
+    make_url,
+    text,
+)
+from sqlalchemy.exc import ArgumentError
 
+from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
-from codekeeper.store import schema
-from codekeeper.store.columns import now
-from codekeeper.store.engine import LOCK_WAIT_SECONDS, open_engine
 from codekeeper.text.content import ContentCache
 
 logger = logging.getLogger(__name__)
 
-_LOCK_USER = select(schema.users.c.id).where(schema.users.c.id == bindparam("user_id")).with_for_update(key_share=True)
+# The format that this release writes: the last migration's.
+REVISION = "0007"
+
+ROWS_AT_ONCE = 1_000
+# Each of these can be as large as a file.
+BLOBS_AT_ONCE = 8
+
+STORE_FILE = "store.sqlite"
+LOCK_WAIT_SECONDS = 30
+CONNECT_SECONDS = 5
+
+_OPTIONS: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True, "pool_use_lifo": True}
+_LOCK_OWNER = text("SELECT id FROM users WHERE id = :owner FOR NO KEY UPDATE")
 # Stated, because a server's own defaults could acknowledge a commit that is not on disk, or hide a waited-for write.
 _BEGIN_POSTGRESQL = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
     f"SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s'"
 )
+
+
+class Stale(Exception):
+    """What a write was worked out from has changed since it was read."""
 
 
 @dataclass(frozen=True)
@@ -33,28 +67,60 @@ class Author:
 
     user_id: str
     via: str
-    is_agent: bool = False
+    is_agent: bool
+    credential: str
+    # That of a process. Without one, a credential's changes are one run until it pauses.
+    run: str | None
 
 
-@dataclass(frozen=True)
 class Reader:
-    """One user's view of the store. Versions never change, so a read needs no snapshot."""
+    """Reads of one owner's things. Versions never change, so a read needs no snapshot."""
 
-    connection: Connection
-    contents: ContentCache
-    user_id: str
+    def __init__(self, connect: Callable[[], Connection], contents: ContentCache, owner_id: str) -> None:
+        self.contents = contents
+        self.owner_id = owner_id
+        self._connect = connect
+        self._connection: Connection | None = None
+
+    @property
+    def connection(self) -> Connection:
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection
+
+    def release(self) -> None:
+        """Returns the connection to the pool until the next query."""
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
 
 
-@dataclass(frozen=True)
 class Writer(Reader):
-    """A transaction that no other write of the same user overlaps, in any process."""
+    """One change: a transaction that no other write to the same owner's things overlaps, in any process."""
 
-    author: Author
-    now: datetime
-    id: int = field(default_factory=lambda: random.getrandbits(63))
+    def __init__(self, connection: Connection, contents: ContentCache, owner_id: str, author: Author) -> None:
+        super().__init__(lambda: connection, contents, owner_id)
+        self.author = author
+        self.now = now()
+        self.change_id = random.getrandbits(63)
+        self.run = author.run
+
+
+class KeyedLock:
+    """A lock for each key, which exists while a thread holds it or waits for it."""
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._guard = threading.Lock()
+
+    def __getitem__(self, key: str) -> AbstractContextManager[bool]:
+        with self._guard:
+            return self._locks.setdefault(key, threading.Lock())
 
 
 class Store:
+    """An open database, of any format. `open_store` also brings it up to date."""
+
     def __init__(self, settings: Settings) -> None:
         try:
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -62,16 +128,15 @@ class Store:
         except OSError as error:
             raise Refusal("storage_unavailable", f"Cannot use {error.filename}: {error.strerror}.") from None
         self.is_sqlite = self.engine.dialect.name == "sqlite"
-        # SQLite is a local file, whose readers wait for no writer.
-        self.reads_at_once = self.is_sqlite
         self.contents = ContentCache()
-        # Not what makes a write safe: threads queue here because SQLite's own wait is a sleep between tries.
+        # These queues are not what makes a write safe. SQLite's own wait is a sleep between tries, and on PostgreSQL
+        # each waiting write would hold a connection of the pool.
         self._turn: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
-        try:
-            self._bring_up_to_date()
-        except BaseException:
-            self.close()
-            raise
+        self._owners = KeyedLock()
+
+    @property
+    def sqlite_file(self) -> Path | None:
+        return Path(str(self.engine.url.database)) if self.is_sqlite else None
 
     def close(self) -> None:
         self.engine.dispose()
@@ -79,13 +144,8 @@ class Store:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """A connection on which each statement commits by itself."""
-        try:
-            with self.engine.connect() as connection:
-                yield connection
-        except (exc.IntegrityError, exc.ProgrammingError, exc.DataError):
-            raise
-        except (exc.DBAPIError, exc.TimeoutError) as error:
-            raise _unavailable(error) from error
+        with refusing_outages(), self.engine.connect() as connection:
+            yield connection
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
@@ -96,55 +156,111 @@ class Store:
             connection.exec_driver_sql("COMMIT")
 
     @contextmanager
-    def reading(self, user_id: str) -> Iterator[Reader]:
+    def snapshot(self) -> Iterator[Connection]:
+        """The whole store as it was at one instant, while others go on writing."""
         with self.connect() as connection:
-            yield Reader(connection, self.contents, user_id)
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield connection
 
     @contextmanager
-    def writing(self, author: Author) -> Iterator[Writer]:
-        with self.transaction() as connection:
+    def reading(self, owner_id: str) -> Iterator[Reader]:
+        reader = Reader(self.engine.connect, self.contents, owner_id)
+        with refusing_outages():
+            try:
+                yield reader
+            finally:
+                reader.release()
+
+    @contextmanager
+    def writing(self, owner_id: str, author: Author) -> Iterator[Writer]:
+        with self._owners[owner_id], self.transaction() as connection:
             if not self.is_sqlite:
-                connection.execute(_LOCK_USER, {"user_id": author.user_id})
-            yield Writer(connection, self.contents, author.user_id, author, now())
+                connection.execute(_LOCK_OWNER, {"owner": owner_id})
+            yield Writer(connection, self.contents, owner_id, author)
 
     def ping(self) -> None:
         with self.connect() as connection:
-            connection.execute(select(schema.users.c.id).limit(1)).all()
+            connection.exec_driver_sql("SELECT id FROM users LIMIT 1").all()
 
-    def _bring_up_to_date(self) -> None:
-        try:
-            with self.engine.connect() as connection:
-                revision = stored_revision(connection)
-        except exc.DBAPIError as error:
-            cause = str(error.orig).strip().partition("\n")[0]
-            raise Refusal("storage_unavailable", f"Cannot open the store: {cause}") from None
-        if revision != schema.REVISION:
-            # Alembic takes longer to import than the rest of the store.
-            from codekeeper.store.migrations import migrate
 
-            migrate(self)
+@contextmanager
+def refusing_outages() -> Iterator[None]:
+    """Turns a failure of the database into a refusal. A fault of ours stays an exception."""
+    try:
+        yield
+    except (exc.IntegrityError, exc.ProgrammingError, exc.DataError):
+        raise
+    except (exc.DBAPIError, exc.TimeoutError) as error:
+        # The driver's message can quote a value; its code cannot.
+        cause = getattr(error, "orig", error)
+        code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or type(cause).__name__
+        logger.error("storage_unavailable", extra={"cause": code})
+        hint = f"The store could not be used ({code}). Try again shortly."
+        raise Refusal("storage_unavailable", hint, "retry") from error
+
+
+def stream(connection: Connection, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
+    has_blobs = any(isinstance(column.type, LargeBinary) for column in query.selected_columns)
+    with connection.execute(query.execution_options(yield_per=BLOBS_AT_ONCE if has_blobs else ROWS_AT_ONCE)) as rows:
+        yield from rows
 
 
 def stored_revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
     revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
-    if revision is not None and revision > schema.REVISION:
+    if revision is not None and revision > REVISION:
         raise Refusal(
             "store_too_new",
-            f"This store has format {revision}, from a newer CodeKeeper; this one reads up to {schema.REVISION}. "
+            f"This store has format {revision}, from a newer CodeKeeper; this one reads up to {REVISION}. "
             "Upgrade CodeKeeper. Nothing was changed.",
         )
     return revision
 
 
-def _unavailable(error: Exception) -> Refusal:
-    # The driver's message can quote a value; its code cannot.
-    cause = getattr(error, "orig", error)
-    code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or type(cause).__name__
-    logger.error("storage_unavailable", extra={"cause": code})
-    return Refusal(
-        "storage_unavailable",
-        f"The store could not be used ({code}). Try again shortly. A write may or may not have been made: "
-        "send it again with the same request_id, or read first.",
-    )
+def open_engine(settings: Settings) -> Engine:
+    if settings.database_url is None:
+        return open_sqlite(settings.home / STORE_FILE)
+    try:
+        url = make_url(settings.database_url)
+    except (ArgumentError, ValueError):
+        raise _wrong_url("it is not a URL") from None
+    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        return _postgresql(url)
+    if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
+        return open_sqlite(Path(str(url.database)).absolute())
+    raise _wrong_url("give postgresql://user:password@host/name or sqlite:///path")
+
+
+def open_sqlite(path: Path, synchronous: str = "FULL") -> Engine:
+    if not path.exists():
+        # SQLite gives its log the mode of the store, so this keeps both private.
+        path.touch(mode=0o600)
+    url = URL.create("sqlite", database=str(path))
+    engine = create_engine(url, connect_args={"timeout": LOCK_WAIT_SECONDS}, max_overflow=-1, pool_size=16, **_OPTIONS)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.executescript(f"PRAGMA synchronous={synchronous}; PRAGMA fullfsync=ON; PRAGMA foreign_keys=ON")
+
+    return engine
+
+
+def _postgresql(url: URL) -> Engine:
+    # Without these a host that vanishes would hold a call for as long as TCP keeps trying.
+    timeouts = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+    try:
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={name: value for name, value in timeouts.items() if name not in url.query},
+            pool_pre_ping=True,
+            pool_size=10,
+            pool_timeout=LOCK_WAIT_SECONDS,
+            **_OPTIONS,
+        )
+    except ImportError:
+        raise _wrong_url("PostgreSQL needs this package's extra `postgres`") from None
+
+
+def _wrong_url(reason: str) -> Refusal:
+    return Refusal("invalid_setting", f"CODEKEEPER_DATABASE_URL: {reason}.")

@@ -10,7 +10,9 @@ from typing import Any, AnyStr, Generic, Self, TypeVar, cast
 
 from cachetools import LRUCache
 
+from codekeeper import limits
 from codekeeper.limits import MIB
+from codekeeper.refusal import Refusal
 
 
 class Lines(Generic[AnyStr]):
@@ -75,6 +77,18 @@ class Content:
         if known is None or known[0] != key:
             known = self._derived[kind] = (key, compute())
         return cast(T, known[1])
+
+
+def file_content(text: str) -> Content:
+    """The text as a saved file's content, if it is not too large for one."""
+    content = Content(text) if len(text) <= limits.FILE_BYTES else None
+    if content is None or len(content.data) > limits.FILE_BYTES:
+        raise file_too_large()
+    return content
+
+
+def file_too_large() -> Refusal:
+    return Refusal("code_too_large", "A file holds at most `max` bytes. Split the text.", max=limits.FILE_BYTES)
 
 
 class ContentCache:

@@ -25,8 +25,8 @@ def decode(data: bytes, encoding: str = "utf-8", *, strict: bool) -> Decoded:
         text, used = webencodings.decode(data, _lookup(encoding), errors="strict" if strict else "replace")
     except UnicodeDecodeError as error:
         offset = len(data) - len(error.object) + error.start  # the codec never saw the BOM
-        hint = f"Byte 0x{data[offset]:02x} at offset {offset} cannot be read as text. Name the file's encoding."
-        raise Refusal("undecodable", hint, offset=offset) from None
+        hint = f"Byte 0x{data[offset]:02x} at offset {offset} cannot be read as text."
+        raise Refusal("undecodable", hint, "name_encoding", offset=offset) from None
     # A file may hold U+FFFD of its own, and then it encodes back to the same bytes.
     lossy = "\ufffd" in text and not data.endswith(webencodings.encode(text, used, errors="replace"))
     return Decoded(text, used.name, bom=data.startswith(tuple(_BOMS.values())), lossy=lossy)
@@ -39,8 +39,8 @@ def encode(text: str, encoding: str, bom: bool) -> bytes:
         data: bytes = webencodings.encode(text, known)
     except UnicodeEncodeError as error:
         line = text.count("\n", 0, error.start) + 1
-        hint = f"{known.name} cannot hold U+{ord(text[error.start]):04X} on line {line}. Change it, or use UTF-8."
-        raise Refusal("unencodable", hint, line=line) from None
+        hint = f"{known.name} cannot hold U+{ord(text[error.start]):04X} on line {line}."
+        raise Refusal("unencodable", hint, "export_as_utf8", line=line) from None
     return _BOMS.get(known.name, b"") + data if bom else data
 
 

@@ -9,6 +9,8 @@ from codekeeper.refusal import Refusal
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
+_ID = re.compile(r"[0-9a-f]{24}")
+
 
 def clean_name(name: str) -> str:
     """The one spelling under which a file is stored and found."""
@@ -36,6 +38,30 @@ def _fault(name: str) -> str | None:
         if len(part.encode()) > limits.NAME_PART_BYTES:
             return f"have a part longer than {limits.NAME_PART_BYTES} bytes"
     return None
+
+
+def as_id(text: str) -> str | None:
+    text = text.strip().lower()
+    return text if _ID.fullmatch(text) else None
+
+
+def bounded(field: str, text: str, max_chars: int) -> str:
+    if len(text) > max_chars:
+        raise Refusal(f"{field}_too_long", f"Shorten {field} to at most {max_chars} characters.", max=max_chars)
+    return text
+
+
+def label(field: str, text: str, max_chars: int) -> str:
+    """The one spelling under which a name, a title or a folder is stored and compared."""
+    # Composing shortens a text at most fourfold, so a longer one is refused without being normalised.
+    return bounded(field, unicodedata.normalize("NFC", text.strip()[: 4 * max_chars + 1]), max_chars)
+
+
+def required_name(text: str) -> str:
+    """That of a board or a collection."""
+    if name := label("name", text, limits.LABEL_CHARS):
+        return name
+    raise Refusal("missing_name", "Send a name.")
 
 
 def as_label(text: str, max_chars: int = limits.LABEL_CHARS) -> str:

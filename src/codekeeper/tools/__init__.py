@@ -1,1 +1,1 @@
-"""The tools, a module to a family, and the one path that every call takes."""
+"""The tools, a module to a family."""

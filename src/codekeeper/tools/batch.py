@@ -3,26 +3,25 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from codekeeper import limits
 from codekeeper.answers.batch import Batch, Outcome
-from codekeeper.answers.budget import Json, refused, size
-from codekeeper.answers.document import Document, Mode
+from codekeeper.answers.budget import Json, encode, refused, size
 from codekeeper.answers.refusals import refusal_answer
-from codekeeper.answers.repo_files import short_path
+from codekeeper.answers.repos import short_path
 from codekeeper.answers.request import Request, invalid_cursor, link
+from codekeeper.core import files
 from codekeeper.refusal import Refusal
-from codekeeper.store.files import find_file
-from codekeeper.tools import tool
-from codekeeper.tools.arguments import Arguments, Items, ReadArguments
-from codekeeper.tools.dispatch import prepare
-from codekeeper.tools.files import ECHOED_NAME_BYTES
-from codekeeper.tools.repo_access import PinnedCall
-from codekeeper.tools.tool import PREFIX, Call, Tool
+from codekeeper.tools.files import ECHOED_NAME_BYTES, get_file
+from codekeeper.tools.framework import tool
+from codekeeper.tools.framework.arguments import Arguments, Items, ReadArguments
+from codekeeper.tools.framework.dispatch import Reply, prepare, record_usage
+from codekeeper.tools.framework.tool import Call, Tool
+from codekeeper.tools.notes import get_note
+from codekeeper.tools.repos import docs_get_section, get_repo_file
 
-KINDS = {"file": "get_repo_file", "section": "docs_get_section", "saved": "get_file", "note": "get_note"}
+KINDS = {"file": get_repo_file, "section": docs_get_section, "saved": get_file, "note": get_note}
 
 
 class BatchItem(Arguments):
@@ -51,24 +50,6 @@ class ReadBatch(ReadArguments):
         return values | {"items": list(map(_tidy_item, values["items"]))} if is_batch else values
 
 
-@dataclass
-class _ItemCall(PinnedCall):
-    pin: str | None = None
-
-    def read(self, mode: Mode, document: Document) -> Json:
-        self.pin = document.pin
-        return super().read(mode, document)
-
-    def again(self, batch: Request) -> Json:
-        """The same read of the same version, as a call of its own."""
-        request = self.request.changed(
-            max_bytes=self.request.arguments.get("max_bytes") or batch.arguments.get("max_bytes")
-        )
-        if request.cursor:
-            return request.next(request.cursor.pin, request.cursor.place)
-        return link(request.tool, **request.arguments) if self.pin is None else request.next(self.pin)
-
-
 @tool.reads("files", "notes", "repos")
 def read_batch(call: Call, args: ReadBatch) -> Json:
     """Up to 20 reads in one call. An item is a kind and any arguments of its tool, such as lines, query or symbol:
@@ -92,28 +73,6 @@ def read_batch(call: Call, args: ReadBatch) -> Json:
     return batch.answer(outcomes())
 
 
-def _read(batch: Call, item: Any, pins: dict[str, str]) -> Outcome:
-    reader = _tool_of(item)
-    if reader is None:
-        return _invalid([{"loc": ["kind"], "msg": f"an item is an object with a kind: {', '.join(KINDS)}"}])
-    call = _ItemCall(batch.runtime, batch.caller, Request(reader.name, {}, batch.request.budget), pins=pins)
-    try:
-        args = prepare(call, reader, {name: value for name, value in item.items() if name != "kind"})
-        result = reader.function(call, args)
-    except Refusal as refusal:
-        if refusal.code == "invalid_arguments":
-            return _invalid(refusal.details["problems"])
-        result = refusal_answer(refusal, call.request.budget)
-    return Outcome(result, item, call.again(batch.request))
-
-
-def _tool_of(item: Any) -> Tool | None:
-    from codekeeper.tools.registry import TOOLS  # which imports this module
-
-    kind = item.get("kind") if isinstance(item, dict) else None
-    return TOOLS[PREFIX + KINDS[kind]] if isinstance(kind, str) and kind in KINDS else None
-
-
 def _invalid(problems: list[Json]) -> Outcome:
     return Outcome(refused("invalid_item", "Correct this item and send it again.", problems=problems))
 
@@ -129,14 +88,14 @@ def _tidy_item(item: Any) -> Any:
 def _shortened(call: Call, item: Any) -> Any:
     """As `next` repeats it: a long path abbreviated, and a long name replaced by an id."""
     reader = _tool_of(item)
-    if reader is None or not reader.is_for(call.caller) or "cursor" in item:
+    if reader is None or not reader.is_for(call.actor) or "cursor" in item:
         return item
     if item["kind"] == "file" and isinstance(item.get("path"), str):
         return item | {"path": short_path(item["path"])}
     name = item.get("file_name")
     if item["kind"] == "saved" and isinstance(name, str) and size(name) > ECHOED_NAME_BYTES and not item.get("file_id"):
-        with suppress(Refusal), call.reading() as store:
-            if file := find_file(store, name):
+        with suppress(Refusal):
+            if file := files.find(call.actor, name):
                 return _tidy_item(item | {"file_name": None, "file_id": file.id})
     return item
 
@@ -150,3 +109,34 @@ def _read_pins(request: Request) -> dict[str, str]:
         return dict(pin.split("=") for pin in request.cursor.pin.split()) if request.cursor else {}
     except ValueError:
         raise invalid_cursor() from None
+
+
+def _read(batch: Call, item: Any, pins: dict[str, str]) -> Outcome:
+    reader, started = _tool_of(item), time.perf_counter()
+    if reader is None:
+        return _invalid([{"loc": ["kind"], "msg": f"an item is an object with a kind: {', '.join(KINDS)}"}])
+    call = Call(batch.actor, Request(reader.name, {}, batch.request.budget), pins=pins)
+    try:
+        args = prepare(call, reader, {name: value for name, value in item.items() if name != "kind"})
+        result = reader.function(call, args)
+    except Refusal as refusal:
+        if refusal.code == "invalid_arguments":
+            return _invalid(refusal.details["problems"])
+        result = refusal_answer(refusal, call.request.budget)
+    record_usage(call, Reply(result, encode(result)), time.perf_counter() - started, in_batch=True)
+    return Outcome(result, item, _alone(call, batch.request))
+
+
+def _alone(call: Call, batch: Request) -> Json:
+    """The same read of the same version, as a call of its own."""
+    request = call.request.changed(
+        max_bytes=call.request.arguments.get("max_bytes") or batch.arguments.get("max_bytes")
+    )
+    if request.cursor:
+        return request.next(request.cursor.pin, request.cursor.place)
+    return link(request.tool, **request.arguments) if call.pin is None else request.next(call.pin)
+
+
+def _tool_of(item: Any) -> Tool | None:
+    kind = item.get("kind") if isinstance(item, dict) else None
+    return KINDS.get(kind) if isinstance(kind, str) else None

@@ -1,17 +1,19 @@
 """Collections of saved files."""
 
-from typing import Annotated, Any
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
-from codekeeper.answers.budget import Json
-from codekeeper.answers.collections import collection_row, listed_collection, listed_item
+from pydantic import Field
+
+from codekeeper.answers.budget import Json, cut, timestamp
+from codekeeper.answers.files import GET_FILE, leaner
 from codekeeper.answers.paging import Item, fill, page
-from codekeeper.store import collection_items, collections, files
-from codekeeper.store.collection_items import list_folders
-from codekeeper.store.collections import Collection, require_collection
-from codekeeper.store.database import Reader, Writer
-from codekeeper.tools import tool
-from codekeeper.tools.arguments import Page, ReadArguments, WriteArguments, clamped
-from codekeeper.tools.tool import Call
+from codekeeper.answers.request import Place, Request, link
+from codekeeper.core import collections
+from codekeeper.core.records import Collection, CollectionItem
+from codekeeper.tools.framework import tool
+from codekeeper.tools.framework.arguments import Page, ReadArguments, WriteArguments, clamped
+from codekeeper.tools.framework.tool import Call
 
 
 class ListCollections(ReadArguments):
@@ -22,14 +24,11 @@ class ListCollections(ReadArguments):
 def list_collections(call: Call, args: ListCollections) -> Json:
     """List collections of saved files, oldest first."""
     (start,) = call.request.place(int) or (0,)
-
-    def shape(rows: list[Any], more: bool) -> Json:
-        return {"ok": True, "count": len(rows), "collections": rows}
-
-    with call.reading() as reader:
-        listed = collections.list_collections(reader, start=start, limit=args.limit + 1)
-        items = (listed_collection(call.request, entry, list_folders(reader, entry)) for entry in listed)
-        return fill(call.request, items, shape, limit=args.limit)
+    listed = collections.listed(call.actor, start=start, limit=args.limit + 1)
+    items = (listed_collection(call.request, each, collections.folders(call.actor, each)) for each in listed)
+    return fill(
+        call.request, items, lambda rows, _: {"ok": True, "count": len(rows), "collections": rows}, limit=args.limit
+    )
 
 
 class GetCollection(ReadArguments):
@@ -40,14 +39,9 @@ class GetCollection(ReadArguments):
 def get_collection(call: Call, args: GetCollection) -> Json:
     """A collection's description and folders."""
     (start,) = call.request.place(str) or ("",)
-    with call.reading() as reader:
-        collection = _open(call, reader, args.collection_id)
-        folders = [folder for folder in list_folders(reader, collection) if folder >= start]
-
-    def shape(rows: list[Any], more: bool) -> Json:
-        return {"ok": True, "collection": collection_row(collection, rows)}
-
-    return fill(call.request, (Item(folder, (folder,)) for folder in folders), shape)
+    collection = _open(call, args.collection_id)
+    items = (Item(folder, (folder,)) for folder in collections.folders(call.actor, collection) if folder >= start)
+    return fill(call.request, items, lambda rows, _: {"ok": True, "collection": collection_row(collection, rows)})
 
 
 class GetCollectionItems(ReadArguments):
@@ -62,14 +56,11 @@ def get_collection_items(call: Call, args: GetCollectionItems) -> Json:
     """List the files in a collection, in the order added."""
     skip = 0 if call.request.cursor else (args.page - 1) * args.per_page
     start, first = call.request.place(int, int) or (0, skip)
-    folder = collection_items.folder_name(args.folder or "") or None
-    call.request = call.request.changed(folder=folder)
-    with call.reading() as reader:
-        collection = _open(call, reader, args.collection_id)
-        total = collection_items.count_items(reader, collection, folder)
-        listed = collection_items.list_items(
-            reader, collection, folder, start=start, skip=skip, limit=args.per_page + 1
-        )
+    folder = collections.folder_name(args.folder or "") or None
+    call.repeat(folder=folder)
+    collection = _open(call, args.collection_id)
+    total = collections.count(call.actor, collection, folder)
+    listed = collections.items(call.actor, collection, folder, args.per_page + 1, start=start, skip=skip)
 
     def shape(rows: list[Any], more: bool) -> Json:
         paging = {"page": first // args.per_page + 1, "per_page": args.per_page, "total_items": total}
@@ -79,10 +70,9 @@ def get_collection_items(call: Call, args: GetCollectionItems) -> Json:
     return page(call.request, items, shape, per_page=args.per_page)
 
 
-def _open(call: Call, reader: Reader, collection_id: str) -> Collection:
-    """Leaves the request fit to repeat in `next`."""
-    collection = require_collection(reader, collection_id)
-    call.request = call.request.changed(collection_id=collection.id)
+def _open(call: Call, collection_id: str) -> Collection:
+    collection = collections.get(call.actor, collection_id)
+    call.repeat(collection_id=collection.id)
     return collection
 
 
@@ -91,11 +81,10 @@ class CreateCollection(WriteArguments):
     description: str = ""
 
 
-@tool.writes("collections")
-def create_collection(call: Call, args: CreateCollection, writer: Writer) -> Json:
+@tool.writes("collections", additive=True)
+def create_collection(call: Call, args: CreateCollection) -> Json:
     """Create a collection, to group saved files."""
-    collection = collections.create_collection(writer, args.name, args.description)
-    return {"ok": True, "collection": collection_row(collection, [])}
+    return {"ok": True, "collection": collection_row(collections.create(call.actor, args.name, args.description), [])}
 
 
 class Membership(WriteArguments):
@@ -106,23 +95,60 @@ class Membership(WriteArguments):
 class AddToCollection(Membership):
     folder: str | None = None
     note: str | None = None
+    clear: Annotated[list[Literal["folder", "note"]], Field(max_length=2)] | None = None
 
 
 @tool.writes("collections", idempotent=True)
-def add_to_collection(call: Call, args: AddToCollection, writer: Writer) -> Json:
-    """Add a saved file to a collection, or change its folder or note there."""
-    collection = require_collection(writer, args.collection_id)
-    file = files.require_file(writer, args.file_name, "file_not_found")
-    outcome = collection_items.add_item(writer, collection, file, args.folder, args.note)
-    answer = {"ok": True, "collection_id": collection.id, "file_name": file.name}
-    return answer | {"added": outcome == "added", "updated": outcome == "updated"}
+def add_to_collection(call: Call, args: AddToCollection) -> Json:
+    """Add a saved file to a collection, or change or clear its folder or note there."""
+    done = collections.add(call.actor, args.collection_id, args.file_name, args.folder, args.note, args.clear or ())
+    answer = {"ok": True, "collection_id": done.collection.id, "file_name": done.file.name}
+    return answer | {"added": done.outcome == "added", "updated": done.outcome == "updated"}
 
 
-@tool.writes("collections", removes=True)
-def remove_from_collection(call: Call, args: Membership, writer: Writer) -> Json:
+@tool.writes("collections")
+def remove_from_collection(call: Call, args: Membership) -> Json:
     """Take a file out of a collection. The file stays saved."""
-    collection = require_collection(writer, args.collection_id)
-    item = collection_items.remove_item(writer, collection, args.file_name)
+    collection, item = collections.remove(call.actor, args.collection_id, args.file_name)
     answer = {"ok": True, "collection_id": collection.id, "file_name": item.file.name, "removed": True}
     # What it takes to put the item back as it was.
     return answer | {"folder": item.folder, "note": item.note}
+
+
+def collection_row(collection: Collection, folders: list[str]) -> Json:
+    return {
+        "id": collection.id,
+        "name": collection.name,
+        "description": collection.description,
+        "items_count": collection.items_count,
+        "folders": folders,
+        "created_at": timestamp(collection.created_at),
+        "updated_at": timestamp(collection.updated_at),
+    }
+
+
+def listed_collection(request: Request, collection: Collection, folders: list[str]) -> Item:
+    """Only its folders can be too many to go alone."""
+    rest = link("codekeeper_get_collection", collection_id=collection.id, max_bytes=request.arguments.get("max_bytes"))
+    stub = collection_row(collection, []) | cut() | {"next": rest}
+    return Item(collection_row(collection, folders), (collection.number,), lambda: [stub])
+
+
+def listed_item(request: Request, item: CollectionItem, place: Place) -> Item:
+    """Only its file's description can be too long to go alone."""
+    file = item.file
+    row = {
+        "id": item.id,
+        "file_name": file.name,
+        "folder": item.folder,
+        "note": item.note,
+        "description": file.description,
+        "added_at": timestamp(item.added_at),
+        "is_file_active": file.deleted_at is None,
+    }
+
+    def smaller() -> Iterator[Json]:
+        rest = cut() | {"next": request.aside(GET_FILE, file.id, file_id=file.id, part="description")}
+        return (form | rest for form in leaner(row))
+
+    return Item(row, place, smaller)

@@ -1,20 +1,24 @@
-"""Reading one note and its history, and searching for notes."""
+"""One note, wherever it sits: reading it, its history, finding it and changing it."""
 
 from typing import Annotated, Any
 
+from pydantic import BeforeValidator
+
 from codekeeper.answers.budget import Json, clip, timestamp
-from codekeeper.answers.excerpt import Excerpt, resumed_offset
-from codekeeper.answers.notes import found_item, note_document
-from codekeeper.answers.paging import Item, fill
+from codekeeper.answers.notes import found_item, note_document, note_meta, note_row
+from codekeeper.answers.paging import Excerpt, Item, fill, resumed_offset
 from codekeeper.answers.request import invalid_cursor
-from codekeeper.store import events, note_search, note_versions
-from codekeeper.store.note_versions import NoteVersion, at_version, text_of
+from codekeeper.core import history, notes
+from codekeeper.core.notes import NO_FIELDS, NoteFields
+from codekeeper.core.records import Note, Version
+from codekeeper.refusal import Refusal
+from codekeeper.text.edit.replace import Pair
 from codekeeper.text.match.query import Matcher
-from codekeeper.tools import tool
-from codekeeper.tools.arguments import ReadArguments, clamped
-from codekeeper.tools.modes import ModeArguments
-from codekeeper.tools.note_access import open_note, visibility
-from codekeeper.tools.tool import Call
+from codekeeper.tools.framework import tool
+from codekeeper.tools.framework.arguments import GuardedArguments, ReadArguments, clamped
+from codekeeper.tools.framework.modes import ModeArguments
+from codekeeper.tools.framework.tool import Call
+from codekeeper.tools.history import author_of
 
 VERSIONS_PER_PAGE = 100
 
@@ -28,13 +32,16 @@ def get_note(call: Call, args: GetNote) -> Json:
     """Read a note, whole or by one mode: lines, query, toc, section, outline or symbol."""
     mode = args.mode()
     call.read_mode = mode.usage_name
-    cursor = call.request.cursor
-    with call.reading() as reader:
-        note = open_note(call, reader, args.note_id, trashed_too=cursor is not None)
-        if cursor and (version := _pinned_version(cursor.pin)) != note.version:
-            note = at_version(reader, note, version)
-        document = note_document(note, text_of(reader, note), call.runtime.outliner)
-    return call.read(mode, document)
+    note = _open(call, args.note_id, trashed_too=call.pinned is not None)
+    if call.pinned is not None and (version := _pinned_version(call.pinned)) != note.version:
+        note = notes.at_version(call.actor, note, version)
+    return call.read(mode, note_document(note, notes.text(call.actor, note), call.actor.runtime.outliner))
+
+
+def _open(call: Call, note_id: str, *, trashed_too: bool) -> Note:
+    note = notes.get(call.actor, note_id, trashed_too=trashed_too)
+    call.repeat(note_id=note.id)
+    return note
 
 
 def _pinned_version(pin: str) -> int:
@@ -51,21 +58,20 @@ class ListNoteVersions(ReadArguments):
 @tool.reads("notes")
 def list_note_versions(call: Call, args: ListNoteVersions) -> Json:
     """List a note's versions, the current one first."""
-    with call.reading() as reader:
-        note = open_note(call, reader, args.note_id, trashed_too=True)
-        (first,) = call.request.place(int) or (note.version,)
-        listed = note_versions.versions_down_from(reader, note, first, VERSIONS_PER_PAGE + 1)
+    note = _open(call, args.note_id, trashed_too=True)
+    (first,) = call.request.place(int) or (note.version,)
+
+    def item(version: Version) -> Item:
+        row = {"version": version.number, "saved_at": timestamp(version.created_at)}
+        return Item(
+            row | {"length": len(notes.text(call.actor, version)), "author": author_of(version)}, (version.number,)
+        )
 
     def shape(rows: list[Any], more: bool) -> Json:
         return {"ok": True, "note_id": note.id, "count": len(rows), "versions": rows}
 
-    items = (Item(_version_row(call, version), (version.number,)) for version in listed)
-    return fill(call.request, items, shape, limit=VERSIONS_PER_PAGE)
-
-
-def _version_row(call: Call, version: NoteVersion) -> Json:
-    row = {"version": version.number, "saved_at": timestamp(version.saved_at), "length": version.length}
-    return row | {"author": {"user": call.caller.user.name, "via": version.via}}
+    listed = history.versions(call.actor, note, first=first, limit=VERSIONS_PER_PAGE + 1)
+    return fill(call.request, map(item, listed), shape, limit=VERSIONS_PER_PAGE)
 
 
 class GetNoteVersion(ReadArguments):
@@ -76,9 +82,8 @@ class GetNoteVersion(ReadArguments):
 @tool.reads("notes")
 def get_note_version(call: Call, args: GetNoteVersion) -> Json:
     """Read one version of a note."""
-    with call.reading() as reader:
-        note = at_version(reader, open_note(call, reader, args.note_id, trashed_too=True), args.version)
-        text = text_of(reader, note)
+    note = notes.at_version(call.actor, _open(call, args.note_id, trashed_too=True), args.version)
+    text = notes.text(call.actor, note)
     frame = {"ok": True, "note_id": note.id, "version": note.version, "saved_at": timestamp(note.updated_at)}
     excerpt = Excerpt(text, 0, len(text), resumed_offset(call.request))
     return excerpt.fit(call.request, lambda piece: frame | {"content": piece}, pin="")
@@ -101,9 +106,66 @@ def search_notes(call: Call, args: SearchNotes) -> Json:
     def shape(rows: list[Any], more: bool) -> Json:
         return {"ok": True, "query": echoed, "count": len(rows), "truncated": False, "notes": rows}
 
-    with call.reading() as reader:
-        is_visible = visibility(call, reader)
-        as_of, start = request.place(int, int) or (events.last_event_number(reader),) * 2
-        found = note_search.search_notes(reader, matcher, in_text=args.search_content, as_of=as_of, start=start)
-        items = (found_item(request, hit.note, (as_of, hit.place)) for hit in found if is_visible(hit.note))
-        return fill(request, items, shape, limit=args.limit, limit_reason="max_results")
+    found = notes.search(
+        call.actor, matcher, args.limit + 1, in_text=args.search_content, start=request.place(int, int)
+    )
+    items = (found_item(request, each.note, each.position) for each in found)
+    return fill(request, items, shape, limit=args.limit, limit_reason="max_results")
+
+
+class NoteWrite(GuardedArguments):
+    note_id: str
+
+
+class UpdateNote(NoteWrite):
+    keeps_blank = NoteWrite.keeps_blank | {"content", "line", "color", "anchor_text", "is_minimized", "title"}
+
+    content: str | None = None
+    line: Annotated[int, BeforeValidator(lambda sent: 0 if sent == "" else sent)] | None = None
+    color: str | None = None
+    anchor_text: str | None = None
+    is_minimized: bool | None = None
+    title: str | None = None
+
+
+@tool.writes("notes", idempotent=True)
+def update_note(call: Call, args: UpdateNote) -> Json:
+    """Set a note's whole text or other fields. Blank or line 0 clears; what is left out stays."""
+    given = NoteFields(args.title, args.color, None, args.line, args.anchor_text, args.is_minimized)
+    if args.content is None and given == NO_FIELDS:
+        raise Refusal("no_fields_to_update", "Send content, line, color, anchor_text, is_minimized or title.")
+    written = notes.update(call.actor, args.note_id, args.content, given, args.guard())
+    return {"ok": True, "note": note_row(written.note, written.text)} | ({} if written.changed else {"unchanged": True})
+
+
+class NoteStrReplace(NoteWrite):
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+
+@tool.writes("notes")
+def note_str_replace(call: Call, args: NoteStrReplace) -> Json:
+    """Replace old_string in a note. It must match exactly, and once unless replace_all."""
+    written = notes.edit(
+        call.actor, args.note_id, Pair(args.old_string, args.new_string, args.replace_all), args.guard()
+    )
+    return {"ok": True, "replacements": written.replacements, "note": note_row(written.note, written.text)}
+
+
+@tool.writes("notes")
+def delete_note(call: Call, args: NoteWrite) -> Json:
+    """Move a note to the trash. codekeeper_restore_note brings it back."""
+    return {"ok": True, "note": note_meta(notes.trash(call.actor, args.note_id, args.guard()))}
+
+
+class RestoreNote(NoteWrite):
+    version: int | None = None
+
+
+@tool.writes("notes")
+def restore_note(call: Call, args: RestoreNote) -> Json:
+    """Bring a note back from the trash, or store an earlier version's text as a new version."""
+    written = notes.restore(call.actor, args.note_id, args.version, args.guard())
+    restored = {} if args.version is None else {"restored_version": args.version}
+    return {"ok": True} | restored | {"note": note_row(written.note, written.text)}

@@ -1,49 +1,40 @@
-"""Every tool, in the order in which clients list them."""
+"""Every tool, in the order in which clients list them, and what the server tells an agent about them."""
 
 import difflib
 
-from codekeeper.auth.caller import Caller
+from codekeeper.core.access import TOOLSETS, Actor
 from codekeeper.refusal import Refusal
-from codekeeper.tools import (
-    batch,
-    boards,
-    collections,
-    docs,
-    edits,
-    file_notes,
-    files,
-    history,
-    note_edits,
-    notes,
-    repo_history,
-    repo_notes,
-    repos,
-    search,
-)
-from codekeeper.tools.tool import PREFIX, Tool
+from codekeeper.tools import batch, collections, edits, files, history, note_places, notes, repo_history, repos, search
+from codekeeper.tools.framework.tool import PREFIX, Tool
 
-FAMILIES = (
-    files,
-    edits,
-    history,
-    notes,
-    file_notes,
-    boards,
-    repo_notes,
-    note_edits,
-    collections,
-    search,
-    batch,
-    repos,
-    docs,
-    repo_history,
-)
+FAMILIES = (files, edits, history, notes, note_places, collections, search, batch, repos, repo_history)
 
 TOOLS = {tool.name: tool for family in FAMILIES for tool in vars(family).values() if isinstance(tool, Tool)}
 
+_GENERAL = (
+    "CodeKeeper keeps versioned files and notes, and mirrors git repositories. Every answer is JSON and fits your "
+    "budget (max_bytes lowers it). Where an answer has `next`, call next.tool with next.arguments unchanged for the "
+    "rest. A refusal has ok:false and a hint, and changed nothing."
+)
+_READING = {
+    "files": "Saved files: find with search_code or list_files. Read only what you need with get_file: query finds "
+    "lines, toc then section reads Markdown, outline then symbol reads code, and symbol reads a JSON, YAML or TOML "
+    "key. list_changes, list_versions and diff_file show who changed what. read_batch makes many reads in one call.",
+    "notes": "Notes sit on a file, a board or a repository file: search_notes, list_boards, get_note.",
+    "collections": "Collections group saved files: list_collections.",
+    "repos": "Repositories are read-only: list_repos, then search_repo, list_repo_tree and get_repo_file, which has "
+    "the modes query, lines, outline, symbol, toc and section. docs_get_section reads published docs.",
+}
+_WRITING = (
+    "Never send a whole file to change a part: use edit_file, multi_edit_file (several places, one version), "
+    "replace_part or append_file. Pass the content_sha256 that you read as expected_content_sha256, so that another "
+    "writer's work is not overwritten; on_conflict=merge joins changes that do not overlap. With a request_id, a retry "
+    "is never applied twice. restore_file brings back an earlier text or a deleted file."
+)
 
-def tools_for(caller: Caller) -> list[Tool]:
-    return [tool for tool in TOOLS.values() if tool.is_for(caller)]
+
+def tools_for(actor: Actor) -> list[Tool]:
+    return [tool for tool in TOOLS.values() if tool.is_for(actor)]
 
 
 def find_tool(name: str) -> Tool:
@@ -53,3 +44,10 @@ def find_tool(name: str) -> Tool:
         return tool
     (nearest,) = difflib.get_close_matches(short[:64], [known.removeprefix(PREFIX) for known in TOOLS], n=1, cutoff=0)
     raise Refusal("unknown_tool", f"There is no such tool. Did you mean {PREFIX}{nearest}?")
+
+
+def instructions_for(actor: Actor | None = None) -> str:
+    """Without an actor, for every tool. Clients cut them at 2,048 characters."""
+    toolsets = [toolset for toolset in TOOLSETS if actor is None or toolset in actor.toolsets]
+    writes = "files" in toolsets and (actor is None or actor.can_write)
+    return "\n".join([_GENERAL, *(_READING[toolset] for toolset in toolsets), *([_WRITING] if writes else [])])

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
@@ -9,19 +10,16 @@ from pydantic import Field
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json, clip, cut, size, timestamp
-from codekeeper.answers.excerpt import Excerpt, resumed_offset
-from codekeeper.answers.paging import Item, fill
-from codekeeper.answers.patches import Patches
-from codekeeper.answers.repo_files import ECHOED_BYTES, revision, short_path, short_ref
+from codekeeper.answers.paging import Excerpt, Item, fill, resumed_offset
+from codekeeper.answers.repos import ECHOED_BYTES, Patches, revision, short_path, short_ref
 from codekeeper.answers.request import Request
-from codekeeper.git import Commit, Ref
+from codekeeper.core import repos
+from codekeeper.core.records import Commit, Ref
 from codekeeper.refusal import Refusal
-from codekeeper.services.mirrors import mirror_of
-from codekeeper.tools import tool
-from codekeeper.tools.arguments import ReadArguments, clamped
-from codekeeper.tools.repo_access import note_path, opened_at, readable_repo
-from codekeeper.tools.repos import RefName
-from codekeeper.tools.tool import Call
+from codekeeper.tools.framework import tool
+from codekeeper.tools.framework.arguments import ReadArguments, clamped
+from codekeeper.tools.framework.tool import Call
+from codekeeper.tools.repos import RefName, opened_at, repeat_path
 
 
 class ListRepoRefs(ReadArguments):
@@ -32,8 +30,8 @@ class ListRepoRefs(ReadArguments):
 @tool.reads("repos")
 def list_repo_refs(call: Call, args: ListRepoRefs) -> Json:
     """List a repository's branches and tags, newest first."""
-    repo = readable_repo(call, args.repo)
-    with mirror_of(call.runtime, repo).open() as repository:
+    repo = repos.get(call.actor, args.repo)
+    with repos.opened(call.actor, repo) as repository:
         refs, default = repository.refs, repository.default_branch
     about = {"ok": True, "repo": repo.name, "default_branch": default and clip(default, ECHOED_BYTES)}
 
@@ -67,12 +65,12 @@ class RepoLog(ReadArguments):
 @tool.reads("repos")
 def repo_log(call: Call, args: RepoLog) -> Json:
     """List a repository's commits, newest first. To see what one changed, give repo_diff its parent as base."""
-    repo = readable_repo(call, args.repo)
+    repo = repos.get(call.actor, args.repo)
     with opened_at(call, repo, args.ref) as snapshot:
         path = snapshot.real(args.path)
         # Only a path that is still there can be found again by its abbreviation.
         if snapshot.spelt_out(short_path(path)) == path:
-            note_path(call, path)
+            repeat_path(call, path)
         about = {"ok": True, "repo": repo.name} | revision(snapshot)
         if args.part == "message":
             return _message(call.request, about, snapshot.log(args.path, limit=1)[0], snapshot.commit)
@@ -129,17 +127,17 @@ class RepoDiff(ReadArguments):
 def repo_diff(call: Call, args: RepoDiff) -> Json:
     """The files that differ between base and head, with counts, and the patch. Each defaults to the default branch."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
-    repo = readable_repo(call, args.repo)
-    with mirror_of(call.runtime, repo).open() as repository:
+    repo = repos.get(call.actor, args.repo)
+    with repos.opened(call.actor, repo) as repository:
         if call.request.cursor:
             old, _, new = call.request.cursor.pin.partition(" ")
             base, head = repository.pinned(old, ref=args.base), repository.pinned(new, ref=args.head)
         else:
             base, head = repository.resolve(args.base), repository.resolve(args.head)
         changes = head.changes(base, args.path)
-        note_path(call, head.real(base.real(args.path)))
+        repeat_path(call, head.real(base.real(args.path)))
         names = {"base": short_ref(base), "head": short_ref(head)}
         request = call.request.changed(repo=repo.name, **{side: names[side] for side in names if getattr(args, side)})
         about = {"ok": True, "repo": repo.name} | names | {"base_commit": base.commit, "head_commit": head.commit}
         pin = f"{base.commit} {head.commit}"
-        return Patches(request, about, pin, head, changes, call.runtime.store.contents).answer(deadline)
+        return Patches(request, about, pin, changes, partial(repos.patch, call.actor, head)).answer(deadline)

@@ -1,42 +1,53 @@
-"""Listing repositories, and reading their files."""
+"""Listing repositories, and reading their files and the pages that they publish."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from codekeeper import limits
-from codekeeper.answers.budget import Json, clip, cut, first_fitting, timestamp
-from codekeeper.answers.document import Document
+from codekeeper.answers.budget import Json, clip, cut, first_fitting
+from codekeeper.answers.document import Document, Mode
+from codekeeper.answers.modes.sections import DEFAULT_MAX_CHARS, OneSection, Toc
+from codekeeper.answers.modes.text import LineRange
 from codekeeper.answers.paging import Item, fill, page
-from codekeeper.answers.repo_files import (
+from codekeeper.answers.repos import (
+    DOCS_GET_SECTION,
     GET_REPO_FILE,
+    PageDocument,
+    PageEnvelope,
     RepoFileEnvelope,
     repo_file_meta,
+    repo_row,
     revision,
     short_path,
-    text_of,
+    short_ref,
 )
-from codekeeper.git import Entry, FilePattern, Snapshot, SyncStatus, without_credentials
-from codekeeper.git.caching import RowCache
-from codekeeper.services.mirrors import mirror_of
-from codekeeper.store.repos import Repo, readable_repos
+from codekeeper.core import repos
+from codekeeper.core.records import Entry, Repo, Snapshot
 from codekeeper.text.decoding import decode, is_binary
-from codekeeper.tools import tool
-from codekeeper.tools.arguments import Page, ReadArguments, clamped
-from codekeeper.tools.docs import is_published
-from codekeeper.tools.modes import ModeArguments
-from codekeeper.tools.repo_access import note_path, opened_at, readable_repo
-from codekeeper.tools.tool import Call
+from codekeeper.tools.framework import tool
+from codekeeper.tools.framework.arguments import Lines, Page, ReadArguments, clamped
+from codekeeper.tools.framework.modes import MaxChars, ModeArguments, Offset, Title, check_modes
+from codekeeper.tools.framework.tool import Call
 
 RefName = Annotated[str | None, Field(description="Branch, tag or commit")]
 Glob = Annotated[str | None, Field(description="Glob, such as *.py")]
 
-# A row of a tree: a file, or a folder with the number of files in it.
-_Node = Entry | tuple[str, int]
-_trees = RowCache[_Node](max_rows=250_000)
+
+@contextmanager
+def opened_at(call: Call, repo: Repo, ref: str | None) -> Iterator[Snapshot]:
+    """The commit that the cursor pins, else the one that `ref` means. Leaves the request fit to repeat in `next`."""
+    with repos.at(call.actor, repo, ref, call.pinned, call.pins) as snapshot:
+        call.repeat(repo=repo.name, ref=ref and short_ref(snapshot))
+        yield snapshot
+
+
+def repeat_path(call: Call, path: str) -> None:
+    """`path` is spelt as the repository spells it."""
+    call.repeat(path=short_path(path) or None)
 
 
 class ListRepos(ReadArguments):
@@ -47,33 +58,17 @@ class ListRepos(ReadArguments):
 def list_repos(call: Call, args: ListRepos) -> Json:
     """List the git repositories that you can read, and how their last sync went."""
     (first,) = call.request.place(str) or ("",)
-    with call.runtime.store.connect() as connection:
-        listed = readable_repos(connection, call.caller.user)
-    items = (_repo_item(repo, mirror_of(call.runtime, repo).status()) for repo in listed if repo.name >= first)
+    items = (_repo_item(each) for each in repos.listed(call.actor) if each.repo.name >= first)
     return fill(call.request, items, lambda rows, _: {"ok": True, "count": len(rows), "repos": rows}, limit=args.limit)
 
 
-def repo_row(repo: Repo, status: SyncStatus) -> Json:
-    row = {
-        "repo_name": repo.name,
-        "repo_url": without_credentials(repo.url),
-        "default_branch": status.default_branch,
-        "last_sync_time": status.synced_at and timestamp(status.synced_at),
-        "last_synced_sha": status.head,
-        "total_files": status.total_files,
-        "sync_status": status.state,
-    }
-    docs = {} if repo.docs_folder is None else {"docs_folder": repo.docs_folder or "."}
-    return row | docs | ({"sync_error": status.error} if status.error else {})
-
-
-def _repo_item(repo: Repo, status: SyncStatus) -> Item:
-    row = repo_row(repo, status)
+def _repo_item(mirrored: repos.Mirrored) -> Item:
+    row = repo_row(mirrored)
 
     def smaller() -> Iterator[Json]:
         yield {key: clip(value, 1_000) if isinstance(value, str) else value for key, value in row.items()} | cut()
 
-    return Item(row, (repo.name,), smaller)
+    return Item(row, (mirrored.repo.name,), smaller)
 
 
 class ListRepoTree(ReadArguments):
@@ -91,14 +86,12 @@ class ListRepoTree(ReadArguments):
 def list_repo_tree(call: Call, args: ListRepoTree) -> Json:
     """List a repository's files, recursively. In a large one start with depth=1, or give file_pattern."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
-    pattern = FilePattern(args.file_pattern) if args.file_pattern else None
-    repo = readable_repo(call, args.repo)
+    repo = repos.get(call.actor, args.repo)
     (first,) = call.request.place(int) or ((args.page - 1) * args.per_page,)
     with opened_at(call, repo, args.ref) as snapshot:
         folder = snapshot.real(args.path)
-        note_path(call, folder)
-        key = (snapshot.commit, repo.secret_patterns, folder, args.file_pattern, args.depth)
-        nodes = _trees.get(key, lambda: _nodes(snapshot.files(args.path), folder, pattern, args.depth))
+        repeat_path(call, folder)
+        nodes = repos.tree(snapshot, args.path, file_pattern=args.file_pattern, depth=args.depth)
         about = {"ok": True, "repo": repo.name} | revision(snapshot) | {"path": short_path(folder)}
         counts = {"total": len(nodes), "page": first // args.per_page + 1, "per_page": args.per_page}
 
@@ -121,21 +114,7 @@ def list_repo_tree(call: Call, args: ListRepoTree) -> Json:
         return page(call.request, items, shape, per_page=args.per_page, pin=snapshot.commit)
 
 
-def _nodes(files: tuple[Entry, ...], folder: str, pattern: FilePattern | None, depth: int) -> tuple[_Node, ...]:
-    if pattern:
-        files = tuple(entry for entry in files if pattern.matches(entry.path))
-    if not depth:
-        return files
-    depth += len(folder.split("/")) if folder else 0
-
-    def shown(entry: Entry) -> Entry | str:
-        parts = entry.path.split("/", depth)
-        return entry if len(parts) <= depth else "/".join(parts[:depth]) + "/"
-
-    return tuple(node if isinstance(node, Entry) else (node, n) for node, n in Counter(map(shown, files)).items())
-
-
-def _stats(snapshot: Snapshot, node: _Node, deadline: float) -> Json:
+def _stats(snapshot: Snapshot, node: repos.Node, deadline: float) -> Json:
     if not isinstance(node, Entry):
         return {"size": None, "lines": None, "files": node[1]}
     size, lines = snapshot.size(node), None
@@ -158,24 +137,24 @@ def get_repo_file(call: Call, args: GetRepoFile) -> Json:
     the answer has `next`, send that for the rest."""
     mode = args.mode()
     call.read_mode = mode.usage_name
-    repo = readable_repo(call, args.repo)
+    repo = repos.get(call.actor, args.repo)
     with opened_at(call, repo, args.ref) as snapshot:
         entry = snapshot.entry(args.path)
         meta = repo_file_meta(snapshot, entry)
         if meta["size"] > limits.REPO_FILE_BYTES:
             hint = "This file is too large to serve. Read it in a checkout."
             return _unserved(call, "too_large", meta, max=limits.REPO_FILE_BYTES, hint=hint)
-        text = text_of(call.runtime.store.contents, snapshot, entry, args.encoding)
+        text = repos.text(call.actor, snapshot, entry, args.encoding)
     if text is None:
         return _unserved(call, "binary", meta)
-    note_path(call, entry.path)
+    repeat_path(call, entry.path)
     meta |= {"lines": text.lines.count, "encoding": text.encoding}
-    published = is_published(repo, entry.path)
+    published = repos.is_published(repo, entry.path)
     forms = [meta] if short_path(entry.path) == entry.path else [meta, meta | {"path": short_path(entry.path)}]
     envelopes = [RepoFileEnvelope(form, text.lossy, published) for form in forms]
     bare = RepoFileEnvelope({"resolved_commit": snapshot.commit}, text.lossy, published)
     locator = {name: call.request.arguments.get(name) for name in ("repo", "path", "ref", "encoding")}
-    outliner = call.runtime.outliner
+    outliner = call.actor.runtime.outliner
     return call.read(
         mode, Document(entry.path, text, envelopes, bare, GET_REPO_FILE, locator, snapshot.commit, outliner)
     )
@@ -184,3 +163,37 @@ def get_repo_file(call: Call, args: GetRepoFile) -> Json:
 def _unserved(call: Call, status: str, meta: Json, **more: Any) -> Json:
     forms = (meta, meta | {"path": short_path(meta["path"])})
     return first_fitting(call.request.budget, ({"ok": True, "status": status, "file": form} | more for form in forms))
+
+
+class DocsGetSection(ReadArguments):
+    path: str = Field(description="A page's name or path")
+    section: Title | None = Field(None, description="A heading, or Parent > Child")
+    include_subsections: bool = True
+    max_chars: MaxChars = DEFAULT_MAX_CHARS
+    offset: Offset = 0
+    lines: Lines | None = None
+    repo: str | None = None
+    ref: str | None = None
+
+    def mode(self) -> Mode:
+        check_modes(self.model_fields_set)
+        if self.section is not None:
+            return OneSection(self.section, self.offset, self.max_chars, self.include_subsections)
+        return Toc() if self.lines is None else LineRange.parse(self.lines, self.offset)
+
+
+@tool.reads("repos")
+def docs_get_section(call: Call, args: DocsGetSection) -> Json:
+    """Read one section of a published Markdown or RST docs page. Without section, its table of contents."""
+    mode = args.mode()
+    call.read_mode = mode.usage_name
+    found = repos.page(call.actor, args.repo, args.path, args.ref, call.pinned, call.pins)
+    commit, outliner = found.snapshot.commit, call.actor.runtime.outliner
+    about = {"repo": found.repo.name, "path": short_path(found.path)}
+    call.repeat(**about, ref=args.ref and short_ref(found.snapshot))
+    envelope = PageEnvelope(about | revision(found.snapshot), found.text.lossy)
+    bare = PageEnvelope({"resolved_commit": commit}, lossy=False)
+    locator = {name: call.request.arguments.get(name) for name in ("repo", "path", "ref")}
+    return call.read(
+        mode, PageDocument(found.path, found.text, [envelope], bare, DOCS_GET_SECTION, locator, commit, outliner)
+    )

@@ -11,18 +11,17 @@ from codekeeper.answers.budget import Json, clip, cut, size
 from codekeeper.answers.files import GET_FILE, file_item, file_row
 from codekeeper.answers.modes.query import CLIPPED_QUERY_BYTES, hit_item
 from codekeeper.answers.paging import Item, fill
-from codekeeper.answers.repo_files import GET_REPO_FILE, revision, short_path
+from codekeeper.answers.repos import GET_REPO_FILE, revision, short_path
 from codekeeper.answers.request import Request
+from codekeeper.core import repos, search
+from codekeeper.core.search import Found, Position
 from codekeeper.refusal import Refusal
-from codekeeper.services.file_search import Found, Position, search_files
-from codekeeper.services.line_search import search_snapshot
 from codekeeper.text.match.query import Hit, Matcher, Words
-from codekeeper.tools import tool
-from codekeeper.tools.arguments import ReadArguments, clamped
-from codekeeper.tools.modes import ContextLines, MaxResults
-from codekeeper.tools.repo_access import opened_at, readable_repo
-from codekeeper.tools.repos import Glob, RefName
-from codekeeper.tools.tool import Call
+from codekeeper.tools.framework import tool
+from codekeeper.tools.framework.arguments import ReadArguments, clamped
+from codekeeper.tools.framework.modes import ContextLines, MaxResults
+from codekeeper.tools.framework.tool import Call
+from codekeeper.tools.repos import Glob, RefName, opened_at
 
 
 class SearchCode(ReadArguments):
@@ -37,8 +36,7 @@ def search_code(call: Call, args: SearchCode) -> Json:
     matching lines. "A quoted phrase" is one word."""
     words, request = Words(args.query), call.request
     start = Position(*place) if (place := request.place(int, int, int)) else None
-    with call.reading() as reader:
-        results = search_files(call.runtime, reader, words, language=args.language, start=start)
+    with search.files(call.actor, words, language=args.language, start=start) as results:
         about = {"query": _echo(request, args.query), "total": results.total}
 
         def shape(rows: list[Any], more: bool) -> Json:
@@ -86,11 +84,11 @@ def search_repo(call: Call, args: SearchRepo) -> Json:
     """Find the lines of a repository that hold a caseless literal, or match a regex; by path, with an exact total."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
     matcher = Matcher(args.query, regex=args.regex, case_sensitive=args.case_sensitive, min_chars=2)
-    repo = readable_repo(call, args.repo)
+    repo = repos.get(call.actor, args.repo)
     index, line = start = call.request.place(int, int) or (0, 1)
     with opened_at(call, repo, args.ref) as snapshot:
-        search = search_snapshot(
-            call.runtime,
+        found = search.repo_lines(
+            call.actor,
             repo,
             snapshot,
             matcher,
@@ -98,7 +96,7 @@ def search_repo(call: Call, args: SearchRepo) -> Json:
             file_pattern=args.file_pattern,
             include_vendored=args.include_vendored,
         )
-    request, scan = call.request, search.scan
+    request, scan = call.request, found.scan
     about = {"ok": True, "repo": repo.name} | revision(snapshot) | {"query": _echo(request, args.query)}
     total = {"total" if scan.exact else "total_at_least": scan.total}
 
@@ -106,7 +104,7 @@ def search_repo(call: Call, args: SearchRepo) -> Json:
         return about | {"count": len(rows)} | total | {"results": rows, "truncated": False}
 
     hits = scan.hits(index=index, line=line, context=args.context_lines)
-    items = (_line(request, snapshot.commit, search.paths[number], number, hit) for number, hit in hits)
+    items = (_line(request, snapshot.commit, found.paths[number], number, hit) for number, hit in hits)
     answer = fill(
         request,
         items,

@@ -4,54 +4,27 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 
-from codekeeper.web import (
-    admin_repos,
-    admin_users,
+from codekeeper.web.framework.errors import not_found
+from codekeeper.web.framework.pages import Endpoint
+from codekeeper.web.framework.templating import STATIC
+from codekeeper.web.framework.visit import Visit
+from codekeeper.web.pages import (
+    admin,
     boards,
     collections,
-    consent,
-    dashboard,
     editor,
-    file_changes,
-    file_lists,
-    file_notes,
-    file_view,
-    history,
+    files,
     home,
-    note_editor,
+    notes,
     repo_commits,
-    repo_files,
-    repo_search,
+    repos,
     settings,
     sign_in,
 )
-from codekeeper.web.errors import not_found
-from codekeeper.web.pages import Endpoint
-from codekeeper.web.templating import STATIC
-from codekeeper.web.visit import Visit
 
-PAGES = [
-    consent.pages,
-    sign_in.pages,
-    home.pages,
-    # Before file_view, whose /files/{key} would take /files/new and /files/trash.
-    file_lists.pages,
-    file_changes.pages,
-    file_view.pages,
-    file_notes.pages,
-    editor.pages,
-    history.pages,
-    note_editor.pages,
-    boards.pages,
-    collections.pages,
-    repo_files.pages,
-    repo_commits.pages,
-    repo_search.pages,
-    settings.pages,
-    admin_users.pages,
-    admin_repos.pages,
-    dashboard.pages,
-]
+# `editor` is before `files`, whose /files/{key} would take /files/new.
+_MODULES = (sign_in, home, editor, files, notes, boards, collections, repos, repo_commits, settings, admin)
+PAGES = [sign_in.consent, *(module.pages for module in _MODULES)]
 
 
 def web_routes() -> list[BaseRoute]:

@@ -6,9 +6,9 @@ from starlette.testclient import TestClient
 
 from codekeeper import create_app
 from codekeeper.auth.sessions import start_session
-from codekeeper.store import schema
+from codekeeper.store.admin.schema import TABLES
 from codekeeper.store.columns import Moment
-from codekeeper.web.cookies import SESSION
+from codekeeper.web.framework.visit import SESSION
 from tests.connectors import Connector
 
 
@@ -43,7 +43,7 @@ def let_pass(runtime):
     def let_pass(**span):
         milliseconds = timedelta(**span) // timedelta(milliseconds=1)
         with runtime.store.transaction() as connection:
-            for table in (schema.oauth_clients, schema.oauth_grants, schema.oauth_secrets):
+            for table in (TABLES["oauth_clients"], TABLES["oauth_grants"], TABLES["oauth_secrets"]):
                 moments = [column.name for column in table.c if isinstance(column.type, Moment)]
                 changes = ", ".join(f"{name} = {name} - {milliseconds}" for name in moments)
                 connection.exec_driver_sql(f"UPDATE {table.name} SET {changes}")

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from codekeeper.auth.oauth.budgets import suggested_budget
+from codekeeper.clients import suggested_budget
 from tests.connectors import CALLBACK, Connector, consent, query_of
 
 pytestmark = pytest.mark.database("sqlite")

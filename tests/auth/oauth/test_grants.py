@@ -5,13 +5,13 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select
 
-from codekeeper.auth.tokens import identify
-from codekeeper.store import schema
-from codekeeper.store.accounts import disable_user
-from codekeeper.store.engine import STORE_FILE
-from codekeeper.store.expiry import remove_expired
-from codekeeper.store.grants import list_grants, revoke_grant
+from codekeeper.clock import now
+from codekeeper.core.access import token_actor
+from codekeeper.store.admin.schema import TABLES, remove_expired
+from codekeeper.store.database import STORE_FILE
+from codekeeper.store.identity.oauth import list_grants, revoke_grant
 from tests.connectors import Connector, error_of
+from tests.rows import overwrite
 
 REFUSED = (400, "invalid_grant")
 sqlite_only = pytest.mark.database("sqlite")
@@ -37,7 +37,7 @@ def test_an_access_token_calls_as_its_grant_before_and_after_a_refresh(connector
         (grant,) = list_grants(connection, user().id)
     assert second.headers["cache-control"] == "no-store"
     for tokens in (first, second.json()):
-        caller = identify(runtime.store, tokens["access_token"])
+        caller = token_actor(runtime, tokens["access_token"])
         assert (caller.user, caller.via, caller.credential) == (user(), "Connector", grant.id)
         assert (caller.can_write, caller.budget, tokens["scope"]) == (False, 9000, "read")
 
@@ -77,7 +77,9 @@ def test_no_secret_serves_as_another_kind_and_none_is_stored(http, runtime):
     tokens = connector.redeem(code).json()
     assert error_of(connector.refresh({"refresh_token": tokens["access_token"]})) == REFUSED
     assert not connector.works({"access_token": tokens["refresh_token"]})
-    stored = str([rows(runtime, table) for table in (schema.oauth_clients, schema.oauth_grants, schema.oauth_secrets)])
+    stored = str(
+        [rows(runtime, table) for table in (TABLES["oauth_clients"], TABLES["oauth_grants"], TABLES["oauth_secrets"])]
+    )
     for secret in (code, tokens["access_token"], tokens["refresh_token"], connector.credentials["client_secret"]):
         assert secret not in stored
 
@@ -125,8 +127,8 @@ def test_codes_tokens_and_registrations_expire_and_are_removed(connector, let_pa
     assert error_of(connector.refresh(tokens)) == REFUSED
     let_pass(days=365)
     remove_expired(runtime.store)
-    assert rows(runtime, schema.oauth_clients) + rows(runtime, schema.oauth_grants) == []
-    assert rows(runtime, schema.oauth_secrets) == []
+    assert rows(runtime, TABLES["oauth_clients"]) + rows(runtime, TABLES["oauth_grants"]) == []
+    assert rows(runtime, TABLES["oauth_secrets"]) == []
 
 
 @sqlite_only
@@ -154,8 +156,7 @@ def test_only_its_own_user_lists_and_revokes_a_grant(connector, runtime, user):
 @sqlite_only
 def test_disabling_the_user_ends_codes_and_tokens_at_once(connector, runtime, user):
     tokens, code, owner = connector.tokens(), connector.code(), user()
-    with runtime.store.transaction() as connection:
-        disable_user(connection, owner)
+    overwrite(runtime, "users", lambda columns: columns.id == owner.id, disabled_at=now())
     assert not connector.works(tokens)
     assert error_of(connector.refresh(tokens)) == error_of(connector.redeem(code)) == REFUSED
 

@@ -1,6 +1,6 @@
 import pytest
 
-from codekeeper.auth.oauth.redirects import is_allowed, is_registered
+from codekeeper.auth.oauth.parameters import is_allowed, is_registered
 
 
 @pytest.mark.parametrize(

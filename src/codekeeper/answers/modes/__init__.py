@@ -1,1 +1,1 @@
-"""The ways to read a Document, one to a module."""
+"""The ways to read a Document."""

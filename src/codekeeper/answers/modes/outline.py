@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from codekeeper.answers.budget import Json, clip, cut
-from codekeeper.answers.document import Document, Envelope
-from codekeeper.answers.excerpt import Excerpt, resumed_offset
-from codekeeper.answers.modes.section import section_address
-from codekeeper.answers.paging import Item, page
+from codekeeper.answers.document import Document, Envelope, structure_warning
+from codekeeper.answers.modes.sections import section_address
+from codekeeper.answers.paging import Excerpt, Item, page, resumed_offset
 from codekeeper.answers.request import Request
-from codekeeper.answers.warnings import structure_warning
 from codekeeper.outline import Symbol, address, find_symbol
 from codekeeper.refusal import Refusal
 from codekeeper.text.markup.sections import Section, find_section, has_sections

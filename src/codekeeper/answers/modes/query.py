@@ -7,10 +7,9 @@ from typing import Any, ClassVar
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json, clip, cut
-from codekeeper.answers.document import Document, Envelope
+from codekeeper.answers.document import Document, Envelope, warning
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.request import Place, Request, invalid_cursor
-from codekeeper.answers.warnings import warning
 from codekeeper.text.match.query import Hit, Matcher
 from codekeeper.text.oddities import bare_carriage_returns, escaped_query
 

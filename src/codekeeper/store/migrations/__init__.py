@@ -10,8 +10,8 @@ from alembic.config import Config
 from filelock import FileLock
 from sqlalchemy import Connection, func, select
 
-from codekeeper.store import accounts, schema
-from codekeeper.store.database import Store, stored_revision
+from codekeeper.store.database import REVISION, Store, stored_revision
+from codekeeper.store.identity.users import OWNER, insert_user
 
 ADVISORY_LOCK = int.from_bytes(b"codekeep")
 
@@ -23,10 +23,10 @@ def migrate(store: Store) -> None:
     with _alone(store) as connection:
         # Asked again under the lock: of several processes that start together, only the first has work to do.
         revision = stored_revision(connection)
-        if revision != schema.REVISION:
-            upgrade(connection, schema.REVISION)
+        if revision != REVISION:
+            upgrade(connection, REVISION)
         if revision is None:
-            accounts.add_user(connection, accounts.OWNER, is_admin=True)
+            insert_user(connection, OWNER, is_admin=True)
 
 
 def upgrade(connection: Connection, revision: str) -> None:
@@ -40,7 +40,7 @@ def upgrade(connection: Connection, revision: str) -> None:
 def _alone(store: Store) -> Iterator[Connection]:
     if store.is_sqlite:
         # Switching to WAL cannot be done in a transaction, and fails rather than waits when two processes try it.
-        with FileLock(f"{store.engine.url.database}.lock", mode=0o600), store.connect() as connection:
+        with FileLock(f"{store.sqlite_file}.lock", mode=0o600), store.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
     with store.transaction() as connection:
         if not store.is_sqlite:

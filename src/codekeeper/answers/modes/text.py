@@ -1,0 +1,114 @@
+"""The whole text, or a range of its lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from codekeeper.answers.budget import Json, cut, first_fitting, fitting_end, refused, size
+from codekeeper.answers.document import Document, Envelope, warning
+from codekeeper.answers.request import Request, invalid_cursor
+from codekeeper.outline import has_outline
+from codekeeper.refusal import Refusal
+from codekeeper.text.markup.sections import has_sections
+from codekeeper.text.oddities import bare_carriage_returns
+
+
+@dataclass(frozen=True)
+class Whole:
+    """The whole text, or a small refusal that says how to get at it."""
+
+    usage_name: ClassVar[str] = "full"
+
+    def read(self, document: Document, request: Request) -> Json:
+        content = document.content
+        if len(content.data) <= request.budget:
+            for envelope in document.envelopes:
+                if size(answer := envelope.text(content.text)) <= request.budget:
+                    return answer
+        needed = size(document.envelopes[0].text(content.text))
+        rest = document.next(request, lines=[1, content.lines.count])
+        return first_fitting(
+            request.budget,
+            (
+                refused("answer_too_large", _hint(document), bytes=needed, max=request.budget, **about, next=rest)
+                for about in (document.envelopes[-1].too_large(), document.bare.too_large())
+            ),
+        )
+
+
+def _hint(document: Document) -> str:
+    hint = "Follow next to read it in pieces, or read only what you need with lines or query"
+    if has_sections(document.name):
+        return f"{hint}, or toc and then section."
+    return f"{hint}, or outline and then symbol." if has_outline(document.name) else f"{hint}."
+
+
+@dataclass(frozen=True)
+class LineRange:
+    """Answers rejoin with LF between them, and with nothing after a partial line."""
+
+    usage_name: ClassVar[str] = "range"
+
+    first: int
+    last: int
+    # Characters into the first line.
+    offset: int = 0
+
+    @classmethod
+    def parse(cls, lines: Sequence[int], offset: int = 0) -> Self:
+        if len(lines) != 2 or not 1 <= lines[0] <= lines[1]:
+            raise Refusal("invalid_line_range", "Send lines as [first, last], counted from 1, with first <= last.")
+        return cls(lines[0], lines[1], offset)
+
+    def span(self, document: Document, request: Request) -> tuple[int, int]:
+        lines = document.content.lines
+        if self.first > lines.count:
+            about = {"total_lines": lines.count} | warning(bare_carriage_returns(document.content.data))
+            raise Refusal("range_out_of_bounds", "The range starts past the last line.", **about)
+        start = lines.start(self.first)
+        if self.offset and self.offset > (length := lines.end(self.first) - start):
+            raise Refusal("offset_out_of_bounds", "The offset is past the end of the first line.", total_chars=length)
+        return start + self.offset, lines.end(min(self.last, lines.count))
+
+    def read(self, document: Document, request: Request) -> Json:
+        start, end = self.span(document, request)
+        (resumed,) = request.place(int) or (start,)
+        if not start <= resumed <= end:
+            raise invalid_cursor()
+        stretch = _Stretch(document, request, resumed, end, clipped=self.last > document.content.lines.count)
+        return document.wrap(request.budget, stretch.fit)
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    document: Document
+    request: Request
+    start: int
+    end: int
+    clipped: bool
+
+    def fit(self, envelope: Envelope) -> Json:
+        text, budget = self.document.content.text, self.request.budget
+        if self.end - self.start <= budget:
+            whole = envelope.text(text[self.start : self.end], self._range(self.end) | {"truncated": self.clipped})
+            if self.start == self.end or size(whole) <= budget:
+                return whole
+        room = budget - size(self._cut(envelope, "", self.end, partial=True))
+        stop = fitting_end(text, self.start, self.end - 1, room)
+        line_end = text.rfind("\n", self.start, stop + 1)
+        if line_end >= 0:
+            return self._cut(envelope, text[self.start : line_end], line_end, partial=False)
+        stop = max(stop, self.start + 1)
+        return self._cut(envelope, text[self.start : stop], stop, partial=True)
+
+    def _cut(self, envelope: Envelope, content: str, stop: int, *, partial: bool) -> Json:
+        line_range = self._range(stop) | cut() | ({"partial_line": True} if partial else {})
+        resume_at = stop if partial else stop + 1
+        return envelope.text(content, line_range) | {"next": self.request.next(self.document.pin, (resume_at,))}
+
+    def _range(self, stop: int) -> Json:
+        lines = self.document.content.lines
+        first = lines.at(self.start)
+        offset = self.start - lines.start(first)
+        line_range = {"start": first, "end": lines.at(stop), "total_lines": lines.count}
+        return line_range | {"offset": offset} if offset else line_range

@@ -1,0 +1,120 @@
+"""What every command uses: the store as one user, stdin, and output that nothing stored can use to drive a terminal."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import datetime
+from typing import Annotated, Any, BinaryIO
+
+import typer
+
+from codekeeper.answers.budget import encode
+from codekeeper.core.access import Actor, local_actor, operator
+from codekeeper.core.runtime import Runtime
+from codekeeper.refusal import Refusal, Remedy
+from codekeeper.settings import load_settings
+
+UserOption = Annotated[str, typer.Option("--user", metavar="NAME", help="The user to act as.")]
+
+
+@contextmanager
+def opened() -> Iterator[Runtime]:
+    with closing(Runtime(load_settings())) as runtime:
+        yield runtime
+
+
+@contextmanager
+def acting_as(user: str) -> Iterator[Actor]:
+    with opened() as runtime:
+        yield local_actor(runtime, user, via="cli", is_agent=False)
+
+
+@contextmanager
+def as_operator() -> Iterator[Actor]:
+    with opened() as runtime:
+        yield operator(runtime)
+
+
+def standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise Refusal("closed_stream", "There is no stdin to read from.")
+    return sys.stdin.buffer
+
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+# Controls, line separators, overrides of the text's direction, and the bytes of a path that is not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS_THAT_JSON_ALLOWS = re.compile(r"[\x7f-\x9f]")
+
+REMEDIES: dict[Remedy, str] = {
+    "export_as_utf8": "Change it, or write the file as UTF-8 with `codekeeper cat`.",
+    "list_files": "`codekeeper ls` shows them.",
+    "list_repos": "`codekeeper repo list` shows them.",
+    "name_encoding": "Name its encoding with --encoding.",
+    "name_version": "To go back to an earlier text, give --version.",
+    "resend_file": "`codekeeper diff` shows the change.",
+    "restore_file": "`codekeeper restore` brings it back.",
+    "retry": "A write may or may not have been made.",
+    "save_over": "Choose another.",
+}
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def write(data: bytes) -> None:
+    """Exactly these bytes, or an error."""
+    if sys.stdout is None:
+        raise Refusal("closed_stream", "There is no stdout to write to.")
+    sys.stdout.flush()
+    # Past the buffer, which would keep what a full disk refused and fail again at exit. A raw write may take a part.
+    stream, rest = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), memoryview(data)
+    while rest:
+        rest = rest[stream.write(rest) :]
+
+
+def say(line: str) -> None:
+    write(f"{printable(line)}\n".encode())
+
+
+def warn(line: str) -> None:
+    typer.echo(printable(line).encode(), err=True)
+
+
+def print_json(value: Any) -> None:
+    text = _CONTROLS_THAT_JSON_ALLOWS.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(value).decode())
+    write(f"{text}\n".encode())
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A line to a row, never wrapped or cut. The last column is not padded, so long text belongs there."""
+    from rich.cells import cell_len
+
+    table = [headings, *([_cell(value) for value in row] for row in rows)]
+    widths = [max(cell_len(row[column]) for row in table) for column in range(len(headings) - 1)]
+
+    def line(row: Sequence[str]) -> str:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=False))
+        return "  ".join([*padded, row[-1]]).rstrip()
+
+    write("".join(f"{line(row)}\n" for row in table).encode())
+
+
+def explain(refusal: Refusal) -> str:
+    sentences = [refusal.worded(REMEDIES)]
+    if suggestions := refusal.details.get("suggestions"):
+        sentences.append(f"Did you mean {' or '.join(map(str, suggestions))}?")
+    for problem in refusal.details.get("problems", ()):
+        if problem["msg"] != refusal.hint:
+            sentences.append(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}")
+    line = " ".join(sentences).replace("`max`", str(refusal.details.get("max", "`max`")))
+    return f"{line} ({refusal.code})"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone():%Y-%m-%d %H:%M}"
+    return "-" if value is None else printable(str(value))

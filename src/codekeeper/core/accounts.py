@@ -1,0 +1,140 @@
+"""Users, and what each has beside content: tokens, connected clients, standing instructions, notification targets."""
+
+import re
+import unicodedata
+
+from codekeeper import limits
+from codekeeper.auth.tokens import issue_token
+from codekeeper.clock import now
+from codekeeper.core.access import Actor, active_user, reading, require_admin, writing
+from codekeeper.jobs.notifications import send, service_of
+from codekeeper.refusal import Refusal
+from codekeeper.store.admin.notifications import NotifyTarget, add_target, list_targets, remove_target
+from codekeeper.store.content.events import record_event
+from codekeeper.store.identity import credentials, oauth
+from codekeeper.store.identity.credentials import Token
+from codekeeper.store.identity.oauth import Grant
+from codekeeper.store.identity.users import (
+    User,
+    all_users,
+    insert_user,
+    lock_admins,
+    standing_instructions,
+    update_user,
+)
+from codekeeper.text.names import as_id
+
+_USER_NAME = re.compile(r"\w[\w.@+-]{0,63}")
+
+
+def users(actor: Actor) -> list[User]:
+    require_admin(actor)
+    with actor.runtime.store.connect() as connection:
+        return all_users(connection)
+
+
+def add_user(actor: Actor, name: str, *, is_admin: bool = False) -> User:
+    require_admin(actor)
+    if not _USER_NAME.fullmatch(name := unicodedata.normalize("NFC", name)):
+        raise Refusal("invalid_user_name", "A user's name is 1 to 64 letters, digits and the signs _ . @ + -.")
+    with actor.runtime.store.transaction() as connection:
+        if user := insert_user(connection, name, is_admin=is_admin):
+            return user
+        raise Refusal("user_exists", f"There is already a user named {name}.")
+
+
+def disable_user(actor: Actor, name: str) -> User:
+    """Every credential is checked against this mark on every use, so all of them end at once."""
+    require_admin(actor)
+    with actor.runtime.store.transaction() as connection:
+        admins, user = lock_admins(connection), active_user(connection, name)
+        if admins == {user.id}:
+            raise Refusal(
+                "last_admin", "That is the only admin. First add another: `codekeeper user add NAME --admin`."
+            )
+        update_user(connection, user.id, disabled_at=now())
+    return user
+
+
+def create_token(
+    actor: Actor,
+    *,
+    name: str | None = None,
+    can_write: bool = False,
+    max_bytes: int | None = None,
+    days: float | None = None,
+) -> tuple[Token, str]:
+    """The token and its secret, which cannot be had again."""
+    return issue_token(actor.runtime.store, actor.user, name=name, can_write=can_write, max_bytes=max_bytes, days=days)
+
+
+def list_tokens(actor: Actor) -> list[Token]:
+    with reading(actor) as reader:
+        return credentials.list_tokens(reader.connection, actor.user.id)
+
+
+def revoke_token(actor: Actor, token_id: str) -> None:
+    with actor.runtime.store.transaction() as connection:
+        if not credentials.revoke_token(connection, actor.user.id, as_id(token_id) or ""):
+            hint = f"{actor.user.name} has no such token, or it is revoked already. See `codekeeper token list`."
+            raise Refusal("token_not_found", hint)
+
+
+def list_grants(actor: Actor) -> list[Grant]:
+    with reading(actor) as reader:
+        return oauth.list_grants(reader.connection, actor.user.id)
+
+
+def revoke_grant(actor: Actor, grant_id: str) -> None:
+    with actor.runtime.store.transaction() as connection:
+        if not oauth.revoke_grant(connection, actor.user.id, as_id(grant_id) or ""):
+            raise Refusal("grant_not_found", "That client is not connected.")
+
+
+def instructions(actor: Actor) -> str:
+    """What every agent of the user's is told before it starts."""
+    with reading(actor) as reader:
+        return standing_instructions(reader)
+
+
+def set_instructions(actor: Actor, text: str) -> None:
+    """A blank text removes them."""
+    text = text.replace("\r\n", "\n").strip()
+    if (size := len(text.encode())) > limits.INSTRUCTIONS_BYTES:
+        hint = f"Standing instructions take at most {limits.INSTRUCTIONS_BYTES} bytes. Put the rest in a saved file."
+        raise Refusal("instructions_too_long", hint, bytes=size, max=limits.INSTRUCTIONS_BYTES)
+    with writing(actor) as writer:
+        if (old := standing_instructions(writer)) != text:
+            update_user(writer.connection, writer.owner_id, instructions=text or None)
+            record_event(writer, "instructions_edited", {"instructions": old})
+
+
+def notify_targets(actor: Actor) -> list[NotifyTarget]:
+    with reading(actor) as reader:
+        return list_targets(reader.connection, actor.user.id)
+
+
+def add_notify_target(actor: Actor, url: str, *, all_kinds: bool = False) -> NotifyTarget:
+    service = service_of(url)
+    with writing(actor) as writer:
+        if url in [target.url for target in list_targets(writer.connection, actor.user.id)]:
+            raise Refusal("target_exists", "This user already has that target.")
+        return add_target(writer, service, url, all_kinds=all_kinds)
+
+
+def remove_notify_target(actor: Actor, target_id: str) -> None:
+    target = _notify_target(actor, target_id)
+    with actor.runtime.store.transaction() as connection:
+        remove_target(connection, target)
+
+
+def try_notify_target(actor: Actor, target_id: str) -> None:
+    if not send(_notify_target(actor, target_id).url, "This is a test. Writes by your agents will be announced here."):
+        raise Refusal("not_delivered", "The service did not take the message. `apprise -vv -b test URL` says why.")
+
+
+def _notify_target(actor: Actor, target_id: str) -> NotifyTarget:
+    for target in notify_targets(actor):
+        if target.id == target_id:
+            return target
+    raise Refusal("target_not_found", "This user has no such target. `codekeeper notify list` shows them.")

@@ -1,0 +1,135 @@
+"""Collections: named groups of saved files, each of which may have a folder and a note there."""
+
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+from typing import Literal
+
+from codekeeper import limits
+from codekeeper.core.access import Actor, reading, writing
+from codekeeper.core.files import missing_file
+from codekeeper.core.writes import optimistically
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.collections import (
+    Collection,
+    CollectionItem,
+    collections_from,
+    count_items,
+    delete_item,
+    find_collection,
+    find_item,
+    insert_collection,
+    insert_item,
+    items_of,
+    list_folders,
+    update_item,
+)
+from codekeeper.store.content.files import File, find_file
+from codekeeper.store.database import Reader, Stale, Writer
+from codekeeper.text.names import CONTROL_CHARACTERS, as_id, bounded, clean_name, label, required_name
+
+
+@dataclass(frozen=True)
+class Added:
+    collection: Collection
+    file: File
+    outcome: Literal["added", "updated", "unchanged"]
+
+
+def listed(actor: Actor, *, start: int = 0, limit: int | None = None) -> list[Collection]:
+    """Oldest first, from the number `start` on."""
+    with reading(actor) as reader:
+        return collections_from(reader, start, limit)
+
+
+def get(actor: Actor, collection_id: str) -> Collection:
+    with reading(actor) as reader:
+        return require_collection(reader, collection_id)
+
+
+def folders(actor: Actor, collection: Collection) -> list[str]:
+    with reading(actor) as reader:
+        return list_folders(reader, collection)
+
+
+def count(actor: Actor, collection: Collection, folder: str | None) -> int:
+    with reading(actor) as reader:
+        return count_items(reader, collection, folder and folder_name(folder))
+
+
+def items(
+    actor: Actor, collection: Collection, folder: str | None, limit: int, *, start: int = 0, skip: int = 0
+) -> list[CollectionItem]:
+    """In the order in which they were added, from the number `start` on."""
+    with reading(actor) as reader:
+        return items_of(reader, collection, folder and folder_name(folder), start=start, skip=skip, limit=limit)
+
+
+def create(actor: Actor, name: str, description: str = "") -> Collection:
+    name = required_name(name)
+    with writing(actor) as writer:
+        if existing := find_collection(writer, "name", name):
+            hint = "A collection has that name. Use it, or choose another."
+            raise Refusal("collection_exists", hint, collection_id=existing.id)
+        description = bounded("description", description, limits.DESCRIPTION_CHARS)
+        return insert_collection(writer, name, description, writer.now, writer.now)
+
+
+def add(
+    actor: Actor,
+    collection_id: str,
+    file_name: str,
+    folder: str | None = None,
+    note: str | None = None,
+    clear: Container[str] = (),
+) -> Added:
+    """For a file that is there already, a blank folder or note stays as it is, unless `clear` names it."""
+    given = {"folder": folder_name(folder)} if folder else {}
+    given |= {"note": bounded("note", note, limits.DESCRIPTION_CHARS)} if note else {}
+    if both := [name for name, value in given.items() if value and name in clear]:
+        raise Refusal(f"{both[0]}_and_clear", f"Give a {both[0]} or clear it, not both.")
+    given |= {name: "" for name in ("folder", "note") if name in clear}
+
+    def prepare(reader: Reader) -> Callable[[Writer], Added]:
+        require_collection(reader, collection_id)
+        if (file := find_file(reader, file_name)) is None:
+            raise missing_file(reader, file_name, "file_not_found")
+        return lambda writer: store(writer, file)
+
+    def store(writer: Writer, file: File) -> Added:
+        if (found := find_file(writer, file_name)) is None or found.key != file.key:
+            raise Stale
+        collection = require_collection(writer, collection_id)
+        if (item := find_item(writer, collection, "key", file.key)) is None:
+            insert_item(writer, collection, file, given.get("folder", ""), given.get("note", ""), writer.now)
+            return Added(collection, file, "added")
+        if changes := {name: value for name, value in given.items() if value != getattr(item, name)}:
+            update_item(writer, collection, item, changes)
+        return Added(collection, file, "updated" if changes else "unchanged")
+
+    return optimistically(actor, prepare)
+
+
+def remove(actor: Actor, collection_id: str, file: str | File) -> tuple[Collection, CollectionItem]:
+    """The file stays saved."""
+    with writing(actor) as writer:
+        collection = require_collection(writer, collection_id)
+        is_name = isinstance(file, str)
+        item = find_item(
+            writer, collection, "name" if is_name else "key", clean_name(file) if isinstance(file, str) else file.key
+        )
+        if item is None:
+            raise Refusal("not_in_collection", "No file of that name is in it.", "list_items")
+        delete_item(writer, collection, item)
+    return collection, item
+
+
+def require_collection(reader: Reader, collection_id: str) -> Collection:
+    if (wanted := as_id(collection_id)) and (collection := find_collection(reader, "id", wanted)):
+        return collection
+    raise Refusal("collection_not_found", "No collection has that id.", "list_collections")
+
+
+def folder_name(name: str) -> str:
+    if CONTROL_CHARACTERS.search(folder := label("folder", name, limits.LABEL_CHARS)):
+        raise Refusal("invalid_folder", "A folder's name cannot hold a control character.")
+    return folder

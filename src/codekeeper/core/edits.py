@@ -1,0 +1,222 @@
+"""Every change to a saved file: its text, name and labels, and moving it to the trash and back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from codekeeper import limits
+from codekeeper.core.access import Actor, writing
+from codekeeper.core.files import NO_LABELS, Labels, current, require_version
+from codekeeper.core.plans import Plan, Saved, replace_with, write_files
+from codekeeper.core.writes import UNGUARDED, Guard
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.files import File, find_trashed
+from codekeeper.store.content.requests import find_upload, insert_upload, spend_upload
+from codekeeper.store.content.sources import encoding_of
+from codekeeper.text.content import Content
+from codekeeper.text.decoding import decode, is_binary
+from codekeeper.text.edit import replace as texts
+from codekeeper.text.edit.replace import Edited, Pair
+from codekeeper.text.names import as_id
+
+# Finds a part of a file's version: where it starts and ends.
+Locate = Callable[[File, Content], tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A text that `upload` took earlier."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class FileEdits:
+    name: str
+    pairs: Sequence[Pair]
+    guard: Guard = UNGUARDED
+
+
+def save(
+    actor: Actor,
+    file: str | File,
+    text: str | Upload,
+    guard: Guard | None = None,
+    labels: Labels = NO_LABELS,
+    *,
+    dry_run: bool = False,
+) -> Saved:
+    """Without a guard it creates the file, and with one it replaces the file's whole text."""
+
+    def fill(plan: Plan) -> None:
+        whole = _spent(actor, plan, text)
+        if guard is None and isinstance(file, str):
+            plan.create(file, whole, labels)
+        else:
+            plan.revise(plan.get(file), replace_with(whole), guard or UNGUARDED, labels)
+
+    return _write(actor, file, fill, dry_run=dry_run)
+
+
+def put(actor: Actor, name: str, data: bytes, encoding: str, guard: Guard, labels: Labels) -> Saved:
+    """Creates the file or replaces its text. UTF-8 is kept to the byte, but for a BOM that an import took off."""
+    try:
+        decoded = decode(data, encoding, strict=True)
+    except Refusal:
+        if is_binary(data, encoding):
+            raise not_text() from None
+        raise
+
+    def fill(plan: Plan) -> None:
+        file = plan.get(name) if guard.sha256 else plan.find(name)
+        keeps_bom = decoded.bom and decoded.encoding == "utf-8" and not (file and encoding_of(plan.reader, file).bom)
+        text = "\ufeff" + decoded.text if keeps_bom else decoded.text
+        if file:
+            plan.revise(file, replace_with(text), guard, labels)
+        else:
+            plan.create(name, text, labels)
+
+    return _write(actor, name, fill)
+
+
+def edit(actor: Actor, name: str, pairs: Pair | Sequence[Pair], guard: Guard, *, dry_run: bool = False) -> Saved:
+    """Replaces exact texts, each in the result of the last."""
+    return _write(actor, name, lambda plan: _apply_pairs(plan, name, pairs, guard), dry_run=dry_run)
+
+
+def edit_many(actor: Actor, entries: Sequence[FileEdits]) -> list[Saved]:
+    """All of the files, or none."""
+
+    def fill(plan: Plan) -> None:
+        for index, entry in enumerate(entries):
+            with blaming_file(index):
+                _apply_pairs(plan, entry.name, entry.pairs, entry.guard)
+
+    return write_files(actor, [entry.name for entry in entries], fill)
+
+
+@contextmanager
+def blaming_file(index: int, outcome: str = "No file was changed.") -> Iterator[None]:
+    """Makes a refusal say which of several files it is about."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(
+            refusal.code, f"{refusal.hint} {outcome}".strip(), refusal.remedy, file_index=index, **refusal.details
+        ) from None
+
+
+def append(
+    actor: Actor, name: str, text: str | Upload, guard: Guard, within: Locate | None = None
+) -> tuple[Saved, int]:
+    """Adds text on a new line, at the end of the file or of a part. Also returns how many characters that was."""
+    added = ""
+
+    def fill(plan: Plan) -> None:
+        nonlocal added
+        added, file = _spent(actor, plan, text), plan.get(name)
+        plan.revise(file, lambda old: texts.append(old.text, added, at=within(file, old)[1] if within else None), guard)
+
+    return _write(actor, name, fill), len(added)
+
+
+def replace_part(actor: Actor, name: str, locate: Locate, text: str, guard: Guard, *, dry_run: bool = False) -> Saved:
+    def fill(plan: Plan) -> None:
+        file = _with_text(plan.get(name))
+        plan.revise(file, lambda old: texts.replace_span(old.text, *locate(file, old), text), guard)
+
+    return _write(actor, name, fill, dry_run=dry_run)
+
+
+def describe(actor: Actor, file: str | File, labels: Labels, new_name: str | None = None) -> Saved:
+    """Sets labels, and perhaps the name, without a new version."""
+
+    def fill(plan: Plan) -> None:
+        found = plan.get(file)
+        plan.relabel(found if new_name is None else plan.rename(found, new_name), labels)
+
+    return _write(actor, file, fill)
+
+
+def rename(actor: Actor, file: str | File, new_name: str, guard: Guard) -> Saved:
+    return _write(actor, file, lambda plan: plan.rename(plan.check(plan.get(file), guard), new_name))
+
+
+def trash(actor: Actor, file: str | File, guard: Guard) -> Saved:
+    return _write(actor, file, lambda plan: plan.trash(plan.check(plan.get(file), guard)))
+
+
+def restore(
+    actor: Actor, file: str | File, version: int | None = None, guard: Guard = UNGUARDED, new_name: str | None = None
+) -> Saved:
+    """Takes a file out of the trash if it is there; and with `version`, stores that text again as a new version."""
+
+    def fill(plan: Plan) -> None:
+        found = plan.check(_to_restore(plan, file, prefer_live=bool(version)), guard)
+        if found.deleted_at:
+            found = plan.untrash(found, new_name)
+        elif version is None:
+            raise Refusal("not_in_trash", "The file is not in the trash.", "name_version")
+        elif new_name:
+            found = plan.rename(found, new_name)
+        if version is not None:
+            plan.revise(
+                found, replace_with(plan.text(require_version(plan.reader, found, version)).text), kind="restored"
+            )
+
+    return _write(actor, file, fill)
+
+
+def upload(actor: Actor, data: bytes) -> Upload:
+    """Keeps a text for a few minutes, so that it need not pass through a model to be saved."""
+    if not data:
+        raise Refusal("empty_content", "Send the text as the body of the request.")
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        hint = f"Byte 0x{data[error.start]:02x} at offset {error.start} is not UTF-8. Convert the text first."
+        raise Refusal("invalid_utf8", hint, offset=error.start) from None
+    with writing(actor) as writer:
+        if upload_id := insert_upload(writer, data):
+            return Upload(upload_id)
+    hint = "Save one of the waiting uploads first, or let it expire."
+    raise Refusal("too_many_uploads", hint, max=limits.UPLOADS_PER_USER)
+
+
+def not_text() -> Refusal:
+    return Refusal("not_text", "This is not a text file, and only text can be saved.")
+
+
+def _write(actor: Actor, file: str | File, fill: Callable[[Plan], object], *, dry_run: bool = False) -> Saved:
+    return write_files(actor, [file if isinstance(file, str) else file.name], fill, dry_run=dry_run)[-1]
+
+
+def _apply_pairs(plan: Plan, name: str, pairs: Pair | Sequence[Pair], guard: Guard) -> None:
+    def edited(old: Content) -> Edited:
+        return texts.apply_pair(old.text, pairs) if isinstance(pairs, Pair) else texts.apply_pairs(old.text, pairs)
+
+    plan.revise(_with_text(plan.get(name)), edited, guard)
+
+
+def _with_text(file: File) -> File:
+    if not file.size:
+        raise Refusal("empty_file", "The file is empty.", "append")
+    return file
+
+
+def _spent(actor: Actor, plan: Plan, text: str | Upload) -> str:
+    """The text itself. An upload is used up if the plan is stored."""
+    if isinstance(text, str):
+        return text
+    data = find_upload(plan.reader, actor.user.id, text.id) if as_id(text.id) else None
+    if data is None:
+        raise Refusal("upload_not_found", "That upload is unknown, used or expired.", "upload")
+    plan.also(lambda writer: spend_upload(writer, text.id))
+    return data.decode()
+
+
+def _to_restore(plan: Plan, file: str | File, *, prefer_live: bool) -> File:
+    if isinstance(file, File):
+        return current(plan.reader, file, trashed_too=True)
+    live, trashed = plan.find(file), find_trashed(plan.reader, file)
+    return (live or trashed if prefer_live else trashed or live) or plan.get(file)

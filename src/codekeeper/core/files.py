@@ -1,0 +1,206 @@
+"""Saved files: finding one, reading it, and listing them. `edits` changes them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from codekeeper import limits
+from codekeeper.core.access import Actor, reading
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.files import (
+    File,
+    FileFilter,
+    count_files,
+    file_at_version,
+    files_by_change,
+    files_by_name,
+    find_by_key,
+    find_file,
+    find_renamed,
+    find_trashed,
+    recent_names,
+)
+from codekeeper.store.content.sources import Encoding, encoding_of
+from codekeeper.store.content.versions import Pending, Version, damaged_version, load_content
+from codekeeper.store.database import Reader
+from codekeeper.text.content import Content
+from codekeeper.text.decoding import encode
+from codekeeper.text.names import CONTROL_CHARACTERS, clean_name, similar_names
+
+_KEY = re.compile(r"[0-9a-f]{16}")
+
+_ID = re.compile(r"([0-9a-f]{16})([0-9a-f]{8})")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What is said about a file. None leaves a label as it is.
+
+    Only the import of a backup builds these directly, to keep a description of any length.
+    """
+
+    language: str | None = None
+    description: str | None = None
+    tags: tuple[str, ...] | None = None
+
+    @classmethod
+    def parse(
+        cls, *, language: str | None = None, description: str | None = None, tags: Iterable[str] | None = None
+    ) -> Self:
+        if description is not None and len(description) > limits.DESCRIPTION_CHARS:
+            raise Refusal(
+                "description_too_long",
+                "Shorten the description.",
+                max_chars=limits.DESCRIPTION_CHARS,
+                actual_chars=len(description),
+            )
+        language = _word("language", language or "", limits.LANGUAGE_CHARS).lower() or None
+        return cls(language, description, None if tags is None else _tags(tags))
+
+
+NO_LABELS = Labels()
+
+
+class Position(NamedTuple):
+    """Where a listing goes on: the event that fixed its order, how many files matched then, and a file's last event."""
+
+    as_of: int
+    total: int
+    event: int
+
+
+@dataclass(frozen=True)
+class Listing:
+    as_of: int
+    total: int
+    files: list[File]
+
+    def position(self, file: File) -> Position:
+        return Position(self.as_of, self.total, file.last_event)
+
+
+def find(actor: Actor, name: str, version: int | None = None) -> File | None:
+    with reading(actor) as reader:
+        file = find_file(reader, name)
+        return file_at_version(reader, file, version) if file and version else file
+
+
+def get(actor: Actor, name: str, *, code: str = "not_found", trashed_too: bool = False) -> File:
+    """The live file of that name. The refusal says what may have been meant."""
+    with reading(actor) as reader:
+        if file := find_file(reader, name) or (find_trashed(reader, name) if trashed_too else None):
+            return file
+        raise missing_file(reader, name, code)
+
+
+def by_key(actor: Actor, key: str) -> File | None:
+    """Live or trashed, at its newest version."""
+    with reading(actor) as reader:
+        return find_by_key(reader, key) if _KEY.fullmatch(key) else None
+
+
+def by_id(actor: Actor, file_id: str, version: int | None = None) -> File | None:
+    """Live or trashed, at `version` or else at the version that the id names."""
+    parts = _ID.fullmatch(file_id.strip().lower())
+    with reading(actor) as reader:
+        file = find_by_key(reader, parts[1]) if parts else None
+        return file_at_version(reader, file, version or int(parts[2], 16)) if parts and file else None
+
+
+def at_version(actor: Actor, newest: File, number: int | None) -> File:
+    """With no number, the file itself."""
+    if number is None:
+        return newest
+    with reading(actor) as reader:
+        return require_version(reader, newest, number)
+
+
+def text(actor: Actor, file: File) -> Content:
+    with reading(actor) as reader:
+        return content_of(reader, file)
+
+
+def original_bytes(actor: Actor, file: File) -> bytes:
+    """In the encoding that it was imported or uploaded in. Refuses if that cannot hold the text any more."""
+    with reading(actor) as reader:
+        content, encoding = content_of(reader, file), encoding_of(reader, file)
+    return content.data if encoding == Encoding() else encode(content.text, encoding.name, encoding.bom)
+
+
+def latest(
+    actor: Actor, limit: int, wanted: FileFilter | None = None, *, skip: int = 0, start: Position | None = None
+) -> Listing:
+    """Last changed first. From a `start`, in the order that they had when the listing began."""
+    wanted = wanted or FileFilter()
+    with reading(actor) as reader:
+        as_of, total = start[:2] if start else count_files(reader, wanted)
+        listed = files_by_change(
+            reader, wanted, as_of=as_of, start=start.event if start else as_of, limit=limit, skip=skip
+        )
+    return Listing(as_of, total, listed)
+
+
+def count(actor: Actor, wanted: FileFilter) -> int:
+    with reading(actor) as reader:
+        return count_files(reader, wanted)[1]
+
+
+def by_name(actor: Actor, wanted: FileFilter) -> list[File]:
+    with reading(actor) as reader:
+        return files_by_name(reader, wanted)
+
+
+def missing_file(reader: Reader, name: str, code: str = "not_found") -> Refusal:
+    if find_trashed(reader, name):
+        return Refusal(code, "That file is in the trash.", "restore_file", in_trash=True)
+    if moved := find_renamed(reader, name):
+        return Refusal(code, f"That file was renamed to {moved.name}.", renamed_to=moved.name)
+    near = similar_names(clean_name(name), recent_names(reader))
+    return Refusal(code, "No saved file has that name.", "list_files", **({"suggestions": near} if near else {}))
+
+
+def missing_id() -> Refusal:
+    return Refusal("not_found", "No saved file has that id.", "list_files")
+
+
+def current(reader: Reader, file: File, *, trashed_too: bool = False) -> File:
+    """A file that was found earlier, as it is now."""
+    found = find_by_key(reader, file.key)
+    if found is None:
+        raise missing_id()
+    if found.deleted_at and not trashed_too:
+        raise Refusal("in_trash", "This file is in the trash. Restore it first.")
+    return found
+
+
+def require_version(reader: Reader, file: File, number: int) -> File:
+    if old := file_at_version(reader, file, number):
+        return old
+    raise Refusal("version_not_found", f"The file has versions 1 to {file.version}.", latest_version=file.version)
+
+
+def content_of(reader: Reader, file: File | Version, pending: Pending | None = None) -> Content:
+    key, number = (file.key, file.version) if isinstance(file, File) else (file.subject, file.number)
+    if content := load_content(reader, key, number, file.sha256, pending or {}):
+        return content
+    raise damaged_version(number)
+
+
+def _tags(tags: Iterable[str]) -> tuple[str, ...]:
+    cleaned = tuple(dict.fromkeys(filter(None, (_word("tags", tag, limits.TAG_CHARS) for tag in tags))))
+    if len(cleaned) > limits.TAGS:
+        raise _invalid("tags", f"A file has at most {limits.TAGS} tags.")
+    return cleaned
+
+
+def _word(argument: str, word: str, max_chars: int) -> str:
+    word = word.strip()
+    if len(word) > max_chars or CONTROL_CHARACTERS.search(word):
+        raise _invalid(argument, f"In {argument}, use at most {max_chars} characters and no control character.")
+    return unicodedata.normalize("NFC", word)
+
+
+def _invalid(argument: str, message: str) -> Refusal:
+    return Refusal("invalid_arguments", message, problems=[{"loc": [argument], "msg": message}])

@@ -1,0 +1,245 @@
+"""Files from and to the world outside: import and export of folders, and uploads from a browser.
+
+The store remembers what each path held when it was last imported or exported, and so which side has changed since.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+
+from codekeeper import limits
+from codekeeper.core import files
+from codekeeper.core.access import Actor, reading, writing
+from codekeeper.core.edits import blaming_file, not_text
+from codekeeper.core.plans import Plan, replace_with, write_files
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.files import File, FileFilter, find_by_key
+from codekeeper.store.content.sources import (
+    DiskCopy,
+    Encoding,
+    copied_as,
+    copies_of,
+    encoding_of,
+    record_copy,
+    set_encoding,
+)
+from codekeeper.store.identity.rates import RATES_SUFFIX
+from codekeeper.text.content import Content
+from codekeeper.text.decoding import decode
+from codekeeper.text.secrets import SecretPaths
+from codekeeper.transfer.disk import Destination, Outcome, Status, as_folder, read_bounded, read_text
+from codekeeper.transfer.walk import Source, Walk
+
+BATCH_FILES = 50
+BATCH_BYTES = limits.MIB
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """The work is done as `outcomes` is read. An import gives an outcome only once it is committed."""
+
+    total: int
+    outcomes: Iterator[Outcome]
+
+
+@dataclass(frozen=True)
+class _Incoming:
+    path: str
+    text: str
+    encoding: Encoding
+    copy: DiskCopy
+
+
+def import_paths(
+    actor: Actor, paths: Sequence[Path], prefix: str = "", encoding: str = "utf-8", *, force: bool = False
+) -> Transfer:
+    """Never undoes what was changed in the store since the last import, unless forced."""
+    found = Walk(as_folder(prefix), SecretPaths(), _own_paths(actor)).over(paths)
+    decode(b"", encoding, strict=True)  # A wrong label is refused once, not for every file.
+
+    def outcomes() -> Iterator[Outcome]:
+        batch: list[_Incoming] = []
+        for each in found:
+            read = each if isinstance(each, Outcome) else _read(actor, each, encoding)
+            if isinstance(read, Outcome):
+                yield read
+                continue
+            batch.append(read)
+            if len(batch) == BATCH_FILES or sum(len(incoming.text) for incoming in batch) >= BATCH_BYTES:
+                yield from _store(actor, batch, force=force)
+                batch = []
+        yield from _store(actor, batch, force=force)
+
+    return Transfer(len(found), outcomes())
+
+
+def export_to(actor: Actor, folder: Path, prefix: str = "", *, force: bool = False) -> Transfer:
+    """Never overwrites what was changed on disk since the last import or export, unless forced."""
+    prefix = as_folder(prefix)
+    # By name, so of `a` and `a/b` it is always `a` that is written.
+    listed = files.by_name(actor, FileFilter(prefix=prefix))
+    destination = Destination(folder, _own_paths(actor))
+
+    def outcomes() -> Iterator[Outcome]:
+        for first in range(0, len(listed), BATCH_FILES):
+            written: list[tuple[File, DiskCopy]] = []
+            for file in listed[first : first + BATCH_FILES]:
+                name = file.name.removeprefix(prefix)
+                check = (lambda _path: None) if force else partial(_check_unchanged, actor, file)
+                try:
+                    status, path = destination.put(name, files.original_bytes(actor, file), check)
+                except (Refusal, OSError) as error:
+                    yield _failed(folder / name, error)
+                else:
+                    written.append((file, DiskCopy(bytes(path), file.name, file.sha256)))
+                    yield Outcome(status, str(folder / name))
+            _record_exports(actor, written)
+
+    return Transfer(len(listed), outcomes())
+
+
+def upload(actor: Actor, sent: Sequence[tuple[str, bytes]], encoding: str, *, may_replace: bool) -> list[File]:
+    """Stores named files as an import would: all of them, or none. A refusal has the `file_index`."""
+
+    def fill(plan: Plan) -> None:
+        for index, (name, data) in enumerate(sent):
+            with blaming_file(index, ""):
+                if (read := read_text(BytesIO(data), encoding)) is None:
+                    raise not_text()
+                file = _put(plan, plan.find(name) if may_replace else None, name, read[0].text)
+                plan.also(partial(set_encoding, file_key=file.key, encoding=Encoding(read[1].encoding, read[1].bom)))
+
+    return [saved.file for saved in write_files(actor, [name for name, _ in sent], fill)]
+
+
+def _own_paths(actor: Actor) -> frozenset[Path]:
+    """Even reading these would do harm: closing a SQLite file drops the locks that this process holds on it."""
+    database = actor.runtime.store.sqlite_file
+    beside = (
+        [Path(f"{database.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", RATES_SUFFIX)] if database else []
+    )
+    return frozenset({actor.runtime.settings.home.resolve(), *beside})
+
+
+def _failed(path: Path, error: Refusal | OSError) -> Outcome:
+    if isinstance(error, OSError):
+        return Outcome(Status.FAILED, str(path), f"{error.strerror}.")
+    return Outcome(Status.FAILED, str(path), error.hint, error.remedy)
+
+
+def _read(actor: Actor, source: Source, encoding: str) -> _Incoming | Outcome:
+    path = str(source.path)
+    try:
+        with source.path.open("rb") as stream:
+            try:
+                read = read_text(stream, encoding)
+            except Refusal as refusal:
+                # Only then, since a one-byte encoding would also read a file that was since converted to UTF-8.
+                if refusal.code != "undecodable" or not (named_before := _last_encoding(actor, source.name)):
+                    raise
+                stream.seek(0)
+                read = read_text(stream, named_before)
+    except (Refusal, OSError) as error:
+        if isinstance(error, Refusal) and error.code == "code_too_large":
+            return Outcome(Status.SKIPPED, path, f"larger than {limits.FILE_BYTES // limits.MIB} MiB")
+        return _failed(source.path, error)
+    if read is None:
+        return Outcome(Status.SKIPPED, path, "binary")
+    content, decoded = read
+    copy = DiskCopy(bytes(source.path.resolve()), source.name, content.sha256)
+    return _Incoming(path, content.text, Encoding(decoded.encoding, decoded.bom), copy)
+
+
+def _last_encoding(actor: Actor, name: str) -> str | None:
+    with reading(actor) as reader:
+        last = encoding_of(reader, file) if (file := copied_as(reader, name)) else None
+    return last.name if last and not last.bom else None
+
+
+def _store(actor: Actor, batch: list[_Incoming], *, force: bool) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+
+    def fill(plan: Plan) -> None:
+        outcomes[:] = [
+            Outcome(status, each.path, reason) for each in batch for status, reason in [_take(plan, each, force)]
+        ]
+
+    write_files(actor, (), fill)
+    return outcomes
+
+
+def _take(plan: Plan, incoming: _Incoming, force: bool) -> tuple[Status, str | None]:
+    new = incoming.copy
+    file = plan.find(new.name) or copied_as(plan.reader, new.name)
+    copies = copies_of(plan.reader, file) if file else []
+    last = _last_copy(copies, new.path)
+    if file and not force and (change := _change_in_store(file, last, new, copies)):
+        if last and (last.name, last.sha256) == (new.name, new.sha256):
+            return Status.LEFT, f"{change}, and the same on disk as at the last import"
+        return Status.FAILED, f"{change}, so it is left as it is. --force imports it."
+    if file is None or file.name != new.name:
+        file, last = None, None
+    stored = plan.untrash(file) if file and file.deleted_at else file
+    if stored is None or stored.sha256 != new.sha256:
+        stored = _put(plan, stored, new.name, incoming.text)
+    if last != new:
+        plan.also(partial(record_copy, file_key=stored.key, copy=new, replaced=last))
+    if incoming.encoding != (encoding_of(plan.reader, file) if file else Encoding()):
+        plan.also(partial(set_encoding, file_key=stored.key, encoding=incoming.encoding))
+    return Status.ADDED if file is None else Status.UNCHANGED if stored == file else Status.UPDATED, None
+
+
+def _put(plan: Plan, file: File | None, name: str, text: str) -> File:
+    return plan.revise(file, replace_with(text)) if file else plan.create(name, text)
+
+
+def _last_copy(copies: list[DiskCopy], path: bytes) -> DiskCopy | None:
+    """The one at this path; or else one that is no longer where it was, since its folder may have moved here."""
+    moved = (copy for copy in copies if not os.path.lexists(copy.path))
+    return next((copy for copy in copies if copy.path == path), None) or next(moved, None)
+
+
+def _change_in_store(file: File, last: DiskCopy | None, new: DiskCopy, copies: list[DiskCopy]) -> str | None:
+    """What an import would undo."""
+    if file.deleted_at:
+        return "moved to the trash in the store"
+    if file.name != new.name:
+        return f"renamed to {file.name} in the store"
+    if file.sha256 == new.sha256:
+        return None
+    if last is None and copies:
+        return f"the saved file of this name came from another folder, {Path(os.fsdecode(copies[0].path)).parent}"
+    if last is None or last.name != new.name:
+        return "the store has another text under this name, which no import put there"
+    return None if file.sha256 == last.sha256 else "edited in the store"
+
+
+def _check_unchanged(actor: Actor, file: File, path: Path) -> None:
+    """Refuses unless the file on disk holds what was last imported from there or exported to there."""
+    with reading(actor) as reader:
+        last, encoding = _last_copy(copies_of(reader, file), bytes(path)), encoding_of(reader, file)
+    with path.open("rb") as stream, suppress(Refusal):
+        if last and last.sha256 in _hashes(read_bounded(stream), encoding):
+            return
+    raise Refusal("file_exists", "The file on disk differs, so it is left as it is. --force overwrites it.")
+
+
+def _hashes(data: bytes, encoding: Encoding) -> Iterator[str]:
+    """Those that the text of these bytes may have in the store: as they are, and decoded."""
+    yield hashlib.sha256(data).hexdigest()
+    yield Content(decode(data, encoding.name, strict=True).text).sha256
+
+
+def _record_exports(actor: Actor, written: list[tuple[File, DiskCopy]]) -> None:
+    with reading(actor) as reader:
+        news = [(file, copy) for file, copy in written if copy not in copies_of(reader, file)]
+    if news:
+        with writing(actor) as writer:
+            for file, copy in news:
+                if find_by_key(writer, file.key):
+                    record_copy(writer, file.key, copy, _last_copy(copies_of(writer, file), copy.path))

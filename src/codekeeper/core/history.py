@@ -1,0 +1,73 @@
+"""What changed: the versions of a file or a note, the difference between two, and the log of events."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from codekeeper import limits
+from codekeeper.core.access import Actor, reading
+from codekeeper.core.files import content_of, require_version
+from codekeeper.store.content.events import Event, events_after, events_down_from, last_event_before, owner_totals
+from codekeeper.store.content.files import File
+from codekeeper.store.content.notes import Note
+from codekeeper.store.content.versions import Version, versions_down_from
+from codekeeper.text.content import Content
+from codekeeper.text.edit.diff import unified_diff
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two versions of a file. Version 0 is the empty text."""
+
+    start: int
+    old: Content
+    file: File
+    new: Content
+
+    @property
+    def diff(self) -> str:
+        name, old, new = self.file.name, self.old, self.new
+        return new.derive("diff", (name, old.sha256), lambda: unified_diff(name, old.text, new.text))
+
+
+def versions(
+    actor: Actor, subject: File | Note, *, first: int | None = None, limit: int = limits.VERSIONS
+) -> list[Version]:
+    """Newest first, from the number `first` down."""
+    first = subject.version if first is None else min(max(first, 0), subject.version)
+    with reading(actor) as reader:
+        key = subject.key if isinstance(subject, File) else subject.id
+        return versions_down_from(reader, key, first, min(limit, limits.VERSIONS))
+
+
+def version(actor: Actor, subject: File | Note, number: int | None = None) -> Version | None:
+    """Who wrote a version, and when. By default the one that `subject` is at."""
+    return next(iter(versions(actor, subject, first=number, limit=1)), None)
+
+
+def compare(actor: Actor, newest: File, start: int | None = None, end: int | None = None) -> Comparison:
+    """By default `end` is the newest version, and `start` the one before `end`."""
+    with reading(actor) as reader:
+        file = require_version(reader, newest, end or newest.version)
+        start = file.version - 1 if start is None else start
+        old = content_of(reader, require_version(reader, newest, start)) if start else Content("")
+        return Comparison(start, old, file, content_of(reader, file))
+
+
+def last_event(actor: Actor, *, before: datetime | None = None) -> int:
+    """Its number, or 0."""
+    with reading(actor) as reader:
+        return last_event_before(reader, before) if before else owner_totals(reader)[0]
+
+
+def latest(actor: Actor, limit: int, *, start: int | None = None, all_kinds: bool = False) -> list[Event]:
+    """Newest first, from the event `start` down."""
+    with reading(actor) as reader:
+        return events_down_from(
+            reader, start or owner_totals(reader)[0], min(limit, limits.VERSIONS), all_kinds=all_kinds
+        )
+
+
+def after(actor: Actor, event: int, limit: int, *, all_kinds: bool = False) -> list[Event]:
+    """Oldest first."""
+    with reading(actor) as reader:
+        return events_after(reader, event, limit, all_kinds=all_kinds)

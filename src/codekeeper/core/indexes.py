@@ -1,0 +1,198 @@
+"""The search indexes that a process has open. A user or a repository has a corpus of its own, shared with no other."""
+
+import shutil
+import threading
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from cachetools import LRUCache
+
+from codekeeper.git import FilePattern, Snapshot, is_vendored
+from codekeeper.refusal import Refusal
+from codekeeper.search import Corpus, Loader, Selection
+from codekeeper.store.content.events import owner_totals
+from codekeeper.store.content.files import File, FileFilter, files_by_name, files_changed_after
+from codekeeper.store.content.versions import load_bytes
+from codekeeper.store.database import Reader
+from codekeeper.text.decoding import decode, is_binary
+from codekeeper.text.match.query import folded
+
+OPEN_INDEXES = 32
+
+SCOPES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Indexed:
+    file: File
+    blob: bytes
+    # Folded. The labels are the name, the description and the tags.
+    name: str
+    labels: str
+
+    @classmethod
+    def of(cls, file: File) -> Self:
+        labels = folded("\n".join((file.name, file.description, *file.tags)))
+        return cls(file, bytes.fromhex(file.sha256), folded(file.name), labels)
+
+
+class FileSet:
+    """Some files, and their texts in the same order."""
+
+    def __init__(self, corpus: Corpus, entries: Iterable[Indexed]) -> None:
+        self.corpus = corpus
+        self.entries = list(entries)
+        self.selection = Selection(corpus, [entry.blob for entry in self.entries])
+
+    def loader(self, reader: Reader) -> Loader:
+        by_blob: dict[bytes, File] = {}
+
+        def load(blob: bytes) -> bytes:
+            if not by_blob:
+                by_blob.update((entry.blob, entry.file) for entry in self.entries)
+            # Not through the cache, which may still hold a purged text, and which this would flood.
+            if (text := load_bytes(reader, by_blob[blob].key, by_blob[blob].version)) is None:
+                raise KeyError(blob)
+            return text
+
+        return load
+
+
+class FileIndex:
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self._lock = threading.Lock()
+        self._as_of: int | None = None
+        self._entries: dict[str, Indexed] = {}
+        self._files = FileSet(corpus, ())
+
+    def current(self, reader: Reader) -> tuple[int, FileSet]:
+        """The user's last event, and their live files as of that or later. Costs one row unless something changed."""
+        with self._lock:
+            as_of, count = owner_totals(reader)
+            if (as_of, count) != (self._as_of, len(self._entries)):
+                self._follow(reader, as_of, count)
+            return as_of, self._files
+
+    def compact(self, reader: Reader) -> None:
+        self._corpus.compact(entry.blob for entry in self.current(reader)[1].entries)
+
+    def _follow(self, reader: Reader, as_of: int, count: int) -> None:
+        changed = self._as_of is not None and self._as_of < as_of and self._apply(reader, self._as_of)
+        # The events tell nothing of a store that was restored from a backup, or of a file that was purged.
+        is_off = len(self._entries) != count and owner_totals(reader) == (as_of, count)
+        if self._as_of is None or as_of < self._as_of or is_off:
+            self._entries = {file.key: Indexed.of(file) for file in files_by_name(reader, FileFilter())}
+            changed = True
+        if changed:
+            self._files = FileSet(self._corpus, self._entries.values())
+        self._as_of = as_of
+
+    def _apply(self, reader: Reader, after_event: int) -> bool:
+        changes = files_changed_after(reader, after_event)
+        for file in changes:
+            if file.deleted_at:
+                self._entries.pop(file.key, None)
+            else:
+                self._entries[file.key] = Indexed.of(file)
+        return bool(changes)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Files by path, and their texts in the same order."""
+
+    paths: list[str]
+    blobs: list[bytes]
+    selection: Selection
+
+
+class RepoIndex:
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self._lock = threading.Lock()
+        self._scopes: LRUCache[tuple[Hashable, ...], Scope] = LRUCache(SCOPES)
+
+    def scope(self, snapshot: Snapshot, glob: str | None, include_vendored: bool) -> Scope:
+        key = (snapshot.commit, snapshot.secret_patterns, glob, include_vendored)
+        with self._lock:
+            if known := self._scopes.get(key):
+                return known
+        pattern = FilePattern(glob) if glob else None
+        entries = [
+            entry
+            for entry in snapshot.files()
+            if entry.kind == "file"
+            and (include_vendored or not is_vendored(entry.path))
+            and (pattern is None or pattern.matches(entry.path))
+        ]
+        blobs = [bytes.fromhex(entry.id) for entry in entries]
+        scope = Scope([entry.path for entry in entries], blobs, Selection(self._corpus, blobs))
+        with self._lock:
+            self._scopes[key] = scope
+        return scope
+
+    def compact(self, default: Snapshot) -> None:
+        """Keeps the default branch, and whatever was searched since the last time."""
+        with self._lock:
+            recent = [blob for scope in self._scopes.values() for blob in scope.blobs]
+            for key in [key for key in self._scopes if key[0] != default.commit]:
+                del self._scopes[key]
+        self._corpus.compact([*recent, *(bytes.fromhex(entry.id) for entry in default.files())])
+
+
+def blob_loader(snapshot: Snapshot) -> Loader:
+    """A blob's text as `get_repo_file` shows it, so that a hit's line is that tool's line."""
+
+    def load(key: bytes) -> bytes | None:
+        try:
+            data = snapshot.blob(key.hex())
+        except Refusal:
+            return None  # Too large to serve.
+        if is_binary(data):
+            return None
+        return data if data.isascii() else decode(data, strict=False).text.encode()
+
+    return load
+
+
+class Indexes:
+    def __init__(self, folder: Path) -> None:
+        self._user_folder, self._repo_folder = folder / "users", folder / "repos"
+        self._lock = threading.Lock()
+        self._users: LRUCache[str, FileIndex] = LRUCache(OPEN_INDEXES)
+        self._repos: LRUCache[str, RepoIndex] = LRUCache(OPEN_INDEXES)
+
+    def of_user(self, user_id: str) -> FileIndex:
+        with self._lock:
+            return self._users.setdefault(user_id, FileIndex(Corpus(self._user_folder / user_id)))
+
+    def of_repo(self, repo_id: str) -> RepoIndex:
+        with self._lock:
+            return self._repos.setdefault(repo_id, RepoIndex(Corpus(self._repo_folder / repo_id)))
+
+    def open_now(self) -> tuple[dict[str, FileIndex], dict[str, RepoIndex]]:
+        with self._lock:
+            return dict(self._users), dict(self._repos)
+
+    def repo_ids(self) -> set[str]:
+        """Of those that have an index here or on disk."""
+        return {folder.name for folder in self._repo_folder.glob("*")} | set(self.open_now()[1])
+
+    def drop_user(self, user_id: str, *, purge: int) -> None:
+        """Empty their corpus, unless another process on this host already did for that purge."""
+        with self._lock:
+            self._users.pop(user_id, None)
+        folder = self._user_folder / user_id
+        if not (done := folder / f"purge-{purge}").exists():
+            Corpus(folder).clear()
+            for earlier in folder.glob("purge-*"):
+                earlier.unlink(missing_ok=True)
+            done.touch(mode=0o600)
+
+    def drop_repo(self, repo_id: str) -> None:
+        with self._lock:
+            self._repos.pop(repo_id, None)
+        shutil.rmtree(self._repo_folder / repo_id, ignore_errors=True)

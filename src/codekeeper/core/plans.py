@@ -1,0 +1,297 @@
+"""A change to saved files, worked out in full before its transaction, which then only checks and stores it."""
+
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache, partial
+from typing import Any
+
+from codekeeper import limits
+from codekeeper.clock import now
+from codekeeper.core.access import Actor, owner_of, reading, require_writer
+from codekeeper.core.files import NO_LABELS, Labels, content_of, current, missing_file
+from codekeeper.core.writes import UNGUARDED, Guard, conflict, optimistically
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.files import File, find_file, insert_file, update_file
+from codekeeper.store.content.notes import Anchor, anchors_of, move_anchors
+from codekeeper.store.content.versions import Packed, Version, add_version, latest_with_hash, pack_version
+from codekeeper.store.database import Reader, Stale, Writer
+from codekeeper.text.content import Content, file_content
+from codekeeper.text.edit.diff import changed_lines, unified_diff
+from codekeeper.text.edit.follow import Follower
+from codekeeper.text.edit.merge import merge
+from codekeeper.text.edit.replace import Edited
+from codekeeper.text.languages import language_of
+from codekeeper.text.names import clean_name
+
+# A longer line is not remembered, so only an exact undo gives it its note back.
+REMEMBERED_CHARS = 1_000
+
+# Gives a file's new text, from one of its versions.
+Edit = Callable[[Content], Edited]
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a write did to one file."""
+
+    file: File
+    # None for a new file.
+    before: File | None
+    replacements: int = 0
+    changed_lines: Sequence[tuple[int, int]] = ()
+    merged: bool = False
+    # Only of a dry run, which stores nothing.
+    diff: str | None = None
+
+    @property
+    def changed_text(self) -> bool:
+        return self.before is None or self.before.sha256 != self.file.sha256
+
+
+def write_files(
+    actor: Actor, names: Iterable[str], fill: Callable[["Plan"], object], *, dry_run: bool = False
+) -> list[Saved]:
+    """Stores all that `fill` puts in a plan, or nothing. `fill` runs again if what it read has changed meanwhile.
+
+    Within a process, writes to the same `names` take turns, since all but one would be worked out in vain.
+    """
+    require_writer(actor)
+    runtime = actor.runtime
+    with ExitStack() as held:
+        for name in sorted(set(names)):
+            held.enter_context(runtime.file_turns[f"{owner_of(actor)}/{name}"])
+        wait_for_room = cache(lambda: held.enter_context(runtime.large_writes))
+
+        def planned(reader: Reader) -> Plan:
+            fill(plan := Plan(reader, wait_for_room, dry_run=dry_run))
+            return plan
+
+        if not dry_run:
+            return optimistically(actor, lambda reader: planned(reader).store)
+        with reading(actor) as reader:
+            return planned(reader).saved
+
+
+class Plan:
+    """Steps on files. Each sees the files as those before it leave them, and keeps only a packed version in memory."""
+
+    def __init__(self, reader: Reader, wait_for_room: Callable[[], object], *, dry_run: bool) -> None:
+        self.reader = reader
+        self.saved: list[Saved] = []
+        self._wait_for_room = wait_for_room
+        self._dry_run = dry_run
+        self._steps: list[Callable[[Writer, File], File]] = []
+        self._extras: list[Callable[[Writer], object]] = []
+        self._named: dict[str, File | None] = {}
+        self._pending: dict[tuple[str, int], Packed] = {}
+        # For each file, where the steps so far leave its notes.
+        self._anchors: dict[str, Callable[[], set[Anchor]]] = {}
+
+    def find(self, name: str) -> File | None:
+        name = clean_name(name)
+        return self._named[name] if name in self._named else find_file(self.reader, name)
+
+    def get(self, file: str | File) -> File:
+        """A live file, by its name or as it was found earlier."""
+        if isinstance(file, File):
+            return current(self.reader, file)
+        if found := self.find(file):
+            return found
+        raise missing_file(self.reader, file)
+
+    def text(self, file: File | Version) -> Content:
+        self._weigh(file.size)
+        return content_of(self.reader, file, self._pending)
+
+    def check(self, file: File, guard: Guard) -> File:
+        """For a step that has nothing to merge."""
+        if not guard.admits(file.sha256):
+            raise self._conflict(file, guard)
+        return file
+
+    def create(
+        self, name: str, text: str, labels: Labels = NO_LABELS, times: tuple[datetime, datetime] | None = None
+    ) -> File:
+        """`times` are when it was created and last changed elsewhere."""
+        self._weigh(len(text))
+        content, name = file_content(text), self._free(name)
+        file = File(
+            secrets.token_hex(8), name, language_of(name), 1, content.sha256, len(content.data), content.lines.count
+        )
+        file = replace(file, **_new_labels(file, labels, 1))
+        packed = self._pack(file.key, 1, content)
+        self._anchors[file.key] = set
+
+        def store(writer: Writer, file: File) -> File:
+            created_at, updated_at = times or (writer.now, writer.now)
+            file = insert_file(writer, replace(file, created_at=created_at, updated_at=updated_at))
+            add_version(writer, file.key, packed, updated_at, file.last_event)
+            return file
+
+        return self._add(Saved(file, None, diff=self._diff(name, "", text)), store)
+
+    def revise(
+        self, file: File, edit: Edit, guard: Guard = UNGUARDED, labels: Labels = NO_LABELS, *, kind: str = "edited"
+    ) -> File:
+        """The same text again makes no version."""
+        before = self.text(file)
+        edited, merged = self._edited(file, before, edit, guard)
+        self._weigh(len(edited.text))
+        after = file_content(edited.text)
+        diff = self._diff(file.name, before.text, after.text)
+        facts = Saved(file, file, edited.replacements, edited.changed_lines, merged, diff)
+        if after.sha256 == file.sha256 or self._dry_run:
+            return self._update(facts, "described", _new_labels(file, labels, file.version))
+        follow = self._follower(file, before, after)
+        packed = self._pack(file.key, file.version + 1, after)
+        changes: dict[str, Any] = {
+            "version": packed.number,
+            "sha256": packed.sha256,
+            "size": packed.size,
+            "lines": packed.lines,
+        }
+        changes |= _new_labels(file, labels, packed.number)
+
+        def store(writer: Writer, file: File) -> File:
+            file = update_file(writer, file, kind, changes)
+            add_version(writer, file.key, packed, writer.now, file.last_event)
+            anchors = anchors_of(writer, file.key)
+            if not (moves := follow(set(anchors.values()))).keys() >= set(anchors.values()):
+                raise Stale
+            move_anchors(writer, {note_id: moves[old] for note_id, old in anchors.items() if moves[old] != old})
+            return file
+
+        return self._add(replace(facts, file=replace(file, **changes)), store)
+
+    def relabel(self, file: File, labels: Labels) -> File:
+        return self._update(Saved(file, file), "described", _new_labels(file, labels, file.version))
+
+    def rename(self, file: File, name: str) -> File:
+        changes = {} if clean_name(name) == file.name else _renamed(file, self._free(name))
+        return self._update(Saved(file, file), "renamed", changes)
+
+    def trash(self, file: File) -> File:
+        return self._update(Saved(file, file), "deleted", {"deleted_at": now()})
+
+    def untrash(self, file: File, name: str | None = None) -> File:
+        return self._update(
+            Saved(file, file), "restored", {"deleted_at": None, **_renamed(file, self._free(name or file.name))}
+        )
+
+    def also(self, step: Callable[[Writer], object]) -> None:
+        """Something else that is stored in the same transaction, after the files."""
+        self._extras.append(step)
+
+    def store(self, writer: Writer) -> list[Saved]:
+        stored: dict[str, File] = {}
+        results = []
+        for saved, step in zip(self.saved, self._steps, strict=True):
+            key = saved.file.key
+            stored[key] = step(writer, stored.get(key) or saved.before or saved.file)
+            results.append(replace(saved, file=stored[key]))
+        for extra in self._extras:
+            extra(writer)
+        return results
+
+    def _add(self, saved: Saved, step: Callable[[Writer, File], File]) -> File:
+        if saved.before and not saved.before.deleted_at:
+            self._named[saved.before.name] = None
+        if not saved.file.deleted_at:
+            self._named[saved.file.name] = saved.file
+        self.saved.append(saved)
+        self._steps.append(step)
+        return saved.file
+
+    def _update(self, saved: Saved, kind: str, changes: dict[str, Any]) -> File:
+        def store(writer: Writer, file: File) -> File:
+            dated = {"deleted_at": writer.now} if kind == "deleted" else {}
+            return update_file(writer, file, kind, changes | dated) if changes else file
+
+        return self._add(replace(saved, file=replace(saved.file, **changes)), store)
+
+    def _edited(self, file: File, newest: Content, edit: Edit, guard: Guard) -> tuple[Edited, bool]:
+        """The edit's result, and whether it had to be merged with what others wrote since the guard's version."""
+        if guard.admits(file.sha256):
+            return edit(newest), False
+        base = latest_with_hash(self.reader, file.key, guard.sha256 or "") if guard.merge else None
+        if base is None:
+            raise self._conflict(file, guard)
+        edited = edit(original := self.text(base))
+        merged = merge(original.text, file_content(edited.text).text, newest.text)
+        if merged is None:
+            raise self._conflict(file, guard, overlapping=True)
+        return Edited(merged, edited.replacements, changed_lines(newest.text, merged)), True
+
+    def _conflict(self, file: File, guard: Guard, *, overlapping: bool = False) -> Refusal:
+        return conflict(self.reader, file, guard, lambda base: self.text(base or file).text, overlapping=overlapping)
+
+    def _pack(self, key: str, number: int, content: Content) -> Packed:
+        packed = self._pending[key, number] = pack_version(self.reader, key, number, content, self._pending)
+        self.reader.contents.put(content.sha256, content)
+        return packed
+
+    def _follower(self, file: File, before: Content, after: Content) -> Callable[[set[Anchor]], dict[Anchor, Anchor]]:
+        """Tells where notes on lines go. For one small file that is left to the transaction, which saves a query."""
+        earlier = self._anchors.get(file.key, lambda: set(anchors_of(self.reader, file.key).values()))
+        if not self.saved and max(len(before.data), len(after.data)) <= limits.SMALL_TEXT_BYTES:
+            self._anchors[file.key] = lambda: set(_moves(before, after, earlier()).values())
+            return partial(_moves, before, after)
+        moves = _moves(before, after, earlier())
+        self._anchors[file.key] = lambda: set(moves.values())
+        return lambda _anchors: moves
+
+    def _diff(self, name: str, old: str, new: str) -> str | None:
+        return unified_diff(name, old, new) if self._dry_run else None
+
+    def _free(self, name: str) -> str:
+        if holder := self.find(name):
+            about = {"file_name": holder.name, "version": holder.version}
+            raise Refusal("file_exists", "A file has that name.", "save_over", **about)
+        return clean_name(name)
+
+    def _weigh(self, size: int) -> None:
+        """Large work takes turns, which bounds memory. Whoever holds the lock must not wait for a turn."""
+        if size > limits.SMALL_TEXT_BYTES and not isinstance(self.reader, Writer):
+            self.reader.release()
+            self._wait_for_room()
+
+
+def replace_with(text: str) -> Edit:
+    return lambda _content: Edited(text, 0, [])
+
+
+def _renamed(file: File, name: str) -> dict[str, Any]:
+    """A language that came from the old name follows the new one; a chosen one stays."""
+    was_chosen = file.language != language_of(file.name)
+    return {"name": name, "language": file.language if was_chosen else language_of(name)}
+
+
+def _new_labels(file: File, labels: Labels, version: int) -> dict[str, Any]:
+    changes = {label: value for label, value in vars(labels).items() if value not in (None, getattr(file, label))}
+    return changes | {"described_at_version": version} if "description" in changes else changes
+
+
+def _moves(before: Content, after: Content, anchors: set[Anchor]) -> dict[Anchor, Anchor]:
+    if not anchors:
+        return {}
+    follower = Follower(before.text, after.text)
+    return {anchor: _next_anchor(anchor, follower, before, after) for anchor in anchors}
+
+
+def _next_anchor(anchor: Anchor, follower: Follower, before: Content, after: Content) -> Anchor:
+    if anchor.lost_from is None:
+        line = follower.follow(anchor.line)
+        return Anchor(line) if line else Anchor(anchor.line, before.sha256, _telling_text(before, anchor.line))
+    if anchor.lost_from == after.sha256:
+        return Anchor(anchor.line)
+    line = follower.added(anchor.lost_text, near=anchor.line) if anchor.lost_text else None
+    return Anchor(line) if line else anchor
+
+
+def _telling_text(content: Content, line: int) -> str | None:
+    """None for a blank line or a lone bracket: one that turns up later is not this one."""
+    text = content.text[content.lines.start(line) : content.lines.end(line)].strip()
+    return text if len(text) <= REMEMBERED_CHARS and any(map(str.isalnum, text)) else None

@@ -1,0 +1,27 @@
+"""The records that operations return, for the front ends, which import neither `store` nor `git`."""
+
+from codekeeper.git import (
+    Change,
+    Commit,
+    Entry,
+    FilePattern,
+    Patch,
+    Ref,
+    Repository,
+    Snapshot,
+    SyncStatus,
+    without_credentials,
+)
+from codekeeper.git.fetching import Progress
+from codekeeper.git.paths import abbreviated
+from codekeeper.store.admin.notifications import NotifyTarget
+from codekeeper.store.admin.repos import Repo
+from codekeeper.store.admin.usage import Usage
+from codekeeper.store.content.collections import Collection, CollectionItem
+from codekeeper.store.content.events import Event
+from codekeeper.store.content.files import File, FileFilter, version_id
+from codekeeper.store.content.notes import Board, Note, NotedPath, Target
+from codekeeper.store.content.versions import Version
+from codekeeper.store.identity.credentials import Token
+from codekeeper.store.identity.oauth import Grant
+from codekeeper.store.identity.users import OWNER, User

@@ -1,0 +1,83 @@
+"""What one process holds open, and the jobs that keep its caches in step with the store."""
+
+import threading
+from contextlib import suppress
+
+from codekeeper import limits
+from codekeeper.auth.tokens import RateLimit
+from codekeeper.core.indexes import Indexes
+from codekeeper.jobs.mirrors import POLL_SECONDS, MirrorSync, mirror_of
+from codekeeper.jobs.notifications import Notifier
+from codekeeper.jobs.scheduler import Job
+from codekeeper.jobs.usage import PostHogSink, UsageLog
+from codekeeper.outline import Outliner
+from codekeeper.refusal import Refusal
+from codekeeper.settings import Settings
+from codekeeper.store.admin.purges import last_purges
+from codekeeper.store.admin.repos import all_repos
+from codekeeper.store.admin.schema import open_store, remove_expired
+from codekeeper.store.admin.usage import UsageTotals
+from codekeeper.store.database import KeyedLock
+
+
+class Runtime:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        sink = PostHogSink(settings) if settings.posthog_key else None
+        self.store = open_store(settings)
+        # SQLite is a local file, whose readers wait for no writer.
+        self.reads_at_once = self.store.is_sqlite
+        self.outliner = Outliner()
+        self.indexes = Indexes(settings.home / "search")
+        self.usage = UsageLog(self.store, sink)
+        self.usage_totals = UsageTotals(self.store)
+        self.rates = RateLimit(self.store, settings.rate_limit_per_minute)
+        self.notifier = Notifier(self.store)
+        self.file_turns = KeyedLock()
+        self.large_writes = threading.Semaphore(limits.LARGE_WRITES_AT_ONCE)
+        self._purges: dict[str, int] = {}
+
+    def close(self) -> None:
+        for part in (self.notifier, self.usage, self.outliner, self.rates, self.store):
+            part.close()
+
+    def check_health(self) -> None:
+        self.store.ping()
+
+    def jobs(self) -> list[Job]:
+        return [
+            Job("expiry", 10 * 60, lambda: remove_expired(self.store)),
+            Job("purges", 10, self.purge_caches),
+            Job("notifications", 1, self.notifier.poll),
+            Job("mirrors", POLL_SECONDS, MirrorSync(self.store, self.settings).poll),
+            Job("removed repositories", 10, self.drop_unused_indexes),
+            Job("corpora", 10 * 60, self.compact_corpora),
+        ]
+
+    def purge_caches(self) -> None:
+        """Takes purged text out of this host's caches. It follows the store, so a purge on any host reaches all."""
+        with self.store.connect() as connection:
+            purges = last_purges(connection)
+        for owner_id, number in purges.items() - self._purges.items():
+            self.store.contents.clear()
+            self.outliner.forget()
+            self.indexes.drop_user(owner_id, purge=number)
+        self._purges = purges
+
+    def drop_unused_indexes(self) -> None:
+        indexed = self.indexes.repo_ids()
+        with self.store.connect() as connection:
+            for repo_id in indexed - {repo.id for repo in all_repos(connection)}:
+                self.indexes.drop_repo(repo_id)
+
+    def compact_corpora(self) -> None:
+        """Only those that this process has searched: opening any other would read all of it."""
+        of_users, of_repos = self.indexes.open_now()
+        for owner_id, file_index in of_users.items():
+            with self.store.reading(owner_id) as reader:
+                file_index.compact(reader)
+        with self.store.connect() as connection:
+            searched = [repo for repo in all_repos(connection) if repo.id in of_repos] if of_repos else []
+        for repo in searched:
+            with suppress(Refusal), mirror_of(self.settings, repo).open() as repository:
+                of_repos[repo.id].compact(repository.resolve())

@@ -1,0 +1,135 @@
+"""What makes a write safe and short: the hash guard, computing before locking, and retry keys."""
+
+import hashlib
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+from codekeeper.clock import now
+from codekeeper.core.access import Actor, reading, writing
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.files import File
+from codekeeper.store.content.notes import Note
+from codekeeper.store.content.requests import RetryKey, first_answer, keep_answer
+from codekeeper.store.content.versions import Version, latest_with_hash
+from codekeeper.store.database import Reader, Stale, Writer
+from codekeeper.text.edit.diff import unified_diff
+
+T = TypeVar("T")
+# Then the work is done under the lock, so that no writer starves.
+TRIES_WITHOUT_LOCK = 3
+
+_SHA256 = re.compile(r"[0-9a-fA-F]{64}")
+
+
+@dataclass(frozen=True)
+class Guard:
+    sha256: str | None = None
+    merge: bool = False
+
+    @classmethod
+    def parse(cls, sha256: str | None, *, merge: bool = False) -> Self:
+        if sha256 is not None and not _SHA256.fullmatch(sha256):
+            raise Refusal(
+                "invalid_expected_content_sha256",
+                "Send the 64 hex digits of content_sha256 from your last read, or leave the argument out.",
+            )
+        if merge and sha256 is None:
+            raise Refusal("merge_without_hash", "A merge needs expected_content_sha256, to know what you started from.")
+        return cls(sha256 and sha256.lower(), merge)
+
+    def admits(self, sha256: str) -> bool:
+        return self.sha256 is None or self.sha256 == sha256
+
+
+UNGUARDED = Guard()
+
+
+def conflict(
+    reader: Reader,
+    newest: File | Note,
+    guard: Guard,
+    text_at: Callable[[Version | None], str],
+    *,
+    overlapping: bool = False,
+) -> Refusal:
+    """Shows what changed since the guard's version. `text_at` gives that text, or with None the newest."""
+    noun, subject, name = (
+        ("file", newest.key, newest.name) if isinstance(newest, File) else ("note", newest.id, newest.id)
+    )
+    base = latest_with_hash(reader, subject, guard.sha256 or "")
+    if base is None:
+        return Refusal("conflict", f"No version of this {noun} has that hash. Read the {noun} again.", **{noun: newest})
+    cause = "Your change overlaps one made since your read" if overlapping else f"The {noun} changed since your read"
+    details = {
+        noun: newest,
+        "base_version": base.number,
+        "changes": unified_diff(name, text_at(base), text_at(None), context=1),
+    }
+    return Refusal(
+        "conflict", f"{cause}; nothing was written.", "resend_file" if noun == "file" else "resend_note", **details
+    )
+
+
+def optimistically(actor: Actor, prepare: Callable[[Reader], Callable[[Writer], T]]) -> T:
+    """Runs `prepare` outside any transaction, and what it returns inside one. That raises Stale to go round again."""
+    for _ in range(TRIES_WITHOUT_LOCK):
+        with reading(actor) as reader:
+            store = prepare(reader)
+        with suppress(Stale), writing(actor) as writer:
+            return store(writer)
+    with writing(actor) as writer:
+        return prepare(writer)(writer)
+
+
+def give_way(actor: Actor, writer: Writer) -> None:
+    """Between the batches of a long job. SQLite has no queue: other writers poll, and must often find it free."""
+    if actor.runtime.store.is_sqlite:
+        time.sleep(max((now() - writer.now).total_seconds(), 0) / 2)
+
+
+def once(actor: Actor, request_id: str, request: bytes, operation: Callable[[Actor], str]) -> tuple[str, bool]:
+    """The answer of a write, and whether an earlier request with this id gave it, in which case nothing is done.
+
+    `operation` makes one change and words its answer. The transaction stays open until that answer is kept with it.
+    """
+    key = RetryKey(actor.user.id, actor.credential, hashlib.sha256(request_id.encode()).hexdigest())
+    request_sha256 = hashlib.sha256(request).hexdigest()
+
+    def earlier() -> str | None:
+        with reading(actor) as reader:
+            first = first_answer(reader, key)
+        if first and first[0] != request_sha256:
+            raise Refusal("request_id_reused", "That request_id was used with other arguments. Send a new one.")
+        return first[1] if first else None
+
+    def make_change() -> str:
+        writers: list[Writer] = []
+
+        @contextmanager
+        def held_open(transaction: AbstractContextManager[Writer]) -> Iterator[Writer]:
+            with ExitStack() as attempt:
+                writer = attempt.enter_context(transaction)
+                if first_answer(writer, key):
+                    raise Refusal("request_id_reused", "That request_id was used a moment ago.")
+                yield writer
+                writers.append(writer)
+                until_kept.push(attempt.pop_all())
+
+        with ExitStack() as until_kept:
+            answer = operation(replace(actor, transaction=held_open))
+            keep_answer(writers[0], key, request_sha256, answer)
+        return answer
+
+    if (first := earlier()) is not None:
+        return first, True
+    try:
+        return make_change(), False
+    except Refusal as refusal:
+        # A twin of this request may have got in first, and be the very reason for the refusal.
+        if refusal.code == "storage_unavailable" or (first := earlier()) is None:
+            raise
+        return first, True

@@ -1,1 +1,0 @@
-"""Between folders on disk and the store: import and export."""

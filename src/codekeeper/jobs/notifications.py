@@ -1,0 +1,149 @@
+"""Telling people what their agents wrote. The events are the queue, so a write does nothing for it and never waits."""
+
+import logging
+import threading
+import time
+from datetime import timedelta
+from importlib.util import find_spec
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from codekeeper import limits
+from codekeeper.clock import now
+from codekeeper.refusal import Refusal
+from codekeeper.settings import require_extra
+from codekeeper.store.admin.notifications import NotifyTarget, due_targets, hold_target
+from codekeeper.store.content.events import Event, events_after, owner_totals
+from codekeeper.store.database import Store
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+logger = logging.getLogger(__name__)
+
+TITLE = "CodeKeeper"
+FIRST_RETRY = timedelta(seconds=2)
+LONGEST_RETRY = timedelta(minutes=15)
+GRACE_SECONDS = 2.0
+
+# Longer than a send takes. If its sender dies, another instance takes the target over after this.
+HOLD = timedelta(minutes=2)
+# So that one notification which a service never accepts does not block the rest for ever.
+STALE = timedelta(hours=limits.NOTIFY_HOURS)
+MOST_EVENTS_A_WRITE = 100
+
+# Chat services read markup even in plain text. A name stays inside its code span, and mentions nobody.
+_INERT = str.maketrans({"`": "'", "@": "@\N{WORD JOINER}"})
+
+
+def service_of(url: str) -> str:
+    """The name of the service that an Apprise URL leads to."""
+    return str(_apprise(url)[0].service_name)
+
+
+def send(url: str, text: str) -> bool:
+    # Declared as text, the body is escaped for a service that takes HTML or Markdown.
+    return bool(_apprise(url).notify(text, TITLE, body_format="text"))
+
+
+def _apprise(url: str) -> "Apprise":
+    require_extra("notify", "apprise", "Sending notifications")
+    from apprise import Apprise, AppriseAsset
+
+    # With either of these, Apprise sends from a small pool of its own, which dead targets would fill.
+    sender = Apprise(asset=AppriseAsset(async_mode=False, service_timeout=0))
+    if not sender.add(url) or len(sender) != 1:
+        raise Refusal("invalid_target", "Give one Apprise URL, such as ntfys://host/topic or tgram://token/chat.")
+    return sender
+
+
+def describe(change: list[Event]) -> str:
+    return "\n".join([f"{_quoted(change[0].via)}, for {_quoted(change[0].author)}:", *map(_line, change)])
+
+
+def _line(event: Event) -> str:
+    subjects = [
+        *filter(None, [event.note_id, event.board_id, event.collection_id]),
+        *map(_quoted, filter(None, [event.file_name])),
+    ]
+    line = f"{event.kind.replace('_', ' ')} {' on '.join(subjects)}".strip()
+    return f"{line}, version {event.version}" if event.version else line
+
+
+def _quoted(name: str) -> str:
+    return f"`{name.translate(_INERT)}`"
+
+
+class Notifier:
+    """A thread to each target that is behind. Of all instances, only the one that holds a target sends to it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._closed = threading.Event()
+        self._senders: list[threading.Thread] = []
+        self._can_send = True
+
+    def poll(self) -> None:
+        if not self._can_send:
+            return
+        with self._store.connect() as connection:
+            due = due_targets(connection)
+        if due and find_spec("apprise") is None:
+            # Said once, and the targets are left to instances that have the extra.
+            logger.warning("notification_failed", extra={"cause": "missing_extra"})
+            self._can_send = False
+            return
+        self._senders = [sender for sender in self._senders if sender.is_alive()]
+        for target in due:
+            sender = threading.Thread(target=self._catch_up, args=(target,), name="notify", daemon=True)
+            sender.start()
+            self._senders.append(sender)
+
+    def close(self) -> None:
+        self._closed.set()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for sender in self._senders:
+            sender.join(deadline - time.monotonic())
+
+    def _catch_up(self, due: NotifyTarget) -> None:
+        try:
+            target = self._hold(due, HOLD, due.sent_event, due.failures)
+            while target:
+                target = self._send_next(target)
+        except Exception:
+            logger.exception("notification_failed", extra={"target": due.id})
+
+    def _send_next(self, target: NotifyTarget) -> NotifyTarget | None:
+        """The target, while it is still held."""
+        with self._store.reading(target.user_id) as reader:
+            # Read first: every event up to this number has been committed.
+            last, _ = owner_totals(reader)
+            news = events_after(
+                reader,
+                target.sent_event,
+                MOST_EVENTS_A_WRITE,
+                all_kinds=target.all_kinds,
+                by_agents_since=now() - STALE,
+            )
+        change = list(takewhile(lambda event: event.change_id == news[0].change_id, news))
+        if not change or self._closed.is_set():
+            self._hold(target, timedelta(), target.sent_event if change else last, target.failures)
+            return None
+        if cause := _failure_to_send(target, change):
+            pause = min(FIRST_RETRY * 2 ** min(target.failures, 20), LONGEST_RETRY)
+            facts = {"target": target.id, "cause": cause, "retry_seconds": pause.total_seconds()}
+            logger.warning("notification_failed", extra=facts)
+            self._hold(target, pause, target.sent_event, target.failures + 1)
+            return None
+        return self._hold(target, HOLD, change[-1].number, 0)
+
+    def _hold(self, target: NotifyTarget, span: timedelta, sent_event: int, failures: int) -> NotifyTarget | None:
+        with self._store.transaction() as connection:
+            return hold_target(connection, target, span, sent_event=sent_event, failures=failures)
+
+
+def _failure_to_send(target: NotifyTarget, change: list[Event]) -> str | None:
+    try:
+        return None if send(target.url, describe(change)) else "not_delivered"
+    except Refusal as refusal:
+        return refusal.code

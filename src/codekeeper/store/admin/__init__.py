@@ -1,0 +1,1 @@
+"""What an operator looks after: repositories, notifications, usage, backups, checks and purges."""

@@ -1,0 +1,70 @@
+"""Where a user's notifications go, and how far each target has got through that user's events."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import BigInteger, Connection, delete, insert, select, update
+
+from codekeeper.clock import EPOCH, now
+from codekeeper.store.columns import FreeText, columns_of, new_id, record_table, user_column
+from codekeeper.store.content.events import owner_totals
+from codekeeper.store.database import Writer
+from codekeeper.store.identity.users import users
+
+
+@dataclass(frozen=True)
+class NotifyTarget:
+    id: str
+    user_id: str
+    service: str
+    url: str = field(repr=False)
+    created_at: datetime
+    # The user's last event that needs no more sending.
+    sent_event: int
+    failures: int
+    # Nobody sends before this: an instance is at it, or the target is being given time to recover.
+    held_until: datetime
+    all_kinds: bool
+
+
+notify_targets = record_table(
+    "notify_targets", NotifyTarget, user_column(), key="id", url=FreeText, sent_event=BigInteger
+)
+
+
+_COLUMNS = columns_of(notify_targets, NotifyTarget)
+
+
+def add_target(writer: Writer, service: str, url: str, *, all_kinds: bool) -> NotifyTarget:
+    """It hears of what happens from now on."""
+    target = NotifyTarget(
+        new_id(), writer.owner_id, service, url, writer.now, owner_totals(writer)[0], 0, EPOCH, all_kinds
+    )
+    writer.connection.execute(insert(notify_targets), vars(target))
+    return target
+
+
+def list_targets(connection: Connection, user_id: str) -> list[NotifyTarget]:
+    query = select(*_COLUMNS).where(notify_targets.c.user_id == user_id).order_by(notify_targets.c.created_at)
+    return [NotifyTarget(*row) for row in connection.execute(query)]
+
+
+def remove_target(connection: Connection, target: NotifyTarget) -> None:
+    connection.execute(delete(notify_targets).where(notify_targets.c.id == target.id))
+
+
+def due_targets(connection: Connection) -> list[NotifyTarget]:
+    is_behind = users.c.last_event > notify_targets.c.sent_event
+    query = select(*_COLUMNS).join(users).where(is_behind, notify_targets.c.held_until <= now())
+    return [NotifyTarget(*row) for row in connection.execute(query)]
+
+
+def hold_target(
+    connection: Connection, seen: NotifyTarget, span: timedelta, *, sent_event: int, failures: int
+) -> NotifyTarget | None:
+    """Keep other senders off for `span`. None if the target was removed, or taken by another, since it was seen."""
+    progress = ("sent_event", "failures", "held_until")
+    held = replace(seen, sent_event=sent_event, failures=failures, held_until=now() + span)
+    as_seen = (notify_targets.c[name] == getattr(seen, name) for name in ("id", *progress))
+    change = update(notify_targets).where(*as_seen).values({name: getattr(held, name) for name in progress})
+    return held if connection.execute(change).rowcount else None

@@ -1,0 +1,78 @@
+"""The tables as they are today, which the migrations build, and opening a store in that format."""
+
+from contextlib import ExitStack, closing
+from datetime import timedelta
+
+from sqlalchemy import delete, exc
+
+from codekeeper import limits
+from codekeeper.clock import now
+from codekeeper.refusal import Refusal
+from codekeeper.settings import Settings
+from codekeeper.store.admin import notifications, repos, usage
+from codekeeper.store.columns import metadata
+from codekeeper.store.content import collections, events, files, notes, requests, sources, versions
+from codekeeper.store.database import REVISION, Store, stored_revision
+from codekeeper.store.identity import credentials, oauth, rates, users
+from codekeeper.store.identity.credentials import sessions, tokens
+
+# Each module declares its own tables.
+_MODULES = (
+    notifications,
+    repos,
+    usage,
+    collections,
+    events,
+    files,
+    notes,
+    requests,
+    sources,
+    versions,
+    oauth,
+    rates,
+    sessions,
+    tokens,
+    users,
+)
+TABLES = metadata.tables
+
+# A row goes once the moment in this column is this long ago. A store with only such rows is empty to a restore.
+LIFETIMES = (
+    (usage.usage.c.at, timedelta(days=limits.USAGE_DAYS)),
+    (requests.retries.c.created_at, requests.RETRY_LIFETIME),
+    (requests.uploads.c.expires_at, timedelta()),
+    (events.runs.c.last_at, events.RUN_PAUSE),
+    (oauth.clients.c.expires_at, timedelta()),
+    (oauth.grants.c.expires_at, timedelta()),
+    (oauth.secrets.c.expires_at, timedelta()),
+    (credentials.sessions.c.expires_at, timedelta()),
+    (credentials.sign_in_links.c.expires_at, timedelta()),
+    (credentials.password_attempts.c.at, timedelta(seconds=limits.PASSWORD_WINDOW_SECONDS)),
+    (rates.rate_windows.c.ends_at, timedelta()),
+)
+
+
+def open_store(settings: Settings) -> Store:
+    """Creates the store, or migrates it, if need be."""
+    with ExitStack() as on_failure:
+        store = on_failure.enter_context(closing(Store(settings)))
+        try:
+            with store.engine.connect() as connection:
+                revision = stored_revision(connection)
+        except exc.DBAPIError as error:
+            cause = str(error.orig).strip().partition("\n")[0]
+            raise Refusal("storage_unavailable", f"Cannot open the store: {cause}") from None
+        if revision != REVISION:
+            # Alembic takes longer to import than the rest of the store.
+            from codekeeper.store.migrations import migrate
+
+            migrate(store)
+        on_failure.pop_all()
+    return store
+
+
+def remove_expired(store: Store) -> None:
+    """No answer depends on this: whatever reads such a row checks its age itself."""
+    for column, lifetime in LIFETIMES:
+        with store.transaction() as connection:
+            connection.execute(delete(column.table).where(column < now() - lifetime))

@@ -1,0 +1,164 @@
+"""The log of changes to an owner's things, numbered in the order in which they were committed."""
+
+import json
+import secrets
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Select,
+    Table,
+    Text,
+    bindparam,
+    insert,
+    select,
+    text,
+    true,
+    update,
+)
+
+from codekeeper import limits
+from codekeeper.store.columns import FreeText, Moment, columns_of, metadata, partial_index, record_table, user_column
+from codekeeper.store.database import Reader, Writer
+from codekeeper.store.identity.users import users
+
+# The kinds that feeds and notifications give unless they are asked for all.
+MAIN_KINDS = (
+    *("created", "edited", "described", "renamed", "deleted", "restored", "purged"),
+    *("note_created", "note_edited", "note_deleted", "note_restored"),
+)
+# The events in which a file gets a name. Spelt out, since neither database uses a partial index for bound values.
+NAMES_A_FILE = "kind IN ('created', 'renamed', 'restored')"
+RUN_PAUSE = timedelta(seconds=limits.RUN_PAUSE_SECONDS)
+
+
+# The run that each token, grant or browser is in.
+runs = Table(
+    "runs",
+    metadata,
+    Column("credential", Text, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("last_at", Moment, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Event:
+    number: int
+    # Random, and shared by the events of one transaction.
+    change_id: int
+    run: str
+    kind: str
+    at: datetime
+    # The user's name.
+    author: str
+    via: str
+    by_agent: bool
+    file_key: str | None
+    file_name: str | None
+    note_id: str | None
+    board_id: str | None
+    collection_id: str | None
+    version: int | None
+
+
+events = record_table(
+    "events",
+    Event,
+    user_column("owner_id"),
+    user_column("author_id"),
+    # The file of a collection's item. It is not `file_key`, since the file itself did not change.
+    Column("item_key", Text),
+    # JSON: the fields that the change replaced, with their old values. Null where it made something new.
+    Column("previous", FreeText),
+    # False for an event of format 0006, whose `previous` lacks some fields.
+    Column("is_complete", Boolean, nullable=False),
+    Index("events_by_file", "file_key", "number"),
+    partial_index("events_by_note", "note_id", where="note_id IS NOT NULL"),
+    partial_index("events_by_item", "item_key", where="item_key IS NOT NULL"),
+    partial_index("events_by_name", "owner_id", "file_name", where=NAMES_A_FILE),
+    partial_index("purges", "owner_id", "number", where="kind = 'purged'"),
+    key="owner_id number",
+    number=BigInteger,
+    change_id=BigInteger,
+    author=None,
+)
+
+
+_is_owner = users.c.id == bindparam("owner")
+_TOTALS = select(users.c.last_event, users.c.live_files).where(_is_owner)
+_ADVANCE = (
+    update(users)
+    .where(_is_owner)
+    .values(last_event=users.c.last_event + 1, live_files=users.c.live_files + bindparam("files_added"))
+    .returning(users.c.last_event)
+)
+_JOIN_RUN = text(
+    "INSERT INTO runs (credential, id, last_at) VALUES (:credential, :id, :at) ON CONFLICT (credential) DO UPDATE "
+    "SET id = CASE WHEN runs.last_at < :paused THEN excluded.id ELSE runs.id END, last_at = excluded.last_at "
+    "RETURNING id"
+).bindparams(bindparam("at", type_=Moment), bindparam("paused", type_=Moment))
+_INSERT = insert(events)
+_ALL = select(*columns_of(events, Event, author=users.c.name)).join(users, users.c.id == events.c.author_id)
+
+
+def record_event(
+    writer: Writer, kind: str, previous: Mapping[str, Any] | None = None, *, files_added: int = 0, **subject: object
+) -> int:
+    """Adds an event and returns its number. `files_added` keeps the owner's count of live files in step."""
+    execute, author = writer.connection.execute, writer.author
+    number: int = execute(_ADVANCE, {"owner": writer.owner_id, "files_added": files_added}).scalar_one()
+    if writer.run is None:
+        times = {"at": writer.now, "paused": writer.now - RUN_PAUSE}
+        writer.run = execute(_JOIN_RUN, {"credential": author.credential, "id": new_run(), **times}).scalar_one()
+    row = {"owner_id": writer.owner_id, "number": number, "change_id": writer.change_id, "run": writer.run}
+    row |= {"kind": kind, "at": writer.now, "author_id": author.user_id, "via": author.via, "by_agent": author.is_agent}
+    replaced = json.dumps(previous, ensure_ascii=False, default=datetime.isoformat) if previous else None
+    execute(_INSERT, {**row, **subject, "previous": replaced, "is_complete": True})
+    return number
+
+
+def new_run() -> str:
+    return secrets.token_hex(8)
+
+
+def replaced_fields(before: object, after: object, *, but: Container[str]) -> dict[str, Any]:
+    """The old values of the fields in which two records differ."""
+    return {name: old for name, old in vars(before).items() if name not in but and old != getattr(after, name)}
+
+
+def owner_totals(reader: Reader) -> tuple[int, int]:
+    """The number of the last event, and how many live files there are."""
+    last_event, live_files = reader.connection.execute(_TOTALS, {"owner": reader.owner_id}).one()
+    return last_event, live_files
+
+
+def last_event_before(reader: Reader, moment: datetime) -> int:
+    earlier = select(events.c.number).where(events.c.owner_id == reader.owner_id, events.c.at < moment)
+    return reader.connection.scalar(earlier.order_by(events.c.number.desc()).limit(1)) or 0
+
+
+def events_after(
+    reader: Reader, number: int, limit: int, *, all_kinds: bool, by_agents_since: datetime | None = None
+) -> list[Event]:
+    """Oldest first."""
+    query = _owned(reader, all_kinds).where(events.c.number > number).order_by(events.c.number).limit(limit)
+    if by_agents_since:
+        query = query.where(events.c.by_agent, events.c.at > by_agents_since)
+    return [Event(*row) for row in reader.connection.execute(query)]
+
+
+def events_down_from(reader: Reader, number: int, limit: int, *, all_kinds: bool) -> list[Event]:
+    """Newest first."""
+    query = _owned(reader, all_kinds).where(events.c.number <= number).order_by(events.c.number.desc()).limit(limit)
+    return [Event(*row) for row in reader.connection.execute(query)]
+
+
+def _owned(reader: Reader, all_kinds: bool) -> Select[*tuple[Any, ...]]:
+    return _ALL.where(events.c.owner_id == reader.owner_id, true() if all_kinds else events.c.kind.in_(MAIN_KINDS))

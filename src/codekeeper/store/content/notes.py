@@ -1,0 +1,283 @@
+"""Notes, and the boards that hold those which belong to no file."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import BigInteger, Column, ColumnElement, Index, Select, bindparam, func, insert, select, update
+
+from codekeeper.store.columns import FreeText, Name, columns_of, new_id, parent_column, record_table, user_column
+from codekeeper.store.content.events import record_event, replaced_fields
+from codekeeper.store.content.files import files
+from codekeeper.store.content.versions import add_version, pack_keyframe, unpack_keyframe, versions
+from codekeeper.store.database import Reader, Writer
+from codekeeper.text.content import Content
+
+NOTES_PER_QUERY = 100
+DEFAULT_BOARD = "Default"
+
+
+@dataclass(frozen=True)
+class Board:
+    id: str
+    number: int
+    name: str
+
+    @property
+    def is_default(self) -> bool:
+        return self.number == 0
+
+
+# A user's default board has no row.
+boards = record_table(
+    "boards",
+    Board,
+    user_column("owner_id"),
+    Index("boards_by_name", "owner_id", "name", unique=True),
+    key="id",
+    number=BigInteger,
+    name=FreeText,
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a note sits on: a file, a board, or a path in a repository."""
+
+    file_key: str | None = None
+    board_id: str | None = None
+    repo_name: str | None = None
+    repo_path: str | None = None
+
+
+@dataclass(frozen=True)
+class Note:
+    """A note at one version, without its text. All else belongs to the note, not to the version."""
+
+    id: str
+    # That of the event which created it: its place in every list.
+    number: int
+    file_key: str | None
+    board_id: str | None
+    repo_name: str | None
+    repo_path: str | None
+    title: str | None
+    color: str
+    mode: str | None
+    anchor_text: str | None
+    is_minimized: bool
+    line: int | None
+    lost_from: str | None
+    version: int
+    sha256: str
+    size: int
+    created_at: datetime
+    updated_at: datetime
+    deleted_at: datetime | None
+    file_name: str | None
+    file_deleted_at: datetime | None
+
+    @property
+    def target(self) -> Target:
+        return Target(self.file_key, self.board_id, self.repo_name, self.repo_path)
+
+    @property
+    def is_orphaned(self) -> bool:
+        return self.lost_from is not None
+
+
+notes = record_table(
+    "notes",
+    Note,
+    user_column("owner_id"),
+    parent_column("file_key", "files.key", nullable=True),
+    Column("lost_text", FreeText),
+    Index("notes_by_file", "file_key", "owner_id", "number"),
+    Index("notes_by_board", "owner_id", "board_id", "number"),
+    Index("notes_by_repo_path", "owner_id", "repo_name", "repo_path", "number"),
+    key="id",
+    number=BigInteger,
+    repo_name=Name,
+    repo_path=Name,
+    title=FreeText,
+    anchor_text=FreeText,
+    file_name=None,
+    file_deleted_at=None,
+)
+
+
+@dataclass(frozen=True)
+class NotedPath:
+    path: str
+    note_count: int
+    # The number of the first note that it ever had, which stays its place in the list.
+    number: int
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A note's line. While that is gone: the hash of the last text that had it, and what it said."""
+
+    line: int
+    lost_from: str | None = None
+    lost_text: str | None = None
+
+
+_BOARDS = select(*columns_of(boards, Board)).order_by(boards.c.number)
+_OWNED = (
+    select(*columns_of(notes, Note, file_name=files.c.name, file_deleted_at=files.c.deleted_at))
+    .select_from(notes.outerjoin(files))
+    .where(notes.c.owner_id == bindparam("owner"))
+)
+_BY_ID = _OWNED.where(notes.c.id == bindparam("id"))
+_is_live = notes.c.deleted_at.is_(None)
+# Trashed notes too, so that one comes back on the right line.
+_ANCHORS = select(notes.c.id, *columns_of(notes, Anchor)).where(
+    notes.c.file_key == bindparam("file_key"), notes.c.line.is_not(None)
+)
+_last_written = (
+    select(func.max(versions.c.event))
+    .where(versions.c.subject == notes.c.id, versions.c.event <= bindparam("as_of"))
+    .scalar_subquery()
+)
+_BY_WRITE = (
+    _OWNED.add_columns(_last_written)
+    .where(_is_live, files.c.deleted_at.is_(None), _last_written <= bindparam("start"))
+    .order_by(_last_written.desc())
+)
+_INSERT = insert(notes)
+_UPDATE = update(notes).where(notes.c.id == bindparam("note_id"))
+
+
+def default_board(reader: Reader) -> Board:
+    """Its id comes from the owner's, so it is there without ever being written."""
+    return Board(hashlib.sha256(f"default board of {reader.owner_id}".encode()).hexdigest()[:24], 0, DEFAULT_BOARD)
+
+
+def find_board(reader: Reader, column: Literal["id", "name"], value: str) -> Board | None:
+    if getattr(default := default_board(reader), column) == value:
+        return default
+    row = reader.connection.execute(_BOARDS.filter_by(owner_id=reader.owner_id, **{column: value})).first()
+    return Board(*row) if row else None
+
+
+def all_boards(reader: Reader) -> list[Board]:
+    """The default one, then the oldest first."""
+    rows = reader.connection.execute(_BOARDS.where(boards.c.owner_id == reader.owner_id))
+    return [default_board(reader), *(Board(*row) for row in rows)]
+
+
+def count_board_notes(reader: Reader) -> dict[str, int]:
+    """By board id, for the boards that have notes."""
+    live = (notes.c.owner_id == reader.owner_id, notes.c.board_id.is_not(None), _is_live)
+    rows = reader.connection.execute(select(notes.c.board_id, func.count()).where(*live).group_by(notes.c.board_id))
+    return dict(rows.all())
+
+
+def insert_board(writer: Writer, name: str) -> Board:
+    last = writer.connection.scalar(select(func.max(boards.c.number)).where(boards.c.owner_id == writer.owner_id))
+    board = Board(new_id(), (last or 0) + 1, name)
+    writer.connection.execute(insert(boards), {**vars(board), "owner_id": writer.owner_id})
+    record_event(writer, "board_created", board_id=board.id)
+    return board
+
+
+def find_note(reader: Reader, note_id: str) -> Note | None:
+    """Live or trashed, at its newest version."""
+    return next(iter(_notes(reader, _BY_ID, id=note_id)), None)
+
+
+def notes_on(reader: Reader, target: Target, start: int = 0) -> list[Note]:
+    """The live notes, oldest first, from the number `start` on."""
+    return _notes(reader, _OWNED.where(*_on(reader, target), notes.c.number >= start).order_by(notes.c.number))
+
+
+def trashed_notes(reader: Reader) -> list[Note]:
+    """Last deleted first."""
+    return _notes(reader, _OWNED.where(~_is_live).order_by(notes.c.deleted_at.desc(), notes.c.number.desc()))
+
+
+def count_notes(reader: Reader, target: Target) -> int:
+    return reader.connection.execute(select(func.count()).where(*_on(reader, target))).scalar_one()
+
+
+def id_of_titled(reader: Reader, target: Target, title: str) -> str | None:
+    note_id: str | None = reader.connection.scalar(
+        select(notes.c.id).where(*_on(reader, target), notes.c.title == title)
+    )
+    return note_id
+
+
+def noted_paths(reader: Reader, repo_name: str) -> list[NotedPath]:
+    """The paths of a repository that have live notes, in the order in which they were first noted."""
+    count, first = func.count().filter(_is_live), func.min(notes.c.number)
+    query = select(notes.c.repo_path, count, first).group_by(notes.c.repo_path).having(count > 0).order_by(first)
+    rows = reader.connection.execute(query.where(notes.c.owner_id == reader.owner_id, notes.c.repo_name == repo_name))
+    return [NotedPath(*row) for row in rows]
+
+
+def notes_by_write(reader: Reader, *, as_of: int, start: int, with_text: bool) -> Iterator[tuple[Note, int, bytes]]:
+    """Live notes, last written first from the event `start` down, each with that event as of `as_of`.
+
+    Without text, only those that have a title. Texts are read as far as the caller goes.
+    """
+    query = _BY_WRITE if with_text else _BY_WRITE.where(notes.c.title.is_not(None))
+    rows = reader.connection.execute(query, {"owner": reader.owner_id, "as_of": as_of, "start": start}).all()
+    for first in range(0, len(rows), NOTES_PER_QUERY):
+        batch = {row.id: (Note(*row[:-1]), row[-1]) for row in rows[first : first + NOTES_PER_QUERY]}
+        texts = _newest_texts(reader, list(batch)) if with_text else {}
+        yield from ((note, event, texts.get(note.id, b"")) for note, event in batch.values())
+
+
+def insert_note(writer: Writer, target: Target, content: Content, values: Mapping[str, Any]) -> Note:
+    note_id = new_id()
+    event = record_event(writer, "note_created", note_id=note_id, version=1)
+    row = {"id": note_id, "owner_id": writer.owner_id, "number": event, **vars(target), **_newest(1, content)}
+    writer.connection.execute(_INSERT, {**row, **values})
+    add_version(writer, note_id, pack_keyframe(1, content), values["updated_at"], event)
+    return _notes(writer, _BY_ID, id=note_id)[0]
+
+
+def update_note(writer: Writer, note: Note, kind: str, changes: Mapping[str, Any], content: Content | None) -> Note:
+    """With `content`, that is its next version."""
+    changes = {**changes, "updated_at": writer.now, **(_newest(note.version + 1, content) if content else {})}
+    changed = replace(note, **changes)
+    previous = replaced_fields(note, changed, but=("sha256", "size", "updated_at"))
+    event = record_event(writer, kind, previous, note_id=note.id, version=changed.version)
+    writer.connection.execute(_UPDATE, {**changes, "note_id": note.id})
+    if content:
+        add_version(writer, note.id, pack_keyframe(changed.version, content), writer.now, event)
+    return changed
+
+
+def anchors_of(reader: Reader, file_key: str) -> dict[str, Anchor]:
+    """Of the notes on a file's lines, by id."""
+    return {note_id: Anchor(*rest) for note_id, *rest in reader.connection.execute(_ANCHORS, {"file_key": file_key})}
+
+
+def move_anchors(writer: Writer, anchors: Mapping[str, Anchor]) -> None:
+    """Part of the file's change: no note gets an event or a new date for it."""
+    if anchors:
+        writer.connection.execute(_UPDATE, [{"note_id": note_id, **vars(to)} for note_id, to in anchors.items()])
+
+
+def _newest(number: int, content: Content) -> dict[str, Any]:
+    return {"version": number, "sha256": content.sha256, "size": len(content.data)}
+
+
+def _newest_texts(reader: Reader, ids: list[str]) -> dict[str, bytes]:
+    """A note is short, so each of its versions is a keyframe, and one query reads many."""
+    is_newest = (versions.c.subject == notes.c.id) & (versions.c.number == notes.c.version)
+    query = select(notes.c.id, versions.c.number, versions.c.frame).join(versions, is_newest).where(notes.c.id.in_(ids))
+    return {note_id: unpack_keyframe(number, frame) for note_id, number, frame in reader.connection.execute(query)}
+
+
+def _notes(reader: Reader, query: Select[*tuple[Any, ...]], **parameters: str) -> list[Note]:
+    return [Note(*row) for row in reader.connection.execute(query, {"owner": reader.owner_id, **parameters})]
+
+
+def _on(reader: Reader, target: Target) -> list[ColumnElement[bool]]:
+    place = (notes.c[column] == value for column, value in vars(target).items() if value is not None)
+    return [notes.c.owner_id == reader.owner_id, _is_live, *place]

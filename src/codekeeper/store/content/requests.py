@@ -1,0 +1,82 @@
+"""What is kept for a request that is still to come: a text that was sent ahead, and the answer for a retry."""
+
+from dataclasses import dataclass, fields
+from datetime import timedelta
+
+from sqlalchemy import Column, LargeBinary, Table, Text, bindparam, delete, func, insert, select
+
+from codekeeper import limits
+from codekeeper.clock import now
+from codekeeper.store.columns import FreeText, Moment, metadata, new_id, user_column
+from codekeeper.store.database import Reader, Stale, Writer
+
+RETRY_LIFETIME = timedelta(seconds=limits.RETRY_KEY_SECONDS)
+
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("id", Text, primary_key=True),
+    user_column(index=True),
+    Column("expires_at", Moment, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+retries = Table(
+    "retries",
+    metadata,
+    user_column(primary_key=True),
+    Column("credential", Text, primary_key=True),
+    Column("key_sha256", Text, primary_key=True),
+    Column("request_sha256", Text, nullable=False),
+    Column("created_at", Moment, nullable=False, index=True),
+    Column("answer", FreeText, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class RetryKey:
+    user_id: str
+    credential: str
+    key_sha256: str
+
+
+_is_key = [retries.c[field.name] == bindparam(field.name) for field in fields(RetryKey)]
+_FIND = select(retries.c.request_sha256, retries.c.answer).where(*_is_key, retries.c.created_at >= bindparam("since"))
+_FORGET = delete(retries).where(*_is_key)
+_INSERT = insert(retries)
+
+
+def first_answer(reader: Reader, key: RetryKey) -> tuple[str, str] | None:
+    """The hash of the request that first came with this key, and its answer."""
+    row = reader.connection.execute(_FIND, {**vars(key), "since": now() - RETRY_LIFETIME}).first()
+    return (row.request_sha256, row.answer) if row else None
+
+
+def keep_answer(writer: Writer, key: RetryKey, request_sha256: str, answer: str) -> None:
+    writer.connection.execute(_FORGET, vars(key))
+    row = {"request_sha256": request_sha256, "created_at": writer.now, "answer": answer}
+    writer.connection.execute(_INSERT, {**vars(key), **row})
+
+
+def insert_upload(writer: Writer, data: bytes) -> str | None:
+    """Returns its id, or None if too many are waiting."""
+    own = uploads.c.user_id == writer.author.user_id
+    writer.connection.execute(delete(uploads).where(own, uploads.c.expires_at <= writer.now))
+    if writer.connection.execute(select(func.count()).where(own)).scalar_one() >= limits.UPLOADS_PER_USER:
+        return None
+    upload_id, expires_at = new_id(), writer.now + timedelta(seconds=limits.UPLOAD_SECONDS)
+    row = {"id": upload_id, "user_id": writer.author.user_id, "expires_at": expires_at, "data": data}
+    writer.connection.execute(insert(uploads), row)
+    return upload_id
+
+
+def find_upload(reader: Reader, user_id: str, upload_id: str) -> bytes | None:
+    wanted = (uploads.c.id == upload_id, uploads.c.user_id == user_id, uploads.c.expires_at > now())
+    data: bytes | None = reader.connection.scalar(select(uploads.c.data).where(*wanted))
+    return data
+
+
+def spend_upload(writer: Writer, upload_id: str) -> None:
+    """Raises Stale if another write has used it."""
+    if not writer.connection.execute(delete(uploads).where(uploads.c.id == upload_id)).rowcount:
+        raise Stale

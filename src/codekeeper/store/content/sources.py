@@ -1,0 +1,105 @@
+"""Where things came from: a file's encoding, its copies on disk, and its id in a backup of the original."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from sqlalchemy import Column, Table, Text, bindparam, delete, insert, select
+
+from codekeeper.store.columns import Name, columns_of, metadata, parent_column, record_table, user_column
+from codekeeper.store.content.files import FILE_COLUMNS, File, files
+from codekeeper.store.database import Reader, Writer
+
+# Maps a backup's things to ours, so that importing it again adds no duplicates.
+backup_ids = Table(
+    "backup_ids",
+    metadata,
+    user_column("owner_id", primary_key=True),
+    Column("fingerprint", Text, primary_key=True),
+    Column("stored_as", Text, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    name: str = "utf-8"
+    bom: bool = False
+
+
+# Only for a file that is not plain UTF-8 outside the store.
+encodings = record_table("encodings", Encoding, parent_column("file_key", "files.key"), key="file_key")
+
+
+@dataclass(frozen=True)
+class DiskCopy:
+    """The name and text hash that a file had when it was last imported from this path, or exported to it."""
+
+    # Empty for an import of format 0006, which did not record it.
+    path: bytes
+    name: str
+    sha256: str
+
+
+disk_copies = record_table(
+    "disk_copies",
+    DiskCopy,
+    parent_column("file_key", "files.key", index=True),
+    Column("name", Name, nullable=False, index=True),
+)
+
+
+_ENCODING = select(*columns_of(encodings, Encoding)).where(encodings.c.file_key == bindparam("key"))
+_COPIES = select(*columns_of(disk_copies, DiskCopy)).where(disk_copies.c.file_key == bindparam("key"))
+# By key, so that the search starts from the few copies of that name and not from all of the owner's files.
+_COPIED_AS = select(*FILE_COLUMNS, files.c.owner_id).where(
+    files.c.key.in_(select(disk_copies.c.file_key).where(disk_copies.c.name == bindparam("name")))
+)
+_FORGET_ENCODING = delete(encodings).where(encodings.c.file_key == bindparam("key"))
+_FORGET_COPY = delete(disk_copies).where(
+    disk_copies.c.file_key == bindparam("key"), disk_copies.c.path == bindparam("at")
+)
+_INSERT_COPY = insert(disk_copies)
+
+
+def encoding_of(reader: Reader, file: File) -> Encoding:
+    return Encoding(*reader.connection.execute(_ENCODING, {"key": file.key}).first() or ())
+
+
+def set_encoding(writer: Writer, file_key: str, encoding: Encoding) -> None:
+    writer.connection.execute(_FORGET_ENCODING, {"key": file_key})
+    if encoding != Encoding():
+        writer.connection.execute(insert(encodings), {"file_key": file_key, **vars(encoding)})
+
+
+def copies_of(reader: Reader, file: File) -> list[DiskCopy]:
+    return [DiskCopy(*row) for row in reader.connection.execute(_COPIES, {"key": file.key})]
+
+
+def copied_as(reader: Reader, name: str) -> File | None:
+    """The file that was imported or exported under this name, even if it has been renamed or trashed since."""
+    rows = reader.connection.execute(_COPIED_AS, {"name": name})
+    owned = (File(*row[:-1]) for row in rows if row.owner_id == reader.owner_id)
+    return max(owned, key=lambda file: file.updated_at, default=None)
+
+
+def record_copy(writer: Writer, file_key: str, copy: DiskCopy, replaced: DiskCopy | None) -> None:
+    if replaced:
+        writer.connection.execute(_FORGET_COPY, {"key": file_key, "at": replaced.path})
+    writer.connection.execute(_INSERT_COPY, {"file_key": file_key, **vars(copy)})
+
+
+def fingerprint(*identity: object) -> str:
+    """A hash, so that nothing of a purged file or note stays here."""
+    return hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()
+
+
+def imported_id(reader: Reader, fingerprint: str) -> str | None:
+    query = select(backup_ids.c.stored_as).filter_by(owner_id=reader.owner_id, fingerprint=fingerprint)
+    stored_as: str | None = reader.connection.scalar(query)
+    return stored_as
+
+
+def record_imported_id(writer: Writer, fingerprint: str, stored_as: str) -> None:
+    row = {"owner_id": writer.owner_id, "fingerprint": fingerprint}
+    writer.connection.execute(delete(backup_ids).filter_by(**row))
+    writer.connection.execute(insert(backup_ids), {**row, "stored_as": stored_as})

@@ -1,0 +1,198 @@
+"""The texts of files and notes, as zstd frames: each a keyframe, or a delta against an earlier version.
+
+The deltas skip, as in Subversion. Every fourth version is a delta against the one 4 before it, every sixteenth against
+the one 16 before, and so on; the rest, against the last. So the steps of a read, and the number of times that an
+appended byte is stored, both grow with the logarithm of the number of versions.
+"""
+
+import hashlib
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Text, bindparam, insert, select
+
+from codekeeper.limits import KIB
+from codekeeper.refusal import Refusal
+from codekeeper.store.columns import Moment, columns_of, record_table, user_column
+from codekeeper.store.database import Reader, Writer
+from codekeeper.store.identity.users import users
+from codekeeper.text.content import Content
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+# zstd refuses a shorter prefix.
+MIN_BASE_BYTES = 8
+# Past this size the default match finder no longer reaches across the whole base.
+LONG_RANGE_BYTES = 256 * KIB
+SKIP = 4
+# A delta of more than this share of its text is compared with a keyframe, which would end the chain.
+LARGE_DELTA_SHARE = 16
+
+
+@dataclass(frozen=True)
+class Version:
+    # A file's key, or a note's id.
+    subject: str
+    number: int
+    sha256: str
+    size: int
+    lines: int
+    created_at: datetime
+    # The user's name.
+    author: str
+    via: str
+    # The owner's event that made it.
+    event: int
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A version as it is stored."""
+
+    number: int
+    sha256: str
+    size: int
+    lines: int
+    # The version that `frame` has as its prefix. None for a keyframe.
+    base: int | None
+    frame: bytes
+
+
+versions = record_table(
+    "versions",
+    Packed,
+    user_column("author_id"),
+    Column("subject", Text),
+    Column("created_at", Moment, nullable=False),
+    Column("via", Text, nullable=False),
+    Column("event", BigInteger, nullable=False),
+    key="subject number",
+)
+
+
+# Versions that a write has packed and not yet stored, by subject and number.
+Pending = Mapping[tuple[str, int], Packed]
+_NONE_PENDING: Pending = {}
+
+_of_subject = versions.c.subject == bindparam("subject")
+_ALL = select(*columns_of(versions, Version, author=users.c.name)).join(users).order_by(versions.c.number.desc())
+_WITH_HASH = _ALL.where(_of_subject, versions.c.sha256 == bindparam("sha256")).limit(1)
+_DOWN_FROM = _ALL.where(_of_subject, versions.c.number <= bindparam("number")).limit(bindparam("limit"))
+_PACKED = select(*columns_of(versions, Packed)).where(_of_subject, versions.c.number == bindparam("number"))
+_INSERT = insert(versions)
+
+
+def find_version(reader: Reader, subject: str, number: int) -> Version | None:
+    return next((each for each in versions_down_from(reader, subject, number, 1) if each.number == number), None)
+
+
+def latest_with_hash(reader: Reader, subject: str, sha256: str) -> Version | None:
+    row = reader.connection.execute(_WITH_HASH, {"subject": subject, "sha256": sha256}).first()
+    return Version(*row) if row else None
+
+
+def versions_down_from(reader: Reader, subject: str, number: int, limit: int) -> list[Version]:
+    rows = reader.connection.execute(_DOWN_FROM, {"subject": subject, "number": number, "limit": limit})
+    return [Version(*row) for row in rows]
+
+
+def load_content(
+    reader: Reader, subject: str, number: int, sha256: str, pending: Pending = _NONE_PENDING
+) -> Content | None:
+    """A version's text, from the cache if it is there. None if there is no such version."""
+    if cached := reader.contents.get(sha256):
+        return cached
+    data = load_bytes(reader, subject, number, pending)
+    if data is None:
+        return None
+    reader.contents.put(sha256, content := Content.from_utf8(data))
+    return content
+
+
+def load_bytes(
+    reader: Reader, subject: str, number: int, pending: Pending = _NONE_PENDING, *, afresh: bool = False
+) -> bytes | None:
+    """A version's text, checked against its hash and not cached. With `afresh`, only its bases come from the cache."""
+    chain: list[Packed] = []
+    data, wanted = None, number
+    while step := pending.get((subject, wanted)) or _find_packed(reader, subject, wanted):
+        if (chain or not afresh) and (cached := reader.contents.get(step.sha256)):
+            data = cached.data
+            break
+        chain.append(step)
+        if step.base is None or step.base >= wanted:
+            break
+        wanted = step.base
+    if not chain:
+        return data
+    with suppress(zstd.ZstdError, ValueError):
+        for step in reversed(chain):
+            data = zstd.decompress(step.frame, zstd_dict=_as_prefix(data))
+        if data is not None and hashlib.sha256(data).hexdigest() == chain[0].sha256:
+            return data
+    raise damaged_version(number)
+
+
+def pack_version(
+    reader: Reader, subject: str, number: int, content: Content, pending: Pending = _NONE_PENDING
+) -> Packed:
+    """The text as the next version of a file, ready for `add_version`."""
+    base = _base_of(number)
+    prefix = load_bytes(reader, subject, base, pending) if base else None
+    if prefix is None or len(prefix) < MIN_BASE_BYTES:
+        return pack_keyframe(number, content)
+    options: dict[int, int] = {
+        zstd.CompressionParameter.window_log: max(10, (len(prefix) + len(content.data)).bit_length())
+    }
+    if len(prefix) > LONG_RANGE_BYTES:
+        options[zstd.CompressionParameter.enable_long_distance_matching] = 1
+    delta = zstd.compress(content.data, options=options, zstd_dict=_as_prefix(prefix))
+    if len(delta) * LARGE_DELTA_SHARE > len(content.data):
+        keyframe = pack_keyframe(number, content)
+        if len(keyframe.frame) < 2 * len(delta):
+            return keyframe
+    return Packed(number, content.sha256, len(content.data), content.lines.count, base, delta)
+
+
+def pack_keyframe(number: int, content: Content) -> Packed:
+    return Packed(number, content.sha256, len(content.data), content.lines.count, None, zstd.compress(content.data))
+
+
+def unpack_keyframe(number: int, frame: bytes) -> bytes:
+    try:
+        return zstd.decompress(frame)
+    except zstd.ZstdError:
+        raise damaged_version(number) from None
+
+
+def add_version(writer: Writer, subject: str, packed: Packed, at: datetime, event: int) -> None:
+    made = {"created_at": at, "author_id": writer.author.user_id, "via": writer.author.via, "event": event}
+    writer.connection.execute(_INSERT, {**vars(packed), "subject": subject, **made})
+
+
+def damaged_version(number: int) -> Refusal:
+    return Refusal("storage_unavailable", f"Version {number} is damaged in the store. Run `codekeeper check`.")
+
+
+def _base_of(number: int) -> int:
+    """0 for the first version."""
+    step = 1
+    while number > 1 and (number - 1) % (step * SKIP) == 0:
+        step *= SKIP
+    return number - step
+
+
+def _find_packed(reader: Reader, subject: str, number: int) -> Packed | None:
+    row = reader.connection.execute(_PACKED, {"subject": subject, "number": number}).first()
+    return Packed(*row) if row else None
+
+
+def _as_prefix(data: bytes | None) -> Any:
+    return None if data is None else zstd.ZstdDict(data, is_raw=True).as_prefix

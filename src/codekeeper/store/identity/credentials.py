@@ -1,0 +1,149 @@
+"""Bearer tokens, browser sessions and sign-in links, of which only a hash is kept, and attempts at a password."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Column, Connection, Table, Text, bindparam, delete, func, insert, select, update
+
+from codekeeper.clock import now
+from codekeeper.store.columns import Moment, columns_of, metadata, new_id, record_table, user_column
+from codekeeper.store.identity.users import USER_COLUMNS, User, users
+
+
+@dataclass(frozen=True)
+class Token:
+    id: str
+    user_id: str
+    name: str
+    can_write: bool
+    max_bytes: int | None
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+
+    @property
+    def is_live(self) -> bool:
+        return self.revoked_at is None and (self.expires_at is None or self.expires_at > now())
+
+
+tokens = record_table(
+    "tokens", Token, user_column(), Column("secret_sha256", Text, nullable=False, unique=True), key="id"
+)
+
+
+_COLUMNS = columns_of(tokens, Token)
+_BY_SECRET = select(*_COLUMNS, *USER_COLUMNS).join(users).where(tokens.c.secret_sha256 == bindparam("secret_sha256"))
+
+
+def add_token(connection: Connection, token: Token, secret_sha256: str) -> None:
+    connection.execute(insert(tokens), {**vars(token), "secret_sha256": secret_sha256})
+
+
+def find_token(connection: Connection, secret_sha256: str) -> tuple[Token, User] | None:
+    row = connection.execute(_BY_SECRET, {"secret_sha256": secret_sha256}).first()
+    return (Token(*row[: len(_COLUMNS)]), User(*row[len(_COLUMNS) :])) if row else None
+
+
+def list_tokens(connection: Connection, user_id: str) -> list[Token]:
+    query = select(*_COLUMNS).where(tokens.c.user_id == user_id).order_by(tokens.c.created_at)
+    return [Token(*row) for row in connection.execute(query)]
+
+
+def revoke_token(connection: Connection, user_id: str, token_id: str) -> bool:
+    live = (tokens.c.id == token_id, tokens.c.user_id == user_id, tokens.c.revoked_at.is_(None))
+    return connection.execute(update(tokens).where(*live).values(revoked_at=now())).rowcount == 1
+
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("secret_sha256", Text, primary_key=True),
+    user_column(index=True),
+    Column("expires_at", Moment, nullable=False),
+)
+
+sign_in_links = Table(
+    "sign_in_links",
+    metadata,
+    Column("secret_sha256", Text, primary_key=True),
+    user_column(),
+    Column("expires_at", Moment, nullable=False),
+)
+
+password_attempts = Table(
+    "password_attempts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    # Hashed, because people type their password into the field for the name.
+    Column("name_sha256", Text, nullable=False, index=True),
+    Column("address", Text, nullable=False, index=True),
+    Column("at", Moment, nullable=False, index=True),
+)
+
+
+def add_session(connection: Connection, user_id: str, secret_sha256: str, expires_at: datetime) -> None:
+    _add(connection, sessions, user_id, secret_sha256, expires_at)
+
+
+def add_link(connection: Connection, user_id: str, secret_sha256: str, expires_at: datetime) -> None:
+    _add(connection, sign_in_links, user_id, secret_sha256, expires_at)
+
+
+def session_user(connection: Connection, secret_sha256: str) -> User | None:
+    return _holder(connection, sessions, secret_sha256)
+
+
+def link_user(connection: Connection, secret_sha256: str) -> User | None:
+    return _holder(connection, sign_in_links, secret_sha256)
+
+
+def has_session(connection: Connection, user_id: str) -> bool:
+    live = select(sessions.c.user_id).where(sessions.c.user_id == user_id, sessions.c.expires_at > now())
+    return connection.scalar(live.limit(1)) is not None
+
+
+def remove_session(connection: Connection, secret_sha256: str) -> None:
+    connection.execute(delete(sessions).where(sessions.c.secret_sha256 == secret_sha256))
+
+
+def remove_link(connection: Connection, secret_sha256: str) -> bool:
+    """True for exactly one of those who race for it."""
+    return connection.execute(delete(sign_in_links).where(sign_in_links.c.secret_sha256 == secret_sha256)).rowcount == 1
+
+
+def sign_out_everywhere(connection: Connection, user_id: str) -> None:
+    for table in (sign_in_links, sessions):
+        connection.execute(delete(table).where(table.c.user_id == user_id))
+
+
+def _add(connection: Connection, table: Table, user_id: str, secret_sha256: str, expires_at: datetime) -> None:
+    connection.execute(delete(table).where(table.c.user_id == user_id, table.c.expires_at <= now()))
+    connection.execute(insert(table), {"secret_sha256": secret_sha256, "user_id": user_id, "expires_at": expires_at})
+
+
+def _holder(connection: Connection, table: Table, secret_sha256: str) -> User | None:
+    live = (table.c.secret_sha256 == secret_sha256, table.c.expires_at > now(), users.c.disabled_at.is_(None))
+    row = connection.execute(select(*USER_COLUMNS).join(table).where(*live)).first()
+    return User(*row) if row else None
+
+
+def add_attempt(connection: Connection, name_sha256: str, address: str, *, forget_before: datetime) -> str:
+    attempt_id = new_id()
+    connection.execute(delete(password_attempts).where(password_attempts.c.at < forget_before))
+    connection.execute(
+        insert(password_attempts).values(id=attempt_id, name_sha256=name_sha256, address=address, at=now())
+    )
+    return attempt_id
+
+
+def count_attempts(connection: Connection, name_sha256: str, address: str) -> tuple[int, int]:
+    """Those at the name, and those from the address."""
+    count = select(func.count()).select_from(password_attempts)
+    return (
+        connection.execute(count.where(password_attempts.c.name_sha256 == name_sha256)).scalar_one(),
+        connection.execute(count.where(password_attempts.c.address == address)).scalar_one(),
+    )
+
+
+def remove_attempt(connection: Connection, attempt_id: str) -> None:
+    connection.execute(delete(password_attempts).where(password_attempts.c.id == attempt_id))

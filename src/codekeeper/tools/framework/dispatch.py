@@ -1,0 +1,166 @@
+"""The one path of a call: authorise, validate, rate, run, fit, check the size, record."""
+
+import logging
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from pydantic_core import from_json
+
+from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, encode, refused
+from codekeeper.answers.files import GET_FILE
+from codekeeper.answers.refusals import refusal_answer
+from codekeeper.answers.request import Request
+from codekeeper.answers.writes import fit_written, receipt
+from codekeeper.clock import now
+from codekeeper.core import usage
+from codekeeper.core.access import Actor, can_read_at_once, charge
+from codekeeper.core.records import Usage
+from codekeeper.core.writes import once
+from codekeeper.refusal import Refusal
+from codekeeper.tools.framework.arguments import Arguments
+from codekeeper.tools.framework.tool import Call, Tool, WouldBlock
+
+logger = logging.getLogger(__name__)
+
+# The refusals that MCP marks with isError. Any other is an ordinary result.
+ERRORS = frozenset({"invalid_arguments", "insufficient_scope", "admin_only", "storage_unavailable", "internal_error"})
+SIZE_REFUSALS = frozenset({"answer_too_large", "page_too_large"})
+PLAIN_READ = frozenset({"file_name", "file_id", "version", "lines", "max_bytes", "cursor"})
+# An answer that ends at one of these is what the caller asked for, and is not counted as a cut.
+CALLERS_LIMITS = ("max_results", "max_chars")
+
+
+@dataclass(frozen=True)
+class Reply:
+    answer: Json
+    data: bytes
+    netted: bool = False
+
+    @property
+    def outcome(self) -> str:
+        return str(self.answer.get("error", "not_found" if self.answer.get("found") is False else "ok"))
+
+    @property
+    def is_error(self) -> bool:
+        return self.outcome in ERRORS
+
+
+def dispatch(actor: Actor, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Reply:
+    """Blocks, and never raises. `sent` is a refusal where the transport could not read the arguments."""
+    return _reply(Call(actor, Request(tool.name, {}, actor.budget)), tool, sent)
+
+
+def dispatch_at_once(actor: Actor, tool: Tool, sent: Mapping[str, Any]) -> Reply | Callable[[], Reply]:
+    """The reply to a plain read of a small file, which never blocks. For any other call, a function that may."""
+    call = Call(actor, Request(tool.name, {}, actor.budget))
+    if tool.name == GET_FILE and sent.keys() <= PLAIN_READ and can_read_at_once(actor):
+        call.on_event_loop = True
+        with suppress(WouldBlock):
+            return _reply(call, tool, sent)
+        call.on_event_loop = False
+    return partial(_reply, call, tool, sent)
+
+
+def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
+    """Everything that is checked before storage is touched. Sets `call.request`."""
+    if not tool.is_for(call.actor):
+        lacking = "the write scope" if tool.writes and not call.actor.can_write else "that tool's toolset"
+        raise Refusal("insufficient_scope", f"This connection does not have {lacking}.")
+    values = tool.arguments.tidy(sent)
+    args = tool.arguments.parse(values)
+    call.request = Request.parse(tool.name, values, call.request.budget)
+    return args
+
+
+def record_usage(call: Call, reply: Reply, seconds: float, *, in_batch: bool = False) -> None:
+    request, reason = call.request, cut_reason(reply.answer)
+    was_cut = reply.outcome in SIZE_REFUSALS or bool(reply.answer.get("truncated") or reason)
+    if (reply.netted or was_cut) and not in_batch:
+        facts = {"tool": request.tool, "arguments": sorted(request.arguments), "max": request.budget}
+        facts |= {"bytes": len(reply.data), "reason": reason or BYTE_BUDGET}
+        level, message = (logging.WARNING, "answer_size_net") if reply.netted else (logging.INFO, "answer_size_fit")
+        logger.log(level, message, extra=facts)
+    record = Usage(
+        at=now(),
+        user_id=call.actor.user.id,
+        tool=request.tool,
+        client=call.actor.via,
+        outcome=reply.outcome,
+        answer_bytes=len(reply.data),
+        microseconds=round(seconds * 1e6),
+        read_mode=call.read_mode,
+        file_bytes=call.file_bytes,
+        cut=was_cut and reason not in CALLERS_LIMITS,
+        netted=reply.netted,
+        in_batch=in_batch,
+    )
+    usage.record(call.actor, record)
+
+
+def _reply(call: Call, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Reply:
+    started = time.perf_counter()
+    try:
+        answer = refusal_answer(sent, call.request.budget) if isinstance(sent, Refusal) else _run(call, tool, sent)
+    except Refusal as refusal:
+        answer = refusal_answer(refusal, call.request.budget)
+    except WouldBlock:
+        raise
+    except Exception as error:  # noqa: BLE001
+        # The error's message could quote content, so only its type and place are logged.
+        where = "".join(traceback.format_tb(error.__traceback__))
+        logger.error("internal_error", extra={"tool": tool.name, "cause": type(error).__name__, "where": where})
+        answer = refused("internal_error", "This is a bug in CodeKeeper. The server's log says where.")
+    reply = _within_budget(answer, call.request.budget, committed=tool.writes and answer.get("ok") is True)
+    record_usage(call, reply, time.perf_counter() - started)
+    return reply
+
+
+def _run(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Json:
+    args = prepare(call, tool, sent)
+    if not call.is_charged:
+        charge(call.actor, args.weight)
+        call.is_charged = True
+    if not tool.writes:
+        return tool.function(call, args)
+    answer = _write(call, tool, args)
+    try:
+        return fit_written(answer, call.request.budget)
+    except ValueError:
+        return answer  # It has committed, so what cannot be measured is left to the last check and its receipt.
+
+
+def _write(call: Call, tool: Tool, args: Arguments) -> Json:
+    arguments = call.request.arguments
+    if "request_id" not in arguments or arguments.get("dry_run"):
+        return tool.function(call, args)
+
+    def write(actor: Actor) -> str:
+        return encode(tool.function(replace(call, actor=actor), args)).decode()
+
+    kept, is_replay = once(call.actor, arguments["request_id"], encode([tool.name, _in_order(arguments)]), write)
+    return {**from_json(kept), **({"replayed": True} if is_replay else {})}
+
+
+def _in_order(value: Any) -> Any:
+    """A retry may spell the same arguments in another order."""
+    if isinstance(value, dict):
+        return {key: _in_order(value[key]) for key in sorted(value)}
+    return [_in_order(item) for item in value] if isinstance(value, list) else value
+
+
+def _within_budget(answer: Json, budget: int, *, committed: bool) -> Reply:
+    """The last check on size. Tools fit their own answers, so a catch here is a bug in one."""
+    try:
+        data = encode(answer)
+    except ValueError:
+        data = None
+    if data is not None and len(data) <= budget:
+        return Reply(answer, data)
+    hint = "Ask for less at a time."
+    answer = receipt(answer) if committed else refused("answer_too_large", hint, bytes=len(data or b""), max=budget)
+    return Reply(answer, encode(answer), netted=True)

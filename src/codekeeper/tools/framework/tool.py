@@ -1,0 +1,101 @@
+"""A tool is a typed argument model and a short function. Its docstring is what the agent reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_type_hints
+
+from codekeeper.answers.budget import Json
+from codekeeper.answers.document import Document, Mode
+from codekeeper.answers.request import Request
+from codekeeper.core.access import Actor
+from codekeeper.tools.framework.arguments import Arguments
+
+PREFIX = "codekeeper_"
+
+
+class WouldBlock(Exception):
+    """A call that was begun on the event loop has more than a moment's work to do."""
+
+
+@dataclass
+class Call:
+    actor: Actor
+    request: Request
+    on_event_loop: bool = False
+    is_charged: bool = False
+    # The commits that the reads of one batch agree on, and the version that this read was of.
+    pins: dict[str, str] | None = None
+    pin: str | None = None
+    # Noted along the way, for the usage record.
+    read_mode: str | None = None
+    file_bytes: int | None = None
+
+    @property
+    def pinned(self) -> str | None:
+        """What the cursor says to stay on, if there is one."""
+        return self.request.cursor.pin if self.request.cursor else None
+
+    def repeat(self, **arguments: Any) -> None:
+        """Sets how `next` spells these arguments. None leaves one out."""
+        self.request = self.request.changed(**arguments)
+
+    def read(self, mode: Mode, document: Document) -> Json:
+        self.pin, self.read_mode, self.file_bytes = document.pin, mode.usage_name, len(document.content.data)
+        return mode.read(document, self.request)
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: Callable[..., Json]
+    toolsets: frozenset[str]
+    writes: bool = False
+    # For a write: whether it only adds, and whether sending it twice does no more than once.
+    additive: bool = False
+    idempotent: bool = False
+
+    @cached_property
+    def name(self) -> str:
+        return PREFIX + self.function.__name__
+
+    @cached_property
+    def description(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @cached_property
+    def arguments(self) -> type[Arguments]:
+        model: type[Arguments] = get_type_hints(self.function)["args"]
+        return model
+
+    @cached_property
+    def schema(self) -> Json:
+        return self.arguments.schema_of()
+
+    def is_for(self, actor: Actor) -> bool:
+        return (actor.can_write or not self.writes) and not self.toolsets.isdisjoint(actor.toolsets)
+
+    def declaration(self, budget: int) -> Json:
+        """Its entry in `tools/list`."""
+        hints = {"readOnlyHint": not self.writes, "openWorldHint": False}
+        if self.writes:
+            hints |= {"destructiveHint": not self.additive} | ({"idempotentHint": True} if self.idempotent else {})
+        return {
+            "name": self.name,
+            "description": self.description,
+            "inputSchema": self.schema,
+            "annotations": hints,
+            # A character takes at least a byte, so the budget bounds the characters too.
+            "_meta": {"anthropic/maxResultSizeChars": budget},
+        }
+
+
+def reads(*toolsets: str) -> Callable[[Callable[[Call, Any], Json]], Tool]:
+    """The function fits its own answer to `call.request.budget`."""
+    return lambda function: Tool(function, frozenset(toolsets))
+
+
+def writes(
+    toolset: str, *, additive: bool = False, idempotent: bool = False
+) -> Callable[[Callable[[Call, Any], Json]], Tool]:
+    """The function ends with one operation that writes, and returns its whole answer, which is fitted afterwards."""
+    return lambda function: Tool(function, frozenset({toolset}), True, additive, idempotent)

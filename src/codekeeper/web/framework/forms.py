@@ -1,0 +1,130 @@
+"""What a browser or a program sent: a body, a form or a query string."""
+
+import binascii
+import re
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from python_multipart import FormParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Message, Receive, Scope, Send
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+
+MAX_NUMBER_DIGITS = 9
+_STRAY_PERCENT = re.compile(rb"%(?![0-9A-Fa-f]{2})")
+_AS_QUOTED_PRINTABLE = bytes.maketrans(b"%+", b"= ")
+
+
+async def read_body(request: Request, max_bytes: int) -> bytes:
+    """Starlette's limit would answer in plain text, so it is put round the reading alone, and its answer is ours."""
+    bodies = []
+
+    async def read(scope: Scope, receive: Receive, _send: Send) -> None:
+        bodies.append(await Request(scope, receive).body())
+
+    async def refuse(_message: Message) -> None:
+        raise Refusal("body_too_large", f"Send at most {max_bytes // limits.KIB:,} KiB at once.", max_bytes=max_bytes)
+
+    try:
+        await RequestBodyLimitMiddleware(read, max_bytes)(request.scope, request.receive, refuse)
+    except ClientDisconnect:
+        raise Refusal("body_incomplete", "The connection ended before the body did. Send it again.") from None
+    return bodies[0]
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Form:
+    fields: list[tuple[str, str]]
+    uploads: list[Upload] = field(default_factory=list)
+
+    @classmethod
+    def parse(cls, content_type: str, body: bytes) -> Self:
+        kind, options = parse_options_header(content_type)
+        if kind == b"multipart/form-data":
+            return cls(*_multipart(body, options.get(b"boundary", b"")))
+        pairs = body.split(b"&", limits.FORM_FIELDS) if kind == b"application/x-www-form-urlencoded" else []
+        if len(pairs) > limits.FORM_FIELDS:
+            raise _invalid_form()
+        return cls(
+            [(_unquoted(name), _unquoted(value)) for name, _, value in (pair.partition(b"=") for pair in pairs) if name]
+        )
+
+    def __getitem__(self, name: str) -> str:
+        """Empty when it was not sent. Line ends are as the browser sent them: CRLF."""
+        return next(iter(self.all(name)), "")
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self.all(name))
+
+    def get(self, name: str) -> str | None:
+        """Stripped, or None when it was not sent."""
+        return self[name].strip() if name in self else None
+
+    def changed(self, name: str) -> str | None:
+        """None where it is as the page showed it, which the form says in `old_NAME`."""
+        return None if self.text(name) == self.text(f"old_{name}") else self[name]
+
+    def all(self, name: str) -> list[str]:
+        return [value for key, value in self.fields if key == name]
+
+    def text(self, name: str) -> str:
+        """A textarea's text, with LF for line ends."""
+        return self[name].replace("\r\n", "\n")
+
+    def number(self, name: str, default: int = 0) -> int:
+        """`default` for anything but a positive whole number."""
+        digits = self[name].strip()
+        return (int(digits) if digits.isdecimal() and len(digits) <= MAX_NUMBER_DIGITS else 0) or default
+
+    def page(self, total: int, rows: int = limits.PAGE_ROWS) -> tuple[int, int, int]:
+        """The page that is asked for or else the last, how many there are, and the rows before it."""
+        last = max(1, -(-total // rows))
+        page = min(self.number("page", 1), last)
+        return page, last, (page - 1) * rows
+
+
+def _multipart(body: bytes, boundary: bytes) -> tuple[list[tuple[str, str]], list[Upload]]:
+    texts: list[tuple[str, str]] = []
+    uploads: list[Upload] = []
+
+    def on_field(part: Any) -> None:
+        texts.append((part.field_name.decode(errors="replace"), (part.value or b"").decode(errors="replace")))
+
+    def on_file(part: Any) -> None:
+        if part.file_name:
+            uploads.append(Upload(part.file_name.decode(errors="replace"), part.file_object.getvalue()))
+
+    if not boundary or body.count(b"--" + boundary) > 2 * limits.FORM_FIELDS:
+        raise _invalid_form()
+    try:
+        parser = FormParser(
+            "multipart/form-data", on_field, on_file, boundary=boundary, config={"MAX_MEMORY_FILE_SIZE": len(body)}
+        )
+        parser.write(body)
+        parser.finalize()
+    except FormParserError:
+        raise _invalid_form() from None
+    if max(len(texts), len(uploads)) > limits.FORM_FIELDS:
+        raise _invalid_form()
+    return texts, uploads
+
+
+def _unquoted(data: bytes) -> str:
+    """urllib's decoder makes an object for each escape: seconds and gigabytes for a long text in Hebrew."""
+    escaped = _STRAY_PERCENT.sub(b"%25", data).replace(b"=", b"%3D")
+    return binascii.a2b_qp(escaped.translate(_AS_QUOTED_PRINTABLE)).decode(errors="replace")
+
+
+def _invalid_form() -> Refusal:
+    return Refusal("invalid_form", f"The form is damaged, or has more than {limits.FORM_FIELDS} fields or files.")

@@ -1,0 +1,72 @@
+"""A form whose work may take many minutes.
+
+Its page arrives piece by piece while the work goes on, so no instance has to remember a job for a later request.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from starlette.responses import Response, StreamingResponse
+
+from codekeeper.core.records import Progress
+from codekeeper.refusal import Refusal
+from codekeeper.web.framework.errors import bug, wording
+from codekeeper.web.framework.templating import templates
+from codekeeper.web.framework.visit import Visit
+
+logger = logging.getLogger(__name__)
+
+BEAT_SECONDS = 1.0
+# Where `progress.html` takes the pieces.
+_GAP = b"<!-- steps -->"
+
+
+class _Work(threading.Thread):
+    """It runs to its end even if the browser leaves."""
+
+    def __init__(self, work: Callable[[Progress], object]) -> None:
+        super().__init__(name="work", daemon=True)
+        self._work = work
+        self.message = "Connecting"
+        self.refusal: Refusal | None = None
+
+    def run(self) -> None:
+        try:
+            self._work(self._report)
+        except Refusal as refusal:
+            self.refusal = refusal
+        except Exception:
+            logger.exception("internal_error", extra={"page": "progress"})
+            self.refusal = bug()
+
+    def _report(self, message: str) -> None:
+        self.message = message
+
+
+def with_progress(
+    visit: Visit, work: Callable[[Progress], object], *, title: str, done: str, then: str, back: str
+) -> Response:
+    """Work that ends within a beat gets an ordinary redirect to `then`, or raises its refusal."""
+    running = _Work(work)
+    running.start()
+    running.join(BEAT_SECONDS)
+    if running.is_alive():
+        page = bytes(visit.render("progress.html", title=title).body)
+        pieces = _pieces(page, running, done=done, then=then, back=back)
+        return StreamingResponse(pieces, media_type="text/html", headers={"X-Accel-Buffering": "no"})
+    if running.refusal:
+        raise running.refusal
+    return visit.redirect(then, done)
+
+
+def _pieces(page: bytes, running: _Work, **ending: str) -> Iterator[bytes | str]:
+    head, _, tail = page.partition(_GAP)
+    step, started = templates.get_template("progress_step.html"), time.monotonic() - BEAT_SECONDS
+    yield head
+    while running.is_alive():
+        yield step.render(message=running.message, seconds=round(time.monotonic() - started))
+        running.join(BEAT_SECONDS)
+    yield step.render(problem=running.refusal and wording(running.refusal), **ending)
+    yield tail

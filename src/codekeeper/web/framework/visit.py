@@ -1,0 +1,152 @@
+"""A web request with its signed-in user and its cookies; renders pages and redirects."""
+
+import hmac
+import re
+import secrets
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from codekeeper import limits
+from codekeeper.core.access import Actor, browser_actor
+from codekeeper.core.runtime import Runtime
+from codekeeper.refusal import Refusal
+from codekeeper.web.framework.forms import Form
+from codekeeper.web.framework.templating import templates
+
+FLASH_CHARS = 300
+
+# Browsers read a backslash as a slash and drop tabs and line ends, either of which could make `//host` of a path.
+_LOCAL_PATH = re.compile(r"/(?!/)[^\\\x00-\x20\x7f]*")
+
+
+@dataclass(frozen=True)
+class Cookie:
+    """No script can read it, and no other site's form can send it."""
+
+    name: str
+    max_age: int | None = None
+
+    def read(self, request: Request) -> str:
+        return request.cookies.get(self._full_name(request), "")
+
+    def write(self, request: Request, response: Response, value: str) -> None:
+        """An empty value removes it."""
+        response.set_cookie(
+            self._full_name(request),
+            value,
+            max_age=self.max_age if value else 0,
+            secure=_is_https(request),
+            httponly=True,
+            samesite="lax",
+        )
+
+    def _full_name(self, request: Request) -> str:
+        # With the prefix, a neighbouring subdomain cannot plant the cookie.
+        return f"__Host-{self.name}" if _is_https(request) else self.name
+
+
+SESSION = Cookie("codekeeper_session", limits.SESSION_SECONDS)
+# What the forms of someone who is not signed in are tied to.
+VISITOR = Cookie("codekeeper_visitor")
+FLASH = Cookie("codekeeper_flash", 60)
+
+
+class Visit:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.runtime: Runtime = request.app.state.runtime
+        self.query = Form(request.query_params.multi_items())
+        self.path: dict[str, Any] = request.path_params
+        self.signed_in: Actor | None = None
+        self._visitor = VISITOR.read(request) or secrets.token_urlsafe(32)
+
+    def identify(self) -> None:
+        if secret := SESSION.read(self.request):
+            self.signed_in = browser_actor(self.runtime, secret)
+
+    @property
+    def actor(self) -> Actor:
+        if self.signed_in is None:
+            raise Refusal("sign_in_required", "Sign in first.")
+        return self.signed_in
+
+    @property
+    def origin(self) -> str:
+        """Where clients reach this server."""
+        return issuer_of(self.request)
+
+    @property
+    def address(self) -> str:
+        return self.request.client.host if self.request.client else ""
+
+    def segment(self, number: int) -> str:
+        """Of this page's path, counted from 1. Empty past its end."""
+        return "".join(self.request.scope["path"].split("/")[number : number + 1])
+
+    def here(self, **changes: object) -> str:
+        """This page's path and query, with these parameters set, or removed where they are None."""
+        kept = [(name, value) for name, value in self.query.fields if name not in changes]
+        query = urlencode(kept + [(name, str(value)) for name, value in changes.items() if value is not None])
+        return quote(self.request.scope["path"]) + (f"?{query}" if query else "")
+
+    def render(self, template: str, /, *, status: int = 200, **context: Any) -> Response:
+        flash = self._flash()
+        user = self.signed_in and self.signed_in.user
+        shared = {"visit": self, "user": user, "flash": flash, "csrf_token": self._sign("csrf")}
+        response = HTMLResponse(templates.get_template(template).render(shared | context), status)
+        if flash:
+            FLASH.write(self.request, response, "")
+        if not self.signed_in and self.request.method == "GET":
+            VISITOR.write(self.request, response, self._visitor)
+        return response
+
+    def redirect(self, path: str, flash: str = "") -> Response:
+        """To a page of this site, or else to Home. `flash` is shown there once."""
+        response = RedirectResponse(path if _LOCAL_PATH.fullmatch(path) else "/", 303)
+        if flash:
+            message = quote(flash[:FLASH_CHARS], safe="")
+            FLASH.write(self.request, response, f"{self._sign(f'flash {message}')}.{message}")
+        return response
+
+    def check_csrf(self, form: Form) -> None:
+        # Cookies are shared between the ports of a host, so the browser's own word on the sender counts too.
+        is_ours = self.request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
+        if not is_ours or not self._is_signed("csrf", form["csrf"]):
+            raise Refusal("invalid_csrf", "The form is out of date, or came from another site. Reload its page.")
+
+    def _flash(self) -> str:
+        signature, _, message = FLASH.read(self.request).partition(".")
+        return unquote(message) if self._is_signed(f"flash {message}", signature) else ""
+
+    def _sign(self, message: str) -> str:
+        """Keyed by the browser's own secret, so that instances need no key in common."""
+        key = SESSION.read(self.request) if self.signed_in else self._visitor
+        return hmac.new(key.encode(), message.encode(), "sha256").hexdigest()
+
+    def _is_signed(self, message: str, signature: str) -> bool:
+        return signature.isascii() and hmac.compare_digest(self._sign(message), signature)
+
+
+def _is_https(request: Request) -> bool:
+    return str(request.app.state.runtime.settings.public_url).startswith("https:")
+
+
+MCP_PATHS = ("/mcp", "/mcp/")
+
+
+def issuer_of(request: Request) -> str:
+    """Without a public URL only loopback hosts get this far, so the request's own origin can be believed."""
+    public_url: str | None = request.app.state.runtime.settings.public_url
+    return public_url or f"{request.url.scheme}://{request.url.netloc.lower().removesuffix(':80')}"
+
+
+def resource_path(path: str, request: Request) -> str:
+    """As the client spelled it, with its query: a client refuses metadata for any other URL (RFC 9728)."""
+    if path not in MCP_PATHS:
+        return "/mcp"
+    query = quote(request.scope["query_string"], safe="=&,+%")
+    return f"{path}?{query}" if query else path

@@ -1,0 +1,162 @@
+"""Saved files: lists of them, search, the trash, reading one, and its history."""
+
+import posixpath
+from functools import partial
+from itertools import islice
+from urllib.parse import quote, urlencode
+
+from starlette.responses import Response
+
+from codekeeper import limits
+from codekeeper.core import edits, files, history, notes, search
+from codekeeper.core.notes import NoteFields
+from codekeeper.core.records import File, FileFilter, Target
+from codekeeper.core.search import Position
+from codekeeper.core.writes import Guard
+from codekeeper.refusal import Refusal
+from codekeeper.text.match.query import Words
+from codekeeper.web.framework.errors import not_found, status_of, wording
+from codekeeper.web.framework.forms import Form
+from codekeeper.web.framework.pages import Pages, any_file, live_file
+from codekeeper.web.framework.visit import Visit
+from codekeeper.web.render.addresses import file_url, linked_path, place_url
+from codekeeper.web.render.code import code_page
+from codekeeper.web.render.diffs import diff_page
+from codekeeper.web.render.highlighting import with_matches
+from codekeeper.web.render.markdown import render_markdown
+from codekeeper.web.render.notes import notes_by_line, shown_notes
+
+RESULTS = 20
+
+pages = Pages()
+
+
+@pages.get("/files")
+def live(visit: Visit) -> Response:
+    return _found(visit) if visit.query["q"].strip() else _listed(visit, trashed=False)
+
+
+@pages.get("/files/trash")
+def trash(visit: Visit) -> Response:
+    return _listed(visit, trashed=True)
+
+
+def _listed(visit: Visit, *, trashed: bool) -> Response:
+    query = visit.query
+    wanted = FileFilter(query["prefix"] or None, query["language"] or None, query["tag"] or None, trashed)
+    page, last_page, skip = query.page(total := files.count(visit.actor, wanted))
+    rows = [(file, ()) for file in files.latest(visit.actor, limits.PAGE_ROWS, wanted, skip=skip).files]
+    return visit.render("files.html", rows=rows, total=total, trashed=trashed, query="", page=page, pages=last_page)
+
+
+def _found(visit: Visit) -> Response:
+    query = visit.query
+    words = Words(query["q"])
+    start = Position(*map(query.number, Position._fields)) if query.number("as_of") else None
+    with search.files(visit.actor, words, language=query["language"], start=start) as results:
+        found = list(islice(results.found, RESULTS + 1))
+    rows = [
+        (each.file, [(hit.line, with_matches(hit.snippet, words.matchers)) for hit in each.matches])
+        for each in found[:RESULTS]
+    ]
+    more = len(found) > RESULTS and visit.here(**found[-1].position._asdict())
+    return visit.render("files.html", rows=rows, total=results.total, trashed=False, query=query["q"], more=more)
+
+
+@pages.get("/files/named")
+def by_name(visit: Visit) -> Response:
+    if file := files.find(visit.actor, visit.query["name"]):
+        return visit.redirect(file_url(file))
+    raise not_found()
+
+
+@pages.get("/files/{key}")
+def view(visit: Visit) -> Response:
+    return file_page(visit)
+
+
+def file_page(visit: Visit, *, status: int = 200, problem: str = "", draft: Form | None = None) -> Response:
+    actor, query, file = visit.actor, visit.query, any_file(visit)
+    shown = files.at_version(actor, file, query.number("version", file.version))
+    content, version = files.text(actor, shown), history.version(actor, shown)
+    is_current = shown.version == file.version and not file.deleted_at
+    noted = shown_notes(actor, Target(file_key=file.key)) if is_current else []
+    wants_markdown = file.language == "markdown" and not (query["source"] or query["line"] or query["page"])
+    rendered = render_markdown(content.text, partial(_link_from, file)) if wants_markdown and content.text else None
+    code = (
+        None if rendered else code_page(content, file.language, page=query.number("page", 1), line=query.number("line"))
+    )
+    beside, below = notes_by_line(noted, code.line_numbers if code else range(0))
+    return visit.render(
+        "file.html",
+        status=status,
+        problem=problem,
+        draft=draft,
+        file=file,
+        shown=shown,
+        version=version,
+        is_current=is_current,
+        rendered=rendered,
+        is_unrenderable=wants_markdown and content.text and not rendered,
+        code=code,
+        beside=beside,
+        below=below,
+        note_count=len(noted),
+    )
+
+
+@pages.post("/files/{key}/notes")
+def add_note(visit: Visit, form: Form) -> Response:
+    try:
+        file, given = live_file(visit), NoteFields(color=form["color"], line=form.number("line") or None)
+        note = notes.create(
+            visit.actor, Target(file_key=file.key), form.text("text"), given, seen=form.number("version")
+        )
+    except Refusal as refusal:
+        problem = f"{wording(refusal)} What you typed is in the form below."
+        return file_page(visit, status=status_of(refusal), problem=problem, draft=form)
+    return visit.redirect(place_url(note))
+
+
+@pages.get("/files/{key}/download")
+def download(visit: Visit) -> Response:
+    """In the encoding that it came in, or as UTF-8 once that cannot hold the text."""
+    file = files.at_version(visit.actor, any_file(visit), visit.query.number("version") or None)
+    try:
+        data = files.original_bytes(visit.actor, file)
+    except Refusal:
+        data = files.text(visit.actor, file).data
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(posixpath.basename(file.name), safe='')}"}
+    return Response(data, headers=headers, media_type="application/octet-stream")
+
+
+def _link_from(file: File, path: str) -> str:
+    return f"/files/named?{urlencode({'name': linked_path(file.name, path)})}"
+
+
+@pages.get("/files/{key}/history")
+def versions_page(visit: Visit) -> Response:
+    file = any_file(visit)
+    page, last_page, skip = visit.query.page(file.version)
+    versions = history.versions(visit.actor, file, first=file.version - skip, limit=limits.PAGE_ROWS)
+    return visit.render("file_history.html", file=file, versions=versions, page=page, pages=last_page)
+
+
+@pages.get("/files/{key}/diff")
+def diff(visit: Visit) -> Response:
+    query, file = visit.query, any_file(visit)
+    compared = history.compare(visit.actor, file, query.number("from") if query["from"] else None, query.number("to"))
+    shown, version = (
+        diff_page(compared.old, compared.new, file.language, query.number("page", 1)),
+        history.version(visit.actor, compared.file),
+    )
+    return visit.render("file_diff.html", file=file, before=compared.start, version=version, diff=shown)
+
+
+@pages.post("/files/{key}/restore")
+def restore(visit: Visit, form: Form) -> Response:
+    file, version = live_file(visit), form.number("version")
+    saved = edits.restore(visit.actor, file, version, Guard.parse(form["sha256"]))
+    if not saved.changed_text:
+        return visit.redirect(file_url(file), f"The file has the text of version {version} already.")
+    return visit.redirect(file_url(file), f"Restored version {version} as version {saved.file.version}.")

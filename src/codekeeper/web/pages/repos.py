@@ -1,0 +1,204 @@
+"""Repositories at the ref that a page asks for: their folders and files, searching them, and the user's notes there."""
+
+import posixpath
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, groupby, islice
+
+from starlette.responses import Response
+
+from codekeeper import limits
+from codekeeper.core import notes, repos, search
+from codekeeper.core.notes import NoteFields
+from codekeeper.core.records import Entry, Repo, Repository, Snapshot, Target
+from codekeeper.core.repos import BlobText
+from codekeeper.refusal import Refusal
+from codekeeper.text.languages import language_of
+from codekeeper.text.match.query import Matcher
+from codekeeper.web.framework.errors import status_of, wording
+from codekeeper.web.framework.forms import Form
+from codekeeper.web.framework.pages import Pages, visited_repo
+from codekeeper.web.framework.visit import Visit
+from codekeeper.web.render.addresses import linked_path, place_url, repo_url
+from codekeeper.web.render.code import code_page
+from codekeeper.web.render.highlighting import with_matches
+from codekeeper.web.render.markdown import Rendered, render_markdown
+from codekeeper.web.render.notes import shown_notes
+
+PICKED_REFS = 200
+
+ROWS_OF_A_FOLDER = 500
+
+LINES_OF_A_PAGE = 100
+
+# The status, title and words for each way in which a repository cannot be shown.
+_PROBLEMS = {
+    "not_found": (404, "Nothing has this path here", "It may be on another branch."),
+    "path_denied": (403, "This path is secret", "It matches one of the repository's secret patterns."),
+    "ref_not_mirrored": (
+        404,
+        "No such branch, tag or commit",
+        "The repository is empty, or no sync has brought it yet.",
+    ),
+    "repo_not_mirrored": (404, "The first sync failed", "The list of repositories says why."),
+    "sync_in_progress": (503, "The first sync is running", "Reload this page in a moment."),
+}
+
+pages = Pages()
+
+
+@dataclass(frozen=True)
+class Browsing:
+    visit: Visit
+    repo: Repo
+    repository: Repository
+    snapshot: Snapshot
+
+    @property
+    def ref_name(self) -> str:
+        snapshot = self.snapshot
+        return snapshot.commit[:7] if snapshot.ref == snapshot.commit else snapshot.ref.removeprefix("refs/tags/")
+
+    def url(self, page: str = "", /, **query: object) -> str:
+        """Another page at the same ref."""
+        return repo_url(self.repo.name, page, **{"ref": self.visit.query["ref"]} | query)
+
+    def refs(self, kind: str) -> list[tuple[str, str]]:
+        """The newest ones, and the default branch: each by name, and spelt so that no namesake stands in for it."""
+        names = [ref.name for ref in self.repository.refs if ref.kind == kind][:PICKED_REFS]
+        default = self.repository.default_branch
+        if kind == "branch":
+            return [(name, name) for name in dict.fromkeys([default, *names]) if name]
+        return [(name, f"refs/tags/{name}") for name in names]
+
+    def crumbs(self, path: str) -> list[tuple[str, str]]:
+        parts = path.split("/") if path else []
+        return list(zip(parts, accumulate(parts, "{}/{}".format), strict=True))
+
+    def render(self, template: str, /, *, status: int = 200, **context: object) -> Response:
+        return self.visit.render(template, status=status, at=self, repo=self.repo, **context)
+
+
+def browse(visit: Visit, view: Callable[[Browsing], Response], ref: str | None = None) -> Response:
+    repo = visited_repo(visit)
+    try:
+        with repos.opened(visit.actor, repo) as repository:
+            return view(Browsing(visit, repo, repository, repository.resolve(ref or visit.query["ref"])))
+    except Refusal as refusal:
+        status, title, words = _PROBLEMS.get(refusal.code, (status_of(refusal), "That did not work", refusal.hint))
+        paths = refusal.details.get("suggestions", []) if refusal.code == "not_found" else []
+        return visit.render("repo_problem.html", status=status, repo=repo, title=title, words=words, paths=paths)
+
+
+@pages.get("/repos")
+def overview(visit: Visit) -> Response:
+    return visit.render("repos.html", repos=[(each.repo, each.url, each.status) for each in repos.listed(visit.actor)])
+
+
+@pages.get("/repos/{repo}")
+def view(visit: Visit) -> Response:
+    def folder_or_file(at: Browsing) -> Response:
+        folder = at.snapshot.folder(visit.query["path"])
+        return _file_page(at, Form([])) if folder is None else _folder_page(at, folder)
+
+    return browse(visit, folder_or_file)
+
+
+@pages.post("/repos/{repo}")
+def add_note(visit: Visit, form: Form) -> Response:
+    name, given = visited_repo(visit).name, NoteFields(title=form["title"], color=form["color"])
+    try:
+        target = notes.repo_target(visit.actor, name, visit.query["path"], for_new_note=True)
+        note = notes.create(visit.actor, target, form.text("text"), given)
+    except Refusal as refusal:
+        is_elsewhere = refusal.code == "repo_file_not_found"
+        problem = "A note needs a file that is on the default branch." if is_elsewhere else wording(refusal)
+        return browse(visit, partial(_file_page, form=form, status=status_of(refusal), problem=problem))
+    return visit.redirect(place_url(note))
+
+
+@pages.get("/repos/{repo}/search")
+def search_page(visit: Visit) -> Response:
+    return browse(visit, _search_page)
+
+
+def _folder_page(at: Browsing, folder: str) -> Response:
+    start = len(folder) + bool(folder)
+    inside = [(entry, *entry.path[start:].partition("/")[:2]) for entry in at.snapshot.files(folder)]
+    folders = Counter(name for _, name, slash in inside if slash)
+    files = {name: entry for entry, name, slash in inside if not slash}
+    page, last_page, skip = at.visit.query.page(len(folders) + len(files), ROWS_OF_A_FOLDER)
+    names = [*sorted(folders), *files][skip : skip + ROWS_OF_A_FOLDER]
+    readme = next((entry for name, entry in files.items() if name.lower() == "readme.md"), None)
+    text = _text(at, readme) if readme and page == 1 else None
+    noted = {each.path: each.note_count for each in notes.in_repo(at.visit.actor, at.repo.name)[1]}
+    return at.render(
+        "repo_folder.html",
+        path=folder,
+        rows=[(name, posixpath.join(folder, name), files.get(name), folders[name]) for name in names],
+        noted=noted,
+        readme=readme,
+        rendered=_rendered(at, readme, text) if readme and text else None,
+        page=page,
+        pages=last_page,
+    )
+
+
+def _file_page(at: Browsing, form: Form, status: int = 200, problem: str = "") -> Response:
+    query = at.visit.query
+    entry = at.snapshot.entry(query["path"])
+    text, language = _text(at, entry), language_of(entry.path)
+    is_markdown = language == "markdown" and entry.kind == "file"
+    wants_source = query["source"] or query["line"] or query["page"]
+    rendered = _rendered(at, entry, text) if text and is_markdown and not wants_source else None
+    code = None
+    if text and text.text and not rendered:
+        code = code_page(text, language, page=query.number("page", 1), line=query.number("line"))
+    stickies = shown_notes(at.visit.actor, Target(repo_name=at.repo.name, repo_path=entry.path))
+    shown = {"entry": entry, "text": text, "is_markdown": is_markdown, "rendered": rendered, "code": code}
+    return at.render(
+        "repo_file.html", status=status, problem=problem, path=entry.path, stickies=stickies, form=form, **shown
+    )
+
+
+def _text(at: Browsing, entry: Entry) -> BlobText | None:
+    """None for a file that is binary or too large."""
+    is_served = at.snapshot.size(entry) <= limits.REPO_FILE_BYTES
+    return repos.text(at.visit.actor, at.snapshot, entry) if is_served else None
+
+
+def _rendered(at: Browsing, entry: Entry, text: BlobText) -> Rendered | None:
+    return render_markdown(text.text, lambda link: at.url(path=linked_path(entry.path, link)))
+
+
+def _search_page(at: Browsing) -> Response:
+    try:
+        return _results(at) if at.visit.query["q"] else at.render("repo_search.html", path="", scan=None)
+    except Refusal as refusal:
+        return at.render("repo_search.html", status=status_of(refusal), problem=wording(refusal), path="", scan=None)
+
+
+def _results(at: Browsing) -> Response:
+    query = at.visit.query
+    matcher = Matcher(query["q"], regex="regex" in query, case_sensitive="case" in query, min_chars=2)
+    found = search.repo_lines(
+        at.visit.actor,
+        at.repo,
+        at.snapshot,
+        matcher,
+        time.monotonic() + limits.DEADLINE_SECONDS,
+        file_pattern=query["files"].strip() or None,
+        include_vendored="vendored" in query,
+    )
+    every = found.scan.hits(index=query.number("file"), line=query.number("line", 1))
+    hits = list(islice(every, LINES_OF_A_PAGE + 1))
+    rest = (hits[-1][0], hits[-1][1].line) if len(hits) > LINES_OF_A_PAGE else found.scan.stopped_at
+    files = [
+        (path, [(hit.line, with_matches(hit.snippet, [matcher])) for _, hit in group])
+        for path, group in groupby(hits[:LINES_OF_A_PAGE], key=lambda pair: found.paths[pair[0]])
+    ]
+    more = rest and at.visit.here(file=rest[0], line=rest[1])
+    return at.render("repo_search.html", path="", scan=found.scan, files=files, more=more)

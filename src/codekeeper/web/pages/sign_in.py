@@ -1,0 +1,109 @@
+"""Signing in and out, and the consent page, on which a user lets an OAuth client in or turns it away.
+
+A client's request stays in that page's URL and is checked again with the answer, so nothing is stored before consent.
+"""
+
+from urllib.parse import urlsplit
+
+from starlette.responses import RedirectResponse, Response
+
+from codekeeper import limits
+from codekeeper.auth.oauth.clients import publisher
+from codekeeper.auth.oauth.grants import Callback, deny, read_authorization
+from codekeeper.auth.oauth.parameters import Parameters, is_loopback
+from codekeeper.auth.sessions import LINK_PATH
+from codekeeper.clients import suggested_budget
+from codekeeper.core import sign_in
+from codekeeper.refusal import Refusal
+from codekeeper.web.framework.errors import form_page
+from codekeeper.web.framework.forms import Form
+from codekeeper.web.framework.pages import Pages, allow_form_action
+from codekeeper.web.framework.visit import SESSION, Visit
+
+pages = Pages("anyone")
+
+
+@pages.get("/sign-in")
+def password_page(visit: Visit) -> Response:
+    if visit.signed_in:
+        return visit.redirect(visit.query["next"])
+    return visit.render("sign_in.html", next=visit.query["next"], name="")
+
+
+@pages.post("/sign-in")
+def by_password(visit: Visit, form: Form) -> Response:
+    try:
+        secret = sign_in.by_password(visit.runtime, form["name"], form["password"], visit.address)
+    except Refusal as refusal:
+        return form_page(visit, refusal, "sign_in.html", next=form["next"], name=form["name"])
+    return enter(visit, secret, form["next"])
+
+
+@pages.get(LINK_PATH)
+def link_page(visit: Visit) -> Response:
+    """Only asks, because chat apps and mail scanners open every link that they see."""
+    holder = sign_in.link_holder(visit.runtime, visit.query["key"])
+    return visit.render("sign_in_link.html", holder=holder, key=visit.query["key"], next=visit.query["next"])
+
+
+@pages.post(LINK_PATH)
+def by_link(visit: Visit, form: Form) -> Response:
+    return enter(visit, sign_in.by_link(visit.runtime, form["key"]), form["next"])
+
+
+@pages.post("/sign-out")
+def sign_out(visit: Visit, form: Form) -> Response:
+    return enter(visit, "", "/sign-in")
+
+
+def enter(visit: Visit, secret: str, path: str) -> Response:
+    """Go to `path` in the session of `secret`, or in none. The browser's present session ends."""
+    if visit.signed_in:
+        sign_in.sign_out(visit.runtime, SESSION.read(visit.request))
+    response = visit.redirect(path)
+    SESSION.write(visit.request, response, secret)
+    return response
+
+
+consent = Pages()
+
+
+@consent.get("/oauth/authorize")
+def consent_page(visit: Visit) -> Response:
+    callback, query = _requested(visit)
+    client, redirect = callback.client, urlsplit(callback.redirect_uri)
+    try:
+        authorization = read_authorization(callback, query)
+    except Refusal as refusal:
+        # A link and not a redirect: anyone can register, and must not get to bounce visitors off this site (RFC 9700).
+        return visit.render("consent_refused.html", status=400, refusal=refusal, callback=callback)
+    is_web = redirect.scheme in ("http", "https")
+    server_budget = visit.runtime.settings.max_answer_bytes
+    page = visit.render(
+        "consent.html",
+        client=client,
+        publisher=publisher(client.id),
+        redirect_uri=callback.redirect_uri,
+        destination=redirect.netloc if is_web else f"{redirect.scheme}:",
+        is_local=not is_web or is_loopback(callback.redirect_uri),
+        asks_to_write=authorization.asks_to_write,
+        budget=suggested_budget(client.name, server_budget),
+        budgets=(limits.MIN_BUDGET_BYTES, server_budget),
+    )
+    # The policy covers every redirect that follows the POST, also the client's own, and it cannot name [::1].
+    return allow_form_action(page, "*" if is_web else f"{redirect.scheme}:")
+
+
+@consent.post("/oauth/authorize")
+def decide(visit: Visit, form: Form) -> Response:
+    authorization = read_authorization(*_requested(visit))
+    if form["decision"] != "allow":
+        return RedirectResponse(deny(authorization), 303)
+    can_write, max_bytes = form["scope"] == "write", form.number("max_bytes")
+    url = sign_in.approve(visit.actor, authorization, can_write=can_write, max_bytes=max_bytes)
+    return RedirectResponse(url, 303)
+
+
+def _requested(visit: Visit) -> tuple[Callback, Parameters]:
+    query = Parameters(visit.query.fields)
+    return sign_in.callback_of(visit.runtime, query, visit.origin), query

@@ -1,0 +1,1 @@
+"""Texts, diffs and notes as HTML."""

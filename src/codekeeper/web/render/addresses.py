@@ -1,0 +1,38 @@
+"""The addresses of files, notes and repositories, and those that a document's relative links lead to."""
+
+import posixpath
+from urllib.parse import quote, urlencode
+
+from codekeeper.core.records import File, Note
+
+
+def file_url(file: File) -> str:
+    """By its key, so that a link outlives a rename."""
+    return f"/files/{file.key}"
+
+
+def place_url(note: Note) -> str:
+    if note.file_key:
+        line = f"?line={note.line}" if note.line and not note.is_orphaned else ""
+        return f"/files/{note.file_key}{line}#note-{note.id}"
+    place = repo_url(note.repo_name, path=note.repo_path) if note.repo_name else f"/boards/{note.board_id}"
+    return f"{place}#note-{note.id}"
+
+
+def repo_slug(name: str) -> str:
+    """A name may hold slashes, but never a tilde, which so stands in for them."""
+    return quote(name.replace("/", "~"))
+
+
+def repo_name_of(slug: str) -> str:
+    return slug.replace("~", "/")
+
+
+def repo_url(name: str, page: str = "", /, **query: object) -> str:
+    """Empty parameters are left out."""
+    given = urlencode({key: value for key, value in query.items() if value}, safe="/")
+    return f"/repos/{repo_slug(name)}{page}" + (f"?{given}" if given else "")
+
+
+def linked_path(document: str, link: str) -> str:
+    return posixpath.normpath(posixpath.join("/", posixpath.dirname(document), link)).lstrip("/")

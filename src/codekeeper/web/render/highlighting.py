@@ -1,0 +1,110 @@
+"""Syntax colours. Some texts stall a lexer's regex, which no thread can interrupt, so Pygments runs in a process."""
+
+import hashlib
+import json
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+
+import pygments
+from cachetools import LRUCache, cached
+from markupsafe import Markup, escape
+
+from codekeeper import limits
+from codekeeper.text.languages import PLAIN
+from codekeeper.text.match.query import Matcher
+from codekeeper.web.render import lexing
+from codekeeper.web.render.characters import reveal_in
+
+CACHED_RUNS = 500_000
+
+# Pieces of text, each after the class of its colour.
+Line = list[tuple[str, str]]
+Runs = list[tuple[str, int]]
+
+_turns = threading.BoundedSemaphore(2)
+
+
+def highlight(sources: Sequence[tuple[str, str]]) -> list[list[Line]]:
+    """The lines of each (language, text), without their LF. They are plain where colours cannot be had in time."""
+    runs: list[Runs] = [[] for _ in sources]
+    wanted = any(language != PLAIN and text for language, text in sources)
+    if wanted and _turns.acquire(timeout=limits.HIGHLIGHT_SECONDS):
+        try:
+            # Lexers expect a last line end.
+            runs = _lex(json.dumps([(language, text + "\n") for language, text in sources]).encode()) or runs
+        finally:
+            _turns.release()
+    return [_lines(text, own or [("", len(text))]) for (_, text), own in zip(sources, runs, strict=True)]
+
+
+def painted(line: Line, marks: Sequence[tuple[int, int]] = ()) -> Markup:
+    """As HTML, with the characters of `marks`, which are in order, marked."""
+    html = []
+    # One span for a piece, whatever marks cut it: a browser lays each span out by itself, and would reorder a word.
+    for index, parts in groupby(_split(line, marks), key=itemgetter(0)):
+        color, whole = line[index]
+        piece = "".join(f"<mark>{escape(text)}</mark>" if is_marked else escape(text) for _, text, is_marked in parts)
+        html.append(f'<span class="t-{color or "plain"}">{piece}</span>' if color or not whole.isascii() else piece)
+    return reveal_in("".join(html))
+
+
+def with_matches(line: str, matchers: list[Matcher]) -> Markup:
+    """The line, with the first match of each marked."""
+    marks: list[tuple[int, int]] = []
+    for start, end in sorted(each.pattern.span(line, None) for each in matchers if each.count(line.encode())):
+        if marks and start <= marks[-1][1]:
+            start, end = marks[-1][0], max(end, marks.pop()[1])
+        marks.append((start, end))
+    return painted([("", line)], marks)
+
+
+def part_of(line: Line, start: int, end: int) -> Line:
+    return [(line[index][0], text) for index, text, inside in _split(line, [(start, end)]) if inside]
+
+
+@cached(
+    LRUCache(CACHED_RUNS, getsizeof=lambda texts: 100 + sum(map(len, texts))),
+    key=lambda request: hashlib.sha256(request).digest(),
+    lock=threading.Lock(),
+)
+def _lex(request: bytes) -> list[Runs]:
+    """A failure is remembered too, so that a text which stalls its lexer is waited for once."""
+    seconds = limits.HIGHLIGHT_SECONDS
+    command = [sys.executable, "-I", "-S", lexing.__file__, str(seconds), str(Path(pygments.__file__).parents[1])]
+    try:
+        done = subprocess.run(command, input=request, capture_output=True, timeout=seconds, check=True)
+    except (subprocess.SubprocessError, OSError):
+        return []
+    return [[(sys.intern(color), length) for color, length in runs] for runs in json.loads(done.stdout)]
+
+
+def _lines(text: str, runs: Runs) -> list[Line]:
+    lines: list[Line] = [[]]
+    at = 0
+    for color, length in runs:
+        for index, piece in enumerate(text[at : at + length].split("\n")):
+            if index:
+                lines.append([])
+            if piece:
+                lines[-1].append((color, piece))
+        at += length
+    return lines
+
+
+def _split(line: Line, spans: Sequence[tuple[int, int]]) -> Iterator[tuple[int, str, bool]]:
+    """The pieces, cut at the edges of `spans`, each with its index and whether it is inside one."""
+    edges = [edge for span in spans for edge in span]
+    at = passed = 0
+    for index, (_, text) in enumerate(line):
+        start, end = at, at + len(text)
+        while at < end:
+            while passed < len(edges) and edges[passed] <= at:
+                passed += 1
+            stop = min(end, edges[passed]) if passed < len(edges) else end
+            yield index, text[at - start : stop - start], passed % 2 == 1
+            at = stop
