@@ -28,7 +28,8 @@ class Noted:
         guarded = {"file_name": self.name, "expected_content_sha256": self.file["content_sha256"]}
         # save_file refuses an empty text.
         tool, new = ("save_file", {"code": text}) if text else ("replace_part", {"lines": [1, 99], "content": ""})
-        self.file = self.agent.ok(tool, **guarded, **new)["file"]
+        if text or self.file["file_size"]:
+            self.file = self.agent.ok(tool, **guarded, **new)["file"]
 
     def save(self, text):
         self.write(text)
