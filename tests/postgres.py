@@ -32,9 +32,9 @@ class Cluster:
     def url(self, database="postgres"):
         return f"postgresql://keeper@127.0.0.1:{self.port}/{database}"
 
-    def create_database(self, name):
+    def create_database(self, name, options=""):
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
     def start(self):

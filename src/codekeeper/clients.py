@@ -13,6 +13,9 @@ from codekeeper.settings import ENV_PREFIX
 
 SERVER_NAME = "codekeeper"
 TOKEN_PLACEHOLDER = "YOUR_TOKEN"
+# What a sync needs to reach an origin.
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_FOR_GIT = ("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_SSL_CAINFO", *_PROXIES, *map(str.lower, _PROXIES))
 
 
 @dataclass(frozen=True)
@@ -78,11 +81,12 @@ CLIENTS = (
         32_000,
         section="mcp_servers",
         headers_key="http_headers",
-        # Its default is 10, and a first start also creates the store.
-        stdio_extras={"startup_timeout_sec": 30},
+        # It waits 10 seconds by default, and a first start also creates the store. It passes on no other variables.
+        stdio_extras={"startup_timeout_sec": 30, "env_vars": _FOR_GIT},
         syntax="toml",
     ),
-    Client("gemini", "Gemini CLI", "Merge this into ~/.gemini/settings.json.", 40_000, url_key="httpUrl"),
+    # It wraps an answer in 41 characters, and then cuts it at 40,000.
+    Client("gemini", "Gemini CLI", "Merge this into ~/.gemini/settings.json.", 39_900, url_key="httpUrl"),
 )
 
 

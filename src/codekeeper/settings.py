@@ -45,7 +45,7 @@ class Settings(BaseSettings):
         description="How long a server waits between two syncs of a repository. With 0 it only makes missing mirrors.",
     )
     client_document_hosts: str = Field(
-        default="claude.ai,claude.com,chatgpt.com,vscode.dev",
+        default="claude.ai,claude.com,chatgpt.com,cursor.com,vscode.dev,insiders.vscode.dev,zed.dev",
         description="The only hosts from which an OAuth client's metadata document is fetched, separated by commas. "
         "With `none`, every client registers instead.",
     )

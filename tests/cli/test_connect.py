@@ -37,7 +37,7 @@ def test_each_client_gets_a_budget_within_its_own_and_the_stores(cli):
     def budget(client, *options, **settings):
         return int(entry(cli, client, *options, **settings)["env"]["CODEKEEPER_MAX_ANSWER_BYTES"])
 
-    assert [budget(client) for client in ("claude-code", "claude-desktop", "Gemini CLI")] == [256_000, 140_000, 40_000]
+    assert [budget(client) for client in ("claude-code", "claude-desktop", "Gemini CLI")] == [256_000, 140_000, 39_900]
     assert budget("cursor", max_answer_bytes=9_000) == 9_000
     assert budget("vscode", "--max-bytes", 20_000) == 20_000
 
@@ -49,7 +49,7 @@ def test_each_client_gets_a_budget_within_its_own_and_the_stores(cli):
         ("cursor", {"url": f"{ENDPOINT}?max_bytes=40000", "headers": BEARER}),
         ("vscode", {"type": "http", "url": f"{ENDPOINT}?max_bytes=8000", "headers": BEARER}),
         ("codex", {"url": f"{ENDPOINT}?max_bytes=32000", "http_headers": BEARER}),
-        ("gemini", {"httpUrl": f"{ENDPOINT}?max_bytes=40000", "headers": BEARER}),
+        ("gemini", {"httpUrl": f"{ENDPOINT}?max_bytes=39900", "headers": BEARER}),
         (
             "claude-desktop",
             {
@@ -117,3 +117,15 @@ def test_only_the_password_is_taken_out_of_a_url(url):
 )
 def test_a_configuration_that_could_not_work_is_refused(cli, arguments, cause):
     assert cause in cli.refused("connect", *arguments)
+
+
+def test_codex_is_told_to_pass_on_what_a_sync_needs(cli):
+    assert {"SSH_AUTH_SOCK", "HTTPS_PROXY", "no_proxy"} <= set(entry(cli, "codex")["env_vars"])
+
+
+@pytest.mark.database("postgresql")
+def test_libpqs_own_variables_are_carried_but_for_the_password(cli, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", "hunter2")
+    monkeypatch.setenv("PGSSLMODE", "disable")
+    assert {"PGPASSWORD": "YOUR_PASSWORD", "PGSSLMODE": "disable"}.items() <= entry(cli, "cursor")["env"].items()
+    assert "Replace YOUR_PASSWORD" in cli.run("connect", "cursor").stderr

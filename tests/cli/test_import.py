@@ -183,3 +183,43 @@ def test_one_users_import_does_not_guard_anothers(cli, disk):
     cli.ok("user", "add", "dana")
     cli.ok("import", plant(disk, {"a.txt": "x"}))
     assert cli.ok("import", disk, "--user", "dana") == b"1 added.\n"
+
+
+def test_a_checkout_is_imported_as_git_sees_it(cli, tmp_path):
+    files = {".gitignore": "*.log\nbuild/\n", "kept.log": "x", "new.log": "x", "private.txt": "x", "a.txt": "x"}
+    folder = plant(
+        tmp_path / "checkout", files | {"build/tracked.txt": "x", "build/new.txt": "x", "sub/private.txt": "x"}
+    )
+    for step in ("init", "add --force kept.log build/tracked.txt"):
+        subprocess.run(["git", *step.split()], cwd=folder, check=True, capture_output=True)
+    plant(folder, {".git/info/exclude": "private.txt\n"})
+    cli.ok("import", folder)
+    assert cli.names() == [".gitignore", "a.txt", "build/tracked.txt", "kept.log"]
+    cli.ok("import", folder / "sub", "--prefix", "sub")
+    assert cli.names("sub") == []
+
+
+def test_a_second_folder_does_not_replace_the_first_ones_file_but_the_first_may_move(cli, tmp_path):
+    one, two = (plant(tmp_path / name, {"README.md": name}) for name in ("one", "two"))
+    cli.ok("import", one)
+    assert f"came from another folder, {one}" in cli.refused("import", two)
+    assert cli.ok("cat", "README.md") == b"one"
+    cli.ok("import", plant(one.rename(tmp_path / "moved"), {"README.md": "edited"}))
+    assert cli.ok("cat", "README.md") == b"edited"
+
+
+def test_import_and_export_take_turns_on_one_folder_without_force(cli, tmp_path):
+    folder = plant(tmp_path / "vault", {"a.md": "a".encode("utf-16"), "b.md": "b"})
+    cli.ok("import", folder)
+    for name, text in (("a.md", "in the store"), ("new.md", "new")):
+        cli.put(name, text)
+    cli.ok("export", folder)
+    assert (folder / "a.md").read_bytes() == "in the store".encode("utf-16")
+    plant(folder, {"a.md": "on disk", "b.md": "on disk", "new.md": "on disk"})
+    assert cli.run("export", folder).exit_code == 1
+    assert set(tree(folder).values()) == {b"on disk"}
+    assert cli.json("import", folder)["updated"] == 3
+
+
+def test_a_picture_is_named_as_no_text(cli):
+    assert "not a text file" in cli.refused("put", "a.png", input=b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")

@@ -147,3 +147,19 @@ def test_a_stdio_server_announces_its_writes_by_itself(runtime, settings, hook):
     with over_stdio(settings) as agent:
         agent.save("a.md", "x")
         assert hook.messages(1) == ["`test-client`, for `owner`:\ncreated `a.md`, version 1"]
+
+
+@on_sqlite
+def test_boards_and_collections_are_announced_only_to_a_target_that_asks(runtime, agent, cli, hook):
+    with receiving() as eager:
+        subscribe(runtime, hook)
+        cli.ok("notify", "add", f"json://{eager.address}/x", "--all")
+        board = agent.ok("create_board", name="plans")["board"]["id"]
+        agent.save("a.md", "x")
+        with closing(Notifier(runtime.store)) as notifier:
+            notifier.poll()
+            assert [text.splitlines()[1] for text in eager.messages(2)] == [
+                f"board created {board}",
+                "created `a.md`, version 1",
+            ]
+            assert [text.splitlines()[1] for text in hook.messages(1)] == ["created `a.md`, version 1"]

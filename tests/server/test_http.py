@@ -112,3 +112,24 @@ def test_a_lone_surrogate_is_refused_by_name(url, token, agent, arguments, named
     response = post(f"{url}/mcp", token(), json.dumps(LIST_TOOLS | {"method": "tools/call", "params": params}))
     assert json.loads(response.json()["result"]["content"][0]["text"])["problems"][0]["loc"] == [named]
     assert agent.ok("list_files")["total"] == 0
+
+
+@on_sqlite
+def test_each_kind_of_bad_message_gets_its_own_code(url, token):
+    secret, cursor = token(), json.dumps(LIST_TOOLS | {"params": {"cursor": "made up"}})
+    bodies = ("not JSON", '{"jsonrpc": "2.0", "id": 1, "method": 1}', cursor)
+    assert [post(f"{url}/mcp", secret, body).json()["error"]["code"] for body in bodies] == [-32700, -32600, -32602]
+
+
+@on_sqlite
+def test_instructions_suit_the_caller_and_open_with_the_users_own(url, token, cli):
+    def instructions(**options):
+        with over_http(f"{url}/mcp", token(**options)) as agent:
+            return agent.client.instructions
+
+    assert ("edit_file" in instructions(), "edit_file" in instructions(can_write=False)) == (True, False)
+    cli.ok("instructions", "set", "-", input="ענה בעברית".encode())
+    assert instructions().splitlines()[1] == "ענה בעברית"
+    cli.ok("instructions", "set", "-", input=b"long " * 500)
+    assert "codekeeper_get_primer" in instructions().splitlines()[0]
+    assert len(instructions()) <= 2_048

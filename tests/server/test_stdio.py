@@ -52,7 +52,14 @@ def test_a_broken_message_is_answered_and_the_next_call_works(settings):
         assert answer(send(save(code="x", **{"\ud800": 1})))["problems"][0]["loc"] == ["\ufffd"]
         assert answer(send(save(code="caf?").replace(b"?", b"\xe9")))["problems"][0]["loc"] == ["code"]
         assert send(b"\nnot JSON")["error"]["code"] == -32700
-        assert send(b'{"id": 7, "method": 1}')["id"] == 7
+        invalid = send(b'{"id": 7, "method": 1}')
+        assert (invalid["id"], invalid["error"]["code"]) == (7, -32600)
+        assert send(request("tools/list", {"cursor": "made up"}))["error"]["code"] == -32602
+        for depth in (500, 50_000):
+            nested = save(code="x", tags="?").replace(b'"?"', b"[" * depth + b"]" * depth)
+            assert "nested" in answer(send(nested))["problems"][0]["msg"]
+        assert "too many values" in answer(send(save(code='"[\\', tags=[{}] * 200_000)))["problems"][0]["msg"]
+        assert answer(send(save(file_name="b", code='{"a": [1, "\\"]},' * 100_000)))["ok"]
         assert str(LINE_BYTES) in send(b"x" * (LINE_BYTES + 1_000_000))["error"]["message"]
         assert answer(send(save(code="fine")))["file"]["version"] == 1
         server.stdin.close()

@@ -1,11 +1,14 @@
+import re
 import textwrap
 import tracemalloc
+from itertools import accumulate
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from codekeeper.text.edit.follow import Follower, follow_lines
+from codekeeper.text.edit.replace import Pair, apply_pair
 
 
 @pytest.mark.parametrize(
@@ -75,3 +78,21 @@ def test_of_several_new_lines_with_one_text_the_nearest_is_found():
     follower = Follower("a\nb\nc\nd\n", "x\na\nb\n  x\nc\nd\nx\n")
     assert [follower.added("x", near=line) for line in (1, 2, 3, 5, 6, 9)] == [1, 1, 4, 4, 7, 7]
     assert follower.added("a", near=1) is None
+
+
+@given(
+    st.lists(st.sampled_from(["x", "x", "", "a x b x"]), min_size=1, max_size=12),
+    st.sampled_from(["x", "x\n", "\nx", "x\nx"]),
+    st.sampled_from(["", "y", "\n", "y\ny\n"]),
+)
+def test_a_line_that_no_replacement_touches_goes_exactly_where_its_characters_went(lines, old, new):
+    text = "\n".join(lines) + "\n"
+    assume(old in text)
+    edited = apply_pair(text, Pair(old, new, replace_all=True))
+    spans = [found.span() for found in re.finditer(old, text)]
+    places = follow_lines(text, edited.text, range(1, len(lines) + 1), edited.steps)
+    for number, (line, start) in enumerate(
+        zip(lines, accumulate((len(each) + 1 for each in lines), initial=0), strict=False), 1
+    ):
+        if all(end < start or first > start + len(line) for first, end in spans):
+            assert places[number] == text[:start].replace(old, new).count("\n") + 1

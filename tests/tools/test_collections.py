@@ -155,3 +155,16 @@ def test_remove_from_collection_fits_in_the_worst_case(small):
     item = new_collection(small) | {"file_name": small.save(worst.NAME, "x")["file_name"]}
     small.ok("add_to_collection", **item, folder=WORST_FOLDER, note=worst.DESCRIPTION)
     assert small.ok("remove_from_collection", **item)["note"] == worst.DESCRIPTION
+
+
+def test_a_blank_folder_or_note_stays_and_clear_takes_it_away(agent):
+    item = new_collection(agent) | {"file_name": agent.save("a", "x")["file_name"]}
+
+    def after(**arguments):
+        agent.ok("add_to_collection", **item, **arguments)
+        (row,) = agent.ok("get_collection_items", collection_id=item["collection_id"])["items"]
+        return row["folder"], row["note"]
+
+    assert after(folder="drafts", note="why") == after(folder="", note="") == ("drafts", "why")
+    assert agent.call("add_to_collection", **item, folder="x", clear=["folder"])["error"] == "folder_and_clear"
+    assert [after(clear=["folder"]), after(clear=["note"])] == [("", "why"), ("", "")]

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import select
 
 from codekeeper import limits
-from codekeeper.core import edits
+from codekeeper.core import edits, usage
 from codekeeper.core.access import local_actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.logs import JsonFormatter
@@ -172,3 +172,15 @@ def test_usage_that_cannot_be_stored_fails_no_call(agent, runtime, caplog):
     runtime.usage.flush()
     assert "usage_dropped" in caplog.messages
     assert agent.text("a") == "x"
+
+
+@on_sqlite
+def test_usage_counts_a_batchs_reads_and_neither_a_missing_file_as_read_nor_the_callers_limit_as_a_cut(agent, runtime):
+    agent.save("a", "x\nx\n")
+    agent.ok("read_batch", items=[{"kind": "saved", "file_name": "a", "lines": [1, 1]}] * 2)
+    agent.ok("get_file", file_name="missing")
+    assert agent.ok("get_file", file_name="a", query="x", max_results=1)["truncated"]
+    runtime.usage.flush()
+    report = usage.report(local_actor(runtime, via="test"), usage.PERIODS["24h"])
+    assert {mode.label: mode.calls for mode in report.modes} == {"range": 2, "query": 1}
+    assert (report.overall.calls, report.overall.cuts, report.refusals) == (4, 0, {"not_found": 1})

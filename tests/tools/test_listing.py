@@ -139,3 +139,23 @@ def test_list_files_fits_in_the_worst_case(small, imported):
 def test_update_file_description_fits_in_the_worst_case(small, imported):
     answer = small.ok("update_file_description", file_name=imported, description=worst.DESCRIPTION, tags=worst.TAGS[1:])
     assert (answer["version"], answer["previous_description_bytes"]) == (1, 9_000)
+
+
+@pytest.mark.database("sqlite")
+def test_get_primer_fits_in_the_worst_case(small, cli):
+    cli.ok("instructions", "set", "-", input=(longest := "\x01" * 16_000).encode())
+    small.save("plan.md", "x")
+    primer = "".join(piece["primer"] for piece in small.follow(small.ok("get_primer")))
+    assert longest in primer
+    assert "- plan.md (version 1" in primer
+
+
+def test_a_files_old_name_leads_to_its_new_one(agent, cli):
+    agent.save("old.md", "x")
+    for name, new_name in (("old.md", "middle.md"), ("middle.md", "new.md")):
+        agent.ok("rename_file", file_name=name, new_name=new_name)
+    assert agent.ok("get_file", file_name="old.md") == {"found": False, "renamed_to": "new.md"}
+    assert agent.call("append_file", file_name="middle.md", content="y")["renamed_to"] == "new.md"
+    assert "renamed to new.md" in cli.refused("cat", "old.md")
+    agent.ok("delete_file", file_name="new.md")
+    assert agent.ok("get_file", file_name="old.md") == {"found": False}

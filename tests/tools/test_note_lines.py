@@ -111,3 +111,45 @@ def test_purging_a_file_takes_its_notes_and_all_their_texts(agent, cli, runtime)
     agent.ok("delete_file", file_name="a.py")
     cli.ok("purge", "--yes")
     assert [count(runtime, table) for table in ("files", "notes", "versions")] == [0, 0, 0]
+
+
+SKIPPED = "@pytest.mark.skip\ndef test_{}():\n    pass\n\n\n"
+HEAD = "import pytest\n\n\n"
+
+
+@on_sqlite
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("how", ["before", "around", "pairs", "lines", "whole"])
+def test_a_note_stays_with_its_own_test_when_a_twin_of_its_line_comes_and_goes(agent, how, line_end):
+    first, second = (SKIPPED.format(name) for name in "ab")
+    noted = Noted(agent, (HEAD + second).replace("\n", line_end), 4)
+    guarded = {"file_name": "a.py", "expected_content_sha256": noted.file["content_sha256"]}
+    tool, arguments = {
+        "before": ("edit_file", {"old_string": HEAD, "new_string": HEAD + first}),
+        "around": ("edit_file", {"old_string": second, "new_string": first + second}),
+        "pairs": (
+            "multi_edit_file",
+            {"edits": [{"old_string": HEAD, "new_string": HEAD + "?"}, {"old_string": "?", "new_string": first}]},
+        ),
+        "lines": ("replace_part", {"lines": [3, 3], "content": "\n" + first[:-1]}),
+        "whole": ("save_file", {"code": (HEAD + first + second).replace("\n", line_end)}),
+    }[how]
+    noted.file = agent.ok(tool, **guarded, **arguments)["file"]
+    assert agent.text("a.py") == (HEAD + first + second).replace("\n", line_end)
+    assert noted.line == 9
+    doomed = agent.ok("create_note", file_name="a.py", content="on the first", line=4)["note"]["id"]
+    assert noted.save((HEAD + second).replace("\n", line_end)) == 4
+    assert agent.ok("get_note", note_id=doomed)["note"]["orphaned"]
+
+
+@on_sqlite
+def test_an_edit_says_which_of_equal_lines_it_added_and_a_line_that_two_pairs_move_keeps_its_note(agent):
+    noted = Noted(agent, "top\n" + "same\n" * 30 + "end\n", 16)
+    agent.ok("edit_file", file_name="a.py", old_string="top\n", new_string="top\nsame\n")
+    assert noted.line == 17
+    agent.ok("edit_file", file_name="a.py", old_string="end\n", new_string="same\nend\n")
+    assert noted.line == 17
+    moved = Noted(agent, "one\ntwo\nthree\nfour\n", 1, "b.py")
+    edits = [{"old_string": "one\n", "new_string": ""}, {"old_string": "four\n", "new_string": "four\none\n"}]
+    agent.ok("multi_edit_file", file_name="b.py", edits=edits)
+    assert moved.line == 4

@@ -67,3 +67,15 @@ def test_a_tool_outside_the_chosen_toolsets_is_refused(connect):
 def test_an_unknown_tool_is_a_protocol_error_that_names_the_nearest(agent):
     with pytest.raises(MCPError, match="codekeeper_get_file"):
         agent.call("getfile")
+
+
+def test_only_tools_that_merely_add_say_that_they_destroy_nothing(agent):
+    harmless = {
+        name.removeprefix("codekeeper_")
+        for name, tool in agent.tools.items()
+        if tool.annotations.destructive_hint is False
+    }
+    assert harmless == {
+        "append_file",
+        *(f"create_{thing}" for thing in ("note", "board", "board_note", "repo_note", "collection")),
+    }

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.cli.console import as_operator, say
+from codekeeper.cli.console import as_operator, say, warn_of_place
 from codekeeper.core import admin
 from codekeeper.refusal import Refusal
 
@@ -41,6 +41,7 @@ def check() -> None:
     """Verify every version's hash, and that the store agrees with itself. Exits with 1 on damage."""
     faults = 0
     with as_operator() as actor:
+        warn_of_place(actor.runtime)
         for fault in admin.damage(actor):
             faults += 1
             say(fault)

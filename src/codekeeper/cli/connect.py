@@ -21,6 +21,9 @@ PASSWORD_PLACEHOLDER = "YOUR_PASSWORD"
 
 # Up to the last @, since people leave one unescaped in a password.
 _PASSWORD = re.compile(r"(^[^:]*://[^:/]*:).*(?=@)|([?&]\w*password=)[^&]*", re.IGNORECASE | re.DOTALL)
+_LIBPQ_VARIABLE = re.compile(
+    r"PG(HOST(ADDR)?|PORT|DATABASE|USER|PASS(WORD|FILE)|SERVICE(FILE)?|OPTIONS|SSL(MODE|CERT|KEY|ROOTCERT))"
+)
 _SQLITE = "sqlite:///"
 
 app = typer.Typer()
@@ -63,7 +66,7 @@ def _over_stdio(client: Client, user: str, budget: int | None) -> None:
     environment = _environment(settings)
     budget = budget or client.budget_within(settings.max_answer_bytes)
     write(f"{client.stdio_configuration(command, environment, budget)}\n".encode())
-    if PASSWORD_PLACEHOLDER in environment.get(_variable("database_url"), ""):
+    if any(PASSWORD_PLACEHOLDER in value for value in environment.values()):
         warn(f"Replace {PASSWORD_PLACEHOLDER} with the database's password.")
     if secret := sorted(set(map(_variable, settings.model_fields_set)) - set(environment)):
         warn(f"Left out as secret, for you to add to env: {', '.join(secret)}.")
@@ -83,6 +86,9 @@ def _environment(settings: Settings) -> dict[str, str]:
     environment[_variable("home")] = str(settings.home)
     if settings.database_url:
         environment[_variable("database_url")] = portable_url(settings.database_url)
+    if (settings.database_url or "").startswith("postgres"):
+        for name in sorted(filter(_LIBPQ_VARIABLE.fullmatch, os.environ)):
+            environment[name] = PASSWORD_PLACEHOLDER if name == "PGPASSWORD" else os.environ[name]
     return environment
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, BinaryIO
 import typer
 
 from codekeeper.answers.budget import encode
+from codekeeper.core import admin
 from codekeeper.core.access import Actor, local_actor, operator
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal, Remedy
@@ -34,6 +35,11 @@ def acting_as(user: str) -> Iterator[Actor]:
 def as_operator() -> Iterator[Actor]:
     with opened() as runtime:
         yield operator(runtime)
+
+
+def warn_of_place(runtime: Runtime) -> None:
+    for caution in admin.cautions(operator(runtime)):
+        warn(f"codekeeper: warning: {caution}")
 
 
 def standard_input() -> BinaryIO:

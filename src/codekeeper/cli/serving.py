@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from codekeeper import limits
-from codekeeper.cli.console import UserOption, acting_as, opened, say, warn
+from codekeeper.cli.console import UserOption, acting_as, opened, say, warn, warn_of_place
 from codekeeper.core.access import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.core.runtime import Runtime
@@ -29,6 +29,7 @@ def serve(
         # Opened here first, so that a store that cannot be used is one line, and not a traceback from each worker.
         with opened() as runtime:
             start_logging(runtime.settings.log_level)
+            warn_of_place(runtime)
             _announce(runtime, *listener.getsockname()[:2])
         run_workers(listener, workers)
 
@@ -68,6 +69,7 @@ def stdio(
 
     with opened() as runtime:
         start_logging(runtime.settings.log_level)
+        warn_of_place(runtime)
         actor = local_actor(runtime, user, via="stdio").narrowed(toolsets=toolsets)
         serve_stdio(replace(actor, can_write=not read_only))
 

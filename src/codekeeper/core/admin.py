@@ -12,6 +12,7 @@ from codekeeper.clock import EPOCH, now
 from codekeeper.core.access import Actor, reading, require_admin, writing
 from codekeeper.core.writes import give_way
 from codekeeper.refusal import Refusal
+from codekeeper.store.admin import schema
 from codekeeper.store.admin.checks import find_damage
 from codekeeper.store.admin.purges import Traces, delete_for_good, erase_deleted_rows
 from codekeeper.store.content.files import File, FileFilter, files_by_name, find_by_key
@@ -53,6 +54,11 @@ def damage(actor: Actor) -> Iterator[str]:
     """A line for each fault."""
     require_admin(actor)
     return find_damage(actor.runtime.store)
+
+
+def cautions(actor: Actor) -> list[str]:
+    require_admin(actor)
+    return schema.cautions(actor.runtime.store)
 
 
 def trash(actor: Actor, names: Sequence[str] = ()) -> Trash:

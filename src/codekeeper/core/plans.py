@@ -20,7 +20,7 @@ from codekeeper.store.content.versions import Packed, Version, add_version, late
 from codekeeper.store.database import Reader, Stale, Writer
 from codekeeper.text.content import Content, file_content
 from codekeeper.text.edit.diff import changed_lines, unified_diff
-from codekeeper.text.edit.follow import Follower
+from codekeeper.text.edit.follow import Follower, follow_lines
 from codekeeper.text.edit.merge import merge
 from codekeeper.text.edit.replace import Edited
 from codekeeper.text.languages import language_of
@@ -145,7 +145,7 @@ class Plan:
         facts = Saved(file, file, edited.replacements, edited.changed_lines, merged, diff)
         if after.sha256 == file.sha256 or self._dry_run:
             return self._update(facts, "described", _new_labels(file, labels, file.version))
-        follow = self._follower(file, before, after)
+        follow = self._follower(file, before, after, edited)
         packed = self._pack(file.key, file.version + 1, after)
         changes: dict[str, Any] = {
             "version": packed.number,
@@ -233,13 +233,15 @@ class Plan:
         self.reader.contents.put(content.sha256, content)
         return packed
 
-    def _follower(self, file: File, before: Content, after: Content) -> Callable[[set[Anchor]], dict[Anchor, Anchor]]:
+    def _follower(
+        self, file: File, before: Content, after: Content, edited: Edited
+    ) -> Callable[[set[Anchor]], dict[Anchor, Anchor]]:
         """Tells where notes on lines go. For one small file that is left to the transaction, which saves a query."""
         earlier = self._anchors.get(file.key, lambda: set(anchors_of(self.reader, file.key).values()))
         if not self.saved and max(len(before.data), len(after.data)) <= limits.SMALL_TEXT_BYTES:
-            self._anchors[file.key] = lambda: set(_moves(before, after, earlier()).values())
-            return partial(_moves, before, after)
-        moves = _moves(before, after, earlier())
+            self._anchors[file.key] = lambda: set(_moves(before, after, edited, earlier()).values())
+            return partial(_moves, before, after, edited)
+        moves = _moves(before, after, edited, earlier())
         self._anchors[file.key] = lambda: set(moves.values())
         return lambda _anchors: moves
 
@@ -274,21 +276,22 @@ def _new_labels(file: File, labels: Labels, version: int) -> dict[str, Any]:
     return changes | {"described_at_version": version} if "description" in changes else changes
 
 
-def _moves(before: Content, after: Content, anchors: set[Anchor]) -> dict[Anchor, Anchor]:
-    if not anchors:
-        return {}
-    follower = Follower(before.text, after.text)
-    return {anchor: _next_anchor(anchor, follower, before, after) for anchor in anchors}
+def _moves(before: Content, after: Content, edited: Edited, anchors: set[Anchor]) -> dict[Anchor, Anchor]:
+    places = follow_lines(
+        before.text, after.text, {each.line for each in anchors if each.lost_from is None}, edited.steps
+    )
+    follower = cache(lambda: Follower(before.text, after.text))
 
+    def moved(anchor: Anchor) -> Anchor:
+        if anchor.lost_from is None:
+            line = places[anchor.line]
+            return Anchor(line) if line else Anchor(anchor.line, before.sha256, _telling_text(before, anchor.line))
+        if anchor.lost_from == after.sha256:
+            return Anchor(anchor.line)
+        line = follower().added(anchor.lost_text, near=anchor.line) if anchor.lost_text else None
+        return Anchor(line) if line else anchor
 
-def _next_anchor(anchor: Anchor, follower: Follower, before: Content, after: Content) -> Anchor:
-    if anchor.lost_from is None:
-        line = follower.follow(anchor.line)
-        return Anchor(line) if line else Anchor(anchor.line, before.sha256, _telling_text(before, anchor.line))
-    if anchor.lost_from == after.sha256:
-        return Anchor(anchor.line)
-    line = follower.added(anchor.lost_text, near=anchor.line) if anchor.lost_text else None
-    return Anchor(line) if line else anchor
+    return {anchor: moved(anchor) for anchor in anchors}
 
 
 def _telling_text(content: Content, line: int) -> str | None:

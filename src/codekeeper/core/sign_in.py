@@ -66,8 +66,8 @@ def change_password(actor: Actor, old: str, new: str, address: str) -> str:
     return sessions.start_session(actor.runtime.store, actor.user)
 
 
-def register_client(runtime: Runtime, metadata: bytes) -> dict[str, Any]:
-    return clients.register(runtime.store, metadata)
+def register_client(runtime: Runtime, metadata: bytes, address: str) -> dict[str, Any]:
+    return clients.register(runtime.store, metadata, address)
 
 
 def callback_of(runtime: Runtime, query: Parameters, issuer: str) -> Callback:

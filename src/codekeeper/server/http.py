@@ -16,7 +16,6 @@ from codekeeper.server.protocol import build_server
 from codekeeper.server.routes import bearer_actor
 from codekeeper.server.threads import in_thread
 from codekeeper.settings import Settings
-from codekeeper.tools.registry import instructions_for
 from codekeeper.web.framework.forms import read_body
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -54,7 +53,6 @@ class KnownHosts:
 def session_manager(runtime: Runtime) -> StreamableHTTPSessionManager:
     server = build_server(
         actor_of=lambda context: _scope(context.request)[ACTOR],
-        instructions=instructions_for(),
         arguments_of=lambda context: _scope(context.request).get(ARGUMENTS),
     )
     return StreamableHTTPSessionManager(

@@ -23,7 +23,11 @@ from codekeeper.web.framework.visit import MCP_PATHS, issuer_of, resource_path
 
 NO_STORE = {"Cache-Control": "no-store", "Pragma": "no-cache"}
 # Refusals that are not the protocol's own, and their nearest errors in it.
-TRANSLATED = {"storage_unavailable": ("temporarily_unavailable", 503), "body_too_large": ("invalid_request", 413)}
+TRANSLATED = {
+    "storage_unavailable": ("temporarily_unavailable", 503),
+    "body_too_large": ("invalid_request", 413),
+    "rate_limited": ("temporarily_unavailable", 429),
+}
 
 
 async def resource_metadata(request: Request) -> Response:
@@ -63,7 +67,7 @@ async def server_metadata(request: Request) -> Response:
 
 
 def register(runtime: Runtime, request: Request, body: bytes) -> dict[str, Any]:
-    return sign_in.register_client(runtime, body)
+    return sign_in.register_client(runtime, body, request.client.host if request.client else "")
 
 
 def token(runtime: Runtime, request: Request, body: bytes) -> dict[str, Any]:
@@ -99,7 +103,8 @@ def _error(refusal: Refusal) -> Response:
     body = {"error": error, "error_description": refusal.hint}
     if error == "invalid_client":
         return JSONResponse(body, 401, NO_STORE | {"WWW-Authenticate": 'Basic realm="CodeKeeper"'})
-    return JSONResponse(body, status, NO_STORE)
+    wait = refusal.details.get("retry_after_seconds")
+    return JSONResponse(body, status, NO_STORE | ({"Retry-After": str(wait)} if wait else {}))
 
 
 ROUTES = [

@@ -1,7 +1,7 @@
 """The tools as an MCP server, whatever the transport."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -17,14 +17,12 @@ from codekeeper.refusal import Refusal
 from codekeeper.server.messages import Sent
 from codekeeper.server.threads import in_thread
 from codekeeper.tools.framework.dispatch import Reply, dispatch, dispatch_at_once
-from codekeeper.tools.registry import find_tool, tools_for
+from codekeeper.tools.registry import find_tool, instructions_for, tools_for
 
 Context = ServerRequestContext[Any, Any]
 
 
-def build_server(
-    actor_of: Callable[[Context], Actor], instructions: str, arguments_of: Callable[[Context], Sent | None]
-) -> Server[Any]:
+def build_server(actor_of: Callable[[Context], Actor], arguments_of: Callable[[Context], Sent | None]) -> Server[Any]:
     """`arguments_of` gives the arguments of a call whose transport took them out of the message."""
     # A user's further writes wait here, where they hold no thread that another user's call needs.
     write_slots = defaultdict[str, anyio.Semaphore](lambda: anyio.Semaphore(limits.WRITES_PER_USER, fast_acquire=True))
@@ -53,15 +51,20 @@ def build_server(
                 reply = await in_thread(reply)
         return types.CallToolResult(content=[types.TextContent(text=reply.data.decode())], is_error=reply.is_error)
 
+    async def instruct(ctx: Context, call_next: Callable[[Context], Awaitable[Any]]) -> Any:
+        result = await call_next(ctx)
+        if ctx.method not in ("initialize", "server/discover"):
+            return result
+        return {**result, "instructions": await in_thread(instructions_for, actor_of(ctx))}
+
     server: Server[Any] = Server(
         "codekeeper",
         version=__version__,
-        instructions=instructions,
         # Asked only for arguments that travel in headers, of which there are none. Unset, each call lists the tools.
         get_tool_input_schema=lambda _name: None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-    # The SDK's tracing would record exception messages, and costs time on every call.
-    server.middleware.clear()
+    # In place of the SDK's tracing, which would record exception messages and cost time on every call.
+    server.middleware[:] = [instruct]
     return server

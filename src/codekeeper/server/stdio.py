@@ -28,7 +28,6 @@ from codekeeper.server.messages import Sent, is_small, split_arguments
 from codekeeper.server.protocol import Context, build_server
 from codekeeper.server.threads import in_thread
 from codekeeper.text.names import as_label
-from codekeeper.tools.registry import instructions_for
 
 
 def local_server(
@@ -37,11 +36,12 @@ def local_server(
     """`apart` has, by request id, the arguments that the transport took out of a message."""
 
     def actor_of(context: Context) -> Actor:
-        on_use()
+        if context.method.startswith("tools/"):
+            on_use()
         client = context.session.client_params
         return replace(actor, via=(as_label(client.client_info.name) if client else "") or actor.via)
 
-    return build_server(actor_of, instructions_for(actor), lambda context: (apart or {}).pop(context.request_id, None))
+    return build_server(actor_of, lambda context: (apart or {}).pop(context.request_id, None))
 
 
 def serve_stdio(actor: Actor) -> None:

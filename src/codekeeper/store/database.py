@@ -4,11 +4,12 @@ Connections are in autocommit, and `Store` begins and ends transactions itself.
 """
 
 import logging
+import os
 import random
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import ArgumentError
 
+from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
@@ -47,6 +49,10 @@ BLOBS_AT_ONCE = 8
 STORE_FILE = "store.sqlite"
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 5
+# The first with RETURNING.
+OLDEST_SQLITE = (3, 35)
+# SQLite's log is emptied once it is past this, and cut back to it.
+WAL_BYTES = 4 * limits.MIB
 
 _OPTIONS: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True, "pool_use_lifo": True}
 _LOCK_OWNER = text("SELECT id FROM users WHERE id = :owner FOR NO KEY UPDATE")
@@ -128,6 +134,7 @@ class Store:
         except OSError as error:
             raise Refusal("storage_unavailable", f"Cannot use {error.filename}: {error.strerror}.") from None
         self.is_sqlite = self.engine.dialect.name == "sqlite"
+        self._wal = Path(f"{os.path.realpath(self.sqlite_file or '')}-wal")
         self.contents = ContentCache()
         # These queues are not what makes a write safe. SQLite's own wait is a sleep between tries, and on PostgreSQL
         # each waiting write would hold a connection of the pool.
@@ -151,6 +158,8 @@ class Store:
     def transaction(self) -> Iterator[Connection]:
         """Commits when the block ends, and only then. The pool rolls back whatever else comes back to it."""
         with self._turn, self.connect() as connection:
+            if self.is_sqlite:
+                self._checkpoint_if_due(connection)
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_POSTGRESQL)
             yield connection
             connection.exec_driver_sql("COMMIT")
@@ -181,6 +190,16 @@ class Store:
     def ping(self) -> None:
         with self.connect() as connection:
             connection.exec_driver_sql("SELECT id FROM users LIMIT 1").all()
+
+    def _checkpoint_if_due(self, connection: Connection) -> None:
+        """Under the write lock. Up to SQLite 3.51.2, a commit that races a checkpoint can damage the store."""
+        with suppress(FileNotFoundError):
+            if self._wal.stat().st_size > WAL_BYTES:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                with self.engine.connect() as other:
+                    other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+                # Only a transaction that begins afterwards starts the log again.
+                connection.exec_driver_sql("ROLLBACK")
 
 
 @contextmanager
@@ -233,6 +252,9 @@ def open_engine(settings: Settings) -> Engine:
 
 
 def open_sqlite(path: Path, synchronous: str = "FULL") -> Engine:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        hint = f"This Python has SQLite {sqlite3.sqlite_version}, and 3.35 is needed. Use a newer build, or PostgreSQL."
+        raise Refusal("sqlite_too_old", hint)
     if not path.exists():
         # SQLite gives its log the mode of the store, so this keeps both private.
         path.touch(mode=0o600)
@@ -242,6 +264,7 @@ def open_sqlite(path: Path, synchronous: str = "FULL") -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:
         connection.executescript(f"PRAGMA synchronous={synchronous}; PRAGMA fullfsync=ON; PRAGMA foreign_keys=ON")
+        connection.executescript(f"PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit={WAL_BYTES}")
 
     return engine
 
@@ -250,9 +273,10 @@ def _postgresql(url: URL) -> Engine:
     # Without these a host that vanishes would hold a call for as long as TCP keeps trying.
     timeouts = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
     try:
-        return create_engine(
+        engine = create_engine(
             url.set(drivername="postgresql+psycopg"),
-            connect_args={name: value for name, value in timeouts.items() if name not in url.query},
+            connect_args={name: value for name, value in timeouts.items() if name not in url.query}
+            | {"client_encoding": "utf8"},
             pool_pre_ping=True,
             pool_size=10,
             pool_timeout=LOCK_WAIT_SECONDS,
@@ -260,6 +284,15 @@ def _postgresql(url: URL) -> Engine:
         )
     except ImportError:
         raise _wrong_url("PostgreSQL needs this package's extra `postgres`") from None
+
+    @event.listens_for(engine, "connect", insert=True)
+    def configure(connection: Any, _record: object) -> None:
+        # A pooler such as PgBouncer makes up the process's id, and may send each transaction to another one.
+        if connection.execute("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid:
+            connection.prepare_threshold = None
+        connection.rollback()
+
+    return engine
 
 
 def _wrong_url(reason: str) -> Refusal:

@@ -6,9 +6,10 @@ from pydantic import Field
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json, size
-from codekeeper.answers.files import description_document, file_document, file_item, file_row
-from codekeeper.answers.paging import page
+from codekeeper.answers.files import description_document, file_document, file_item, file_row, primer_for
+from codekeeper.answers.paging import Excerpt, page, resumed_offset
 from codekeeper.core import files
+from codekeeper.core.access import TOOLSETS
 from codekeeper.core.records import File, FileFilter
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
@@ -69,6 +70,14 @@ def _instead(call: Call, args: GetFile) -> Json:
         if refusal.code != "not_found":
             raise
         return refusal.details
+
+
+@tool.reads(*TOOLSETS)
+def get_primer(call: Call, args: ReadArguments) -> Json:
+    """The user's standing instructions and latest files."""
+    text = primer_for(call.actor)
+    excerpt = Excerpt(text, 0, len(text), resumed_offset(call.request))
+    return excerpt.fit(call.request, lambda piece: {"ok": True, "primer": piece}, pin="", at_line_end=True)
 
 
 class ListFiles(ReadArguments):

@@ -2,6 +2,7 @@
 
 import difflib
 
+from codekeeper.core import accounts
 from codekeeper.core.access import TOOLSETS, Actor
 from codekeeper.refusal import Refusal
 from codekeeper.tools import batch, collections, edits, files, history, note_places, notes, repo_history, repos, search
@@ -11,6 +12,9 @@ FAMILIES = (files, edits, history, notes, note_places, collections, search, batc
 
 TOOLS = {tool.name: tool for family in FAMILIES for tool in vars(family).values() if isinstance(tool, Tool)}
 
+# Claude Code cuts them here.
+INSTRUCTIONS_CHARS = 2_048
+_SEE_PRIMER = "Call codekeeper_get_primer first, for the user's standing instructions."
 _GENERAL = (
     "CodeKeeper keeps versioned files and notes, and mirrors git repositories. Every answer is JSON and fits your "
     "budget (max_bytes lowers it). Where an answer has `next`, call next.tool with next.arguments unchanged for the "
@@ -46,8 +50,14 @@ def find_tool(name: str) -> Tool:
     raise Refusal("unknown_tool", f"There is no such tool. Did you mean {PREFIX}{nearest}?")
 
 
-def instructions_for(actor: Actor | None = None) -> str:
-    """Without an actor, for every tool. Clients cut them at 2,048 characters."""
-    toolsets = [toolset for toolset in TOOLSETS if actor is None or toolset in actor.toolsets]
-    writes = "files" in toolsets and (actor is None or actor.can_write)
-    return "\n".join([_GENERAL, *(_READING[toolset] for toolset in toolsets), *([_WRITING] if writes else [])])
+def instructions_for(actor: Actor) -> str:
+    """They open with the user's standing instructions, or where those do not fit, with the way to them."""
+    reading = [_READING[toolset] for toolset in TOOLSETS if toolset in actor.toolsets]
+    ours = "\n".join([_GENERAL, *reading, *([_WRITING] if "files" in actor.toolsets and actor.can_write else [])])
+    try:
+        standing = accounts.instructions(actor)
+    except Refusal:
+        return f"{_SEE_PRIMER}\n{ours}"
+    whole = f"The user's standing instructions:\n{standing}\n\n{ours}" if standing else ours
+    # Clients count as JavaScript does.
+    return whole if len(whole.encode("utf-16-le")) <= 2 * INSTRUCTIONS_CHARS else f"{_SEE_PRIMER}\n{ours}"

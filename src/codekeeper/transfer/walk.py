@@ -3,14 +3,17 @@
 import os
 import re
 import stat
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Self
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
+from codekeeper.git.checkout import read_checkout
 from codekeeper.refusal import Refusal
 from codekeeper.text.decoding import decode
 from codekeeper.text.names import clean_name
@@ -38,6 +41,10 @@ class Ignores:
 
     # The first that matches decides.
     rules: tuple[_Rule, ...] = ()
+    # The checkout's tracked files, and the folders that they are in. No rule hides these.
+    tracked: frozenset[str] = frozenset()
+    # Within an ignored folder that was entered for its tracked files.
+    hides_the_rest: bool = False
 
     @classmethod
     def above(cls, folder: Path) -> Self:
@@ -47,21 +54,34 @@ class Ignores:
         ignores = cls()
         for index in range(top, 0, -1):
             ignores = ignores.entering(lineage[index])
-            if ignores.hides(lineage[index - 1], is_folder=True):
+            if ignores._matches(lineage[index - 1], is_folder=True):
                 return cls()
         return ignores
 
     def entering(self, folder: Path) -> Self:
-        source = folder / ".gitignore"
-        if source.is_symlink() or not source.is_file():
-            return self
-        lines = decode(source.read_bytes(), strict=False).text.split("\n")
-        rules = (_parse(line.removesuffix("\r"), folder.as_posix().rstrip("/") + "/") for line in reversed(lines))
-        return type(self)((*filter(None, rules), *self.rules))
+        base, source = folder.as_posix().rstrip("/") + "/", folder / ".gitignore"
+        sources = [] if source.is_symlink() else [source]
+        within = replace(self, hides_the_rest=self._matches(folder, is_folder=True))
+        if (folder / ".git").exists() and (checkout := read_checkout(folder)):
+            folders = {parent for path in checkout.tracked for parent in accumulate(path.split("/"), "{}/{}".format)}
+            within = type(self)(tracked=frozenset(_composed(base + path) for path in folders))
+            sources += checkout.exclude_files
+        texts = (decode(each.read_bytes(), strict=False).text for each in sources if each.is_file())
+        rules = (_parse(line.removesuffix("\r"), base) for text in texts for line in reversed(text.split("\n")))
+        return replace(within, rules=(*filter(None, rules), *within.rules))
 
     def hides(self, path: Path, *, is_folder: bool) -> bool:
+        return self._matches(path, is_folder) and _composed(path.as_posix()) not in self.tracked
+
+    def _matches(self, path: Path, is_folder: bool) -> bool:
         spelled = path.as_posix()
-        return next((rule.ignores for rule in self.rules if rule.matches(spelled, is_folder)), False)
+        return self.hides_the_rest or next(
+            (rule.ignores for rule in self.rules if rule.matches(spelled, is_folder)), False
+        )
+
+
+def _composed(path: str) -> str:
+    return unicodedata.normalize("NFC", path)
 
 
 def _parse(line: str, base: str) -> _Rule | None:

@@ -1,6 +1,8 @@
 import pytest
 
 from codekeeper import limits
+from codekeeper.auth.passwords import sign_in_by_password
+from codekeeper.refusal import Refusal
 from tests.connectors import CALLBACK, Connector, error_of
 
 UNKNOWN = (401, "invalid_client")
@@ -58,3 +60,13 @@ def test_unused_registrations_make_room_and_expire_while_used_ones_stay(http, le
     assert list(map(is_known, clients)) == [True, False, True, True]
     let_pass(days=8)
     assert list(map(is_known, clients)) == [True, False, False, False]
+
+
+def test_one_address_registers_only_so_many_clients_and_can_still_sign_in(http, monkeypatch):
+    monkeypatch.setattr(limits, "REGISTRATIONS_PER_ADDRESS", 2)
+    monkeypatch.setattr(limits, "PASSWORD_ATTEMPTS_PER_ADDRESS", 1)
+    *granted, refused = (http.post("/oauth/register", json={"redirect_uris": [CALLBACK]}) for _ in range(3))
+    assert [response.status_code for response in granted] == [201, 201]
+    assert (error_of(refused), refused.headers["retry-after"]) == ((429, "temporarily_unavailable"), "900")
+    with pytest.raises(Refusal, match="wrong_password"):
+        sign_in_by_password(http.app.state.runtime.store, "owner", "not the password", "testclient")

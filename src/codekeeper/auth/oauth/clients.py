@@ -8,6 +8,7 @@ import re
 import secrets
 import threading
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -25,6 +26,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
 from codekeeper.store.columns import new_id
 from codekeeper.store.database import Store
+from codekeeper.store.identity.credentials import add_attempt, count_attempts
 from codekeeper.store.identity.oauth import Client, add_client, find_client
 from codekeeper.text.names import as_label
 
@@ -72,7 +74,7 @@ def parse_metadata(data: bytes) -> Metadata:
     return metadata
 
 
-def register(store: Store, data: bytes) -> dict[str, Any]:
+def register(store: Store, data: bytes, address: str) -> dict[str, Any]:
     """The answer of RFC 7591. It holds the client's secret, which cannot be had again."""
     metadata = parse_metadata(data)
     method = metadata.token_endpoint_auth_method or "client_secret_basic"
@@ -80,6 +82,12 @@ def register(store: Store, data: bytes) -> dict[str, Any]:
         raise Refusal("invalid_client_metadata", f"token_endpoint_auth_method is one of {', '.join(AUTH_METHODS)}.")
     secret = None if method == "none" else secrets.token_urlsafe(32)
     client = metadata.as_client(new_id(), secret and digest(secret))
+    source, window = f"registration from {address}", timedelta(seconds=limits.PASSWORD_WINDOW_SECONDS)
+    with store.transaction() as connection:
+        add_attempt(connection, "", source, forget_before=now() - window)
+        if count_attempts(connection, "", source)[1] > limits.REGISTRATIONS_PER_ADDRESS:
+            hint = f"Too many clients have registered from this address. Wait {window.seconds // 60} minutes."
+            raise Refusal("rate_limited", hint, retry_after_seconds=window.seconds)
     # Outside a transaction, so that of several racing registrations the last to make room sees them all.
     with store.connect() as connection:
         add_client(connection, client)
@@ -148,8 +156,8 @@ def check_document_url(settings: Settings, url: str) -> None:
     if publisher(url) not in document_hosts(settings):
         raise Refusal(
             "invalid_client",
-            "The client's metadata document is not on a host that this server trusts. "
-            "The operator can add the host to CODEKEEPER_CLIENT_DOCUMENT_HOSTS.",
+            f"The client's metadata document is on {publisher(url)}, which this server does not trust. "
+            "The operator can add that host to the setting CODEKEEPER_CLIENT_DOCUMENT_HOSTS.",
         )
     path = unquote(urlsplit(url).path)
     if not path.strip("/") or {".", ".."} & set(path.split("/")):

@@ -1,7 +1,10 @@
 """The tables as they are today, which the migrations build, and opening a store in that format."""
 
+import os
+import re
 from contextlib import ExitStack, closing
 from datetime import timedelta
+from pathlib import Path
 
 from sqlalchemy import delete, exc
 
@@ -51,6 +54,11 @@ LIFETIMES = (
     (rates.rate_windows.c.ends_at, timedelta()),
 )
 
+_MOUNTS = Path("/proc/self/mounts")
+_NETWORK_DISK = re.compile(
+    r"nfs\d?|cifs|smb\w*|9p|afs|ceph|lustre|virtiofs|fuse\.(sshfs|glusterfs|rclone|s3fs|gcsfuse)"
+)
+
 
 def open_store(settings: Settings) -> Store:
     """Creates the store, or migrates it, if need be."""
@@ -62,6 +70,8 @@ def open_store(settings: Settings) -> Store:
         except exc.DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0]
             raise Refusal("storage_unavailable", f"Cannot open the store: {cause}") from None
+        if revision is None and (fault := _wrong_encoding(store)):
+            raise Refusal("database_not_utf8", fault)
         if revision != REVISION:
             # Alembic takes longer to import than the rest of the store.
             from codekeeper.store.migrations import migrate
@@ -71,8 +81,37 @@ def open_store(settings: Settings) -> Store:
     return store
 
 
+def cautions(store: Store) -> list[str]:
+    """What is wrong with the place where a store is, that does not stop it from opening."""
+    return [fault for fault in (_wrong_encoding(store), _on_network_disk(store)) if fault]
+
+
 def remove_expired(store: Store) -> None:
     """No answer depends on this: whatever reads such a row checks its age itself."""
     for column, lifetime in LIFETIMES:
         with store.transaction() as connection:
             connection.execute(delete(column.table).where(column < now() - lifetime))
+
+
+def _wrong_encoding(store: Store) -> str | None:
+    if store.is_sqlite:
+        return None
+    with store.connect() as connection:
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+    advice = "Use one from `createdb --encoding=UTF8 --template=template0`."
+    return (
+        None if encoding == "UTF8" else f"The database's encoding is {encoding}, which cannot hold every name. {advice}"
+    )
+
+
+def _on_network_disk(store: Store) -> str | None:
+    """Known from Linux's table of mounts, or from a path on Windows."""
+    if store.sqlite_file is None:
+        return None
+    path = store.sqlite_file.resolve()
+    mounts = [line.split() for line in os.fsdecode(_MOUNTS.read_bytes()).splitlines()] if _MOUNTS.exists() else []
+    kinds = {Path(folder.replace("\\040", " ")): kind for _, folder, kind, *_ in mounts}
+    kind = next((kinds[folder] for folder in path.parents if folder in kinds), "")
+    if not (_NETWORK_DISK.fullmatch(kind) or path.drive.startswith("\\\\")):
+        return None
+    return "The store is on a network disk, where SQLite can damage it. Move it to a local disk, or use PostgreSQL."

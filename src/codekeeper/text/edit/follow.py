@@ -3,11 +3,12 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
 from operator import ne
 
 from codekeeper.text.edit.diff import Change, LineSlicer, line_changes
+from codekeeper.text.edit.replace import Pair, Splice
 
 _MIN_SCORE = 60
 _COMPARED_CHARS = 300
@@ -15,14 +16,35 @@ _COMPARED_LINES = 500
 # A moved line is looked for in this many lines of each change.
 _SEARCHED_LINES = 100_000
 _COMPARED_TWINS = 20
+_CONTEXT_LINES = 8
 _NEIGHBOURS = (-2, -1, 1, 2)
 _SOME_LINES = re.compile(r"(?s:.{1,65536}).*\n?")
 
 
-def follow_lines(old: str, new: str, lines: Iterable[int]) -> dict[int, int | None]:
-    """Where each line of `old` is in `new`, even if it was edited or moved; None when it is gone."""
-    follower = Follower(old, new)
-    return {line: follower.follow(line) for line in lines}
+def follow_lines(
+    old: str, new: str, lines: Iterable[int], steps: Sequence[Pair | Splice] = ()
+) -> dict[int, int | None]:
+    """Where each line of `old` is in `new`, even if it was edited or moved; None when it is gone.
+
+    With the `steps` that made `new`, only the lines that they touched are compared.
+    """
+    whole = cache(lambda: Follower(old, new))
+    if not steps:
+        return {line: whole().follow(line) for line in lines}
+    places, text = {line: line for line in lines}, old
+    asked = list(places)
+    for step in steps:
+        moved = _through(text, step, set(places.values()))
+        places = {line: to for line, place in places.items() if (to := moved[place])}
+        text = (
+            text.replace(step.old, step.new)
+            if isinstance(step, Pair)
+            else text[: step.start] + step.new + text[step.end :]
+        )
+    # A line that one step removed may have been put back elsewhere by another.
+    return {
+        line: (places.get(line) if new else None) or (whole().moved(line) if len(steps) > 1 else None) for line in asked
+    }
 
 
 class Follower:
@@ -37,14 +59,15 @@ class Follower:
     def follow(self, line: int) -> int | None:
         if not 1 <= line <= self._old_total or not self._new_total:
             return None
-        index = bisect_right(self._changes, line, key=lambda change: change.old_start)
-        if index == 0:
-            return line
-        change = self._changes[index - 1]
-        if line >= change.old_end:
-            return min(line - change.old_end + change.new_end, self._new_total)
-        expected = change.new_start + min(line - change.old_start, change.new_count)
-        return self._moved(line, change, expected) or self._edited(line, change, expected)
+        change, place = self._place(line)
+        if change is None:
+            return self._among_twins(line, place)
+        return self._moved(line, change, place) or self._kept_twin(line, change) or self._edited(line, change, place)
+
+    def moved(self, line: int) -> int | None:
+        """Where a line that was removed stands again, unchanged."""
+        change, place = self._place(line)
+        return self._moved(line, change, place) if change else None
 
     def added(self, text: str, *, near: int) -> int | None:
         """The nearest of the new lines that say `text`, whatever their indentation."""
@@ -52,19 +75,52 @@ class Follower:
 
     @cached_property
     def _added(self) -> dict[str, list[int]]:
-        """The numbers of the new lines, by their text."""
-        added = defaultdict(list)
-        for change in self._changes:
-            end = min(change.new_end, change.new_start + _SEARCHED_LINES)
-            for line, text in _numbered(self._new, change.new_start, end).items():
-                added[text].append(line)
-        return added
+        return _by_text(self._new, ((change.new_start, change.new_end) for change in self._changes))
+
+    @cached_property
+    def _removed(self) -> dict[str, list[int]]:
+        return _by_text(self._old, ((change.old_start, change.old_end) for change in self._changes))
+
+    def _place(self, line: int) -> tuple[Change | None, int]:
+        """The change that an old line is in, if any, and where the diff puts it."""
+        index = bisect_right(self._changes, line, key=lambda change: change.old_start)
+        if index == 0:
+            return None, line
+        change = self._changes[index - 1]
+        if line >= change.old_end:
+            return None, min(line - change.old_end + change.new_end, self._new_total)
+        return change, change.new_start + min(line - change.old_start, change.new_count)
+
+    def _among_twins(self, line: int, place: int) -> int | None:
+        """A diff cannot tell which of two equal lines was added or removed, so the lines round them decide."""
+        text = _line(self._old, line)
+        best = max([place, *_nearest(self._added.get(text, []), place)], key=lambda twin: self._fit(line, twin))
+        rivals = _nearest(self._removed.get(text, []), line)
+        return None if any(self._fit(rival, best) > self._fit(line, best) for rival in rivals) else best
+
+    def _kept_twin(self, line: int, change: Change) -> int | None:
+        """For a line that the diff took for removed, where it could as well have taken an equal one."""
+        for twin in (line - change.old_count, line + change.old_count):
+            other, place = self._place(twin)
+            is_kept = twin > 0 and other is None and _line(self._old, twin) == _line(self._old, line)
+            if is_kept and self._fit(line, place) > self._fit(twin, place):
+                return place
+        return None
+
+    def _fit(self, line: int, place: int) -> float:
+        """How well the lines round an old one agree with those round a new one. The nearer, the more they count."""
+        fit = 0.0
+        for direction in (-1, 1):
+            for distance in range(1, _CONTEXT_LINES + 1):
+                text = _line(self._old, line + direction * distance)
+                if text != _line(self._new, place + direction * distance):
+                    break
+                fit += bool(text) / 2**distance
+        return fit
 
     def _moved(self, line: int, change: Change, expected: int) -> int | None:
         text = _line(self._old, line)
-        lines = self._added.get(text, [])
-        index = bisect_right(lines, expected)
-        twins = lines[max(index - _COMPARED_TWINS, 0) : index + _COMPARED_TWINS]
+        twins = _nearest(self._added.get(text, []), expected)
         # A blank line or a lone bracket somewhere else is not this one.
         if not any(character.isalnum() for character in text):
             twins = [twin for twin in twins if change.new_start <= twin < change.new_end]
@@ -85,6 +141,64 @@ class Follower:
         if change.old_count == change.new_count and _most_alike(after[expected], before, line) in (None, line):
             return expected
         return None
+
+
+def _through(text: str, step: Pair | Splice, lines: set[int]) -> dict[int, int | None]:
+    """Where these lines are after one step."""
+    if isinstance(step, Pair) and step.new and "\n" not in step.old + step.new:
+        return {line: line for line in lines}
+    waiting, places, shift = sorted(lines, reverse=True), dict[int, int | None](), 0
+    for first, old, new, head, tail in _touched(text, step):
+        follower = cache(partial(Follower, old, new))
+        while waiting and waiting[-1] < first + old.count("\n") + (old[-1:] not in ("", "\n")):
+            line = waiting.pop()
+            within: int | None = line - first + 1
+            if line == first + old.count("\n", 0, -1) and _is_most_of(tail, old[old.rfind("\n", 0, -1) + 1 :]):
+                within = new.count("\n", 0, -1) + 1
+            elif line > first or (line == first and not _is_most_of(head, old.partition("\n")[0])):
+                within = follower().follow(line - first + 1)
+            places[line] = None if within is None else within + first - 1 + shift
+        if not waiting:
+            break
+        shift += new.count("\n") - old.count("\n")
+    return places | {line: line + shift for line in waiting}
+
+
+def _touched(text: str, step: Pair | Splice) -> Iterator[tuple[int, str, str, str, str]]:
+    """Each run of whole lines that a step changes: its first line, its old and new text, and its untouched two ends."""
+    found = (
+        (match.span() for match in re.finditer(re.escape(step.old), text))
+        if isinstance(step, Pair)
+        else iter([(step.start, step.end)])
+    )
+    line, counted, span = 1, 0, next(found, None)
+    while span:
+        start = at = end = text.rfind("\n", 0, span[0]) + 1
+        head, pieces = text[start : span[0]], list[str]()
+        while span and (at == start or span[0] < end):
+            pieces += filter(None, (text[at : span[0]], step.new))
+            at, span = span[1], next(found, None)
+            ends_lines = (at == start or text[at - 1] == "\n") and (not pieces or pieces[-1].endswith("\n"))
+            end = at if ends_lines else text.find("\n", at) + 1 or len(text)
+        line, counted = line + text.count("\n", counted, start), start
+        yield line, text[start:end], "".join(pieces) + text[at:end], head, text[at:end]
+
+
+def _is_most_of(part: str, line: str) -> bool:
+    return 2 * len(part.strip()) > len(line.strip())
+
+
+def _by_text(lines: LineSlicer, ranges: Iterable[tuple[int, int]]) -> dict[str, list[int]]:
+    numbers = defaultdict(list)
+    for start, end in ranges:
+        for line, text in _numbered(lines, start, min(end, start + _SEARCHED_LINES)).items():
+            numbers[text].append(line)
+    return numbers
+
+
+def _nearest(lines: list[int], line: int) -> list[int]:
+    index = bisect_right(lines, line)
+    return lines[max(index - _COMPARED_TWINS, 0) : index + _COMPARED_TWINS]
 
 
 def _stripped(text: str) -> str:

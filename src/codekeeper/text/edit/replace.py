@@ -2,8 +2,8 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
@@ -34,10 +34,19 @@ class Pair:
 
 
 @dataclass(frozen=True)
+class Splice:
+    start: int
+    end: int
+    new: str
+
+
+@dataclass(frozen=True)
 class Edited:
     text: str
     replacements: int
     changed_lines: list[LineRange]
+    # What was done, each on the result of the last. Empty where only the two texts are known.
+    steps: Sequence[Pair | Splice] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,9 @@ def append(text: str, content: str, limit: SizeLimit = FILE_LIMIT, *, at: int | 
     if at is None or at == len(text):
         opening = "" if text in ("", _BOM) or text.endswith("\n") else line_end
         edited = _splice(text, len(text), len(text), opening + content, limit)
-        return Edited(edited.text, 1, lines_of(edited.text, [(len(text) + len(opening), len(edited.text))]))
+        return Edited(
+            edited.text, 1, lines_of(edited.text, [(len(text) + len(opening), len(edited.text))]), edited.steps
+        )
 
     if not content.endswith("\n"):
         content += line_end
@@ -147,7 +158,8 @@ def _splice(text: str, start: int, end: int, content: str, limit: SizeLimit) -> 
     limit.check(limit.measure(text) - limit.measure(part) + limit.measure(content))
     result = "".join((text[:start], content, text[end:]))
     first, last = _changed_part(part, content)
-    return Edited(result, 1, [] if part == content else lines_of(result, [(start + first, start + last)]))
+    changed = [] if part == content else lines_of(result, [(start + first, start + last)])
+    return Edited(result, 1, changed, [Splice(start, end, content)])
 
 
 def _changed_part(old: str, new: str) -> Span:
@@ -166,6 +178,7 @@ class _Draft:
         self.size = limit.measure(text)
         self.replacements = 0
         self.spans: list[Span] = []
+        self.pairs: list[Pair] = []
 
     def replace(self, pair: Pair) -> None:
         count = _count_replacements(self.text, pair)
@@ -174,9 +187,10 @@ class _Draft:
         self.spans = _trace(self.text, pair, count, self.spans)
         self.text = self.text.replace(pair.old, pair.new)
         self.replacements += count
+        self.pairs.append(pair)
 
     def finish(self) -> Edited:
-        return Edited(self.text, self.replacements, lines_of(self.text, self.spans))
+        return Edited(self.text, self.replacements, lines_of(self.text, self.spans), self.pairs)
 
 
 def _count_replacements(text: str, pair: Pair) -> int:
