@@ -44,6 +44,11 @@ def test_a_section_runs_to_the_next_heading_of_its_level():
     [
         ("", []),
         ("# Top\n", ["Top"]),
+        ("| a | b |\n|---|---|\n| 1 | 2 |\n---\n", []),
+        ("$$\nשלום\n=\nmc^2\n$$\n---\nA $$x$$\n===\n", ["A $$x$$"]),
+        ("$$\n\n# A\n```\n$$\n```\n$$\n# B\n", ["A", "B"]),
+        ("---\n## Welcome\nGood morning.\n\n---\n## Agenda\n", ["Welcome", "Agenda"]),
+        ("---\n\nשם: 1\n---\n# A\n", ["A"]),
         ("# A\n  ~~~\n# no\n  ~~~~\n# B", ["A", "B"]),
         ("---\n# c\nt: 1\n---\n# Body", ["Body"]),
         ("+++\n# c\n+++\n# Body", ["Body"]),
@@ -148,3 +153,8 @@ def test_children_and_neighbors_stay_within_their_parent():
         (None, None),
         (a, None),
     ]
+
+
+def test_a_tag_hides_no_heading_in_mdx():
+    text = "<Banner />\n## Use\n<Steps>\n    ### שלום\n    ```\n    # no\n    ```\n</Steps>\n{/*\n# no\n*/}\n"
+    assert [(each.title, each.first_line) for each in parse_sections("a.mdx", text)] == [("Use", 2), ("שלום", 4)]

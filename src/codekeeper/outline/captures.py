@@ -13,26 +13,30 @@ from tree_sitter import Node
 
 from codekeeper.outline import names
 from codekeeper.outline.languages import LANGUAGES, Language
-from codekeeper.outline.spans import Edges, Role, Span
+from codekeeper.outline.spans import Edges, Range, Role, Span, View, with_whole_groups
 
 # A query slows down with every level of the tree that it is inside.
 _TREE_DEPTH = 400
+# What an error weighs besides its length, when two parses are compared.
+_ERROR_BYTES = 200
 _ROLES = {"definition": Role.DEFINITION, "label": Role.LABEL, "scope": Role.SCOPE}
 _UNLABELLED_DECLARATORS = {"reference_declarator": -1, "parenthesized_declarator": -1, "attributed_declarator": 0}
+# After an error, `else if (a) {…}` can pass for a function.
+_STATEMENT_WORDS = frozenset(("if", "for", "while", "switch", "catch", "return", "sizeof"))
 
 _Match = dict[str, list[Node]]
 
 
 def read(language: Language, source: bytes, parsed: bytes) -> list[Span]:
     """`parsed` is what the grammar sees: `source`, with any template tags overwritten."""
-    root = _parse(language, parsed)
+    root, view = _parse(language, parsed)
     headers = names.TableHeaders()
     if restarts := _restarts(language, parsed, root):
         blocks = pairwise([0, *restarts, len(source)])
         spans = [span for block in blocks for span in _read_part(language, source, parsed, headers, *block)]
         # A block tells the place better than the whole, but each may parse alone.
-        return spans if any(span.role is Role.UNPARSED for span in spans) else spans + _unparsed(language, root)
-    return _Reader(source, parsed, headers).read(language, root)
+        return spans if any(span.role is Role.UNPARSED for span in spans) else spans + _unparsed(root)
+    return _Reader(source, view, headers).read(language, root)
 
 
 @cache
@@ -43,13 +47,20 @@ def _compiled(language: Language) -> tuple[tree_sitter.Parser, tree_sitter.Query
     return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
 
 
-def _parse(language: Language, source: bytes) -> Node:
+def _parse(language: Language, source: bytes) -> tuple[Node, View]:
     parser, _ = _compiled(language)
-    root = parser.parse(source).root_node
-    if root.has_error and language.respell and (respelt := language.respell(source)) != source:
-        retried = parser.parse(respelt).root_node
-        return root if retried.has_error else retried
-    return root
+    view = language.view(source)
+    root = parser.parse(view.text).root_node
+    if root.has_error and language.respell and (respelt := language.respell(view)).text != view.text:
+        retried = parser.parse(respelt.text).root_node
+        # With restarts, each block that is still broken gets a try of its own.
+        if not retried.has_error or (not language.restart and _damage(retried) <= _damage(root)):
+            return retried, respelt
+    return root, view
+
+
+def _damage(root: Node) -> int:
+    return sum(error.end - error.start + _ERROR_BYTES for error in _unparsed(root))
 
 
 def _restarts(language: Language, source: bytes, root: Node) -> list[int]:
@@ -65,17 +76,22 @@ def _read_part(
     language: Language, source: bytes, parsed: bytes, headers: names.TableHeaders, start: int, end: int
 ) -> list[Span]:
     source, parsed = source[start:end], parsed[start:end]
-    spans = _Reader(source, parsed, headers).read(language, _parse(language, parsed))
+    root, view = _parse(language, parsed)
+    spans = _Reader(source, view, headers).read(language, root)
     return [span._replace(start=start + span.start, end=start + span.end) for span in spans]
 
 
-def _unparsed(language: Language, node: Node) -> list[Span]:
-    """Only for the grammars that lose much to an error. The others meet many that do no harm, such as C's macros."""
-    if not (node.has_error and language.restart):
-        return []
-    while not node.is_error and (faulty := next((child for child in node.children if child.has_error), None)):
-        node = faulty
-    return [Span(node.start_byte, node.start_byte, "", Role.UNPARSED)]
+def _unparsed(root: Node) -> list[Span]:
+    """What the grammar skipped, and where it made up a token."""
+    errors = []
+    pending = [root] if root.has_error else []
+    while pending:
+        node = pending.pop()
+        if not node.is_error and (faulty := [child for child in node.children if child.has_error]):
+            pending += faulty
+        else:
+            errors.append(Span(*node.byte_range, "", Role.UNPARSED))
+    return errors
 
 
 def _matches(language: Language, root: Node) -> list[_Match]:
@@ -88,10 +104,10 @@ def _matches(language: Language, root: Node) -> list[_Match]:
 class _Reader:
     """Reads one file, or one script or style inside it."""
 
-    def __init__(self, source: bytes, parsed: bytes, headers: names.TableHeaders) -> None:
+    def __init__(self, source: bytes, view: View, headers: names.TableHeaders) -> None:
         self._source = source
-        self._parsed = parsed
-        self._edges = Edges(source)
+        self._view = view
+        self._edges = Edges(source, view)
         self._wrappers: dict[int, Node] = {}
         self._ignored: set[int] = set()
         self._headers = headers
@@ -100,6 +116,8 @@ class _Reader:
         named: list[_Match] = []
         arrays: list[Node] = []
         embedded: list[Span] = []
+        openers: list[Range] = []
+        heredocs: list[Range] = []
         for match in _matches(language, root):
             if not _ROLES.keys().isdisjoint(match):
                 named.append(match)
@@ -113,11 +131,17 @@ class _Reader:
                 self._ignored.add(match["ignored"][0].id)
             elif "array" in match:
                 arrays += match["array"]
+            elif "opener" in match:
+                openers.append(match["opener"][0].byte_range)
+            elif "heredoc" in match:
+                heredocs.append(match["heredoc"][0].byte_range)
             else:
                 embedded += self._embedded(match)
         # Two patterns may find the same definition.
         spans = list(dict.fromkeys(filter(None, map(self._span, named))))
-        return [*self._items(arrays, spans), *spans, *embedded, *_unparsed(language, root)]
+        if groups := [*self._view.groups, *zip(sorted(openers), sorted(heredocs), strict=False)]:
+            spans = list(with_whole_groups(spans, groups, self._view.code or self._view.text))
+        return [*self._items(arrays, spans), *spans, *self._view.spans, *embedded, *_unparsed(root)]
 
     def _span(self, match: _Match) -> Span | None:
         capture = "definition" if "definition" in match else "label" if "label" in match else "scope"
@@ -144,7 +168,8 @@ class _Reader:
         if "type" in match:
             return names.type_name(self._text(match["type"][0]))
         if "declarator" in match:
-            return names.declared(self._innermost(match["declarator"][0]))
+            name = names.declared(self._innermost(match["declarator"][0]))
+            return "" if name in _STATEMENT_WORDS else name
         if "body" in match:
             return names.label(self._source[node.start_byte : match["body"][0].start_byte].decode())
         if "id" in match:
@@ -182,7 +207,7 @@ class _Reader:
         for capture, (node, *_) in match.items():
             if capture.startswith("embedded."):
                 language = LANGUAGES[capture.removeprefix("embedded.")]
-                yield from _read_part(language, self._source, self._parsed, self._headers, *node.byte_range)
+                yield from _read_part(language, self._source, self._view.text, self._headers, *node.byte_range)
 
     def _text(self, node: Node) -> str:
         return self._source[node.start_byte : node.end_byte].decode()

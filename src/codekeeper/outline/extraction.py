@@ -1,11 +1,13 @@
 """From spans in bytes to symbols with dotted names, character offsets and lines."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 
-from codekeeper.outline import bounds, captures, jinja, json_keys, yaml_rows
+from codekeeper.outline import bounds, captures, jinja, json_keys
 from codekeeper.outline.languages import Language
+from codekeeper.outline.respelling import Padding
 from codekeeper.outline.spans import Role, Span, with_indentation
-from codekeeper.outline.symbols import SymbolTable
+from codekeeper.outline.symbols import SymbolTable, Unparsed
 
 
 class TooManySymbols(Exception):
@@ -16,7 +18,6 @@ def extract(language: Language, source: bytes) -> SymbolTable:
     names, starts, ends = [], [], []
     size = 0
     spans = _spans(language, source)
-    unparsed = min((span.start for span in spans if span.role is Role.UNPARSED), default=None)
     for name, span in _qualified([span for span in spans if span.role is not Role.UNPARSED]):
         size += len(name)
         if size > bounds.TOTAL_NAME_CHARS:
@@ -26,19 +27,50 @@ def extract(language: Language, source: bytes) -> SymbolTable:
         ends.append(span.end)
     first_lines, start_chars = _locate(source, starts)
     last_lines, end_chars = _locate(source, ends)
-    unparsed_line = 0 if unparsed is None else source.count(b"\n", 0, unparsed) + 1
-    return SymbolTable(names, first_lines, last_lines, start_chars, end_chars, unparsed_line=unparsed_line)
+    return SymbolTable(names, first_lines, last_lines, start_chars, end_chars, unparsed=_unparsed(source, spans))
 
 
 def _spans(language: Language, source: bytes) -> list[Span]:
     if language.name == "json":
-        return json_keys.scan(source)
-    if language.name == "yaml":
-        return yaml_rows.read_padded(source, lambda padded: captures.read(language, padded, padded))
+        return json_keys.scan(source) + json_keys.unparsed(source)
     if language.name == "html":
         blocks, hidden = jinja.scan(source)
         return blocks + captures.read(language, source, hidden)
+    if language.paddings and (paddings := list(language.paddings(source))):
+        return _read_padded(language, source, paddings)
     return captures.read(language, source, source)
+
+
+def _read_padded(language: Language, source: bytes, paddings: Iterable[Padding]) -> list[Span]:
+    """Reads the source with the paddings inserted, and maps the offsets back."""
+    padded, done = bytearray(), 0
+    starts, places = [0], [0]  # where each stretch of the source starts in the padded text, and in the source
+    for offset, padding in paddings:
+        padded += source[done:offset] + padding
+        done = offset
+        starts.append(len(padded))
+        places.append(offset)
+    places.append(len(source))
+    text = bytes(padded + source[done:])
+
+    def unpad(offset: int) -> int:
+        stretch = bisect_right(starts, offset) - 1
+        return min(places[stretch] + offset - starts[stretch], places[stretch + 1])
+
+    return [span._replace(start=unpad(span.start), end=unpad(span.end)) for span in captures.read(language, text, text)]
+
+
+def _unparsed(source: bytes, spans: list[Span]) -> list[Unparsed]:
+    errors = sorted(span[:2] for span in spans if span.role is Role.UNPARSED)
+    lines, starts = _locate(source, [_whole_character(source, start) for start, _ in errors])
+    _, ends = _locate(source, [_whole_character(source, end) for _, end in errors])
+    return list(map(Unparsed, lines, starts, ends))
+
+
+def _whole_character(source: bytes, offset: int) -> int:
+    while offset < len(source) and 0x80 <= source[offset] < 0xC0:
+        offset -= 1
+    return offset
 
 
 def _qualified(spans: list[Span]) -> Iterator[tuple[str, Span]]:

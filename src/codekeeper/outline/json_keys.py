@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from codekeeper.outline import bounds, names
 from codekeeper.outline.spans import Role, Span
+from codekeeper.text.data import json_format
+from codekeeper.text.data.tree import Malformed
 
 _STRING = rb'"(?:[^"\\\r\n]++|\\[^\r\n])*+"?'
 _COMMENT = rb"//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
@@ -56,6 +58,17 @@ def scan(source: bytes) -> list[Span]:
     while opened:
         _close(opened.pop(), len(source[:end].rstrip()), spans)
     return spans
+
+
+def unparsed(source: bytes) -> list[Span]:
+    """All from the first syntax error on: the scan passes over errors, and the real parser stops at one."""
+    body = source.decode().removeprefix("\ufeff")
+    try:
+        json_format.load(body)
+    except Malformed as error:
+        if error.offset is not None:
+            return [Span(len(source) - len(body[error.offset :].encode()), len(source), "", Role.UNPARSED)]
+    return []
 
 
 def _pair(key: re.Match[bytes], end: int) -> Span:

@@ -1,34 +1,11 @@
-"""The languages that have an outline: which names select each, and how its text is respelt for its grammar."""
+"""The languages that have an outline: which names select each, and what its grammar needs help with."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-_PYTHON_TOKEN = re.compile(
-    rb"""(?P<quote>'''|\"\"\") (?:\\.|(?!(?P=quote)).)*+ (?P=quote)?
-    | '(?:\\\r?.|[^'\n])*+'? | "(?:\\\r?.|[^"\n])*+"?
-    | (?P<opens>[(\[{]) | (?P<closes>[)\]}]) | (?P<breaks>\#[^\n]*|\\?\r?\n)""",
-    re.DOTALL | re.VERBOSE,
-)
-_TEMPLATE_TAG = re.compile(rb"\{[{%][^{}\n]*+\}\}?")
-_TEMPLATE_LINE = re.compile(rb"^[ \t]*+(?:%s[ \t]*+)++(?=\r?$)" % _TEMPLATE_TAG.pattern, re.MULTILINE)
-
-
-def join_bracketed_lines(source: bytes) -> bytes:
-    """Python allows any indentation inside brackets, but its grammar ends the block at a dedent."""
-    joined = bytearray(source)
-    depth = 0
-    for token in _PYTHON_TOKEN.finditer(source):
-        depth += (token.lastgroup == "opens") - (token.lastgroup == "closes")
-        if depth > 0 and token.lastgroup == "breaks":
-            joined[token.start() : token.end()] = b" " * len(token[0])
-    return bytes(joined) if depth == 0 else source
-
-
-def hide_template_tags(source: bytes) -> bytes:
-    """For Helm's and Ansible's YAML: a line of tags becomes blank, and any other tag a word."""
-    source = _TEMPLATE_LINE.sub(lambda line: b" " * len(line[0]), source)
-    return _TEMPLATE_TAG.sub(lambda tag: b"x" * len(tag[0]), source)
+from codekeeper.outline import preprocessor, respelling
+from codekeeper.outline.spans import View
+from codekeeper.text.data.syntax import FILES
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +14,10 @@ class Language:
     grammar: str  # the function that returns it, as `module:function`
     queries: str  # files in queries/
     files: str  # suffixes and whole names, in lower case
-    # A grammar can lose the rest of a file to one syntax error. These two limit that.
-    restart: bytes | None = None  # matches where a top-level block begins
-    respell: Callable[[bytes], bytes] | None = None  # gives a text to try instead
+    restart: bytes | None = None  # matches where a top-level block begins, for grammars that lose the rest to an error
+    respell: Callable[[View], View] | None = None  # gives a text to try after an error
+    view: Callable[[bytes], View] = View  # gives the text to try first
+    paddings: Callable[[bytes], Iterable[respelling.Padding]] | None = None
 
 
 _DECORATORS = rb"(?:@.*\n(?:[ \t)}#].*\n)*+)++\w*"
@@ -50,27 +28,63 @@ _TOML = rb"(?m)^\[\[?[A-Za-z_]"
 _YAML = rb"(?m)^(?:[\w\x80-\xff\"'][^:\n]*+:|---)"
 
 _TABLE = [
-    Language("bash", "tree_sitter_bash:language", "bash", ".sh .bash .zsh .bashrc .bash_profile .zshrc .profile"),
-    Language("c", "tree_sitter_c:language", "c", ".c"),
+    Language(
+        "bash",
+        "tree_sitter_bash:language",
+        "bash",
+        ".sh .bash .zsh .bashrc .bash_profile .zshrc .profile",
+        respell=respelling.hide_heredocs,
+    ),
+    Language("c", "tree_sitter_c:language", "c", ".c", respell=preprocessor.hide_macros, view=preprocessor.c_view),
     # A header may be C or C++, and the C++ grammar reads both.
-    Language("cpp", "tree_sitter_cpp:language", "c cpp", ".cpp .cc .cxx .c++ .h .hpp .hh .hxx .ino"),
-    Language("csharp", "tree_sitter_c_sharp:language", "csharp", ".cs .csx"),
-    Language("css", "tree_sitter_css:language", "css", ".css"),
+    Language(
+        "cpp",
+        "tree_sitter_cpp:language",
+        "c cpp",
+        ".cpp .cc .cxx .c++ .h .hpp .hh .hxx .ino",
+        respell=preprocessor.hide_macros,
+        view=preprocessor.c_view,
+    ),
+    Language("csharp", "tree_sitter_c_sharp:language", "csharp", ".cs .csx", view=preprocessor.csharp_view),
+    Language("css", "tree_sitter_css:language", "css", ".css", respell=respelling.simplify_css),
     Language("go", "tree_sitter_go:language", "go", ".go", _GO),
-    Language("html", "tree_sitter_html:language", "html", ".html .htm .xhtml .jinja .jinja2 .j2 .njk"),
+    Language(
+        "html",
+        "tree_sitter_html:language",
+        "html",
+        ".html .htm .xhtml .jinja .jinja2 .j2 .njk",
+        respell=respelling.hide_html_text,
+    ),
     Language("java", "tree_sitter_java:language", "java", ".java"),
     Language("javascript", "tree_sitter_javascript:language", "ecmascript javascript", ".js .jsx .mjs .cjs", _JS),
     # Read by json_keys, with no grammar.
-    Language("json", "", "", ".json .jsonc .ipynb .geojson .webmanifest"),
-    Language("kotlin", "tree_sitter_kotlin:language", "kotlin", ".kt .kts"),
+    Language("json", "", "", FILES["JSON"]),
+    Language(
+        "kotlin",
+        "tree_sitter_kotlin:language",
+        "kotlin",
+        ".kt .kts",
+        view=respelling.hide_annotations,
+        paddings=respelling.break_before_braces,
+    ),
     Language("php", "tree_sitter_php:language_php", "php", ".php .phtml"),
-    Language("python", "tree_sitter_python:language", "python", ".py .pyi .pyw", _PYTHON, join_bracketed_lines),
+    Language(
+        "python", "tree_sitter_python:language", "python", ".py .pyi .pyw", _PYTHON, respelling.join_bracketed_lines
+    ),
     Language("ruby", "tree_sitter_ruby:language", "ruby", ".rb .rake .gemspec rakefile gemfile"),
     Language("rust", "tree_sitter_rust:language", "rust", ".rs"),
-    Language("toml", "tree_sitter_toml:language", "toml", ".toml cargo.lock poetry.lock uv.lock pipfile", _TOML),
+    Language("toml", "tree_sitter_toml:language", "toml", FILES["TOML"], _TOML),
     Language("tsx", "tree_sitter_typescript:language_tsx", "ecmascript typescript", ".tsx", _JS),
     Language("typescript", "tree_sitter_typescript:language_typescript", "ecmascript typescript", ".ts .mts .cts", _JS),
-    Language("yaml", "tree_sitter_yaml:language", "yaml", ".yaml .yml", _YAML, hide_template_tags),
+    Language(
+        "yaml",
+        "tree_sitter_yaml:language",
+        "yaml",
+        FILES["YAML"],
+        _YAML,
+        respelling.hide_template_tags,
+        paddings=respelling.comment_at_row_wraps,
+    ),
 ]
 
 LANGUAGES = {language.name: language for language in _TABLE}

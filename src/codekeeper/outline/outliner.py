@@ -2,15 +2,17 @@
 
 import math
 import threading
-import time
-from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+
+from cachetools import TLRUCache
 
 from codekeeper import limits
 from codekeeper.outline import bounds
 from codekeeper.outline.languages import language_of
-from codekeeper.outline.process import ParseFailure, ParserProcess
 from codekeeper.outline.symbols import SymbolTable
+from codekeeper.outline.worker import ParseFailure, ParserProcess
 from codekeeper.refusal import Refusal
 
 _CAUSES = {
@@ -32,7 +34,7 @@ _Key = tuple[str, str]
 class _Entry:
     outcome: SymbolTable | str  # or the reason why there is none
     size: int = _ENTRY_BYTES
-    expires: float = math.inf
+    seconds: float = math.inf
 
 
 class Outliner:
@@ -41,7 +43,13 @@ class Outliner:
     ) -> None:
         self._process = ParserProcess(deadline_seconds)
         self._process_lock = threading.Lock()
-        self._cache = _Cache(cache_bytes)
+        self._cache_lock = threading.Lock()
+        self._cache: TLRUCache[_Key, _Entry] = TLRUCache(
+            cache_bytes,
+            ttu=lambda _key, entry, now: now + entry.seconds,
+            # An outline larger than the cache is kept alone, so that paging through it never parses twice.
+            getsizeof=lambda entry: min(entry.size, cache_bytes),
+        )
 
     def symbols(self, name: str, text: str, sha256: str) -> SymbolTable:
         """The symbols of `text` by start, an outer one before those inside it. `sha256` is the hash of `text`."""
@@ -49,67 +57,54 @@ class Outliner:
         if language is None:
             raise _no_outline("unsupported_language")
         key = (language.name, sha256)
-        entry = self._cache.get(key) or self._parse_in_turn(key, text)
+        entry = self._cached(key) or self._parse_in_turn(key, text)
         if isinstance(entry.outcome, str):
             raise _no_outline(entry.outcome)
         return entry.outcome
 
+    def python_error_line(self, text: str) -> int:
+        """The line at which Python itself rejects `text`, or 0. The grammar passes bad indents and empty blocks."""
+        with self._turn(), suppress(ParseFailure):
+            return self._process.python_error_line(text)
+        return 0
+
     def forget(self) -> None:
         # A parse that is under way would otherwise put its names back.
-        with self._process_lock:
+        with self._process_lock, self._cache_lock:
             self._cache.clear()
 
     def close(self) -> None:
         with self._process_lock:
             self._process.stop()
 
-    def _parse_in_turn(self, key: _Key, text: str) -> _Entry:
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
         if not self._process_lock.acquire(timeout=2 * limits.DEADLINE_SECONDS):
             raise _no_outline("busy")
         try:
-            return self._cache.get(key) or self._cache.put(key, self._parse(key[0], text))
+            yield
         finally:
             self._process_lock.release()
+
+    def _cached(self, key: _Key) -> _Entry | None:
+        with self._cache_lock:
+            return self._cache.get(key)
+
+    def _parse_in_turn(self, key: _Key, text: str) -> _Entry:
+        with self._turn():
+            entry = self._cached(key) or self._parse(key[0], text)
+            with self._cache_lock:
+                self._cache[key] = entry
+            return entry
 
     def _parse(self, language: str, text: str) -> _Entry:
         try:
             table = self._process.parse(language, text)
         except ParseFailure as failure:
-            return _Entry(failure.reason, expires=time.monotonic() + _FAILURE_SECONDS)
-        return _Entry(table, _ENTRY_BYTES + _SYMBOL_BYTES * len(table) + sum(map(len, table.names)))
-
-
-class _Cache:
-    """Drops the least recently used. The newest entry stays whatever its size, so that paging never parses twice."""
-
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._entries: OrderedDict[_Key, _Entry] = OrderedDict()
-        self._size = 0
-        self._lock = threading.Lock()
-
-    def get(self, key: _Key) -> _Entry | None:
-        with self._lock:
-            entry = self._entries.get(key)
-            if entry is None or entry.expires < time.monotonic():
-                return None
-            self._entries.move_to_end(key)
-            return entry
-
-    def put(self, key: _Key, entry: _Entry) -> _Entry:
-        with self._lock:
-            if expired := self._entries.pop(key, None):
-                self._size -= expired.size
-            self._size += entry.size
-            while self._entries and self._size > self._capacity:
-                self._size -= self._entries.popitem(last=False)[1].size
-            self._entries[key] = entry
-            return entry
-
-    def clear(self) -> None:
-        with self._lock:
-            self._entries.clear()
-            self._size = 0
+            return _Entry(failure.reason, seconds=_FAILURE_SECONDS)
+        return _Entry(
+            table, _ENTRY_BYTES + _SYMBOL_BYTES * (len(table) + len(table.unparsed)) + sum(map(len, table.names))
+        )
 
 
 def _no_outline(reason: str) -> Refusal:

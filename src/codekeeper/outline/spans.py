@@ -1,11 +1,19 @@
 """A named stretch of the source in bytes, and the rules for where one begins and ends."""
 
 import codecs
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 _SPACE = b" \t\r\n\f\v"
 _INDENT = b" \t"
+_BLANK_BUT_LINE_ENDS = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
+_NO_CODE = re.compile(rb"(?:[\s;]|#.*)*+")
+
+Range = tuple[int, int]
 
 
 class Role(Enum):
@@ -13,7 +21,7 @@ class Role(Enum):
     LABEL = auto()  # listed only
     SCOPE = auto()  # only part of the names inside it
     ITEM = auto()  # a definition whose name, `[0]`, needs no dot
-    UNPARSED = auto()  # no symbol: where the grammar first gave up
+    UNPARSED = auto()  # no symbol: a stretch that the grammar could not read
 
 
 class Span(NamedTuple):
@@ -23,16 +31,70 @@ class Span(NamedTuple):
     role: Role
 
 
+@dataclass(frozen=True, slots=True)
+class View:
+    """The text that a grammar is shown, as long as the source, and what was taken out of it."""
+
+    text: bytes
+    code: bytes = b""  # `text` without comments and the insides of strings, where that was worked out
+    attributes: Sequence[Range] = ()  # each belongs to the definition after it
+    groups: Sequence[Sequence[Range]] = ()  # parts that go together: `#if` and `#endif`, or `<<EOF` and its text
+    spans: Sequence[Span] = ()
+
+
+def blanked(source: bytes, ranges: Iterable[Range], *, keep_lines: bool = True) -> bytes:
+    text = bytearray(source)
+    for start, end in ranges:
+        text[start:end] = source[start:end].translate(_BLANK_BUT_LINE_ENDS) if keep_lines else b" " * (end - start)
+    return bytes(text)
+
+
+def closing_brackets(code: bytes) -> dict[int, int]:
+    """Maps the offset of each `(` to the offset after its `)`."""
+    closers, opened = {}, []
+    for bracket in re.finditer(rb"[()]", code):
+        if bracket[0] == b"(":
+            opened.append(bracket.start())
+        elif opened:
+            closers[opened.pop()] = bracket.end()
+    return closers
+
+
+def with_whole_groups(spans: Iterable[Span], groups: Sequence[Sequence[Range]], code: bytes) -> Iterator[Span]:
+    """Widens a span that holds part of a group to hold all of it. If other code is in the way, that is an error."""
+    parts = sorted((*part, group[0][0], group[-1][1]) for group in groups for part in group)
+
+    def inside(start: int, end: int) -> list[tuple[int, int, int, int]]:
+        return parts[bisect_left(parts, (start,)) : bisect_left(parts, (end,))]
+
+    def is_free(start: int, end: int) -> bool:
+        edges = [start, *(edge for part in inside(start, end) for edge in part[:2]), end]
+        return all(a >= b or _NO_CODE.fullmatch(code, a, b) for a, b in zip(edges[::2], edges[1::2], strict=True))
+
+    for span in spans:
+        held = inside(span.start, span.end)
+        start = min([span.start, *(part[2] for part in held)])
+        end = max([span.end, *(part[3] for part in held)])
+        if not held or (is_free(start, span.start) and is_free(span.end, end)):
+            yield span._replace(start=start, end=end)
+        else:
+            yield span
+            yield from (
+                Span(a, b, "", Role.UNPARSED) for a, b, *hull in held if hull[0] < span.start or hull[1] > span.end
+            )
+
+
 class Edges:
     """Moves the ends of a syntax node to the ends of what a reader calls the definition."""
 
-    def __init__(self, source: bytes) -> None:
+    def __init__(self, source: bytes, view: View) -> None:
         self._source = source
+        self._shown = view.text
         self._comments: dict[int, int] = {}
-        self._attributes: dict[int, int] = {}
+        self._attributes = {end: start for start, end in view.attributes}
 
     def add_comment(self, start: int, end: int) -> None:
-        self._comments[self._before_space(end)] = start
+        self._comments[_before_space(self._source, end)] = start
 
     def add_attribute(self, start: int, end: int) -> None:
         self._attributes[end] = start
@@ -41,7 +103,7 @@ class Edges:
         """Take in the attributes that stand before a node, also with comments among them."""
         position = start
         while self._attributes:
-            position = self._before_space(position)
+            position = _before_space(self._source, position)
             if position in self._attributes:
                 start = position = self._attributes[position]
             elif position in self._comments:
@@ -52,19 +114,20 @@ class Edges:
 
     def end(self, start: int, end: int) -> int:
         """Give up the space and comments that a node without a closing token swallows."""
-        end = self._before_space(end)
+        end = _before_space(self._shown, end)
         while (comment := self._comments.get(end, start)) > start:
-            code_end = self._before_space(comment)
+            code_end = _before_space(self._shown, comment)
             # A remark on the last line of a body is about that line, so it stays.
             if self._source.find(b"\n", code_end, comment) < 0 <= self._source.find(b"\n", start, code_end):
                 break
             end = code_end
         return end
 
-    def _before_space(self, position: int) -> int:
-        while position and self._source[position - 1] in _SPACE:
-            position -= 1
-        return position
+
+def _before_space(text: bytes, position: int) -> int:
+    while position and text[position - 1] in _SPACE:
+        position -= 1
+    return position
 
 
 def with_indentation(source: bytes, start: int) -> int:

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, overload
 
 from codekeeper.refusal import Refusal
@@ -22,13 +23,20 @@ class Symbol(NamedTuple):
     end: int
 
 
+class Unparsed(NamedTuple):
+    """`text[start:end]`, which starts on `line`, is a syntax error or beyond the grammar. Empty for a missing token."""
+
+    line: int
+    start: int
+    end: int
+
+
 class SymbolTable(Sequence[Symbol]):
     """Symbols held by column, so that a million of them cross a pipe and sit in a cache without a million records."""
 
-    def __init__(self, names: list[str], *columns: Iterable[int], unparsed_line: int = 0) -> None:
+    def __init__(self, names: list[str], *columns: Iterable[int], unparsed: Sequence[Unparsed] = ()) -> None:
         self.names = names
-        # From this line on, symbols may be missing or cut short. 0 if nothing is known to be.
-        self.unparsed_line = unparsed_line
+        self.unparsed = unparsed
         self._columns = [array("I", column) for column in columns]
 
     @classmethod
@@ -38,14 +46,21 @@ class SymbolTable(Sequence[Symbol]):
         return cls([symbol.name for symbol in symbols], *zip(*(symbol[1:] for symbol in symbols), strict=True))
 
     @classmethod
-    def from_bytes(cls, names: bytes, numbers: bytes) -> "SymbolTable":
-        flat = array("I", numbers)
+    def from_bytes(cls, names: bytes, numbers: bytes, unparsed: bytes) -> "SymbolTable":
+        flat, errors = array("I", numbers), array("I", unparsed)
         count = len(flat) // 4
         columns = (flat[n * count : (n + 1) * count] for n in range(4))
-        return cls(names.decode().split("\n")[:count], *columns, unparsed_line=flat[-1])
+        stretches = list(map(Unparsed, errors[::3], errors[1::3], errors[2::3]))
+        return cls(names.decode().split("\n")[:count], *columns, unparsed=stretches)
 
-    def to_bytes(self) -> tuple[bytes, bytes]:
-        return "\n".join(self.names).encode(), b"".join([*self._columns, array("I", [self.unparsed_line])])
+    def to_bytes(self) -> tuple[bytes, bytes, bytes]:
+        errors = array("I", chain.from_iterable(self.unparsed))
+        return "\n".join(self.names).encode(), b"".join(self._columns), errors.tobytes()
+
+    @property
+    def unparsed_line(self) -> int:
+        """The line from which symbols may be missing or cut short, or 0."""
+        return self.unparsed[0].line if self.unparsed else 0
 
     @cached_property
     def repeats(self) -> dict[str, list[int]]:

@@ -3,11 +3,15 @@
 import json
 import re
 
+from codekeeper.text.markup.sections import has_sections, parse_sections
+from codekeeper.text.spans import common_lines
+
 _MARKS = r"\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufeff"
 _ODD_SPACES = r"\u00a0\u2000-\u200a\u202f\u3000"
 _SPOILT_HEADING = re.compile(
     rf"^ {{0,3}}(?:([{_MARKS}])[{_MARKS}]*+#{{1,6}}\s|#{{1,6}}([{_MARKS}{_ODD_SPACES}]))", re.MULTILINE
 )
+_UNDERLINE = re.compile(r" {0,3}([!-/:-@\[-`{-~])\1*+[ \t\r]*+$", re.MULTILINE)
 
 
 def bare_carriage_returns(data: bytes) -> str | None:
@@ -23,6 +27,37 @@ def spoilt_heading(markdown: str) -> str | None:
         return None
     line = text.count("\n", 0, found.start()) + 1
     return f"Line {line} is no heading: it has an invisible U+{ord(found[1] or found[2]):04X} beside its #."
+
+
+def accidental_heading(name: str, before: str, after: str) -> str | None:
+    """A change that puts `---` right under a sentence, or a sentence right over a rule, makes it a heading."""
+    if not has_sections(name) or before == after:
+        return None
+    head, tail = common_lines(before if before.endswith("\n") else before + _line_end_at(after, len(before)), after)
+    for seam in dict.fromkeys((head, len(after) - tail)):
+        above = after.rfind("\n", 0, max(seam - 1, 0)) + 1
+        if not (after[above:seam].strip() and _UNDERLINE.match(after, seam)):
+            continue
+        line = after.count("\n", 0, seam)
+        old_line = line if seam == head else before.count("\n", 0, len(before) - tail)
+        if _is_underlined(name, after, line) and not _is_underlined(name, before, old_line):
+            return f"Line {line} is now a heading, as the next line underlines it. A blank line between undoes that."
+    return None
+
+
+def _line_end_at(text: str, offset: int) -> str:
+    return next((ending for ending in ("\n", "\r\n") if text.startswith(ending, offset)), "")
+
+
+def _is_underlined(name: str, text: str, line: int) -> bool:
+    """Whether that line is the last of a title that the next line underlines."""
+    section = next((each for each in reversed(parse_sections(name, text)) if each.first_line <= line), None)
+    if section is None:
+        return False
+    lines = text[section.start : section.body_end].split("\n")[: line - section.first_line + 2]
+    *title, underline = (each.strip() for each in lines)
+    # The second form is reStructuredText's, with a line over the title too.
+    return bool(_UNDERLINE.match(underline)) and section.title in (" ".join(title), " ".join(title[1:]))
 
 
 def escaped_query(data: bytes, query: str) -> str | None:

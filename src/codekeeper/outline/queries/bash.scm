@@ -1,1 +1,2 @@
 (function_definition name: (_) @name) @definition
+(redirected_statement body: (function_definition) @wrapped) @wrapper

@@ -1,7 +1,5 @@
 (function_definition declarator: (_) @declarator) @definition
 (type_definition declarator: (_) @declarator) @definition
-(preproc_function_def name: (_) @name) @label
-(preproc_def name: (_) @name value: (_)) @label
 
 ; Prototypes are what a header is made of.
 (declaration

@@ -14,5 +14,9 @@
   (#not-match? @_tag "(?i)^(area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr)$")) @wrapper
 [(script_element (start_tag) @wrapped) (style_element (start_tag) @wrapped)] @wrapper
 
-(script_element (raw_text) @embedded.javascript)
+; A script may hold data or a template instead.
+(script_element
+  (start_tag) @_start
+  (raw_text) @embedded.javascript
+  (#not-match? @_start "(?i)\\stype=.?(importmap|[a-z]+/[a-z+-]*(json|template|html|plain))"))
 (style_element (raw_text) @embedded.css)

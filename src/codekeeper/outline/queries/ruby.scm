@@ -7,3 +7,6 @@
 
 ; private def name
 (call !receiver arguments: (argument_list . [(method) (singleton_method)] @wrapped .)) @wrapper
+
+(heredoc_beginning) @opener
+(heredoc_body) @heredoc

@@ -129,6 +129,11 @@ def replace_span(text: str, start: int, end: int, content: str, limit: SizeLimit
     return _splice(text, start, end, content, limit)
 
 
+def changed_to(text: str, result: str, limit: SizeLimit = FILE_LIMIT) -> Edited:
+    """The edit that turns `text` into `result`, which differs from it in one place."""
+    return _splice(text, 0, len(text), result, limit)
+
+
 def is_beside_comma(text: str, start: int, end: int) -> bool:
     return text[:start].rstrip().endswith(",") or text[end:].lstrip().startswith(",")
 

@@ -12,24 +12,63 @@ class Heading(NamedTuple):
     """The offset of its first line."""
 
 
-_FRONT_MATTER_OPENING = re.compile(r"(---|\+\+\+)[ \t\r]*+\n(?![ \t\r]*+\n)")
+class FrontMatter(NamedTuple):
+    """`text[start:end]` is what lies between its fences."""
+
+    is_toml: bool
+    start: int
+    end: int
+    body: int
+
+
+_FRONT_MATTER_OPENING = re.compile(r"(---|\+\+\+)[ \t\r]*+\n")
+# Comments and blank lines, and then a key. Without one, the `---` is a rule and a `#` a heading.
+_MAPPING = re.compile(
+    r"""(?:[ \t\r]*+(?:\#.*+)?\n)*+ [ ]*+
+    (?: \{ | \?\s | (?:"[^"\n]*+"|'[^'\n]*+')[ ]*+: | (?![-+]\s|[*>|`!\[])[^\s\#].*?:(?:\s|\Z) )""",
+    re.VERBOSE,
+)
 _FRONT_MATTER_CLOSING = {
     "---": re.compile(r"^(?:---|\.\.\.)[ \t\r]*+$", re.MULTILINE),
     "+++": re.compile(r"^\+\+\+[ \t\r]*+$", re.MULTILINE),
 }
 _LONE_CR = re.compile(r"\r(?!\n)")
+# A stray `$$` must not hide much, so a formula ends at a heading or a fence, and inside a line at a blank line too.
+_IN_MATH = r"[^$\n]++|\$(?!\$)|\n(?! {0,3}(?:#{1,6}\s|```|~~~))"
+_MATH = re.compile(
+    rf"(?P<block>^ {{0,3}}\$\$(?:{_IN_MATH})*+\$\$)|\$\$(?:(?!\n[ \t\r]*+\n)(?:{_IN_MATH}))*+\$\$", re.MULTILINE
+)
+_JSX = re.compile(r"^[ \t]*+(?:<(?!!--).*+|\{/\*(?:[^*{]++|\*(?!/)|\{(?!/\*))*+\*/\})", re.MULTILINE)
+_DEEPLY_INDENTED = re.compile(r"^([ \t]{4,}+|[ ]*+\t[ \t]*+)((?:#{1,6}[ \t]|```|~~~)[^\r\n]*+)", re.MULTILINE)
 
 
 def headings(text: str) -> Iterator[Heading]:
-    """Those outside lists, quotes, code and front matter."""
+    """Those outside lists, quotes, code, tables, formulas and front matter."""
+    offset = front_matter_end(text)
+    return _headings(text[offset:], offset)
+
+
+def mdx_headings(text: str) -> Iterator[Heading]:
+    """MDX has no HTML blocks and no indented code, so a heading may follow a tag, or be indented inside one."""
+    offset = front_matter_end(text)
+    source = _JSX.sub(_blank, text[offset:])
+    return _headings(_DEEPLY_INDENTED.sub(lambda line: line[2] + " " * len(line[1]), source), offset)
+
+
+def _blank(found: re.Match[str]) -> str:
+    return "\n".join(" " * len(line) for line in found[0].split("\n"))
+
+
+def _headings(source: str, offset: int) -> Iterator[Heading]:
     import pyromark
 
-    offset = front_matter_end(text)
     # CommonMark ends a line at a lone CR too, but our lines end only at LF.
-    source = _LONE_CR.sub(" ", text[offset:])
+    source = _LONE_CR.sub(" ", source)
+    if "$$" in source:
+        source = _MATH.sub(lambda math: _blank(math) if "\n" in (math["block"] or "") else math[0], source)
     data = source.encode()
     passed = block_end = 0
-    for event, span in pyromark.events_with_range(source):
+    for event, span in pyromark.events_with_range(source, options=pyromark.Options.ENABLE_TABLES):
         if span["start"] < block_end or not isinstance(event, dict) or "Start" not in event:
             continue
         tag = event["Start"]
@@ -41,11 +80,24 @@ def headings(text: str) -> Iterator[Heading]:
             yield Heading(_title(data[start:block_end].decode()), int(tag["Heading"]["level"][1]), offset)
 
 
-def front_matter_end(text: str) -> int:
+def front_matter(text: str) -> FrontMatter | None:
+    """TOML between `+++` lines, or between `---` lines a YAML mapping or nothing."""
     # pyromark's own option also takes `---` blocks in the middle of a document for metadata.
     opening = _FRONT_MATTER_OPENING.match(text)
     closing = opening and _FRONT_MATTER_CLOSING[opening[1]].search(text, opening.end())
-    return min(closing.end() + 1, len(text)) if closing else 0
+    if not (opening and closing):
+        return None
+    block = FrontMatter(opening[1] == "+++", opening.end(), closing.start(), min(closing.end() + 1, len(text)))
+    inside = text[block.start : block.end]
+    # A rule has a blank line after it, and so may front matter, but then not a heading.
+    if inside.lstrip(" \t\r").startswith("\n") and re.search(r"^#{1,6} ", inside, re.MULTILINE):
+        return None
+    return block if block.is_toml or not inside.strip() or _MAPPING.match(inside) else None
+
+
+def front_matter_end(text: str) -> int:
+    block = front_matter(text)
+    return block.body if block else 0
 
 
 def _title(source: str) -> str:

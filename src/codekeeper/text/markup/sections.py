@@ -16,7 +16,8 @@ from codekeeper.text.markup.markdown import Heading
 from codekeeper.text.spans import utf8_size
 
 _SCANNERS: dict[str, Callable[[str], Iterator[Heading]]] = {
-    **dict.fromkeys(("md", "markdown", "mdx", "mdc", "mdown", "mkd", "qmd", "rmd"), markdown.headings),
+    **dict.fromkeys(("md", "markdown", "mdc", "mdown", "mkd", "qmd", "rmd"), markdown.headings),
+    "mdx": markdown.mdx_headings,
     **dict.fromkeys(("rst", "rest"), rst.headings),
 }
 _SEPARATOR = " > "
@@ -44,7 +45,7 @@ def has_sections(name: str) -> bool:
 
 
 def is_markdown(name: str) -> bool:
-    return _SCANNERS.get(_suffix(name)) is markdown.headings
+    return _SCANNERS.get(_suffix(name)) in (markdown.headings, markdown.mdx_headings)
 
 
 def parse_sections(name: str, text: str) -> tuple[Section, ...]:

@@ -1,0 +1,141 @@
+"""Rewrites valid source that a grammar misreads into source that it reads, with every symbol at the same offset."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+
+from codekeeper.outline.spans import Range, View, blanked, closing_brackets
+
+Padding = tuple[int, bytes]
+"""Bytes to insert at an offset, for what overwriting cannot mend."""
+
+_PYTHON_TOKEN = re.compile(
+    rb"""(?P<quote>'''|\"\"\") (?:\\.|(?!(?P=quote)).)*+ (?P=quote)?
+    | '(?:\\\r?.|[^'\n])*+'? | "(?:\\\r?.|[^"\n])*+"?
+    | (?P<opens>[(\[{]) | (?P<closes>[)\]}]) | (?P<breaks>\#[^\n]*|\\?\r?\n)""",
+    re.DOTALL | re.VERBOSE,
+)
+
+
+def join_bracketed_lines(view: View) -> View:
+    """Python allows any indentation inside brackets, but its grammar ends the block at a dedent."""
+    breaks, depth = [], 0
+    for token in _PYTHON_TOKEN.finditer(view.text):
+        depth += (token.lastgroup == "opens") - (token.lastgroup == "closes")
+        if depth > 0 and token.lastgroup == "breaks":
+            breaks.append(token.span())
+    return View(blanked(view.text, breaks, keep_lines=False)) if depth == 0 else view
+
+
+_TEMPLATE_TAG = re.compile(rb"\{[{%][^{}\n]*+\}\}?")
+_TEMPLATE_LINE = re.compile(rb"^[ \t]*+(?:%s[ \t]*+)++(?=\r?$)" % _TEMPLATE_TAG.pattern, re.MULTILINE)
+
+
+def hide_template_tags(view: View) -> View:
+    """For Helm's and Ansible's YAML: a line of tags becomes blank, and any other tag a word."""
+    text = _TEMPLATE_LINE.sub(lambda line: b" " * len(line[0]), view.text)
+    return View(_TEMPLATE_TAG.sub(lambda tag: b"x" * len(tag[0]), text))
+
+
+_CSS_ODDITY = re.compile(rb"""(?<=\burl\()[^()"'\n]++|!\s++important|(?P<wrapper><!--|-->)""")
+_HTML_TOKEN = re.compile(
+    rb"""<!--(?s:.*?)(?:-->|\Z)|<(script|style)\b(?s:.*?)(?:</\1>|\Z)|<[!/a-z](?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+>"""
+    rb"|(?P<text><\?[^<>]*+>|[&>]|<(?![!/a-z]))",
+    re.IGNORECASE,
+)
+
+
+def simplify_css(view: View) -> View:
+    """CSS's grammar lacks `! important`, many unquoted URLs, and the `<!--` round an old page's style."""
+
+    def simpler(found: re.Match[bytes]) -> bytes:
+        return (b" " if found["wrapper"] or found[0].startswith(b"!") else b"x") * len(found[0])
+
+    return View(_CSS_ODDITY.sub(simpler, view.text))
+
+
+def hide_html_text(view: View) -> View:
+    """HTML allows a bare `&`, `<` or `>` in text, and `<?xml …?>`, but its grammar does not."""
+    return View(blanked(view.text, (token.span() for token in _HTML_TOKEN.finditer(view.text) if token["text"])))
+
+
+_HEREDOC = re.compile(rb"""(?<!\S)#.*|(?<!<)<<-?[ \t]*+(['"]?)\\?(?P<word>[^\s'"<>;&|()]++)\1""")
+
+
+def hide_heredocs(view: View) -> View:
+    """Bash's grammar fails where `;`, `&` or another heredoc follows `<<EOF`. Each becomes a redirect from a file."""
+    source = view.text
+    lines = defaultdict(list)
+    for line in re.finditer(rb"(?m)^\t*+(\S++)(?=\r?$)", source):
+        lines[line[1]].append(line.end())
+    text = bytearray(source)
+    groups: list[list[Range]] = []
+    line_end = body_end = 0
+    for opener in _HEREDOC.finditer(source):
+        if line_end <= opener.start() < body_end or not (ends := lines.get(opener["word"])):
+            continue
+        if opener.start() >= body_end:
+            line_end = body_end = source.find(b"\n", opener.end()) % (len(source) + 1)
+        if (place := bisect_right(ends, body_end)) < len(ends):
+            text[opener.start() : opener.end()] = b"<".ljust(len(opener[0]), b"x")
+            groups.append([opener.span(), (body_end, ends[place])])
+            body_end = ends[place]
+    return View(blanked(bytes(text), (body for _, body in groups)), groups=groups)
+
+
+_KOTLIN_TEMPLATE = rb'\$\{(?:[^{}"\n]|"(?:\\.|[^"\\\n])*+"|\{[^{}\n]*+\})*+\}'
+_KOTLIN_TEXT = re.compile(
+    rb'''//.*|/\*(?s:.*?)(?:\*/|\Z)|"""(?s:.*?)(?:"{3,}|\Z)|"(?:\\.|%s|[^"\\\n])*+"?|'(?:\\.\w*+|[^'\\\n]{1,4})'|`[^`\n]*+`'''
+    % _KOTLIN_TEMPLATE
+)
+_KOTLIN_ANNOTATION = re.compile(rb"(?<![\w@\x80-\xff])@(?!file:)(?:\w++:)?(?:[\w.\x80-\xff]++|\[[^\[\]]*+\])")
+_KOTLIN_CLOSER = re.compile(rb"[^\s{][ \t]*+(?=\})")
+
+
+def hide_annotations(source: bytes) -> View:
+    """Kotlin's grammar can take an annotation, and the declaration after it, for an expression."""
+    code = _kotlin_code(source)
+    closers = closing_brackets(code)
+    hidden = [(found.start(), closers.get(found.end(), found.end())) for found in _KOTLIN_ANNOTATION.finditer(code)]
+    return View(blanked(source, hidden), attributes=hidden)
+
+
+def break_before_braces(source: bytes) -> Iterator[Padding]:
+    """Kotlin's grammar wants a line end between the last member of a class and its `}`."""
+    return ((found.end(), b"\n") for found in _KOTLIN_CLOSER.finditer(_kotlin_code(source)))
+
+
+def _kotlin_code(source: bytes) -> bytes:
+    return _KOTLIN_TEXT.sub(lambda found: b'"' * len(found[0]), source)
+
+
+_FIRST_WRAP = 2**15
+_PERIOD = 2**16
+_LINE = re.compile(rb"[^\r\n]*[\r\n]")
+_ENTRY = re.compile(rb" *(?=-\s|[^\s#].*:\s)")
+
+
+def comment_at_row_wraps(source: bytes) -> Iterator[Padding]:
+    """YAML's scanner counts CRs and LFs in 16 bits, and loses the rest of the file where the count wraps.
+
+    Only a comment is read without a look at that count. So the last entry ahead of each wrap gets blank lines up to
+    the wrap, and a comment indented like itself.
+    """
+    wrap = _FIRST_WRAP
+    entry, entry_row = None, 0
+    opens_scalar = False
+    last_line_end = max(source.rfind(b"\n"), source.rfind(b"\r"))
+    for row, line in enumerate(_LINE.finditer(source, 0, last_line_end + 1)):
+        # The first line of a block scalar may look like an entry, and a comment there would be its text.
+        if not opens_scalar and (found := _ENTRY.match(source, *line.span())):
+            entry, entry_row = found, row
+        if not line[0].isspace():
+            opens_scalar = line[0].rstrip().rstrip(b"+-123456789").endswith((b"|", b">"))
+        if row == wrap - 1:
+            wrap += _PERIOD
+            if entry:
+                blank = row + 1 - entry_row
+                yield entry.start(), b"\n" * blank + entry[0] + b"#\n"
+                wrap -= blank + 1
+            entry = None

@@ -1,0 +1,1 @@
+"""JSON, YAML and TOML: checking their syntax, and changing one value in place."""
