@@ -18,6 +18,7 @@ MISREAD = [
     ("a.h", "BEGIN_DECLS\n⟦f¦LIST_OF(item) *f(void);⟧\nDECLARE(a)\nDECLARE(b)\n⟦t¦typedef int t;⟧\nEND_DECLS\n"),
     ("a.cpp", "⟦Shape¦class GEO_API Shape {\n public:\n⟦Shape.area¦  int area() { return 0; }⟧\n};⟧\n"),
     ("a.cpp", '⟦n¦namespace n VISIBLE(default) {\n⟦n.A¦struct API A : B {\n  Q_OBJECT\n public:\n⟦n.A.f¦  OLD("x")\n  int f() const NOEXCEPT {}⟧\n};⟧\n}⟧\n'),
+    ("a.cpp", '⟦f¦extern "C" API void f();⟧\n'),
     ("a.cs", "⟦A¦class A {\n⟦A.Go¦#if DEBUG\n  [Trace]\n#endif\n  void Go() { }⟧\n}⟧\n"),
     ("a.cs", '⟦A¦class A {\n#region שלום\n⟦A.Go¦#if X\n  void Go(int a)\n#else\n  void Go()\n#endif\n  { F(@"\n#if"); }⟧\n#endregion\n}⟧\n'),
     ("a.sh", "⟦a¦a() {\n  cat <<EOF; echo done\nhi\nEOF\n}⟧\n⟦b¦b() { :; }⟧\n"),

@@ -48,7 +48,7 @@ def replace_symbol(outliner: Outliner, name: str, content: Content, symbol: Symb
         return Replaced(edited)
     if line := _python_error_line(outliner, name, text, edited.text) or change.new_error_line():
         return Replaced(edited, f"This change leaves a syntax error at or after line {line}.")
-    if moved := change.displaced():
+    if moved := change.escaped() or change.renamed():
         return Replaced(edited, f"This change moves {_shown(moved)} to another scope. Check indentation and brackets.")
     return Replaced(edited)
 
@@ -111,6 +111,7 @@ class _Change:
         # A removal also takes a comma or a line end, so the stretch that changed may be wider than the symbol.
         self._start = min(symbol.start, common_prefix(old, new))
         self._end = max(symbol.end, self._start - self._growth)
+        self._outside = [each for each in before if each.end <= symbol.start or symbol.end <= each.start]
         self._parents = [each for each in before if each.start <= symbol.start and symbol.end <= each.end]
         del self._parents[self._parents.index(symbol) :]
         self._written = [
@@ -124,18 +125,25 @@ class _Change:
             errors = [each for each in errors if each.start < self._end + self._growth and each.end > self._start]
         return next((each for each in errors if each.end >= self._start), errors[0]).line if errors else 0
 
-    def displaced(self) -> Symbol | None:
-        """A symbol outside the change that has another name or extent now, or a new one outside the old parent."""
+    def escaped(self) -> Symbol | None:
+        """A symbol of the new text that lies outside the old one's parent."""
         parent = _INDEX.sub("[]", self._parents[-1].name) if self._parents else ""
         if _INDEX.sub("[]", self._symbol.name).startswith((f"{parent}.", f"{parent}[")) and parent:
             for each in self._written:
                 name = _INDEX.sub("[]", each.name)
                 if name != parent and not name.startswith((f"{parent}.", f"{parent}[")):
                     return each
+        return None
+
+    def renamed(self) -> Symbol | None:
+        """A symbol outside the change whose name is gone."""
+        names = set(self._after.names)
+        return next((each for each in self._outside if each.name not in names), None)
+
+    def _altered(self) -> Symbol | None:
+        """A key outside the change that has another path or extent now."""
         now = {(each.end, _INDEX.sub("[]", each.name)): each for each in self._after}
-        for each in self._before:
-            if self._symbol.start < each.end and each.start < self._symbol.end:
-                continue
+        for each in self._outside:
             shift = self._growth if each.start >= self._symbol.end else 0
             found = now.get((each.end + shift, _INDEX.sub("[]", each.name)))
             # Items are numbered anew when one goes, but a TOML table under that item must not pass to another.
@@ -146,7 +154,7 @@ class _Change:
     def check_keys(self, *, has_key: bool) -> None:
         if line := self.new_error_line():
             raise _would_break("The result does not parse.", line)
-        if moved := self.displaced():
-            raise _would_break(f"That would move or change {_shown(moved)}.", moved.first_line)
+        if moved := self.escaped() or self._altered():
+            raise _would_break(f"That would move or change {_shown(moved)}.", self._symbol.first_line)
         if has_key and not self._written:
             raise _would_break("The new text has no key.", self._symbol.first_line)

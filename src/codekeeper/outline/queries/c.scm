@@ -15,6 +15,8 @@
   (enum_specifier name: (_) @name body: (_))
 ] @definition @semicolon
 
+(linkage_specification body: [(declaration) (function_definition)] @wrapped) @wrapper
+
 ; In `typedef struct node {…} node;` one name is enough.
 (type_definition type: (_ name: (_) @_tag) @ignored declarator: (_) @_alias (#eq? @_tag @_alias))
 ; In a body, `Lock lock(mutex);` only looks like a prototype.
