@@ -54,6 +54,8 @@ class World:
             "repo_path": "guide.md",
             "query": "needle",
             "section": "Title",
+            "key": "status",
+            "value": "1",
             "version": 1,
             "lines": [1, 1],
             "name": "new",

@@ -24,6 +24,7 @@ Remedy = Literal[
     "restore_note",
     "retry",
     "save_over",
+    "set_value",
     "upload",
 ]
 

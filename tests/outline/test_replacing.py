@@ -28,8 +28,8 @@ def outliner():
 def replaced(outliner, name, text, symbol, new):
     content = Content(text)
     found = find_symbol(outliner.symbols(name, text, content.sha256), symbol)
-    edited, warning = replace_symbol(outliner, name, content, found, new)
-    return edited.text, warning
+    edited = replace_symbol(outliner, name, content, found, new)
+    return edited.text, edited.warning
 
 
 @pytest.mark.parametrize(("bom", "line_end"), [("", "\n"), ("\ufeff", "\r\n")], ids=["plain", "windows"])
@@ -128,15 +128,15 @@ def check_symbols(outliner, name, text, chance, most):
     content, outcomes = Content(text), []
     symbols, parsed = outliner.symbols(name, text, content.sha256), parses(text)
     for symbol in chance.sample(list(symbols), min(len(symbols), most)):
-        assert replace_symbol(outliner, name, content, symbol, text[symbol.start : symbol.end]).edited.text == text
+        assert replace_symbol(outliner, name, content, symbol, text[symbol.start : symbol.end]).text == text
         try:
-            edited, warning = replace_symbol(outliner, name, content, symbol, "")
+            edited = replace_symbol(outliner, name, content, symbol, "")
         except Refusal as refusal:
             outcomes.append((refusal.code, symbol, refusal.hint))
             continue
         assert len(edited.text) <= len(text) - (symbol.end - symbol.start), (name, symbol)
-        assert warning or not parsed or parses(edited.text), (name, symbol)
-        outcomes.append(("warned" if warning else "removed", symbol, warning))
+        assert edited.warning or not parsed or parses(edited.text), (name, symbol)
+        outcomes.append(("warned" if edited.warning else "removed", symbol, edited.warning))
     return outcomes
 
 

@@ -289,24 +289,6 @@ class TestReplacePart:
         agent.ok("replace_part", file_name=name, content=content, expected_content_sha256=sha, **address)
         assert agent.text(name) == result
 
-    @pytest.mark.parametrize(
-        ("text", "content", "result", "is_told"),
-        [
-            ('{"a":1 ,"b":2}', "", '{ ,"b":2}', True),
-            ('{"b":2,\n  "a":1\n}', "", '{"b":2,\n}', True),
-            ('{"a":1}', "", "{}", False),
-            ('{"a":1,"b":2}', '"a":3', '{"a":3,"b":2}', False),
-        ],
-    )
-    def test_a_comma_that_a_removal_leaves_is_pointed_out(self, agent, text, content, result, is_told):
-        guard = {"file_name": "a.json", "expected_content_sha256": agent.save("a.json", text)["content_sha256"]}
-        answer = agent.ok("replace_part", symbol="a", content=content, **guard)
-        assert (agent.text("a.json"), "comma" in answer.get("hint", "")) == (result, is_told)
-
-    def test_removed_lines_bring_no_word_of_commas(self, agent):
-        guard = {"file_name": "a", "expected_content_sha256": agent.save("a", "x,\ny,\nz")["content_sha256"]}
-        assert "hint" not in agent.ok("replace_part", lines=[2, 2], content="", **guard)
-
     def test_it_needs_the_hash_and_refuses_an_address_as_the_read_does(self, agent, refused):
         guarded = {
             "file_name": "a.md",

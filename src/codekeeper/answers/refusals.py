@@ -33,6 +33,7 @@ REMEDIES: dict[Remedy, str] = {
     "restore_note": "codekeeper_restore_note brings it back.",
     "retry": "A write may or may not have been made: send it again with the same request_id, or read first.",
     "save_over": "Choose another; or read that file, then edit it or save over it with expected_content_sha256.",
+    "set_value": "To set only a value, use codekeeper_set_value.",
     "upload": "PUT the text to /api/agent/upload.",
 }
 

@@ -33,17 +33,21 @@ def leading_lines(text: str, room: int) -> str:
 
 def saved_answer(saved: Saved, **facts: Any) -> Json:
     """That of a write to a file's text."""
-    merged = {"merged": True} if saved.merged else {}
+    remarks = ({"merged": True} if saved.merged else {}) | warning_of(saved)
     if saved.diff is not None:
-        return {"ok": True, "dry_run": True, "diff": saved.diff} | merged
+        return {"ok": True, "dry_run": True, "diff": saved.diff} | remarks
     unchanged = {} if saved.changed_text else {"unchanged": True}
-    return {"ok": True} | facts | merged | unchanged | {"file": file_meta(saved.file)}
+    return {"ok": True} | facts | remarks | unchanged | {"file": file_meta(saved.file)}
+
+
+def warning_of(saved: Saved) -> Json:
+    return {"warning": saved.warning} if saved.warning else {}
 
 
 def moved_answer(saved: Saved, restored_version: int | None = None) -> Json:
     """That of a rename, a deletion or a restore."""
     restored = {} if restored_version is None else {"restored_version": restored_version}
-    return {"ok": True} | restored | {"file": file_meta(saved.file)}
+    return {"ok": True} | restored | warning_of(saved) | {"file": file_meta(saved.file)}
 
 
 def _smaller(answer: Json) -> Iterator[Json]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from codekeeper.answers.files import file_meta
+from codekeeper.answers.writes import warning_of
 from codekeeper.cli.console import (
     JsonOption,
     UserOption,
@@ -14,6 +15,7 @@ from codekeeper.cli.console import (
     print_table,
     say,
     standard_input,
+    warn,
     write,
 )
 from codekeeper.core import edits, files
@@ -86,9 +88,11 @@ def put(
         saved = edits.put(actor, name, data, encoding, guard, labels)
     file, before = saved.file, saved.before
     if as_json:
-        print_json({"ok": True, "created": before is None, "file": file_meta(file)})
+        print_json({"ok": True, "created": before is None, "file": file_meta(file)} | warning_of(saved))
     else:
         say(f"{'Unchanged' if file == before else 'Saved'}: {file.name}, version {file.version}.")
+        if saved.warning:
+            warn(saved.warning)
 
 
 def _read(source: str) -> bytes:

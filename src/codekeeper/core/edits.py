@@ -2,25 +2,31 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from codekeeper import limits
 from codekeeper.core.access import Actor, writing
 from codekeeper.core.files import NO_LABELS, Labels, current, require_version
 from codekeeper.core.plans import Plan, Saved, replace_with, write_files
 from codekeeper.core.writes import UNGUARDED, Guard
+from codekeeper.outline import Symbol
+from codekeeper.outline.replacing import replace_symbol
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File, find_trashed
 from codekeeper.store.content.requests import find_upload, insert_upload, spend_upload
 from codekeeper.store.content.sources import encoding_of
 from codekeeper.text.content import Content
+from codekeeper.text.data import values
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.text.edit import replace as texts
 from codekeeper.text.edit.replace import Edited, Pair
 from codekeeper.text.names import as_id
+from codekeeper.text.oddities import accidental_heading
+from codekeeper.text.spans import Span
 
 # Finds a part of a file's version: where it starts and ends.
-Locate = Callable[[File, Content], tuple[int, int]]
+Locate = Callable[[File, Content], Span]
 
 
 @dataclass(frozen=True)
@@ -115,17 +121,54 @@ def append(
     def fill(plan: Plan) -> None:
         nonlocal added
         added, file = _spent(actor, plan, text), plan.get(name)
-        plan.revise(file, lambda old: texts.append(old.text, added, at=within(file, old)[1] if within else None), guard)
+
+        def edited(old: Content) -> Edited:
+            at = within(file, old)[1] if within else None
+            return _with_heading_check(file, old, texts.append(old.text, added, at=at))
+
+        plan.revise(file, edited, guard)
 
     return _write(actor, name, fill), len(added)
 
 
-def replace_part(actor: Actor, name: str, locate: Locate, text: str, guard: Guard, *, dry_run: bool = False) -> Saved:
+def replace_part(
+    actor: Actor,
+    name: str,
+    locate: Callable[[File, Content], Span | Symbol],
+    text: str,
+    guard: Guard,
+    *,
+    dry_run: bool = False,
+) -> Saved:
+    """Replaces a stretch of text, or a symbol of the file's outline, whose syntax is then checked."""
+
+    def edited(file: File, old: Content) -> Edited:
+        part = locate(file, old)
+        if isinstance(part, Symbol):
+            return replace_symbol(actor.runtime.outliner, file.name, old, part, text)
+        return _with_heading_check(file, old, texts.replace_span(old.text, *part, text))
+
     def fill(plan: Plan) -> None:
         file = _with_text(plan.get(name))
-        plan.revise(file, lambda old: texts.replace_span(old.text, *locate(file, old), text), guard)
+        plan.revise(file, partial(edited, file), guard)
 
     return _write(actor, name, fill, dry_run=dry_run)
+
+
+def set_value(actor: Actor, name: str, key: str, value: str | None, guard: Guard) -> tuple[Saved, str | None]:
+    """Sets a key to a value in JSON text, or with None removes it. Also returns the old value, if it is short."""
+    previous = None
+
+    def edited(file: File, old: Content) -> Edited:
+        nonlocal previous
+        text, previous = values.set_value(file.name, old.text, key, value)
+        return Edited(text, 1, [])
+
+    def fill(plan: Plan) -> None:
+        file = plan.get(name)
+        plan.revise(file, partial(edited, file), guard)
+
+    return _write(actor, name, fill), previous
 
 
 def describe(actor: Actor, file: str | File, labels: Labels, new_name: str | None = None) -> Saved:
@@ -196,6 +239,10 @@ def _apply_pairs(plan: Plan, name: str, pairs: Pair | Sequence[Pair], guard: Gua
         return texts.apply_pair(old.text, pairs) if isinstance(pairs, Pair) else texts.apply_pairs(old.text, pairs)
 
     plan.revise(_with_text(plan.get(name)), edited, guard)
+
+
+def _with_heading_check(file: File, old: Content, edited: Edited) -> Edited:
+    return replace(edited, warning=accidental_heading(file.name, old.text, edited.text))
 
 
 def _with_text(file: File) -> File:

@@ -19,6 +19,7 @@ from codekeeper.store.content.notes import Anchor, anchors_of, move_anchors
 from codekeeper.store.content.versions import Packed, Version, add_version, latest_with_hash, pack_version
 from codekeeper.store.database import Reader, Stale, Writer
 from codekeeper.text.content import Content, file_content
+from codekeeper.text.data.syntax import syntax_warning
 from codekeeper.text.edit.diff import changed_lines, unified_diff
 from codekeeper.text.edit.follow import Follower, follow_lines
 from codekeeper.text.edit.merge import merge
@@ -45,6 +46,8 @@ class Saved:
     merged: bool = False
     # Only of a dry run, which stores nothing.
     diff: str | None = None
+    # Harm that the change may have done, such as breaking a data file's syntax.
+    warning: str | None = None
 
     @property
     def changed_text(self) -> bool:
@@ -142,7 +145,8 @@ class Plan:
         self._weigh(len(edited.text))
         after = file_content(edited.text)
         diff = self._diff(file.name, before.text, after.text)
-        facts = Saved(file, file, edited.replacements, edited.changed_lines, merged, diff)
+        warning = syntax_warning(file.name, before.text, after.text) or edited.warning
+        facts = Saved(file, file, edited.replacements, edited.changed_lines, merged, diff, warning)
         if after.sha256 == file.sha256 or self._dry_run:
             return self._update(facts, "described", _new_labels(file, labels, file.version))
         follow = self._follower(file, before, after, edited)
@@ -223,7 +227,7 @@ class Plan:
         merged = merge(original.text, file_content(edited.text).text, newest.text)
         if merged is None:
             raise self._conflict(file, guard, overlapping=True)
-        return Edited(merged, edited.replacements, changed_lines(newest.text, merged)), True
+        return replace(edited, text=merged, changed_lines=changed_lines(newest.text, merged)), True
 
     def _conflict(self, file: File, guard: Guard, *, overlapping: bool = False) -> Refusal:
         return conflict(self.reader, file, guard, lambda base: self.text(base or file).text, overlapping=overlapping)

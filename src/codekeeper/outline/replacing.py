@@ -1,8 +1,7 @@
 """Replaces or removes a symbol, and checks that the rest of the file still reads as it did."""
 
-import hashlib
 import re
-from typing import NamedTuple
+from dataclasses import replace
 
 from codekeeper.outline.languages import language_of
 from codekeeper.outline.outliner import Outliner
@@ -18,39 +17,35 @@ _SPACE = re.compile(r"\s*+")
 _INDEX = re.compile(r"\[[0-9]+\]")
 _SHARES_DECLARATION = ("javascript", "typescript", "tsx", "html")
 _NAME_CHARS = 100
-_WHOLE_ENTRY = "Send the key with its value, indented as it was read. To set only a value, use codekeeper_set_value."
 
 
-class Replaced(NamedTuple):
-    edited: Edited
-    warning: str | None = None
-
-
-def replace_symbol(outliner: Outliner, name: str, content: Content, symbol: Symbol, new: str) -> Replaced:
+def replace_symbol(outliner: Outliner, name: str, content: Content, symbol: Symbol, new: str) -> Edited:
     """Damage to a data file is refused. In code it is a warning, since a change may take several steps."""
     text = content.text
     if new == text[symbol.start : symbol.end]:
-        return Replaced(Edited(text, 0, []))
+        return Edited(text, 0, [])
     before = outliner.symbols(name, text, content.sha256)
     _check_span(text, before, symbol)
     edited = replace_span(text, symbol.start, symbol.end, new) if new else _removed(name, text, symbol)
     if fault := new_fault(name, text, edited.text):
         raise _would_break(f"The result is invalid {fault}.", fault.line)
     try:
-        after = outliner.symbols(name, edited.text, hashlib.sha256(edited.text.encode()).hexdigest())
+        after = outliner.symbols(name, edited.text, Content(edited.text).sha256)
     except Refusal as refusal:
         if format_of(name):
             raise
-        return Replaced(edited, f"The result's syntax was not checked: {refusal.details['reason']}.")
+        return replace(edited, warning=f"The result's syntax was not checked: {refusal.details['reason']}.")
     change = _Change(text, edited.text, before, after, symbol)
     if format_of(name):
         change.check_keys(has_key=not symbol.name.endswith("]") and bool(new[tree.after_gap(new, 0) :]))
-        return Replaced(edited)
+        return edited
     if line := _python_error_line(outliner, name, text, edited.text) or change.new_error_line():
-        return Replaced(edited, f"This change leaves a syntax error at or after line {line}.")
+        return replace(edited, warning=f"This change leaves a syntax error at or after line {line}.")
     if moved := change.escaped() or change.renamed():
-        return Replaced(edited, f"This change moves {_shown(moved)} to another scope. Check indentation and brackets.")
-    return Replaced(edited)
+        return replace(
+            edited, warning=f"This change moves {_shown(moved)} to another scope. Check indentation and brackets."
+        )
+    return edited
 
 
 def _check_span(text: str, table: SymbolTable, symbol: Symbol) -> None:
@@ -75,9 +70,8 @@ def _removed(name: str, text: str, symbol: Symbol) -> Edited:
     preceding = len(code[:start].rstrip()) - 1
     # Elsewhere a comma before a symbol is the end of some other statement, or of a comment.
     is_last = code.startswith(("}", "]"), following) if format_of(name) else language.name in _SHARES_DECLARATION
-    is_spare = is_last and code[preceding : preceding + 1] == "," and not _may_be_comment(code, preceding, start)
-    if language.name == "json":
-        is_spare = is_last and code[preceding] == ","
+    is_spare = is_last and code[preceding : preceding + 1] == ","
+    is_spare &= language.name == "json" or not _may_be_comment(code, preceding, start)
     if is_spare or code.startswith(",", following):
         return changed_to(text, tree.cut_member(text, start, symbol.end, preceding if is_spare else None))
     return replace_span(text, symbol.start, symbol.end, "")
@@ -95,7 +89,9 @@ def _python_error_line(outliner: Outliner, name: str, before: str, after: str) -
 
 
 def _would_break(cause: str, line: int) -> Refusal:
-    return Refusal("would_break_syntax", f"{cause} {_WHOLE_ENTRY}", line=line)
+    return Refusal(
+        "would_break_syntax", f"{cause} Send the key with its value, indented as it was read.", "set_value", line=line
+    )
 
 
 def _shown(symbol: Symbol) -> str:

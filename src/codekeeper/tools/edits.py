@@ -18,9 +18,10 @@ from codekeeper.core import edits, files
 from codekeeper.core.files import Labels
 from codekeeper.core.records import File
 from codekeeper.core.writes import Guard
+from codekeeper.outline import Symbol, has_outline
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
-from codekeeper.text.edit.replace import Pair, is_beside_comma
+from codekeeper.text.edit.replace import Pair
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import (
     Arguments,
@@ -166,7 +167,11 @@ def edit_files(call: Call, args: EditFiles) -> Json:
             entries.append(
                 edits.FileEdits(entry.file_name, _pairs(entry.edits), Guard.parse(entry.expected_content_sha256))
             )
-    return {"ok": True, "files": [file_meta(saved.file) for saved in edits.edit_many(call.actor, entries)]}
+    written = edits.edit_many(call.actor, entries)
+    warnings = " ".join(f"files[{index}]: {saved.warning}" for index, saved in enumerate(written) if saved.warning)
+    return {"ok": True, "files": [file_meta(saved.file) for saved in written]} | (
+        {"warning": warnings} if warnings else {}
+    )
 
 
 class AppendFile(GuardedArguments):
@@ -211,16 +216,30 @@ def replace_part(call: Call, args: ReplacePart) -> Json:
     address = args.address()
     if args.expected_content_sha256 is None:
         raise Refusal("hash_required", "Send expected_content_sha256: the part may have moved since you read it.")
-    advice: Json = {}
 
-    def locate(file: File, content: Content) -> tuple[int, int]:
-        span = _span(call, address, file, content)
-        if args.symbol and not args.content and is_beside_comma(content.text, *span):
-            advice["hint"] = "The comma beside the part is kept. If it is spare, remove it with codekeeper_edit_file."
-        return span
+    def locate(file: File, content: Content) -> tuple[int, int] | Symbol:
+        if isinstance(address, OneSymbol) and has_outline(file.name):
+            return address.find(file_document(file, content, call.actor.runtime.outliner), call.request)
+        return _span(call, address, file, content)
 
     saved = edits.replace_part(call.actor, args.file_name, locate, args.content, args.guard(), dry_run=args.dry_run)
-    return saved_answer(saved, changed_lines=saved.changed_lines) | advice
+    return saved_answer(saved, changed_lines=saved.changed_lines)
+
+
+class SetValue(GuardedArguments):
+    file_name: str
+    key: Title = Field(description="As in the outline: a.b[0].c")
+    value: str | None = Field(None, description="JSON text")
+    remove: bool = False
+
+
+@tool.writes("files")
+def set_value(call: Call, args: SetValue) -> Json:
+    """Set, add or remove one key of JSON, YAML, TOML or Markdown front matter. Comments and layout stay."""
+    if args.remove == (args.value is not None):
+        raise Refusal("value_or_remove", "Send either value, as JSON text in a string, or remove=true.")
+    saved, previous = edits.set_value(call.actor, args.file_name, args.key, args.value, args.guard())
+    return saved_answer(saved) if previous is None else saved_answer(saved, previous=previous)
 
 
 def _text_or_upload(field: str, text: str, upload_id: str | None) -> str | edits.Upload:

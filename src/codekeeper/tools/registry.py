@@ -31,9 +31,9 @@ _READING = {
 }
 _WRITING = (
     "Never send a whole file to change a part: use edit_file, multi_edit_file (several places, one version), "
-    "replace_part or append_file. Pass the content_sha256 that you read as expected_content_sha256, so that another "
-    "writer's work is not overwritten; on_conflict=merge joins changes that do not overlap. With a request_id, a retry "
-    "is never applied twice. restore_file brings back an earlier text or a deleted file."
+    "set_value, replace_part or append_file. Pass the content_sha256 that you read as expected_content_sha256, so that "
+    "another writer's work is not overwritten; on_conflict=merge joins changes that do not overlap. With a request_id, "
+    "a retry is never applied twice. restore_file brings back an earlier text or a deleted file."
 )
 
 

@@ -61,12 +61,12 @@ class OneSymbol:
     offset: int = 0
 
     def span(self, document: Document, request: Request) -> tuple[int, int]:
-        symbol = self._find(document, request)
+        symbol = self.find(document, request)
         return symbol.start, symbol.end
 
     def read(self, document: Document, request: Request) -> Json:
         try:
-            symbol = self._find(document, request)
+            symbol = self.find(document, request)
         except Refusal as refusal:
             return _no_outline(document, request, refusal)
         excerpt = Excerpt(document.content.text, symbol.start, symbol.end, resumed_offset(request, self.offset))
@@ -79,7 +79,7 @@ class OneSymbol:
 
         return document.wrap(request.budget, render)
 
-    def _find(self, document: Document, request: Request) -> Symbol:
+    def find(self, document: Document, request: Request) -> Symbol:
         try:
             if has_sections(document.name):
                 return _heading(document.sections[find_section(document.sections, self.name)])

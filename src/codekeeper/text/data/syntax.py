@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from codekeeper.limits import MIB
 from codekeeper.text.data.tree import Malformed
+from codekeeper.text.spans import utf8_size
 
 Format = Literal["JSON", "YAML", "TOML"]
 
@@ -47,7 +48,12 @@ def new_fault(name: str, before: str, after: str) -> Fault | None:
     A file is held to the standard that it met: strict JSON may not gain a trailing comma, nor YAML a repeated key.
     """
     form = format_of(name)
-    if form is None or max(len(before), len(after)) > CHECKED_BYTES or not before.strip():
+    if (
+        form is None
+        or max(utf8_size(before), utf8_size(after)) > CHECKED_BYTES
+        or before == after
+        or not before.strip()
+    ):
         return None
     is_lenient = form == "TOML" or _ALLOWS_COMMENTS.search(name.lower())
     for strict in (False,) if is_lenient else (True, False):

@@ -47,6 +47,7 @@ class Edited:
     changed_lines: list[LineRange]
     # What was done, each on the result of the last. Empty where only the two texts are known.
     steps: Sequence[Pair | Splice] = field(default=(), compare=False)
+    warning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -132,10 +133,6 @@ def replace_span(text: str, start: int, end: int, content: str, limit: SizeLimit
 def changed_to(text: str, result: str, limit: SizeLimit = FILE_LIMIT) -> Edited:
     """The edit that turns `text` into `result`, which differs from it in one place."""
     return _splice(text, 0, len(text), result, limit)
-
-
-def is_beside_comma(text: str, start: int, end: int) -> bool:
-    return text[:start].rstrip().endswith(",") or text[end:].lstrip().startswith(",")
 
 
 def _line_end(text: str) -> str:

@@ -102,6 +102,7 @@ def save(visit: Visit, form: Form) -> Response:
     outcome = (
         f"Saved as version {saved.file.version}{merged}." if saved.changed_text else "There was no change to save."
     )
+    outcome = f"{outcome} {saved.warning or ''}".rstrip()
     return visit.redirect(file_url(file) + (f"?page={draft.page}" if draft.pages > 1 else ""), outcome)
 
 
