@@ -92,8 +92,10 @@ def test_replace_part_changes_nothing_with_what_was_read_and_nothing_outside_wit
     guarded = {"file_name": name, "expected_content_sha256": file["content_sha256"], **address}
     assert agent.ok("replace_part", **guarded, content=part)["file"] == file
 
-    agent.ok("replace_part", **guarded, content="§")
-    before, after = agent.text(name).split("§")
+    # A key has to stay a key.
+    new = f"{part}§" if suffix == ".yaml" and "symbol" in address else "§"
+    agent.ok("replace_part", **guarded, content=new)
+    before, after = agent.text(name).split(new)
     assert text.startswith(before + part)
     assert after.endswith(rest := text[len(before + part) :])
     assert after.removesuffix(rest).strip("\r\n") == ""

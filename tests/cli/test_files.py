@@ -28,6 +28,13 @@ def test_put_reads_a_file_in_the_encoding_given(cli, tmp_path):
     assert (file["code"], file["tags"], file["description"]) == ("שלום", ["old"], "A greeting")
 
 
+def test_put_warns_when_it_breaks_a_data_file(cli):
+    cli.put("a.toml", "a = 1\n")
+    assert "invalid TOML at line 1" in cli.run("put", "a.toml", input="a =\n").stderr
+    cli.put("a.toml", "a = 1\n")
+    assert "invalid TOML at line 1" in cli.json("put", "a.toml", input="a =\n")["warning"]
+
+
 def test_put_with_a_stale_hash_is_refused_or_merged(cli):
     read = cli.put("a.txt", "1\n2\n3\n4\n5\n")["content_sha256"]
     cli.put("a.txt", "one\n2\n3\n4\n5\n", "--expect", read)

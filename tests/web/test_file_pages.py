@@ -24,6 +24,12 @@ def test_a_long_file_is_edited_a_page_at_a_time(agent, visitor):
     assert person.get(f"{path}/download").content == text.replace("line 1500\r", "edited\r").encode()
 
 
+def test_the_editor_says_when_a_save_broke_a_data_file(agent, visitor):
+    path, person = path_of(agent.save("a.toml", "a = 1\n")), visitor()
+    answer = person.http.post(f"{path}/edit", data=person.form(f"{path}/edit") | {"text": "a ="}, follow_redirects=True)
+    assert "Saved as version 2. This change makes the file invalid TOML at line 1" in answer.text
+
+
 def test_an_upload_stores_all_of_its_files_or_none(agent, visitor):
     person, files = visitor(), [("files", ("a.txt", b"a\r\n")), ("files", ("b.txt", "שלום".encode("cp1255")))]
     refused = person.post("/files/upload", files=files)

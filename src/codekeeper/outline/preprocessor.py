@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
 
-from codekeeper.outline import names
+from codekeeper.outline import bounds, names
 from codekeeper.outline.spans import Range, Role, Span, View, blanked, closing_brackets
 
 _COMMENT = rb"//(?:\\\r?\n|.)*+|/\*(?s:.*?)(?:\*/|\Z)"
@@ -106,6 +106,8 @@ _STANDALONE = re.compile(rb"BEGIN|END|PUSH|POP|DECL[AS]|DEFINE|DISA[BL]|DIAG|WAR
 
 def hide_macros(view: View) -> View:
     """Hides the names in capitals that stand where C has no room for a name: `API int f(void) NOTHROW;`."""
+    if len(view.text) > bounds.MACRO_BYTES:
+        return view
     macros = _Macros(view.code)
     hidden = list(macros.misplaced())
     return replace(view, text=blanked(view.text, hidden), attributes=[at for at in hidden if macros.is_attribute(*at)])
