@@ -186,9 +186,13 @@ class _Editor:
         text = tree.cut(self._text, member.start, member.value.end)
         if len(node.members) == 1:
             # Nothing at all would be null.
-            place = self._after_indicator(holder[1]) if holder else len(text)
             empty = "[]" if isinstance(member.key, int) else "{}"
-            return tree.splice(text, place, place, f" {empty}") if holder else text
+            if holder:
+                place = self._after_indicator(holder[1])
+                return tree.splice(text, place, place, f" {empty}")
+            # Blank front matter is still front matter, but with only a comment in it, that would be a heading.
+            is_blank = empty == "{}" and not text.strip()
+            return text if is_blank else tree.splice(self._text, member.start, member.value.end, empty)
         following = node.members[1].start
         if member is node.members[0] and not self._text[member.value.end : following].strip():
             return self._text[: member.start] + self._text[following:]
