@@ -8,13 +8,14 @@ import subprocess
 import time
 import unicodedata
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from codekeeper.refusal import Refusal
-from codekeeper.search import Corpus, Selection
+from codekeeper.search import Corpus, Selection, pack
 from codekeeper.search.selection import Layout
 from codekeeper.text.match.query import Matcher
 
@@ -171,9 +172,11 @@ def regrow_with_other_text(path):
     search(Selection(Corpus(path.parent), others.keys(*padded(12, name=b"needle "))), others)
 
 
+@pytest.mark.parametrize("mapped", [True, False])
 @pytest.mark.parametrize("reopen", [False, True])
 @pytest.mark.parametrize("damage", [delete, empty, cut, zero_the_tail, add_a_torn_batch, regrow_with_other_text])
-def test_a_damaged_corpus_still_gives_right_answers(folder, corpus, blobs, damage, reopen):
+def test_a_damaged_corpus_still_gives_right_answers(folder, corpus, blobs, damage, reopen, mapped, monkeypatch):
+    monkeypatch.setattr(pack, "MAPPED", mapped)
     keys = blobs.keys(*padded(10))
     selection = Selection(corpus, keys[:9])
     search(selection, blobs)
@@ -277,7 +280,7 @@ def test_results_equal_git_greps(tmp_path, corpus, blobs):
         assert search(selection, blobs, query, regex=regex, case_sensitive=exact) == expected, query
 
 
-WORDY = st.text("ab ß_S.é\u0301İ\u212aש\u05c1", min_size=1, max_size=5)
+WORDY = st.text('ab ß_S.é\u0301İ\u212aש\u05c1״"', min_size=1, max_size=5)
 SPELLINGS = st.sampled_from([str, str.upper, str.casefold, lambda text: unicodedata.normalize("NFD", text)])
 
 
@@ -296,16 +299,70 @@ def test_a_vocabulary_never_hides_a_match(tmp_path_factory, parts, spell, regex,
 def test_text_is_not_read_for_a_word_that_it_lacks(corpus, blobs):
     keys = blobs.keys(b"hay stack\n" * 30_000, b"hay, Needles\n" * 30_000)
     Selection(corpus, keys).scan(Matcher("hay"), blobs, soon())
-    pack = corpus.current()
-    layout = Layout.of([pack.blobs[key] for key in keys], pack)
+    file = corpus.current()
+    layout = Layout.of([file.blobs[key] for key in keys], file)
 
     def read_for(query, **options):
-        return [run.indexes for run in layout.candidates(Matcher(query, **options).pattern, pack.view)]
+        return [run.indexes for run in layout.candidates(Matcher(query, **options).pattern, file.view)]
 
     assert (read_for("y, NEEDLE"), read_for("straw"), read_for(", ")) == ([[1]], [], [[0], [1]])
     assert (read_for(r"(straw|stack)\d*", regex=True), read_for(r"\d+", regex=True)) == ([[0]], [[0], [1]])
 
 
-def test_a_decomposed_word_is_found_composed_by_a_literal_and_as_it_is_by_a_regex(corpus, blobs):
-    selection = Selection(corpus, blobs.keys("cafe\u0301\n".encode() * 20))
-    assert len(search(selection, blobs, "caf\u00e9")) == len(search(selection, blobs, "cafe.", regex=True)) == 20
+@pytest.mark.parametrize(
+    ("text", "query", "options"),
+    [
+        ("cafe\u0301", "café", {}),
+        ("cafe\u0301", "café$", {"regex": True}),
+        ("cafe\u0301", r"cafe\pM", {"regex": True}),
+        ("שָׁלוֹם", "שלום", {}),
+        ("שָׁלוֹם", "שָׁלוֹם", {"case_sensitive": True}),
+        ("שלום", "שָׁלוֹם", {"whole_word": True}),
+        ("דו״ח", 'דו"ח', {}),
+        ('דו"ח', "דו״ח", {}),
+        (r"\u05e9\u05b8\u05dd e\u0301", "שם é", {"in_escapes": True}),
+        (r"\u05e9\u05dd", r"\u05e9", {}),
+    ],
+)
+def test_the_vocabulary_lets_every_spelling_through(corpus, blobs, text, query, options):
+    selection = Selection(corpus, blobs.keys(b"hay\n" * 20, f"{text}\n".encode() * 20))
+    assert len(search(selection, blobs, query, **options)) == 20
+
+
+def test_a_corpus_of_the_format_before_is_built_anew(folder, blobs, monkeypatch):
+    keys = blobs.keys("שָׁלוֹם".encode())
+    with monkeypatch.context() as earlier:
+        earlier.setattr(pack, "FORMAT", 2)
+        search(Selection(Corpus(folder), keys), blobs)
+    assert search(Selection(Corpus(folder), keys), blobs, "שלום") == [(0, 1)]
+    assert blobs.loaded == keys * 2
+
+
+def test_a_corpus_stays_small_while_one_text_is_edited_and_searched(folder, corpus, blobs):
+    for key in blobs.keys(*padded(30, size=1_000_000)):
+        corpus.compact_if_grown([key])
+        assert search(Selection(corpus, [key]), blobs) == [(0, 2)]
+        assert (folder / "corpus").stat().st_size < 7_000_000
+
+
+def test_where_a_mapped_or_open_file_cannot_be_replaced_it_is_still_compacted_and_cleared(folder, blobs, monkeypatch):
+    def as_on_windows(change):
+        refusals = [PermissionError("a reader has it open")]
+
+        def guarded(path, *arguments, **options):
+            if folder / "corpus" in (path, *arguments):
+                assert str(folder) not in Path("/proc/self/maps").read_text()
+                if refusals:
+                    raise refusals.pop()
+            return change(path, *arguments, **options)
+
+        return guarded
+
+    monkeypatch.setattr(pack, "MAPPED", False)
+    monkeypatch.setattr(Path, "replace", as_on_windows(Path.replace))
+    monkeypatch.setattr(Path, "unlink", as_on_windows(Path.unlink))
+    keys = blobs.keys(*padded(8, size=1_000_000))
+    scan = Selection(Corpus(folder), keys).scan(Matcher("needle"), blobs, soon())
+    assert Corpus(folder).compact(keys[:1])
+    Corpus(folder).clear()
+    assert (len(list(scan.hits())), stored(folder)) == (8, b"")

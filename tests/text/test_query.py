@@ -1,3 +1,5 @@
+import random
+import subprocess
 import time
 import unicodedata
 
@@ -10,7 +12,7 @@ from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.text.match import regex_syntax
 from codekeeper.text.match.literal import FOLDS_TO_ASCII
-from codekeeper.text.match.query import Hit, Matcher
+from codekeeper.text.match.query import Hit, Matcher, Words, folded
 
 
 def lines(query, text, **options):
@@ -236,7 +238,7 @@ def test_literal_hits_equal_a_search_of_each_line(rows, query, case_sensitive):
 
 
 SYNTAX = (
-    r". ^ $ | * + ? *? {0} {2} {,1} (a|b) (?:ab) (?P<n>s) (?i) [^a] []a] [[:alpha:]] \w \b \x61 \141 \pL \Qa*\E \Q\E"
+    r". ^ $ | * + ? *? {0} {2} {,1} (a|b) (?:ab) (?P<n>s) (?i) [^a] []a] [[:alpha:]] {01} \x61 \141 \pL \Qa*\E \Q\E"
 )
 patterns = st.lists(st.sampled_from(PIECES + SYNTAX.split()), min_size=1, max_size=5).map("".join)
 
@@ -250,10 +252,98 @@ def test_regex_hits_equal_re2_on_each_line(rows, pattern, case_sensitive):
     options = re2.Options()
     options.case_sensitive, options.log_errors = case_sensitive, False
     try:
-        oracle = re2.compile(pattern, options)
+        oracle = re2.compile(unicodedata.normalize("NFC", pattern), options)
     except re2.error:
         assert refusal(pattern, regex=True).code == "invalid_pattern"
         return
-    expected = [bool(oracle.search(row)) for row in rows] * 25
-    found = lines(pattern, "\n".join(rows * 25) + "\n", regex=True, case_sensitive=case_sensitive)
-    assert found == [number for number, matches in enumerate(expected, 1) if matches]
+    expected = [bool(oracle.search(unicodedata.normalize("NFC", row))) for row in rows] * 25
+    # The second form means the same, and has lines beyond ASCII matched in frames.
+    for form in (pattern, rf"(?:\b|\B){pattern}" if pattern[0] not in "*+?{(\\" else pattern):
+        found = lines(form, "\n".join(rows * 25) + "\n", regex=True, case_sensitive=case_sensitive)
+        assert found == [number for number, matches in enumerate(expected, 1) if matches]
+
+
+@pytest.mark.parametrize(
+    ("typed", "printed"),
+    [
+        ('דו"ח', "דו״ח"),
+        ("שלום", "שָׁלוֹם"),
+        ("ג'ירפה", "ג׳ירפה"),
+        ("בית-ספר", "בֵּית־סֵפֶר"),
+        ("ברא", "בָּרָ֣א"),
+        ("שם", "\ufb2aם"),
+    ],
+)
+@pytest.mark.parametrize("times", [1, 30])
+def test_hebrew_points_and_punctuation_count_only_when_case_does(typed, printed, times):
+    for query, text in [(typed, printed), (printed, typed)]:
+        assert lines(query, f"{text}\n" * times) == list(range(1, times + 1))
+        assert lines(query, f"{text}\n" * times, case_sensitive=True) == []
+    assert folded(typed) == folded(printed)
+
+
+def test_a_point_alone_finds_the_lines_that_have_it():
+    assert lines("\u05b8", "שלום\nשָׁלוֹם") == [2]
+
+
+@pytest.mark.parametrize(
+    ("query", "options", "before", "match"),
+    [
+        ("שלום", {}, "בָּרָא ״", "שָׁלוֹם"),
+        ("café", {"regex": True}, "\ufeffe\u0301 ", "cafe\u0301"),
+        (r"\büber\b", {"regex": True}, "darüber e\u0301 ", "über"),
+        ("שם", {"in_escapes": True}, r"é \ud83d\ude00 \u05d0 ", r"\u05E9\u05b5\u05dd"),
+        ("STRASSE", {"whole_word": True}, "Straßen Maß ", "strasse"),
+    ],
+)
+def test_a_span_is_in_the_characters_of_the_line_as_it_is(query, options, before, match):
+    assert Matcher(query, **options).pattern.span(f"{before}{match} x", None) == (len(before), len(before + match))
+
+
+def test_words_are_found_in_json_escapes():
+    text = rb'{"a": "\u05e9\u05dc\u05d5\u05dd \u00c9t\u00e9 \ud83d\ude00 \ud83d \u000a"}'
+    assert [matcher.count(text) for matcher in Words(r"שלום été 😀 \u05dc עולם").matchers] == [1, 1, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        (r"\büber\b", [1, 3]),
+        (r"^\w+$", [2, 4, 5]),
+        (r"\Büber", [2]),
+        (r"^[^\W\d]+$", [2, 4]),
+        (r"\bber", []),
+        (r"^\w{200}", []),
+    ],
+)
+def test_a_regex_knows_the_words_of_every_script(pattern, expected):
+    assert lines(pattern, "nur über uns\ndarüber\nu\u0308ber—\nשָׁלוֹם\nx1", regex=True) == expected
+
+
+@pytest.mark.parametrize("pattern", ["café$", "cafe\u0301$", "caf[éè]$", "caf[e\u0301]$", "^caf.$", r"caf\xe9"])
+def test_a_regex_takes_both_normal_forms_alike(pattern):
+    assert lines(pattern, "café\ncafe\u0301\ncaf", regex=True) == [1, 2]
+
+
+@pytest.mark.parametrize("pattern", [r"\x{301}", r"\p{Mn}", r"[\x{300}-\x{36f}]"])
+def test_a_regex_can_ask_for_a_combining_mark(pattern):
+    assert lines(pattern, "café\ncafe\u0301", regex=True) == [2]
+
+
+def test_words_and_whole_words_equal_ripgreps():
+    choice = random.Random(1)
+    letters = ["a", "b", "ü", "Ü", "ש", "天", "_", "1", " ", " ", ".", "—"]
+    syntax = [*letters[:6], " ", ".", r"\b", r"\b", r"\w", r"\w+", r"\W", r"[\w.]", r"[^\w ]", "(a|ש)", r"a\B"]
+    text = "".join("".join(choice.choices(letters, k=choice.randint(1, 7))) + "\n" for _ in range(300))
+    for _ in range(120):
+        regex, whole_word, exact = (choice.random() < share for share in (0.7, 0.5, 0.5))
+        query = choice.choice(letters[:8]).join(choice.choices(syntax if regex else letters, k=2))
+        flags = "-n" + "F" * (not regex) + "w" * whole_word + "i" * (not exact)
+        done = subprocess.run(["rg", flags, "-e", query], input=text.encode(), capture_output=True, timeout=20)
+        expected = [int(row.split(b":")[0]) for row in done.stdout.splitlines()]
+        assert lines(query, text, regex=regex, whole_word=whole_word, case_sensitive=exact) == expected, (flags, query)
+
+
+def test_a_whole_word_is_folded_like_any_literal():
+    assert lines("שלום", "שָׁלוֹם!\nהַשָּׁלוֹם\nשְׁלוֹמִי", whole_word=True) == [1]
+    assert lines("strasse", "Straße\r\nStraßen\r\nStraßen, Straße", whole_word=True) == [1, 3]

@@ -30,6 +30,7 @@ class Corpus:
         self._path = folder / "corpus"
         self._pack = Pack()
         self._reading = Lock()
+        self._reviewed_size = 0
 
     def current(self) -> Pack:
         """The file as it is now."""
@@ -52,21 +53,30 @@ class Corpus:
                 self._append(batch)
         return gone
 
-    def compact(self, live: Iterable[bytes]) -> bool:
+    def compact_if_grown(self, live: Iterable[bytes]) -> None:
+        """`compact`, once the file has doubled since that was last considered. Cheap enough for every search."""
+        if self.current().end >= 2 * self._reviewed_size + MIN_WASTE_BYTES:
+            # The search can do without it: another process is writing, or the disk is full.
+            with suppress(Refusal):
+                self.compact(live, wait=0)
+
+    def compact(self, live: Iterable[bytes], *, wait: float = -1) -> bool:
         """Drop every other key, if that frees a third of the file. Deciding takes one look-up for each key."""
         pack, keep = self.current(), set(live)
+        self._reviewed_size = pack.end
         sizes = {key: blob.stop - blob.start + len(key) for key, blob in pack.blobs.copy().items()}
         waste = sum(size for key, size in sizes.items() if key not in keep)
         if waste < max(sum(sizes.values()) // 3, MIN_WASTE_BYTES):
             return False
-        with _or_unavailable(), self._writing():
+        with _or_unavailable(), self._writing(wait):
             self._rewrite(keep.__contains__)
+        self._reviewed_size = self._pack.end
         return True
 
     def clear(self) -> None:
         """Remove every text from the folder. Searches fill it again with what their loaders still have."""
         with self._writing():
-            self._path.unlink(missing_ok=True)
+            _when_closed(lambda: self._path.unlink(missing_ok=True))
 
     @contextmanager
     def _writing(self, timeout: float = -1) -> Iterator[None]:
@@ -101,7 +111,7 @@ class Corpus:
                 for batch in batches(items):
                     data, seed = encode(batch, seed)
                     file.write(data)
-            new.replace(self._path)
+            _when_closed(lambda: new.replace(self._path))
         finally:
             # A copy that did not fit would hold the last room on the disk, which the store needs.
             new.unlink(missing_ok=True)
@@ -115,6 +125,16 @@ def _or_unavailable() -> Iterator[None]:
     except OSError as error:
         hint = f"The search cache could not be written ({error.strerror}). Read files directly, or try again later."
         raise Refusal("storage_unavailable", hint) from error
+
+
+def _when_closed(change: Callable[[], object]) -> None:
+    """Windows refuses to replace or delete a file for the moment that a reader has it open."""
+    for _ in range(100):
+        with suppress(PermissionError):
+            change()
+            return
+        time.sleep(0.02)
+    change()
 
 
 def _loaded(keys: Iterable[bytes], load: Loader, gone: set[bytes], deadline: float) -> Iterator[Item]:

@@ -11,6 +11,7 @@ the first batch that a crash left incomplete.
 import mmap
 import os
 import struct
+import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -20,12 +21,14 @@ from codekeeper.text.spans import Bytes
 
 BATCH_BYTES = 256 * KIB
 # The first seed. A file of another format fails its first checksum and is built anew.
-FORMAT = 2
+FORMAT = 3
 
 _CHECKSUM = struct.Struct("<Q")
 _SIZES = struct.Struct("<III")
 _ENTRY = struct.Struct("<IBB")
-_NFC, _UNTERMINATED = 1, 2
+_UNTERMINATED = 0x80  # the other flags are its spellings
+# Windows can neither replace nor delete a file that any process has mapped, so there it is read into memory.
+MAPPED = sys.platform != "win32"
 
 Item = tuple[bytes, bytes]
 
@@ -39,7 +42,7 @@ class Blob(NamedTuple):
     start: int
     end: int
     stop: int
-    nfc: bool
+    spellings: int
     words: tuple[int, int]
 
 
@@ -54,6 +57,7 @@ class Pack:
         self.checksum = FORMAT
         self._inode: tuple[int, int] | None = None
         self._last_batch = (0, FORMAT)
+        self._copy = memoryview(bytearray())
 
     @property
     def is_torn(self) -> bool:
@@ -69,11 +73,28 @@ class Pack:
         self._inode = inode
         if self.end and self._verified(*self._last_batch) != self.checksum:
             return False
-        if status.st_size > len(self.view):
+        if not MAPPED:
+            if not self._read(descriptor, status.st_size):
+                return False
+        elif status.st_size > len(self.view):
             self.view = memoryview(mmap.mmap(descriptor, status.st_size, access=mmap.ACCESS_READ))
         while (checksum := self._verified(self.end, self.checksum)) is not None:
             self._last_batch = (self.end, self.checksum)
             self.end, self.checksum = self._index(self.end), checksum
+        return True
+
+    def _read(self, descriptor: int, size: int) -> bool:
+        """Copy what was appended. False if the file has another checksum where the last batch was."""
+        known, last = len(self.view), self._last_batch[0]
+        with open(descriptor, "rb", closefd=False) as file:
+            file.seek(last)
+            if self.end and file.read(_CHECKSUM.size) != _CHECKSUM.pack(self.checksum):
+                return False
+            if size > len(self._copy):
+                self._copy = memoryview(bytearray(size + size // 4))
+                self._copy[:known] = self.view
+            file.seek(known)
+            self.view = self._copy[: known + file.readinto(self._copy[known:size])].toreadonly()
         return True
 
     def _verified(self, start: int, seed: int) -> int | None:
@@ -93,7 +114,7 @@ class Pack:
         while entry < table_end:
             size, flags, key_size = _ENTRY.unpack_from(self.view, entry)
             entry += _ENTRY.size + key_size
-            blob = Blob(start, start + size, start + size + bool(flags & _UNTERMINATED), bool(flags & _NFC), words)
+            blob = Blob(start, start + size, start + size + bool(flags & _UNTERMINATED), flags & ~_UNTERMINATED, words)
             self.blobs[bytes(self.view[entry - key_size : entry])] = blob
             start = blob.stop
         return words[1]
@@ -114,15 +135,18 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 def encode(batch: list[Item], seed: int) -> tuple[bytes, int]:
     """The bytes of a batch of valid UTF-8 texts, and the seed of the next."""
-    from codekeeper.text.match.literal import composed, is_nfc
+    from codekeeper.text.match.spelling import DECOMPOSED, ESCAPED, normalised, spellings_in
     from codekeeper.text.match.vocabulary import vocabulary
 
-    entries, texts, respelt = [], [], []
+    entries, texts = [], []
+    respelt: list[Bytes] = []
     for key, text in batch:
         texts.append(terminated(text))
-        flags = _NFC * is_nfc(text) + _UNTERMINATED * (len(texts[-1]) > len(text))
-        # A literal is matched against the composed text, and a regex against the text as it is.
-        respelt += [] if flags & _NFC else [composed(texts[-1])]
+        spellings = spellings_in(text)
+        flags = spellings | _UNTERMINATED * (len(texts[-1]) > len(text))
+        # The vocabulary holds each form in which some query sees the text.
+        forms = {spellings & DECOMPOSED, spellings & (DECOMPOSED | ESCAPED)} - {0}
+        respelt += [normalised(texts[-1], form) for form in forms]
         entries.append(_ENTRY.pack(len(text), flags, len(key)) + key)
     table, lines = b"".join(entries), b"".join(texts)
     parts = [table, lines, vocabulary(b"".join([lines, *respelt]))]

@@ -23,7 +23,7 @@ class Run:
 
     start: int
     stop: int
-    nfc: bool
+    spellings: int
     words: tuple[int, int]
     weight: int
     indexes: list[int]
@@ -46,7 +46,7 @@ class Layout:
         words, is_ruled_out = None, False
         for run in self.runs:
             if run.words != words:
-                words, is_ruled_out = run.words, pattern.clue.rules_out(view[slice(*run.words)])
+                words, is_ruled_out = run.words, pattern.required.rules_out(view[slice(*run.words)])
             if not is_ruled_out:
                 yield run
 
@@ -56,11 +56,11 @@ def _runs(blobs: list[Blob | None]) -> list[Run]:
     weights = Counter(starts)
     present = cast(list[Blob], blobs)
     runs: list[Run] = []
-    run = Run(0, 0, False, (0, 0), 0, [])
+    run = Run(0, 0, 0, (0, 0), 0, [])
     for index in sorted(range(len(blobs)), key=starts.__getitem__)[weights[0] :]:
-        start, _, stop, nfc, words = present[index]
-        if start > run.stop or nfc != run.nfc or weights[start] != run.weight:
-            run = Run(start, stop, nfc, words, weights[start], [])
+        start, _, stop, spellings, words = present[index]
+        if start > run.stop or spellings != run.spellings or weights[start] != run.weight:
+            run = Run(start, stop, spellings, words, weights[start], [])
             runs.append(run)
         run.stop = stop
         run.indexes.append(index)
@@ -104,7 +104,7 @@ class Scan:
                 return
             text = self._view[blob.start : blob.end]
             try:
-                if not self._matcher.pattern.occurs(self._view[blob.start : blob.stop], blob.nfc, self._deadline):
+                if not self._matcher.pattern.occurs(self._view[blob.start : blob.stop], blob.spellings, self._deadline):
                     check_deadline(self._deadline)
                     continue
                 for hit in self._matcher.hits(text, first_line=place[1], context=context, deadline=self._deadline):
@@ -127,7 +127,7 @@ class Scan:
         with suppress(Refusal):
             for number, run in queue:
                 lines = self._view[run.start : run.stop]
-                self._counts[number] = self._matcher.count_lines(lines, deadline, nfc=run.nfc)
+                self._counts[number] = self._matcher.count_lines(lines, deadline, spellings=run.spellings)
 
 
 class Selection:
@@ -155,9 +155,13 @@ class Selection:
             occurs = word.pattern.occurs
             for run in layout.candidates(word.pattern, view):
                 check_deadline(deadline)
-                if occurs(view[run.start : run.stop], run.nfc, deadline):
+                if occurs(view[run.start : run.stop], run.spellings, deadline):
                     indexes.update(
-                        [i for i in run.indexes if occurs(view[blobs[i].start : blobs[i].stop], run.nfc, deadline)]
+                        [
+                            i
+                            for i in run.indexes
+                            if occurs(view[blobs[i].start : blobs[i].stop], run.spellings, deadline)
+                        ]
                     )
         check_deadline(deadline)
         return found

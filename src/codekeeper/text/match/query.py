@@ -2,19 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Protocol
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
-from codekeeper.text.match import snippets
 from codekeeper.text.match.deadlines import check_deadline
 from codekeeper.text.spans import Bytes
 
 if TYPE_CHECKING:
-    from codekeeper.text.match.vocabulary import Clue
+    from codekeeper.text.match.vocabulary import RequiredWords
+
+BOM = "\ufeff"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +34,13 @@ class Pattern(Protocol):
 
     window_bytes: int
     parallel: bool
-    clue: "Clue"
+    required: "RequiredWords"
 
-    def occurs(self, text: Bytes, nfc: bool, deadline: float | None) -> bool:
+    def occurs(self, text: Bytes, spellings: int, deadline: float | None) -> bool:
         """Whether any line matches."""
 
-    def count(self, window: Bytes, nfc: bool, deadline: float | None) -> int:
-        """How many lines match. `nfc` promises that the window needs no normalising."""
+    def count(self, window: Bytes, spellings: int, deadline: float | None) -> int:
+        """How many lines match. `spellings` has a bit for each kind of normalising that the window may need."""
 
     def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
         """Which lines match, from 0."""
@@ -51,26 +52,41 @@ class Pattern(Protocol):
 class Matcher:
     """A checked query. Deadlines are `time.monotonic()` values; past one, a method refuses with `timeout`.
 
-    As in grep, the empty line after a final LF is never a hit.
+    As in grep, the empty line after a final LF is never a hit. `whole_word` is ripgrep's -w. With `in_escapes`, a
+    literal is also found where the text has JSON's escapes for its letters.
     """
 
-    def __init__(self, query: str, *, regex: bool = False, case_sensitive: bool = False, min_chars: int = 1) -> None:
+    def __init__(
+        self,
+        query: str,
+        *,
+        regex: bool = False,
+        case_sensitive: bool = False,
+        whole_word: bool = False,
+        in_escapes: bool = False,
+        min_chars: int = 1,
+    ) -> None:
         _check(query, min_chars)
         # These load native libraries that start-up can do without.
         from codekeeper.text.match.literal import Literal
-        from codekeeper.text.match.regex import Regex
+        from codekeeper.text.match.regex import Regex, WholeWord
 
-        self.pattern: Pattern = Regex(query, case_sensitive) if regex else Literal(query, case_sensitive)
+        self.pattern: Pattern
+        if regex:
+            self.pattern = Regex(query, case_sensitive, whole_word=whole_word)
+        else:
+            literal = Literal(query, case_sensitive, in_escapes=in_escapes)
+            self.pattern = WholeWord(literal) if whole_word else literal
 
     def count(self, data: Bytes, deadline: float | None = None) -> int:
         """The number of matching lines in UTF-8 bytes."""
         return self.count_lines(terminated(repaired(data)), deadline)
 
-    def count_lines(self, lines: Bytes, deadline: float | None = None, *, nfc: bool = False) -> int:
+    def count_lines(self, lines: Bytes, deadline: float | None = None, *, spellings: int = ~0) -> int:
         """`count` for text that is already `repaired` and `terminated`, without a copy."""
         total = 0
         for _, window in self._windows(lines, 0, deadline):
-            total += self.pattern.count(window, nfc, deadline)
+            total += self.pattern.count(window, spellings, deadline)
         return total
 
     def hits(
@@ -85,8 +101,8 @@ class Matcher:
                 check_deadline(deadline)
                 low, last = _skip_lines(text, low, index - last), index
                 high = lines.index(b"\n", low)
-                snippet, offset = snippets.around(text[low:high].decode(), lambda s: self.pattern.span(s, deadline))
-                before, after = snippets.before(text, low, context), snippets.after(text, high, context)
+                snippet, offset = _snippet(text[low:high].decode(), lambda s: self.pattern.span(s, deadline))
+                before, after = _lines_before(text, low, context), _lines_after(text, high, context)
                 yield Hit(number + index, snippet, offset, before, after)
             if (end := start + len(window)) < len(lines):
                 number += last + text.count(b"\n", low, end)
@@ -140,16 +156,75 @@ def _skip_lines(text: bytes, start: int, count: int) -> int:
     return start
 
 
+def _snippet(line: str, locate: Callable[[str], tuple[int, int]]) -> tuple[str, int | None]:
+    """The stripped line; or, if that is too long, the part round the match and the character at which it starts."""
+    whole = _stripped(line)
+    if _head(whole, limits.SNIPPET_BYTES) == whole:
+        return whole, None
+    start, end = locate(line)
+    match = _head(line[start:end], limits.SNIPPET_BYTES)
+    room = limits.SNIPPET_BYTES - len(match.encode())
+    trailing = len(_head(line[end:].rstrip(), room // 2).encode())
+    start -= len(_tail(line[:start], room - trailing))
+    piece = _head(line[start:], limits.SNIPPET_BYTES)
+    shown = piece.removeprefix(BOM).lstrip()
+    return shown.rstrip(), start + len(piece) - len(shown)
+
+
+def _lines_before(text: bytes, start: int, count: int) -> tuple[str, ...]:
+    """Up to `count` lines before the one that begins at byte `start`."""
+    lines: list[str] = []
+    while start > 0 and len(lines) < count:
+        end = start - 1
+        start = text.rfind(b"\n", 0, end) + 1
+        lines.append(_context(text[start:end]))
+    return tuple(reversed(lines))
+
+
+def _lines_after(text: bytes, end: int, count: int) -> tuple[str, ...]:
+    """Up to `count` lines after the one that ends at byte `end`."""
+    lines: list[str] = []
+    while end < len(text) and len(lines) < count:
+        start = end + 1
+        end = text.find(b"\n", start)
+        end = len(text) if end < 0 else end
+        lines.append(_context(text[start:end]))
+    return tuple(lines)
+
+
+def _context(line: bytes) -> str:
+    return _head(_stripped(line.decode()), limits.SNIPPET_BYTES).rstrip()
+
+
+def _stripped(line: str) -> str:
+    return line.removeprefix(BOM).strip()
+
+
+def _head(text: str, size: int) -> str:
+    return text[:size].encode()[:size].decode(errors="ignore")
+
+
+def _tail(text: str, size: int) -> str:
+    return _head(text[: -size - 1 : -1], size)[::-1]
+
+
 # A quote inside a word, as in a Hebrew acronym or in name="value", is part of that word.
 _WORD = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
 
 
 def folded(text: str) -> str:
-    """As a caseless `Matcher` compares it."""
-    return unicodedata.normalize("NFC", text).casefold()
+    """The text as a caseless `Matcher` compares it."""
+    if text.isascii():
+        return text.lower()
+    from codekeeper.text.match.spelling import POINTED, normalised
+
+    composed = unicodedata.normalize("NFC", text).encode(errors="replace")
+    return bytes(normalised(composed, POINTED) or composed).decode().casefold()
 
 
 class Words:
+    """A query of several words, each of which has to be found."""
+
     def __init__(self, query: str) -> None:
         if len(query) > limits.QUERY_CHARS:
             raise Refusal("query_too_long", "Search for fewer words.", max=limits.QUERY_CHARS)
@@ -158,8 +233,8 @@ class Words:
             raise Refusal("query_too_short", "Send one or more words.")
         distinct = {folded(word): word for word in words}
         self.folded = list(distinct)
-        self.matchers = [Matcher(word) for word in distinct.values()]
-        self.together = Matcher(" ".join(words)) if len(words) > 1 else None
+        self.matchers = [Matcher(word, in_escapes=True) for word in distinct.values()]
+        self.together = Matcher(" ".join(words), in_escapes=True) if len(words) > 1 else None
 
     def hits(self, text: bytes, count: int, deadline: float) -> list[Hit]:
         """A few lines to show, in order: those with the words together, then one for each word in turn."""

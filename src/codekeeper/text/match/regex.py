@@ -1,6 +1,8 @@
 """Matching a regular expression with RE2, whose time is linear in the text."""
 
+import re
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import cached_property, partial
@@ -14,12 +16,14 @@ from codekeeper.limits import KIB
 from codekeeper.refusal import Refusal
 from codekeeper.text.match import regex_syntax
 from codekeeper.text.match.deadlines import check_deadline, timeout
-from codekeeper.text.match.literal import ASCII_LOWER, holds_any
-from codekeeper.text.match.vocabulary import Clue
+from codekeeper.text.match.literal import ASCII_LOWER, Literal
+from codekeeper.text.match.spelling import ANY, DECOMPOSED, holds_any, normalised, position_in
+from codekeeper.text.match.vocabulary import RequiredWords
 from codekeeper.text.spans import Bytes
 
 BOM = "\ufeff".encode()
-
+_BEYOND_ASCII = bytes(range(128, 256))
+_LINES_BEYOND_ASCII = re.compile(rb"(?:[^\n\x80-\xff]*+[\x80-\xff].*+\n)++")
 
 # A call into RE2 costs as much as reading 1 KB, so where matching lines lie close, one call takes many.
 LEAP_LINES = 16
@@ -33,44 +37,149 @@ T = TypeVar("T")
 class Regex:
     window_bytes = 512 * KIB
 
-    def __init__(self, query: str, case_sensitive: bool) -> None:
-        self._size: int = _compile(query, case_sensitive).programsize
+    def __init__(self, query: str, case_sensitive: bool, *, whole_word: bool = False) -> None:
+        _compile(query, case_sensitive)
         if r"\C" in regex_syntax.tokens(query):
             raise _invalid("a match of a single byte")
+        composed = regex_syntax.composed(query)
+        query, self._ignored = (query, 0) if composed is None else (composed, DECOMPOSED)
         self._case_sensitive = case_sensitive
-        source = regex_syntax.for_lines(query)
-        self._regex = _compile(source, case_sensitive)
-        # Up to the end of the next matching line. Only \C can take an LF, and the query has none.
-        self._step_source = rf"\C*?(?:{source}).*(?m:$)\C"
-        self._step = _compile(self._step_source, case_sensitive)
+        self._source = regex_syntax.for_lines(query)
+        if whole_word:
+            self._source = rf"(?:(?m:^)|\W)(?:{self._source})(?:\W|(?m:$))"
+        self._program = _Program(self._source, case_sensitive)
+        self._asks_for_words = regex_syntax.asks_for_words(self._source)
         self._keeps_cr = regex_syntax.asks_for_cr(query)
         required = regex_syntax.required(query)
         self._sieve = Sieve(required, case_sensitive and not regex_syntax.sets_flags(query))
-        self.clue = Clue(*map(str.encode, required))
+        self.required = RequiredWords(*map(str.encode, required))
         # RE2 releases the GIL and the sieve holds it, so threads only help where the sieve has little to go on.
         self.parallel = min(map(len, required), default=0) < 2
 
-    def occurs(self, text: Bytes, nfc: bool, deadline: float | None) -> bool:
-        return next(self.indexes(text, deadline), None) is not None
+    def occurs(self, text: Bytes, spellings: int, deadline: float | None) -> bool:
+        return next(self._indexes(normalised(text, spellings & self._ignored), deadline), None) is not None
 
-    def count(self, window: Bytes, nfc: bool, deadline: float | None) -> int:
-        text = self._plain(self._sieve.lines(window))
-        return self._in_time(lambda: self._count(text, deadline), len(text), deadline)
+    def count(self, window: Bytes, spellings: int, deadline: float | None) -> int:
+        text = self._plain(self._sieve.lines(normalised(window, spellings & self._ignored)))
+        parts = list(self._parts(text))
+        if len(parts) > 2:
+            parts = [(b"".join(part for part, framed in parts if framed == kind), kind) for kind in (False, True)]
+        return sum(program.count(lines, deadline) for program, lines in (self._prepared(*part) for part in parts))
 
     def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
+        return self._indexes(normalised(window, self._ignored), deadline)
+
+    def span(self, line: str, deadline: float | None) -> tuple[int, int]:
+        plain = bytes(self._plain(normalised(line.encode() + b"\n", self._ignored)))[:-1]
+        framed = self._asks_for_words and not plain.isascii()
+        program, text = self._prepared(plain, framed)
+        ends = (
+            len(bytes(text[:at]).decode(errors="ignore")) // (3 if framed else 1) for at in program.span(text, deadline)
+        )
+        bom = BOM * line.startswith("\ufeff")
+        start, end = (position_in(line, bom + plain.decode()[:at].encode(), self._ignored) for at in ends)
+        return start, end
+
+    def _indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
         if not self._sieve.passes(window):
             return
-        text = bytes(self._plain(window))
+        before = 0
+        for part, framed in self._parts(self._plain(window)):
+            if not self._asks_for_words or self._sieve.passes(part):
+                program, text = self._prepared(part, framed)
+                yield from (before + index for index in program.indexes(bytes(text), deadline))
+            before += sz.count(part, "\n")
+
+    def _parts(self, text: Bytes) -> Iterator[tuple[Bytes, bool]]:
+        """Runs of lines, and whether each must be framed. That is slow, so lines of ASCII are spared it."""
+        view, start = memoryview(text), 0
+        while (
+            self._asks_for_words and start < len(view) and (found := sz.find_first_of(view[start:], _BEYOND_ASCII)) >= 0
+        ):
+            low = start + sz.rfind(view[start : start + found + 1], "\n") + 1
+            run = _LINES_BEYOND_ASCII.match(view, low)
+            assert run
+            if low > start:
+                yield view[start:low], False
+            yield view[low : run.end()], True
+            start = run.end()
+        if start < len(view):
+            yield view[start:] if start else text, False
+
+    def _prepared(self, text: Bytes, framed: bool) -> tuple["_Program", Bytes]:
+        if not framed:
+            return self._program, text
+        return self._framed_program, regex_syntax.framed_text(bytes(text).decode()).encode()
+
+    @cached_property
+    def _framed_program(self) -> "_Program":
+        # An empty match must not lie inside a frame.
+        after = f"(?:{regex_syntax.FRAMED_CHARACTER}|(?m:$))"
+        return _Program(regex_syntax.framed(self._source), self._case_sensitive, after)
+
+    def _plain(self, window: Bytes) -> Bytes:
+        """The lines without a BOM before them or a CR after, unless the pattern looks for that CR."""
+        if sz.contains(window, BOM):
+            window = bytes(window).removeprefix(BOM).replace(b"\n" + BOM, b"\n")
+        if not self._keeps_cr and sz.contains(window, "\r"):
+            window = bytes(window).replace(b"\r\n", b"\n")
+        return window
+
+
+class WholeWord:
+    """A literal with no word character on either side. The literal folds the text, and a regex finds the edges."""
+
+    window_bytes = 512 * KIB
+    parallel = False
+
+    def __init__(self, literal: Literal) -> None:
+        self._literal = literal
+        self._regex = Regex(regex_syntax.quoted(literal.needle.decode()), True, whole_word=True)
+        self.required = literal.required
+
+    def occurs(self, text: Bytes, spellings: int, deadline: float | None) -> bool:
+        return self._literal.occurs(text, spellings, deadline) and self.count(text, spellings, deadline) > 0
+
+    def count(self, window: Bytes, spellings: int, deadline: float | None) -> int:
+        return self._regex.count(self._literal.comparable(window, spellings), ANY, deadline)
+
+    def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
+        return self._regex.indexes(self._literal.comparable(window, ANY), deadline)
+
+    def span(self, line: str, deadline: float | None) -> tuple[int, int]:
+        folded = bytes(self._literal.comparable(line.encode(), ANY)).decode()
+        at, _ = self._regex.span(folded, deadline)
+        # Folding changes lengths, so search for the place in the line that folds to as much.
+        skipped = bisect_left(
+            range(len(line)), at, key=lambda end: sz.utf8_count(self._literal.comparable(line[:end].encode(), ANY))
+        )
+        start, end = self._literal.span(line[skipped:], deadline)
+        return skipped + start, skipped + end
+
+
+class _Program:
+    """A compiled pattern that steps from one matching line to the next."""
+
+    def __init__(self, source: str, case_sensitive: bool, followed_by: str = "") -> None:
+        self._case_sensitive = case_sensitive
+        self._regex = _compile(source, case_sensitive)
+        self._size: int = self._regex.programsize
+        # Up to the end of the next matching line. Only \C can take an LF, and the query has none.
+        self._step_source = rf"\C*?(?:{source}){followed_by}.*(?m:$)\C"
+        self._step = _compile(self._step_source, case_sensitive)
+
+    def count(self, text: Bytes, deadline: float | None) -> int:
+        return self._in_time(lambda: self._count(text, deadline), len(text), deadline)
+
+    def indexes(self, text: bytes, deadline: float | None) -> Iterator[int]:
         lines = start = 0
         while match := self._in_time(partial(self._step.match, text, start), len(text) - start, deadline):
             lines += text.count(b"\n", start, match.end())
             start = match.end()
             yield lines - 1
 
-    def span(self, line: str, deadline: float | None) -> tuple[int, int]:
-        text = bytes(self._plain(line.encode() + b"\n"))[:-1]
-        match = self._in_time(partial(self._regex.search, text), len(text), deadline)
-        start, end = (len(text[:at].decode(errors="ignore")) + line.startswith("\ufeff") for at in match.span())
+    def span(self, line: Bytes, deadline: float | None) -> tuple[int, int]:
+        start, end = self._in_time(partial(self._regex.search, line), len(line), deadline).span()
         return start, end
 
     def _count(self, text: Bytes, deadline: float | None) -> int:
@@ -110,14 +219,6 @@ class Regex:
             return result.result(deadline - time.monotonic())
         except TimeoutError:
             raise timeout() from None
-
-    def _plain(self, window: Bytes) -> Bytes:
-        """The lines without a BOM before them or a CR after, unless the pattern looks for that CR."""
-        if sz.contains(window, BOM):
-            window = bytes(window).removeprefix(BOM).replace(b"\n" + BOM, b"\n")
-        if not self._keeps_cr and sz.contains(window, "\r"):
-            window = bytes(window).replace(b"\r\n", b"\n")
-        return window
 
 
 def _compile(pattern: str, case_sensitive: bool) -> Any:

@@ -1,6 +1,7 @@
-"""What can be read from the source of a valid RE2 pattern: its anchors, and the text that every match holds."""
+"""Reading and rewriting the source of a valid RE2 pattern: its anchors, its words, the text that every match holds."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -10,13 +11,17 @@ _TOKEN = re.compile(
     | \\[pPx]\{[^}]*\} | \\[pP]. | \\x.. | \\[0-7]{1,3} | \\.
     | \[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]
     | \(\?P?<[^>]*> | \(\?[-a-zA-Z]*[:)]
-    | (?:[*+?]|\{[0-9]+(?:,[0-9]*)?\})\??
+    | (?:[*+?]|\{(?:0|[1-9][0-9]*)(?:,(?:0|[1-9][0-9]*)?)?\})\??
     | .
     """,
     re.VERBOSE | re.DOTALL,
 )
 _LINE_ANCHORS = {"^": "(?m:^)", r"\A": "(?m:^)", "$": "(?m:$)", r"\z": "(?m:$)"}
 _CR = re.compile(r"\r|\\r|\\x0[dD]|\\x\{0*[dD]\}|\\015")
+_ESCAPE = re.compile(r"\\x\{[^}]*\}|\\[pP](?:\{[^}]*\}|.)|\\.")
+_MARK_CLASS = re.compile(r"\\[pP]\{?\^?M[nce]?\}?")
+_WORD_ESCAPES = {r"\b", r"\B", r"\w", r"\W"}
+_WORD_MEMBERS = {r"\w": r"\pL\pM\pN\p{Pc}", r"\W": r"\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\pS\pZ\pC"}
 
 
 def tokens(pattern: str) -> list[str]:
@@ -34,6 +39,72 @@ def asks_for_cr(pattern: str) -> bool:
 
 def sets_flags(pattern: str) -> bool:
     return any(re.fullmatch(r"\(\?[-a-zA-Z]+[:)]", token) for token in tokens(pattern))
+
+
+def composed(pattern: str) -> str | None:
+    """The pattern for text in NFC. None if it asks for combining marks, or other characters that NFC takes away."""
+    named = ""
+    for token in tokens(pattern):
+        if token[0] == "[":
+            named += "".join(character for character in token if not unicodedata.combining(character))
+        for escape in _escapes(token):
+            if _MARK_CLASS.fullmatch(escape):
+                return None
+            named += chr(int(escape[3:-1], 16)) if escape.startswith(r"\x{") else ""
+    if any(unicodedata.combining(character) or not unicodedata.is_normalized("NFC", character) for character in named):
+        return None
+    # The letter of an escape must not take an accent that follows it.
+    return "".join(unicodedata.normalize("NFC", piece) for piece in re.split(r"(\\.)", pattern))
+
+
+def quoted(text: str) -> str:
+    return "".join(
+        f"\\x{{{ord(char):x}}}" if char < " " else re.sub(r"[ -/:-@[-^`{-~]", r"\\\g<0>", char) for char in text
+    )
+
+
+def asks_for_words(pattern: str) -> bool:
+    return any(escape in _WORD_ESCAPES for token in tokens(pattern) for escape in _escapes(token))
+
+
+class _Frames(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        category = unicodedata.category(chr(code))
+        frame = f"0{chr(code)}1" if category[0] in "LMN" or category == "Pc" else f" {chr(code)}!"
+        if code <= 0xFFFF:  # bounds the table
+            self[code] = frame
+        return frame
+
+
+_FRAMES = _Frames({ord("\n"): "\n"})
+FRAMED_CHARACTER = "[0 ].[1!]"
+
+
+def framed_text(text: str) -> str:
+    r"""Each character between two of ASCII, which are word characters if it is one.
+
+    RE2's \b and \w know only ASCII. In this text, with a `framed` pattern, they are right in every script.
+    """
+    return text.translate(_FRAMES)
+
+
+def framed(pattern: str) -> str:
+    """The pattern for `framed_text`."""
+    return "".join(map(_framed, tokens(pattern)))
+
+
+def _framed(token: str) -> str:
+    if token in (r"\b", r"\B", *_LINE_ANCHORS) or token[0] in "()|*+?" or (token[0] == "{" and len(token) > 1):
+        return token
+    if token.startswith(r"\Q"):
+        return "".join(_framed(quoted(character)) for character in token[2:].removesuffix(r"\E"))
+    if token in _WORD_MEMBERS:
+        return "(?:0.1)" if token == r"\w" else "(?: .!)"
+    return f"(?:[0 ]{_ESCAPE.sub(lambda escape: _WORD_MEMBERS.get(escape[0], escape[0]), token)}[1!])"
+
+
+def _escapes(token: str) -> list[str]:
+    return [] if token.startswith(r"\Q") else _ESCAPE.findall(token)
 
 
 def required(pattern: str) -> tuple[str, ...]:
@@ -74,7 +145,7 @@ def _alternatives(stream: Iterator[str]) -> tuple[str, ...]:
             parts[-1:] = [()]
         else:
             parts.append(_character(token))
-    choices = [_most_telling(parts) for parts in branches]
+    choices = [_most_selective(parts) for parts in branches]
     return tuple(literal for choice in choices for literal in choice) if all(choices) else ()
 
 
@@ -86,7 +157,7 @@ def _character(token: str) -> str | tuple[()]:
     return ()
 
 
-def _most_telling(parts: list[str | tuple[str, ...]]) -> tuple[str, ...]:
+def _most_selective(parts: list[str | tuple[str, ...]]) -> tuple[str, ...]:
     runs = "".join(part if isinstance(part, str) else "\n" for part in parts).split("\n")
     choices = [(run,) for run in runs if run] + [part for part in parts if isinstance(part, tuple) and part]
     return max(choices, key=lambda choice: (min(len(literal.strip()) for literal in choice), -len(choice)), default=())

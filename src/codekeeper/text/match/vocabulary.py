@@ -5,24 +5,25 @@ from collections.abc import Iterator
 import stringzilla as sz
 
 from codekeeper.limits import KIB
+from codekeeper.text.match.spelling import POINTED, normalised
 from codekeeper.text.spans import Bytes
 
 PIECE_BYTES = 512 * KIB
-TELLING_WORDS = 4
+LONGEST_WORDS = 4
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else ord(" ") for byte in range(256))
 
 
 def vocabulary(text: Bytes) -> bytes:
-    """Empty where it would save too little to be worth reading."""
+    """The distinct words of the text, or nothing where reading them would save too little."""
     words = b" ".join(b" ".join(set(piece.split())) for piece in _pieces(_spaced(text)))
     return words if len(words) <= len(text) // 2 else b""
 
 
-class Clue:
-    """Literals of which a match holds one. Each word of that one is then part of some word of the text."""
+class RequiredWords:
+    """The words of some literals, one of which is in every match. A vocabulary that lacks them rules its text out."""
 
     def __init__(self, *literals: bytes) -> None:
-        self._choices = [sorted(set(_spaced(text).split()), key=len)[::-1][:TELLING_WORDS] for text in literals]
+        self._choices = [sorted(set(_spaced(text).split()), key=len)[::-1][:LONGEST_WORDS] for text in literals]
 
     def rules_out(self, vocabulary: Bytes) -> bool:
         if not vocabulary or not self._choices:
@@ -38,7 +39,7 @@ class Clue:
 
 
 def _spaced(text: Bytes) -> bytes:
-    folded: bytes = sz.utf8_uncased_fold(text)
+    folded: bytes = sz.utf8_uncased_fold(normalised(text, POINTED))
     return folded.translate(_SPACED)
 
 
