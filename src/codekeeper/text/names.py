@@ -70,10 +70,23 @@ def as_label(text: str, max_chars: int = limits.LABEL_CHARS) -> str:
 
 
 def similar_names(name: str, names: Sequence[str], limit: int = 3) -> list[str]:
-    """Those with the same last part first, then the nearest spellings."""
+    """What `name` may have meant: near spellings, and the same last part in another folder."""
     from rapidfuzz import fuzz, process
 
-    last_part = name.rpartition("/")[2].casefold()
-    moved = [other for other in names if other.rpartition("/")[2].casefold() == last_part]
-    near = process.extract(name, names, scorer=fuzz.ratio, processor=str.casefold, score_cutoff=70, limit=limit)
-    return list(dict.fromkeys([*moved[:limit], *(match[0] for match in near)]))[:limit]
+    ending = "/" + name.rpartition("/")[2].casefold()
+    elsewhere = sorted((other for other in names if f"/{other}".casefold().endswith(ending)), key=len)
+    close = process.extract(name, names, scorer=fuzz.ratio, processor=str.casefold, score_cutoff=70, limit=100)
+    # A shared folder and extension make any two short names look alike, so the rest has to be alike too.
+    stem = _stem(name)
+    near = [
+        (other, score)
+        for other, score, _ in close
+        if fuzz.ratio(stem, _stem(other)) >= 66 or (len(stem) > 2 and stem in _stem(other))
+    ]
+    ranked = [other for other, score in near if score >= 90] + elsewhere[:limit] + [other for other, _ in near]
+    return list(dict.fromkeys(ranked))[:limit]
+
+
+def _stem(name: str) -> str:
+    last = name.rpartition("/")[2].casefold()
+    return last.rpartition(".")[0] or last

@@ -6,7 +6,10 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+from codekeeper import limits
 from codekeeper.refusal import Refusal
+from codekeeper.text.match.globs import split_globs
+from codekeeper.text.names import CONTROL_CHARACTERS
 
 DEFAULT_SECRET_PATTERNS = (
     ".env*",
@@ -26,24 +29,92 @@ DEFAULT_SECRET_PATTERNS = (
     "*.jks",
 )
 
+_MAX_GLOBS = 256
+_BRACES = re.compile(r"\{([^{}]*)\}")
+_OTHER_SYNTAX = re.compile(r"^[!^]|\\|\$$")
+
 
 class SecretPaths:
-    """Globs that hide a path when one of them matches any part of it, whatever the case."""
+    """Patterns that hide a path when one matches any part of it, whatever the case, and files that are shown anyway."""
 
-    def __init__(self, patterns: Iterable[str] = DEFAULT_SECRET_PATTERNS) -> None:
+    def __init__(self, patterns: Iterable[str] = DEFAULT_SECRET_PATTERNS, allowed: Iterable[str] = ()) -> None:
         self.patterns = tuple(patterns)
+        self.allowed = frozenset(unicodedata.normalize("NFC", path) for path in allowed)
         # Such a pattern could never match, and whoever wrote it would believe that it hides something.
         if any(not pattern or "/" in pattern or "\0" in pattern for pattern in self.patterns):
             raise Refusal("invalid_pattern", "A secret pattern is a glob for one file or folder name, with no slash.")
-        self._matches = _compiled(self.patterns).match
+        self.globs, expression = _compiled(self.patterns)
+        self._matches = expression.match
+
+    @property
+    def key(self) -> tuple[tuple[str, ...], frozenset[str]]:
+        """For caches of what is visible."""
+        return self.patterns, self.allowed
 
     def hides(self, path: str) -> bool:
-        return any(map(self._matches, _fold(path).split("/")))
+        return (
+            any(map(self._matches, _fold(path).split("/"))) and unicodedata.normalize("NFC", path) not in self.allowed
+        )
+
+    def allowed_under(self, folder: str) -> list[str]:
+        return sorted(path for path in self.allowed if path.startswith(unicodedata.normalize("NFC", folder) + "/"))
+
+
+def parse_patterns(texts: Iterable[str]) -> tuple[str, ...]:
+    """The patterns that someone typed, with lists taken apart. Refuses those that would not hide what was meant."""
+    patterns = []
+    for text in SecretPaths(texts).patterns:
+        if CONTROL_CHARACTERS.search(text) or len(text) > limits.NAME_PART_BYTES:
+            hint = f"A secret pattern has at most {limits.NAME_PART_BYTES} characters, and no control characters."
+            raise Refusal("invalid_pattern", hint)
+        if any(_is_list(item) and not all(map(_is_glob, item.split())) for item in _items(text)):
+            raise Refusal("invalid_pattern", "Put commas between patterns, and ? for a space in a name.")
+        patterns += _listed(text) or [""]
+    for glob in (glob for pattern in patterns for glob in _expanded(pattern)):
+        if not glob or _OTHER_SYNTAX.search(glob) or "{" in glob or "}" in glob:
+            hint = "A secret pattern is a glob with *, ?, [a-z] and a few {a,b}. It is not a regex, and has no ! or \\."
+            raise Refusal("invalid_pattern", hint)
+    return tuple(dict.fromkeys(patterns))
 
 
 @lru_cache
-def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(fnmatch.translate(_fold(pattern)) for pattern in patterns) or "(?!)")
+def _compiled(patterns: tuple[str, ...]) -> tuple[tuple[str, ...], re.Pattern[str]]:
+    """A stored pattern may be a list. It hides what each item does, and a name that is spelt just as it is."""
+    readings = (glob for pattern in patterns for item in _listed(pattern) for glob in _expanded(item))
+    globs = tuple(filter(None, dict.fromkeys([*patterns, *readings])))
+    return globs, re.compile("|".join(fnmatch.translate(_fold(glob)) for glob in globs) or "(?!)")
+
+
+def _listed(text: str) -> list[str]:
+    words = (word for item in _items(text) for word in (item.split() if _is_list(item) else [item]))
+    return [pattern for word in words if (pattern := word.strip("\"'"))]
+
+
+def _items(text: str) -> list[str]:
+    text = _BRACES.sub(lambda braces: re.sub(" *, *", ",", braces[0]), re.sub("[;|]", ",", text))
+    return [item.strip() for item in split_globs(text)]
+
+
+def _is_list(item: str) -> bool:
+    """Whether its spaces part patterns, as in `*.db *.vault`, or belong to a name, as in `Private notes*`."""
+    words = item.split()
+    return all(map(_is_glob, words)) or any(word.startswith("*.") for word in words)
+
+
+def _is_glob(word: str) -> bool:
+    return re.search(r"[*?._{]", word) is not None and word != "*"
+
+
+def _expanded(pattern: str) -> list[str]:
+    """One glob for each choice in its braces, until there are too many."""
+    globs = [pattern]
+    for _ in range(_MAX_GLOBS):
+        braces = next(filter(None, map(_BRACES.search, globs)), None)
+        if not braces:
+            break
+        globs.remove(glob := braces.string)
+        globs += [glob[: braces.start()] + choice + glob[braces.end() :] for choice in braces[1].split(",")]
+    return globs
 
 
 def _fold(text: str) -> str:
