@@ -32,11 +32,11 @@ class Origin:
         self._default_branch = default_branch
         self._clock = 1_700_000_000
 
-    def commit(self, files, message="Change", *, branch=None, parent=None, author="Dana"):
+    def commit(self, files, message="Change", *, branch=None, parent=None, author="Dana", merge=None):
         """Commit on top of the branch, or of `parent` by force, and return the id.
 
         `files` maps a path to text, bytes, a Symlink, Submodule or Executable, or None to delete it. A new branch
-        starts from the default one. Paths, the message and the author may be bytes.
+        starts from the default one. Paths, the message and the author may be bytes. `merge` is a second parent.
         """
         branch = branch or self._default_branch
         parent = parent or self._tip(branch) or self._tip(self._default_branch)
@@ -44,7 +44,7 @@ class Origin:
         tree = self._write_tree(self._repository[parent].tree if parent else (), changes)
         self._clock += 60
         person = b"%s <dana@example.com> %d +0000" % (_bytes(author), self._clock)
-        parent_line = f"parent {parent}\n" if parent else ""
+        parent_line = "".join(f"parent {each}\n" for each in (parent, merge) if each)
         raw = f"tree {tree}\n{parent_line}".encode() + b"author %s\ncommitter %s\n\n%s" % (
             person,
             person,

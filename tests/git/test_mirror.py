@@ -1,6 +1,7 @@
 import base64
 import functools
 import http.server
+import os
 import shutil
 import signal
 import subprocess
@@ -280,3 +281,55 @@ def test_a_commit_with_too_many_files_fails_the_sync_and_is_not_published(origin
     monkeypatch.setattr(limits, "TREE_ENTRIES", 10)
     assert "too many to list" in mirror.sync(origin.url).error
     assert refs(mirror) == {"main": good}
+
+
+def test_a_git_that_is_too_old_is_named(origin, mirror, tmp_path, monkeypatch):
+    (tmp_path / "git").write_text("#!/bin/sh\necho git version 2.30.2\n")
+    (tmp_path / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert mirror.sync(origin.url).error == "Mirrors need git 2.33 or later, and this is 2.30."
+
+
+def test_a_partial_clone_and_a_sha256_origin_say_why_they_fail(origin, mirror, tmp_path):
+    origin.commit({"a": "1"})
+    origin.git("config", "uploadpack.allowFilter", "true")
+    origin.git("clone", "--bare", "--filter=blob:none", Path(origin.url).as_uri(), tmp_path / "partial")
+    origin.git("init", "--object-format=sha256", tmp_path / "new")
+    origin.git(
+        "-C", tmp_path / "new", "-c", "user.name=D", "-c", "user.email=d@example.com", "commit", "--allow-empty", "-m."
+    )
+    shutil.rmtree(origin.url)
+    assert "partial clone" in mirror.sync(str(tmp_path / "partial")).error
+    assert "SHA-256" in mirror.sync(str(tmp_path / "new")).error
+
+
+def test_an_object_that_cannot_be_read_fails_the_sync(origin, mirror):
+    origin.commit({"a/b": "1"})
+    mirror.sync(origin.url)
+    tree = origin.git("rev-parse", "main:a")
+    damaged = mirror.folder / "git" / "objects" / tree[:2] / tree[2:]
+    damaged.unlink()
+    damaged.write_bytes(b"x\x01damaged")
+    # Other patterns, so that the files are listed again.
+    status = Mirror(mirror.folder, ["*.other"]).sync(origin.url)
+    assert (status.state, "damaged or missing" in status.error) == ("failed", True)
+
+
+def test_a_mirror_is_removed_where_read_only_files_cannot_be_deleted(origin, mirror, monkeypatch):
+    def unlink(path, *, dir_fd=None, real=os.unlink):
+        if not os.stat(path, dir_fd=dir_fd).st_mode & 0o200:
+            raise PermissionError(path)
+        real(path, dir_fd=dir_fd)
+
+    origin.commit({"a": "1"})
+    mirror.sync(origin.url)
+    monkeypatch.setattr(os, "unlink", unlink)
+    mirror.remove()
+    assert not mirror.folder.exists()
+
+
+def test_a_sync_records_the_paths_that_each_commit_changed(origin, mirror):
+    origin.commit({"a": "1"})
+    mirror.sync(origin.url)
+    (graph,) = mirror.folder.glob("git/objects/info/commit-graphs/*.graph")
+    assert b"BDAT" in graph.read_bytes()

@@ -53,7 +53,22 @@ def test_branches_tags_and_reachable_commits_resolve(repository, ids):
 
 
 @pytest.mark.parametrize(
-    "ref", ["main:a", "HEAD~1", "main^", "--all", "main@{1}", "v1..main", ":/x", "a\0", "\ud800", "a" * 2_000]
+    "ref",
+    [
+        "main:a",
+        "HEAD~2",
+        "main^2",
+        "main^{tree}",
+        "^main",
+        "main^@",
+        "--all",
+        "main@{1}",
+        "v1..main",
+        ":/x",
+        "a\0",
+        "\ud800",
+        "a" * 2_000,
+    ],
 )
 def test_revision_syntax_is_an_invalid_ref(repository, ref):
     with pytest.raises(Refusal, match="invalid_ref"):

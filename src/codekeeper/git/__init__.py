@@ -8,20 +8,22 @@ with mirror.open() as repository:
 """
 
 from codekeeper.git.diffs import Change, Patch
-from codekeeper.git.globs import FilePattern, is_vendored
-from codekeeper.git.history import Commit
+from codekeeper.git.history import Blame, Commit, LogQuery
 from codekeeper.git.mirror import Mirror, SyncStatus
 from codekeeper.git.refs import Ref
 from codekeeper.git.repository import Repository
 from codekeeper.git.snapshot import Snapshot
 from codekeeper.git.trees import Entry
 from codekeeper.git.urls import checked_url, without_credentials
+from codekeeper.text.match.globs import FilePattern, is_vendored
 
 __all__ = [
+    "Blame",
     "Change",
     "Commit",
     "Entry",
     "FilePattern",
+    "LogQuery",
     "Mirror",
     "Patch",
     "Ref",

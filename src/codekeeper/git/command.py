@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -53,11 +54,17 @@ class Git:
     config: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
 
+    @classmethod
+    def reading(cls, folder: Path, deadline: float | None = None) -> "Git":
+        """For reading a mirror: the user's own settings would change what log and blame print."""
+        timeout = limits.DEADLINE_SECONDS if deadline is None else max(deadline - time.monotonic(), 0)
+        return cls(folder, timeout, environment={"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
+
     def run(self, *arguments: str) -> bytes:
         return b"".join(self._output(arguments))
 
     def records(self, *arguments: str | bytes, end: bytes, stdin: bytes = b"") -> Generator[bytes]:
-        """Each piece of output that `end` closes, cut to a chunk or two. Closing the generator stops git."""
+        """Each piece of output up to an `end`, cut to a chunk or two. Closing the generator stops git."""
         return _split(self._output(arguments, stdin=stdin), re.escape(end))
 
     def messages(self, *arguments: str) -> Iterator[str]:
@@ -127,7 +134,9 @@ def _read(process: subprocess.Popen[bytes], timeout: float) -> Iterator[bytes]:
         watchdog.cancel()
         _kill(process)
     if process.returncode and expired.is_set():
-        raise Refusal("timeout", f"Git did not finish within {timeout:g} seconds. Try again, or ask for less.")
+        raise Refusal(
+            "timeout", f"Git did not finish within {round(timeout, 1):g} seconds. Try again, or ask for less."
+        )
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
@@ -145,7 +154,10 @@ def _split(chunks: Generator[bytes], end: bytes) -> Generator[bytes]:
     try:
         for chunk in chunks:
             *records, unfinished = re.split(end, unfinished + chunk)
-            unfinished = unfinished[:_CHUNK_BYTES]
+            # The last bytes may be the start of `end`.
+            unfinished = unfinished[:_CHUNK_BYTES] + unfinished[_CHUNK_BYTES:][-len(end) :]
             yield from records
+        if unfinished:
+            yield unfinished
     finally:
         chunks.close()

@@ -15,6 +15,7 @@ from codekeeper.git.trees import Entry, content_of, size_of
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.text.secrets import SecretPaths
 
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _NEEDS_QUOTING = re.compile(r'["\\\0-\x1f\x7f]')
 
 
@@ -57,10 +58,10 @@ def list_changes(git: Git, base: str, head: str, secrets: SecretPaths) -> tuple[
         changes = (change for change in _compare(git, base, head) if not any(map(secrets.hides, change.paths)))
         return tuple(sorted(changes, key=lambda change: change.path))
 
-    return _changes.get((base, head, secrets.patterns), visible)
+    return _changes.get((base, head, secrets.key), visible)
 
 
-def make_patch(objects: Objects, change: Change) -> Patch:
+def make_patch(objects: Objects, change: Change, context: int) -> Patch:
     import pygit2
 
     header = "".join(f"{line}\n" for line in _header(change))
@@ -74,7 +75,7 @@ def make_patch(objects: Objects, change: Change) -> Patch:
         return Patch(header, omitted="binary")
     # Named, because libgit2 points into these buffers until the patch has been printed.
     old, new = _comparable(old), _comparable(new)
-    patch = pygit2.Patch.create_from(old, new, flag=pygit2.enums.DiffOption.FORCE_TEXT)
+    patch = pygit2.Patch.create_from(old, new, flag=pygit2.enums.DiffOption.FORCE_TEXT, context_lines=context)
     _, additions, deletions = patch.line_stats
     if not additions and not deletions:
         return Patch(header)

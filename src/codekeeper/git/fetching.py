@@ -1,5 +1,6 @@
 """Bringing a bare repository up to date with its origin. The caller holds the mirror's lock."""
 
+import re
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -17,11 +18,17 @@ _CONFIG = (
     "http.lowSpeedLimit=1",
     "http.lowSpeedTime=120",
 )
+_OLDEST_GIT = (2, 33)
+_SHA256 = "The origin names its objects by SHA-256, and only SHA-1 repositories can be mirrored."
+_PARTIAL = "The origin is a partial clone, and lacks some of its files. Mirror its own origin, or a full clone."
 _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$CODEKEEPER_GIT_USER" "$CODEKEEPER_GIT_PASSWORD"; }; f'
 
 
 def prepare(folder: Path) -> None:
     """Create the repository, or clear what a killed git left in it."""
+    version = re.search(r"(\d+)\.(\d+)", Git(folder).run("version").decode(errors="replace"))
+    if version and (int(version[1]), int(version[2])) < _OLDEST_GIT:
+        raise GitFailure("Mirrors need git {}.{} or later, and this is {}.".format(*_OLDEST_GIT, version[0]))
     for pattern in _LEFTOVERS:
         for leftover in list(folder.glob(pattern)):
             leftover.unlink(missing_ok=True)
@@ -31,7 +38,12 @@ def prepare(folder: Path) -> None:
 
 
 def collect_garbage(folder: Path, timeout: float) -> None:
-    Git(folder, timeout, ("gc.autoDetach=false",)).run("gc", "--auto", "--quiet")
+    Git(folder, timeout, ("gc.autoDetach=false", "gc.writeCommitGraph=false")).run("gc", "--auto", "--quiet")
+
+
+def write_commit_graph(folder: Path, timeout: float) -> None:
+    """Records the paths that each new commit changed, so that a file's log and blame skip the other commits."""
+    Git(folder, timeout).run("commit-graph", "write", "--reachable", "--changed-paths", "--split", "--no-progress")
 
 
 def fetch(folder: Path, url: str, timeout: float, progress: Progress | None) -> str | None:
@@ -42,14 +54,19 @@ def fetch(folder: Path, url: str, timeout: float, progress: Progress | None) -> 
     # --unshallow takes as much history as the origin has by now, and is an error once there is no more to want.
     options += ["--update-shallow", "--unshallow"] if (folder / "shallow").exists() else ["--update-shallow"]
     complaints: deque[str] = deque(maxlen=3)
+    reason = None
     try:
         for message in git.messages("fetch", *options, "--end-of-options", origin, *_REFSPECS):
             if message.startswith(("fatal:", "error:")):
                 complaints.append(message)
+            if "promisor" in message or "lazy fetching" in message:
+                reason = _PARTIAL
+            elif "mismatched algorithms" in message:
+                reason = _SHA256
             if progress:
                 progress(message)
     except GitFailure as failure:
-        raise GitFailure(" ".join(complaints) or str(failure)) from None
+        raise GitFailure(reason or " ".join(complaints) or str(failure)) from None
     return default_branch
 
 

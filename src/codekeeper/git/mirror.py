@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -55,9 +56,11 @@ _FIRST_RETRY_SECONDS = 60
 class Mirror:
     """Cheap to make and safe to share: all of its state is in the folder."""
 
-    def __init__(self, folder: Path, secret_patterns: Iterable[str] = DEFAULT_SECRET_PATTERNS) -> None:
+    def __init__(
+        self, folder: Path, secret_patterns: Iterable[str] = DEFAULT_SECRET_PATTERNS, allowed_paths: Iterable[str] = ()
+    ) -> None:
         self.folder = folder.absolute()
-        self._secrets = SecretPaths(secret_patterns)
+        self._secrets = SecretPaths(secret_patterns, allowed_paths)
         self._git_folder = self.folder / "git"
         self._refs_file = self.folder / "refs.json"
         self._status_file = self.folder / "status.json"
@@ -111,6 +114,9 @@ class Mirror:
                 raise _busy()
             self._refs_file.unlink(missing_ok=True)
             with suppress(FileNotFoundError):
+                # Git makes its objects read-only, and Windows deletes no such file.
+                for path in self._git_folder.glob("objects/**/*"):
+                    path.chmod(stat.S_IRWXU)
                 shutil.rmtree(self._git_folder)
             for leftover in self.folder.glob("*.json*"):
                 leftover.unlink()
@@ -120,6 +126,8 @@ class Mirror:
                 self.folder.rmdir()
 
     def _sync(self, url: str, progress: Progress | None, timeout: float) -> SyncStatus:
+        import pygit2
+
         before = self._saved_status()
         status = replace(before, state="syncing", attempted_at=datetime.now(UTC), error=None, recipe=self._recipe(url))
         _write_atomically(self._status_file, status.to_json())
@@ -133,7 +141,13 @@ class Mirror:
         except (GitFailure, Refusal, OSError) as failure:
             reason = failure.hint if isinstance(failure, Refusal) else str(failure)
             status = replace(status, state="failed", error=reason[:_ERROR_CHARS])
+        except (pygit2.GitError, KeyError) as failure:
+            reason = f"An object in the mirror is damaged or missing: {failure}"
+            status = replace(status, state="failed", error=reason[:_ERROR_CHARS])
         _write_atomically(self._status_file, status.to_json())
+        if status.state == "ok":
+            with suppress(GitFailure, Refusal):  # it only makes reads faster
+                fetching.write_commit_graph(self._git_folder, timeout)
         return status
 
     def _publish(self, status: SyncStatus, default_branch: str | None, timeout: float) -> SyncStatus:
@@ -146,7 +160,9 @@ class Mirror:
 
     def _recipe(self, url: str) -> str:
         # Short, so that it tells a change and is of no use for guessing a password.
-        return hashlib.sha256("\n".join((url, *self._secrets.patterns)).encode()).hexdigest()[:4]
+        return hashlib.sha256(
+            "\n".join((url, *self._secrets.patterns, *sorted(self._secrets.allowed))).encode()
+        ).hexdigest()[:4]
 
     def _published_refs(self) -> Refs:
         with suppress(FileNotFoundError):

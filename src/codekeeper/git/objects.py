@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from codekeeper import limits
 
@@ -57,6 +58,11 @@ class Objects:
             return [(entry.raw_name or b"", entry.filemode, str(entry.id)) for entry in found]
 
         return self._attempt(entries)
+
+    def has(self, commit: str, path: bytes) -> bool:
+        """Whether the commit has anything at that path."""
+        tree = self.root(commit)
+        return self._attempt(lambda handle: os.fsdecode(path) in cast("pygit2.Tree", handle[tree]))
 
     def size(self, object_id: str) -> int:
         return self._attempt(lambda handle: handle.odb.read_header(object_id)[1])

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
+from codekeeper.text.names import similar_names
 from codekeeper.text.secrets import SecretPaths
 
 _ESCAPE = re.compile(rb"\\x([89a-f][0-9a-f])")
@@ -61,11 +62,4 @@ def is_under(path: str, folder: str) -> bool:
 
 
 def similar(wanted: str, names: Sequence[str]) -> list[str]:
-    """A few names that `wanted` may have meant: those with the same last part, then near spellings."""
-    from rapidfuzz import fuzz, process
-
-    ending = "/" + wanted.rpartition("/")[2].casefold()
-    elsewhere = sorted((name for name in names if f"/{name}".casefold().endswith(ending)), key=len)
-    near = process.extract(wanted, names, scorer=fuzz.ratio, processor=str.casefold, score_cutoff=70, limit=5)
-    ranked = [name for name, score, _ in near if score >= 90] + elsewhere[:5] + [name for name, _, _ in near]
-    return list(dict.fromkeys(ranked))[:5]
+    return similar_names(wanted, names, limit=5)

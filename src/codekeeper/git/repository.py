@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from codekeeper import limits
-from codekeeper.git.command import Git
+from codekeeper.git.command import Git, GitFailure
 from codekeeper.git.objects import Objects
 from codekeeper.git.paths import similar
 from codekeeper.git.refs import Ref, Refs, reaches
@@ -14,6 +15,7 @@ from codekeeper.text.secrets import SecretPaths
 
 _FULL_ID = re.compile("[0-9a-fA-F]{40}")
 _ABBREVIATED_ID = re.compile("[0-9a-fA-F]{4,39}")
+_ANCESTOR = re.compile(r"([^~^]+)((?:[~^][0-9]{0,9})+)")
 # What git-check-ref-format forbids, which includes every revision operator.
 _NOT_A_NAME = re.compile(r"[\0- \x7f~^:?*\[\\\ud800-\udfff]|\.\.|@\{|//|/\.|^[-/.]|[/.]$|\.lock$|^@$")
 
@@ -35,7 +37,17 @@ class Repository:
         return self._refs.default.name if self._refs.default else None
 
     def resolve(self, ref: str | None = None) -> Snapshot:
-        """A branch, else a tag, or a commit that one of them reaches. By default, the default branch."""
+        """A branch, else a tag, or a commit that one of them reaches. By default, the default branch.
+
+        Each may be followed by git's ^, ^2 and ~3.
+        """
+        if ref and len(ref) <= limits.NAME_BYTES and (ancestor := _ANCESTOR.fullmatch(ref)):
+            revision = self.resolve(ancestor[1]).commit + ancestor[2]
+            with suppress(GitFailure):
+                return self._snapshot(
+                    ref, Git.reading(self._objects.folder).run("rev-parse", "--verify", revision).decode().strip()
+                )
+            raise Refusal("invalid_ref", "That commit has no such parent or ancestor.")
         if not ref or ref == "HEAD":
             default = self._default()
             return self._snapshot(default.name, default.commit)
@@ -90,8 +102,20 @@ class Repository:
         return Snapshot(ref, commit, self._objects, self._secrets)
 
 
+def split_range(base: str | None, head: str | None) -> tuple[str | None, str | None, bool]:
+    """The two ends, where `base` may hold both as a..b or a...b, and whether it had three dots."""
+    if not base or ".." not in base:
+        return base, head, False
+    if head:
+        raise Refusal("invalid_ref", "A range in base names both ends. Leave out the other ref.")
+    start, _, end = base.partition("..")
+    return start or "HEAD", end.removeprefix(".") or None, end.startswith(".")
+
+
 def _invalid_ref() -> Refusal:
-    return Refusal("invalid_ref", "Give a branch, a tag, or the id of a commit that one of them reaches.")
+    return Refusal(
+        "invalid_ref", "Give a branch, a tag, or the id of a commit that one of them reaches. It may end in ^ or ~3."
+    )
 
 
 def _invalid_cursor() -> Refusal:

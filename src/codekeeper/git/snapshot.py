@@ -1,16 +1,20 @@
-"""Everything that can be read at one commit. No route shows a secret path."""
+"""Everything that can be read at one commit. Only `hidden` shows a secret path."""
 
-from dataclasses import dataclass
+from collections.abc import Generator, Hashable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from codekeeper import limits
-from codekeeper.git import diffs, history, trees
-from codekeeper.git.command import Git
+from codekeeper.git import diffs, trees
+from codekeeper.git.command import Git, GitFailure
 from codekeeper.git.diffs import Change, Patch
-from codekeeper.git.history import Commit
+from codekeeper.git.history import Blame, Commit, History, LogQuery
 from codekeeper.git.objects import Objects
 from codekeeper.git.paths import checked_path, expanded, is_abbreviation, is_under, similar
 from codekeeper.git.trees import Entry
 from codekeeper.refusal import Refusal
+from codekeeper.text.decoding import is_binary
 from codekeeper.text.secrets import SecretPaths
 
 
@@ -24,9 +28,13 @@ class Snapshot:
     _secrets: SecretPaths
 
     @property
-    def secret_patterns(self) -> tuple[str, ...]:
+    def secret_patterns(self) -> Hashable:
         """With the commit, they decide what `files` lists."""
-        return self._secrets.patterns
+        return self._secrets.key
+
+    def hidden(self) -> list[str]:
+        """The secret paths, which only an admin may see."""
+        return trees.list_hidden(self._objects, self.commit, self._secrets)
 
     def files(self, path: str = "") -> tuple[Entry, ...]:
         """The files at or under `path`, sorted by path."""
@@ -71,6 +79,10 @@ class Snapshot:
         """In bytes, without loading the content."""
         return trees.size_of(self._objects, entry)
 
+    def lfs_size(self, entry: Entry) -> int | None:
+        """The real size of a file that is kept in Git LFS, of which the mirror has only a pointer."""
+        return trees.lfs_size(self.read(entry)) if entry.kind == "file" and self.size(entry) < limits.KIB else None
+
     def read(self, entry: Entry) -> bytes:
         """A file's bytes, a link's target, or a line that names a submodule's commit."""
         return trees.content_of(self._objects, entry) if entry.kind == "submodule" else self.blob(entry.id)
@@ -85,16 +97,56 @@ class Snapshot:
 
     def log(self, path: str = "", *, skip: int = 0, limit: int) -> list[Commit]:
         """Newest first. With `path`, taken literally, only the commits that changed it, even if it is gone now."""
-        path = self.real(path)
-        commits = history.read_log(Git(self._objects.folder), self.commit, path, self._secrets, skip, limit)
-        if path and limit and not skip and not commits:
-            raise self._not_found(path)
-        return commits
+        with closing(self.walk(LogQuery(path), skip=skip)) as commits:
+            return list(islice(filter(None, commits), limit))
 
-    def changes(self, base: "Snapshot", path: str = "") -> tuple[Change, ...]:
+    def walk(self, query: LogQuery, *, skip: int = 0, deadline: float | None = None) -> Generator[Commit | None]:
+        """An item for each commit that is looked at, after `skip` of them: None where the query does not select it.
+
+        Refuses with `timeout` at the deadline. Close it, to stop git.
+        """
+        query = replace(
+            query, path=self._lines_of(query.path, query.lines).path if query.lines else self.real(query.path)
+        )
+        history = History(self._objects, self._secrets, deadline)
+        is_empty = True
+        with closing(history.walk(self.commit, query, skip)) as commits:
+            for commit in commits:
+                is_empty = False
+                yield commit
+        # A misspelt path must not pass for an unchanged one.
+        if is_empty and query.path and not skip and not history.knows(self.commit, query):
+            raise self._not_found(query.path)
+
+    def blame(self, path: str, lines: tuple[int, int] | None = None, deadline: float | None = None) -> Blame:
+        """The commit that last changed each of these lines, or of all."""
+        return History(self._objects, self._secrets, deadline).blame(
+            self.commit, self._lines_of(path, lines).path, lines
+        )
+
+    def line_count(self, path: str) -> int:
+        """As git counts: there is no empty line after a final LF."""
+        data = self.read(self.entry(path))
+        return data.count(b"\n") + (not data.endswith(b"\n") and bool(data))
+
+    def parent(self) -> "Snapshot | None":
+        """The first parent. The first commit has none, nor has the oldest of a shallow history."""
+        parents = self.log(limit=1)[0].parents
+        return replace(self, ref=f"{self.ref}^", commit=parents[0]) if parents else None
+
+    def merge_base(self, other: "Snapshot") -> "Snapshot | None":
+        """Their best common ancestor, under the name of this one."""
+        try:
+            found = Git.reading(self._objects.folder).run("merge-base", self.commit, other.commit)
+        except GitFailure:
+            return None
+        return replace(self, commit=found.decode().strip())
+
+    def changes(self, base: "Snapshot | None", path: str = "") -> tuple[Change, ...]:
         """The files that differ from `base`, sorted by path. With `path`, those that were or are at or under it."""
-        path = self.real(base.spelt_out(path))
-        changes = diffs.list_changes(Git(self._objects.folder), base.commit, self.commit, self._secrets)
+        path = self.real(base.spelt_out(path) if base else path)
+        old = base.commit if base else diffs.EMPTY_TREE
+        changes = diffs.list_changes(Git.reading(self._objects.folder), old, self.commit, self._secrets)
         if not path:
             return changes
         chosen = tuple(change for change in changes if any(is_under(side, path) for side in change.paths))
@@ -102,8 +154,8 @@ class Snapshot:
             self.files(path)  # refuses a misspelt path, which must not pass for an unchanged one
         return chosen
 
-    def patch(self, change: Change) -> Patch:
-        return diffs.make_patch(self._objects, change)
+    def patch(self, change: Change, context: int = 3) -> Patch:
+        return diffs.make_patch(self._objects, change, context)
 
     def real(self, path: str) -> str:
         """`path` as this commit spells it, if it is there."""
@@ -114,6 +166,19 @@ class Snapshot:
     def spelt_out(self, path: str) -> str:
         """`path`, unless it is the abbreviation of one in this commit."""
         return (is_abbreviation(path) and expanded(path, (entry.path for entry in self.files()))) or path
+
+    def _lines_of(self, path: str, lines: tuple[int, int] | None) -> Entry:
+        """The file, if it is text and has those lines."""
+        entry = self.entry(path)
+        if entry.kind == "submodule" or is_binary(self.read(entry)) or self.lfs_size(entry) is not None:
+            raise Refusal(
+                "not_text", "This file has no lines of text in the repository. Ask for its log without lines."
+            )
+        if lines and not 1 <= lines[0] <= lines[1] <= self.line_count(path):
+            raise Refusal(
+                "invalid_line_range", "The file does not have these lines.", lines_count=self.line_count(path)
+            )
+        return entry
 
     def _checked(self, path: str) -> str:
         full = self.spelt_out(path)

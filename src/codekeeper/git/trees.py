@@ -1,5 +1,6 @@
 """The files of a commit."""
 
+import re
 import stat
 import unicodedata
 from bisect import bisect_left
@@ -17,6 +18,11 @@ from codekeeper.text.secrets import SecretPaths
 
 _SUBMODULE_MODE = 0o160000
 _PATH = attrgetter("path")
+_LFS_POINTER_BYTES = 1024
+_LFS_POINTER = re.compile(
+    rb"version https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n(?:ext-.*\n)*"
+    rb"oid sha256:[0-9a-f]{64}\r?\nsize (\d+)\s*"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +44,18 @@ _listings = RowCache[Entry](max_rows=250_000)  # about 60 MB
 
 def list_files(objects: Objects, commit: str, secrets: SecretPaths) -> tuple[Entry, ...]:
     """Every file that is not secret, by path."""
-    return _listings.get((commit, secrets.patterns), lambda: tuple(sorted(_walk(objects, commit, secrets), key=_PATH)))
+    return _listings.get((commit, secrets.key), lambda: tuple(sorted(_walk(objects, commit, secrets), key=_PATH)))
+
+
+def list_hidden(objects: Objects, commit: str, secrets: SecretPaths) -> list[str]:
+    """The paths of the files that are secret, for an admin."""
+    return sorted(entry.path for entry in _walk(objects, commit, SecretPaths(())) if secrets.hides(entry.path))
+
+
+def lfs_size(data: bytes) -> int | None:
+    """The size of the file that a Git LFS pointer stands for; None for any other content."""
+    pointer = _LFS_POINTER.fullmatch(data) if len(data) < _LFS_POINTER_BYTES else None
+    return int(pointer[1][:18]) if pointer else None
 
 
 def under(files: tuple[Entry, ...], folder: str) -> tuple[Entry, ...]:
@@ -92,7 +109,9 @@ def _walk(objects: Objects, commit: str, secrets: SecretPaths) -> Iterator[Entry
             raise Refusal("too_large", hint, max=limits.TREE_ENTRIES)
         for raw_name, mode, object_id in children:
             name = shown(raw_name)
-            if secrets.hides(name):
+            # Below a hidden folder that holds an allowed file, only the whole path tells.
+            path = prefix + name if secrets.allowed else name
+            if secrets.hides(path) and not (stat.S_ISDIR(mode) and secrets.allowed_under(path)):
                 continue
             if stat.S_ISDIR(mode):
                 pending.append((f"{prefix}{name}/", object_id))
