@@ -8,7 +8,16 @@ from typing import cast
 import stringzilla as sz
 
 from codekeeper.limits import KIB
-from codekeeper.text.match.spelling import ANY, DECOMPOSED, ESCAPED, POINTED, holds_any, normalised, position_in
+from codekeeper.text.match.spelling import (
+    ANY,
+    DECOMPOSED,
+    ESCAPED,
+    HEBREW,
+    PUNCTUATED,
+    holds_any,
+    normalised,
+    position_in,
+)
 from codekeeper.text.match.vocabulary import RequiredWords
 from codekeeper.text.spans import Bytes
 
@@ -16,8 +25,7 @@ from codekeeper.text.spans import Bytes
 FEW_LINES = 8
 ASCII_LOWER = bytes(range(256)).lower()
 FOLDS_TO_ASCII = "ßİŉſǰẖẗẘẙẚẞ\u212aﬀﬁﬂﬃﬄﬅﬆ"
-# A query without one of these matches the same lines whether or not they are pointed.
-_MEETS_POINTS = re.compile("[-'\"\u0590-\u05ff]")
+_HEBREW = re.compile("[\u0590-\u05ff]")
 
 
 class Literal:
@@ -29,10 +37,12 @@ class Literal:
         self._find = sz.utf8_uncased_search if self._caseless else sz.find
         self._ignored = DECOMPOSED | ESCAPED * (in_escapes and not query.isascii())
         composed = bytes(normalised(query.encode(), self._ignored))
-        # A query of nothing but points looks for those.
-        if self._caseless and _MEETS_POINTS.search(composed.decode()) and normalised(composed, POINTED):
-            self._ignored |= POINTED
-        self._query = bytes(normalised(composed, self._ignored & POINTED))
+        # Only what can change this query's matches is normalised. A query of nothing but points looks for those.
+        if self._caseless and _HEBREW.search(composed.decode()) and normalised(composed, HEBREW):
+            self._ignored |= HEBREW
+        elif self._caseless and re.search(b"[-'\"]", composed):
+            self._ignored |= PUNCTUATED
+        self._query = bytes(normalised(composed, self._ignored & HEBREW))
         self.needle: bytes = sz.utf8_uncased_fold(self._query) if self._caseless else self._query
         self._lookalikes = [c.encode() for c in FOLDS_TO_ASCII if _can_overlap(c.casefold().encode(), self.needle)]
         self.required = RequiredWords(self._query)

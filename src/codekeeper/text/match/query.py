@@ -216,10 +216,10 @@ def folded(text: str) -> str:
     """The text as a caseless `Matcher` compares it."""
     if text.isascii():
         return text.lower()
-    from codekeeper.text.match.spelling import POINTED, normalised
+    from codekeeper.text.match.spelling import HEBREW, normalised
 
     composed = unicodedata.normalize("NFC", text).encode(errors="replace")
-    return bytes(normalised(composed, POINTED) or composed).decode().casefold()
+    return bytes(normalised(composed, HEBREW) or composed).decode().casefold()
 
 
 class Words:

@@ -8,14 +8,16 @@ from codekeeper.text.spans import Bytes
 
 # Bits, for what a text may hold and for what a query looks past.
 DECOMPOSED = 1  # not in NFC
-POINTED = 2  # Hebrew points and accents, geresh, gershayim or maqaf
-ESCAPED = 4  # \uXXXX for a character beyond ASCII
-ANY = DECOMPOSED | POINTED | ESCAPED
+POINTED = 2  # Hebrew points and accents
+PUNCTUATED = 4  # geresh, gershayim or maqaf, which are typed as ', " and -
+ESCAPED = 8  # \uXXXX for a character beyond ASCII
+HEBREW = POINTED | PUNCTUATED
+ANY = DECOMPOSED | HEBREW | ESCAPED
 
 _POINT = re.compile(rb"\xd6[\x91-\xbd\xbf]|\xd7[\x81\x82\x84\x85\x87]")
 _PUNCTUATION = {"׳".encode(): b"'", "״".encode(): b'"', "־".encode(): b"-"}
-# 0xD6 starts most of the marks, and no Hebrew letter.
-_MARK_STARTS = [b"\xd6", *(character.encode() for character in "\u05c1\u05c2\u05c4\u05c5\u05c7׳״")]
+# 0xD6 starts most of the points, and no Hebrew letter.
+_POINT_STARTS = [b"\xd6", *(character.encode() for character in "\u05c1\u05c2\u05c4\u05c5\u05c7")]
 _ESCAPE = re.compile(rb"\\u(?i:(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|(?!00[0-7]|d[89a-f])([0-9a-f]{4}))")
 
 
@@ -25,7 +27,9 @@ def spellings_in(text: bytes) -> int:
     found = 0 if plain == text else ESCAPED
     for form in (text, plain) if found else (text,):
         if not form.isascii():
-            found |= DECOMPOSED * (not _is_nfc(form)) | POINTED * holds_any(normalised(form, DECOMPOSED), _MARK_STARTS)
+            composed = normalised(form, DECOMPOSED)
+            found |= DECOMPOSED * (composed is not form) | POINTED * holds_any(composed, _POINT_STARTS)
+            found |= PUNCTUATED * holds_any(composed, list(_PUNCTUATION))
     return found
 
 
@@ -35,10 +39,11 @@ def normalised(text: Bytes, spellings: int) -> Bytes:
         text = _unescaped(text)
     if spellings & DECOMPOSED and not _is_nfc(text):
         text = sz.utf8_norm(text, "NFC")
-    if spellings & POINTED and holds_any(text, _MARK_STARTS):
+    if spellings & POINTED and holds_any(text, _POINT_STARTS):
         text = _POINT.sub(b"", text)
+    if spellings & PUNCTUATED and holds_any(text, list(_PUNCTUATION)):
         for hebrew, typed in _PUNCTUATION.items():
-            text = text.replace(hebrew, typed)
+            text = bytes(text).replace(hebrew, typed)
     return text
 
 
@@ -48,7 +53,7 @@ def position_in(line: str, head: bytes, spellings: int) -> int:
     if raw.startswith(head) and not spellings & POINTED:
         return len(head.decode())
     plain = bytes(normalised(raw, spellings & ESCAPED))
-    position = _decomposed_position(plain.decode(), head, spellings & POINTED)
+    position = _decomposed_position(plain.decode(), head, spellings & HEBREW)
     if plain == raw:
         return position
     end = len(plain.decode()[:position].encode())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import stringzilla as sz
 
 from codekeeper.limits import KIB
-from codekeeper.text.match.spelling import POINTED, normalised
+from codekeeper.text.match.spelling import HEBREW, normalised
 from codekeeper.text.spans import Bytes
 
 PIECE_BYTES = 512 * KIB
@@ -39,7 +39,7 @@ class RequiredWords:
 
 
 def _spaced(text: Bytes) -> bytes:
-    folded: bytes = sz.utf8_uncased_fold(normalised(text, POINTED))
+    folded: bytes = sz.utf8_uncased_fold(normalised(text, HEBREW))
     return folded.translate(_SPACED)
 
 
