@@ -36,8 +36,11 @@ def fill(
 
     Items that end early for lack of time say in `stopped_at` where the rest starts.
     """
-    taken = _take(items, request.budget, limit)
-    if place := stopped_at():
+    taken, is_full = _take(items, request.budget, limit)
+    # A shape may show rows in fewer bytes than they measure, and then all that were taken could pass for all there are.
+    if is_full and (limit is None or len(taken) <= limit):
+        limit, limit_reason = len(taken) - 1, BYTE_BUDGET
+    elif place := stopped_at():
         limit, limit_reason = len(taken), "timeout"
         taken.append(Item(None, place))
 
@@ -128,13 +131,13 @@ def resumed_offset(request: Request, offset: int = 0) -> int:
     return int((request.place(int) or (offset,))[0])
 
 
-def _take(items: Iterable[Item], budget: int, limit: int | None) -> list[Item]:
-    """All that could be sent, and one more to tell where the rest starts."""
+def _take(items: Iterable[Item], budget: int, limit: int | None) -> tuple[list[Item], bool]:
+    """All that could be sent, and one more to tell where the rest starts; and whether the budget stopped that."""
     taken: list[Item] = []
     used = 0
     for item in islice(items, None if limit is None else limit + 1):
         taken.append(item)
         used += size(item.row) + 1
         if used > budget and len(taken) > 1:
-            break
-    return taken
+            return taken, True
+    return taken, False
