@@ -314,7 +314,7 @@ def test_words_are_found_in_json_escapes():
         (r"\Büber", [2]),
         (r"^[^\W\d]+$", [2, 4]),
         (r"\bber", []),
-        (r"^\w{200}", []),
+        (r"^[\w-.]{1,1000}$", [2, 4, 5]),
     ],
 )
 def test_a_regex_knows_the_words_of_every_script(pattern, expected):

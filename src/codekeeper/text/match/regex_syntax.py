@@ -21,7 +21,8 @@ _CR = re.compile(r"\r|\\r|\\x0[dD]|\\x\{0*[dD]\}|\\015")
 _ESCAPE = re.compile(r"\\x\{[^}]*\}|\\[pP](?:\{[^}]*\}|.)|\\.")
 _MARK_CLASS = re.compile(r"\\[pP]\{?\^?M[nce]?\}?")
 _WORD_ESCAPES = {r"\b", r"\B", r"\w", r"\W"}
-_WORD_MEMBERS = {r"\w": r"\pL\pM\pN\p{Pc}", r"\W": r"\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\pS\pZ\pC"}
+# What `framed_text` puts before and after a character of each class.
+_CLASS_FRAMES = {r"\w": ("0", "1"), r"\W": (" ", "!")}
 
 
 def tokens(pattern: str) -> list[str]:
@@ -98,9 +99,14 @@ def _framed(token: str) -> str:
         return token
     if token.startswith(r"\Q"):
         return "".join(_framed(quoted(character)) for character in token[2:].removesuffix(r"\E"))
-    if token in _WORD_MEMBERS:
-        return "(?:0.1)" if token == r"\w" else "(?: .!)"
-    return f"(?:[0 ]{_ESCAPE.sub(lambda escape: _WORD_MEMBERS.get(escape[0], escape[0]), token)}[1!])"
+    named = _CLASS_FRAMES.keys() & _escapes(token)
+    if not named:
+        return f"(?:[0 ]{token}[1!])"
+    # The frames tell \w from \W. Spelling them out in Unicode's classes would be too large to repeat.
+    rest = _ESCAPE.sub(lambda escape: r"\P{Any}" if escape[0] in named else escape[0], token)
+    whole = r"\P{Any}" if token.startswith("[^") else "."
+    choices = (f"{start}{whole if name in named else rest}{end}" for name, (start, end) in _CLASS_FRAMES.items())
+    return f"(?:{'|'.join(choices)})"
 
 
 def _escapes(token: str) -> list[str]:
