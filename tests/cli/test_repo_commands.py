@@ -76,3 +76,16 @@ def test_grep_searches_a_repository_at_a_ref(cli, origin):
     cli.ok("repo", "add", "r", origin.url)
     assert cli.ok("grep", "one", "--repo", "r") == b"b.py:1:one\n"
     assert cli.ok("grep", "one", "--repo", "r", "--ref", "topic") == b"b.py:2:one\n"
+
+
+def test_what_is_hidden_is_named_counted_and_can_be_allowed(cli, origin):
+    origin.commit({"auth/credentials.py": "1", "a.vault": "1", "b.vault": "1"})
+    added = cli.ok("repo", "add", "r", origin.url).decode()
+    assert added.endswith("hide 1 file. `codekeeper repo set r --allow PATH` serves one.\n  auth/credentials.py\n")
+    changed = cli.ok("repo", "set", "r", "--hide", "*.vault, *.sqlite", "--allow", "auth/credentials.py").decode()
+    assert (
+        "allowed: auth/credentials.py\n*.vault hides 2 files on the default branch.\n*.sqlite hides 0 files" in changed
+    )
+    assert changed.endswith("serves one.\n  a.vault\n  b.vault\n")
+    assert "not_found" in cli.refused("repo", "set", "r", "--allow", "auth")
+    assert "invalid_pattern" in cli.refused("repo", "set", "r", "--hide", r".*\.db$")

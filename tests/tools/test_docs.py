@@ -48,8 +48,9 @@ def test_nothing_else_in_the_repository_shows(mirrors, reader):
     ]:
         assert reader.call("docs_get_section", **arguments)["error"] == code
     for path in ("plan", "conf", "api/guid"):
-        suggestions = reader.call("docs_get_section", path=path)["suggestions"]
-        assert set() < set(suggestions) <= {"docs/guide.md", "docs/api/index.rst"}
+        answer = reader.call("docs_get_section", path=path)
+        assert answer["suggestions"] == (["docs/guide.md"] if path == "api/guid" else [])
+        assert set() < set(answer["suggestions"] or answer["pages"]) <= {"docs/guide.md", "docs/api/index.rst"}
 
 
 def test_other_branches_need_a_share(mirrors, reader):

@@ -1,8 +1,11 @@
 import subprocess
+from itertools import count
 
 import pytest
 
 from codekeeper import limits
+from codekeeper.git import history
+from codekeeper.refusal import Refusal
 from tests import worst
 from tests.commands import plant, tree
 from tests.fitting import sent
@@ -130,3 +133,153 @@ def test_repo_diff_fits_in_the_worst_case(mirrors, small, agent):
     pages = small.follow(small.ok("repo_diff", **diff))
     assert [file["status"] for page in pages for file in page["files"]] == ["renamed"]
     assert "".join(page["patch"] for page in pages) == agent.ok("repo_diff", **diff)["patch"]
+
+
+CODE = "def a():\n    return 1\n\n\ndef b():\n    return 2\n"
+
+
+@pytest.fixture
+def story(mirrors):
+    """A file is edited, moved and edited again on main, while topic branches off after the first edit."""
+    return [
+        mirrors.add({"old.py": CODE}),
+        mirrors.push({"old.py": CODE.replace("1", "'one'")}, "Spell a\n\nBody", author="Omer"),
+        mirrors.push({"t.md": "1\n", "t.py": "1\n"}, "Topic", branch="topic"),
+        mirrors.push({"old.py": None, "new.py": CODE.replace("1", "'one'")}, "Move"),
+        mirrors.push({"new.py": CODE.replace("1", "'one'").replace("2", "22")}, "Double b"),
+    ]
+
+
+def test_a_log_is_narrowed_by_each_filter_and_pages_through_it(story, agent):
+    for filters, expected in [
+        ({"path": "new.py"}, [4, 3, 1, 0]),
+        ({"ref": "main~2"}, [1, 0]),
+        ({"base": "topic"}, [4, 3]),
+        ({"base": "main..topic"}, [2]),
+        ({"base": "topic...main"}, [4, 3, 2]),
+        ({"query": "BODY"}, [1]),
+        ({"author": "omer"}, [1]),
+        ({"since": "2023-11-14T22:17:00Z", "until": "2023-11-14"}, [4, 3]),
+        ({"until": "2023-11-13"}, []),
+        ({"changed": "return 1"}, [1, 0]),
+        ({"path": "new.py", "symbol": "b"}, [4, 0]),
+        ({"path": "new.py", "lines": [1, 99]}, [4, 1, 0]),
+    ]:
+        rows = agent.rows("commits", "repo_log", repo="r", limit=1, **filters)
+        assert [story.index(row["commit"]) for row in rows] == expected, filters
+
+
+def test_a_oneline_row_has_the_path_where_it_was_another(story, agent):
+    assert agent.ok("repo_log", repo="r", path="new.py", oneline=True)["commits"][1:3] == [
+        {"commit": story[3], "time": "2023-11-14T22:17:20.000+00:00", "subject": "Move"},
+        {"commit": story[1], "time": "2023-11-14T22:15:20.000+00:00", "subject": "Spell a", "path": "old.py"},
+    ]
+
+
+def test_a_log_out_of_time_goes_on_from_where_it_got_to(story, agent, monkeypatch):
+    def slow(self, batch, query, text, real=history.History._pickaxe):
+        for number, commit in zip(count(), real(self, batch, query, text)):
+            if number == reach:
+                raise Refusal("timeout", "Git did not finish.")
+            yield commit
+
+    monkeypatch.setattr(history.History, "_pickaxe", slow)
+    reach = 2
+    first, last = agent.follow(agent.ok("repo_log", repo="r", changed="return 1"))
+    assert (first["commits"], first["truncation_reason"]) == ([], "timeout")
+    assert [row["commit"] for row in last["commits"]] == story[1::-1]
+    reach = 0
+    assert agent.call("repo_log", repo="r", changed="return 1")["error"] == "timeout"
+
+
+def test_a_diff_is_of_a_commit_a_range_or_what_a_branch_added(story, agent):
+    def diff(**arguments):
+        answer = agent.ok("repo_diff", repo="r", output="stat", **arguments)
+        assert "patch" not in answer
+        return [file["path"] for file in answer["files"]], answer.get("hint", "").partition(" ")[0]
+
+    assert diff(commit="main^") == diff(base="main~2..main^") == (["new.py"], "")
+    assert diff(commit=story[0]) == (["old.py"], "")
+    assert diff(base="main", head="topic") == (["old.py", "t.md", "t.py"], "base")
+    assert diff(base="main...topic") == diff(head="topic", merge_base=True) == (["t.md", "t.py"], "")
+    assert diff(commit="topic", file_pattern="!*.md") == (["t.py"], "")
+    assert diff(commit="topic", file_pattern="*.rs") == ([], "file_pattern")
+    patch = agent.ok("repo_diff", repo="r", commit="main", context_lines=0)["patch"]
+    assert patch.endswith("@@ -6 +6 @@ def b():\n-    return 2\n+    return 22\n")
+
+
+@pytest.mark.parametrize("arguments", [{"commit": "topic"}, {"base": "main...topic"}, {"commit": "main~1"}])
+def test_a_diff_stays_on_its_commits_from_page_to_page(mirrors, small, agent, arguments):
+    mirrors.add({f"first{number}": "1\n" for number in range(150)})
+    mirrors.push({f"topic{number}": "1\n" for number in range(150)}, branch="topic")
+    mirrors.push({"a": "1"})
+    first = small.ok("repo_diff", repo="r", output="stat", **arguments)
+    mirrors.push({"b": "1"})
+    mirrors.push({"c": "1"}, branch="topic")
+    pages = small.follow(first)
+    assert (len(pages) > 1, len({file["path"] for page in pages for file in page["files"]})) == (True, 150)
+
+
+def test_blame_names_the_commit_of_each_range(story, agent):
+    whole = agent.ok("repo_blame", repo="r", path="new.py")
+    assert [(row["lines"], story.index(row["commit"])) for row in whole["ranges"]] == [
+        ([1, 1], 0),
+        ([2, 2], 1),
+        ([3, 5], 0),
+        ([6, 6], 4),
+    ]
+    assert whole["commits"][story[1]] == {
+        "author": "Omer",
+        "time": "2023-11-14T22:15:20.000+00:00",
+        "subject": "Spell a",
+    }
+    part = agent.ok("repo_blame", repo="r", path="new.py", ref="main^", symbol="b")
+    assert (part["ranges"], list(part["commits"])) == ([{"lines": [5, 6], "commit": story[0]}], [story[0]])
+
+
+def test_a_blame_out_of_time_gives_the_lines_before_the_first_gap(story, agent, monkeypatch):
+    def slow(self, *arguments, real=history.History._blamed):
+        yield from (blamed for blamed in real(self, *arguments) if blamed[0] != 3)
+        raise Refusal("timeout", "Git did not finish.")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(history.History, "_blamed", slow)
+        first = agent.ok("repo_blame", repo="r", path="new.py")
+        assert agent.send(first["next"])["error"] == "timeout"
+    assert first["truncation_reason"] == "timeout"
+    assert [[row["lines"] for row in page["ranges"]] for page in agent.follow(first)] == [
+        [[1, 1], [2, 2]],
+        [[3, 5], [6, 6]],
+    ]
+
+
+def test_history_that_cannot_be_given_is_refused_by_name(story, mirrors, agent):
+    mirrors.push({"a.bin": b"\0", ".env": "1\n", "empty": ""})
+    assert agent.ok("repo_blame", repo="r", path="empty")["ranges"] == []
+    for tool, arguments, code in [
+        ("repo_blame", {"path": ".env"}, "path_denied"),
+        ("repo_blame", {"path": "a.bin"}, "not_text"),
+        ("repo_blame", {"path": "new.py", "lines": [7, 9]}, "range_out_of_bounds"),
+        ("repo_blame", {"path": "new.py", "symbol": "zebra"}, "symbol_not_found"),
+        ("repo_log", {"path": "new.py", "lines": [1, 2], "symbol": "a"}, "lines_and_symbol"),
+        ("repo_log", {"lines": [1, 2]}, "missing_path"),
+        ("repo_log", {"since": "last week"}, "invalid_arguments"),
+        ("repo_log", {"changed": "\0"}, "invalid_arguments"),
+        ("repo_log", {"path": "nwe.py", "base": "topic"}, "not_found"),
+        ("repo_log", {"base": "main..topic", "ref": "main"}, "invalid_ref"),
+        ("repo_diff", {"commit": "main", "base": "topic"}, "commit_and_base"),
+        ("repo_diff", {"base": "main~99"}, "invalid_ref"),
+    ]:
+        assert agent.call(tool, repo="r", **arguments).get("error") == code, arguments
+
+
+def test_repo_blame_fits_in_the_worst_case(mirrors, small):
+    mirrors.add_the_worst({PATH: "a\nb\n" * 200})
+    mirrors.push(
+        {PATH: "".join(f"a\n{n}\n" for n in range(200))}, worst.QUERY * 5, name=NAME, author=f"a{worst.QUERY * 3}a"
+    )
+    ranges = small.rows("ranges", "repo_blame", repo=NAME, ref=REF, path=PATH)
+    assert [line for row in ranges for line in range(row["lines"][0], row["lines"][1] + 1)] == list(range(1, 401))
+    filters = dict.fromkeys(("query", "author", "changed"), worst.QUERY)
+    small.follow(small.call("repo_log", repo=NAME, base=f"{REF}~1...{REF}", path=PATH, **filters))
+    small.follow(small.call("repo_diff", repo=NAME, commit=REF, output="stat", file_pattern="*," + worst.QUERY[:990]))

@@ -181,3 +181,31 @@ def test_get_repo_file_fits_in_the_worst_case(mirrors, small):
     assert len(small.rows("toc", "get_repo_file", **read, toc=True)) == 3
     assert small.ok("get_repo_file", **read | {"path": f"{PATH}.bin"})["status"] == "binary"
     assert small.call("get_repo_file", **read | {"path": f"{PATH}x"})["error"] == "not_found"
+
+
+def test_an_lfs_pointer_is_marked_with_its_real_size_and_is_not_searched(mirrors, agent):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 5000000\n"
+    mirrors.add({"data.csv": pointer, "about.md": f"A pointer:\n{pointer}"})
+    answer = agent.ok("get_repo_file", repo="r", path="data.csv")
+    assert (answer["status"], answer["file"]["size"], "content" in answer) == ("lfs", 5_000_000, False)
+    entries = agent.ok("list_repo_tree", repo="r", include_stats=True)["entries"]
+    assert entries[1] == {"path": "data.csv", "size": 5_000_000, "lines": None, "type": "lfs"}
+    assert agent.ok("search_repo", repo="r", query="sha256", output="files")["counts"] == {"about.md": 1}
+
+
+def test_an_allowed_file_is_served_by_every_tool_until_it_is_hidden_again(mirrors, agent):
+    path = "auth/credentials.py"
+    mirrors.add({path: "needle\n", "b/credentials.py": "needle\n"})
+
+    def seen():
+        found = agent.ok("search_repo", repo="r", query="needle", output="files")["counts"]
+        changed = [file["path"] for file in agent.ok("repo_diff", repo="r", commit="main")["files"]]
+        assert agent.ok("list_repo_tree", repo="r")["paths"] == list(found) == changed
+        note = agent.call("create_repo_note", repo_name="r", repo_path=path, content="x")
+        return changed, agent.call("get_repo_file", repo="r", path=path)["ok"], note["ok"]
+
+    assert seen() == ([], False, False)
+    mirrors.admin.change("r", allow=[path])
+    assert seen() == ([path], True, True)
+    mirrors.admin.change("r", disallow=[path])
+    assert seen() == ([], False, False)

@@ -169,3 +169,69 @@ def test_search_repo_fits_in_the_worst_case(mirrors, small):
     assert small.send(rows[2]["next"])["content"].startswith("\x01")
     crowded = small.call("search_repo", **search, query=worst.QUERY, file_pattern=f"{{*,{worst.QUERY[:900]}}}")
     assert crowded["error"] == "query_too_long"
+
+
+@pytest.mark.database("sqlite")
+def test_saved_hebrew_is_found_through_points_and_json_escapes(agent):
+    agent.save("a.md", "שָׁלוֹם")
+    agent.save("b.json", r'{"greeting": "\u05e9\u05dc\u05d5\u05dd"}')
+    agent.save("דו״ח.md", "x")
+    results = agent.ok("search_code", query="שלום")["results"]
+    assert [(row["file_name"], len(row["matches"])) for row in results] == [("b.json", 1), ("a.md", 1)]
+    assert agent.ok("search_code", query='דו"ח')["total"] == 1
+
+
+@pytest.mark.database("sqlite")
+def test_editing_and_searching_keeps_the_corpus_small(agent, settings):
+    agent.save("a.txt", "-" * 1_000_000)
+    for number in range(12):
+        agent.ok("append_file", file_name="a.txt", content=f"round{number}")
+        assert agent.ok("search_code", query=f"round{number}")["total"] == 1
+    (corpus,) = settings.home.glob("search/users/*/corpus")
+    assert corpus.stat().st_size < 7_000_000
+
+
+@pytest.mark.database("sqlite")
+def test_a_repository_search_gives_whole_words_files_or_a_count(mirrors, agent):
+    mirrors.add({"a.py": "cat\ncats\n", "b.md": "cat\n", "c.test.ts": "cat\n"})
+    assert agent.ok("search_repo", repo="r", query="cat", whole_word=True, file_pattern="*.py,*.md")["total"] == 2
+    files = agent.follow(
+        agent.ok("search_repo", repo="r", query="cat", output="files", file_pattern="!*.test.ts", max_results=1)
+    )
+    assert [(page["total"], page["counts"]) for page in files] == [(3, {"a.py": 2}), (3, {"b.md": 1})]
+    counted = agent.ok("search_repo", repo="r", query="cat", output="count", max_results=1)
+    assert (counted["total"], counted["file_count"], "results" in counted) == (4, 3, False)
+
+
+@pytest.mark.database("sqlite")
+def test_a_search_that_finds_nothing_says_what_would(mirrors, agent):
+    mirrors.add({"a.py": "open the file\n"})
+    assert "regex=true" in agent.ok("search_repo", repo="r", query="open file")["hint"]
+    assert "selects no file" in agent.ok("search_repo", repo="r", query="open", file_pattern="*.rs")["hint"]
+    assert "selects no file" in agent.ok("list_repo_tree", repo="r", file_pattern="*.rs")["hint"]
+    assert "hint" not in agent.ok("search_repo", repo="r", query="zebra", file_pattern="*.py")
+    agent.ok("create_repo_note", repo_name="r", repo_path="a.py", content="close it")
+    assert "search_content=true" in agent.ok("search_notes", query="close")["hint"]
+    assert "hint" not in agent.ok("search_notes", query="zebra")
+
+
+@pytest.mark.database("sqlite")
+def test_one_search_covers_every_repository_that_the_caller_may_read(mirrors, connect, user):
+    for name in "abc":
+        mirrors.add({"x": "needle\nneedle\n", ".env": "needle"}, name)
+    mirrors.admin.add("empty", mirrors.origin("empty").url)
+    for name in ("a", "c", "empty"):
+        mirrors.admin.share(name, [user("dana").name])
+    dana = connect("dana")
+    first = dana.ok("search_repo", repo="*", query="needle", max_results=1)
+    mirrors.push({"x": "-\nneedle\nneedle\n"}, name="a")
+    pages = dana.follow(first)
+    assert [(row["repo"], row["line"]) for page in pages for row in page["results"]] == [
+        ("a", 1),
+        ("a", 2),
+        ("c", 1),
+        ("c", 2),
+    ]
+    assert ({page["total"] for page in pages}, first["warning"].endswith(": empty")) == ({4}, True)
+    assert dana.ok("search_repo", repo="*", query="needle", output="files")["counts"] == {"a:x": 2, "c:x": 2}
+    assert connect("omer").ok("search_repo", repo="*", query="needle")["total"] == 0

@@ -66,3 +66,27 @@ def test_a_slow_clone_shows_its_progress_and_then_its_end(mirrors, visitor, monk
     mirrors.origin().commit({"a.txt": "one"})
     page = visitor().submit("/admin/repos", name="r", url=mirrors.origin().url).text
     assert page.index("<progress") < page.index("Added the repository.") < page.index("</html>")
+
+
+def test_blame_and_a_comparison_of_two_refs_are_shown(mirrors, visitor):
+    mirrors.add({"a.txt": "one\ntwo\n"})
+    mirrors.push({"a.txt": "one\ndeux\n", ".env": "hunter2"}, "Translate", branch="topic", author="Omer")
+    mirrors.push({"later.txt": "x\n"}, "Go on")
+    person = visitor()
+    blamed = person.text("/repos/r/blame", path="a.txt", ref="topic")
+    assert blamed.index("Dana") < blamed.index("one ") < blamed.index("Translate Omer") < blamed.index("deux")
+    assert person.get("/repos/r/blame", path=".env", ref="topic").status_code == 403
+    compared = person.text("/repos/r/compare", base="main", ref="topic")
+    assert ["1 commit · 1 file changed" in compared, "deux" in compared, "hunter2" in compared] == [True, True, False]
+    assert "later.txt deleted" in person.text("/repos/r/compare", base="main", ref="topic", direct="on")
+
+
+def test_the_admins_page_names_hidden_files_and_allows_one(mirrors, visitor):
+    mirrors.add({"auth/credentials.py": "def login(): ..."})
+    person = visitor()
+    page = person.text("/admin/repos/r")
+    assert ("credentials* · 1 file" in page, "auth/credentials.py" in page) == (True, True)
+    person.post("/admin/repos/r/change", allow="auth/credentials.py")
+    assert "def login" in person.text("/repos/r", path="auth/credentials.py")
+    person.post("/admin/repos/r/change", disallow="auth/credentials.py")
+    assert person.get("/repos/r", path="auth/credentials.py").status_code == 403

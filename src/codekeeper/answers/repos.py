@@ -15,6 +15,7 @@ from codekeeper.core.repos import Mirrored
 GET_REPO_FILE = "codekeeper_get_repo_file"
 DOCS_GET_SECTION = "codekeeper_docs_get_section"
 LOSSY_HINT = "Bytes that this encoding cannot read show as U+FFFD. Send the file's own as encoding, such as cp1255."
+NO_FILE_HINT = "file_pattern selects no file here. Globs work as in ripgrep: *.py,*.md or src/**/*.ts or !*.test.ts."
 
 # A longer path or ref is not repeated in `next`: an abbreviation, or the commit, says as much.
 ECHOED_BYTES = 256
@@ -105,6 +106,7 @@ class Patches:
     pin: str
     changes: Sequence[Change]
     patch_of: Callable[[Change], Patch]
+    counts_only: bool = False
 
     def answer(self, deadline: float) -> Json:
         first, offset = self.request.place(int, int) or (0, 0)
@@ -126,9 +128,12 @@ class Patches:
 
     def _shape(self, rows: list[Any], more: bool) -> Json:
         files, patch = [file for file, _ in rows if file], "".join(text for _, text in rows)
-        return self.about | {"total": len(self.changes), "files": files, "patch": patch, "truncated": False}
+        text = {} if self.counts_only else {"patch": patch}
+        return self.about | {"total": len(self.changes), "files": files} | text | {"truncated": False}
 
     def _item(self, index: int, offset: int) -> Item:
+        if self.counts_only:
+            return Item((self._file(index), ""), (index, 0), lambda: [(_with_short_paths(self._file(index)), "")])
         # More than this cannot fit, so a piece of a long patch costs no more than the piece.
         text = self._patch(index).text[offset : offset + self.request.budget]
         return Item((None if offset else self._file(index), text), (index, offset))
@@ -138,7 +143,7 @@ class Patches:
         text = self._patch(index).text
         file = None if offset else self._file(index)
         if file and size(file) > self.request.budget // 4:
-            file |= {key: short_path(file[key]) for key in ("path", "old_path") if key in file}
+            file = _with_short_paths(file)
 
         def answer(piece: str, stop: int) -> Json:
             return self._shape([(file, piece)], True) | cut() | {"next": self.request.next(self.pin, (index, stop))}
@@ -157,6 +162,10 @@ class Patches:
 
     def _patch(self, index: int) -> Patch:
         return self.patch_of(self.changes[index])
+
+
+def _with_short_paths(file: Json) -> Json:
+    return file | {key: short_path(file[key]) for key in ("path", "old_path") if key in file}
 
 
 def _lossiness(lossy: bool, hint: str) -> Json:

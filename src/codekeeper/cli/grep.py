@@ -38,9 +38,12 @@ def grep(
     query: Annotated[str, typer.Argument(help="A literal, found whatever its case.")],
     repo: Annotated[str | None, typer.Option(metavar="NAME", help="Search this repository, not saved files.")] = None,
     ref: Annotated[str | None, typer.Option(help="The repository's branch, tag or commit.")] = None,
-    glob: Annotated[str | None, typer.Option("--glob", "-g", help="Only files that match, such as '*.py'.")] = None,
+    glob: Annotated[
+        str | None, typer.Option("--glob", "-g", help="Only files that match, such as '*.py,!test/'.")
+    ] = None,
     regex: Annotated[bool, typer.Option("--regex", "-E", help="The query is an RE2 regular expression.")] = False,
     case_sensitive: Annotated[bool, typer.Option("--case-sensitive", "-s", help="Case counts.")] = False,
+    whole_word: Annotated[bool, typer.Option("--word-regexp", "-w", help="Only whole words.")] = False,
     context: Annotated[int, typer.Option("--context", "-C", min=0, metavar="N", help="Lines round each match.")] = 0,
     names_only: Annotated[bool, typer.Option("--files-with-matches", "-l", help="Print only the names.")] = False,
     count: Annotated[bool, typer.Option("--count", "-c", help="Print each file's number of matching lines.")] = False,
@@ -52,7 +55,7 @@ def grep(
     if repo is None and (ref or vendored):
         raise typer.BadParameter("--ref and --vendored go only with --repo.")
     try:
-        matcher = Matcher(query, regex=regex, case_sensitive=case_sensitive)
+        matcher = Matcher(query, regex=regex, case_sensitive=case_sensitive, whole_word=whole_word)
         with acting_as(user) as actor:
             with _searched(actor, matcher, repo, ref, glob, vendored) as search:
                 for number, matches in enumerate(_by_file(search)):
@@ -66,6 +69,8 @@ def grep(
     except Refusal as refusal:
         warn(f"codekeeper: {explain(refusal)}")
         raise typer.Exit(TROUBLE) from None
+    if glob and not search.paths:
+        warn("codekeeper: --glob selects no file.")
     if not search.scan.total:
         raise typer.Exit(NO_MATCH)
 

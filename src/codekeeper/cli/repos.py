@@ -10,11 +10,14 @@ import typer
 from codekeeper.answers.repos import repo_row
 from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, printable, say, warn
 from codekeeper.core.records import OWNER, Progress, SyncStatus, without_credentials
-from codekeeper.core.repo_admin import RepoAdmin
+from codekeeper.core.repo_admin import Hidden, RepoAdmin
+from codekeeper.text.secrets import parse_patterns
 
 repo = typer.Typer(no_args_is_help=True, help="Mirror git repositories, and choose who may read them.")
 app = typer.Typer()
 app.add_typer(repo, name="repo")
+
+NAMED_PATHS = 20
 
 RepoName = Annotated[str, typer.Argument(metavar="NAME", help="The repository's name.")]
 Users = Annotated[list[str], typer.Argument(metavar="USER...", help="The users' names.")]
@@ -33,7 +36,9 @@ def add(
     """Mirror a repository. Returns when the mirror can be read."""
     with _admin(user) as admin, _progress() as progress:
         added = admin.add(name, url, docs_folder=docs, progress=progress)
+        hidden = admin.hidden(added.repo)
     say(f"Added {added.repo.name}: {_summary(added.status)}.")
+    _say_hidden(added.repo.name, hidden)
 
 
 @repo.command()
@@ -57,7 +62,12 @@ def list_repos(user: UserOption = OWNER, as_json: JsonOption = False) -> None:
     if as_json:
         print_json(
             [
-                repo_row(each) | {"shared_with": each.shared_with, "secret_patterns": each.repo.secret_patterns}
+                repo_row(each)
+                | {
+                    "shared_with": each.shared_with,
+                    "secret_patterns": each.repo.secret_patterns,
+                    "allowed_paths": each.repo.allowed_paths,
+                }
                 for each in listed
             ]
         )
@@ -104,16 +114,34 @@ def configure(
     no_docs: Annotated[bool, typer.Option("--no-docs", help="Publish no docs.")] = False,
     hide: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Add a secret pattern.")] = None,
     unhide: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Take a secret pattern away.")] = None,
+    allow: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Serve this one hidden file.")] = None,
+    disallow: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Hide an allowed file again.")] = None,
     user: UserOption = OWNER,
 ) -> None:
     """Change a repository's origin, docs folder or secret patterns, and print them."""
     if no_docs and docs is not None:
         raise typer.BadParameter("Give --docs or --no-docs, not both.")
     with _admin(user) as admin:
-        changed = admin.change(name, url=url, docs_folder=docs, unpublish=no_docs, hide=hide or (), unhide=unhide or ())
+        changed = admin.change(
+            name,
+            url=url,
+            docs_folder=docs,
+            unpublish=no_docs,
+            hide=hide or (),
+            unhide=unhide or (),
+            allow=allow or (),
+            disallow=disallow or (),
+        )
+        hidden = admin.hidden(changed)
     say(f"url: {without_credentials(changed.url)}")
     say(f"docs: {'-' if changed.docs_folder is None else changed.docs_folder or '.'}")
     say(f"secret patterns: {' '.join(changed.secret_patterns)}")
+    for path in changed.allowed_paths:
+        say(f"allowed: {path}")
+    if hidden:
+        for pattern in parse_patterns(hide or ()):
+            say(f"{pattern} hides {_files(hidden.counts[pattern])} on the default branch.")
+    _say_hidden(changed.name, hidden)
 
 
 @repo.command()
@@ -143,9 +171,21 @@ def _sync(admin: RepoAdmin, name: str) -> bool:
 def _summary(status: SyncStatus) -> str:
     if status.head is None:
         return "no branch yet"
-    return (
-        f"{status.total_files:,} file{'s' * (status.total_files != 1)} on {status.default_branch} at {status.head[:10]}"
-    )
+    return f"{_files(status.total_files)} on {status.default_branch} at {status.head[:10]}"
+
+
+def _files(count: int) -> str:
+    return f"{count:,} file{'s' * (count != 1)}"
+
+
+def _say_hidden(name: str, hidden: Hidden | None) -> None:
+    if not hidden or not hidden.paths:
+        return
+    say(f"Secret patterns hide {_files(len(hidden.paths))}. `codekeeper repo set {name} --allow PATH` serves one.")
+    for path in hidden.paths[:NAMED_PATHS]:
+        say(f"  {path}")
+    if len(hidden.paths) > NAMED_PATHS:
+        say(f"  and {len(hidden.paths) - NAMED_PATHS:,} more")
 
 
 @contextmanager

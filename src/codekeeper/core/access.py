@@ -144,7 +144,7 @@ def visibility(actor: Actor, reader: Reader) -> Callable[[Target], bool]:
     @cache
     def secrets_of(name: str) -> SecretPaths | None:
         repo = readable_repo(actor, reader, name)
-        return SecretPaths(repo.secret_patterns) if repo else None
+        return SecretPaths(repo.secret_patterns, repo.allowed_paths) if repo else None
 
     def is_visible(target: Target) -> bool:
         if target.repo_name is None or target.repo_path is None:

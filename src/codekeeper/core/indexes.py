@@ -9,7 +9,7 @@ from typing import Self
 
 from cachetools import LRUCache
 
-from codekeeper.git import FilePattern, Snapshot, is_vendored
+from codekeeper.git import Snapshot, lfs_size
 from codekeeper.refusal import Refusal
 from codekeeper.search import Corpus, Loader, Selection
 from codekeeper.store.content.events import owner_totals
@@ -17,6 +17,7 @@ from codekeeper.store.content.files import File, FileFilter, files_by_name, file
 from codekeeper.store.content.versions import load_bytes
 from codekeeper.store.database import Reader
 from codekeeper.text.decoding import decode, is_binary
+from codekeeper.text.match.globs import FilePattern, is_vendored
 from codekeeper.text.match.query import folded
 
 OPEN_INDEXES = 32
@@ -88,6 +89,7 @@ class FileIndex:
             changed = True
         if changed:
             self._files = FileSet(self._corpus, self._entries.values())
+            self._corpus.compact_if_grown(entry.blob for entry in self._files.entries)
         self._as_of = as_of
 
     def _apply(self, reader: Reader, after_event: int) -> bool:
@@ -116,7 +118,7 @@ class RepoIndex:
         self._scopes: LRUCache[tuple[Hashable, ...], Scope] = LRUCache(SCOPES)
 
     def scope(self, snapshot: Snapshot, glob: str | None, include_vendored: bool) -> Scope:
-        key = (snapshot.commit, snapshot.secret_patterns, glob, include_vendored)
+        key = (snapshot.key, glob, include_vendored)
         with self._lock:
             if known := self._scopes.get(key):
                 return known
@@ -138,7 +140,7 @@ class RepoIndex:
         """Keeps the default branch, and whatever was searched since the last time."""
         with self._lock:
             recent = [blob for scope in self._scopes.values() for blob in scope.blobs]
-            for key in [key for key in self._scopes if key[0] != default.commit]:
+            for key in [key for key in self._scopes if key[0] != default.key]:
                 del self._scopes[key]
         self._corpus.compact([*recent, *(bytes.fromhex(entry.id) for entry in default.files())])
 
@@ -151,7 +153,7 @@ def blob_loader(snapshot: Snapshot) -> Loader:
             data = snapshot.blob(key.hex())
         except Refusal:
             return None  # Too large to serve.
-        if is_binary(data):
+        if is_binary(data) or lfs_size(data) is not None:
             return None
         return data if data.isascii() else decode(data, strict=False).text.encode()
 

@@ -156,7 +156,9 @@ def repo_target(actor: Actor, name: str, path: str, *, for_new_note: bool) -> Ta
         with reading(actor) as reader:
             repo = _require_repo(actor, reader, name)
             if not for_new_note:
-                target = on_repo_file(repo.name, checked_path(path, SecretPaths(repo.secret_patterns)))
+                target = on_repo_file(
+                    repo.name, checked_path(path, SecretPaths(repo.secret_patterns, repo.allowed_paths))
+                )
                 if count_notes(reader, target):
                     return target
         with repos.opened(actor, repo) as repository:

@@ -1,10 +1,11 @@
 """The records that operations return, for the front ends, which import neither `store` nor `git`."""
 
 from codekeeper.git import (
+    Blame,
     Change,
     Commit,
     Entry,
-    FilePattern,
+    LogQuery,
     Patch,
     Ref,
     Repository,

@@ -1,12 +1,12 @@
 """Adding, changing, sharing and removing repositories, which only an admin may."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.core.access import Actor, active_user, require_admin
 from codekeeper.core.repos import Mirrored
@@ -29,14 +29,20 @@ from codekeeper.store.admin.repos import (
 )
 from codekeeper.store.columns import new_id
 from codekeeper.store.identity.users import find_user
-from codekeeper.text.secrets import DEFAULT_SECRET_PATTERNS, SecretPaths
+from codekeeper.text.secrets import DEFAULT_SECRET_PATTERNS, SecretPaths, parse_patterns
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
-
 _REPO_NAME = re.compile(r"\w[\w.+/-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """The secret files on the default branch, and how many of them each pattern matches."""
+
+    paths: list[str]
+    counts: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,15 @@ class RepoAdmin:
             Mirrored(repo, mirror_of(self.runtime.settings, repo).status(), [user.name for user in users])
             for repo, users in shares.items()
         ]
+
+    def hidden(self, repo: Repo) -> Hidden | None:
+        """None while the mirror has no default branch to read."""
+        try:
+            with mirror_of(self.runtime.settings, repo).open() as repository:
+                paths = repository.resolve().hidden()
+        except Refusal:
+            return None
+        return Hidden(paths, {each: sum(map(SecretPaths([each]).hides, paths)) for each in repo.secret_patterns})
 
     def add(self, name: str, url: str, *, docs_folder: str | None = None, progress: Progress | None = None) -> Mirrored:
         """Returns when the mirror can be read. Nobody sees the repository before that, and a failure leaves nothing."""
@@ -113,11 +128,17 @@ class RepoAdmin:
         unpublish: bool = False,
         hide: Iterable[str] = (),
         unhide: Iterable[str] = (),
+        allow: Iterable[str] = (),
+        disallow: Iterable[str] = (),
     ) -> Repo:
-        """All of it or nothing; what is left out stays. `hide` adds secret patterns and `unhide` takes some away."""
+        """All of it or nothing; what is left out stays.
+
+        `hide` and `unhide` add and remove secret patterns; `allow` and `disallow`, files that are served despite them.
+        """
         with self._changing(name) as (connection, repo):
             patterns = _changed_patterns(repo.secret_patterns, hide, unhide)
             repo = replace(repo, url=repo.url if url is None else checked_url(url), secret_patterns=patterns)
+            repo = self._with_allowed(repo, allow, disallow)
             if unpublish or docs_folder is not None:
                 repo = self._with_docs(repo, docs_folder)
             update_repo(connection, repo)
@@ -128,13 +149,29 @@ class RepoAdmin:
         with self.runtime.store.transaction() as connection:
             yield connection, _named(connection, name, lock=True)
 
+    def _with_allowed(self, repo: Repo, allow: Iterable[str], disallow: Iterable[str]) -> Repo:
+        added, removed = ([_spelt(path) for path in paths] for paths in (allow, disallow))
+        if not set(removed).issubset(repo.allowed_paths):
+            raise Refusal("not_found", "This path is not allowed now.", suggestions=list(repo.allowed_paths[:5]))
+        hidden = self.hidden(repo) if added else None
+        known = [*map(_spelt, hidden.paths if hidden else ()), *repo.allowed_paths]
+        for path in added:
+            # They are stored a line each.
+            if "\n" in path:
+                raise Refusal("invalid_path", "A path with a line end in it cannot be allowed.")
+            if path not in known:
+                hint = "Give the whole path of one file that is hidden on the default branch."
+                raise Refusal("not_found", hint, suggestions=similar(path, known))
+        kept = (path for path in repo.allowed_paths if path not in removed)
+        return replace(repo, allowed_paths=tuple(dict.fromkeys([*kept, *added])))
+
     def _with_docs(self, repo: Repo, folder: str | None) -> Repo:
         if folder is None:
             return replace(repo, docs_folder=None)
         # A form that was left empty must not publish the whole repository.
         if not folder.strip():
             raise Refusal("invalid_docs_folder", "Name the docs folder, or . for the whole repository.")
-        folder = checked_path(folder, SecretPaths(repo.secret_patterns))
+        folder = checked_path(folder, SecretPaths(repo.secret_patterns, repo.allowed_paths))
         with mirror_of(self.runtime.settings, repo).open() as repository:
             found = repository.resolve().folder(folder) if repository.default_branch else folder
         if found is None:
@@ -150,13 +187,15 @@ def _named(connection: "Connection", name: str, *, lock: bool = False) -> Repo:
 
 
 def _changed_patterns(patterns: tuple[str, ...], hide: Iterable[str], unhide: Iterable[str]) -> tuple[str, ...]:
-    added, removed = SecretPaths(hide).patterns, set(unhide)
-    if any(_UNPRINTABLE.search(pattern) or len(pattern) > limits.NAME_PART_BYTES for pattern in added):
-        hint = f"A secret pattern has at most {limits.NAME_PART_BYTES} characters, and no control characters."
-        raise Refusal("invalid_pattern", hint)
+    added = parse_patterns(hide)
+    removed = {each for text in unhide for each in ([text] if text in patterns else parse_patterns([text]))}
     if not removed.issubset(patterns):
         raise Refusal("invalid_pattern", f"Name one of its secret patterns: {' '.join(patterns)}")
     return tuple(dict.fromkeys([*(pattern for pattern in patterns if pattern not in removed), *added]))
+
+
+def _spelt(path: str) -> str:
+    return unicodedata.normalize("NFC", path.removeprefix("./").lstrip("/"))
 
 
 def _exists(name: str) -> Refusal:

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from codekeeper.core.access import Actor, may_read, readable_repo, readable_repos, reading
-from codekeeper.git import Commit, Entry, FilePattern, Patch, Repository, Snapshot, SyncStatus, without_credentials
+from codekeeper.git import Entry, Patch, Repository, Snapshot, SyncStatus, lfs_size, split_range, without_credentials
 from codekeeper.git.caching import RowCache
 from codekeeper.git.diffs import Change
 from codekeeper.git.paths import is_under, similar
@@ -18,6 +19,7 @@ from codekeeper.store.admin.repos import Repo, find_repo, published_repos
 from codekeeper.text.content import Content
 from codekeeper.text.decoding import Decoded, decode, is_binary
 from codekeeper.text.markup.sections import has_sections
+from codekeeper.text.match.globs import FilePattern
 
 # What a bare page name may stand for, in the order in which they are tried.
 ENDINGS = (".md", ".rst", ".markdown", "/index.md", "/index.rst", "/README.md")
@@ -57,6 +59,35 @@ class Page:
     snapshot: Snapshot
     path: str
     text: BlobText
+
+
+@dataclass(frozen=True)
+class Comparison:
+    # None before the first commit.
+    base: Snapshot | None
+    head: Snapshot
+
+    @property
+    def pin(self) -> str:
+        return f"{self.base.commit if self.base else ''} {self.head.commit}"
+
+    def changes(self, path: str = "", file_pattern: str | None = None) -> Sequence[Change]:
+        changes = self.head.changes(self.base, path)
+        if not file_pattern:
+            return changes
+        pattern = FilePattern(file_pattern)
+        return [change for change in changes if any(map(pattern.matches, change.paths))]
+
+    def has_diverged(self) -> bool:
+        """Whether the base has commits that the head lacks, whose changes then show as undone."""
+        return self.base is not None and self.base != self.base.merge_base(self.head)
+
+
+class LogEnds(NamedTuple):
+    # Closed: only its ref and commit can be read.
+    base: Snapshot | None
+    ref: str | None
+    symmetric: bool
 
 
 # A row of a tree: a file, or a folder with the number of files in it.
@@ -111,35 +142,64 @@ def at(
 
 
 def text(actor: Actor, snapshot: Snapshot, entry: Entry, encoding: str = "utf-8") -> BlobText | None:
-    """None for a binary file. Cached, so that each further piece of a large file costs only that piece."""
+    """None for a binary file or an LFS pointer. Cached, so that a further piece of a file costs only that piece."""
     contents, key = actor.runtime.store.contents, ("blob", entry.id, entry.kind, encoding)
     if isinstance(cached := contents.get(key), BlobText):
         return cached
     data = snapshot.read(entry)
-    if is_binary(data, encoding):
+    if is_binary(data, encoding) or lfs_size(data) is not None:
         return None
     contents.put(key, found := BlobText(decode(data, encoding, strict=False)))
     return found
 
 
-def patch(actor: Actor, head: Snapshot, change: Change) -> Patch:
+def patch(actor: Actor, head: Snapshot, change: Change, context: int = 3) -> Patch:
     contents = actor.runtime.store.contents
-    if not isinstance(cached := contents.get(change), _CachedPatch):
-        contents.put(change, cached := _CachedPatch(head.patch(change)))
+    if not isinstance(cached := contents.get((change, context)), _CachedPatch):
+        contents.put((change, context), cached := _CachedPatch(head.patch(change, context)))
     return cached.patch
 
 
-def changes_of(repository: Repository, snapshot: Snapshot, commit: Commit) -> Sequence[Change]:
-    """What a commit changed from its first parent."""
-    if commit.parents:
-        return snapshot.changes(repository.resolve(commit.parents[0]))
-    return [Change(entry.path, None, entry) for entry in snapshot.files()]
+def compare(
+    repository: Repository,
+    base: str | None = None,
+    head: str | None = None,
+    *,
+    commit: str | None = None,
+    merge_base: bool = False,
+    pin: str | None = None,
+) -> Comparison:
+    """Two refs, a range in `base`, or `commit` and its first parent. With the `pin` of an earlier one, its commits."""
+    if commit and (base or head or merge_base):
+        raise Refusal("commit_and_base", "Send commit alone, or base and head.")
+    base, head, three_dots = (f"{commit}^", commit, False) if commit else split_range(base, head)
+    if pin is not None:
+        old, _, new = pin.partition(" ")
+        return Comparison(repository.pinned(old, ref=base) if old else None, repository.pinned(new, ref=head))
+    end = repository.resolve(head)
+    if commit:
+        return Comparison(end.parent(), end)
+    start = repository.resolve(base)
+    if not (merge_base or three_dots):
+        return Comparison(start, end)
+    if (common := start.merge_base(end)) is None:
+        raise Refusal("no_merge_base", "These refs have no commit in common. Compare them directly.")
+    return Comparison(common, end)
+
+
+def log_ends(actor: Actor, repo: Repo, base: str | None, ref: str | None, base_commit: str | None) -> LogEnds:
+    """`base` may be a range. `base_commit` is what it was in an earlier read."""
+    start, ref, symmetric = split_range(base, ref)
+    if start is None:
+        return LogEnds(None, ref, symmetric)
+    with at(actor, repo, start, base_commit) as snapshot:
+        return LogEnds(snapshot, ref, symmetric)
 
 
 def tree(snapshot: Snapshot, path: str, *, file_pattern: str | None = None, depth: int = 0) -> tuple[Node, ...]:
     """The files under `path`. With `depth`, what lies deeper is folded into folders, whose paths end in a slash."""
     folder, pattern = snapshot.real(path), FilePattern(file_pattern) if file_pattern else None
-    key = (snapshot.commit, snapshot.secret_patterns, folder, file_pattern, depth)
+    key = (snapshot.key, folder, file_pattern, depth)
     return _trees.get(key, lambda: _nodes(snapshot.files(path), folder, pattern, depth))
 
 
@@ -193,9 +253,9 @@ def _page(snapshot: Snapshot, root: str, path: str) -> Entry:
         raise Refusal("suffix_not_allowed", "Only Markdown and reStructuredText pages are published.")
     wanted = stems[0] if has_sections(path) else stems[0] + ENDINGS[0]
     pages = [entry.path for entry in snapshot.files() if _is_page(entry.path, root)]
-    raise Refusal(
-        "not_found", "There is no such page. Try a suggestion.", suggestions=similar(wanted, pages) or pages[:5]
-    )
+    near = similar(wanted, pages)
+    # A reader of published pages has no other way to learn their names.
+    raise Refusal("not_found", "There is no such page.", suggestions=near, **({} if near else {"pages": pages[:5]}))
 
 
 def _outside(root: str) -> Refusal:

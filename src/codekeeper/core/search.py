@@ -11,12 +11,13 @@ from codekeeper import limits
 from codekeeper.core.access import Actor, reading
 from codekeeper.core.indexes import FileSet, Indexed, blob_loader
 from codekeeper.core.runtime import Runtime
-from codekeeper.git import FilePattern, Snapshot
+from codekeeper.git import Snapshot
 from codekeeper.refusal import Refusal
 from codekeeper.search import Loader, Scan, Selection
 from codekeeper.store.admin.repos import Repo
 from codekeeper.store.content.files import File, file_at_event
 from codekeeper.store.database import Reader
+from codekeeper.text.match.globs import FilePattern
 from codekeeper.text.match.query import Hit, Matcher, Words
 
 MATCHES = 3

@@ -11,18 +11,16 @@ from codekeeper.git.diffs import Change, Patch
 from codekeeper.git.history import Blame, Commit, LogQuery
 from codekeeper.git.mirror import Mirror, SyncStatus
 from codekeeper.git.refs import Ref
-from codekeeper.git.repository import Repository
+from codekeeper.git.repository import Repository, split_range
 from codekeeper.git.snapshot import Snapshot
-from codekeeper.git.trees import Entry
+from codekeeper.git.trees import Entry, lfs_size
 from codekeeper.git.urls import checked_url, without_credentials
-from codekeeper.text.match.globs import FilePattern, is_vendored
 
 __all__ = [
     "Blame",
     "Change",
     "Commit",
     "Entry",
-    "FilePattern",
     "LogQuery",
     "Mirror",
     "Patch",
@@ -31,6 +29,7 @@ __all__ = [
     "Snapshot",
     "SyncStatus",
     "checked_url",
-    "is_vendored",
+    "lfs_size",
+    "split_range",
     "without_credentials",
 ]

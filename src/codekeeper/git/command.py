@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -57,8 +57,8 @@ class Git:
     @classmethod
     def reading(cls, folder: Path, deadline: float | None = None) -> "Git":
         """For reading a mirror: the user's own settings would change what log and blame print."""
-        timeout = limits.DEADLINE_SECONDS if deadline is None else max(deadline - time.monotonic(), 0)
-        return cls(folder, timeout, environment={"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
+        git = cls(folder, environment={"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
+        return git if deadline is None else replace(git, timeout=max(deadline - time.monotonic(), 0))
 
     def run(self, *arguments: str) -> bytes:
         return b"".join(self._output(arguments))

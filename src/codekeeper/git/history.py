@@ -15,6 +15,7 @@ from codekeeper.git.command import Git
 from codekeeper.git.objects import Objects
 from codekeeper.git.paths import is_under, shown, spellings
 from codekeeper.git.refs import git_time
+from codekeeper.refusal import Refusal
 from codekeeper.text.match.deadlines import check_deadline
 from codekeeper.text.match.query import folded
 from codekeeper.text.secrets import SecretPaths
@@ -80,6 +81,8 @@ class Blame:
     ranges: list[tuple[int, int, str]]
     """The first line, the last, and the commit's id, in order."""
     commits: dict[str, Commit]
+    stopped_at: int | None = None
+    """The first line that the deadline left undone."""
 
 
 @dataclass(frozen=True)
@@ -112,8 +115,27 @@ class History:
             return next(commits, None) is not None
 
     def blame(self, head: str, path: str, lines: tuple[int, int] | None) -> Blame:
-        span = ("-L{},{}".format(*lines),) if lines else ()
         found: list[tuple[int, int, str]] = []
+        timeout = None
+        try:
+            found.extend(self._blamed(head, path, lines))
+        except Refusal as refusal:
+            timeout = refusal
+        # Git finds the newest changes first, so what it got through may have gaps.
+        ranges: list[tuple[int, int, str]] = []
+        following = lines[0] if lines else 1
+        for first, last, commit in sorted(found):
+            if first == following:
+                ranges.append((ranges.pop()[0] if ranges and ranges[-1][2] == commit else first, last, commit))
+                following = last + 1
+        if timeout and not (ranges and self.deadline):
+            raise timeout
+        ids = "".join(f"{commit}\n" for commit in {commit for _, _, commit in ranges}).encode()
+        commits = replace(self, deadline=None)._commits("--no-walk", "--stdin", stdin=ids) if ids else ()
+        return Blame(ranges, {commit.id: commit for commit in commits}, following if timeout else None)
+
+    def _blamed(self, head: str, path: str, lines: tuple[int, int] | None) -> Iterator[tuple[int, int, str]]:
+        span = ("-L{},{}".format(*lines),) if lines else ()
         first = last = 0
         commit = renamed = ""
         for line in self._git().records("blame", "--incremental", *span, head, "--", self._name(head, path), end=b"\n"):
@@ -122,13 +144,7 @@ class History:
             elif line.startswith(b"filename "):
                 if self.secrets.hides(_unquoted(line.removeprefix(b"filename "))):
                     commit = renamed = renamed or self._first_visible(head, path).id
-                found.append((first, last, commit))
-        ranges: list[tuple[int, int, str]] = []
-        for first, last, commit in sorted(found):
-            ranges.append((ranges.pop()[0] if ranges and ranges[-1][2] == commit else first, last, commit))
-        ids = "".join(f"{commit}\n" for commit in {commit for _, _, commit in ranges}).encode()
-        commits = self._commits("--no-walk", "--stdin", stdin=ids) if ids else ()
-        return Blame(ranges, {commit.id: commit for commit in commits})
+                yield first, last, commit
 
     def _of_path(self, head: str, query: LogQuery) -> Generator[Commit]:
         """The logs of the path and of each name that it was renamed from, merged by time.

@@ -168,7 +168,7 @@ class Mirror:
         with suppress(FileNotFoundError):
             return parse_refs(self._refs_file.read_bytes())
         if self.status().state == "failed":
-            raise Refusal("repo_not_mirrored", "The first sync failed. codekeeper_list_repos says why.")
+            raise Refusal("repo_not_mirrored", "The first sync failed.", "list_repos")
         hint = "This repository's first sync has not ended. Retry shortly."
         raise Refusal("sync_in_progress", hint, retry_after=limits.SYNC_RETRY_SECONDS)
 

@@ -58,8 +58,10 @@ class Repository:
             raise _invalid_ref()
         ids = self._ids_starting(ref.lower())
         if not ids:
-            hint = "The mirror has no such branch, tag or commit. See codekeeper_list_repo_refs, or wait for a sync."
-            raise Refusal("ref_not_mirrored", hint, suggestions=similar(ref, [known.name for known in self.refs]))
+            hint = "The mirror has no such branch, tag or commit. A new one comes with the next sync."
+            raise Refusal(
+                "ref_not_mirrored", hint, "list_refs", suggestions=similar(ref, [known.name for known in self.refs])
+            )
         commits = [found for found in ids if self._objects.kind(found) == "commit"]
         if len(commits) > 1:
             raise Refusal("invalid_ref", "Several commits have an id that starts so. Give more of it.")

@@ -28,9 +28,9 @@ class Snapshot:
     _secrets: SecretPaths
 
     @property
-    def secret_patterns(self) -> Hashable:
-        """With the commit, they decide what `files` lists."""
-        return self._secrets.key
+    def key(self) -> Hashable:
+        """All that decides what `files` lists, for caches."""
+        return self.commit, self._secrets.key
 
     def hidden(self) -> list[str]:
         """The secret paths, which only an admin may see."""
@@ -63,8 +63,8 @@ class Snapshot:
         if found and not trees.is_folder(found):
             return found
         if found and (inside := trees.under(self.files(), found.path)):
-            hint = "This is a folder. Read a file in it, or list it with codekeeper_list_repo_tree."
-            raise Refusal("not_found", hint, suggestions=[entry.path for entry in inside[:5]])
+            hint = "This is a folder. Read a file in it."
+            raise Refusal("not_found", hint, "list_tree", suggestions=[entry.path for entry in inside[:5]])
         raise self._not_found(path)
 
     def folder(self, path: str) -> str | None:
@@ -174,10 +174,8 @@ class Snapshot:
             raise Refusal(
                 "not_text", "This file has no lines of text in the repository. Ask for its log without lines."
             )
-        if lines and not 1 <= lines[0] <= lines[1] <= self.line_count(path):
-            raise Refusal(
-                "invalid_line_range", "The file does not have these lines.", lines_count=self.line_count(path)
-            )
+        if lines and lines[1] > (count := self.line_count(path)):
+            raise Refusal("range_out_of_bounds", "The range starts past the last line.", total_lines=count)
         return entry
 
     def _checked(self, path: str) -> str:
@@ -187,5 +185,5 @@ class Snapshot:
     def _not_found(self, path: str) -> Refusal:
         names = [entry.path for entry in self.files()]
         folders = sorted({name.rpartition("/")[0] for name in names} - {""})
-        hint = "Nothing has this path at this ref. Try a suggestion, or codekeeper_list_repo_tree."
-        return Refusal("not_found", hint, suggestions=similar(path, names + folders))
+        hint = "Nothing has this path at this ref."
+        return Refusal("not_found", hint, "list_tree", suggestions=similar(path, names + folders))

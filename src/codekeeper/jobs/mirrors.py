@@ -25,7 +25,7 @@ MIRRORS = "mirrors"
 
 
 def mirror_of(settings: Settings, repo: Repo) -> Mirror:
-    return Mirror(settings.home / MIRRORS / repo.id, repo.secret_patterns)
+    return Mirror(settings.home / MIRRORS / repo.id, repo.secret_patterns, repo.allowed_paths)
 
 
 class MirrorSync:

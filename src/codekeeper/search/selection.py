@@ -13,7 +13,7 @@ from typing import cast
 from codekeeper.refusal import Refusal
 from codekeeper.search.corpus import Corpus, Loader
 from codekeeper.search.pack import Blob, Pack
-from codekeeper.text.match.deadlines import check_deadline
+from codekeeper.text.match.deadlines import check_deadline, timeout
 from codekeeper.text.match.query import Hit, Matcher, Pattern
 
 
@@ -95,8 +95,7 @@ class Scan:
         the place they started at, asking again may never get further: refuse with `timeout`.
         """
         self.stopped_at = None
-        possible = (run.indexes for count, run in zip(self._counts, self._runs, strict=True) if count != 0)
-        for current in sorted(i for i in chain(self._unloaded, *possible) if i >= index):
+        for current in self._possible(index):
             place = (current, line if current == index else 1)
             blob = self._layout.blobs[current]
             if blob is None:
@@ -113,6 +112,25 @@ class Scan:
             except Refusal:
                 self.stopped_at = place
                 return
+
+    def counts(self, *, index: int = 0) -> Iterator[tuple[int, int]]:
+        """The index of each key that matches, and its number of matching lines. It stops as `hits` does."""
+        self.stopped_at = None
+        for current in self._possible(index):
+            try:
+                if (blob := self._layout.blobs[current]) is None:
+                    raise timeout()
+                lines = self._view[blob.start : blob.stop]
+                if count := self._matcher.count_lines(lines, self._deadline, spellings=blob.spellings):
+                    yield current, count
+            except Refusal:
+                self.stopped_at = (current, 1)
+                return
+
+    def _possible(self, first: int) -> list[int]:
+        """The indexes from `first` on that counting has not ruled out."""
+        possible = (run.indexes for count, run in zip(self._counts, self._runs, strict=True) if count != 0)
+        return sorted(index for index in chain(self._unloaded, *possible) if index >= first)
 
     def _count(self, deadline: float) -> None:
         queue = enumerate(self._runs)

@@ -104,11 +104,15 @@ def search_notes(call: Call, args: SearchNotes) -> Json:
     echoed = clip(query, request.budget // 8)
 
     def shape(rows: list[Any], more: bool) -> Json:
-        return {"ok": True, "query": echoed, "count": len(rows), "truncated": False, "notes": rows}
+        return {"ok": True, "query": echoed, "count": len(rows), "truncated": False, "notes": rows} | hint
 
     found = notes.search(
         call.actor, matcher, args.limit + 1, in_text=args.search_content, start=request.place(int, int)
     )
+    is_in_a_text = not (found or args.search_content or request.cursor) and notes.search(
+        call.actor, matcher, 1, in_text=True
+    )
+    hint = {"hint": "No title has it, but a note's text does. Send search_content=true."} if is_in_a_text else {}
     items = (found_item(request, each.note, each.position) for each in found)
     return fill(request, items, shape, limit=args.limit, limit_reason="max_results")
 

@@ -1,25 +1,30 @@
-"""A repository's branches and tags, its commits, and what changed between two of them."""
+"""A repository's branches and tags, its commits, what changed between two of them, and blame."""
 
 import time
 from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json, clip, cut, size, timestamp
 from codekeeper.answers.paging import Excerpt, Item, fill, resumed_offset
-from codekeeper.answers.repos import ECHOED_BYTES, Patches, revision, short_path, short_ref
-from codekeeper.answers.request import Request
+from codekeeper.answers.repos import ECHOED_BYTES, NO_FILE_HINT, Patches, revision, short_path, short_ref
+from codekeeper.answers.request import Place, Request, invalid_cursor
 from codekeeper.core import repos
-from codekeeper.core.records import Commit, Ref
+from codekeeper.core.records import Commit, LogQuery, Ref
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import ReadArguments, clamped
+from codekeeper.tools.framework.arguments import Lines, ReadArguments, clamped, invalid_arguments
+from codekeeper.tools.framework.modes import Title
 from codekeeper.tools.framework.tool import Call
-from codekeeper.tools.repos import RefName, opened_at, repeat_path
+from codekeeper.tools.repos import Glob, RefName, chosen_lines, opened_at, repeat_path
+
+DIVERGED_HINT = "base is no ancestor of head, so its own changes show as undone. merge_base=true shows only head's."
 
 
 class ListRepoRefs(ReadArguments):
@@ -58,15 +63,36 @@ class RepoLog(ReadArguments):
     repo: str
     ref: RefName = None
     path: str = Field("", description="Only commits that changed this file or folder")
+    base: str | None = Field(None, description="Leave out what it reaches; or a..b")
+    query: Title | None = Field(None, description="In the message")
+    author: Title | None = None
+    since: str | None = Field(None, description="ISO date")
+    until: str | None = None
+    changed: Title | None = Field(None, description="Text added or removed (git -S)")
+    lines: Lines | None = Field(None, description="[first,last] of path (git -L)")
+    symbol: Title | None = None
+    oneline: bool = False
+    no_merges: bool = False
     limit: Annotated[int, clamped(1, 200)] = 20
     part: Literal["commits", "message"] = "commits"
 
 
 @tool.reads("repos")
 def repo_log(call: Call, args: RepoLog) -> Json:
-    """List a repository's commits, newest first. To see what one changed, give repo_diff its parent as base."""
+    """List a repository's commits, newest first, following a file's renames. oneline is cheapest."""
+    deadline = time.monotonic() + limits.DEADLINE_SECONDS
+    if "\0" in (args.changed or ""):
+        raise invalid_arguments([{"loc": ["changed"], "msg": "cannot hold NUL"}])
     repo = repos.get(call.actor, args.repo)
-    with opened_at(call, repo, args.ref) as snapshot:
+    # A place counts the commits that were looked at, selected or not. It also pins the base.
+    has_base = args.base is not None and args.part == "commits"
+    first, *pinned_base = call.request.place(*(int, str)[: 1 + has_base]) or (0,)
+    ends = repos.log_ends(call.actor, repo, args.base, args.ref, next(iter(pinned_base), None))
+    with opened_at(call, repo, ends.ref) as snapshot:
+        if ends.base and ends.symmetric:
+            call.repeat(base=f"{short_ref(ends.base)}...{short_ref(snapshot)}", ref=None)
+        elif ends.base:
+            call.repeat(base=short_ref(ends.base))
         path = snapshot.real(args.path)
         # Only a path that is still there can be found again by its abbreviation.
         if snapshot.spelt_out(short_path(path)) == path:
@@ -74,36 +100,86 @@ def repo_log(call: Call, args: RepoLog) -> Json:
         about = {"ok": True, "repo": repo.name} | revision(snapshot)
         if args.part == "message":
             return _message(call.request, about, snapshot.log(args.path, limit=1)[0], snapshot.commit)
-        (skip,) = call.request.place(int) or (0,)
-        commits = snapshot.log(args.path, skip=skip, limit=args.limit + 1)
-
-    def shape(rows: list[Any], more: bool) -> Json:
-        return about | {"count": len(rows), "commits": rows}
-
-    items = (_commit_item(call.request, commit, index) for index, commit in enumerate(commits, skip))
-    answer = fill(call.request, items, shape, pin=snapshot.commit, limit=args.limit)
+        query = LogQuery(
+            path=path,
+            base=ends.base.commit if ends.base else None,
+            symmetric=ends.symmetric,
+            message=args.query,
+            author=args.author,
+            since=_moment("since", args.since, "00:00"),
+            until=_moment("until", args.until, "23:59:59"),
+            changed=args.changed,
+            lines=chosen_lines(call, snapshot, path, args.lines, args.symbol),
+            no_merges=args.no_merges,
+        )
+        with closing(snapshot.walk(query, skip=first, deadline=deadline)) as commits:
+            answer = _log(call.request, about, query, commits, first, args)
     if size(answer) > call.request.budget:
+        if args.query or args.author or args.changed or args.symbol:
+            raise Refusal(
+                "query_too_long", "The filters leave no room for an answer. Shorten them.", max=limits.QUERY_CHARS
+            )
         raise Refusal("path_too_long", "This path leaves no room for an answer. Give a folder that held it.")
     return answer
 
 
-def _commit_item(request: Request, commit: Commit, index: int) -> Item:
-    row = {
-        "commit": commit.id,
-        "parents": list(commit.parents),
-        "author": commit.author,
-        "email": commit.email,
-        "time": timestamp(commit.time),
-        "message": commit.message,
-    } | _clipping(commit)
+def _log(
+    request: Request, about: Json, query: LogQuery, commits: Iterator[Commit | None], first: int, args: RepoLog
+) -> Json:
+    base = (query.base,) if query.base else ()
+    stopped_at: Place | None = None
+
+    def items() -> Iterator[Item]:
+        nonlocal stopped_at
+        index = first
+        try:
+            for commit in commits:
+                if commit:
+                    yield _commit_item(request, commit, (index, *base), query.path, oneline=args.oneline)
+                index += 1
+        except Refusal as refusal:
+            if refusal.code != "timeout":
+                raise
+            if index == first:
+                raise Refusal("timeout", "The log ran out of time. Narrow it with path, base or since.") from None
+            stopped_at = (index, *base)
+
+    def shape(rows: list[Any], more: bool) -> Json:
+        return about | {"count": len(rows), "commits": rows}
+
+    return fill(request, items(), shape, pin=about["resolved_commit"], limit=args.limit, stopped_at=lambda: stopped_at)
+
+
+def _moment(name: str, text: str | None, time_of_day: str) -> datetime | None:
+    """`time_of_day` completes a bare date. Without a zone it is UTC."""
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(f"{text}T{time_of_day}" if len(text) <= len("2026-01-31") else text)
+    except ValueError:
+        raise invalid_arguments(
+            [{"loc": [name], "msg": "not a time such as 2026-01-31 or 2026-01-31T09:00Z"}]
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _commit_item(request: Request, commit: Commit, place: Place, path: str, *, oneline: bool) -> Item:
+    row: Json = {"commit": commit.id}
+    if oneline:
+        row |= {"time": timestamp(commit.time), "subject": commit.subject}
+    else:
+        row |= {"parents": list(commit.parents), "author": commit.author, "email": commit.email}
+        row |= {"time": timestamp(commit.time), "message": commit.message} | _clipping(commit)
+    if commit.path and commit.path != path:
+        row["path"] = short_path(commit.path)
 
     def smaller() -> Iterator[Json]:
         message = request.aside(request.tool, commit.id, repo=request.arguments["repo"], ref=commit.id, part="message")
-        clipped = {key: clip(str(row[key]), ECHOED_BYTES) for key in ("author", "email", "message")}
+        clipped = {key: clip(row[key], ECHOED_BYTES) for key in ("author", "email", "message", "subject") if key in row}
         yield row | clipped | cut() | {"next": message}
         yield {"commit": commit.id} | cut() | {"next": message}
 
-    return Item(row, (index,), smaller)
+    return Item(row, place, smaller)
 
 
 def _message(request: Request, about: Json, commit: Commit, pin: str) -> Json:
@@ -117,27 +193,88 @@ def _clipping(commit: Commit) -> Json:
 
 
 class RepoDiff(ReadArguments):
+    keeps_blank = frozenset({"context_lines"})
+
     repo: str
-    base: RefName = None
+    base: str | None = Field(None, description="A ref, a..b or a...b")
     head: str | None = None
+    commit: str | None = Field(None, description="Against its parent")
+    merge_base: bool = Field(False, description="Only head's changes")
+    output: Literal["patch", "stat"] = "patch"
     path: str = Field("", description="A file or folder")
+    file_pattern: Glob = None
+    context_lines: Annotated[int, BeforeValidator(lambda sent: 3 if sent == "" else sent), clamped(0, 100)] = 3
 
 
 @tool.reads("repos")
 def repo_diff(call: Call, args: RepoDiff) -> Json:
-    """The files that differ between base and head, with counts, and the patch. Each defaults to the default branch."""
+    """The files that differ between base and head, with counts, and the patch. Each defaults to the default branch.
+    Start with output=stat."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
     repo = repos.get(call.actor, args.repo)
     with repos.opened(call.actor, repo) as repository:
-        if call.request.cursor:
-            old, _, new = call.request.cursor.pin.partition(" ")
-            base, head = repository.pinned(old, ref=args.base), repository.pinned(new, ref=args.head)
-        else:
-            base, head = repository.resolve(args.base), repository.resolve(args.head)
-        changes = head.changes(base, args.path)
-        repeat_path(call, head.real(base.real(args.path)))
-        names = {"base": short_ref(base), "head": short_ref(head)}
-        request = call.request.changed(repo=repo.name, **{side: names[side] for side in names if getattr(args, side)})
-        about = {"ok": True, "repo": repo.name} | names | {"base_commit": base.commit, "head_commit": head.commit}
-        pin = f"{base.commit} {head.commit}"
-        return Patches(request, about, pin, changes, partial(repos.patch, call.actor, head)).answer(deadline)
+        compared = repos.compare(
+            repository, args.base, args.head, commit=args.commit, merge_base=args.merge_base, pin=call.pinned
+        )
+        base, head = compared.base, compared.head
+        changes = compared.changes(args.path, args.file_pattern)
+        repeat_path(call, head.real((base or head).real(args.path)))
+        names = {"base": base and short_ref(base), "head": short_ref(head)}
+        is_range = ".." in (args.base or "")
+        dots = "..." if "..." in (args.base or "") else ".."
+        spelt = {"base": f"{names['base']}{dots}{names['head']}" if is_range else names["base"]}
+        spelt |= {"head": names["head"], "commit": names["head"]}
+        call.repeat(repo=repo.name, **{name: value for name, value in spelt.items() if getattr(args, name)})
+        about = (
+            {"ok": True, "repo": repo.name} | names | {"base_commit": base and base.commit, "head_commit": head.commit}
+        )
+        if not changes and args.file_pattern and compared.changes(args.path):
+            about["hint"] = NO_FILE_HINT
+        elif not call.request.cursor and compared.has_diverged():
+            about["hint"] = DIVERGED_HINT
+        patch_of = partial(repos.patch, call.actor, head, context=args.context_lines)
+        answer = Patches(call.request, about, compared.pin, changes, patch_of, args.output == "stat").answer(deadline)
+    if size(answer) > call.request.budget:
+        raise Refusal(
+            "query_too_long", "file_pattern leaves no room for an answer. Shorten it.", max=limits.QUERY_CHARS
+        )
+    return answer
+
+
+class RepoBlame(ReadArguments):
+    repo: str
+    path: str
+    ref: str | None = None
+    lines: Lines | None = None
+    symbol: Title | None = None
+
+
+@tool.reads("repos")
+def repo_blame(call: Call, args: RepoBlame) -> Json:
+    """The commit that last changed each line of a file, or of its lines or symbol."""
+    deadline = time.monotonic() + limits.DEADLINE_SECONDS
+    repo = repos.get(call.actor, args.repo)
+    with opened_at(call, repo, args.ref) as snapshot:
+        path = snapshot.entry(args.path).path
+        lines = chosen_lines(call, snapshot, path, args.lines, args.symbol)
+        call.repeat(path=short_path(path), symbol=None, lines=lines and list(lines))
+        first, last = lines or (1, snapshot.line_count(path))
+        if place := call.request.place(int):
+            if not first <= place[0] <= last:
+                raise invalid_cursor()
+            lines = (place[0], last)
+        blame = snapshot.blame(path, lines, deadline)
+    about = {"ok": True, "repo": repo.name} | revision(snapshot)
+
+    def shape(rows: list[Any], more: bool) -> Json:
+        commits = {row["commit"]: blame.commits[row["commit"]] for row in rows}
+        return about | {"ranges": rows, "commits": {key: _blamed(commit) for key, commit in commits.items()}}
+
+    items = (Item({"lines": [start, end], "commit": commit}, (start,)) for start, end, commit in blame.ranges)
+    rest = (blame.stopped_at,) if blame.stopped_at and blame.stopped_at <= last else None
+    return fill(call.request, items, shape, pin=snapshot.commit, stopped_at=lambda: rest)
+
+
+def _blamed(commit: Commit) -> Json:
+    author, subject = clip(commit.author, ECHOED_BYTES), clip(commit.subject, ECHOED_BYTES)
+    return {"author": author, "time": timestamp(commit.time), "subject": subject}

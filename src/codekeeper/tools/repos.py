@@ -10,12 +10,14 @@ from pydantic import Field
 from codekeeper import limits
 from codekeeper.answers.budget import Json, clip, cut, first_fitting
 from codekeeper.answers.document import Document, Mode
+from codekeeper.answers.modes.outline import OneSymbol
 from codekeeper.answers.modes.sections import DEFAULT_MAX_CHARS, OneSection, Toc
 from codekeeper.answers.modes.text import LineRange
 from codekeeper.answers.paging import Item, fill, page
 from codekeeper.answers.repos import (
     DOCS_GET_SECTION,
     GET_REPO_FILE,
+    NO_FILE_HINT,
     PageDocument,
     PageEnvelope,
     RepoFileEnvelope,
@@ -27,6 +29,7 @@ from codekeeper.answers.repos import (
 )
 from codekeeper.core import repos
 from codekeeper.core.records import Entry, Repo, Snapshot
+from codekeeper.refusal import Refusal
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Lines, Page, ReadArguments, clamped
@@ -34,7 +37,7 @@ from codekeeper.tools.framework.modes import MaxChars, ModeArguments, Offset, Ti
 from codekeeper.tools.framework.tool import Call
 
 RefName = Annotated[str | None, Field(description="Branch, tag or commit")]
-Glob = Annotated[str | None, Field(description="Glob, such as *.py")]
+Glob = Annotated[str | None, Field(description="Globs, as *.py,!test/")]
 
 
 @contextmanager
@@ -48,6 +51,26 @@ def opened_at(call: Call, repo: Repo, ref: str | None) -> Iterator[Snapshot]:
 def repeat_path(call: Call, path: str) -> None:
     """`path` is spelt as the repository spells it."""
     call.repeat(path=short_path(path) or None)
+
+
+def chosen_lines(
+    call: Call, snapshot: Snapshot, path: str, lines: list[int] | None, symbol: str | None
+) -> tuple[int, int] | None:
+    """The first and last line that `lines` or `symbol` means in a file, as they do for get_repo_file."""
+    check_modes({name for name, value in (("lines", lines), ("symbol", symbol)) if value is not None})
+    if symbol is not None:
+        entry = snapshot.entry(path)
+        if (text := repos.text(call.actor, snapshot, entry)) is None:
+            raise Refusal("not_text", "This file is not text, so it has no symbols.")
+        bare, outliner = RepoFileEnvelope({}, lossy=False, is_published=False), call.actor.runtime.outliner
+        locator = {"repo": call.request.arguments["repo"], "path": short_path(entry.path), "ref": short_ref(snapshot)}
+        document = Document(entry.path, text, [bare], bare, GET_REPO_FILE, locator, snapshot.commit, outliner)
+        start, end = OneSymbol(symbol).span(document, call.request)
+        lines = [text.lines.at(start), text.lines.at(max(end - 1, start))]
+    if lines is None:
+        return None
+    chosen = LineRange.parse(lines)
+    return chosen.first, max(min(chosen.last, snapshot.line_count(path)), chosen.first)
 
 
 class ListRepos(ReadArguments):
@@ -94,6 +117,7 @@ def list_repo_tree(call: Call, args: ListRepoTree) -> Json:
         nodes = repos.tree(snapshot, args.path, file_pattern=args.file_pattern, depth=args.depth)
         about = {"ok": True, "repo": repo.name} | revision(snapshot) | {"path": short_path(folder)}
         counts = {"total": len(nodes), "page": first // args.per_page + 1, "per_page": args.per_page}
+        counts |= {"hint": NO_FILE_HINT} if args.file_pattern and not nodes else {}
 
         def shape(rows: list[Any], more: bool) -> Json:
             listed = (
@@ -118,6 +142,8 @@ def _stats(snapshot: Snapshot, node: repos.Node, deadline: float) -> Json:
     if not isinstance(node, Entry):
         return {"size": None, "lines": None, "files": node[1]}
     size, lines = snapshot.size(node), None
+    if (real_size := snapshot.lfs_size(node)) is not None:
+        return {"size": real_size, "lines": None, "type": "lfs"}
     if size <= limits.REPO_FILE_BYTES and time.monotonic() < deadline and not is_binary(data := snapshot.read(node)):
         text = decode(data, strict=False).text
         lines = text.count("\n") + bool(text)
@@ -145,6 +171,9 @@ def get_repo_file(call: Call, args: GetRepoFile) -> Json:
             hint = "This file is too large to serve. Read it in a checkout."
             return _unserved(call, "too_large", meta, max=limits.REPO_FILE_BYTES, hint=hint)
         text = repos.text(call.actor, snapshot, entry, args.encoding)
+        if text is None and (real_size := snapshot.lfs_size(entry)) is not None:
+            hint = "This file is kept in Git LFS, and the mirror has only a pointer to it. Read it in a checkout."
+            return _unserved(call, "lfs", meta | {"size": real_size}, hint=hint)
     if text is None:
         return _unserved(call, "binary", meta)
     repeat_path(call, entry.path)

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Iterator
-from typing import Annotated, Any
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -11,10 +13,11 @@ from codekeeper.answers.budget import Json, clip, cut, size
 from codekeeper.answers.files import GET_FILE, file_item, file_row
 from codekeeper.answers.modes.query import CLIPPED_QUERY_BYTES, hit_item
 from codekeeper.answers.paging import Item, fill
-from codekeeper.answers.repos import GET_REPO_FILE, revision, short_path
-from codekeeper.answers.request import Request
+from codekeeper.answers.repos import GET_REPO_FILE, NO_FILE_HINT, revision, short_path
+from codekeeper.answers.request import Place, Request
 from codekeeper.core import repos, search
-from codekeeper.core.search import Found, Position
+from codekeeper.core.records import Repo, Snapshot
+from codekeeper.core.search import Found, LineSearch, Position
 from codekeeper.refusal import Refusal
 from codekeeper.text.match.query import Hit, Matcher, Words
 from codekeeper.tools.framework import tool
@@ -22,6 +25,10 @@ from codekeeper.tools.framework.arguments import ReadArguments, clamped
 from codekeeper.tools.framework.modes import ContextLines, MaxResults
 from codekeeper.tools.framework.tool import Call
 from codekeeper.tools.repos import Glob, RefName, opened_at
+
+EVERY_REPO = "*"
+NAMED_REPOS = 3
+APART_HINT = "No line holds these words together. Send regex=true with .* between them, or search for one of them."
 
 
 class SearchCode(ReadArguments):
@@ -68,67 +75,139 @@ def _file(request: Request, found: Found) -> Item:
 
 
 class SearchRepo(ReadArguments):
-    repo: str
+    repo: str = Field(description="Or * for all")
     query: str
-    regex: bool = Field(False, description=r"RE2; \pL is any letter")
+    regex: bool = Field(False, description="RE2")
     case_sensitive: bool = False
+    whole_word: bool = False
     file_pattern: Glob = None
+    output: Literal["lines", "files", "count"] = "lines"
     context_lines: ContextLines = 0
     max_results: MaxResults = 50
     include_vendored: bool = False
     ref: RefName = None
 
 
+@dataclass(frozen=True)
+class _Searched:
+    """One repository's part of a search. In a search of all, rows and places name the repository."""
+
+    repo: Repo
+    snapshot: Snapshot
+    found: LineSearch
+    is_one_of_many: bool
+    # The file and line that this answer starts at. None where earlier answers had all of its results.
+    start: tuple[int, int] | None
+
+    def place(self, index: int, line: int) -> Place:
+        return (self.repo.name, self.snapshot.commit, index, line) if self.is_one_of_many else (index, line)
+
+
 @tool.reads("repos")
 def search_repo(call: Call, args: SearchRepo) -> Json:
     """Find the lines of a repository that hold a caseless literal, or match a regex; by path, with an exact total."""
-    deadline = time.monotonic() + limits.DEADLINE_SECONDS
-    matcher = Matcher(args.query, regex=args.regex, case_sensitive=args.case_sensitive, min_chars=2)
-    repo = repos.get(call.actor, args.repo)
-    index, line = start = call.request.place(int, int) or (0, 1)
-    with opened_at(call, repo, args.ref) as snapshot:
-        found = search.repo_lines(
-            call.actor,
-            repo,
-            snapshot,
-            matcher,
-            deadline,
-            file_pattern=args.file_pattern,
-            include_vendored=args.include_vendored,
-        )
-    request, scan = call.request, found.scan
-    about = {"ok": True, "repo": repo.name} | revision(snapshot) | {"query": _echo(request, args.query)}
-    total = {"total" if scan.exact else "total_at_least": scan.total}
-
-    def shape(rows: list[Any], more: bool) -> Json:
-        return about | {"count": len(rows)} | total | {"results": rows, "truncated": False}
-
-    hits = scan.hits(index=index, line=line, context=args.context_lines)
-    items = (_line(request, snapshot.commit, found.paths[number], number, hit) for number, hit in hits)
-    answer = fill(
-        request,
-        items,
-        shape,
-        pin=snapshot.commit,
-        limit=args.max_results,
-        limit_reason="max_results",
-        stopped_at=lambda: scan.stopped_at,
-    )
-    if scan.stopped_at == start:
+    limit = args.max_results if args.output == "lines" or "max_results" in args.model_fields_set else None
+    parts: list[_Searched] = []
+    items: list[Item] = []
+    unread: list[str] = []
+    stopped_at: Place | None = None
+    for part in _searches(call, args, unread):
+        parts.append(part)
+        # Taken now, as counting in the next repository may use up the time.
+        if part.start and not stopped_at:
+            room = None if limit is None or args.output == "count" else limit + 1 - len(items)
+            items += islice(_items(call.request, args, part, *part.start), room)
+            stopped_at = part.found.scan.stopped_at and part.place(*part.found.scan.stopped_at)
+    request, about = call.request, _about(call.request, args, parts, unread)
+    if stopped_at and not items and stopped_at == parts[0].place(*parts[0].start or (0, 1)):
         hint = "The search ran out of time. Try again, as the first at a ref is the slowest; or narrow or simplify it."
         raise Refusal("timeout", hint)
+    if args.output == "count":
+        return _fitted(request, about | {"file_count_at_least" if stopped_at else "file_count": len(items)})
+
+    def shape(rows: list[Any], more: bool) -> Json:
+        listed = {"count": len(rows), "results": rows} if args.output == "lines" else {"counts": dict(rows)}
+        return about | listed | {"truncated": False}
+
+    pin = "" if args.repo == EVERY_REPO else parts[0].snapshot.commit
+    answer = fill(
+        request, items, shape, pin=pin, limit=limit, limit_reason="max_results", stopped_at=lambda: stopped_at
+    )
     return _fitted(request, answer)
 
 
-def _line(request: Request, commit: str, path: str, index: int, hit: Hit) -> Item:
+def _searches(call: Call, args: SearchRepo, unread: list[str]) -> Iterator[_Searched]:
+    """From the cursor's repository on, and then those before it, which only count. `unread` gets those that fail."""
+    deadline = time.monotonic() + limits.DEADLINE_SECONDS
+    matcher = Matcher(
+        args.query, regex=args.regex, case_sensitive=args.case_sensitive, whole_word=args.whole_word, min_chars=2
+    )
+
+    def lines(repo: Repo, snapshot: Snapshot) -> LineSearch:
+        glob, vendored = args.file_pattern, args.include_vendored
+        return search.repo_lines(
+            call.actor, repo, snapshot, matcher, deadline, file_pattern=glob, include_vendored=vendored
+        )
+
+    if args.repo != EVERY_REPO:
+        repo = repos.get(call.actor, args.repo)
+        index, line = call.request.place(int, int) or (0, 1)
+        with opened_at(call, repo, args.ref) as snapshot:
+            yield _Searched(repo, snapshot, lines(repo, snapshot), False, (index, line))
+        return
+    if args.ref:
+        raise Refusal("invalid_ref", "With repo=*, each is searched at its default branch. Leave ref out.")
+    first, commit, index, line = call.request.place(str, str, int, int) or ("", None, 0, 1)
+    for repo in sorted((each.repo for each in repos.listed(call.actor)), key=lambda r: (r.name < first, r.name)):
+        start = (index, line) if repo.name == first else (0, 1) if repo.name > first else None
+        try:
+            with repos.at(call.actor, repo, None, commit if repo.name == first else None) as snapshot:
+                yield _Searched(repo, snapshot, lines(repo, snapshot), True, start)
+        except Refusal as refusal:
+            if repo.name == first or refusal.code not in ("sync_in_progress", "repo_not_mirrored", "ref_not_mirrored"):
+                raise
+            unread.append(repo.name)
+
+
+def _about(request: Request, args: SearchRepo, parts: list[_Searched], unread: list[str]) -> Json:
+    about: Json = {"ok": True, "repo": EVERY_REPO}
+    if args.repo != EVERY_REPO:
+        about |= {"repo": parts[0].repo.name} | revision(parts[0].snapshot)
+    total, exact = sum(part.found.scan.total for part in parts), all(part.found.scan.exact for part in parts)
+    about |= {"query": _echo(request, args.query), "total" if exact else "total_at_least": total}
+    if unread:
+        names = ", ".join(unread[:NAMED_REPOS]) + ", …" * (len(unread) > NAMED_REPOS)
+        about["warning"] = f"Not searched, as they are empty or not synced yet: {names}"
+    if args.file_pattern and not any(part.found.paths for part in parts):
+        about["hint"] = NO_FILE_HINT + " Vendored files need include_vendored." * (not args.include_vendored)
+    elif exact and not total and not args.regex and len(args.query.split()) > 1:
+        about["hint"] = APART_HINT
+    return about
+
+
+def _items(request: Request, args: SearchRepo, part: _Searched, index: int, line: int) -> Iterator[Item]:
+    if args.output == "lines":
+        hits = part.found.scan.hits(index=index, line=line, context=args.context_lines)
+        return (_line(request, part, number, hit) for number, hit in hits)
+    return (_count(part, number, count) for number, count in part.found.scan.counts(index=index))
+
+
+def _count(part: _Searched, index: int, count: int) -> Item:
+    path, prefix = part.found.paths[index], f"{part.repo.name}:" * part.is_one_of_many
+    return Item((prefix + path, count), part.place(index, 1), lambda: [(prefix + short_path(path), count)])
+
+
+def _line(request: Request, part: _Searched, index: int, hit: Hit) -> Item:
+    path = part.found.paths[index]
     short = short_path(path)
 
     def read_lines(lines: list[int]) -> Json:
-        where = {"repo": request.arguments["repo"], "path": short, "ref": request.arguments.get("ref")}
-        return request.aside(GET_REPO_FILE, commit, **where, lines=lines)
+        where = {"repo": part.repo.name, "path": short, "ref": request.arguments.get("ref")}
+        return request.aside(GET_REPO_FILE, part.snapshot.commit, **where, lines=lines)
 
+    where = ({"repo": part.repo.name} if part.is_one_of_many else {}) | {"path": path}
     with_context = "context_lines" in request.arguments
-    item = hit_item(hit, (index, hit.line), with_context=with_context, read_lines=read_lines, path=path)
+    item = hit_item(hit, part.place(index, hit.line), with_context=with_context, read_lines=read_lines, **where)
 
     def smaller() -> Iterator[Json]:
         unshortened, *stubs = item.smaller()

@@ -41,7 +41,7 @@ Title = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 class ModeArguments(ReadArguments):
     lines: Lines | None = Field(None, description="[first,last], from 1")
     query: str | None = Field(None, description="Find lines; literal, caseless")
-    regex: bool = Field(False, description=r"RE2; \pL is any letter")
+    regex: bool = Field(False, description="RE2")
     case_sensitive: bool = False
     context_lines: ContextLines = 0
     max_results: MaxResults = 50

@@ -93,7 +93,9 @@ def manage(visit: Visit) -> Response:
         raise not_found()
     others = [user for user in accounts.users(visit.actor) if not user.is_admin and not user.disabled_at]
     candidates = [user.name for user in others if user.name not in shown.shared_with]
-    return visit.render("admin_repo.html", shown=shown, repo=shown.repo, candidates=candidates)
+    return visit.render(
+        "admin_repo.html", shown=shown, repo=shown.repo, candidates=candidates, hidden=_admin(visit).hidden(repo)
+    )
 
 
 @pages.post("/admin/repos/{repo}/sync")
@@ -126,6 +128,8 @@ def change(visit: Visit, form: Form) -> Response:
         unpublish="unpublish" in form,
         hide=[pattern.strip() for pattern in form.all("hide")],
         unhide=form.all("unhide"),
+        allow=form.all("allow"),
+        disallow=form.all("disallow"),
     )
     return visit.redirect(_url(name), "Saved.")
 

@@ -1,20 +1,23 @@
-"""A repository's commits, and what one of them changed."""
+"""A repository's commits, what one or a range of them changed, and blame."""
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
 
 from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.core import repos
-from codekeeper.core.records import Change
+from codekeeper.core.records import Change, LogQuery
 from codekeeper.text.content import Content
 from codekeeper.text.languages import PLAIN, language_of
 from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
-from codekeeper.web.pages.repos import Browsing, browse
-from codekeeper.web.render.code import PROSE_LANGUAGES
+from codekeeper.web.pages.repos import Browsing, browse, text_of
+from codekeeper.web.render.code import PROSE_LANGUAGES, code_page
 from codekeeper.web.render.diffs import DiffPage, diff_page
 
 # Past either, the other files of a page are a click away.
@@ -47,14 +50,49 @@ def log(visit: Visit) -> Response:
 
 @pages.get("/repos/{repo}/commits/{commit}")
 def commit(visit: Visit) -> Response:
-    return browse(visit, _commit_page, visit.path["commit"])
+    def commit_page(at: Browsing) -> Response:
+        compared = repos.compare(at.repository, commit=at.snapshot.commit)
+        return _changes_page(at, "repo_commit.html", compared, commit=at.snapshot.log(limit=1)[0])
+
+    return browse(visit, commit_page, visit.path["commit"])
 
 
-def _commit_page(at: Browsing) -> Response:
-    """Against the first parent. With `path`, that file alone, and then the pages are those of its diff."""
-    query = at.visit.query
-    (shown,) = at.snapshot.log(limit=1)
-    every = repos.changes_of(at.repository, at.snapshot, shown)
+@pages.get("/repos/{repo}/compare")
+def compare(visit: Visit) -> Response:
+    def compare_page(at: Browsing) -> Response:
+        base, head = visit.query["base"].strip(), visit.query["ref"]
+        compared = repos.compare(at.repository, base, head, merge_base="direct" not in visit.query)
+        with closing(compared.head.walk(LogQuery(base=compared.base.commit if compared.base else None))) as walk:
+            commits = list(islice(walk, limits.PAGE_ROWS + 1))
+        has_more = len(commits) > limits.PAGE_ROWS
+        return _changes_page(at, "repo_compare.html", compared, commits=commits[: limits.PAGE_ROWS], has_more=has_more)
+
+    return browse(visit, compare_page)
+
+
+@pages.get("/repos/{repo}/blame")
+def blame(visit: Visit) -> Response:
+    def blame_page(at: Browsing) -> Response:
+        if not visit.query["path"]:
+            return visit.redirect(at.url())
+        entry = at.snapshot.entry(visit.query["path"])
+        if not (text := text_of(at, entry)) or not text.text:
+            return at.render("repo_blame.html", path=entry.path, ranges=[], code=None)
+        code = code_page(text, language_of(entry.path), page=visit.query.number("page", 1))
+        blamed = at.snapshot.blame(entry.path, (code.line_numbers[0], code.line_numbers[-1]))
+        ranges = []
+        for first, last, commit_id in blamed.ranges:
+            lines = code.lines[first - code.first_line : last - code.first_line + 1]
+            is_cut = code.is_cut and last == code.line_numbers[-1]
+            ranges.append((blamed.commits[commit_id], replace(code, first_line=first, lines=lines, is_cut=is_cut)))
+        return at.render("repo_blame.html", path=entry.path, ranges=ranges, code=code)
+
+    return browse(visit, blame_page)
+
+
+def _changes_page(at: Browsing, template: str, compared: repos.Comparison, **context: Any) -> Response:
+    """With `path`, that file alone, and then the pages are those of its diff."""
+    query, every = at.visit.query, compared.changes()
     if alone := [change for change in every if change.path == query["path"]]:
         files = [_file_diff(at, change, coloured=True, page=query.number("page", 1)) for change in alone]
         page, last_page = max(((each.diff.number, each.diff.pages) for each in files if each.diff), default=(1, 1))
@@ -62,14 +100,15 @@ def _commit_page(at: Browsing) -> Response:
         page, last_page, skip = query.page(len(every))
         files = list(_within_bounds(at, every[skip : skip + limits.PAGE_ROWS]))
     return at.render(
-        "repo_commit.html",
-        commit=shown,
+        template,
+        compared=compared,
         files=files,
         total=len(every),
         is_alone=bool(alone),
         path="",
         page=page,
         pages=last_page,
+        **context,
     )
 
 

@@ -133,7 +133,7 @@ def _folder_page(at: Browsing, folder: str) -> Response:
     page, last_page, skip = at.visit.query.page(len(folders) + len(files), ROWS_OF_A_FOLDER)
     names = [*sorted(folders), *files][skip : skip + ROWS_OF_A_FOLDER]
     readme = next((entry for name, entry in files.items() if name.lower() == "readme.md"), None)
-    text = _text(at, readme) if readme and page == 1 else None
+    text = text_of(at, readme) if readme and page == 1 else None
     noted = {each.path: each.note_count for each in notes.in_repo(at.visit.actor, at.repo.name)[1]}
     return at.render(
         "repo_folder.html",
@@ -150,7 +150,7 @@ def _folder_page(at: Browsing, folder: str) -> Response:
 def _file_page(at: Browsing, form: Form, status: int = 200, problem: str = "") -> Response:
     query = at.visit.query
     entry = at.snapshot.entry(query["path"])
-    text, language = _text(at, entry), language_of(entry.path)
+    text, language = text_of(at, entry), language_of(entry.path)
     is_markdown = language == "markdown" and entry.kind == "file"
     wants_source = query["source"] or query["line"] or query["page"]
     rendered = _rendered(at, entry, text) if text and is_markdown and not wants_source else None
@@ -164,7 +164,7 @@ def _file_page(at: Browsing, form: Form, status: int = 200, problem: str = "") -
     )
 
 
-def _text(at: Browsing, entry: Entry) -> BlobText | None:
+def text_of(at: Browsing, entry: Entry) -> BlobText | None:
     """None for a file that is binary or too large."""
     is_served = at.snapshot.size(entry) <= limits.REPO_FILE_BYTES
     return repos.text(at.visit.actor, at.snapshot, entry) if is_served else None
@@ -183,7 +183,9 @@ def _search_page(at: Browsing) -> Response:
 
 def _results(at: Browsing) -> Response:
     query = at.visit.query
-    matcher = Matcher(query["q"], regex="regex" in query, case_sensitive="case" in query, min_chars=2)
+    matcher = Matcher(
+        query["q"], regex="regex" in query, case_sensitive="case" in query, whole_word="word" in query, min_chars=2
+    )
     found = search.repo_lines(
         at.visit.actor,
         at.repo,
@@ -201,4 +203,4 @@ def _results(at: Browsing) -> Response:
         for path, group in groupby(hits[:LINES_OF_A_PAGE], key=lambda pair: found.paths[pair[0]])
     ]
     more = rest and at.visit.here(file=rest[0], line=rest[1])
-    return at.render("repo_search.html", path="", scan=found.scan, files=files, more=more)
+    return at.render("repo_search.html", path="", scan=found.scan, searched=found.paths, files=files, more=more)
