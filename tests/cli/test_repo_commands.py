@@ -89,3 +89,10 @@ def test_what_is_hidden_is_named_counted_and_can_be_allowed(cli, origin):
     assert changed.endswith("serves one.\n  a.vault\n  b.vault\n")
     assert "not_found" in cli.refused("repo", "set", "r", "--allow", "auth")
     assert "invalid_pattern" in cli.refused("repo", "set", "r", "--hide", r".*\.db$")
+
+
+def test_grep_takes_whole_words_and_says_when_its_globs_select_no_file(cli, origin):
+    origin.commit({"c.py": "someone\n"})
+    cli.ok("repo", "add", "r", origin.url)
+    assert cli.ok("grep", "one", "--repo", "r", "-w", "-g", "!*.md") == b"b.py:1:one\n"
+    assert "selects no file" in cli.refused("grep", "one", "--repo", "r", "-g", "*.rs")
