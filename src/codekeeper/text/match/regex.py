@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import cached_property, partial
+from itertools import islice
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -64,7 +65,7 @@ class Regex:
         parts = list(self._parts(text))
         if len(parts) > 2:
             parts = [(b"".join(part for part, framed in parts if framed == kind), kind) for kind in (False, True)]
-        return sum(program.count(lines, deadline) for program, lines in (self._prepared(*part) for part in parts))
+        return sum(self._count(part, framed, deadline) for part, framed in parts)
 
     def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
         return self._indexes(normalised(window, self._ignored), deadline)
@@ -79,6 +80,16 @@ class Regex:
         bom = BOM * line.startswith("\ufeff")
         start, end = (position_in(line, bom + plain.decode()[:at].encode(), self._ignored) for at in ends)
         return start, end
+
+    def _count(self, text: Bytes, framed: bool, deadline: float | None) -> int:
+        if framed:
+            # Frame only the lines that may match, unless they are many.
+            lines = bytes(text).split(b"\n")
+            most = len(lines) // 8 + 8
+            if len(chosen := list(islice(self._loose_program.indexes(bytes(text), deadline), most))) < most:
+                text = b"".join(lines[index] + b"\n" for index in chosen)
+        program, text = self._prepared(text, framed)
+        return program.count(text, deadline)
 
     def _indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
         if not self._sieve.passes(window):
@@ -116,6 +127,10 @@ class Regex:
         # An empty match must not lie inside a frame.
         after = f"(?:{regex_syntax.FRAMED_CHARACTER}|(?m:$))"
         return _Program(regex_syntax.framed(self._source), self._case_sensitive, after)
+
+    @cached_property
+    def _loose_program(self) -> "_Program":
+        return _Program(regex_syntax.loosened(self._source), self._case_sensitive)
 
     def _plain(self, window: Bytes) -> Bytes:
         """The lines without a BOM before them or a CR after, unless the pattern looks for that CR."""

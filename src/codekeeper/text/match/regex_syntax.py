@@ -68,6 +68,14 @@ def asks_for_words(pattern: str) -> bool:
     return any(escape in _WORD_ESCAPES for token in tokens(pattern) for escape in _escapes(token))
 
 
+def loosened(pattern: str) -> str:
+    """A pattern that needs no frames, and matches at least the lines that the `framed` one does."""
+    return "".join(
+        "(?:)" if token in (r"\b", r"\B") else rf"(?:{token}|[^\x00-\x7f])" if asks_for_words(token) else token
+        for token in tokens(pattern)
+    )
+
+
 class _Frames(dict[int, str]):
     def __missing__(self, code: int) -> str:
         category = unicodedata.category(chr(code))
