@@ -5,7 +5,7 @@ import sys
 import zipfile
 
 from benchmarks.servers import CACHE
-from codekeeper.git import is_vendored
+from codekeeper.text.match.globs import is_vendored
 from codekeeper.text.secrets import SecretPaths
 
 PACKAGES = (
