@@ -34,7 +34,7 @@ class Client:
     syntax: str = "json"
 
     def stdio_configuration(self, command: Sequence[str], environment: Mapping[str, str], budget: int) -> str:
-        variables = {**environment, f"{ENV_PREFIX}MAX_ANSWER_BYTES": str(budget)}
+        variables = {f"{ENV_PREFIX}ANSWERS": "brief", **environment, f"{ENV_PREFIX}MAX_ANSWER_BYTES": str(budget)}
         return self._written(
             "stdio", {"command": command[0], "args": command[1:], **self.stdio_extras, "env": variables}
         )
@@ -133,7 +133,7 @@ def _endpoint(url: str, budget: int | None) -> str:
         is_address = False
     if not is_address:
         raise Refusal("invalid_url", "Give the server's address, such as http://127.0.0.1:8765.")
-    query = ({"max_bytes": str(budget)} if budget else {}) | dict(parse_qsl(parts.query))
+    query = ({"max_bytes": str(budget)} if budget else {}) | {"answers": "brief"} | dict(parse_qsl(parts.query))
     path = parts.path.rstrip("/").removesuffix("/mcp") + "/mcp"
     return parts._replace(path=path, query=urlencode(query, safe=","), fragment="").geturl()
 

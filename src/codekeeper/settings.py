@@ -39,6 +39,10 @@ class Settings(BaseSettings):
         le=limits.MAX_BUDGET_BYTES,
         description="The budget of an answer, from 8,000 to 500,000 bytes. Reconnect clients after changing it.",
     )
+    answers: Literal["full", "brief"] = Field(
+        default="full",
+        description="`brief` leaves out of each answer what the caller knows. Over HTTP, `?answers=` overrides it.",
+    )
     sync_interval_seconds: int = Field(
         default=300,
         ge=0,

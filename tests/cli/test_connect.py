@@ -45,11 +45,11 @@ def test_each_client_gets_a_budget_within_its_own_and_the_stores(cli):
 @pytest.mark.parametrize(
     ("client", "expected"),
     [
-        ("claude-code", {"type": "http", "url": ENDPOINT, "headers": BEARER}),
-        ("cursor", {"url": f"{ENDPOINT}?max_bytes=40000", "headers": BEARER}),
-        ("vscode", {"type": "http", "url": f"{ENDPOINT}?max_bytes=8000", "headers": BEARER}),
-        ("codex", {"url": f"{ENDPOINT}?max_bytes=32000", "http_headers": BEARER}),
-        ("gemini", {"httpUrl": f"{ENDPOINT}?max_bytes=39900", "headers": BEARER}),
+        ("claude-code", {"type": "http", "url": f"{ENDPOINT}?answers=brief", "headers": BEARER}),
+        ("cursor", {"url": f"{ENDPOINT}?max_bytes=40000&answers=brief", "headers": BEARER}),
+        ("vscode", {"type": "http", "url": f"{ENDPOINT}?max_bytes=8000&answers=brief", "headers": BEARER}),
+        ("codex", {"url": f"{ENDPOINT}?max_bytes=32000&answers=brief", "http_headers": BEARER}),
+        ("gemini", {"httpUrl": f"{ENDPOINT}?max_bytes=39900&answers=brief", "headers": BEARER}),
         (
             "claude-desktop",
             {
@@ -57,7 +57,7 @@ def test_each_client_gets_a_budget_within_its_own_and_the_stores(cli):
                 "args": [
                     "-y",
                     "mcp-remote",
-                    f"{ENDPOINT}?max_bytes=140000",
+                    f"{ENDPOINT}?max_bytes=140000&answers=brief",
                     "--header",
                     "Authorization:${AUTH_HEADER}",
                 ],
@@ -78,6 +78,7 @@ def test_settings_are_carried_and_secrets_are_not(cli, tmp_path, monkeypatch):
     assert entry(cli, "codex", **settings, **secret)["env"] == {
         "CODEKEEPER_HOME": str(home),
         "CODEKEEPER_DATABASE_URL": f"sqlite:///{tmp_path}/home/store.sqlite",
+        "CODEKEEPER_ANSWERS": "brief",
         "CODEKEEPER_LOG_LEVEL": "debug",
         "CODEKEEPER_POSTHOG_HOST": "http://127.0.0.1:9",
         "CODEKEEPER_MAX_ANSWER_BYTES": "32000",

@@ -6,7 +6,7 @@ from codekeeper.answers.budget import Json, cut, first_fitting, refused, size
 from codekeeper.answers.files import file_meta, leaner
 from codekeeper.answers.notes import GET_NOTE, note_meta
 from codekeeper.answers.request import link
-from codekeeper.answers.writes import leading_lines
+from codekeeper.answers.writes import leading_lines, with_fewer_counts
 from codekeeper.core.records import File, Note
 from codekeeper.refusal import Refusal, Remedy
 
@@ -46,6 +46,8 @@ def refusal_answer(refusal: Refusal, budget: int) -> Json:
         answer["note"] = note_meta(answer["note"])
     if "changes" in answer:
         answer |= _bounded_changes(answer)
+    if "counts" in answer and size(answer) > budget:
+        return with_fewer_counts(answer, budget)
     return first_fitting(budget, _smaller(answer))
 
 

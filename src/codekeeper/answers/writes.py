@@ -3,18 +3,22 @@
 from collections.abc import Iterator
 from typing import Any
 
-from codekeeper.answers.budget import Json, cut, first_fitting, fitting_end, size
+from codekeeper.answers.budget import Json, clip, cut, first_fitting, fitting_end, most_that_fit, size
 from codekeeper.answers.files import file_meta, identity, leaner, leanest
+from codekeeper.core.bulk import Replaced
 from codekeeper.core.plans import Saved
 
 # Longer than any valid file name is in JSON, so that a name is kept.
 LONG_TEXT_BYTES = 2_100
+WARNED_NAME_BYTES = 200
 SUBJECTS = ("file", "note")
 
 
 def fit_written(answer: Json, budget: int) -> Json:
     if size(answer) <= budget:
         return answer
+    if "counts" in answer:
+        return with_fewer_counts(answer, budget)
     return _fit_preview(answer, budget) if answer.get("dry_run") else first_fitting(budget, _smaller(answer))
 
 
@@ -48,6 +52,30 @@ def moved_answer(saved: Saved, restored_version: int | None = None) -> Json:
     """That of a rename, a deletion or a restore."""
     restored = {} if restored_version is None else {"restored_version": restored_version}
     return {"ok": True} | restored | warning_of(saved) | {"file": file_meta(saved.file)}
+
+
+def folder_answer(file_count: int) -> Json:
+    return {"ok": True, "file_count": file_count}
+
+
+def replaced_answer(replaced: Replaced, dry_run: bool) -> Json:
+    answer: Json = {"ok": True, "replacements": sum(replaced.counts.values()), "counts": replaced.counts}
+    if warnings := [f"{clip(name, WARNED_NAME_BYTES)}: {warning}" for name, warning in replaced.warnings.items()]:
+        answer["warning"] = warnings[0] + f" So too in {len(warnings) - 1} more." * (len(warnings) > 1)
+    sample = [{"file_name": name, "line": line, "snippet": text} for name, line, text in replaced.sample]
+    return answer | {"dry_run": True, "sample": sample} if dry_run else answer
+
+
+def with_fewer_counts(answer: Json, budget: int) -> Json:
+    """The first files, and how many there are in all."""
+    counts = list(answer["counts"].items())
+    frame = answer | cut() | {"file_count": len(counts), "counts": {}}
+    frame.setdefault("hint", "codekeeper_grep_files with output=files lists them all.")
+    if size(frame) > budget // 2:
+        frame.pop("sample", None)
+    return frame | {
+        "counts": dict(counts[: most_that_fit(budget, len(counts), lambda n: frame | {"counts": dict(counts[:n])})])
+    }
 
 
 def _smaller(answer: Json) -> Iterator[Json]:

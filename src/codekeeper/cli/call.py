@@ -27,7 +27,7 @@ def call(
 
     sent, chosen = _parse(arguments), find_tool(tool)
     with acting_as(user) as actor:
-        print_json(answer := dispatch(actor, chosen, sent).answer)
+        print_json(answer := from_json(dispatch(actor, chosen, sent).data))
     if "error" in answer:
         raise Refusal(answer["error"], answer["hint"], **answer)
 

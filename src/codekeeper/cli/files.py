@@ -1,10 +1,12 @@
 """Listing, reading and writing saved files."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from codekeeper import limits
 from codekeeper.answers.files import file_meta
 from codekeeper.answers.writes import warning_of
 from codekeeper.cli.console import (
@@ -38,18 +40,38 @@ def ls(
     prefix: Annotated[str | None, typer.Argument(help="Only names that start with this.")] = None,
     language: Annotated[str | None, typer.Option(help="Only files in this language.")] = None,
     tag: Annotated[str | None, typer.Option(help="Only files with this tag.")] = None,
+    glob: Annotated[str | None, typer.Option("--glob", "-g", help="Only files that match, such as '*.md'.")] = None,
+    depth: Annotated[
+        int,
+        typer.Option(
+            min=0,
+            max=limits.NAME_BYTES,
+            metavar="N",
+            show_default=False,
+            help="Only names, with deeper ones folded into folders.",
+        ),
+    ] = 0,
     trashed: Annotated[bool, typer.Option("--trashed", help="List the trash.")] = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """List saved files by name."""
+    wanted = FileFilter(prefix, language, tag, trashed)
     with acting_as(user) as actor:
-        listed = files.by_name(actor, FileFilter(prefix, language, tag, trashed))
+        if depth:
+            return _print_tree(files.tree(actor, wanted, file_pattern=glob, depth=depth), as_json)
+        listed = files.by_name(actor, wanted, glob)
     if as_json:
-        print_json([file_meta(file) for file in listed])
+        return print_json([file_meta(file) for file in listed])
+    rows = ((file.version, file.size, file.updated_at, file.name) for file in listed)
+    return print_table(("VERSION", "BYTES", "CHANGED", "NAME"), rows)
+
+
+def _print_tree(tree: Counter[str], as_json: bool) -> None:
+    if as_json:
+        print_json(tree)
     else:
-        rows = ((file.version, file.size, file.updated_at, file.name) for file in listed)
-        print_table(("VERSION", "BYTES", "CHANGED", "NAME"), rows)
+        print_table(("FILES", "NAME"), ((count if name.endswith("/") else None, name) for name, count in tree.items()))
 
 
 @app.command()

@@ -9,10 +9,10 @@ import typer
 from codekeeper import limits
 from codekeeper.answers.budget import Json, timestamp
 from codekeeper.answers.refusals import refusal_answer
-from codekeeper.answers.writes import moved_answer
-from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, write
+from codekeeper.answers.writes import folder_answer, moved_answer, replaced_answer
+from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, warn, write
 from codekeeper.cli.files import ExpectOption, FileName
-from codekeeper.core import admin, edits, files, history
+from codekeeper.core import admin, bulk, edits, files, history
 from codekeeper.core.access import Actor
 from codekeeper.core.records import OWNER, Event, Version
 from codekeeper.core.writes import Guard
@@ -20,6 +20,7 @@ from codekeeper.refusal import Refusal
 
 LATEST_CHANGES = 20
 
+FileOrFolder = Annotated[str, typer.Argument(metavar="NAME", help="A saved file, or with a last slash a folder.")]
 Table = tuple[tuple[str, ...], list[tuple[Any, ...]]]
 
 app = typer.Typer()
@@ -75,7 +76,7 @@ def diff(
 
 @app.command()
 def restore(
-    name: FileName,
+    name: FileOrFolder,
     version: Annotated[int | None, typer.Option(min=1, metavar="N", help="The version to go back to.")] = None,
     new_name: Annotated[str | None, typer.Option("--as", metavar="NAME", help="Under another name.")] = None,
     expect: ExpectOption = None,
@@ -84,30 +85,77 @@ def restore(
 ) -> None:
     """Store an earlier version's text as a new version, or without --version bring a file back from the trash."""
     with _changing(user, as_json) as actor:
+        if bulk.is_folder(name):
+            count = bulk.restore_folder(actor, name, version, Guard.parse(expect), new_name)
+            return _report(folder_answer(count), as_json, f"Files restored: {count}.")
         saved = edits.restore(actor, name, version, Guard.parse(expect), new_name)
-    _report(moved_answer(saved, version), as_json, f"Restored: {saved.file.name}, now version {saved.file.version}.")
+    return _report(
+        moved_answer(saved, version), as_json, f"Restored: {saved.file.name}, now version {saved.file.version}."
+    )
 
 
 @app.command()
 def mv(
-    name: FileName,
+    name: FileOrFolder,
     new_name: Annotated[str, typer.Argument(help="A name that no file has.")],
     expect: ExpectOption = None,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
-    """Rename a file. Its history, notes and collections follow."""
+    """Rename a file or a folder. History, notes and collections follow."""
     with _changing(user, as_json) as actor:
+        if bulk.is_folder(name):
+            count = bulk.move_folder(actor, name, new_name, Guard.parse(expect))
+            return _report(folder_answer(count), as_json, f"Files moved: {count}.")
         saved = edits.rename(actor, name, new_name, Guard.parse(expect))
-    _report(moved_answer(saved), as_json, f"Renamed to {saved.file.name}.")
+    return _report(moved_answer(saved), as_json, f"Renamed to {saved.file.name}.")
 
 
 @app.command()
-def rm(name: FileName, expect: ExpectOption = None, user: UserOption = OWNER, as_json: JsonOption = False) -> None:
-    """Move a file to the trash, from where `restore` brings it back."""
+def rm(name: FileOrFolder, expect: ExpectOption = None, user: UserOption = OWNER, as_json: JsonOption = False) -> None:
+    """Move a file or a folder to the trash, from where `restore` brings it back."""
     with _changing(user, as_json) as actor:
+        if bulk.is_folder(name):
+            count = bulk.trash_folder(actor, name, Guard.parse(expect))
+            return _report(folder_answer(count), as_json, f"Files moved to the trash: {count}.")
         saved = edits.trash(actor, name, Guard.parse(expect))
-    _report(moved_answer(saved), as_json, f"Moved to the trash: {saved.file.name}.")
+    return _report(moved_answer(saved), as_json, f"Moved to the trash: {saved.file.name}.")
+
+
+@app.command()
+def replace(
+    old: Annotated[str, typer.Argument(help="The text to replace, exactly.")],
+    new: Annotated[str, typer.Argument(help="What takes its place.")],
+    glob: Annotated[str | None, typer.Option("--glob", "-g", help="Only files that match, such as '*.md'.")] = None,
+    regex: Annotated[bool, typer.Option("--regex", "-E", help=r"OLD is a pattern, and \1 in NEW a group.")] = False,
+    ignore_case: Annotated[bool, typer.Option("--ignore-case", "-i", help="Whatever its case.")] = False,
+    word: Annotated[bool, typer.Option("--word", "-w", help="Only whole words.")] = False,
+    expect_count: Annotated[int | None, typer.Option(metavar="N", help="Refuse unless there are so many.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change.")] = False,
+    user: UserOption = OWNER,
+    as_json: JsonOption = False,
+) -> None:
+    """Replace a text in all saved files, or in none. Each file gets one new version."""
+    with _changing(user, as_json) as actor:
+        done = bulk.replace_everywhere(
+            actor,
+            old,
+            new,
+            regex=regex,
+            case_sensitive=not ignore_case,
+            whole_word=word,
+            file_pattern=glob,
+            expected_count=expect_count,
+            dry_run=dry_run,
+        )
+    if not as_json:
+        print_table(("COUNT", "NAME"), ((count, name) for name, count in done.counts.items()))
+        for name, line, text in done.sample:
+            say(f"{name}:{line}:{text}")
+        for name, warning in done.warnings.items():
+            warn(f"{name}: {warning}")
+    outcome = f"{'Would replace' if dry_run else 'Replaced'}: {sum(done.counts.values())}."
+    _report(replaced_answer(done, dry_run), as_json, outcome)
 
 
 @app.command()
@@ -156,5 +204,7 @@ def _changing(user: str, as_json: bool) -> Iterator[Actor]:
 def _report(answer: Json, as_json: bool, outcome: str) -> None:
     if as_json:
         print_json(answer)
-    else:
-        say(outcome)
+        return
+    say(outcome)
+    if "file" in answer and "warning" in answer:
+        warn(answer["warning"])

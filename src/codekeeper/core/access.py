@@ -43,12 +43,17 @@ class Actor:
     max_bytes: int | None = None
     toolsets: frozenset[str] = frozenset(TOOLSETS)
     is_agent: bool = True
+    answers: str | None = None
     run: str | None = None
     transaction: Transaction | None = None
 
     @property
     def budget(self) -> int:
         return min(self.runtime.settings.max_answer_bytes, self.max_bytes or limits.MAX_BUDGET_BYTES)
+
+    @property
+    def is_brief(self) -> bool:
+        return (self.answers or self.runtime.settings.answers) == "brief"
 
     def narrowed(self, *, toolsets: str | None = None, max_bytes: int | None = None) -> Self:
         """With no more than these toolsets, separated by commas, and this budget."""

@@ -39,7 +39,8 @@ class Upload:
 @dataclass(frozen=True)
 class FileEdits:
     name: str
-    pairs: Sequence[Pair]
+    # Or a whole text, which creates the file, or with a guard replaces it.
+    pairs: Sequence[Pair] | str
     guard: Guard = UNGUARDED
 
 
@@ -90,15 +91,20 @@ def edit(actor: Actor, name: str, pairs: Pair | Sequence[Pair], guard: Guard, *,
     return _write(actor, name, lambda plan: _apply_pairs(plan, name, pairs, guard), dry_run=dry_run)
 
 
-def edit_many(actor: Actor, entries: Sequence[FileEdits]) -> list[Saved]:
+def edit_many(actor: Actor, entries: Sequence[FileEdits], *, dry_run: bool = False) -> list[Saved]:
     """All of the files, or none."""
 
     def fill(plan: Plan) -> None:
         for index, entry in enumerate(entries):
             with blaming_file(index):
-                _apply_pairs(plan, entry.name, entry.pairs, entry.guard)
+                if not isinstance(entry.pairs, str):
+                    _apply_pairs(plan, entry.name, entry.pairs, entry.guard)
+                elif entry.guard.sha256:
+                    plan.revise(plan.get(entry.name), replace_with(entry.pairs), entry.guard)
+                else:
+                    plan.create(entry.name, entry.pairs)
 
-    return write_files(actor, [entry.name for entry in entries], fill)
+    return write_files(actor, [entry.name for entry in entries], fill, dry_run=dry_run)
 
 
 @contextmanager

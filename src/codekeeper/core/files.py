@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -20,6 +21,7 @@ from codekeeper.store.content.files import (
     find_file,
     find_renamed,
     find_trashed,
+    names_of,
     recent_names,
 )
 from codekeeper.store.content.sources import Encoding, encoding_of
@@ -27,6 +29,7 @@ from codekeeper.store.content.versions import Pending, Version, damaged_version,
 from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
 from codekeeper.text.decoding import encode
+from codekeeper.text.match.globs import FilePattern
 from codekeeper.text.names import CONTROL_CHARACTERS, clean_name, similar_names
 
 _KEY = re.compile(r"[0-9a-f]{16}")
@@ -130,12 +133,25 @@ def original_bytes(actor: Actor, file: File) -> bytes:
 
 
 def latest(
-    actor: Actor, limit: int, wanted: FileFilter | None = None, *, skip: int = 0, start: Position | None = None
+    actor: Actor,
+    limit: int,
+    wanted: FileFilter | None = None,
+    *,
+    skip: int = 0,
+    start: Position | None = None,
+    file_pattern: str | None = None,
 ) -> Listing:
     """Last changed first. From a `start`, in the order that they had when the listing began."""
     wanted = wanted or FileFilter()
     with reading(actor) as reader:
         as_of, total = start[:2] if start else count_files(reader, wanted)
+        if file_pattern:
+            every = files_by_change(
+                reader, wanted, as_of=as_of, start=start.event if start else as_of, limit=limits.VERSIONS
+            )
+            matches = FilePattern(file_pattern).matches
+            chosen = [file for file in every if matches(file.name)]
+            return Listing(as_of, total if start else len(chosen), chosen[skip : skip + limit])
         listed = files_by_change(
             reader, wanted, as_of=as_of, start=start.event if start else as_of, limit=limit, skip=skip
         )
@@ -147,9 +163,25 @@ def count(actor: Actor, wanted: FileFilter) -> int:
         return count_files(reader, wanted)[1]
 
 
-def by_name(actor: Actor, wanted: FileFilter) -> list[File]:
+def by_name(actor: Actor, wanted: FileFilter, file_pattern: str | None = None) -> list[File]:
+    matches = FilePattern(file_pattern).matches if file_pattern else bool
     with reading(actor) as reader:
-        return files_by_name(reader, wanted)
+        return [file for file in files_by_name(reader, wanted) if matches(file.name)]
+
+
+def tree(actor: Actor, wanted: FileFilter, *, file_pattern: str | None = None, depth: int = 0) -> Counter[str]:
+    """Names in order and relative to the prefix, each with its number of files.
+
+    What lies deeper than `depth` is folded into its folder, whose name ends in a slash.
+    """
+    with reading(actor) as reader:
+        names: Iterable[str] = names_of(reader, wanted)
+    if file_pattern:
+        names = filter(FilePattern(file_pattern).matches, names)
+    skipped = len(unicodedata.normalize("NFC", wanted.prefix or ""))
+    # A prefix without its slash leaves that at the start.
+    folded = re.compile(rf"/?(?:[^/]+/){{{depth}}}|.*" if depth else ".*", re.DOTALL)
+    return Counter(found[0] for name in names if (found := folded.match(name, skipped)))
 
 
 def missing_file(reader: Reader, name: str, code: str = "not_found") -> Refusal:

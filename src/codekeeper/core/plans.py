@@ -1,7 +1,7 @@
 """A change to saved files, worked out in full before its transaction, which then only checks and stores it."""
 
 import secrets
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -14,9 +14,9 @@ from codekeeper.core.access import Actor, owner_of, reading, require_writer
 from codekeeper.core.files import NO_LABELS, Labels, content_of, current, missing_file
 from codekeeper.core.writes import UNGUARDED, Guard, conflict, optimistically
 from codekeeper.refusal import Refusal
-from codekeeper.store.content.files import File, find_file, insert_file, update_file
-from codekeeper.store.content.notes import Anchor, anchors_of, move_anchors
-from codekeeper.store.content.versions import Packed, Version, add_version, latest_with_hash, pack_version
+from codekeeper.store.content.files import File, FileStep, find_file, store_files
+from codekeeper.store.content.notes import Anchor, anchors_of, files_with_anchors, move_anchors
+from codekeeper.store.content.versions import Packed, Version, latest_with_hash, pack_version
 from codekeeper.store.database import Reader, Stale, Writer
 from codekeeper.text.content import Content, file_content
 from codekeeper.text.data.syntax import syntax_warning
@@ -86,7 +86,9 @@ class Plan:
         self.saved: list[Saved] = []
         self._wait_for_room = wait_for_room
         self._dry_run = dry_run
-        self._steps: list[Callable[[Writer, File], File]] = []
+        self._steps: list[FileStep] = []
+        self._followers: list[tuple[str, Callable[[set[Anchor]], dict[Anchor, Anchor]]]] = []
+        self._noted = cache(lambda: files_with_anchors(reader))
         self._extras: list[Callable[[Writer], object]] = []
         self._named: dict[str, File | None] = {}
         self._pending: dict[tuple[str, int], Packed] = {}
@@ -125,16 +127,11 @@ class Plan:
             secrets.token_hex(8), name, language_of(name), 1, content.sha256, len(content.data), content.lines.count
         )
         file = replace(file, **_new_labels(file, labels, 1))
-        packed = self._pack(file.key, 1, content)
+        packed = self._pack(file.key, 1, content, None)
         self._anchors[file.key] = set
 
-        def store(writer: Writer, file: File) -> File:
-            created_at, updated_at = times or (writer.now, writer.now)
-            file = insert_file(writer, replace(file, created_at=created_at, updated_at=updated_at))
-            add_version(writer, file.key, packed, updated_at, file.last_event)
-            return file
-
-        return self._add(Saved(file, None, diff=self._diff(name, "", text)), store)
+        dates = dict(zip(("created_at", "updated_at"), times, strict=True)) if times else {}
+        return self._add(Saved(file, None, diff=self._diff(name, "", text)), "created", dates, packed)
 
     def revise(
         self, file: File, edit: Edit, guard: Guard = UNGUARDED, labels: Labels = NO_LABELS, *, kind: str = "edited"
@@ -147,41 +144,25 @@ class Plan:
         diff = self._diff(file.name, before.text, after.text)
         warning = syntax_warning(file.name, before.text, after.text) or edited.warning
         facts = Saved(file, file, edited.replacements, edited.changed_lines, merged, diff, warning)
-        if after.sha256 == file.sha256 or self._dry_run:
-            return self._update(facts, "described", _new_labels(file, labels, file.version))
-        follow = self._follower(file, before, after, edited)
-        packed = self._pack(file.key, file.version + 1, after)
-        changes: dict[str, Any] = {
-            "version": packed.number,
-            "sha256": packed.sha256,
-            "size": packed.size,
-            "lines": packed.lines,
-        }
-        changes |= _new_labels(file, labels, packed.number)
-
-        def store(writer: Writer, file: File) -> File:
-            file = update_file(writer, file, kind, changes)
-            add_version(writer, file.key, packed, writer.now, file.last_event)
-            anchors = anchors_of(writer, file.key)
-            if not (moves := follow(set(anchors.values()))).keys() >= set(anchors.values()):
-                raise Stale
-            move_anchors(writer, {note_id: moves[old] for note_id, old in anchors.items() if moves[old] != old})
-            return file
-
-        return self._add(replace(facts, file=replace(file, **changes)), store)
+        if after.sha256 == file.sha256:
+            return self._add(facts, "described", _new_labels(file, labels, file.version))
+        self._followers.append((file.key, self._follower(file, before, after, edited)))
+        packed = self._pack(file.key, file.version + 1, after, before)
+        newest = {"version": packed.number, "sha256": packed.sha256, "size": packed.size, "lines": packed.lines}
+        return self._add(facts, kind, newest | _new_labels(file, labels, packed.number), packed)
 
     def relabel(self, file: File, labels: Labels) -> File:
-        return self._update(Saved(file, file), "described", _new_labels(file, labels, file.version))
+        return self._add(Saved(file, file), "described", _new_labels(file, labels, file.version))
 
     def rename(self, file: File, name: str) -> File:
         changes = {} if clean_name(name) == file.name else _renamed(file, self._free(name))
-        return self._update(Saved(file, file), "renamed", changes)
+        return self._add(Saved(file, file), "renamed", changes)
 
     def trash(self, file: File) -> File:
-        return self._update(Saved(file, file), "deleted", {"deleted_at": now()})
+        return self._add(Saved(file, file), "deleted", {"deleted_at": now()})
 
     def untrash(self, file: File, name: str | None = None) -> File:
-        return self._update(
+        return self._add(
             Saved(file, file), "restored", {"deleted_at": None, **_renamed(file, self._free(name or file.name))}
         )
 
@@ -190,31 +171,33 @@ class Plan:
         self._extras.append(step)
 
     def store(self, writer: Writer) -> list[Saved]:
-        stored: dict[str, File] = {}
+        steps = [step for step in self._steps if step.changes or step.packed]
+        stored = iter(store_files(writer, steps) if steps else ())
+        newest: dict[str, File] = {}
         results = []
         for saved, step in zip(self.saved, self._steps, strict=True):
-            key = saved.file.key
-            stored[key] = step(writer, stored.get(key) or saved.before or saved.file)
-            results.append(replace(saved, file=stored[key]))
+            key = step.file.key
+            newest[key] = next(stored) if step.changes or step.packed else newest.get(key, step.file)
+            results.append(replace(saved, file=newest[key]))
+        noted = files_with_anchors(writer) if len(self._followers) > 1 else newest
+        for key, follow in self._followers:
+            anchors = anchors_of(writer, key) if key in noted else {}
+            if not (moves := follow(set(anchors.values()))).keys() >= set(anchors.values()):
+                raise Stale
+            move_anchors(writer, {note_id: moves[old] for note_id, old in anchors.items() if moves[old] != old})
         for extra in self._extras:
             extra(writer)
         return results
 
-    def _add(self, saved: Saved, step: Callable[[Writer, File], File]) -> File:
+    def _add(self, saved: Saved, kind: str, changes: Mapping[str, Any], packed: Packed | None = None) -> File:
+        self._steps.append(FileStep(saved.file, kind, changes, packed))
+        file = replace(saved.file, **changes)
         if saved.before and not saved.before.deleted_at:
             self._named[saved.before.name] = None
-        if not saved.file.deleted_at:
-            self._named[saved.file.name] = saved.file
-        self.saved.append(saved)
-        self._steps.append(step)
-        return saved.file
-
-    def _update(self, saved: Saved, kind: str, changes: dict[str, Any]) -> File:
-        def store(writer: Writer, file: File) -> File:
-            dated = {"deleted_at": writer.now} if kind == "deleted" else {}
-            return update_file(writer, file, kind, changes | dated) if changes else file
-
-        return self._add(replace(saved, file=replace(saved.file, **changes)), store)
+        if not file.deleted_at:
+            self._named[file.name] = file
+        self.saved.append(replace(saved, file=file))
+        return file
 
     def _edited(self, file: File, newest: Content, edit: Edit, guard: Guard) -> tuple[Edited, bool]:
         """The edit's result, and whether it had to be merged with what others wrote since the guard's version."""
@@ -227,13 +210,13 @@ class Plan:
         merged = merge(original.text, file_content(edited.text).text, newest.text)
         if merged is None:
             raise self._conflict(file, guard, overlapping=True)
-        return replace(edited, text=merged, changed_lines=changed_lines(newest.text, merged)), True
+        return replace(edited, text=merged, changed_lines=changed_lines(newest.text, merged), steps=()), True
 
     def _conflict(self, file: File, guard: Guard, *, overlapping: bool = False) -> Refusal:
         return conflict(self.reader, file, guard, lambda base: self.text(base or file).text, overlapping=overlapping)
 
-    def _pack(self, key: str, number: int, content: Content) -> Packed:
-        packed = self._pending[key, number] = pack_version(self.reader, key, number, content, self._pending)
+    def _pack(self, key: str, number: int, content: Content, last: Content | None) -> Packed:
+        packed = self._pending[key, number] = pack_version(self.reader, key, number, content, last, self._pending)
         self.reader.contents.put(content.sha256, content)
         return packed
 
@@ -245,7 +228,7 @@ class Plan:
         if not self.saved and max(len(before.data), len(after.data)) <= limits.SMALL_TEXT_BYTES:
             self._anchors[file.key] = lambda: set(_moves(before, after, edited, earlier()).values())
             return partial(_moves, before, after, edited)
-        moves = _moves(before, after, edited, earlier())
+        moves = _moves(before, after, edited, earlier()) if file.key in self._noted() else {}
         self._anchors[file.key] = lambda: set(moves.values())
         return lambda _anchors: moves
 

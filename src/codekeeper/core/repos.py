@@ -284,5 +284,5 @@ def _pin_key(repo: Repo, repository: Repository, ref: str | None) -> str:
 def _check_default(repository: Repository, ref: str | None) -> None:
     """Before `ref` is looked up, so that the refusal tells nothing of the other refs."""
     default = repository.resolve()
-    if ref not in (None, "HEAD", default.ref, f"refs/heads/{default.ref}", default.commit):
+    if ref not in (None, "HEAD", default.ref, f"refs/heads/{default.ref}", default.commit, default.commit[:12]):
         raise Refusal("invalid_ref", "These docs are published on the default branch alone. Leave ref out.")

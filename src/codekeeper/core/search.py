@@ -1,7 +1,7 @@
 """Finding saved files by words, best first, and the lines of saved files or of a repository that match a query."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
@@ -88,6 +88,20 @@ def saved_lines(
         chosen = FileSet(every.corpus, sorted(matching, key=lambda entry: entry.file.name))
         names, load = [entry.file.name for entry in chosen.entries], chosen.loader(reader)
         yield LineSearch(names, chosen.selection.scan(matcher, load, deadline), chosen.selection, load)
+
+
+def files_holding(actor: Actor, reader: Reader, needles: Sequence[str], file_pattern: str | None) -> list[File]:
+    """By name: the live files that hold any of these caseless literals, or with none, all of them."""
+    _, every = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
+    entries: Iterable[Indexed] = every.entries
+    if needles:
+        deadline = time.monotonic() + limits.BULK_SECONDS
+        found = every.selection.containing([Matcher(needle) for needle in needles], every.loader(reader), deadline)
+        entries = [every.entries[index] for index in set().union(*found)]
+    matches = FilePattern(file_pattern).matches if file_pattern else bool
+    if file_pattern and not any(matches(entry.file.name) for entry in every.entries):
+        raise Refusal("no_match", "The file pattern selects no saved file.", "list_files")
+    return sorted((entry.file for entry in entries if matches(entry.file.name)), key=lambda file: file.name)
 
 
 def repo_lines(

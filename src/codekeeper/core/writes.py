@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
+from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.core.access import Actor, reading, writing
 from codekeeper.refusal import Refusal
@@ -22,30 +23,34 @@ T = TypeVar("T")
 # Then the work is done under the lock, so that no writer starves.
 TRIES_WITHOUT_LOCK = 3
 
-_SHA256 = re.compile(r"[0-9a-fA-F]{64}")
+_SHA256 = re.compile(rf"[0-9a-fA-F]{{64}}|[0-9a-fA-F]{{{limits.SHORT_HASH_DIGITS}}}")
 
 
 @dataclass(frozen=True)
 class Guard:
+    """A write that names the text it was based on, by its hash or the start of that, is not applied over another."""
+
     sha256: str | None = None
     merge: bool = False
 
     @classmethod
     def parse(cls, sha256: str | None, *, merge: bool = False) -> Self:
         if sha256 is not None and not _SHA256.fullmatch(sha256):
-            raise Refusal(
-                "invalid_expected_content_sha256",
-                "Send the 64 hex digits of content_sha256 from your last read, or leave the argument out.",
-            )
+            raise invalid_hash()
         if merge and sha256 is None:
             raise Refusal("merge_without_hash", "A merge needs expected_content_sha256, to know what you started from.")
         return cls(sha256 and sha256.lower(), merge)
 
     def admits(self, sha256: str) -> bool:
-        return self.sha256 is None or self.sha256 == sha256
+        return sha256.startswith(self.sha256 or "")
 
 
 UNGUARDED = Guard()
+
+
+def invalid_hash() -> Refusal:
+    hint = "Send content_sha256 exactly as your last read gave it, or leave the argument out."
+    return Refusal("invalid_expected_content_sha256", hint)
 
 
 def conflict(

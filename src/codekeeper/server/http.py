@@ -1,5 +1,6 @@
 """MCP over stateless streamable HTTP, so that any instance can serve any request, and the hosts that may ask."""
 
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -11,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from codekeeper import limits
 from codekeeper.core.access import Actor
 from codekeeper.core.runtime import Runtime
+from codekeeper.refusal import Refusal
 from codekeeper.server.messages import is_small, split_arguments
 from codekeeper.server.protocol import build_server
 from codekeeper.server.routes import bearer_actor
@@ -88,6 +90,10 @@ def _narrowed(actor: Actor, request: Request) -> Actor:
     max_bytes = request.query_params.get("max_bytes")
     is_number = max_bytes is not None and max_bytes.isdecimal() and len(max_bytes) < 10
     budget = None if max_bytes is None else int(max_bytes) if is_number else 0
+    if answers := request.query_params.get("answers"):
+        if answers not in ("full", "brief"):
+            raise Refusal("invalid_answers", "answers is full or brief.")
+        actor = replace(actor, answers=answers)
     return actor.narrowed(toolsets=request.query_params.get("toolsets"), max_bytes=budget)
 
 

@@ -8,13 +8,13 @@ from pydantic import Field, field_validator
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json
-from codekeeper.answers.document import Address
+from codekeeper.answers.document import Address, warning
 from codekeeper.answers.files import file_document, file_meta
 from codekeeper.answers.modes.outline import OneSymbol
 from codekeeper.answers.modes.sections import OneSection
 from codekeeper.answers.modes.text import LineRange
-from codekeeper.answers.writes import saved_answer
-from codekeeper.core import edits, files
+from codekeeper.answers.writes import replaced_answer, saved_answer
+from codekeeper.core import bulk, edits, files
 from codekeeper.core.files import Labels
 from codekeeper.core.records import File
 from codekeeper.core.writes import Guard
@@ -25,6 +25,7 @@ from codekeeper.text.edit.replace import Pair
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import (
     Arguments,
+    Glob,
     GuardedArguments,
     Items,
     Lines,
@@ -89,7 +90,7 @@ def save_file(call: Call, args: SaveFile) -> Json:
     guard = Guard.parse(None if is_new else sha256, merge=args.on_conflict == "merge")
     saved = edits.save(call.actor, args.file_name, text, None if is_new else guard, labels, dry_run=args.dry_run)
     answer, hints = saved_answer(saved, created=is_new), []
-    if saved.before and saved.file.size * 2 < saved.before.size:
+    if saved.before and not args.dry_run and saved.file.size * 2 < saved.before.size:
         answer["shrunk"] = True
         hints.append(
             f"Over half of the text is gone. To undo: codekeeper_restore_file with version={saved.before.version}."
@@ -141,12 +142,14 @@ def multi_edit_file(call: Call, args: MultiEditFile) -> Json:
 
 class FileEdits(Arguments):
     file_name: str
-    edits: Edits
+    edits: Edits = []  # noqa: RUF012 - pydantic copies it
+    code: str | None = None
     expected_content_sha256: str | None = None
 
 
 class EditFiles(WriteArguments):
     files: list[FileEdits]
+    dry_run: bool = False
 
     @field_validator("files", mode="before")
     @classmethod
@@ -158,19 +161,45 @@ class EditFiles(WriteArguments):
 
 @tool.writes("files")
 def edit_files(call: Call, args: EditFiles) -> Json:
-    """Make exact replacements in up to 20 saved files: all or none."""
+    """Change up to 20 saved files, all or none: each by edits, or with code as save_file would."""
     if not args.files:
         raise Refusal("missing_files", "Send at least one file with its edits.")
     entries = []
     for index, entry in enumerate(args.files):
         with edits.blaming_file(index):
-            entries.append(
-                edits.FileEdits(entry.file_name, _pairs(entry.edits), Guard.parse(entry.expected_content_sha256))
+            if entry.code and entry.edits:
+                raise Refusal("code_and_edits", "Send either code or edits for a file.")
+            # For a new file, a blank hash is one that a client filled in.
+            guard = Guard.parse(
+                (entry.expected_content_sha256 or None) if entry.code else entry.expected_content_sha256
             )
-    written = edits.edit_many(call.actor, entries)
-    warnings = " ".join(f"files[{index}]: {saved.warning}" for index, saved in enumerate(written) if saved.warning)
-    return {"ok": True, "files": [file_meta(saved.file) for saved in written]} | (
-        {"warning": warnings} if warnings else {}
+            entries.append(edits.FileEdits(entry.file_name, entry.code or _pairs(entry.edits), guard))
+    written = edits.edit_many(call.actor, entries, dry_run=args.dry_run)
+    warned = warning(
+        " ".join(f"files[{index}]: {saved.warning}" for index, saved in enumerate(written) if saved.warning)
+    )
+    if args.dry_run:
+        return {"ok": True, "dry_run": True, "diff": "".join(saved.diff or "" for saved in written)} | warned
+    return {"ok": True, "files": [file_meta(saved.file) for saved in written]} | warned
+
+
+class ReplaceInFiles(WriteArguments):
+    old_string: str
+    new_string: str
+    regex: bool = Field(False, description=r"\1 is a group")
+    case_sensitive: bool = True
+    whole_word: bool = False
+    file_pattern: Glob = None
+    expected_count: int | None = None
+    dry_run: bool = False
+
+
+@tool.writes("files")
+def replace_in_files(call: Call, args: ReplaceInFiles) -> Json:
+    """Replace every occurrence in all saved files, or those of file_pattern: all or none. No need to read first."""
+    options = args.model_dump(exclude={"old_string", "new_string", "request_id"})
+    return replaced_answer(
+        bulk.replace_everywhere(call.actor, args.old_string, args.new_string, **options), args.dry_run
     )
 
 

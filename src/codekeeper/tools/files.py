@@ -1,5 +1,6 @@
 """Reading and listing saved files."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -7,13 +8,14 @@ from pydantic import Field
 from codekeeper import limits
 from codekeeper.answers.budget import Json, size
 from codekeeper.answers.files import description_document, file_document, file_item, file_row, primer_for
-from codekeeper.answers.paging import Excerpt, page, resumed_offset
+from codekeeper.answers.paging import Excerpt, Item, fill, page, resumed_offset
+from codekeeper.answers.repos import NO_FILE_HINT
 from codekeeper.core import files
 from codekeeper.core.access import TOOLSETS
 from codekeeper.core.records import File, FileFilter
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import Page, ReadArguments, clamped
+from codekeeper.tools.framework.arguments import Glob, Page, ReadArguments, clamped
 from codekeeper.tools.framework.modes import ModeArguments
 from codekeeper.tools.framework.tool import Call, WouldBlock
 
@@ -84,6 +86,9 @@ class ListFiles(ReadArguments):
     prefix: str | None = Field(None, max_length=limits.NAME_BYTES, description="Of the name")
     language: str | None = Field(None, max_length=limits.LANGUAGE_CHARS)
     tag: str | None = Field(None, max_length=limits.TAG_CHARS)
+    file_pattern: Glob = None
+    names_only: bool = False
+    depth: Annotated[int, clamped(0, limits.NAME_BYTES)] = Field(0, description="Names only; folds deeper ones")
     trashed: bool = False
     page: Page = 1
     per_page: Annotated[int, clamped(1, 200)] = 50
@@ -91,19 +96,41 @@ class ListFiles(ReadArguments):
 
 @tool.reads("files")
 def list_files(call: Call, args: ListFiles) -> Json:
-    """List saved files, last changed first, without their text."""
+    """List saved files, last changed first. names_only is far cheaper, and by name."""
     wanted = FileFilter(args.prefix, args.language, args.tag, args.trashed)
+    if args.names_only or args.depth:
+        return _names(call, args, wanted)
+    latest = partial(files.latest, call.actor, args.per_page + 1, wanted, file_pattern=args.file_pattern)
     if place := call.request.place(int, int, int, int):
-        first, listing = place[3], files.latest(call.actor, args.per_page + 1, wanted, start=files.Position(*place[:3]))
+        first, listing = place[3], latest(start=files.Position(*place[:3]))
     else:
         first = (args.page - 1) * args.per_page
-        listing = files.latest(call.actor, args.per_page + 1, wanted, skip=first)
+        listing = latest(skip=first)
 
     def shape(rows: list[Any], more: bool) -> Json:
-        return {"files": rows, "total": listing.total, "page": first // args.per_page + 1, "per_page": args.per_page}
+        paging = {"total": listing.total, "page": first // args.per_page + 1, "per_page": args.per_page}
+        return {"files": rows} | paging | _no_file(args, listing.total)
 
     items = (
         file_item(call.request, file, file_row(file), (*listing.position(file), index))
         for index, file in enumerate(listing.files, first)
     )
     return page(call.request, items, shape, per_page=args.per_page)
+
+
+def _names(call: Call, args: ListFiles, wanted: FileFilter) -> Json:
+    tree = files.tree(call.actor, wanted, file_pattern=args.file_pattern, depth=args.depth)
+    (start,), total = call.request.place(str) or ("",), tree.total()
+
+    def shape(rows: list[Any], more: bool) -> Json:
+        folders = {name: tree[name] for name in rows if name.endswith("/")}
+        listed = {"names": [name for name in rows if name not in folders]} | (
+            {"folders": folders} if args.depth else {}
+        )
+        return {"total": total} | listed | _no_file(args, total)
+
+    return fill(call.request, (Item(name, (name,)) for name in tree if name >= start), shape)
+
+
+def _no_file(args: ListFiles, total: int) -> Json:
+    return {"hint": NO_FILE_HINT} if args.file_pattern and not total else {}

@@ -8,8 +8,8 @@ from pydantic import Field
 from codekeeper.answers.budget import Json, timestamp
 from codekeeper.answers.paging import Excerpt, Item, fill, page, resumed_offset
 from codekeeper.answers.request import invalid_cursor
-from codekeeper.answers.writes import moved_answer
-from codekeeper.core import edits, files, history
+from codekeeper.answers.writes import folder_answer, moved_answer
+from codekeeper.core import bulk, edits, files, history
 from codekeeper.core.records import Event, File, Version, version_id
 from codekeeper.tools.files import locate
 from codekeeper.tools.framework import tool
@@ -93,8 +93,11 @@ class RestoreFile(GuardedArguments):
 
 @tool.writes("files")
 def restore_file(call: Call, args: RestoreFile) -> Json:
-    """Undo: store an earlier version's text as a new version. Without version, bring a file back from the trash."""
+    """Undo: store an earlier version's text as a new version. Without version, take a file or folder/ out of the
+    trash."""
     guard = args.guard()
+    if args.file_name and bulk.is_folder(args.file_name):
+        return folder_answer(bulk.restore_folder(call.actor, args.file_name, args.version, guard, args.new_name))
     file = _found(files.by_id(call.actor, args.file_id)) if args.file_id else args.file_name or ""
     return moved_answer(edits.restore(call.actor, file, args.version, guard, args.new_name), args.version)
 
@@ -106,7 +109,9 @@ class RenameFile(GuardedArguments):
 
 @tool.writes("files")
 def rename_file(call: Call, args: RenameFile) -> Json:
-    """Rename a saved file. Its history, notes and collections follow."""
+    """Rename a saved file, or a whole folder/. History, notes and collections follow."""
+    if bulk.is_folder(args.file_name):
+        return folder_answer(bulk.move_folder(call.actor, args.file_name, args.new_name, args.guard()))
     return moved_answer(edits.rename(call.actor, args.file_name, args.new_name, args.guard()))
 
 
@@ -116,7 +121,9 @@ class DeleteFile(GuardedArguments):
 
 @tool.writes("files")
 def delete_file(call: Call, args: DeleteFile) -> Json:
-    """Move a saved file to the trash, freeing its name. codekeeper_restore_file brings it back."""
+    """Move a saved file or a folder/ to the trash, freeing its name. codekeeper_restore_file brings it back."""
+    if bulk.is_folder(args.file_name):
+        return folder_answer(bulk.trash_folder(call.actor, args.file_name, args.guard()))
     return moved_answer(edits.trash(call.actor, args.file_name, args.guard()))
 
 

@@ -21,19 +21,21 @@ _GENERAL = (
     "rest. A refusal has ok:false and a hint, and changed nothing."
 )
 _READING = {
-    "files": "Saved files: find with search_code or list_files. Read only what you need with get_file: query finds "
-    "lines, toc then section reads Markdown, outline then symbol reads code, and symbol reads a JSON, YAML or TOML "
-    "key. list_changes, list_versions and diff_file show who changed what. read_batch makes many reads in one call.",
+    "files": "Saved files: grep_files is rg (output=files only counts), list_files with names_only or depth is ls, and "
+    "search_code finds files by words. Read only what you need with get_file: lines, query, section (toc lists them) "
+    "or symbol (outline lists them), which is also a JSON, YAML or TOML key. list_changes, list_versions and "
+    "diff_file show who changed what. read_batch makes many reads in one call.",
     "notes": "Notes sit on a file, a board or a repository file: search_notes, list_boards, get_note.",
     "collections": "Collections group saved files: list_collections.",
     "repos": "Repositories are read-only: list_repos, then search_repo, list_repo_tree and get_repo_file, which has "
-    "the modes query, lines, outline, symbol, toc and section. docs_get_section reads published docs.",
+    "get_file's modes. Start history with repo_log(oneline) and repo_diff(output=stat); for one function, repo_log or "
+    "repo_blame with symbol. docs_get_section reads published docs.",
 }
 _WRITING = (
-    "Never send a whole file to change a part: use edit_file, multi_edit_file (several places, one version), "
-    "set_value, replace_part or append_file. Pass the content_sha256 that you read as expected_content_sha256, so that "
-    "another writer's work is not overwritten; on_conflict=merge joins changes that do not overlap. With a request_id, "
-    "a retry is never applied twice. restore_file brings back an earlier text or a deleted file."
+    "Never send a whole file to change a part: use edit_file, multi_edit_file, set_value, replace_part or append_file, "
+    "and across files replace_in_files or edit_files. A name that ends in / moves, deletes or restores a folder. Pass "
+    "the content_sha256 that you read as expected_content_sha256, so that another writer's work is not overwritten; "
+    "on_conflict=merge joins changes that do not overlap. With a request_id, a retry is never applied twice."
 )
 
 

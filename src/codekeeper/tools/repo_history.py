@@ -19,10 +19,10 @@ from codekeeper.core import repos
 from codekeeper.core.records import Commit, LogQuery, Ref
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import Lines, ReadArguments, clamped, invalid_arguments
+from codekeeper.tools.framework.arguments import Glob, Lines, ReadArguments, clamped, invalid_arguments
 from codekeeper.tools.framework.modes import Title
 from codekeeper.tools.framework.tool import Call
-from codekeeper.tools.repos import Glob, RefName, chosen_lines, opened_at, repeat_path
+from codekeeper.tools.repos import RefName, chosen_lines, opened_at, repeat_path
 
 DIVERGED_HINT = "base is no ancestor of head, so its own changes show as undone. merge_base=true shows only head's."
 

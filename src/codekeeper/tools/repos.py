@@ -32,12 +32,11 @@ from codekeeper.core.records import Entry, Repo, Snapshot
 from codekeeper.refusal import Refusal
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import Lines, Page, ReadArguments, clamped
+from codekeeper.tools.framework.arguments import Glob, Lines, Page, ReadArguments, clamped
 from codekeeper.tools.framework.modes import MaxChars, ModeArguments, Offset, Title, check_modes
 from codekeeper.tools.framework.tool import Call
 
 RefName = Annotated[str | None, Field(description="Branch, tag or commit")]
-Glob = Annotated[str | None, Field(description="Globs, as *.py,!test/")]
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """Searching saved files and repositories."""
 
 import time
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field
 
@@ -14,17 +16,17 @@ from codekeeper.answers.files import GET_FILE, file_item, file_row
 from codekeeper.answers.modes.query import CLIPPED_QUERY_BYTES, hit_item
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.repos import GET_REPO_FILE, NO_FILE_HINT, revision, short_path
-from codekeeper.answers.request import Place, Request
+from codekeeper.answers.request import Place, Request, link
 from codekeeper.core import repos, search
 from codekeeper.core.records import Repo, Snapshot
 from codekeeper.core.search import Found, LineSearch, Position
 from codekeeper.refusal import Refusal
 from codekeeper.text.match.query import Hit, Matcher, Words
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import ReadArguments, clamped
+from codekeeper.tools.framework.arguments import Glob, ReadArguments, clamped
 from codekeeper.tools.framework.modes import ContextLines, MaxResults
 from codekeeper.tools.framework.tool import Call
-from codekeeper.tools.repos import Glob, RefName, opened_at
+from codekeeper.tools.repos import RefName, opened_at
 
 EVERY_REPO = "*"
 NAMED_REPOS = 3
@@ -74,8 +76,7 @@ def _file(request: Request, found: Found) -> Item:
     return Item(item.row, item.place, smaller)
 
 
-class SearchRepo(ReadArguments):
-    repo: str = Field(description="Or * for all")
+class Grep(ReadArguments):
     query: str
     regex: bool = Field(False, description="RE2")
     case_sensitive: bool = False
@@ -84,44 +85,112 @@ class SearchRepo(ReadArguments):
     output: Literal["lines", "files", "count"] = "lines"
     context_lines: ContextLines = 0
     max_results: MaxResults = 50
+
+    def matcher(self, min_chars: int = 1) -> Matcher:
+        options = self.model_dump(include={"regex", "case_sensitive", "whole_word"})
+        return Matcher(self.query, min_chars=min_chars, **options)
+
+
+class SearchRepo(Grep):
+    repo: str = Field(description="Or * for all")
     include_vendored: bool = False
     ref: RefName = None
 
 
 @dataclass(frozen=True)
-class _Searched:
-    """One repository's part of a search. In a search of all, rows and places name the repository."""
-
-    repo: Repo
-    snapshot: Snapshot
+class _SavedFiles:
     found: LineSearch
-    is_one_of_many: bool
     # The file and line that this answer starts at. None where earlier answers had all of its results.
     start: tuple[int, int] | None
+    prefix = ""
+    short = staticmethod(str)
 
     def place(self, index: int, line: int) -> Place:
-        return (self.repo.name, self.snapshot.commit, index, line) if self.is_one_of_many else (index, line)
+        # By name, as files come and go between two calls.
+        return (self.found.paths[index], line)
+
+    def where(self, path: str) -> Json:
+        return {"file_name": path}
+
+    def read(self, request: Request, path: str, lines: list[int]) -> Json:
+        return link(GET_FILE, file_name=path, lines=lines, max_bytes=request.arguments.get("max_bytes"))
+
+
+@dataclass(frozen=True)
+class _Repository:
+    """One repository's part of a search. In a search of all, rows and places name the repository."""
+
+    found: LineSearch
+    start: tuple[int, int] | None
+    repo: Repo
+    snapshot: Snapshot
+    prefix: str = ""
+    short = staticmethod(short_path)
+
+    def place(self, index: int, line: int) -> Place:
+        return (self.repo.name, self.snapshot.commit, index, line) if self.prefix else (index, line)
+
+    def where(self, path: str) -> Json:
+        return ({"repo": self.repo.name} if self.prefix else {}) | {"path": path}
+
+    def read(self, request: Request, path: str, lines: list[int]) -> Json:
+        where = {"repo": self.repo.name, "path": short_path(path), "ref": request.arguments.get("ref")}
+        return request.aside(GET_REPO_FILE, self.snapshot.commit, **where, lines=lines)
+
+
+_Searched = _SavedFiles | _Repository
+_Part = TypeVar("_Part", _SavedFiles, _Repository)
+
+
+@tool.reads("files")
+def grep_files(call: Call, args: Grep) -> Json:
+    """Find the lines of all saved files that hold a caseless literal, or match a regex, as rg does."""
+    deadline = time.monotonic() + limits.DEADLINE_SECONDS
+    name, line = call.request.place(str, int) or ("", 1)
+    with search.saved_lines(call.actor, args.matcher(), deadline, file_pattern=args.file_pattern) as found:
+        index = bisect_left(found.paths, name)
+        part = _SavedFiles(found, (index, line if name in found.paths[index : index + 1] else 1))
+        return _answer(call, args, [part], lambda parts: ({"ok": True}, ""))
 
 
 @tool.reads("repos")
 def search_repo(call: Call, args: SearchRepo) -> Json:
     """Find the lines of a repository that hold a caseless literal, or match a regex; by path, with an exact total."""
-    limit = args.max_results if args.output == "lines" or "max_results" in args.model_fields_set else None
-    parts: list[_Searched] = []
-    items: list[Item] = []
     unread: list[str] = []
+
+    def about(parts: list[_Repository]) -> tuple[Json, str]:
+        head: Json = {"ok": True, "repo": EVERY_REPO}
+        if args.repo != EVERY_REPO:
+            head |= {"repo": parts[0].repo.name} | revision(parts[0].snapshot)
+        head["query"] = _echo(call.request, args.query)
+        if unread:
+            names = ", ".join(unread[:NAMED_REPOS]) + ", …" * (len(unread) > NAMED_REPOS)
+            head["warning"] = f"Not searched, as they are empty or not synced yet: {names}"
+        return head, "" if args.repo == EVERY_REPO else parts[0].snapshot.commit
+
+    return _answer(call, args, _repositories(call, args, unread), about)
+
+
+def _answer(
+    call: Call, args: Grep, searches: Iterable[_Part], describe: Callable[[list[_Part]], tuple[Json, str]]
+) -> Json:
+    """`describe` gives the answer's first keys, and what its cursor is pinned to."""
+    limit = args.max_results if args.output == "lines" or "max_results" in args.model_fields_set else None
+    parts: list[_Part] = []
+    items: list[Item] = []
     stopped_at: Place | None = None
-    for part in _searches(call, args, unread):
+    for part in searches:
         parts.append(part)
         # Taken now, as counting in the next repository may use up the time.
         if part.start and not stopped_at:
             room = None if limit is None or args.output == "count" else limit + 1 - len(items)
             items += islice(_items(call.request, args, part, *part.start), room)
             stopped_at = part.found.scan.stopped_at and part.place(*part.found.scan.stopped_at)
-    request, about = call.request, _about(call.request, args, parts, unread)
     if stopped_at and not items and stopped_at == parts[0].place(*parts[0].start or (0, 1)):
-        hint = "The search ran out of time. Try again, as the first at a ref is the slowest; or narrow or simplify it."
+        hint = "The search ran out of time. Try again, as the first is the slowest; or narrow or simplify it."
         raise Refusal("timeout", hint)
+    request, (about, pin) = call.request, describe(parts)
+    about |= _totals(args, parts)
     if args.output == "count":
         return _fitted(request, about | {"file_count_at_least" if stopped_at else "file_count": len(items)})
 
@@ -129,19 +198,16 @@ def search_repo(call: Call, args: SearchRepo) -> Json:
         listed = {"count": len(rows), "results": rows} if args.output == "lines" else {"counts": dict(rows)}
         return about | listed | {"truncated": False}
 
-    pin = "" if args.repo == EVERY_REPO else parts[0].snapshot.commit
     answer = fill(
         request, items, shape, pin=pin, limit=limit, limit_reason="max_results", stopped_at=lambda: stopped_at
     )
     return _fitted(request, answer)
 
 
-def _searches(call: Call, args: SearchRepo, unread: list[str]) -> Iterator[_Searched]:
+def _repositories(call: Call, args: SearchRepo, unread: list[str]) -> Iterator[_Repository]:
     """From the cursor's repository on, and then those before it, which only count. `unread` gets those that fail."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
-    matcher = Matcher(
-        args.query, regex=args.regex, case_sensitive=args.case_sensitive, whole_word=args.whole_word, min_chars=2
-    )
+    matcher = args.matcher(min_chars=2)
 
     def lines(repo: Repo, snapshot: Snapshot) -> LineSearch:
         glob, vendored = args.file_pattern, args.include_vendored
@@ -153,7 +219,7 @@ def _searches(call: Call, args: SearchRepo, unread: list[str]) -> Iterator[_Sear
         repo = repos.get(call.actor, args.repo)
         index, line = call.request.place(int, int) or (0, 1)
         with opened_at(call, repo, args.ref) as snapshot:
-            yield _Searched(repo, snapshot, lines(repo, snapshot), False, (index, line))
+            yield _Repository(lines(repo, snapshot), (index, line), repo, snapshot)
         return
     if args.ref:
         raise Refusal("invalid_ref", "With repo=*, each is searched at its default branch. Leave ref out.")
@@ -162,30 +228,25 @@ def _searches(call: Call, args: SearchRepo, unread: list[str]) -> Iterator[_Sear
         start = (index, line) if repo.name == first else (0, 1) if repo.name > first else None
         try:
             with repos.at(call.actor, repo, None, commit if repo.name == first else None) as snapshot:
-                yield _Searched(repo, snapshot, lines(repo, snapshot), True, start)
+                yield _Repository(lines(repo, snapshot), start, repo, snapshot, f"{repo.name}:")
         except Refusal as refusal:
             if repo.name == first or refusal.code not in ("sync_in_progress", "repo_not_mirrored", "ref_not_mirrored"):
                 raise
             unread.append(repo.name)
 
 
-def _about(request: Request, args: SearchRepo, parts: list[_Searched], unread: list[str]) -> Json:
-    about: Json = {"ok": True, "repo": EVERY_REPO}
-    if args.repo != EVERY_REPO:
-        about |= {"repo": parts[0].repo.name} | revision(parts[0].snapshot)
+def _totals(args: Grep, parts: Sequence[_Searched]) -> Json:
     total, exact = sum(part.found.scan.total for part in parts), all(part.found.scan.exact for part in parts)
-    about |= {"query": _echo(request, args.query), "total" if exact else "total_at_least": total}
-    if unread:
-        names = ", ".join(unread[:NAMED_REPOS]) + ", …" * (len(unread) > NAMED_REPOS)
-        about["warning"] = f"Not searched, as they are empty or not synced yet: {names}"
+    totals: Json = {"total" if exact else "total_at_least": total}
     if args.file_pattern and not any(part.found.paths for part in parts):
-        about["hint"] = NO_FILE_HINT + " Vendored files need include_vendored." * (not args.include_vendored)
+        hides_vendored = isinstance(args, SearchRepo) and not args.include_vendored
+        totals["hint"] = NO_FILE_HINT + " Vendored files need include_vendored." * hides_vendored
     elif exact and not total and not args.regex and len(args.query.split()) > 1:
-        about["hint"] = APART_HINT
-    return about
+        totals["hint"] = APART_HINT
+    return totals
 
 
-def _items(request: Request, args: SearchRepo, part: _Searched, index: int, line: int) -> Iterator[Item]:
+def _items(request: Request, args: Grep, part: _Searched, index: int, line: int) -> Iterator[Item]:
     if args.output == "lines":
         hits = part.found.scan.hits(index=index, line=line, context=args.context_lines)
         return (_line(request, part, number, hit) for number, hit in hits)
@@ -193,26 +254,19 @@ def _items(request: Request, args: SearchRepo, part: _Searched, index: int, line
 
 
 def _count(part: _Searched, index: int, count: int) -> Item:
-    path, prefix = part.found.paths[index], f"{part.repo.name}:" * part.is_one_of_many
-    return Item((prefix + path, count), part.place(index, 1), lambda: [(prefix + short_path(path), count)])
+    path = part.found.paths[index]
+    return Item((part.prefix + path, count), part.place(index, 1), lambda: [(part.prefix + part.short(path), count)])
 
 
 def _line(request: Request, part: _Searched, index: int, hit: Hit) -> Item:
-    path = part.found.paths[index]
-    short = short_path(path)
-
-    def read_lines(lines: list[int]) -> Json:
-        where = {"repo": part.repo.name, "path": short, "ref": request.arguments.get("ref")}
-        return request.aside(GET_REPO_FILE, part.snapshot.commit, **where, lines=lines)
-
-    where = ({"repo": part.repo.name} if part.is_one_of_many else {}) | {"path": path}
-    with_context = "context_lines" in request.arguments
-    item = hit_item(hit, part.place(index, hit.line), with_context=with_context, read_lines=read_lines, **where)
+    path, with_context = part.found.paths[index], "context_lines" in request.arguments
+    read = partial(part.read, request, path)
+    item = hit_item(hit, part.place(index, hit.line), with_context=with_context, read_lines=read, **part.where(path))
 
     def smaller() -> Iterator[Json]:
         unshortened, *stubs = item.smaller()
         yield unshortened
-        yield from (form | {"path": short} for form in (unshortened, *stubs))
+        yield from (form | part.where(part.short(path)) for form in (unshortened, *stubs))
 
     return Item(item.row, item.place, smaller)
 

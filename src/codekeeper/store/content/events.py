@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -96,7 +96,9 @@ _TOTALS = select(users.c.last_event, users.c.live_files).where(_is_owner)
 _ADVANCE = (
     update(users)
     .where(_is_owner)
-    .values(last_event=users.c.last_event + 1, live_files=users.c.live_files + bindparam("files_added"))
+    .values(
+        last_event=users.c.last_event + bindparam("count"), live_files=users.c.live_files + bindparam("files_added")
+    )
     .returning(users.c.last_event)
 )
 _JOIN_RUN = text(
@@ -105,23 +107,34 @@ _JOIN_RUN = text(
     "RETURNING id"
 ).bindparams(bindparam("at", type_=Moment), bindparam("paused", type_=Moment))
 _INSERT = insert(events)
+_as_json = json.JSONEncoder(ensure_ascii=False, default=datetime.isoformat).encode
 _ALL = select(*columns_of(events, Event, author=users.c.name)).join(users, users.c.id == events.c.author_id)
 
 
-def record_event(
-    writer: Writer, kind: str, previous: Mapping[str, Any] | None = None, *, files_added: int = 0, **subject: object
-) -> int:
-    """Adds an event and returns its number. `files_added` keeps the owner's count of live files in step."""
+def record_event(writer: Writer, kind: str, previous: Mapping[str, Any] | None = None, **subject: object) -> int:
+    """Adds an event and returns its number."""
+    number = reserve_events(writer, 1)
+    insert_events(writer, [{"number": number, "kind": kind, "previous": previous, **subject}])
+    return number
+
+
+def reserve_events(writer: Writer, count: int, *, files_added: int = 0) -> int:
+    """Returns the first of so many numbers. `files_added` keeps the owner's count of live files in step."""
+    totals = {"owner": writer.owner_id, "count": count, "files_added": files_added}
+    last: int = writer.connection.execute(_ADVANCE, totals).scalar_one()
+    return last - count + 1
+
+
+def insert_events(writer: Writer, rows: Sequence[Mapping[str, Any]]) -> None:
     execute, author = writer.connection.execute, writer.author
-    number: int = execute(_ADVANCE, {"owner": writer.owner_id, "files_added": files_added}).scalar_one()
     if writer.run is None:
         times = {"at": writer.now, "paused": writer.now - RUN_PAUSE}
         writer.run = execute(_JOIN_RUN, {"credential": author.credential, "id": new_run(), **times}).scalar_one()
-    row = {"owner_id": writer.owner_id, "number": number, "change_id": writer.change_id, "run": writer.run}
-    row |= {"kind": kind, "at": writer.now, "author_id": author.user_id, "via": author.via, "by_agent": author.is_agent}
-    replaced = json.dumps(previous, ensure_ascii=False, default=datetime.isoformat) if previous else None
-    execute(_INSERT, {**row, **subject, "previous": replaced, "is_complete": True})
-    return number
+    shared = {"owner_id": writer.owner_id, "change_id": writer.change_id, "run": writer.run, "at": writer.now}
+    shared |= {"author_id": author.user_id, "via": author.via, "by_agent": author.is_agent, "is_complete": True}
+    execute(
+        _INSERT, [{**shared, **row, "previous": _as_json(row["previous"]) if row["previous"] else None} for row in rows]
+    )
 
 
 def new_run() -> str:

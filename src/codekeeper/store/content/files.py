@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
-    Executable,
     Select,
     Text,
     bindparam,
@@ -26,8 +26,15 @@ from sqlalchemy.exc import IntegrityError
 from codekeeper import limits
 from codekeeper.clock import EPOCH
 from codekeeper.store.columns import FreeText, Name, columns_of, partial_index, record_table, user_column
-from codekeeper.store.content.events import NAMES_A_FILE, events, owner_totals, record_event, replaced_fields
-from codekeeper.store.content.versions import find_version
+from codekeeper.store.content.events import (
+    NAMES_A_FILE,
+    events,
+    insert_events,
+    owner_totals,
+    replaced_fields,
+    reserve_events,
+)
+from codekeeper.store.content.versions import Packed, add_versions, find_version
 from codekeeper.store.database import Reader, Stale, Writer
 from codekeeper.text.names import CONTROL_CHARACTERS, clean_name
 
@@ -80,6 +87,16 @@ class FileFilter:
     language: str | None = None
     tag: str | None = None
     trashed: bool = False
+
+
+@dataclass(frozen=True)
+class FileStep:
+    """A change to a file as it was read: the kind of its event, the fields that it sets, and a new version."""
+
+    file: File
+    kind: str
+    changes: Mapping[str, Any]
+    packed: Packed | None = None
 
 
 FILE_COLUMNS = columns_of(files, File)
@@ -180,6 +197,23 @@ def files_changed_after(reader: Reader, event: int) -> list[File]:
     return [File(*row) for row in reader.connection.execute(_CHANGED, {"owner": reader.owner_id, "number": event})]
 
 
+def last_trashed_together(reader: Reader, prefix: str) -> list[File]:
+    """Of the trashed files under a prefix, those that the latest change took."""
+    queries, parameters = _prepare(reader, FileFilter(prefix, trashed=True))
+    deletion = (events.c.owner_id == files.c.owner_id) & (events.c.number == files.c.last_event)
+    rows = reader.connection.execute(
+        queries.by_name.add_columns(events.c.change_id).join(events, deletion), parameters
+    ).all()
+    last = max(rows, key=lambda row: row.last_event, default=None)
+    return [File(*row[:-1]) for row in rows if last and row.change_id == last.change_id]
+
+
+def names_of(reader: Reader, wanted: FileFilter) -> Sequence[str]:
+    """In order."""
+    queries, parameters = _prepare(reader, wanted)
+    return reader.connection.scalars(queries.by_name.with_only_columns(files.c.name), parameters).all()
+
+
 def count_files(reader: Reader, wanted: FileFilter) -> tuple[int, int]:
     """The owner's last event, and how many files match."""
     as_of, live_files = owner_totals(reader)
@@ -210,37 +244,36 @@ def files_by_name(reader: Reader, wanted: FileFilter) -> list[File]:
     return [File(*row) for row in reader.connection.execute(queries.by_name, parameters)]
 
 
-def insert_file(writer: Writer, file: File) -> File:
-    """Raises Stale if its name was taken meanwhile."""
-    event = record_event(writer, "created", file_key=file.key, file_name=file.name, version=1, files_added=1)
-    file = replace(file, last_event=event)
-    _store(writer, _INSERT, {**vars(file), "owner_id": writer.owner_id})
-    return file
+def store_files(writer: Writer, steps: Sequence[FileStep]) -> list[File]:
+    """Each file as its step leaves it. Raises Stale if one has changed since it was read, or its name was taken.
 
-
-def update_file(writer: Writer, file: File, kind: str, changes: Mapping[str, Any]) -> File:
-    """Raises Stale if the file has changed since it was read, or its new name was taken."""
-    changed = replace(file, **changes)
-    event = record_event(
-        writer,
-        kind,
-        replaced_fields(file, changed, but=_DERIVED),
-        file_key=file.key,
-        file_name=changed.name,
-        version=changed.version,
-        files_added=bool(file.deleted_at) - bool(changed.deleted_at),
-    )
-    stamps: dict[str, Any] = {"updated_at": writer.now, "last_event": event}
-    _store(writer, _UPDATE, {**changes, **stamps, "file_key": file.key, "seen_event": file.last_event})
-    return replace(changed, **stamps)
-
-
-def _store(writer: Writer, statement: Executable, row: Mapping[str, Any]) -> None:
-    try:
-        if not writer.connection.execute(statement, row).rowcount:
+    Like steps in a row take one statement, however many they are.
+    """
+    added = sum({"created": 1, "deleted": -1}.get(step.kind, bool(step.file.deleted_at)) for step in steps)
+    first, newest = reserve_events(writer, len(steps), files_added=added), dict[str, File]()
+    stored, logged, rows = [], [], []
+    for number, step in enumerate(steps, first):
+        before, is_new = newest.get(step.file.key, step.file), step.kind == "created"
+        dated = "created_at" if is_new else "deleted_at" if step.kind == "deleted" else "updated_at"
+        changes: dict[str, Any] = {"updated_at": writer.now, dated: writer.now, "last_event": number}
+        changes = changes | dict(step.changes) if is_new else {**step.changes, **changes}
+        stored.append(file := replace(before, **changes))
+        newest[file.key], previous = file, None if is_new else replaced_fields(before, file, but=_DERIVED)
+        subject = {"file_key": file.key, "file_name": file.name, "version": file.version}
+        logged.append({"number": number, "kind": step.kind, "previous": previous, **subject})
+        seen = {"file_key": file.key, "seen_event": before.last_event}
+        rows.append({**vars(file), "owner_id": writer.owner_id} if is_new else changes | seen)
+    insert_events(writer, logged)
+    for columns, group in groupby(rows, key=tuple):
+        try:
+            done = writer.connection.execute(_UPDATE if "seen_event" in columns else _INSERT, like := list(group))
+        except IntegrityError:
+            raise Stale from None
+        if "seen_event" in columns and done.rowcount != len(like):
             raise Stale
-    except IntegrityError:
-        raise Stale from None
+    made = ((file, step.packed) for file, step in zip(stored, steps, strict=True) if step.packed)
+    add_versions(writer, ((file.key, packed, file.updated_at, file.last_event) for file, packed in made))
+    return stored
 
 
 def _first(reader: Reader, query: Select[*tuple[Any, ...]], **parameters: str) -> File | None:

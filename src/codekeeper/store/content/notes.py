@@ -11,7 +11,7 @@ from sqlalchemy import BigInteger, Column, ColumnElement, Index, Select, bindpar
 from codekeeper.store.columns import FreeText, Name, columns_of, new_id, parent_column, record_table, user_column
 from codekeeper.store.content.events import record_event, replaced_fields
 from codekeeper.store.content.files import files
-from codekeeper.store.content.versions import add_version, pack_keyframe, unpack_keyframe, versions
+from codekeeper.store.content.versions import add_versions, pack_keyframe, unpack_keyframe, versions
 from codekeeper.store.database import Reader, Writer
 from codekeeper.text.content import Content
 
@@ -236,7 +236,7 @@ def insert_note(writer: Writer, target: Target, content: Content, values: Mappin
     event = record_event(writer, "note_created", note_id=note_id, version=1)
     row = {"id": note_id, "owner_id": writer.owner_id, "number": event, **vars(target), **_newest(1, content)}
     writer.connection.execute(_INSERT, {**row, **values})
-    add_version(writer, note_id, pack_keyframe(1, content), values["updated_at"], event)
+    add_versions(writer, [(note_id, pack_keyframe(1, content), values["updated_at"], event)])
     return _notes(writer, _BY_ID, id=note_id)[0]
 
 
@@ -248,13 +248,19 @@ def update_note(writer: Writer, note: Note, kind: str, changes: Mapping[str, Any
     event = record_event(writer, kind, previous, note_id=note.id, version=changed.version)
     writer.connection.execute(_UPDATE, {**changes, "note_id": note.id})
     if content:
-        add_version(writer, note.id, pack_keyframe(changed.version, content), writer.now, event)
+        add_versions(writer, [(note.id, pack_keyframe(changed.version, content), writer.now, event)])
     return changed
 
 
 def anchors_of(reader: Reader, file_key: str) -> dict[str, Anchor]:
     """Of the notes on a file's lines, by id."""
     return {note_id: Anchor(*rest) for note_id, *rest in reader.connection.execute(_ANCHORS, {"file_key": file_key})}
+
+
+def files_with_anchors(reader: Reader) -> set[str]:
+    """The keys of the files that have a note on a line."""
+    query = select(notes.c.file_key).where(notes.c.owner_id == reader.owner_id, notes.c.line.is_not(None))
+    return set(reader.connection.scalars(query.distinct()))
 
 
 def move_anchors(writer: Writer, anchors: Mapping[str, Anchor]) -> None:

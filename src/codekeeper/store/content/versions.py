@@ -7,7 +7,7 @@ appended byte is stored, both grow with the logarithm of the number of versions.
 
 import hashlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -83,7 +83,7 @@ _NONE_PENDING: Pending = {}
 
 _of_subject = versions.c.subject == bindparam("subject")
 _ALL = select(*columns_of(versions, Version, author=users.c.name)).join(users).order_by(versions.c.number.desc())
-_WITH_HASH = _ALL.where(_of_subject, versions.c.sha256 == bindparam("sha256")).limit(1)
+_WITH_HASH = _ALL.where(_of_subject, versions.c.sha256.startswith(bindparam("sha256"))).limit(1)
 _DOWN_FROM = _ALL.where(_of_subject, versions.c.number <= bindparam("number")).limit(bindparam("limit"))
 _PACKED = select(*columns_of(versions, Packed)).where(_of_subject, versions.c.number == bindparam("number"))
 _INSERT = insert(versions)
@@ -94,6 +94,7 @@ def find_version(reader: Reader, subject: str, number: int) -> Version | None:
 
 
 def latest_with_hash(reader: Reader, subject: str, sha256: str) -> Version | None:
+    """`sha256` may be the start of one."""
     row = reader.connection.execute(_WITH_HASH, {"subject": subject, "sha256": sha256}).first()
     return Version(*row) if row else None
 
@@ -141,11 +142,11 @@ def load_bytes(
 
 
 def pack_version(
-    reader: Reader, subject: str, number: int, content: Content, pending: Pending = _NONE_PENDING
+    reader: Reader, subject: str, number: int, content: Content, last: Content | None, pending: Pending
 ) -> Packed:
-    """The text as the next version of a file, ready for `add_version`."""
+    """The text as the next version of a file, whose `last` text that follows."""
     base = _base_of(number)
-    prefix = load_bytes(reader, subject, base, pending) if base else None
+    prefix = last.data if last and base == number - 1 else load_bytes(reader, subject, base, pending) if base else None
     if prefix is None or len(prefix) < MIN_BASE_BYTES:
         return pack_keyframe(number, content)
     options: dict[int, int] = {
@@ -172,9 +173,14 @@ def unpack_keyframe(number: int, frame: bytes) -> bytes:
         raise damaged_version(number) from None
 
 
-def add_version(writer: Writer, subject: str, packed: Packed, at: datetime, event: int) -> None:
-    made = {"created_at": at, "author_id": writer.author.user_id, "via": writer.author.via, "event": event}
-    writer.connection.execute(_INSERT, {**vars(packed), "subject": subject, **made})
+def add_versions(writer: Writer, made: Iterable[tuple[str, Packed, datetime, int]]) -> None:
+    """Each is a subject, its version, when that was written, and its event."""
+    author = {"author_id": writer.author.user_id, "via": writer.author.via}
+    if rows := [
+        {**vars(packed), **author, "subject": subject, "created_at": at, "event": event}
+        for subject, packed, at, event in made
+    ]:
+        writer.connection.execute(_INSERT, rows)
 
 
 def damaged_version(number: int) -> Refusal:

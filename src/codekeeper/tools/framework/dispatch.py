@@ -11,6 +11,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from codekeeper import limits
+from codekeeper.answers.brief import brief
 from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, encode, refused
 from codekeeper.answers.files import GET_FILE
 from codekeeper.answers.refusals import refusal_answer
@@ -20,7 +22,7 @@ from codekeeper.clock import now
 from codekeeper.core import usage
 from codekeeper.core.access import Actor, can_read_at_once, charge
 from codekeeper.core.records import Usage
-from codekeeper.core.writes import once
+from codekeeper.core.writes import invalid_hash, once
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework.arguments import Arguments
 from codekeeper.tools.framework.tool import Call, Tool, WouldBlock
@@ -37,6 +39,7 @@ CALLERS_LIMITS = ("max_results", "max_chars")
 
 @dataclass(frozen=True)
 class Reply:
+    # In full, and as it is sent.
     answer: Json
     data: bytes
     netted: bool = False
@@ -73,7 +76,10 @@ def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
         raise Refusal("insufficient_scope", f"This connection does not have {lacking}.")
     values = tool.arguments.tidy(sent)
     args = tool.arguments.parse(values)
-    call.request = Request.parse(tool.name, values, call.request.budget)
+    hashes = (each.get("expected_content_sha256") for each in (values, *values.get("files", ())))
+    if not call.actor.is_brief and any(len(each or "") == limits.SHORT_HASH_DIGITS for each in hashes):
+        raise invalid_hash()
+    call.request, call.sent = Request.parse(tool.name, values, call.request.budget), values
     return args
 
 
@@ -116,6 +122,8 @@ def _reply(call: Call, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Reply:
         logger.error("internal_error", extra={"tool": tool.name, "cause": type(error).__name__, "where": where})
         answer = refused("internal_error", "This is a bug in CodeKeeper. The server's log says where.")
     reply = _within_budget(answer, call.request.budget, committed=tool.writes and answer.get("ok") is True)
+    if call.actor.is_brief:
+        reply = replace(reply, data=encode(brief(reply.answer, call.sent, wrote=tool.writes)))
     record_usage(call, reply, time.perf_counter() - started)
     return reply
 

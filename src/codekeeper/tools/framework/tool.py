@@ -1,7 +1,7 @@
 """A tool is a typed argument model and a short function. Its docstring is what the agent reads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, get_type_hints
 
@@ -22,6 +22,8 @@ class WouldBlock(Exception):
 class Call:
     actor: Actor
     request: Request
+    # The arguments as they came. Those of `request` are as `next` repeats them.
+    sent: Json = field(default_factory=dict)
     on_event_loop: bool = False
     is_charged: bool = False
     # The commits that the reads of one batch agree on, and the version that this read was of.

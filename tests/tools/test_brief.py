@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from tests.agents import over_http, over_stdio
+from tests.worlds import World
+
+pytestmark = pytest.mark.database("sqlite")
+
+
+@pytest.fixture
+def brief(connect):
+    return connect(answers="brief")
+
+
+def test_an_edit_is_its_version_and_a_short_hash_that_guards_the_next(brief):
+    guard = {"expected_content_sha256": brief.save("notes/plan.md", "one")["content_sha256"]}
+    answer = brief.ok("edit_file", file_name="notes/plan.md", old_string="one", new_string="two", **guard)
+    assert answer["file"] == {"version": 2, "content_sha256": "3fc4ccfe745870e2"}
+    assert brief.last_bytes < 120
+    assert brief.call("save_file", file_name="notes/plan.md", code="three", **guard)["error"] == "conflict"
+
+
+def test_a_short_hash_merges_too(brief):
+    guard = {"expected_content_sha256": brief.save("a", "1\n\n\n\n2\n")["content_sha256"], "on_conflict": "merge"}
+    brief.ok("edit_file", file_name="a", old_string="1", new_string="one")
+    assert brief.ok("save_file", file_name="a", code="1\n\n\n\ntwo\n", **guard)["merged"]
+    assert brief.text("a") == "one\n\n\n\ntwo\n"
+
+
+def test_one_json_field_is_under_200_bytes(brief):
+    brief.save("package.json", json.dumps({"name": "app", "engines": {"node": ">=20"}}, indent=2), description="Ours")
+    assert ">=20" in json.dumps(brief.ok("get_file", file_name="package.json", symbol="engines.node"))
+    assert brief.last_bytes < 200
+
+
+def test_labels_come_with_a_whole_read_only(brief):
+    sha256 = brief.save("a", "x\ny", description="Mine", tags=["t"])["content_sha256"]
+    file = {"version": 1, "content_sha256": sha256, "lines_count": 2}
+    labels = {"description": "Mine", "tags": ["t"]}
+    assert brief.ok("get_file", file_name="a") == {"found": True, "file": file | labels | {"code": "x\ny"}}
+    assert brief.ok("get_file", file_name="a", lines=[2, 2]) == {"found": True, "file": file | {"code": "y"}}
+
+
+def test_lines_are_grouped_under_their_file(brief):
+    brief.save("a", "fox\nhen\nfox")
+    brief.save("b", "fox")
+    results = {"a": ["1:fox", "2-hen", "3:fox"], "b": ["1:fox"]}
+    assert brief.ok("grep_files", query="fox", context_lines=1) == {"ok": True, "total": 3, "results": results}
+
+
+def test_a_long_list_names_its_keys_once(brief):
+    for name in "abcde":
+        brief.save(name, name)
+    table = brief.ok("list_files")["files"]
+    rows = [dict(zip(table["keys"], row, strict=True)) for row in table["rows"]]
+    assert [row["file_name"] for row in rows] == list("edcba")
+    assert len(rows[0]["updated_at"]) == len("2026-01-31T09:00Z")
+
+
+def test_a_short_commit_is_taken_back(brief, mirrors):
+    mirrors.add({"a.txt": "text"})
+    (commit,) = brief.ok("repo_log", repo="r", oneline=True)["commits"]
+    assert len(commit["commit"]) == 12
+    assert brief.ok("get_repo_file", repo="r", path="a.txt", ref=commit["commit"])["content"] == "text"
+
+
+def test_every_read_is_no_longer_and_keeps_its_warnings_hints_and_next(agent, brief, runtime, tmp_path):
+    world = World(agent, runtime, tmp_path)
+    for tool in (tool for tool in agent.tools.values() if tool.annotations.read_only_hint):
+        for arguments in world.argument_sets(tool.input_schema)[:12]:
+            full, short = (each.call(tool.name, **arguments, max_bytes=8_000) for each in (agent, brief))
+            assert brief.last_bytes <= agent.last_bytes
+            kept = ("ok", "found", "error", "warning", "hint", "next")
+            assert [short.get(key) for key in kept] == [full.get(key) for key in kept], (tool.name, arguments)
+
+
+def test_a_connection_asks_by_its_url_or_its_environment(url, token, settings):
+    with over_http(f"{url}/mcp?answers=brief", token()) as agent:
+        assert agent.save("a", "x").keys() == {"version", "content_sha256"}
+    with over_stdio(settings.model_copy(update={"answers": "brief"})) as agent:
+        assert agent.save("b", "x").keys() == {"version", "content_sha256"}
