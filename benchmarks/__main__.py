@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.results import HEADER
 from benchmarks.servers import CACHE
 
-NAMES = ("calls", "storage", "startup", "load", "scale", "large", "search", "tasks")
+NAMES = ("calls", "storage", "startup", "load", "scale", "large", "neighbours", "growth", "search", "bulk", "tasks")
 
 
 def main():

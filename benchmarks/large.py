@@ -61,12 +61,16 @@ def trial(scratch, size, action):
     return taken, peak
 
 
-def prepare(home, size):
+def steps(size):
     """One text that is both Markdown and Python."""
+    count = (size - 1_000) // len(BLOCK.format(10_000, BODY).encode())
+    return '"""\n' + "".join(BLOCK.format(number, BODY) for number in range(count)) + '"""\n' + texts.MARK.format(0)
+
+
+def prepare(home, size):
     if home.exists():
         return
-    count = (size - 1_000) // len(BLOCK.format(10_000, BODY).encode())
-    text = '"""\n' + "".join(BLOCK.format(number, BODY) for number in range(count)) + '"""\n' + texts.MARK.format(0)
+    text = steps(size)
     with servers.codekeeper(home) as server:
         for name, code in (("a.md", text), ("a.py", text), ("small.md", "# a"), ("small.py", "def a(): ...")):
             server.answer("save_file", file_name=name, code=code)

@@ -3,11 +3,8 @@
 import asyncio
 import json
 import re
-import socket
 import statistics
-import subprocess
 import time
-from contextlib import contextmanager
 
 from benchmarks import servers, texts
 from benchmarks.results import Result
@@ -19,7 +16,6 @@ EDITORS = 4
 ROUNDS = 5
 ROUND_SECONDS = 2
 UNREACHED_RATE = 1_000_000
-START_SECONDS = 60
 
 
 def run(scratch):
@@ -33,9 +29,9 @@ def run(scratch):
     env = servers.environment(home, rate_limit_per_minute=UNREACHED_RATE)
     serve = [*servers.CODEKEEPER, "serve", "--workers"]
     with (
-        listening([*serve, "1", "--port"], env) as one,
-        listening([*serve, "2", "--port"], env) as two,
-        listening([*servers.BARE, scratch / "answer"], env) as bare,
+        servers.listening([*serve, "1", "--port"], env) as (one, _),
+        servers.listening([*serve, "2", "--port"], env) as (two, _),
+        servers.listening([*servers.BARE, scratch / "answer"], env) as (bare, _),
     ):
         yield from asyncio.run(measure(one, two, bare, token))
 
@@ -105,26 +101,3 @@ def request(token, tool, arguments):
     return "\r\n".join(
         ["POST /mcp HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items()), "", body]
     ).encode()
-
-
-@contextmanager
-def listening(command, env):
-    """Runs a command whose last argument is to be a port, and yields that port."""
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    with subprocess.Popen(
-        [*command, str(port)], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while not accepts(port):
-                assert time.monotonic() < deadline, "the server did not start"
-                time.sleep(0.1)
-            yield port
-        finally:
-            process.terminate()
-
-
-def accepts(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,15 +1,19 @@
 """CodeKeeper and its peers, each as a process of its own."""
 
 import os
+import socket
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.wire import connect
+from benchmarks.wire import Served, connect
 
 CACHE = Path(__file__).parent / ".cache"
 FILESYSTEM = "@modelcontextprotocol/server-filesystem"
 FILESYSTEM_VERSION = "2026.8.31"
+START_SECONDS = 60
 
 CODEKEEPER = [sys.executable, "-m", "codekeeper"]
 BARE = [sys.executable, str(Path(__file__).parent / "bare_server.py")]
@@ -22,13 +26,13 @@ def environment(home, **settings):
     return inherited | {f"CODEKEEPER_{name.upper()}": str(value) for name, value in {"home": home, **settings}.items()}
 
 
-def codekeeper(home, *arguments):
-    return connect([*CODEKEEPER, "stdio", *arguments], environment(home))
+def codekeeper(home, *arguments, **settings):
+    return connect([*CODEKEEPER, "stdio", *arguments], environment(home, **settings))
 
 
-def run_codekeeper(home, *arguments):
-    done = subprocess.run([*CODEKEEPER, *arguments], env=environment(home), check=True, capture_output=True, text=True)
-    return done.stdout
+def run_codekeeper(home, *arguments, **settings):
+    env = environment(home, **settings)
+    return subprocess.run([*CODEKEEPER, *arguments], env=env, check=True, capture_output=True, text=True).stdout
 
 
 def filesystem(folder):
@@ -42,3 +46,32 @@ def filesystem_modules():
             ["npm", "install", "--silent", "--prefix", prefix, f"{FILESYSTEM}@{FILESYSTEM_VERSION}"], check=True
         )
     return prefix / "node_modules"
+
+
+@contextmanager
+def served(home, **settings):
+    with listening([*CODEKEEPER, "serve", "--port"], environment(home, **settings)) as (port, process):
+        yield Served(f"http://127.0.0.1:{port}", process)
+
+
+@contextmanager
+def listening(command, env):
+    """Runs a command whose last argument is to be a port, and yields that port and the process."""
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    with subprocess.Popen(
+        [*command, str(port)], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while not accepts(port):
+                assert time.monotonic() < deadline, "the server did not start"
+                time.sleep(0.1)
+            yield port, process
+        finally:
+            process.terminate()
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

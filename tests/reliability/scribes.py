@@ -107,6 +107,7 @@ class Scribe:
         self.counts["sent"] += 1
         mark = f"{self.name}-{self.counts['sent']:06}"
         kinds = (self._edit, self._edit_files, self._append, self._log, self._note, self._rename, self._save_over)
+        kinds += (self._replace_in_files,)
         is_new = len(self.files) < 2 or self.chance.random() < 0.05
         names = [] if is_new else self.chance.sample(list(self.files)[-FILES_IN_USE:], 2)
         write = self._save(mark) if is_new else self.chance.choice(kinds)(mark, *names)
@@ -137,6 +138,10 @@ class Scribe:
             for name, edit in edits.items()
         ]
         return Write("edit_files", {"files": files}, {name: edit.changes[name] for name, edit in edits.items()})
+
+    def _replace_in_files(self, mark, *names):
+        arguments = {"old_string": "שלום", "new_string": f"{mark} שלום", "file_pattern": ",".join(names)}
+        return Write("replace_in_files", arguments, self._edit_files(mark, *names).changes)
 
     def _append(self, mark, name, _):
         file = self.files[name]

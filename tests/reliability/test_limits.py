@@ -4,12 +4,14 @@ import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from urllib.parse import urlsplit
 
 import httpx2
 import pytest
 
 from codekeeper.limits import MIB
 from codekeeper.settings import Settings
+from tests.browser import Visitor
 from tests.commands import CommandLine
 from tests.origins import Origin
 from tests.reliability.processes import served
@@ -52,6 +54,11 @@ def appended_bytes(agent, size):
 def replaced_bytes(agent, size):
     name, each = saved(agent, "a" * 1_024 + "." * (size % 1_024)), size // 1_024
     return agent.call("edit_file", file_name=name, old_string="a", new_string="b" * each, replace_all=True)
+
+
+def replaced_everywhere_bytes(agent, size):
+    name, each = saved(agent, "a" * 1_024 + "." * (size % 1_024)), size // 1_024
+    return agent.call("replace_in_files", file_pattern=name, old_string="a", new_string="b" * each)
 
 
 def description_chars(agent, size):
@@ -110,12 +117,13 @@ LIMITS = [
     (file_bytes, 10 * MIB, 30 * MIB, "code_too_large"),
     (appended_bytes, 10 * MIB, 30 * MIB, "code_too_large"),
     (replaced_bytes, 10 * MIB, 10_000 * MIB, "code_too_large"),
+    (replaced_everywhere_bytes, 10 * MIB, 10_000 * MIB, "code_too_large"),
     (description_chars, 500, 15 * MIB, "description_too_long"),
-    (tags, 20, 2_000_000, "invalid_arguments"),
+    (tags, 20, 50_000, "invalid_arguments"),
     (tag_chars, 50, 15 * MIB, "invalid_arguments"),
-    (edit_pairs, 50, 800_000, "too_many_edits"),
-    (edited_files, 20, 400_000, "too_many_files"),
-    (batch_items, 20, 700_000, "too_many_items"),
+    (edit_pairs, 50, 10_000, "too_many_edits"),
+    (edited_files, 20, 10_000, "too_many_files"),
+    (batch_items, 20, 10_000, "too_many_items"),
     (query_chars, 1_000, 15 * MIB, "query_too_long"),
     (regex_chars, 1_000, 30 * MIB, "query_too_long"),
     (search_chars, 1_000, 30 * MIB, "query_too_long"),
@@ -135,12 +143,34 @@ def test_the_limit_is_served_and_more_is_refused_by_name(remote, send, limit, fa
 
 
 def test_a_request_that_is_full_of_faults_is_refused(remote, times):
-    size = times(1_000, 2_000_000)
+    size = times(1_000, 20_000)
     keys, name = dict.fromkeys(map(str, range(size)), 1), saved(remote)
     assert remote.call("get_file", file_name=name, lines=[""] * 4 * size)["error"] == "invalid_arguments"
     assert remote.call("multi_edit_file", file_name=name, edits=[keys])["error"] == "invalid_edit"
     assert remote.call("edit_files", files=[keys])["error"] == "invalid_arguments"
     assert remote.call("edit_files", files=[1] * 4 * size)["error"] == "too_many_files"
+
+
+def test_millions_of_empty_items_are_refused_before_they_are_built(remote, times):
+    refusal = remote.call("read_batch", items=[{}] * times(200_000, 5_000_000))
+    assert (refusal["error"], "100,000" in str(refusal)) == ("invalid_arguments", True)
+
+
+def test_a_form_with_9_mib_of_hebrew_is_saved(capped, remote):
+    server, text = capped[0], "שלום" * (9 * MIB // 8)
+    link = CommandLine(server.settings).ok("login", "--port", urlsplit(server.url).port).decode().strip()
+    with httpx2.Client(base_url=server.url, timeout=WAIT_SECONDS, trust_env=False) as http:
+        person = Visitor(http)
+        person.submit(link, "/sign-in/link")
+        assert person.submit("/files/new", name="form.txt", text=text).status_code == 303
+    assert remote.ok("list_files", prefix="form.txt")["files"][0]["file_size"] == 9 * MIB
+
+
+def test_large_edits_at_once_take_turns(remote, times):
+    names = [saved(remote, f"{number}\n" + "x" * 10_000_000) for number in range(times(4, 60))]
+    with ThreadPoolExecutor(len(names)) as pool:
+        answers = pool.map(lambda name: remote.ok("append_file", file_name=name, content="y"), names)
+        assert {answer["file"]["version"] for answer in answers} == {2}
 
 
 def test_a_repository_file_of_32_mib_is_read_and_a_larger_one_is_said_to_be_too_large(capped, remote, tmp_path, times):

@@ -3,8 +3,10 @@
 import io
 import json
 import signal
+import unicodedata
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 import re2
@@ -200,7 +202,7 @@ def test_the_json_outline_has_the_keys_that_a_parser_finds_and_bears_any_damage(
 
 
 def pattern(chance, depth):
-    atoms = r"a b ab k s S ß ſ ש é İ σ ς \. . \w \b \x61 \141 \pL \Qa*\E \Q\E [ab] [^a] []|(] \| \) { {a} a{,2} ^ $ (?i) (?-i)"
+    atoms = r"a b ab k s S ß ſ ש é İ σ ς \. . [\pL\pN_] \x61 \141 \pL \Qa*\E \Q\E [ab] [^a] []|(] \| \) { {a} a{,2} ^ $ (?i) (?-i)"
     groups, repeats = ("({})", "(?:{})", "(?i:{})", "(?P<n>{})"), ("", "", "", "", "?", "*", "+", "+?", "{0}", "{1,2}")
 
     def part():
@@ -212,7 +214,9 @@ def pattern(chance, depth):
 
 
 def test_the_regex_prefilter_drops_no_line_that_re2_matches(chance, rounds):
+    r"""Without \w and \b, which RE2 knows in ASCII alone. Those are held to ripgrep's."""
     letters = [*"aaabbAkK\u212asSſßẞשéÉİiσςΣ.*|)({} ", "ab", "{a}", "a{,2}"]
+    composed = partial(unicodedata.normalize, "NFC")
     for _ in rounds(200, 40_000):
         source, options = pattern(chance, 2), re2.Options()
         source = damaged(chance, source) if chance.random() < 0.2 else source
@@ -221,9 +225,9 @@ def test_the_regex_prefilter_drops_no_line_that_re2_matches(chance, rounds):
             matcher = Matcher(source, regex=True, case_sensitive=options.case_sensitive)
         except Refusal:
             continue
-        oracle = re2.compile(source, options)
+        oracle = re2.compile(composed(source), options)
         lines = ["".join(chance.choices(letters, k=chance.randint(0, 6))) for _ in range(20)]
-        expected = [number for number, line in enumerate(lines, 1) if oracle.search(line)]
+        expected = [number for number, line in enumerate(lines, 1) if oracle.search(composed(line))]
         data = "\n".join([*lines, ""]).encode()
         assert [hit.line for hit in matcher.hits(data)] == expected, (source, lines)
         assert matcher.count(data) == len(expected), (source, lines)

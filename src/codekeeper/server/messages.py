@@ -57,7 +57,8 @@ def _excess(message: bytes) -> tuple[int, int, str] | None:
     start, count, deepest = _last_opening(flat, b"[{")
     if count < limits.MESSAGE_TOKENS and deepest <= limits.MESSAGE_DEPTH:
         return None
-    fault = f"are nested over {limits.MESSAGE_DEPTH} deep" if deepest > limits.MESSAGE_DEPTH else "hold too many values"
+    too_many = f"hold too many values: over {limits.MESSAGE_TOKENS:,} strings, brackets and commas"
+    fault = f"are nested over {limits.MESSAGE_DEPTH} deep" if deepest > limits.MESSAGE_DEPTH else too_many
     return start, len(message) - _last_opening(flat[::-1], b"]}")[0], fault
 
 
