@@ -1,6 +1,7 @@
 """Work that must grow no faster than its job, at ten times its size and at one."""
 
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -12,6 +13,7 @@ from benchmarks.wire import call_message
 LINEAR = 12
 # Memory and disk that are bounded still vary with how the work falls.
 BOUNDED = 2
+SETTLE_SECONDS = 12
 
 
 def purge(home, scale):
@@ -57,7 +59,9 @@ def parallel_edits(home, scale):
             server.answer("save_file", file_name=name, code=f"# {name}\n{text}")
     with servers.served(home) as server, ThreadPoolExecutor(len(names)) as pool:
         edit = partial(server.answer, token, "edit_file", old_string=texts.MARK.format(0), new_string="")
-        return cost(server, lambda: list(pool.map(lambda name: edit(file_name=name), names)))
+        figures = cost(server, lambda: list(pool.map(lambda name: edit(file_name=name), names)))
+        time.sleep(SETTLE_SECONDS)
+        return [*figures, server.memory_mb()]
 
 
 def edit_and_search(home, scale):
@@ -88,7 +92,15 @@ WORKS = (
     (purge, "1,000 files", [("`purge` of 10,000 files with retry keys", "ms", LINEAR)]),
     (hebrew_form, "0.9 MiB", [("A urlencoded form with 9 MiB of Hebrew", "ms", LINEAR), (PEAK, "MB", LINEAR)]),
     (empty_items, "500,000", [("Refusing `read_batch` of 5,000,000 `{}`", "ms", LINEAR), (PEAK, "MB", LINEAR)]),
-    (parallel_edits, "6 edits", [("60 edits at once, of 10 MB files", "ms", LINEAR), (PEAK, "MB", BOUNDED)]),
+    (
+        parallel_edits,
+        "6 edits",
+        [
+            ("60 edits at once, of 10 MB files", "ms", LINEAR),
+            (PEAK, "MB", BOUNDED),
+            ("… all memory, 12 seconds later", "MB", BOUNDED),
+        ],
+    ),
     (
         edit_and_search,
         "6 rounds",

@@ -6,6 +6,7 @@ from contextlib import suppress
 from codekeeper import limits
 from codekeeper.auth.tokens import RateLimit
 from codekeeper.core.indexes import Indexes
+from codekeeper.jobs.memory import trim_heap
 from codekeeper.jobs.mirrors import POLL_SECONDS, MirrorSync, mirror_of
 from codekeeper.jobs.notifications import Notifier
 from codekeeper.jobs.scheduler import Job
@@ -51,6 +52,7 @@ class Runtime:
             Job("notifications", 1, self.notifier.poll),
             Job("mirrors", POLL_SECONDS, MirrorSync(self.store, self.settings).poll),
             Job("removed repositories", 10, self.drop_unused_indexes),
+            Job("memory", 10, trim_heap),
             Job("corpora", 10 * 60, self.compact_corpora),
         ]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 
 from pydantic_core import to_json
@@ -20,6 +20,8 @@ from codekeeper.store.database import Reader, Store, Writer
 SCRUBBED_ANSWER = '{"ok":true,"purged":true}'
 # In a kept answer: a file's name, or the id of a note or of a file's version.
 _TRACE = re.compile(r'"file_name":("(?:[^"\\]|\\.)*")|"([0-9a-f]{24})"')
+_IS_KEY = {each.name: bindparam(f"its_{each.name}") for each in fields(RetryKey)}
+_SCRUB = update(retries).filter_by(**_IS_KEY).values(answer=SCRUBBED_ANSWER)
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,8 @@ def delete_for_good(
         if subjects:
             execute(delete(column.table).where(column == bindparam("gone")), [{"gone": each} for each in subjects])
     gone = [*file_keys, *note_ids, *(to_json(name).decode() for name in names)]
-    for key in {key for trace in gone for key in traces.keys.pop(trace, ())}:
-        execute(update(retries).filter_by(**vars(key)).values(answer=SCRUBBED_ANSWER))
+    if keys := {key for trace in gone for key in traces.keys.pop(trace, ())}:
+        execute(_SCRUB, [{f"its_{name}": value for name, value in vars(key).items()} for key in keys])
     execute(delete(events).where(events.c.owner_id == writer.owner_id, events.c.number == replacing))
     return record_event(writer, "purged")
 
