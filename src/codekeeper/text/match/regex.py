@@ -24,6 +24,7 @@ from codekeeper.text.spans import Bytes
 
 BOM = "\ufeff".encode()
 _BEYOND_ASCII = bytes(range(128, 256))
+_MAY_BE_WORD = re.compile(rb"[\w\x80-\xff]")
 _LINES_BEYOND_ASCII = re.compile(rb"(?:[^\n\x80-\xff]*+[\x80-\xff].*+\n)++")
 
 # A call into RE2 costs as much as reading 1 KB, so where matching lines lie close, one call takes many.
@@ -153,7 +154,14 @@ class WholeWord:
         self.required = literal.required
 
     def occurs(self, text: Bytes, spellings: int, deadline: float | None) -> bool:
-        return self._literal.occurs(text, spellings, deadline) and self.count(text, spellings, deadline) > 0
+        if not self._literal.occurs(text, spellings, deadline):
+            return False
+        # Most often the first occurrence settles it.
+        folded, needle = self._literal.comparable(text, spellings), self._literal.needle
+        start = sz.find(folded, needle)
+        end = start + len(needle)
+        edges = bytes(folded[max(start - 1, 0) : start]) + bytes(folded[end : end + 1])
+        return (start >= 0 and not _MAY_BE_WORD.search(edges)) or self._regex.count(folded, ANY, deadline) > 0
 
     def count(self, window: Bytes, spellings: int, deadline: float | None) -> int:
         return self._regex.count(self._literal.comparable(window, spellings), ANY, deadline)
