@@ -10,6 +10,7 @@ ROUNDS = 15
 SAVED_FILES = 20_000
 SAVED_FILE_BYTES = 5_000
 RARE = {"Rare literal": "Levenshtein", "Rare Hebrew literal": "הסיסמה שלך", "Rare 2 letters": "qz"}
+SYMBOLS = {"a function": "get_object_or_404", "a widely used class": "cached_property"}
 # The work, the query, whether it is a regex, and the most that it may take of ripgrep's time.
 OTHERS = (
     ("Rare 2 signs", "@~", False, None),
@@ -50,6 +51,8 @@ def repository(tree, home):
         for work, query, regex, at_most in OTHERS:
             ours, theirs = compare(search(query, regex=regex), ripgrep(tree, "-e" if regex else "-F", query))
             yield Result(f"{work}, `{query}`", ours, "ripgrep", theirs, at_most=at_most)
+        for work, name in SYMBOLS.items():
+            yield from references(server, tree, work, name)
 
         for path in sorted(tree.rglob("*.py"))[::50]:
             path.write_bytes(path.read_bytes() + b"# changed\n")
@@ -63,6 +66,25 @@ def repository(tree, home):
             "`git grep`",
             *medians(grep(query), rounds=3),
         )
+
+
+def references(server, tree, work, name):
+    """Following `next` to the end, beside a ripgrep that prints its lines, of which ours must be some."""
+
+    def find():
+        answers = [server.answer("find_symbol", repo="r", name=name, references=True)]
+        while link := answers[-1].get("next"):
+            answers.append(server.answer(link["tool"], **link["arguments"]))
+        return {f"./{row['path']}:{row['line']}" for answer in answers for row in answer["references"]}
+
+    def grep():
+        return output(tree, "rg", "-uunw", "-g", "!.git", name, ".")
+
+    cold = milliseconds(find)
+    assert set() < find() < {":".join(line.split(":")[:2]) for line in grep().decode().split("\n")}
+    ours, theirs = medians(find, grep, rounds=ROUNDS)
+    yield Result(f"`find_symbol`, all references to {work}, `{name}`", ours, "`rg -w`", theirs, at_most=1)
+    yield Result("… the first time, which parses", cold, "`rg -w`", theirs)
 
 
 def saved_files(tree, home):

@@ -18,12 +18,13 @@ class World:
         self.agent = agent
         self.round = 0
         origin = Origin(folder / "origin")
-        origin.commit({"guide.md": "start", f"{PRIVATE}.txt": "x"}, PRIVATE)
+        origin.commit({"guide.md": "start", f"{PRIVATE}.txt": "new"}, PRIVATE)
         origin.tag("start")
         origin.commit({"guide.md": TEXT}, PRIVATE)
         origin.tag(PRIVATE)
         RepoAdmin(local_actor(runtime, via="test")).add("project", origin.url)
         agent.ok("create_repo_note", repo_name="project", repo_path=f"{PRIVATE}.txt", content=PRIVATE)
+        agent.save("code.py", f"def new(key='{PRIVATE}'): pass")
         self.renew()
 
     def renew(self):

@@ -4,6 +4,7 @@ import pkgutil
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
@@ -43,7 +44,8 @@ def read(language: Language, source: bytes, parsed: bytes) -> list[Span]:
 def _compiled(language: Language) -> tuple[tree_sitter.Parser, tree_sitter.Query]:
     grammar = tree_sitter.Language(pkgutil.resolve_name(language.grammar)())
     folder = files("codekeeper.outline") / "queries"
-    query = "\n".join((folder / f"{name}.scm").read_text("utf-8") for name in language.queries.split())
+    files_read = ((folder / f"{name}.scm").read_text("utf-8") for name in language.queries.split())
+    query = "\n".join(text if language.with_regions else text.partition("; References\n")[0] for text in files_read)
     return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
 
 
@@ -118,9 +120,14 @@ class _Reader:
         embedded: list[Span] = []
         openers: list[Range] = []
         heredocs: list[Range] = []
+        regions: list[Span] = []
         for match in _matches(language, root):
             if not _ROLES.keys().isdisjoint(match):
                 named.append(match)
+            elif "text" in match:
+                regions.append(Span(*match["text"][0].byte_range, "", Role.TEXT))
+            elif "code" in match:
+                regions.append(Span(*match["code"][0].byte_range, "", Role.CODE))
             elif "comment" in match:
                 self._edges.add_comment(*match["comment"][0].byte_range)
             elif "attribute" in match:
@@ -136,12 +143,14 @@ class _Reader:
             elif "heredoc" in match:
                 heredocs.append(match["heredoc"][0].byte_range)
             else:
-                embedded += self._embedded(match)
+                embedded += self._embedded(match, language.with_regions)
         # Two patterns may find the same definition.
         spans = list(dict.fromkeys(filter(None, map(self._span, named))))
         if groups := [*self._view.groups, *zip(sorted(openers), sorted(heredocs), strict=False)]:
             spans = list(with_whole_groups(spans, groups, self._view.code or self._view.text))
-        return [*self._items(arrays, spans), *spans, *self._view.spans, *embedded, *_unparsed(root)]
+        if language.with_regions:
+            regions += [*self._view.regions(), *filter(None, map(self._name_region, named))]
+        return [*self._items(arrays, spans), *spans, *self._view.spans, *regions, *embedded, *_unparsed(root)]
 
     def _span(self, match: _Match) -> Span | None:
         capture = "definition" if "definition" in match else "label" if "label" in match else "scope"
@@ -159,6 +168,19 @@ class _Reader:
             end += 1
         return Span(self._edges.start(start), self._edges.end(start, end), name, _ROLES[capture])
 
+    def _name_region(self, match: _Match) -> Span | None:
+        """Only the last part of a name: in `Box::size`, `Box` is a use."""
+        nodes = (
+            [self._innermost(match["declarator"][0])]
+            if "declarator" in match
+            else match.get("name") or match.get("key")
+        )
+        if not nodes:
+            return None
+        start, end = nodes[0].start_byte, nodes[-1].end_byte
+        after_scope = max(self._source.rfind(mark, start, end) for mark in (b".", b":")) + 1
+        return Span(max(start, after_scope), end, "", Role.NAME)
+
     def _name(self, node: Node, match: _Match) -> str:
         if "key" in match:
             return names.key(self._text(match["key"][0]))
@@ -168,7 +190,7 @@ class _Reader:
         if "type" in match:
             return names.type_name(self._text(match["type"][0]))
         if "declarator" in match:
-            name = names.declared(self._innermost(match["declarator"][0]))
+            name = names.declared(self._text(self._innermost(match["declarator"][0])))
             return "" if name in _STATEMENT_WORDS else name
         if "body" in match:
             return names.label(self._source[node.start_byte : match["body"][0].start_byte].decode())
@@ -180,7 +202,7 @@ class _Reader:
             return self._headers.name(self._text(match["header"][0]), appends="appends" in match)
         return names.label(self._text(node).removesuffix(";"))
 
-    def _innermost(self, node: Node) -> str:
+    def _innermost(self, node: Node) -> Node:
         """The name at the heart of a C declarator, such as `(*name(int))[3]`."""
         while True:
             if node.type in _UNLABELLED_DECLARATORS and node.named_child_count:
@@ -188,7 +210,7 @@ class _Reader:
             elif node.type.endswith("_declarator") and (inner := node.child_by_field_name("declarator")):
                 node = inner
             else:
-                return self._text(node)
+                return node
 
     def _items(self, arrays: list[Node], spans: list[Span]) -> Iterator[Span]:
         """The items that hold a key. A list of plain values is read whole."""
@@ -203,10 +225,10 @@ class _Reader:
                 if holds_key(item):
                     yield Span(item.start_byte, self._edges.end(*item.byte_range), f"[{index}]", Role.ITEM)
 
-    def _embedded(self, match: _Match) -> Iterator[Span]:
+    def _embedded(self, match: _Match, with_regions: bool) -> Iterator[Span]:
         for capture, (node, *_) in match.items():
             if capture.startswith("embedded."):
-                language = LANGUAGES[capture.removeprefix("embedded.")]
+                language = replace(LANGUAGES[capture.removeprefix("embedded.")], with_regions=with_regions)
                 yield from _read_part(language, self._source, self._view.text, self._headers, *node.byte_range)
 
     def _text(self, node: Node) -> str:

@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator
 from codekeeper.outline import bounds, captures, jinja, json_keys
 from codekeeper.outline.languages import Language
 from codekeeper.outline.respelling import Padding
-from codekeeper.outline.spans import Role, Span, with_indentation
-from codekeeper.outline.symbols import SymbolTable, Unparsed
+from codekeeper.outline.spans import REGIONS, Role, Span, with_indentation
+from codekeeper.outline.symbols import Regions, SymbolTable, Unparsed
+
+_NO_SYMBOLS = REGIONS | {Role.UNPARSED}
+_MOSTLY_TEXT = ("html", "json", "toml", "yaml")
 
 
 class TooManySymbols(Exception):
@@ -18,7 +21,7 @@ def extract(language: Language, source: bytes) -> SymbolTable:
     names, starts, ends = [], [], []
     size = 0
     spans = _spans(language, source)
-    for name, span in _qualified([span for span in spans if span.role is not Role.UNPARSED]):
+    for name, span in _qualified([span for span in spans if span.role not in _NO_SYMBOLS]):
         size += len(name)
         if size > bounds.TOTAL_NAME_CHARS:
             raise TooManySymbols
@@ -27,7 +30,9 @@ def extract(language: Language, source: bytes) -> SymbolTable:
         ends.append(span.end)
     first_lines, start_chars = _locate(source, starts)
     last_lines, end_chars = _locate(source, ends)
-    return SymbolTable(names, first_lines, last_lines, start_chars, end_chars, unparsed=_unparsed(source, spans))
+    columns = first_lines, last_lines, start_chars, end_chars
+    regions = _regions(language, source, spans) if language.with_regions else Regions()
+    return SymbolTable(names, *columns, unparsed=_unparsed(source, spans), regions=regions)
 
 
 def _spans(language: Language, source: bytes) -> list[Span]:
@@ -35,7 +40,8 @@ def _spans(language: Language, source: bytes) -> list[Span]:
         return json_keys.scan(source) + json_keys.unparsed(source)
     if language.name == "html":
         blocks, hidden = jinja.scan(source)
-        return blocks + captures.read(language, source, hidden)
+        tags = jinja.tag_regions(source) if language.with_regions else ()
+        return [*blocks, *captures.read(language, source, hidden), *tags]
     if language.paddings and (paddings := list(language.paddings(source))):
         return _read_padded(language, source, paddings)
     return captures.read(language, source, source)
@@ -65,6 +71,21 @@ def _unparsed(source: bytes, spans: list[Span]) -> list[Unparsed]:
     lines, starts = _locate(source, [_whole_character(source, start) for start, _ in errors])
     _, ends = _locate(source, [_whole_character(source, end) for _, end in errors])
     return list(map(Unparsed, lines, starts, ends))
+
+
+def _regions(language: Language, source: bytes, spans: list[Span]) -> Regions:
+    """Flattens the nested regions into a row."""
+    enclosing = [Span(0, len(source) + 1, "", Role.TEXT if language.name in _MOSTLY_TEXT else Role.CODE)]
+    roles = {0: enclosing[0].role}
+    nested = sorted((span for span in spans if span.role in REGIONS), key=lambda span: (span.start, -span.end))
+    for span in [*nested, Span(len(source), len(source), "", Role.TEXT)]:
+        while enclosing[-1].end <= span.start:
+            end = enclosing.pop().end
+            roles[end] = enclosing[-1].role
+        roles[span.start] = span.role
+        enclosing.append(span if span.end <= enclosing[-1].end else span._replace(end=enclosing[-1].end))
+    _, starts = _locate(source, [_whole_character(source, offset) for offset in roles])
+    return Regions(starts, bytes(role.value for role in roles.values()))
 
 
 def _whole_character(source: bytes, offset: int) -> int:

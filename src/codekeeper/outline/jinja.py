@@ -13,6 +13,8 @@ _RAW = re.compile(rb"\{%[-+]?\s*raw\s*[-+]?%\}")
 _END_RAW = re.compile(rb"\{%[-+]?\s*endraw\s*[-+]?%\}")
 _STATEMENT = re.compile(r"\{%[-+]?\s*(?:(block|macro)\s+(\w[\w.-]*?)(?:-?%|[\s(+])|end(block|macro)\b)")
 
+_STRING_OR_NAME = re.compile(rb""""[^"]*+"|'[^']*+'|\{%[-+]?\s*+(?:block|macro)\s++([\w\x80-\xff]++)""")
+
 
 def scan(source: bytes) -> tuple[list[Span], bytes]:
     """The blocks and macros, and the source with every tag overwritten in place."""
@@ -32,6 +34,17 @@ def scan(source: bytes) -> tuple[list[Span], bytes]:
             first, name = opened[closes].pop()
             spans.append(Span(first, end, name, Role.LABEL))
     return spans, bytes(hidden)
+
+
+def tag_regions(source: bytes) -> Iterator[Span]:
+    """A tag is code, but for its strings and unless it is a comment."""
+    for start, end in _tags(source):
+        if source.startswith(b"{#", start):
+            yield Span(start, end, "", Role.TEXT)
+            continue
+        yield Span(start, end, "", Role.CODE)
+        for found in _STRING_OR_NAME.finditer(source, start, end):
+            yield Span(*found.span(found.lastindex or 0), "", Role.NAME if found.lastindex else Role.TEXT)
 
 
 def _tags(source: bytes) -> Iterator[tuple[int, int]]:

@@ -18,6 +18,7 @@ class Language:
     respell: Callable[[View], View] | None = None  # gives a text to try after an error
     view: Callable[[bytes], View] = View  # gives the text to try first
     paddings: Callable[[bytes], Iterable[respelling.Padding]] | None = None
+    with_regions: bool = False  # whether a parse also tells code from comments and strings, which takes longer
 
 
 _DECORATORS = rb"(?:@.*\n(?:[ \t)}#].*\n)*+)++\w*"
@@ -74,7 +75,7 @@ _TABLE = [
     Language("ruby", "tree_sitter_ruby:language", "ruby", ".rb .rake .gemspec rakefile gemfile"),
     Language("rust", "tree_sitter_rust:language", "rust", ".rs"),
     Language("toml", "tree_sitter_toml:language", "toml", FILES["TOML"], _TOML),
-    Language("tsx", "tree_sitter_typescript:language_tsx", "ecmascript typescript", ".tsx", _JS),
+    Language("tsx", "tree_sitter_typescript:language_tsx", "ecmascript typescript tsx", ".tsx", _JS),
     Language("typescript", "tree_sitter_typescript:language_typescript", "ecmascript typescript", ".ts .mts .cts", _JS),
     Language(
         "yaml",

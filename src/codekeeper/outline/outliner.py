@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -26,8 +26,10 @@ _CAUSES = {
 _FAILURE_SECONDS = 600
 _ENTRY_BYTES = 1_000
 _SYMBOL_BYTES = 120
+_REGION_BYTES = 5
 
-_Key = tuple[str, str]
+# The language, the hash of the text, and whether the regions are wanted.
+_Key = tuple[str, str, bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +55,18 @@ class Outliner:
 
     def symbols(self, name: str, text: str, sha256: str) -> SymbolTable:
         """The symbols of `text` by start, an outer one before those inside it. `sha256` is the hash of `text`."""
+        return self._table(name, lambda: text, sha256, with_regions=False)
+
+    def with_regions(self, name: str, read: Callable[[], str], content_hash: str) -> SymbolTable:
+        """The symbols, and which parts of the text are code. `read` is called only if the text must be parsed."""
+        return self._table(name, read, content_hash, with_regions=True)
+
+    def _table(self, name: str, read: Callable[[], str], content_hash: str, *, with_regions: bool) -> SymbolTable:
         language = language_of(name)
         if language is None:
             raise _no_outline("unsupported_language")
-        key = (language.name, sha256)
-        entry = self._cached(key) or self._parse_in_turn(key, text)
+        key = (language.name, content_hash, with_regions)
+        entry = self._cached(key) or self._parse_in_turn(key, read())
         if isinstance(entry.outcome, str):
             raise _no_outline(entry.outcome)
         return entry.outcome
@@ -92,19 +101,19 @@ class Outliner:
 
     def _parse_in_turn(self, key: _Key, text: str) -> _Entry:
         with self._turn():
-            entry = self._cached(key) or self._parse(key[0], text)
+            entry = self._cached(key) or self._parse(key, text)
             with self._cache_lock:
                 self._cache[key] = entry
             return entry
 
-    def _parse(self, language: str, text: str) -> _Entry:
+    def _parse(self, key: _Key, text: str) -> _Entry:
+        language, _, with_regions = key
         try:
-            table = self._process.parse(language, text)
+            table = self._process.parse(language, text, with_regions=with_regions)
         except ParseFailure as failure:
             return _Entry(failure.reason, seconds=_FAILURE_SECONDS)
-        return _Entry(
-            table, _ENTRY_BYTES + _SYMBOL_BYTES * (len(table) + len(table.unparsed)) + sum(map(len, table.names))
-        )
+        symbols = _SYMBOL_BYTES * (len(table) + len(table.unparsed)) + sum(map(len, table.names))
+        return _Entry(table, _ENTRY_BYTES + symbols + _REGION_BYTES * len(table.regions))
 
 
 def _no_outline(reason: str) -> Refusal:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice, pairwise
 
 from codekeeper.outline import bounds, names
-from codekeeper.outline.spans import Range, Role, Span, View, blanked, closing_brackets
+from codekeeper.outline.spans import Range, Role, Span, View, blanked, closing_brackets, hidden_texts
 
 _COMMENT = rb"//(?:\\\r?\n|.)*+|/\*(?s:.*?)(?:\*/|\Z)"
 _QUOTED = rb""""(?:\\\r?\n|\\.|[^"\\\n])*+"?|(?<![0-9A-Fa-f])'(?:\\.|[^'\\\n]){1,12}+'"""
@@ -17,6 +17,7 @@ _CSHARP_TEXT = re.compile(
 )
 _DIRECTIVE = re.compile(rb"^[ \t]*+(#[ \t]*+(\w*+)(?:\\\r?\n|.)*+)", re.MULTILINE)
 _DEFINE = re.compile(rb"#\s*+define[\s\\]++([\w$\x80-\xff]++)[\s\\]*+\S")
+_PROSE_DIRECTIVES = (b"include", b"import", b"error", b"warning", b"region", b"endregion")
 _NEVER = re.compile(rb"#\s*+if\s++(?:0|false)\s*+")
 _CODE = re.compile(rb"\S")
 _STATEMENTS = re.compile(rb"\s*+(?!else\b|:)[^;{]*+[;{]")
@@ -70,7 +71,17 @@ def _without_directives(source: bytes, texts: re.Pattern[bytes]) -> View:
                 code[start:end] = b" " * (end - start)
                 hidden.append((start, end))
     spans += [Span(*conditional[0], "", Role.UNPARSED) for conditional in opened]
-    return View(blanked(source, hidden), bytes(code), groups=groups, spans=spans)
+    shown = blanked(source, hidden)
+
+    def hidden_regions() -> Iterator[Span]:
+        yield from hidden_texts(texts, source, shown)
+        for directive in directives:
+            if directive[2] in _PROSE_DIRECTIVES:
+                yield Span(*directive.span(1), "", Role.TEXT)
+            elif defined := _DEFINE.match(masked, *directive.span(1)):
+                yield Span(*defined.span(1), "", Role.NAME)
+
+    return View(shown, bytes(code), groups=groups, spans=spans, regions=hidden_regions)
 
 
 def _rival_arms(directives: list[Range], masked: bytes, code: bytearray) -> list[Range]:

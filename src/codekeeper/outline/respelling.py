@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
-from codekeeper.outline.spans import Range, View, blanked, closing_brackets
+from codekeeper.outline.spans import Range, Role, Span, View, blanked, closing_brackets, hidden_texts, regions
 
 Padding = tuple[int, bytes]
 """Bytes to insert at an offset, for what overwriting cannot mend."""
@@ -25,7 +25,9 @@ def join_bracketed_lines(view: View) -> View:
         depth += (token.lastgroup == "opens") - (token.lastgroup == "closes")
         if depth > 0 and token.lastgroup == "breaks":
             breaks.append(token.span())
-    return View(blanked(view.text, breaks, keep_lines=False)) if depth == 0 else view
+    if depth:
+        return view
+    return View(blanked(view.text, breaks, keep_lines=False), regions=lambda: regions(Role.TEXT, breaks))
 
 
 _TEMPLATE_TAG = re.compile(rb"\{[{%][^{}\n]*+\}\}?")
@@ -62,6 +64,8 @@ def hide_html_text(view: View) -> View:
 
 _HEREDOC = re.compile(rb"""(?<!\S)#.*|(?<!<)<<-?[ \t]*+(['"]?)\\?(?P<word>[^\s'"<>;&|()]++)\1""")
 
+_EXPANSION = re.compile(rb"\$(?:\w++|\{[^{}\n]*+|\([^()\n]*+)")
+
 
 def hide_heredocs(view: View) -> View:
     """Bash's grammar fails where `;`, `&` or another heredoc follows `<<EOF`. Each becomes a redirect from a file."""
@@ -81,7 +85,13 @@ def hide_heredocs(view: View) -> View:
             text[opener.start() : opener.end()] = b"<".ljust(len(opener[0]), b"x")
             groups.append([opener.span(), (body_end, ends[place])])
             body_end = ends[place]
-    return View(blanked(bytes(text), (body for _, body in groups)), groups=groups)
+    bodies = [body for _, body in groups]
+
+    def hidden_regions() -> list[Span]:
+        expansions = (found.span() for body in bodies for found in _EXPANSION.finditer(source, *body))
+        return regions(Role.TEXT, bodies) + regions(Role.CODE, expansions)
+
+    return View(blanked(bytes(text), bodies), groups=groups, regions=hidden_regions)
 
 
 _KOTLIN_TEMPLATE = rb'\$\{(?:[^{}"\n]|"(?:\\.|[^"\\\n])*+"|\{[^{}\n]*+\})*+\}'
@@ -90,6 +100,7 @@ _KOTLIN_TEXT = re.compile(
     % _KOTLIN_TEMPLATE
 )
 _KOTLIN_ANNOTATION = re.compile(rb"(?<![\w@\x80-\xff])@(?!file:)(?:\w++:)?(?:[\w.\x80-\xff]++|\[[^\[\]]*+\])")
+_KOTLIN_NAME = re.compile(rb"(?<!\\)\$[\w\x80-\xff]++")
 _KOTLIN_CLOSER = re.compile(rb"[^\s{][ \t]*+(?=\})")
 
 
@@ -98,7 +109,17 @@ def hide_annotations(source: bytes) -> View:
     code = _kotlin_code(source)
     closers = closing_brackets(code)
     hidden = [(found.start(), closers.get(found.end(), found.end())) for found in _KOTLIN_ANNOTATION.finditer(code)]
-    return View(blanked(source, hidden), attributes=hidden)
+    shown = blanked(source, hidden)
+
+    def missed_regions() -> Iterator[Span]:
+        yield from hidden_texts(_KOTLIN_TEXT, source, shown)
+        # The grammar takes `$name` for part of its string.
+        strings = (found.span() for found in _KOTLIN_TEXT.finditer(source) if found[0].startswith(b'"'))
+        yield from regions(
+            Role.CODE, (name.span() for text in strings for name in _KOTLIN_NAME.finditer(source, *text))
+        )
+
+    return View(shown, attributes=hidden, regions=missed_regions)
 
 
 def break_before_braces(source: bytes) -> Iterator[Padding]:

@@ -3,7 +3,7 @@
 import codecs
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -22,6 +22,13 @@ class Role(Enum):
     SCOPE = auto()  # only part of the names inside it
     ITEM = auto()  # a definition whose name, `[0]`, needs no dot
     UNPARSED = auto()  # no symbol: a stretch that the grammar could not read
+    # Regions, which are no symbols either. They nest, and the innermost counts.
+    CODE = auto()
+    TEXT = auto()  # a comment or a string
+    NAME = auto()  # the name in a definition
+
+
+REGIONS = frozenset({Role.CODE, Role.TEXT, Role.NAME})
 
 
 class Span(NamedTuple):
@@ -29,6 +36,10 @@ class Span(NamedTuple):
     end: int
     name: str
     role: Role
+
+
+def regions(role: Role, ranges: Iterable[Range]) -> list[Span]:
+    return [Span(start, end, "", role) for start, end in ranges]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +51,7 @@ class View:
     attributes: Sequence[Range] = ()  # each belongs to the definition after it
     groups: Sequence[Sequence[Range]] = ()  # parts that go together: `#if` and `#endif`, or `<<EOF` and its text
     spans: Sequence[Span] = ()
+    regions: Callable[[], Iterable[Span]] = tuple  # those that the grammar cannot tell from `text`
 
 
 def blanked(source: bytes, ranges: Iterable[Range], *, keep_lines: bool = True) -> bytes:
@@ -47,6 +59,13 @@ def blanked(source: bytes, ranges: Iterable[Range], *, keep_lines: bool = True) 
     for start, end in ranges:
         text[start:end] = source[start:end].translate(_BLANK_BUT_LINE_ENDS) if keep_lines else b" " * (end - start)
     return bytes(text)
+
+
+def hidden_texts(pattern: re.Pattern[bytes], source: bytes, shown: bytes) -> Iterator[Span]:
+    """The comments and strings, as `pattern` finds them, that the grammar is not shown."""
+    for found in pattern.finditer(source):
+        if shown[found.start()] != source[found.start()]:
+            yield Span(*found.span(), "", Role.TEXT)
 
 
 def closing_brackets(code: bytes) -> dict[int, int]:

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple, overload
 
+from codekeeper.outline.spans import Role
 from codekeeper.refusal import Refusal
 
 
@@ -31,12 +32,41 @@ class Unparsed(NamedTuple):
     end: int
 
 
+class Regions:
+    """Where a text is code, a comment or string, or the name in a definition."""
+
+    def __init__(self, starts: Iterable[int] = (), roles: bytes = b"") -> None:
+        self._starts = array("I", starts)
+        self._roles = roles
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Regions":
+        count = len(data) // 5
+        return cls(array("I", data[count:]), data[:count])
+
+    def to_bytes(self) -> bytes:
+        return self._roles + self._starts.tobytes()
+
+    def __len__(self) -> int:
+        return len(self._roles)
+
+    def at(self, offset: int) -> Role:
+        return Role(self._roles[bisect_right(self._starts, offset) - 1])
+
+
 class SymbolTable(Sequence[Symbol]):
     """Symbols held by column, so that a million of them cross a pipe and sit in a cache without a million records."""
 
-    def __init__(self, names: list[str], *columns: Iterable[int], unparsed: Sequence[Unparsed] = ()) -> None:
+    def __init__(
+        self,
+        names: list[str],
+        *columns: Iterable[int],
+        unparsed: Sequence[Unparsed] = (),
+        regions: Regions | None = None,
+    ) -> None:
         self.names = names
         self.unparsed = unparsed
+        self.regions = regions or Regions()
         self._columns = [array("I", column) for column in columns]
 
     @classmethod
@@ -46,16 +76,24 @@ class SymbolTable(Sequence[Symbol]):
         return cls([symbol.name for symbol in symbols], *zip(*(symbol[1:] for symbol in symbols), strict=True))
 
     @classmethod
-    def from_bytes(cls, names: bytes, numbers: bytes, unparsed: bytes) -> "SymbolTable":
+    def from_bytes(cls, names: bytes, numbers: bytes, unparsed: bytes, regions: bytes) -> "SymbolTable":
         flat, errors = array("I", numbers), array("I", unparsed)
         count = len(flat) // 4
         columns = (flat[n * count : (n + 1) * count] for n in range(4))
         stretches = list(map(Unparsed, errors[::3], errors[1::3], errors[2::3]))
-        return cls(names.decode().split("\n")[:count], *columns, unparsed=stretches)
+        return cls(
+            names.decode().split("\n")[:count], *columns, unparsed=stretches, regions=Regions.from_bytes(regions)
+        )
 
-    def to_bytes(self) -> tuple[bytes, bytes, bytes]:
+    def to_bytes(self) -> tuple[bytes, bytes, bytes, bytes]:
         errors = array("I", chain.from_iterable(self.unparsed))
-        return "\n".join(self.names).encode(), b"".join(self._columns), errors.tobytes()
+        return "\n".join(self.names).encode(), b"".join(self._columns), errors.tobytes(), self.regions.to_bytes()
+
+    def enclosing(self, offset: int) -> Symbol | None:
+        """The innermost symbol that holds this character."""
+        _, _, starts, ends = self._columns
+        earlier = reversed(range(bisect_right(starts, offset)))
+        return next((self[index] for index in earlier if ends[index] > offset), None)
 
     @property
     def unparsed_line(self) -> int:
@@ -113,6 +151,15 @@ def find_symbol(symbols: Sequence[Symbol], requested: str) -> Symbol:
         raise Refusal("ambiguous_symbol", hint, candidates=[table[index] for index in found])
     hint = "Send one of the suggestions, or list the symbols with outline=true."
     raise Refusal("symbol_not_found", hint, suggestions=_suggestions(table, numbered[1] if numbered else requested))
+
+
+def all_named(table: SymbolTable, requested: str, *, loosely: bool) -> list[Symbol]:
+    """Every symbol that has this full name or dotted tail: as it is spelt, or `loosely`, in any case or quotes."""
+    if requested not in table.names and (numbered := _NUMBERED.fullmatch(requested)):
+        return all_named(table, numbered[1], loosely=loosely)[int(numbered[2]) - 1 : int(numbered[2])]
+    names, wanted = (map(_fold, table.names), _fold(requested)) if loosely else (table.names, requested)
+    tail = f".{wanted}"
+    return [table[index] for index, name in enumerate(names) if name == wanted or name.endswith(tail)]
 
 
 def address(symbols: Sequence[Symbol], symbol: Symbol) -> str:

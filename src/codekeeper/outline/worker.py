@@ -10,6 +10,7 @@ import threading
 import time
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -25,6 +26,8 @@ _BOOT = (
 # A syntax tree is many times the size of its text, and a process seldom gives memory back.
 _RESTART_AFTER_CHARS = 2 * limits.MIB
 _COMPILE = "compile"  # the one job that is not a language's name
+_WITH_REGIONS = "+regions"
+_REPLY_FRAMES = 5
 _GRACE_SECONDS = 1
 _LENGTH_BYTES = 8
 
@@ -42,8 +45,8 @@ class ParserProcess:
         self._deadline_seconds = deadline_seconds
         self._child: subprocess.Popen[bytes] | None = None
 
-    def parse(self, language: str, text: str) -> SymbolTable:
-        return SymbolTable.from_bytes(*self._ask(language, text))
+    def parse(self, language: str, text: str, *, with_regions: bool = False) -> SymbolTable:
+        return SymbolTable.from_bytes(*self._ask(language + _WITH_REGIONS * with_regions, text))
 
     def python_error_line(self, text: str) -> int:
         return int(self._ask(_COMPILE, text)[0])
@@ -94,7 +97,7 @@ class ParserProcess:
         timer.start()
         try:
             _send(child.stdin, *request)
-            return [_receive(child.stdout) for _ in range(4)]
+            return [_receive(child.stdout) for _ in range(_REPLY_FRAMES)]
         except (EOFError, OSError):
             raise ParseFailure("timeout" if time.monotonic() >= deadline else "parser_crashed") from None
         finally:
@@ -123,16 +126,17 @@ def serve(deadline_seconds: float) -> None:
             faulthandler.cancel_dump_traceback_later()
 
 
-def _reply(job: str, source: bytes) -> tuple[bytes, bytes, bytes, bytes]:
+def _reply(job: str, source: bytes) -> tuple[bytes, bytes, bytes, bytes, bytes]:
     # Not at the top, so that the parent never loads tree-sitter.
     from codekeeper.outline.extraction import TooManySymbols, extract
 
     if job == _COMPILE:
-        return b"", b"%d" % _python_error_line(source), b"", b""
+        return b"", b"%d" % _python_error_line(source), b"", b"", b""
+    language = replace(LANGUAGES[job.removesuffix(_WITH_REGIONS)], with_regions=job.endswith(_WITH_REGIONS))
     try:
-        return b"", *extract(LANGUAGES[job], source).to_bytes()
+        return b"", *extract(language, source).to_bytes()
     except TooManySymbols:
-        return b"too_many_symbols", b"", b"", b""
+        return b"too_many_symbols", b"", b"", b"", b""
 
 
 def _python_error_line(source: bytes) -> int:

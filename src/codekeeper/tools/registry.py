@@ -5,10 +5,22 @@ import difflib
 from codekeeper.core import accounts
 from codekeeper.core.access import TOOLSETS, Actor
 from codekeeper.refusal import Refusal
-from codekeeper.tools import batch, collections, edits, files, history, note_places, notes, repo_history, repos, search
+from codekeeper.tools import (
+    batch,
+    collections,
+    edits,
+    files,
+    history,
+    note_places,
+    notes,
+    repo_history,
+    repos,
+    search,
+    symbols,
+)
 from codekeeper.tools.framework.tool import PREFIX, Tool
 
-FAMILIES = (files, edits, history, notes, note_places, collections, search, batch, repos, repo_history)
+FAMILIES = (files, edits, history, notes, note_places, collections, search, symbols, batch, repos, repo_history)
 
 TOOLS = {tool.name: tool for family in FAMILIES for tool in vars(family).values() if isinstance(tool, Tool)}
 

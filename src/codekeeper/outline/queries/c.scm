@@ -21,3 +21,6 @@
 (type_definition type: (_ name: (_) @_tag) @ignored declarator: (_) @_alias (#eq? @_tag @_alias))
 ; In a body, `Lock lock(mutex);` only looks like a prototype.
 (compound_statement (declaration) @ignored)
+
+; References
+[(comment) (string_literal) (char_literal)] @text

@@ -18,3 +18,6 @@
   ] @declarator) @definition
 
 (template_declaration (_) @wrapped .) @wrapper
+
+; References
+(raw_string_literal) @text

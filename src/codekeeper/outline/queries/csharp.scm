@@ -16,3 +16,15 @@
   (operator_declaration "operator" @name operator: _ @name)
   (conversion_operator_declaration "operator" @name type: (_) @name)
 ] @definition
+
+; References
+[
+  (comment)
+  (string_literal)
+  (verbatim_string_literal)
+  (raw_string_literal)
+  (character_literal)
+  (interpolated_string_expression)
+  (interpolation_format_clause)
+] @text
+(interpolation) @code

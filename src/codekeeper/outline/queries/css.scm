@@ -9,3 +9,6 @@
 
 [(import_statement) (charset_statement) (namespace_statement)] @label
 (at_rule ";") @label
+
+; References
+[(comment) (js_comment) (string_value)] @text

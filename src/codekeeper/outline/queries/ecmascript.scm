@@ -24,3 +24,7 @@
 (export_statement declaration: (_) @wrapped) @wrapper
 (lexical_declaration . (variable_declarator) @wrapped .) @wrapper
 (variable_declaration . (variable_declarator) @wrapped .) @wrapper
+
+; References
+[(comment) (hash_bang_line) (string) (template_string) (regex)] @text
+(template_substitution) @code

@@ -13,3 +13,6 @@
 (const_declaration . (const_spec) @wrapped .) @wrapper
 (var_declaration (var_spec) @wrapped) @wrapper
 [(type_declaration "(") (const_declaration "(")] @ignored
+
+; References
+[(comment) (interpreted_string_literal) (raw_string_literal) (rune_literal)] @text

@@ -20,3 +20,6 @@
   (raw_text) @embedded.javascript
   (#not-match? @_start "(?i)\\stype=.?(importmap|[a-z]+/[a-z+-]*(json|template|html|plain))"))
 (style_element (raw_text) @embedded.css)
+
+; References
+(raw_text) @code

@@ -11,3 +11,7 @@
 ] @definition
 
 (enum_constant name: (_) @name body: (_)) @definition
+
+; References
+[(line_comment) (block_comment) (string_literal) (character_literal)] @text
+(string_interpolation) @code

@@ -10,3 +10,7 @@
 (class_body (property_declaration (variable_declaration (identifier) @name)) @definition)
 
 [(line_comment) (block_comment)] @comment
+
+; References
+[(line_comment) (block_comment) (shebang) (string_literal) (multiline_string_literal) (character_literal)] @text
+(interpolation) @code

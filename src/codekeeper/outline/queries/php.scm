@@ -7,3 +7,6 @@
   (function_definition name: (_) @name)
   (method_declaration name: (_) @name)
 ] @definition
+
+; References
+[(comment) (text) (string) (string_content) (escape_sequence) (nowdoc) (heredoc_start) (heredoc_end)] @text

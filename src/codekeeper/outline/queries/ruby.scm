@@ -10,3 +10,7 @@
 
 (heredoc_beginning) @opener
 (heredoc_body) @heredoc
+
+; References
+[(comment) (string) (string_array) (subshell) (regex) (character) (heredoc_beginning) (heredoc_body) (uninterpreted)] @text
+(interpolation) @code

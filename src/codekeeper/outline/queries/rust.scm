@@ -19,3 +19,6 @@
 
 (attribute_item) @attribute
 [(line_comment) (block_comment)] @comment
+
+; References
+[(line_comment) (block_comment) (string_literal) (raw_string_literal) (char_literal)] @text

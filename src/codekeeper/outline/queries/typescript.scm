@@ -19,3 +19,7 @@
 (ambient_declaration (declaration) @wrapped) @wrapper
 (class_body (decorator) @attribute)
 (comment) @comment
+
+; References
+(template_literal_type) @text
+(template_type) @code

@@ -101,7 +101,7 @@ class Matcher:
                 check_deadline(deadline)
                 low, last = _skip_lines(text, low, index - last), index
                 high = lines.index(b"\n", low)
-                snippet, offset = _snippet(text[low:high].decode(), lambda s: self.pattern.span(s, deadline))
+                snippet, offset = snippet_of(text[low:high].decode(), lambda s: self.pattern.span(s, deadline))
                 before, after = _lines_before(text, low, context), _lines_after(text, high, context)
                 yield Hit(number + index, snippet, offset, before, after)
             if (end := start + len(window)) < len(lines):
@@ -156,7 +156,7 @@ def _skip_lines(text: bytes, start: int, count: int) -> int:
     return start
 
 
-def _snippet(line: str, locate: Callable[[str], tuple[int, int]]) -> tuple[str, int | None]:
+def snippet_of(line: str, locate: Callable[[str], tuple[int, int]]) -> tuple[str, int | None]:
     """The stripped line; or, if that is too long, the part round the match and the character at which it starts."""
     whole = _stripped(line)
     if _head(whole, limits.SNIPPET_BYTES) == whole:

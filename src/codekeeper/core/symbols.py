@@ -1,0 +1,190 @@
+"""Finding a symbol's definitions and references across the files of a repository, or across saved files."""
+
+import re
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
+
+from codekeeper import limits
+from codekeeper.core.access import Actor, reading
+from codekeeper.core.indexes import FileSet, Scope, blob_loader
+from codekeeper.git import Snapshot
+from codekeeper.outline import Outliner, Symbol, SymbolTable, address
+from codekeeper.outline.symbols import all_named
+from codekeeper.outline.uses import Occurrences, Use, identifier_of
+from codekeeper.refusal import Refusal
+from codekeeper.search import Loader
+from codekeeper.store.admin.repos import Repo
+from codekeeper.text.match.deadlines import check_deadline, timeout
+from codekeeper.text.match.globs import FilePattern
+from codekeeper.text.match.query import Matcher
+
+
+class Stage(IntEnum):
+    """The passes over the files that hold the name, in the order of their results."""
+
+    DEFINITIONS = 0
+    LOOSE_DEFINITIONS = 1
+    REFERENCES = 2
+    NOT_PARSED = 3
+
+
+class Position(NamedTuple):
+    stage: int = Stage.DEFINITIONS
+    path: str = ""
+    # Of a definition among those in its file, or of a reference's line.
+    number: int = 0
+    # Whether a definition was found before this place.
+    is_defined: bool = False
+
+
+@dataclass(frozen=True)
+class Definition:
+    address: str
+    symbol: Symbol
+    signature: str
+
+
+@dataclass(frozen=True)
+class NotParsed:
+    reason: str
+
+
+Finding = Definition | Use | NotParsed
+
+
+@dataclass(frozen=True)
+class _File:
+    """A file that holds the name. Its text is read only to parse it or to quote it."""
+
+    path: str
+    content_hash: str
+    read: Callable[[], bytes]
+
+    def text(self) -> str:
+        return self.read().decode(errors="replace")
+
+
+class SymbolSearch:
+    """One search for one name, which `in_files` or `in_repo` begins."""
+
+    def __init__(self, outliner: Outliner, scope: Scope, load: Loader, name: str) -> None:
+        self._outliner, self._scope, self._load, self._name = outliner, scope, load, name
+        self._identifier = identifier_of(name)
+        self._deadline = time.monotonic() + limits.DEADLINE_SECONDS
+        self._position = Position()
+        self.has_files = bool(scope.paths)
+        # Where the findings ended for lack of time, if they did.
+        self.stopped_at: Position | None = None
+
+    def findings(self, start: Position, *, references: bool) -> Iterator[tuple[Position, Finding]]:
+        """Each with the `start` that makes it come first. Files are parsed only as far as this is read."""
+        self._position = start
+        try:
+            files = self._holders(case_sensitive=True)
+            yield from self._definitions(Stage.DEFINITIONS, files)
+            if self._is_due(Stage.LOOSE_DEFINITIONS):
+                yield from self._definitions(Stage.LOOSE_DEFINITIONS, self._holders(case_sensitive=False))
+            yield from self._references(files) if references else ()
+            yield from self._not_parsed(files)
+        except Refusal as refusal:
+            if refusal.code != "timeout":
+                raise
+            if self._position == start:
+                hint = "The search ran out of time. Try again, as the first is the slowest; or send a file_pattern."
+                raise Refusal("timeout", hint) from None
+            self.stopped_at = self._position
+
+    def _holders(self, *, case_sensitive: bool) -> list[_File]:
+        """By path, the files that hold the identifier's last word. An outline respells what lies between words."""
+        word = (re.findall(r"\w+", self._identifier) or [self._identifier])[-1]
+        is_whole = word.replace("_", "a").isalnum() and not self._identifier.endswith("…")
+        matcher = Matcher(word, case_sensitive=case_sensitive, whole_word=is_whole, in_escapes=True)
+        scope, text = self._scope, self._scope.selection.text
+        (found,) = scope.selection.containing([matcher], self._load, self._deadline)
+        files = (
+            _File(scope.paths[index], scope.blobs[index].hex(), partial(text, index, self._load)) for index in found
+        )
+        return sorted(files, key=lambda file: file.path)
+
+    def _table(self, file: _File) -> SymbolTable | NotParsed:
+        try:
+            return self._outliner.with_regions(file.path, file.text, file.content_hash)
+        except Refusal as refusal:
+            if refusal.code != "no_outline":
+                raise
+            # A later stage might parse the file, and then nothing would say that this one had passed it over.
+            if refusal.details["reason"] == "busy":
+                raise timeout() from None
+            return NotParsed(refusal.details["reason"])
+
+    def _is_due(self, stage: Stage) -> bool:
+        """Loose definitions are looked for only where there is no exact one."""
+        at = self._position
+        return at.stage == stage or (at.stage < stage and not (stage is Stage.LOOSE_DEFINITIONS and at.is_defined))
+
+    def _walk(self, stage: Stage, files: list[_File]) -> Iterator[_File]:
+        """The files that this stage has yet to read, with the position kept at each."""
+        if not self._is_due(stage):
+            return
+        first = self._position.path if self._position.stage == stage else ""
+        for file in files[bisect_left(files, first, key=lambda file: file.path) :]:
+            if (stage, file.path) != self._position[:2]:
+                self._position = Position(stage, file.path, 0, self._position.is_defined)
+                check_deadline(self._deadline)
+            yield file
+
+    def _definitions(self, stage: Stage, files: list[_File]) -> Iterator[tuple[Position, Finding]]:
+        for file in self._walk(stage, files):
+            if isinstance(table := self._table(file), SymbolTable):
+                symbols = all_named(table, self._name, loosely=stage is Stage.LOOSE_DEFINITIONS)
+                text = file.text() if symbols else ""
+                for number in range(self._position.number, len(symbols)):
+                    self._position = Position(stage, file.path, number, is_defined=True)
+                    symbol = symbols[number]
+                    signature = Occurrences(identifier_of(symbol.name), file.path, text, table).signature(symbol)
+                    yield self._position, Definition(address(table, symbol), symbol, signature)
+
+    def _references(self, files: list[_File]) -> Iterator[tuple[Position, Finding]]:
+        for file in self._walk(Stage.REFERENCES, files):
+            if isinstance(table := self._table(file), SymbolTable):
+                for use in Occurrences(self._identifier, file.path, file.text(), table).uses(self._position.number):
+                    yield self._position._replace(number=use.line), use
+
+    def _not_parsed(self, files: list[_File]) -> Iterator[tuple[Position, Finding]]:
+        for file in self._walk(Stage.NOT_PARSED, files):
+            if isinstance(table := self._table(file), NotParsed):
+                yield self._position, table
+            elif table.unparsed and Occurrences(self._identifier, file.path, file.text(), table).is_beside_an_error():
+                yield self._position, NotParsed("syntax_error")
+
+
+@contextmanager
+def in_files(actor: Actor, name: str, *, file_pattern: str | None = None) -> Iterator[SymbolSearch]:
+    with reading(actor) as reader:
+        _, files = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
+        if file_pattern:
+            pattern = FilePattern(file_pattern)
+            files = FileSet(files.corpus, (entry for entry in files.entries if pattern.matches(entry.file.name)))
+        scope = Scope(
+            [entry.file.name for entry in files.entries], [entry.blob for entry in files.entries], files.selection
+        )
+        yield SymbolSearch(actor.runtime.outliner, scope, files.loader(reader), name)
+
+
+def in_repo(
+    actor: Actor,
+    name: str,
+    repo: Repo,
+    snapshot: Snapshot,
+    *,
+    file_pattern: str | None = None,
+    include_vendored: bool = False,
+) -> SymbolSearch:
+    scope = actor.runtime.indexes.of_repo(repo.id).scope(snapshot, file_pattern, include_vendored)
+    return SymbolSearch(actor.runtime.outliner, scope, blob_loader(snapshot), name)

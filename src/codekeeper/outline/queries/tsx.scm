@@ -1,0 +1,2 @@
+; References
+(jsx_text) @text
