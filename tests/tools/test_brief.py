@@ -80,3 +80,22 @@ def test_a_connection_asks_by_its_url_or_its_environment(url, token, settings):
         assert agent.save("a", "x").keys() == {"version", "content_sha256"}
     with over_stdio(settings.model_copy(update={"answers": "brief"})) as agent:
         assert agent.save("b", "x").keys() == {"version", "content_sha256"}
+
+
+def test_refs_and_versions_that_were_sent_in_another_form_are_left_out(brief, mirrors):
+    first, second = mirrors.add({"a.txt": "1"}), mirrors.push({"a.txt": "2"})
+    assert brief.ok("repo_log", repo="r", base=f"{first}..main").keys() == {"ok", "resolved_commit", "commits"}
+    assert not brief.ok("repo_diff", repo="r", commit=second).keys() & {"base", "head"}
+    brief.save("a", "1")
+    brief.ok("append_file", file_name="a", content="2")
+    assert brief.ok("restore_file", file_name="a", version=1).keys() == {"ok", "file"}
+
+
+def test_references_are_grouped_and_paths_are_never_taken_for_keys(brief):
+    brief.save("a.py", "def f():\n    run()\nrun()")
+    brief.save("request", "run")
+    assert brief.ok("find_symbol", name="run", references=True) == {
+        "ok": True,
+        "references": {"a.py": ["2:f:run()", "3::run()"]},
+        "not_parsed": {"request": "unsupported_language"},
+    }

@@ -16,7 +16,7 @@ COMMIT_DIGITS = 12
 TABLE_ROWS = 4
 
 # Their values are calls, or hold users' own names as keys.
-_VERBATIM = frozenset({"next", "counts", "folders", "problems", "cursor", "ok", "found", "total"})
+_VERBATIM = frozenset({"next", "counts", "folders", "not_parsed", "problems", "cursor", "ok", "found", "total"})
 _COMMITS = frozenset({"commit", "resolved_commit", "base_commit", "head_commit", "last_synced_sha", "parents"})
 _TIMES = frozenset({"at", "time", "last_sync_time", "created_at", "updated_at", "deleted_at", "saved_at", "added_at"})
 # What follows from the call or from other keys, wherever it stands.
@@ -66,6 +66,11 @@ def brief(answer: Json, sent: Mapping[str, Any], *, wrote: bool) -> Json:
         answer["level"] = None
     if "query" in sent:
         answer["query"] = None
+    if "restored_version" in answer and answer["restored_version"] == sent.get("version"):
+        answer["restored_version"] = None
+    # Each of these refs was sent, alone or in a range, or is the default branch. Its commit stays.
+    if "resolved_commit" in answer or "head_commit" in answer:
+        answer |= dict.fromkeys(("ref", "base", "head"))
     return _pruned(_without_echo(answer, sent))
 
 
