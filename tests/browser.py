@@ -109,8 +109,10 @@ class Document(HTMLParser):
 
     def __init__(self, html):
         super().__init__()
-        self.tags, self.text, self.forms = [], "", {}
-        self._fields, self._textarea = {}, None
+        self.tags, self.text, self.forms, self.required = [], "", {}, set()
+        # For each button of such a form: where it posts, the form's fields, and the button's own.
+        self.buttons = []
+        self._action, self._fields, self._textarea = None, {}, None
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
@@ -119,11 +121,19 @@ class Document(HTMLParser):
         self.text += " " if tag in ("dd", "td", "th") else ""
         is_unchecked = attributes.get("type") in ("radio", "checkbox") and "checked" not in attributes
         if tag == "form":
-            self._fields = self.forms.setdefault(attributes["action"], {}) if attributes.get("method") == "post" else {}
+            self._action, self._fields = attributes["action"] if attributes.get("method") == "post" else None, {}
+            self.forms |= {self._action: self._fields} if self._action else {}
+        elif tag == "button" and self._action and "type" not in attributes:
+            own = {attributes["name"]: attributes.get("value") or ""} if "name" in attributes else {}
+            self.buttons.append((attributes.get("formaction", self._action), self._fields, own))
+        elif tag == "select":
+            self._textarea = attributes["name"]
         elif tag == "textarea":
             self._textarea = attributes.get("name")
         elif tag == "input" and "name" in attributes and not is_unchecked:
             self._fields[attributes["name"]] = attributes.get("value", "")
+        if "required" in attributes and "name" in attributes:
+            self.required.add((self._action, attributes["name"]))
 
     def handle_data(self, data):
         self.text += data

@@ -92,6 +92,12 @@ PASSWORD_ATTEMPTS_PER_NAME = 10
 PASSWORD_ATTEMPTS_PER_ADDRESS = 100
 FORM_BYTES = 512 * KIB
 FORM_FIELDS = 200
+# Longer than a write waits for its lock.
+FORM_CLAIM_SECONDS = 60
+# Each takes two of a form's fields.
+CLASHES = 50
+# For what a page only mentions: who wrote a clash, and what matches in the trash.
+SIDE_SEARCH_SECONDS = 2.0
 PAGE_ROWS = 50
 PAGE_LINES = 1_000
 PAGE_CHARS = 100_000

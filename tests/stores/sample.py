@@ -19,6 +19,7 @@ from codekeeper.core import accounts, edits
 from codekeeper.core.access import Actor, local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.core.runtime import Runtime
+from codekeeper.core.sent_forms import SentForm
 from codekeeper.server.stdio import local_server
 from codekeeper.settings import Settings
 from codekeeper.store.admin.backups import create_backup
@@ -74,6 +75,7 @@ def write_credentials(runtime, owner):
     with suppress(Refusal):
         passwords.sign_in_by_password(store, owner.name, "a wrong password", "192.0.2.1")
     sessions.start_session(store, owner)
+    SentForm(runtime, b"a sample form").claim()
     sessions.issue_link(store, owner, "https://keeper.example")
     actor = Actor(runtime, owner, "web", credential="a browser", is_agent=False)
     accounts.set_instructions(actor, "ענה בעברית")

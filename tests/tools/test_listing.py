@@ -70,7 +70,7 @@ def test_filters_are_exact_and_take_any_text(agent):
     assert found() == ["src/a.py", "src/😀.md", "srcs/c.py"]
     assert found(prefix="src/") == ["src/a.py", "src/😀.md"]
     assert found(language="Python") == ["src/a.py", "srcs/c.py"]
-    assert found(tag="core") == ["src/😀.md"]
+    assert found(tag="core") == found(tag="CORE") == ["src/a.py", "src/😀.md"]
     assert (
         found(prefix="SRC")
         == found(prefix="%")

@@ -1,20 +1,33 @@
 """Walks the application's own table of routes, so that a new page is covered without a word here."""
 
-from urllib.parse import urlencode
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from urllib.parse import unquote, urlencode
 
+import httpx2
 import pytest
 from sqlalchemy import select
+from starlette.routing import compile_path
 
 from codekeeper import create_app
+from codekeeper.auth.passwords import set_password
+from codekeeper.auth.sessions import issue_link
 from codekeeper.auth.tokens import issue_token
+from codekeeper.core import accounts
+from codekeeper.core.access import operator
 from codekeeper.store.admin.schema import TABLES
 from codekeeper.store.columns import metadata
 from codekeeper.store.identity.oauth import list_grants
 from codekeeper.web.framework.pages import Endpoint
 from tests.browser import Document
 from tests.connectors import Connector
+from tests.servers import WAIT_SECONDS
 
 PUBLIC = ("/sign-in", "/sign-in/link", "/sign-out")
+# These say nothing, since where they lead shows that they worked.
+SELF_EVIDENT = (*PUBLIC, "/oauth/authorize", "/notes/{note_id}/look", "/settings/password")
+PASSWORD = "correct horse battery"
 # With no space in it, so that a branch can have it for a name.
 MARKUP = "\"'></textarea></title><marquee>"
 MARKDOWN = "\n\n<script>1</script>\n\n[a](javascript:1) <b onclick=1>b</b>\n\n```<marquee>\n<marquee>\n```\n"
@@ -158,6 +171,63 @@ def test_odd_ids_and_parameters_are_refused_in_a_persons_words(site):
     missing += [site.owner.post(route.format(**ids)) for route in site.actions if "{" in route]
     assert [str(each.url) for each in missing if each.status_code != 404] == []
     assert [str(each.url) for each in answers if each.status_code >= 500 or "codekeeper_" in each.text] == []
+
+
+@pytest.mark.database("sqlite")
+def test_every_form_that_is_sent_twice_acts_once_and_reports_success(site, visitor, runtime, user, agent, url, mirrors):
+    owner, stranger = site.owner, visitor(None)
+    user("dana")
+    agent.ok("update_note", note_id=site.ids["note_id"], title="Not that of the trashed note")
+    accounts.disable_user(operator(runtime), user("disabled").name)
+    set_password(runtime.store, user("noa"), PASSWORD)
+    orphaned = agent.save("orphaned.txt", "one\ntwo\n")["id"][:16]
+    agent.ok("create_note", file_name="orphaned.txt", content="lost", line=2)
+    agent.ok("edit_file", file_name="orphaned.txt", old_string="two\n", new_string="")
+    pages = [(owner, page) for page in (*map(site.url, site.pages), f"/files/{orphaned}")]
+    pages += [(owner, "/repos/project?path=README.md")]
+    pages += [(stranger, page) for page in ("/sign-in", issue_link(runtime.store, user(), url))]
+    typed = {"name": "new", "text": "new", "url": mirrors.admin.overview()[0].url, "line": "1", "docs_folder": "."}
+    typed |= dict.fromkeys(("new", "again", "password"), PASSWORD) | {"hide": "*.new", "title": "new"}
+    # Where a name must be that of something.
+    named = {"/sign-in": "noa", "/collections/{collection_id}": "orphaned.txt"}
+    forms = {}
+    for person, page in pages:
+        response = person.get(page)
+        document = Document(response.text if "html" in response.headers["content-type"] else "")
+        for action, shown, own in document.buttons:
+            route = next(each for each in (*site.actions, *PUBLIC) if compile_path(each)[0].match(action.split("?")[0]))
+            filled = {
+                name: typed.get(name, "new") for at, name in document.required if at == action and not shown.get(name)
+            }
+            filled |= {"name": named[route]} if route in named else {}
+            filled |= {name: "changed" for name in ("text", "name", "folder") if f"old_{name}" in shown}
+            forms.setdefault((route, *sorted({*shown, *filled, *own})), (person, action, shown | filled | own))
+    assert {route for route, *_ in forms} == {*site.actions, *PUBLIC}
+
+    def send(cookies, action, values):
+        with httpx2.Client(base_url=url, cookies=cookies, timeout=WAIT_SECONDS, trust_env=False, verify=False) as http:
+            reply = http.post(action, data=values, files={"files": ("new", b"a")} if "files" in values else None)
+            return reply, (reply.status_code, reply.headers.get("location"), reply.text), cookies | dict(reply.cookies)
+
+    with closing(sqlite3.connect(runtime.store.sqlite_file)) as live, closing(sqlite3.connect(":memory:")) as start:
+        live.backup(start)
+        # A removed repository's mirror does not come back with its row.
+        for (route, *_), (person, action, values) in sorted(forms.items(), key=lambda form: "remove" in form[0][0]):
+            start.backup(live)
+            with ThreadPoolExecutor() as pool:
+                sends = [pool.submit(send, dict(person.http.cookies), action, values) for _ in range(2)]
+            (reply, first, cookies), (_, second, _) = (each.result() for each in sends)
+            after = site.rows(everyones=True)
+            assert (reply.status_code < 400, 'role="alert"' in reply.text) == (True, False), route
+            if "has begun" not in unquote(str([each.result()[2] for each in sends])):
+                assert first == second == send(cookies, action, values)[1], route
+                assert site.rows(everyones=True) == after, route
+                assert reply.is_success or "codekeeper_flash" in cookies or route in SELF_EVIDENT, route
+            assert changes(live) <= changes(start) + 1, route
+
+
+def changes(database):
+    return database.execute("SELECT COUNT(DISTINCT change_id) FROM events").fetchone()[0]
 
 
 def is_injected(tag, attributes):

@@ -47,10 +47,10 @@ def test_a_conflict_keeps_what_was_typed_and_can_be_undone(page, agent, console_
     agent.ok("edit_file", file_name="a.txt", old_string="one", new_string="theirs")
     page.get_by_label("Text").fill("\nmine")
     click(page, "Save")
-    expect(page.locator(".added")).to_have_text("theirs")
-    assert (page.get_by_label("Text").input_value(), agent.text("a.txt")) == ("\nmine", "theirs")
+    assert (page.get_by_label("Text", exact=True).input_value(), agent.text("a.txt")) == ("\nmine", "theirs")
     assert "409" in console_errors.pop()
-    click(page, "Replace version 2")
+    page.get_by_label("Keep mine").check()
+    click(page, "Save with these choices")
     assert agent.text("a.txt") == "\nmine"
     page.goto("/")
     page.get_by_role("link", name="Diff").first.click()

@@ -1,7 +1,10 @@
 import re
+from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 
+from codekeeper.auth.sessions import issue_link
 from codekeeper.core.access import token_actor
 from tests.browser import Document
 from tests.connectors import Connector
@@ -66,3 +69,35 @@ def test_an_admin_adds_a_user_who_enters_by_the_link_and_is_then_disabled(visito
     admin.post("/admin/users/disable", user="דנה")
     assert dana.get("/").url.path == "/sign-in"
     assert admin.post("/admin/users/disable", user="owner").status_code == 400
+
+
+@pytest.mark.database("sqlite", "postgresql")
+def test_a_disabled_users_files_are_exported_and_enabling_revives_no_credential(
+    visitor, connect, cli, token, runtime, user, tmp_path
+):
+    # An older store may hold both.
+    user("Dana")
+    connect("dana").save("תיקייה/a.txt", "hers\r\n")
+    admin, dana, secret = visitor(), visitor("dana"), token("dana")
+    archives = [dana.get("/files/export")]
+    cli.ok("user", "disable", "dana")
+    archives.append(admin.get("/admin/users/export", user="dana"))
+    assert [ZipFile(BytesIO(each.content)).read("תיקייה/a.txt") for each in archives] == [b"hers\r\n"] * 2
+    cli.ok("export", tmp_path / "out", "--user", "dana")
+    assert (tmp_path / "out/תיקייה/a.txt").read_bytes() == b"hers\r\n"
+    cli.ok("user", "enable", "dana")
+    assert (dana.get("/").url.path, token_actor(runtime, secret)) == ("/sign-in", None)
+    assert "a.txt" in visitor("dana").text("/files")
+
+
+@pytest.mark.database("sqlite", "postgresql")
+def test_a_new_token_is_shown_again_to_nobody_else_and_kept_nowhere_in_the_clear(visitor, runtime, user, url):
+    person = visitor()
+    fields = person.form("/settings", "/settings/tokens")
+    (secret,) = set(re.findall(r"ckmcp_[\w-]+", person.http.post("/settings/tokens", data=fields).text))
+    assert secret not in visitor().http.post("/settings/tokens", data=fields).text
+    person.submit(issue_link(runtime.store, user("dana"), url), "/sign-in/link")
+    assert secret not in person.http.post("/settings/tokens", data=fields).text
+    with runtime.store.connect() as connection:
+        replies = connection.exec_driver_sql("SELECT reply FROM sent_forms").scalars().all()
+    assert replies and secret.encode() not in b"".join(replies)

@@ -71,6 +71,8 @@ def test_markdown_blocks_follow_their_own_direction():
     assert [entry.anchor for entry in rendered.toc] == ["md-כותרת", "md-כותרת-1"]
 
 
-@pytest.mark.parametrize("text", [">" * 5_000, "<div></x>" * 5_000, "a" * 400_000], ids=["quotes", "tags", "long"])
+@pytest.mark.parametrize(
+    "text", [">" * 5_000, "<div>" * 5_000 + "</div>" * 5_000, "a" * 400_000], ids=["quotes", "tags", "long"]
+)
 def test_markdown_past_the_limits_is_not_rendered(text):
     assert render_markdown(text) is None

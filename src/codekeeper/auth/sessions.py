@@ -68,7 +68,16 @@ def sign_in_by_link(store: Store, secret: str) -> str:
     with store.transaction() as connection:
         if not credentials.remove_link(connection, digest(secret)):
             raise _spent()
-    return start_session(store, user)
+    session = start_session(store, user)
+    with store.transaction() as connection:
+        credentials.allow_reset(connection, digest(session), now() + timedelta(seconds=limits.SIGN_IN_LINK_SECONDS))
+    return session
+
+
+def may_reset_password(store: Store, secret: str) -> bool:
+    """Whether the session began with a link a moment ago. Who made that link vouches for the user."""
+    with store.connect() as connection:
+        return credentials.allows_reset(connection, digest(secret))
 
 
 def _spent() -> Refusal:

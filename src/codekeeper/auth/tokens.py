@@ -3,15 +3,16 @@
 import hashlib
 import math
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.store.columns import new_id
 from codekeeper.store.database import KeyedLock, Store
-from codekeeper.store.identity.credentials import Token, add_token, find_token
+from codekeeper.store.identity.credentials import Token, add_token, find_token, record_uses
 from codekeeper.store.identity.oauth import find_access
 from codekeeper.store.identity.rates import Lease, RateWindows
 from codekeeper.store.identity.users import User
@@ -21,6 +22,7 @@ PREFIX = "ckmcp_"
 # That of an OAuth access token.
 ACCESS_PREFIX = "ckaccess_"
 MAX_DAYS = 36_500
+SHOWN_CHARS = 4
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def issue_token(
     """The token and its secret, which cannot be had again."""
     if days is not None and not 0 < days <= MAX_DAYS:
         raise Refusal("invalid_expiry", f"A token expires after more than 0 and at most {MAX_DAYS} days.")
-    token_id, created_at = new_id(), now()
+    token_id, created_at, secret = new_id(), now(), PREFIX + secrets.token_urlsafe(32)
     token = Token(
         id=token_id,
         user_id=user.id,
@@ -69,8 +71,8 @@ def issue_token(
         created_at=created_at,
         expires_at=None if days is None else created_at + timedelta(days=days),
         revoked_at=None,
+        start=secret[: len(PREFIX) + SHOWN_CHARS],
     )
-    secret = PREFIX + secrets.token_urlsafe(32)
     with store.transaction() as connection:
         add_token(connection, token, digest(secret))
     return token, secret
@@ -88,6 +90,23 @@ def identify(store: Store, secret: str) -> Credential | None:
             # The id is the grant's and not the token's, so that retry keys and runs outlast a refresh.
             found = Credential(user, grant.id, grant.client_name, grant.can_write, grant.max_bytes)
     return found if found and not found.user.disabled_at else None
+
+
+class TokenUses:
+    """When each token was last used. Written now and then, so that a read never waits for the store's lock."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._waiting: dict[str, datetime] = {}
+
+    def add(self, token_id: str) -> None:
+        self._waiting[token_id] = now()
+
+    def flush(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        if waiting:
+            with suppress(Refusal), self._store.transaction() as connection:
+                record_uses(connection, waiting.copy())
 
 
 class RateLimit:

@@ -26,7 +26,7 @@ from codekeeper.core.records import OWNER, Token, User
 from codekeeper.text.decoding import decode
 from codekeeper.transfer.disk import read_bounded
 
-user = typer.Typer(no_args_is_help=True, help="Add, list and disable users.")
+user = typer.Typer(no_args_is_help=True, help="Add, list, disable and enable users.")
 token = typer.Typer(no_args_is_help=True, help="Create, list and revoke bearer tokens for HTTP.")
 instructions = typer.Typer(no_args_is_help=True, help="What the primer tells a user's agents before they start.")
 notify = typer.Typer(no_args_is_help=True, help="Tell a user when their agents write.")
@@ -74,6 +74,14 @@ def disable_user(name: UserName) -> None:
     say(f"Disabled {found.name}.")
 
 
+@user.command("enable")
+def enable_user(name: UserName) -> None:
+    """Let a disabled user sign in again. Their old tokens, clients and sessions stay ended."""
+    with as_operator() as actor:
+        found = accounts.enable_user(actor, name)
+    say(f"Enabled {found.name}.")
+
+
 @user.command("password")
 def password(name: UserName = OWNER) -> None:
     """Set a user's password for the web app, and sign them out everywhere. It is asked for, or read from stdin."""
@@ -119,8 +127,11 @@ def list_tokens(user: UserOption = OWNER, as_json: JsonOption = False) -> None:
     if as_json:
         print_json([_token_row(each) for each in listed])
     else:
-        rows = ((each.id, _scope(each), _state(each), each.max_bytes, each.expires_at, each.name) for each in listed)
-        print_table(("ID", "SCOPE", "STATE", "BUDGET", "EXPIRES", "NAME"), rows)
+        rows = (
+            (each.id, _scope(each), _state(each), each.max_bytes, each.expires_at, each.start, each.used_at, each.name)
+            for each in listed
+        )
+        print_table(("ID", "SCOPE", "STATE", "BUDGET", "EXPIRES", "START", "USED", "NAME"), rows)
 
 
 @token.command("revoke")
@@ -136,7 +147,7 @@ def revoke_token(
 def _token_row(token: Token) -> Json:
     row = {"id": token.id, "name": token.name, "scope": _scope(token), "state": _state(token)}
     times = _times(created_at=token.created_at, expires_at=token.expires_at, revoked_at=token.revoked_at)
-    return {**row, "max_bytes": token.max_bytes, **times}
+    return {**row, "max_bytes": token.max_bytes, "start": token.start, **times, **_times(used_at=token.used_at)}
 
 
 def _scope(token: Token) -> str:

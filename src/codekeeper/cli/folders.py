@@ -8,8 +8,19 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.cli.console import REMEDIES, JsonOption, UserOption, acting_as, print_json, printable, say, warn
+from codekeeper.cli.console import (
+    REMEDIES,
+    JsonOption,
+    UserOption,
+    acting_as,
+    as_operator,
+    print_json,
+    printable,
+    say,
+    warn,
+)
 from codekeeper.cli.files import EncodingOption
+from codekeeper.core.access import exporter
 from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
 from codekeeper.transfer.disk import Outcome, Status
@@ -65,8 +76,8 @@ def export(
         raise Refusal("missing_folder", "Name the folder to write into.")
     from codekeeper.core.folders import export_to
 
-    with acting_as(user) as actor:
-        transfer = export_to(actor, Path(folder), prefix, force=force)
+    with as_operator() as admin:
+        transfer = export_to(exporter(admin, user), Path(folder), prefix, force=force)
         outcomes = _with_progress("Exporting", transfer.outcomes, transfer.total)
     _report(outcomes, as_json)
 

@@ -1,6 +1,9 @@
 """The commands that run a server, and the link that signs in to it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,13 +16,17 @@ from codekeeper.core.runtime import Runtime
 from codekeeper.logs import start_logging
 from codekeeper.startup import uncollected
 
+DEFAULT_PORT = 8765
+# In the data folder.
+URL_FILE = "server-url"
+
 app = typer.Typer()
 
 
 @app.command()
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8765,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = DEFAULT_PORT,
     workers: Annotated[int, typer.Option(min=1, max=256, help="How many processes serve.")] = 1,
 ) -> None:
     """Serve MCP over HTTP, and the web app."""
@@ -30,11 +37,25 @@ def serve(
         with opened() as runtime:
             start_logging(runtime.settings.log_level)
             warn_of_place(runtime)
-            _announce(runtime, *listener.getsockname()[:2])
-        run_workers(listener, workers)
+            url = _announce(runtime, *listener.getsockname()[:2])
+        with _recorded(runtime.settings.home / URL_FILE, url):
+            run_workers(listener, workers)
 
 
-def _announce(runtime: Runtime, address: str, port: int) -> None:
+@contextmanager
+def _recorded(path: Path, url: str) -> Iterator[None]:
+    """For `login`, while this server runs. A full disk must not keep it from starting."""
+    with suppress(OSError):
+        path.write_text(url, encoding="utf-8")
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            if path.read_text(encoding="utf-8") == url:
+                path.unlink()
+
+
+def _announce(runtime: Runtime, address: str, port: int) -> str:
     from codekeeper.core.sign_in import first_link
 
     public_url = runtime.settings.public_url
@@ -51,6 +72,7 @@ def _announce(runtime: Runtime, address: str, port: int) -> None:
             "CODEKEEPER_PUBLIC_URL is not set, so a request for any host but localhost, 127.0.0.1 or [::1] will get "
             "421. Set it to the address that clients use."
         )
+    return url
 
 
 def _http_url(address: str, port: int) -> str:
@@ -77,11 +99,17 @@ def stdio(
 @app.command()
 def login(
     user: UserOption = OWNER,
-    port: Annotated[int, typer.Option(min=1, max=65535, help="That of `serve`, where there is no public URL.")] = 8765,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Where there is no public URL. Default: the running server's.")
+    ] = None,
 ) -> None:
     """Print a link that signs in to the web app once, alone on stdout."""
     from codekeeper.core.sign_in import issue_link
 
     with acting_as(user) as actor:
-        say(issue_link(actor, actor.runtime.settings.public_url or f"http://127.0.0.1:{port}")[1])
+        settings, url = actor.runtime.settings, _http_url("127.0.0.1", port or DEFAULT_PORT)
+        if port is None:
+            with suppress(OSError):
+                url = (settings.home / URL_FILE).read_text(encoding="utf-8") or url
+        say(issue_link(actor, settings.public_url or url)[1])
     warn(f"It signs in as {actor.user.name} once, within {limits.SIGN_IN_LINK_SECONDS // 60} minutes.")

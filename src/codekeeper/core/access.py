@@ -76,18 +76,30 @@ def operator(runtime: Runtime) -> Actor:
 
 
 def token_actor(runtime: Runtime, secret: str) -> Actor | None:
-    return _actor(runtime, identify(runtime.store, secret), is_agent=True)
+    if found := identify(runtime.store, secret):
+        runtime.token_uses.add(found.id)
+    return _actor(runtime, found, is_agent=True)
 
 
 def browser_actor(runtime: Runtime, secret: str) -> Actor | None:
     return _actor(runtime, session_credential(runtime.store, secret), is_agent=False)
 
 
+def exporter(admin: Actor, user_name: str) -> Actor:
+    """An admin as another user, to take their files out. This alone works for a user who is disabled."""
+    require_admin(admin)
+    with admin.runtime.store.connect() as connection:
+        return replace(admin, user=known_user(connection, user_name))
+
+
+def known_user(connection: "Connection", name: str) -> User:
+    if user := find_user(connection, name):
+        return user
+    raise Refusal("user_not_found", "There is no such user. `codekeeper user list` shows them all.")
+
+
 def active_user(connection: "Connection", name: str) -> User:
-    user = find_user(connection, name)
-    if user is None:
-        raise Refusal("user_not_found", "There is no such user. `codekeeper user list` shows them all.")
-    if user.disabled_at:
+    if (user := known_user(connection, name)).disabled_at:
         raise Refusal("user_disabled", f"The user {user.name} is disabled.")
     return user
 

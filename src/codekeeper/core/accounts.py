@@ -6,7 +6,8 @@ import unicodedata
 from codekeeper import limits
 from codekeeper.auth.tokens import issue_token
 from codekeeper.clock import now
-from codekeeper.core.access import Actor, active_user, reading, require_admin, writing
+from codekeeper.core.access import Actor, active_user, known_user, reading, require_admin, writing
+from codekeeper.core.merges import TEXT, Draft, naming_authors
 from codekeeper.jobs.notifications import send, service_of
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.notifications import NotifyTarget, add_target, list_targets, remove_target
@@ -35,12 +36,18 @@ def users(actor: Actor) -> list[User]:
 
 def add_user(actor: Actor, name: str, *, is_admin: bool = False) -> User:
     require_admin(actor)
-    if not _USER_NAME.fullmatch(name := unicodedata.normalize("NFC", name)):
+    name = unicodedata.normalize("NFC", name)
+    # Many scripts write vowels as marks, which are no word characters to `re`.
+    unmarked = name[:1] + "".join("_" if unicodedata.category(char).startswith("M") else char for char in name[1:])
+    if not _USER_NAME.fullmatch(unmarked):
         raise Refusal("invalid_user_name", "A user's name is 1 to 64 letters, digits and the signs _ . @ + -.")
     with actor.runtime.store.transaction() as connection:
-        if user := insert_user(connection, name, is_admin=is_admin):
+        # So that two spellings of one name cannot be added at once.
+        lock_admins(connection)
+        twin = next((each for each in all_users(connection) if _folded(each.name) == _folded(name)), None)
+        if not twin and (user := insert_user(connection, name, is_admin=is_admin)):
             return user
-        raise Refusal("user_exists", f"There is already a user named {name}.")
+        raise Refusal("user_exists", f"There is already a user named {twin.name if twin else name}.")
 
 
 def disable_user(actor: Actor, name: str) -> User:
@@ -53,6 +60,20 @@ def disable_user(actor: Actor, name: str) -> User:
                 "last_admin", "That is the only admin. First add another: `codekeeper user add NAME --admin`."
             )
         update_user(connection, user.id, disabled_at=now())
+    return user
+
+
+def enable_user(actor: Actor, name: str) -> User:
+    """Their password works again. The tokens, clients and sessions that ended when they were disabled stay ended."""
+    require_admin(actor)
+    with actor.runtime.store.transaction() as connection:
+        if (user := known_user(connection, name)).disabled_at:
+            for token in credentials.list_tokens(connection, user.id):
+                credentials.revoke_token(connection, user.id, token.id)
+            for grant in oauth.list_grants(connection, user.id):
+                oauth.revoke_grant(connection, user.id, grant.id)
+            credentials.sign_out_everywhere(connection, user.id)
+            update_user(connection, user.id, disabled_at=None)
     return user
 
 
@@ -69,6 +90,7 @@ def create_token(
 
 
 def list_tokens(actor: Actor) -> list[Token]:
+    actor.runtime.token_uses.flush()
     with reading(actor) as reader:
         return credentials.list_tokens(reader.connection, actor.user.id)
 
@@ -97,15 +119,19 @@ def instructions(actor: Actor) -> str:
         return standing_instructions(reader)
 
 
-def set_instructions(actor: Actor, text: str) -> None:
-    """A blank text removes them."""
-    text = text.replace("\r\n", "\n").strip()
-    if (size := len(text.encode())) > limits.INSTRUCTIONS_BYTES:
-        hint = f"Standing instructions take at most {limits.INSTRUCTIONS_BYTES} bytes. Put the rest in a saved file."
-        raise Refusal("instructions_too_long", hint, bytes=size, max=limits.INSTRUCTIONS_BYTES)
-    with writing(actor) as writer:
-        if (old := standing_instructions(writer)) != text:
-            update_user(writer.connection, writer.owner_id, instructions=text or None)
+def set_instructions(actor: Actor, text: str | Draft) -> None:
+    """A blank text removes them. A draft is merged with what was written since it began."""
+    with naming_authors(actor, kind="instructions_edited"), writing(actor) as writer:
+        old = standing_instructions(writer)
+        new = text if isinstance(text, str) else text.merged({TEXT: old}).get(TEXT, old)
+        new = new.replace("\r\n", "\n").strip()
+        if (size := len(new.encode())) > limits.INSTRUCTIONS_BYTES:
+            hint = (
+                f"Standing instructions take at most {limits.INSTRUCTIONS_BYTES} bytes. Put the rest in a saved file."
+            )
+            raise Refusal("instructions_too_long", hint, bytes=size, max=limits.INSTRUCTIONS_BYTES)
+        if new != old:
+            update_user(writer.connection, writer.owner_id, instructions=new or None)
             record_event(writer, "instructions_edited", {"instructions": old})
 
 
@@ -138,3 +164,7 @@ def _notify_target(actor: Actor, target_id: str) -> NotifyTarget:
         if target.id == target_id:
             return target
     raise Refusal("target_not_found", "This user has no such target. `codekeeper notify list` shows them.")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -7,6 +7,7 @@ from typing import Literal
 from codekeeper import limits
 from codekeeper.core.access import Actor, reading, writing
 from codekeeper.core.files import missing_file
+from codekeeper.core.merges import Draft, naming_authors
 from codekeeper.core.writes import optimistically
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.collections import (
@@ -14,6 +15,7 @@ from codekeeper.store.content.collections import (
     CollectionItem,
     collections_from,
     count_items,
+    delete_collection,
     delete_item,
     find_collection,
     find_item,
@@ -21,6 +23,7 @@ from codekeeper.store.content.collections import (
     insert_item,
     items_of,
     list_folders,
+    update_collection,
     update_item,
 )
 from codekeeper.store.content.files import File, find_file
@@ -64,14 +67,41 @@ def items(
         return items_of(reader, collection, folder and folder_name(folder), start=start, skip=skip, limit=limit)
 
 
+def item(actor: Actor, collection: Collection, file: File) -> CollectionItem:
+    with reading(actor) as reader:
+        return _require_item(reader, collection, file)
+
+
 def create(actor: Actor, name: str, description: str = "") -> Collection:
     name = required_name(name)
     with writing(actor) as writer:
-        if existing := find_collection(writer, "name", name):
-            hint = "A collection has that name. Use it, or choose another."
-            raise Refusal("collection_exists", hint, collection_id=existing.id)
+        _check_free(writer, name)
         description = bounded("description", description, limits.DESCRIPTION_CHARS)
         return insert_collection(writer, name, description, writer.now, writer.now)
+
+
+def edit(actor: Actor, collection_id: str, draft: Draft) -> None:
+    """Its name and description."""
+    with naming_authors(actor, collection_id=collection_id), writing(actor) as writer:
+        collection = require_collection(writer, collection_id)
+        if changes := _changes(collection, draft, "name", "description"):
+            _check_free(writer, changes.get("name", ""))
+            update_collection(writer, collection, changes)
+
+
+def delete(actor: Actor, collection_id: str) -> None:
+    """Its files stay saved."""
+    with writing(actor) as writer:
+        delete_collection(writer, require_collection(writer, collection_id))
+
+
+def edit_item(actor: Actor, collection_id: str, file: File, draft: Draft) -> None:
+    """Its folder and note."""
+    with naming_authors(actor, collection_id=collection_id, item_key=file.key), writing(actor) as writer:
+        collection = require_collection(writer, collection_id)
+        found = _require_item(writer, collection, file)
+        if changes := _changes(found, draft, "folder", "note"):
+            update_item(writer, collection, found, changes)
 
 
 def add(
@@ -133,3 +163,25 @@ def folder_name(name: str) -> str:
     if CONTROL_CHARACTERS.search(folder := label("folder", name, limits.LABEL_CHARS)):
         raise Refusal("invalid_folder", "A folder's name cannot hold a control character.")
     return folder
+
+
+def _require_item(reader: Reader, collection: Collection, file: File) -> CollectionItem:
+    if found := find_item(reader, collection, "key", file.key):
+        return found
+    raise Refusal("not_in_collection", "That file is not in the collection any more.")
+
+
+def _check_free(reader: Reader, name: str) -> None:
+    if existing := find_collection(reader, "name", name):
+        hint = "A collection has that name. Use it, or choose another."
+        raise Refusal("collection_exists", hint, collection_id=existing.id)
+
+
+def _changes(record: Collection | CollectionItem, draft: Draft, *fields: str) -> dict[str, str]:
+    def checked(field: str, value: str) -> str:
+        check = {"name": required_name, "folder": folder_name}.get(field)
+        return check(value) if check else bounded(field, value, limits.DESCRIPTION_CHARS)
+
+    stored = {field: getattr(record, field) for field in fields}
+    wanted = {field: checked(field, value) for field, value in draft.merged(stored).items()}
+    return {field: value for field, value in wanted.items() if value != stored[field]}

@@ -8,6 +8,7 @@ from functools import partial
 from codekeeper import limits
 from codekeeper.core.access import Actor, writing
 from codekeeper.core.files import NO_LABELS, Labels, current, require_version
+from codekeeper.core.merges import TEXT, Draft, naming_authors
 from codekeeper.core.plans import Plan, Saved, replace_with, write_files
 from codekeeper.core.writes import UNGUARDED, Guard
 from codekeeper.outline import Symbol
@@ -63,6 +64,35 @@ def save(
             plan.revise(plan.get(file), replace_with(whole), guard or UNGUARDED, labels)
 
     return _write(actor, file, fill, dry_run=dry_run)
+
+
+def save_draft(actor: Actor, base: File, draft: Draft, *, untrash: bool = False) -> Saved:
+    """Merges a text that began from the version `base` with what was written since."""
+
+    def fill(plan: Plan) -> None:
+        file = current(plan.reader, base, trashed_too=untrash)
+        file = plan.untrash(file) if file.deleted_at else file
+        newest = plan.text(file).text
+        plan.revise(file, replace_with(draft.merged({TEXT: newest}).get(TEXT, newest)))
+
+    with naming_authors(actor, (base.key, base.version), file_key=base.key):
+        saved = _write(actor, base, fill)
+    return replace(saved, merged=saved.before is not None and saved.before.sha256 != base.sha256)
+
+
+def describe_draft(actor: Actor, file: File, draft: Draft, old_tags: Sequence[str], tags: Sequence[str]) -> Saved:
+    """Merges a name, language and description with what was set since. Tags are added and removed, and never clash."""
+
+    def fill(plan: Plan) -> None:
+        found = plan.get(file)
+        values = draft.merged({label: getattr(found, label) for label in ("name", "language", "description")})
+        kept = [tag for tag in tags if tag in found.tags or tag not in old_tags]
+        wanted = None if tags == old_tags else kept + [tag for tag in found.tags if tag not in old_tags]
+        found = plan.rename(found, values.pop("name", found.name))
+        plan.relabel(found, Labels.parse(**values, tags=wanted))
+
+    with naming_authors(actor, file_key=file.key):
+        return _write(actor, file, fill)
 
 
 def put(actor: Actor, name: str, data: bytes, encoding: str, guard: Guard, labels: Labels) -> Saved:
@@ -177,14 +207,9 @@ def set_value(actor: Actor, name: str, key: str, value: str | None, guard: Guard
     return _write(actor, name, fill), previous
 
 
-def describe(actor: Actor, file: str | File, labels: Labels, new_name: str | None = None) -> Saved:
-    """Sets labels, and perhaps the name, without a new version."""
-
-    def fill(plan: Plan) -> None:
-        found = plan.get(file)
-        plan.relabel(found if new_name is None else plan.rename(found, new_name), labels)
-
-    return _write(actor, file, fill)
+def describe(actor: Actor, file: str | File, labels: Labels) -> Saved:
+    """Sets labels without a new version."""
+    return _write(actor, file, lambda plan: plan.relabel(plan.get(file), labels))
 
 
 def rename(actor: Actor, file: str | File, new_name: str, guard: Guard) -> Saved:

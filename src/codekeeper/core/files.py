@@ -132,6 +132,14 @@ def original_bytes(actor: Actor, file: File) -> bytes:
     return content.data if encoding == Encoding() else encode(content.text, encoding.name, encoding.bom)
 
 
+def download(actor: Actor, file: File) -> bytes:
+    """Its original bytes, or UTF-8 once its encoding cannot hold the text."""
+    try:
+        return original_bytes(actor, file)
+    except Refusal:
+        return text(actor, file).data
+
+
 def latest(
     actor: Actor,
     limit: int,

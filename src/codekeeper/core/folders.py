@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from io import BytesIO
+from io import BytesIO, RawIOBase
 from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from codekeeper import limits
 from codekeeper.core import files
@@ -101,6 +103,33 @@ def export_to(actor: Actor, folder: Path, prefix: str = "", *, force: bool = Fal
             _record_exports(actor, written)
 
     return Transfer(len(listed), outcomes())
+
+
+def zipped(actor: Actor) -> Iterator[bytes]:
+    """A ZIP of every live file, made as it is read. Each is in its own encoding, while that can hold its text."""
+    listed, made = files.by_name(actor, FileFilter()), _Pieces()
+    with ZipFile(made, "w") as archive:
+        for file in listed:
+            entry = ZipInfo(file.name, max(file.updated_at.timetuple()[:6], (1980, 1, 1, 0, 0, 0)))
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, files.download(actor, file), ZIP_DEFLATED)
+            yield made.taken()
+    yield made.taken()
+
+
+class _Pieces(RawIOBase):
+    """A stream that cannot seek, so that ZipFile never goes back to what was sent."""
+
+    def __init__(self) -> None:
+        self._waiting: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self._waiting.append(bytes(data))
+        return len(data)
+
+    def taken(self) -> bytes:
+        waiting, self._waiting = self._waiting, []
+        return b"".join(waiting)
 
 
 def upload(actor: Actor, sent: Sequence[tuple[str, bytes]], encoding: str, *, may_replace: bool) -> list[File]:

@@ -1,15 +1,23 @@
 """What changed: the versions of a file or a note, the difference between two, and the log of events."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from codekeeper import limits
 from codekeeper.core.access import Actor, reading
 from codekeeper.core.files import content_of, require_version
-from codekeeper.store.content.events import Event, events_after, events_down_from, last_event_before, owner_totals
+from codekeeper.store.content.events import (
+    Event,
+    events_after,
+    events_down_from,
+    last_event_before,
+    owner_totals,
+    replacements,
+)
 from codekeeper.store.content.files import File
 from codekeeper.store.content.notes import Note
-from codekeeper.store.content.versions import Version, versions_down_from
+from codekeeper.store.content.versions import Version, authors_between, versions_down_from
 from codekeeper.text.content import Content
 from codekeeper.text.edit.diff import unified_diff
 
@@ -29,6 +37,14 @@ class Comparison:
         return new.derive("diff", (name, old.sha256), lambda: unified_diff(name, old.text, new.text))
 
 
+@dataclass(frozen=True)
+class Relabelling:
+    event: Event
+    label: str
+    old: str | Sequence[str]
+    new: str | Sequence[str]
+
+
 def versions(
     actor: Actor, subject: File | Note, *, first: int | None = None, limit: int = limits.VERSIONS
 ) -> list[Version]:
@@ -42,6 +58,24 @@ def versions(
 def version(actor: Actor, subject: File | Note, number: int | None = None) -> Version | None:
     """Who wrote a version, and when. By default the one that `subject` is at."""
     return next(iter(versions(actor, subject, first=number, limit=1)), None)
+
+
+def authors(actor: Actor, file: File, start: int, end: int) -> list[str]:
+    """Everyone who wrote a version that lies between the texts of these two."""
+    with reading(actor) as reader:
+        return authors_between(reader, file.key, min(start, end), max(start, end))
+
+
+def relabellings(actor: Actor, file: File) -> list[Relabelling]:
+    """Every change to the file's name, description, tags or language. Newest first."""
+    values = {label: getattr(file, label) for label in ("name", "description", "tags", "language")}
+    found = []
+    with reading(actor) as reader:
+        for event, old in replacements(reader, {"file_key": file.key}):
+            for label in [label for label in values if label in old and event.number <= file.last_event]:
+                found.append(Relabelling(event, label, old[label], values[label]))
+                values[label] = old[label]
+    return found
 
 
 def compare(actor: Actor, newest: File, start: int | None = None, end: int | None = None) -> Comparison:

@@ -1,11 +1,12 @@
 """Notes on saved files, boards and repository files. A note is short, so a change to one is a single step."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from codekeeper import limits
@@ -13,6 +14,7 @@ from codekeeper.core import repos
 from codekeeper.core.access import Actor, readable_repo, reading, visibility, writing
 from codekeeper.core.boards import require_board
 from codekeeper.core.files import content_of, require_version
+from codekeeper.core.merges import TEXT, Draft, naming_authors
 from codekeeper.core.writes import UNGUARDED, Guard, conflict, optimistically
 from codekeeper.git.paths import checked_path
 from codekeeper.refusal import Refusal
@@ -141,6 +143,18 @@ def search(
         return list(islice(found, limit))
 
 
+def search_trash(actor: Actor, matcher: Matcher) -> list[Note]:
+    """The matching notes that are in the trash, or whose file is. Texts are read for a moment only."""
+    deadline = time.monotonic() + limits.SIDE_SEARCH_SECONDS
+    with reading(actor) as reader:
+        is_visible, every = visibility(actor, reader), trashed_notes(reader, with_their_files=True)
+        return [
+            note
+            for note in takewhile(lambda _note: time.monotonic() < deadline, every)
+            if is_visible(note.target) and matcher.count(f"{note.title or ''}\n{_text(reader, note)}".encode())
+        ]
+
+
 def in_repo(actor: Actor, name: str) -> tuple[Repo, list[NotedPath]]:
     """The paths of a repository that have notes, in the order in which they were first noted."""
     with reading(actor) as reader:
@@ -198,11 +212,35 @@ def update(
 ) -> Written:
     """A new text becomes the next version. Where nothing differs, nothing is written."""
     with _changing(actor, note_id, guard) as (writer, note):
-        wanted = fields.checked() | ({} if fields.line is None else {"lost_from": None})
-        changes = {name: value for name, value in wanted.items() if value != getattr(note, name)}
-        _check_line(writer, note.target, fields.line)
-        _check_title(writer, note.target, changes.get("title"))
-        return _store(writer, note, "note_edited", changes, text)
+        return _update(writer, note, text, fields)
+
+
+def save_draft(actor: Actor, base: Note, draft: Draft) -> Written:
+    """Merges a text that began from the version `base`, a title and a colour with what was written since."""
+    authors = naming_authors(actor, (base.id, base.version), note_id=base.id)
+    with authors, _changing(actor, base.id, UNGUARDED) as (writer, note):
+        stored = {"title": note.title or "", "color": color_name(note.color) or note.color, TEXT: _text(writer, note)}
+        values = draft.merged(stored)
+        return _update(writer, note, values.get(TEXT), NoteFields(values.get("title"), values.get("color")))
+
+
+def put_on_line(actor: Actor, note_id: str, line: int, seen: int) -> Note:
+    """The line is one of the file's version `seen`, and the note goes where that line is now."""
+
+    def prepare(reader: Reader) -> Callable[[Writer], Note]:
+        file = _check_target(actor, reader, _require(actor, reader, note_id, trashed_too=False).target)
+        if not (today := file and _line_today(reader, file, seen, line)):
+            raise Refusal("invalid_line", "The file does not have that line any more.")
+
+        def store(writer: Writer) -> Note:
+            note = _require(actor, writer, note_id, trashed_too=False)
+            if _check_target(actor, writer, note.target) != file:
+                raise Stale
+            return _update(writer, note, None, NoteFields(line=today)).note
+
+        return store
+
+    return optimistically(actor, prepare)
 
 
 def edit(actor: Actor, note_id: str, pair: Pair, guard: Guard = UNGUARDED) -> Written:
@@ -216,16 +254,19 @@ def trash(actor: Actor, note_id: str, guard: Guard = UNGUARDED) -> Note:
         return update_note(writer, note, "note_deleted", {"deleted_at": writer.now}, None)
 
 
-def restore(actor: Actor, note_id: str, version: int | None = None, guard: Guard = UNGUARDED) -> Written:
-    """Takes a note out of the trash if it is there; and with `version`, stores that text again as a new version."""
+def restore(
+    actor: Actor, note_id: str, version: int | None = None, guard: Guard = UNGUARDED, title: str | None = None
+) -> Written:
+    """Takes a note out of the trash, perhaps under a new title; and with `version`, stores that text again."""
     with _changing(actor, note_id, guard, trashed_too=True) as (writer, note):
         old = None if version is None else _text(writer, _version(writer, note, version))
+        changes = {"deleted_at": None, **NoteFields(title).checked()} if note.deleted_at else {}
         if note.deleted_at:
             _check_room(writer, note.target)
-            _check_title(writer, note.target, note.title)
+            _check_title(writer, note.target, changes.get("title", note.title))
         elif version is None:
             raise Refusal("not_in_trash", "The note is not in the trash.", "name_version")
-        return _store(writer, note, "note_restored", {"deleted_at": None} if note.deleted_at else {}, old)
+        return _store(writer, note, "note_restored", changes, old)
 
 
 def add_note(
@@ -276,6 +317,14 @@ def _changing(actor: Actor, note_id: str, guard: Guard, *, trashed_too: bool = F
         if not guard.admits(note.sha256):
             raise conflict(writer, note, guard, lambda base: _text(writer, base or note))
         yield writer, note
+
+
+def _update(writer: Writer, note: Note, text: str | None, fields: NoteFields) -> Written:
+    wanted = fields.checked() | ({} if fields.line is None else {"lost_from": None})
+    changes = {name: value for name, value in wanted.items() if value != getattr(note, name)}
+    _check_line(writer, note.target, fields.line)
+    _check_title(writer, note.target, changes.get("title"))
+    return _store(writer, note, "note_edited", changes, text)
 
 
 def _store(writer: Writer, note: Note, kind: str, changes: dict[str, Any], text: str | None) -> Written:

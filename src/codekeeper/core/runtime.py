@@ -4,7 +4,7 @@ import threading
 from contextlib import suppress
 
 from codekeeper import limits
-from codekeeper.auth.tokens import RateLimit
+from codekeeper.auth.tokens import RateLimit, TokenUses
 from codekeeper.core.indexes import Indexes
 from codekeeper.jobs.memory import trim_heap
 from codekeeper.jobs.mirrors import POLL_SECONDS, MirrorSync, mirror_of
@@ -33,12 +33,14 @@ class Runtime:
         self.usage = UsageLog(self.store, sink)
         self.usage_totals = UsageTotals(self.store)
         self.rates = RateLimit(self.store, settings.rate_limit_per_minute)
+        self.token_uses = TokenUses(self.store)
         self.notifier = Notifier(self.store)
         self.file_turns = KeyedLock()
         self.large_writes = threading.Semaphore(limits.LARGE_WRITES_AT_ONCE)
         self._purges: dict[str, int] = {}
 
     def close(self) -> None:
+        self.token_uses.flush()
         for part in (self.notifier, self.usage, self.outliner, self.rates, self.store):
             part.close()
 
@@ -48,6 +50,7 @@ class Runtime:
     def jobs(self) -> list[Job]:
         return [
             Job("expiry", 10 * 60, lambda: remove_expired(self.store)),
+            Job("token uses", 30, self.token_uses.flush),
             Job("purges", 10, self.purge_caches),
             Job("notifications", 1, self.notifier.poll),
             Job("mirrors", POLL_SECONDS, MirrorSync(self.store, self.settings).poll),

@@ -15,7 +15,8 @@ from codekeeper.git import Snapshot
 from codekeeper.refusal import Refusal
 from codekeeper.search import Loader, Scan, Selection
 from codekeeper.store.admin.repos import Repo
-from codekeeper.store.content.files import File, file_at_event
+from codekeeper.store.content.files import File, FileFilter, file_at_event, files_by_name
+from codekeeper.store.content.versions import load_bytes
 from codekeeper.store.database import Reader
 from codekeeper.text.match.globs import FilePattern
 from codekeeper.text.match.query import Hit, Matcher, Words
@@ -75,6 +76,20 @@ def files(
     """The live files that hold every word. One that changed since the first page keeps the place that it had then."""
     with reading(actor) as reader:
         yield _ranked(actor.runtime, reader, words, language, start)
+
+
+def in_trash(actor: Actor, words: Words) -> list[File]:
+    """The trashed files that hold every word. No index has them, so texts are read for a moment only."""
+    deadline = time.monotonic() + limits.SIDE_SEARCH_SECONDS
+
+    def holds(reader: Reader, file: File) -> bool:
+        labels = Indexed.of(file).labels
+        rest = [matcher for word, matcher in zip(words.folded, words.matchers, strict=True) if word not in labels]
+        text = load_bytes(reader, file.key, file.version) if rest and time.monotonic() < deadline else None
+        return all(matcher.count(text or b"") for matcher in rest)
+
+    with reading(actor) as reader:
+        return [file for file in files_by_name(reader, FileFilter(trashed=True)) if holds(reader, file)]
 
 
 @contextmanager

@@ -1,13 +1,16 @@
 """The ways in for someone who is no Actor yet: links and passwords for the web app, and OAuth for a client."""
 
+from collections.abc import Container
 from typing import Any
 
 from codekeeper.auth import passwords, sessions
 from codekeeper.auth.oauth import clients, grants
 from codekeeper.auth.oauth.grants import Authorization, Callback
-from codekeeper.auth.oauth.parameters import Parameters
+from codekeeper.auth.oauth.parameters import Parameters, is_registered
+from codekeeper.core import accounts
 from codekeeper.core.access import Actor, active_user, reading, require_admin
 from codekeeper.core.runtime import Runtime
+from codekeeper.store.identity.oauth import Grant
 from codekeeper.store.identity.users import OWNER, User, find_user, password_hash
 
 
@@ -58,9 +61,13 @@ def set_password(actor: Actor, password: str) -> None:
     passwords.set_password(actor.runtime.store, actor.user, password)
 
 
-def change_password(actor: Actor, old: str, new: str, address: str) -> str:
-    """Needs the old one, if there is one. Returns the secret of the only session that is left."""
-    if has_password(actor):
+def needs_old_password(actor: Actor, session: str) -> bool:
+    return has_password(actor) and not sessions.may_reset_password(actor.runtime.store, session)
+
+
+def change_password(actor: Actor, session: str, old: str, new: str, address: str) -> str:
+    """Returns the secret of the only session that is left."""
+    if needs_old_password(actor, session):
         passwords.check_password(actor.runtime.store, actor.user.name, old, address)
     set_password(actor, new)
     return sessions.start_session(actor.runtime.store, actor.user)
@@ -75,9 +82,26 @@ def callback_of(runtime: Runtime, query: Parameters, issuer: str) -> Callback:
     return grants.read_callback(client, query, issuer)
 
 
-def approve(actor: Actor, authorization: Authorization, *, can_write: bool, max_bytes: int) -> str:
-    """Makes the grant, and gives the URL that takes its code to the client."""
-    return grants.approve(actor.runtime.store, authorization, actor.user, can_write=can_write, max_bytes=max_bytes)
+def earlier_grants(actor: Actor, callback: Callback) -> list[Grant]:
+    """What this client holds already. One that registered again has a new id, but its old name and address."""
+    client = callback.client
+    return [
+        grant
+        for grant in accounts.list_grants(actor)
+        if grant.client_id == client.id
+        or (grant.client_name == client.name and is_registered(callback.redirect_uri, (grant.redirect_uri,)))
+    ]
+
+
+def approve(
+    actor: Actor, authorization: Authorization, *, can_write: bool, max_bytes: int, replacing: Container[str] = ()
+) -> str:
+    """Makes the grant, ends the earlier ones whose ids are in `replacing`, and gives the URL that takes its code."""
+    url = grants.approve(actor.runtime.store, authorization, actor.user, can_write=can_write, max_bytes=max_bytes)
+    for grant in earlier_grants(actor, authorization.callback):
+        if grant.id in replacing:
+            accounts.revoke_grant(actor, grant.id)
+    return url
 
 
 def trade(runtime: Runtime, form: Parameters, authorization: str, issuer: str) -> dict[str, Any]:

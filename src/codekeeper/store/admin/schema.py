@@ -16,7 +16,7 @@ from codekeeper.store.admin import notifications, repos, usage
 from codekeeper.store.columns import metadata
 from codekeeper.store.content import collections, events, files, notes, requests, sources, versions
 from codekeeper.store.database import REVISION, Store, stored_revision
-from codekeeper.store.identity import credentials, oauth, rates, users
+from codekeeper.store.identity import credentials, forms, oauth, rates, users
 from codekeeper.store.identity.credentials import sessions, tokens
 
 # Each module declares its own tables.
@@ -31,6 +31,7 @@ _MODULES = (
     requests,
     sources,
     versions,
+    forms,
     oauth,
     rates,
     sessions,
@@ -51,6 +52,7 @@ LIFETIMES = (
     (credentials.sessions.c.expires_at, timedelta()),
     (credentials.sign_in_links.c.expires_at, timedelta()),
     (credentials.password_attempts.c.at, timedelta(seconds=limits.PASSWORD_WINDOW_SECONDS)),
+    (forms.sent_forms.c.expires_at, timedelta()),
     (rates.rate_windows.c.ends_at, timedelta()),
 )
 

@@ -100,6 +100,22 @@ def insert_collection(
     return collection
 
 
+def update_collection(writer: Writer, collection: Collection, changes: Mapping[str, str]) -> None:
+    previous = {name: getattr(collection, name) for name in changes}
+    record_event(writer, "collection_edited", previous, collection_id=collection.id)
+    query = update(collections).where(collections.c.id == collection.id)
+    writer.connection.execute(query.values(**changes, updated_at=writer.now))
+
+
+def delete_collection(writer: Writer, collection: Collection) -> None:
+    """Each item has an event of its own, which a purge of its file can find."""
+    for item in items_of(writer, collection, None, start=0, skip=0, limit=collection.items_count):
+        delete_item(writer, collection, item)
+    previous = {name: value for name, value in vars(collection).items() if name not in ("id", "items_count")}
+    record_event(writer, "collection_deleted", previous, collection_id=collection.id)
+    writer.connection.execute(delete(collections).where(collections.c.id == collection.id))
+
+
 def items_of(
     reader: Reader, collection: Collection, folder: str | None, *, start: int, skip: int, limit: int
 ) -> list[CollectionItem]:

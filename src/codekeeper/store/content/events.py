@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -171,6 +171,19 @@ def events_down_from(reader: Reader, number: int, limit: int, *, all_kinds: bool
     """Newest first."""
     query = _owned(reader, all_kinds).where(events.c.number <= number).order_by(events.c.number.desc()).limit(limit)
     return [Event(*row) for row in reader.connection.execute(query)]
+
+
+def replacements(reader: Reader, subject: Mapping[str, str]) -> Iterator[tuple[Event, dict[str, Any]]]:
+    """The events with these values in their columns that replaced something, each with that. Newest first."""
+    about = (events.c[column] == value for column, value in subject.items())
+    query = _owned(reader, True).add_columns(events.c.previous).where(*about, events.c.previous.is_not(None))
+    for *row, previous in reader.connection.execute(query.order_by(events.c.number.desc())).all():
+        yield Event(*row), json.loads(previous)
+
+
+def last_to_change(reader: Reader, fields: Sequence[str], subject: Mapping[str, str]) -> str | None:
+    """The `via` of the last event that replaced one of these fields."""
+    return next((event.via for event, old in replacements(reader, subject) if old.keys() & fields), None)
 
 
 def _owned(reader: Reader, all_kinds: bool) -> Select[*tuple[Any, ...]]:

@@ -17,6 +17,7 @@ from sqlalchemy import (
     bindparam,
     func,
     insert,
+    or_,
     select,
     text,
     update,
@@ -109,8 +110,6 @@ _AFTER_EVERY_NAME = "\U0010ffff" * 64
 _CONDITIONS: dict[str, ColumnElement[bool]] = {
     "prefix": (files.c.name >= bindparam("prefix")) & (files.c.name < bindparam("past_prefix")),
     "language": files.c.language == bindparam("language"),
-    # LIKE ignores case on SQLite and not on PostgreSQL.
-    "tag": func.replace(files.c.tags, bindparam("tag", type_=Text), "") != files.c.tags,
 }
 
 _is_owned = files.c.owner_id == bindparam("owner")
@@ -296,9 +295,16 @@ def _prepare(reader: Reader, wanted: FileFilter) -> tuple[_Queries, dict[str, An
         parameters |= {"prefix": prefix, "past_prefix": prefix + _AFTER_EVERY_NAME}
     if wanted.language:
         parameters["language"] = _storable(wanted.language).strip().lower()
-    if wanted.tag:
-        parameters["tag"] = f"\n{_storable(wanted.tag).strip()}\n"
-    return _queries(tuple(name for name in _CONDITIONS if name in parameters), wanted.trashed), parameters
+    spellings = _spellings(reader, _storable(wanted.tag).strip()) if wanted.tag else set()
+    parameters |= {f"tag_{number}": f"\n{tag}\n" for number, tag in enumerate(spellings)}
+    conditions = tuple(name for name in _CONDITIONS if name in parameters)
+    return _queries(conditions, len(spellings), wanted.trashed), parameters
+
+
+def _spellings(reader: Reader, tag: str) -> set[str]:
+    """The tag in each case that the owner has used. The two databases do not fold case alike."""
+    used = reader.connection.scalars(select(files.c.tags).where(_is_owned).distinct(), {"owner": reader.owner_id})
+    return {tag, *(each for tags in used for each in tags if each.casefold() == tag.casefold())}
 
 
 def _storable(text: str) -> str:
@@ -307,11 +313,16 @@ def _storable(text: str) -> str:
 
 
 @cache
-def _queries(conditions: tuple[str, ...], trashed: bool) -> _Queries:
+def _queries(conditions: tuple[str, ...], spellings: int, trashed: bool) -> _Queries:
+    # LIKE ignores case on SQLite and not on PostgreSQL.
+    tagged = [
+        func.replace(files.c.tags, bindparam(f"tag_{n}", type_=Text), "") != files.c.tags for n in range(spellings)
+    ]
     where = (
         _is_owned,
         files.c.deleted_at.is_not(None) if trashed else files.c.deleted_at.is_(None),
         *(_CONDITIONS[name] for name in conditions),
+        *([or_(*tagged)] if tagged else []),
     )
     old_place = (
         select(func.max(events.c.number))

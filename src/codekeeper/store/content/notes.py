@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import BigInteger, Column, ColumnElement, Index, Select, bindparam, func, insert, select, update
+from sqlalchemy import BigInteger, Column, ColumnElement, Index, Select, bindparam, delete, func, insert, select, update
 
 from codekeeper.store.columns import FreeText, Name, columns_of, new_id, parent_column, record_table, user_column
 from codekeeper.store.content.events import record_event, replaced_fields
@@ -184,6 +184,21 @@ def insert_board(writer: Writer, name: str) -> Board:
     return board
 
 
+def rename_board(writer: Writer, board: Board, name: str) -> None:
+    writer.connection.execute(update(boards).where(boards.c.id == board.id).values(name=name))
+    record_event(writer, "board_renamed", {"name": board.name}, board_id=board.id)
+
+
+def delete_board(writer: Writer, board: Board) -> None:
+    """Its notes go to the trash, as the default board's, so that each can still be restored."""
+    moved = {"board_id": default_board(writer).id}
+    for note in _notes(writer, _OWNED.where(notes.c.board_id == board.id).order_by(notes.c.number)):
+        kind, trashed = ("note_moved", {}) if note.deleted_at else ("note_deleted", {"deleted_at": writer.now})
+        update_note(writer, note, kind, moved | trashed, None)
+    writer.connection.execute(delete(boards).where(boards.c.id == board.id))
+    record_event(writer, "board_deleted", {"name": board.name, "number": board.number}, board_id=board.id)
+
+
 def find_note(reader: Reader, note_id: str) -> Note | None:
     """Live or trashed, at its newest version."""
     return next(iter(_notes(reader, _BY_ID, id=note_id)), None)
@@ -194,9 +209,10 @@ def notes_on(reader: Reader, target: Target, start: int = 0) -> list[Note]:
     return _notes(reader, _OWNED.where(*_on(reader, target), notes.c.number >= start).order_by(notes.c.number))
 
 
-def trashed_notes(reader: Reader) -> list[Note]:
+def trashed_notes(reader: Reader, *, with_their_files: bool = False) -> list[Note]:
     """Last deleted first."""
-    return _notes(reader, _OWNED.where(~_is_live).order_by(notes.c.deleted_at.desc(), notes.c.number.desc()))
+    is_trashed = ~_is_live | files.c.deleted_at.is_not(None) if with_their_files else ~_is_live
+    return _notes(reader, _OWNED.where(is_trashed).order_by(notes.c.deleted_at.desc(), notes.c.number.desc()))
 
 
 def count_notes(reader: Reader, target: Target) -> int:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Text, bindparam, insert, select
+from sqlalchemy import BigInteger, Column, Text, bindparam, func, insert, select
 
 from codekeeper.limits import KIB
 from codekeeper.refusal import Refusal
@@ -102,6 +102,12 @@ def latest_with_hash(reader: Reader, subject: str, sha256: str) -> Version | Non
 def versions_down_from(reader: Reader, subject: str, number: int, limit: int) -> list[Version]:
     rows = reader.connection.execute(_DOWN_FROM, {"subject": subject, "number": number, "limit": limit})
     return [Version(*row) for row in rows]
+
+
+def authors_between(reader: Reader, subject: str, after: int, last: int) -> list[str]:
+    """The `via` of those versions, each once, in the order in which they first wrote."""
+    query = select(versions.c.via).where(versions.c.subject == subject, versions.c.number.between(after + 1, last))
+    return list(reader.connection.scalars(query.group_by(versions.c.via).order_by(func.min(versions.c.number))))
 
 
 def load_content(

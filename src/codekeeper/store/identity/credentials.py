@@ -1,5 +1,6 @@
 """Bearer tokens, browser sessions and sign-in links, of which only a hash is kept, and attempts at a password."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -20,6 +21,9 @@ class Token:
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
+    # The first characters of its secret, by which its holder can tell it. None for one from format 0006.
+    start: str | None = None
+    used_at: datetime | None = None
 
     @property
     def is_live(self) -> bool:
@@ -54,12 +58,21 @@ def revoke_token(connection: Connection, user_id: str, token_id: str) -> bool:
     return connection.execute(update(tokens).where(*live).values(revoked_at=now())).rowcount == 1
 
 
+def record_uses(connection: Connection, uses: Mapping[str, datetime]) -> None:
+    # In one order, so that two instances never wait for each other's rows.
+    for token_id, at in sorted(uses.items()):
+        is_later = tokens.c.used_at.is_(None) | (tokens.c.used_at < at)
+        connection.execute(update(tokens).where(tokens.c.id == token_id, is_later).values(used_at=at))
+
+
 sessions = Table(
     "sessions",
     metadata,
     Column("secret_sha256", Text, primary_key=True),
     user_column(index=True),
     Column("expires_at", Moment, nullable=False),
+    # Until then, a session that began with a link may set a password without knowing the old one.
+    Column("resets_until", Moment),
 )
 
 sign_in_links = Table(
@@ -95,6 +108,15 @@ def session_user(connection: Connection, secret_sha256: str) -> User | None:
 
 def link_user(connection: Connection, secret_sha256: str) -> User | None:
     return _holder(connection, sign_in_links, secret_sha256)
+
+
+def allow_reset(connection: Connection, secret_sha256: str, until: datetime) -> None:
+    connection.execute(update(sessions).where(sessions.c.secret_sha256 == secret_sha256).values(resets_until=until))
+
+
+def allows_reset(connection: Connection, secret_sha256: str) -> bool:
+    fresh = (sessions.c.secret_sha256 == secret_sha256, sessions.c.resets_until > now())
+    return connection.scalar(select(sessions.c.user_id).where(*fresh)) is not None
 
 
 def has_session(connection: Connection, user_id: str) -> bool:

@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -16,6 +17,8 @@ from codekeeper import limits
 from codekeeper.refusal import Refusal
 
 MAX_NUMBER_DIGITS = 9
+_ONCE = re.compile(r"[0-9a-f]{32}")
+_TAG = re.compile(r'\s*+(?:"((?:[^"]|"")*+)"\s*+(?![^,])|([^,]++))')
 _STRAY_PERCENT = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _AS_QUOTED_PRINTABLE = bytes.maketrans(b"%+", b"= ")
 
@@ -71,9 +74,10 @@ class Form:
         """Stripped, or None when it was not sent."""
         return self[name].strip() if name in self else None
 
-    def changed(self, name: str) -> str | None:
-        """None where it is as the page showed it, which the form says in `old_NAME`."""
-        return None if self.text(name) == self.text(f"old_{name}") else self[name]
+    @property
+    def once(self) -> str:
+        """The random value that tells this form from another with the same fields."""
+        return self["once"] if _ONCE.fullmatch(self["once"]) else ""
 
     def all(self, name: str) -> list[str]:
         return [value for key, value in self.fields if key == name]
@@ -81,6 +85,11 @@ class Form:
     def text(self, name: str) -> str:
         """A textarea's text, with LF for line ends."""
         return self[name].replace("\r\n", "\n")
+
+    def tags(self, name: str) -> list[str]:
+        """Separated by commas. One that holds a comma is in quotes, as `tag_list` writes it."""
+        tags = (quoted.replace('""', '"') or plain.strip() for quoted, plain in _TAG.findall(self[name]))
+        return [tag for tag in tags if tag]
 
     def number(self, name: str, default: int = 0) -> int:
         """`default` for anything but a positive whole number."""
@@ -94,6 +103,10 @@ class Form:
         return page, last, (page - 1) * rows
 
 
+def tag_list(tags: Iterable[str]) -> str:
+    return ", ".join('"' + tag.replace('"', '""') + '"' if "," in tag or tag.startswith('"') else tag for tag in tags)
+
+
 def _multipart(body: bytes, boundary: bytes) -> tuple[list[tuple[str, str]], list[Upload]]:
     texts: list[tuple[str, str]] = []
     uploads: list[Upload] = []
@@ -103,7 +116,9 @@ def _multipart(body: bytes, boundary: bytes) -> tuple[list[tuple[str, str]], lis
 
     def on_file(part: Any) -> None:
         if part.file_name:
-            uploads.append(Upload(part.file_name.decode(errors="replace"), part.file_object.getvalue()))
+            # So browsers write a quote in a file's name.
+            name = part.file_name.decode(errors="replace").replace("%22", '"')
+            uploads.append(Upload(name, part.file_object.getvalue()))
 
     if not boundary or body.count(b"--" + boundary) > 2 * limits.FORM_FIELDS:
         raise _invalid_form()

@@ -2,14 +2,17 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any, Literal, TypeVar
+from urllib.parse import quote, unquote, urlencode
 
 import anyio.to_thread
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
+from starlette.responses import HTMLResponse, Response, StreamingResponse
+from starlette.routing import Match, Route
 from starlette.types import Receive, Scope, Send
 
 from codekeeper import limits
@@ -17,9 +20,10 @@ from codekeeper.core import files, notes, repos
 from codekeeper.core.access import Actor, require_admin
 from codekeeper.core.records import File, Note, Repo
 from codekeeper.refusal import Refusal
-from codekeeper.web.framework.errors import bug, error_page, not_found
+from codekeeper.web.framework.errors import bug, error_page, not_found, refused
 from codekeeper.web.framework.forms import Form, read_body
-from codekeeper.web.framework.visit import Visit
+from codekeeper.web.framework.repeats import Repeatable, confirmed
+from codekeeper.web.framework.visit import Visit, is_local
 from codekeeper.web.render.addresses import repo_name_of
 
 logger = logging.getLogger(__name__)
@@ -28,6 +32,9 @@ Audience = Literal["anyone", "users", "admins"]
 T = TypeVar("T")
 View = TypeVar("View", bound=Callable[[Visit], Response])
 Action = TypeVar("Action", bound=Callable[[Visit, Form], Response])
+
+# A claim is lost to a twin, whose reply is then waited for.
+CLAIM_TRIES = 5
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; "
@@ -45,7 +52,7 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Identify, authorise, read and check the form, run in a thread, secure."""
+    """Identify, read the form, answer a repeat, authorise, run in a thread, show a refusal on its page, secure."""
 
     function: Callable[..., Response]
     audience: Audience
@@ -53,27 +60,85 @@ class Endpoint:
     form_bytes: int | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        visit = Visit(Request(scope, receive))
+        visit, form = Visit(Request(scope, receive)), None
         try:
-            response = await self._respond(visit)
+            try:
+                await anyio.to_thread.run_sync(visit.identify)
+            except Refusal:
+                # The store is down, and the error page is to hold what was typed.
+                with suppress(Refusal):
+                    form = await self._form(visit)
+                raise
+            form = await self._form(visit)
+            response = await (anyio.to_thread.run_sync(self.view, visit) if form is None else self._once(visit, form))
         except Refusal as refusal:
-            response = error_page(visit, refusal)
+            response = await anyio.to_thread.run_sync(self._refuse, visit, refusal, form)
         except Exception:
             logger.exception("internal_error", extra={"page": self.function.__name__})
-            response = error_page(visit, bug())
+            response = error_page(visit, bug(), form)
         await secured(response)(scope, receive, send)
 
-    async def _respond(self, visit: Visit) -> Response:
-        await anyio.to_thread.run_sync(visit.identify)
+    def view(self, visit: Visit) -> Response:
         self._authorise(visit)
-        if self.form_bytes is None:
-            return await anyio.to_thread.run_sync(self.function, visit)
-        return await anyio.to_thread.run_sync(self._act, visit, await read_body(visit.request, self.form_bytes))
+        return self.function(visit)
 
-    def _act(self, visit: Visit, body: bytes) -> Response:
-        form = Form.parse(visit.request.headers.get("content-type", ""), body)
-        visit.check_csrf(form)
-        return self.function(visit, form)
+    async def _form(self, visit: Visit) -> Form | None:
+        if self.form_bytes is None:
+            return None
+        try:
+            body = await read_body(visit.request, self.form_bytes if visit.signed_in else limits.FORM_BYTES)
+        except Refusal:
+            self._authorise(visit)
+            raise
+        return await anyio.to_thread.run_sync(Form.parse, visit.request.headers.get("content-type", ""), body)
+
+    async def _once(self, visit: Visit, form: Form) -> Response:
+        """A repeat is looked for first, since the first send may have begun or ended the session."""
+        held = await anyio.to_thread.run_sync(Repeatable.of, visit, form) if visit.is_from_here else None
+        for _ in range(CLAIM_TRIES):
+            if held and (reply := await held.first_reply()):
+                return reply
+            self._authorise(visit)
+            visit.check_csrf(form)
+            if held is None or await anyio.to_thread.run_sync(held.claim):
+                return await anyio.to_thread.run_sync(self._act, visit, form, held)
+        raise Refusal("invalid_csrf", "The form was out of date. Nothing was done.")
+
+    def _act(self, visit: Visit, form: Form, held: Repeatable | None) -> Response:
+        visit.once, visit.repeatable = form.once, held
+        try:
+            response = confirmed(visit, form, self.function(visit, form))
+        except Exception:
+            visit.once = ""
+            if held:
+                held.release()
+            raise
+        # `with_progress` sees to its own.
+        if held and not isinstance(response, StreamingResponse):
+            held.keep(response)
+        return response
+
+    def _refuse(self, visit: Visit, refusal: Refusal, form: Form | None) -> Response:
+        """Shows the page that the form came from, or else the nearest one above it, with the reason on top."""
+        is_action = self.form_bytes is not None
+        if is_action and not visit.is_from_here:
+            return error_page(visit, refusal)
+        path = PurePosixPath(quote(visit.request.scope["path"]))
+        back = [form["back"]] if form and is_local(form["back"]) else []
+        places = [*back, *[visit.here()] * is_action, *map(str, path.parents[:-1])]
+        nearest = next((place for place in places if _page_at(visit, place)), "")
+        if refusal.code == "invalid_csrf" and not visit.signed_in:
+            places.append("/sign-in")
+        elif refusal.code == "sign_in_required":
+            places = [f"/sign-in?{urlencode({'next': nearest})}"] * is_action
+        elif refusal.code in ("not_found", "admin_only", "storage_unavailable"):
+            places = back
+        for endpoint, page in filter(None, (_page_at(visit, place) for place in places)):
+            page.signed_in, page.refused = visit.signed_in, refused(visit, refusal, form)
+            with suppress(Refusal):
+                if isinstance(response := endpoint.view(page), HTMLResponse):
+                    return response
+        return error_page(visit, refusal, form, nearest)
 
     def _authorise(self, visit: Visit) -> None:
         if self.audience == "anyone":
@@ -81,6 +146,17 @@ class Endpoint:
         actor = visit.actor
         if self.audience == "admins":
             require_admin(actor)
+
+
+def _page_at(visit: Visit, url: str) -> tuple[Endpoint, Visit] | None:
+    """The page at a local URL, and a visit to it by the same browser."""
+    path, _, query = url.partition("?")
+    scope = {**visit.request.scope, "method": "GET", "path": unquote(path), "query_string": query.encode()}
+    for route in visit.request.app.routes:
+        match, matched = route.matches(scope | {"path_params": {}})
+        if match is Match.FULL and isinstance(matched["endpoint"], Endpoint):
+            return matched["endpoint"], Visit(Request(scope | matched))
+    return None
 
 
 class Pages:
@@ -153,4 +229,6 @@ def found(get: Callable[[Actor, Any], T], visit: Visit, name: str | None) -> T:
     try:
         return get(actor, name)
     except Refusal as refusal:
+        if refusal.details.get("in_trash"):
+            raise Refusal("in_trash", f"{refusal.hint} Restore it first.") from None
         raise refusal if refusal.code == "storage_unavailable" else not_found() from None

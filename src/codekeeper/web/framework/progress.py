@@ -8,11 +8,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from markupsafe import Markup
 from starlette.responses import Response, StreamingResponse
 
 from codekeeper.core.records import Progress
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.errors import bug, wording
+from codekeeper.web.framework.forms import Form
+from codekeeper.web.framework.repeats import Repeatable
 from codekeeper.web.framework.templating import templates
 from codekeeper.web.framework.visit import Visit
 
@@ -46,19 +49,31 @@ class _Work(threading.Thread):
 
 
 def with_progress(
-    visit: Visit, work: Callable[[Progress], object], *, title: str, done: str, then: str, back: str
+    visit: Visit, form: Form, work: Callable[[Progress], object], *, title: str, done: str, then: str, back: str
 ) -> Response:
     """Work that ends within a beat gets an ordinary redirect to `then`, or raises its refusal."""
     running = _Work(work)
     running.start()
     running.join(BEAT_SECONDS)
     if running.is_alive():
+        if held := visit.repeatable:
+            held.keep(visit.redirect(back, f"{title} has begun, and goes on without this page."))
+            threading.Thread(target=_settle, args=(running, held, visit.redirect(then, done)), daemon=True).start()
         page = bytes(visit.render("progress.html", title=title).body)
-        pieces = _pieces(page, running, done=done, then=then, back=back)
+        again = bytes(visit.render("progress_again.html", form=form, back=back).body)
+        pieces = _pieces(page, running, again=Markup(again.decode()), done=done, then=then)
         return StreamingResponse(pieces, media_type="text/html", headers={"X-Accel-Buffering": "no"})
     if running.refusal:
         raise running.refusal
     return visit.redirect(then, done)
+
+
+def _settle(running: _Work, held: Repeatable, reply: Response) -> None:
+    running.join()
+    if running.refusal:
+        held.release()
+    else:
+        held.keep(reply)
 
 
 def _pieces(page: bytes, running: _Work, **ending: str) -> Iterator[bytes | str]:

@@ -1,6 +1,7 @@
 """The templates, and the functions that they may call."""
 
 import hashlib
+import secrets
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -12,10 +13,13 @@ from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.core.notes import COLORS
 from codekeeper.text.languages import language_of
+from codekeeper.web.framework.drafts import one_line, own_field, pick_field, shown_side
+from codekeeper.web.framework.forms import tag_list
 from codekeeper.web.render.addresses import repo_url
-from codekeeper.web.render.characters import direction, line_direction, revealed
+from codekeeper.web.render.characters import direction, line_direction, revealed, signs_kept
 from codekeeper.web.render.code import PROSE_LANGUAGES
 from codekeeper.web.render.icons import icon
+from codekeeper.web.render.textarea import Textarea
 
 STATIC = Path(__file__).parents[1] / "static"
 
@@ -30,7 +34,7 @@ def static(name: str) -> str:
 
 def name(text: str) -> Markup:
     """Someone's short text, which cannot reorder the sentence that it stands in."""
-    return Markup("<bdi>{}</bdi>").format(revealed(text))
+    return Markup("<bdi>{}</bdi>").format(signs_kept(revealed(text)))
 
 
 def path(text: str) -> Markup:
@@ -78,6 +82,9 @@ templates = Environment(
 templates.globals.update(
     icon=icon, static=static, repo_url=repo_url, language_of=language_of, limits=limits, colors=COLORS
 )
+templates.globals.update(new_once=lambda: secrets.token_hex(16), pick_field=pick_field, own_field=own_field)
 templates.tests["prose"] = lambda language: language in PROSE_LANGUAGES
 templates.filters.update(name=name, path=path, count=count, size=size, ago=ago, sentence=sentence)
-templates.filters.update(revealed=revealed, direction=direction, line_direction=line_direction)
+templates.filters.update(revealed=revealed, direction=direction, line_direction=line_direction, signs_kept=signs_kept)
+templates.filters.update(one_line=one_line, tag_list=tag_list, shown_side=shown_side)
+templates.filters.update(editable=lambda text: Textarea(text).shown)

@@ -4,7 +4,7 @@ import hmac
 import re
 import secrets
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urlencode
 
 from starlette.requests import Request
@@ -16,6 +16,9 @@ from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.templating import templates
+
+if TYPE_CHECKING:
+    from codekeeper.web.framework.repeats import Repeatable
 
 FLASH_CHARS = 300
 
@@ -44,15 +47,31 @@ class Cookie:
             samesite="lax",
         )
 
+    def is_written(self, request: Request, response: Response) -> bool:
+        return any(each.startswith(f"{self._full_name(request)}=") for each in response.headers.getlist("set-cookie"))
+
     def _full_name(self, request: Request) -> str:
         # With the prefix, a neighbouring subdomain cannot plant the cookie.
         return f"__Host-{self.name}" if _is_https(request) else self.name
 
 
 SESSION = Cookie("codekeeper_session", limits.SESSION_SECONDS)
-# What the forms of someone who is not signed in are tied to.
+# Tells a browser across its sessions. The forms of someone who is not signed in are tied to it.
 VISITOR = Cookie("codekeeper_visitor")
 FLASH = Cookie("codekeeper_flash", 60)
+# The `once` of the form that was last acted on.
+SENT = Cookie("codekeeper_sent", limits.SESSION_SECONDS)
+
+
+@dataclass(frozen=True)
+class Refused:
+    """Why a page is shown in place of what was asked for, and the form that was sent to `action`, if any."""
+
+    status: int
+    problem: str
+    refusal: Refusal
+    action: str
+    form: Form
 
 
 class Visit:
@@ -62,6 +81,12 @@ class Visit:
         self.query = Form(request.query_params.multi_items())
         self.path: dict[str, Any] = request.path_params
         self.signed_in: Actor | None = None
+        self.refused: Refused | None = None
+        # Whether the page has shown the refused form's values.
+        self.is_form_shown = False
+        # Of an action: the `once` of its form, and the hold on that.
+        self.once = ""
+        self.repeatable: Repeatable | None = None
         self._visitor = VISITOR.read(request) or secrets.token_urlsafe(32)
 
     def identify(self) -> None:
@@ -93,30 +118,47 @@ class Visit:
         query = urlencode(kept + [(name, str(value)) for name, value in changes.items() if value is not None])
         return quote(self.request.scope["path"]) + (f"?{query}" if query else "")
 
+    def sent(self, action: str, /, **shown: object) -> Form:
+        """The values for the form that posts to `action`: those that were just refused, or else `shown`.
+
+        Each of those is also there as `old_NAME`, for `draft_of`.
+        """
+        if self.refused and self.refused.action == unquote(action.partition("?")[0]):
+            self.is_form_shown = True
+            return self.refused.form
+        return Form([(prefix + name, str(value)) for name, value in shown.items() for prefix in ("", "old_")])
+
     def render(self, template: str, /, *, status: int = 200, **context: Any) -> Response:
-        flash = self._flash()
+        flash, saved = self._flash(), SENT.read(self.request)
         user = self.signed_in and self.signed_in.user
         shared = {"visit": self, "user": user, "flash": flash, "csrf_token": self._sign("csrf")}
+        shared["saved_drafts"] = f"{saved} {self.once}"
+        if self.refused:
+            status, context["problem"] = self.refused.status, self.refused.problem
         response = HTMLResponse(templates.get_template(template).render(shared | context), status)
-        if flash:
-            FLASH.write(self.request, response, "")
-        if not self.signed_in and self.request.method == "GET":
+        for cookie in [FLASH] * bool(flash) + [SENT] * bool(saved):
+            cookie.write(self.request, response, "")
+        # Another site's form comes without the cookie, and must not replace it.
+        if self.request.method == "GET" and (self.is_from_here or not self.refused) and not VISITOR.read(self.request):
             VISITOR.write(self.request, response, self._visitor)
         return response
 
     def redirect(self, path: str, flash: str = "") -> Response:
         """To a page of this site, or else to Home. `flash` is shown there once."""
-        response = RedirectResponse(path if _LOCAL_PATH.fullmatch(path) else "/", 303)
+        response = RedirectResponse(path if is_local(path) else "/", 303)
         if flash:
             message = quote(flash[:FLASH_CHARS], safe="")
             FLASH.write(self.request, response, f"{self._sign(f'flash {message}')}.{message}")
         return response
 
+    @property
+    def is_from_here(self) -> bool:
+        """Cookies are shared between the ports of a host, so the browser's own word on the sender counts too."""
+        return self.request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
+
     def check_csrf(self, form: Form) -> None:
-        # Cookies are shared between the ports of a host, so the browser's own word on the sender counts too.
-        is_ours = self.request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
-        if not is_ours or not self._is_signed("csrf", form["csrf"]):
-            raise Refusal("invalid_csrf", "The form is out of date, or came from another site. Reload its page.")
+        if not self.is_from_here or not self._is_signed("csrf", form["csrf"]):
+            raise Refusal("invalid_csrf", "The form was out of date, or came from another site. Nothing was done.")
 
     def _flash(self) -> str:
         signature, _, message = FLASH.read(self.request).partition(".")
@@ -129,6 +171,10 @@ class Visit:
 
     def _is_signed(self, message: str, signature: str) -> bool:
         return signature.isascii() and hmac.compare_digest(self._sign(message), signature)
+
+
+def is_local(path: str) -> bool:
+    return bool(_LOCAL_PATH.fullmatch(path))
 
 
 def _is_https(request: Request) -> bool:

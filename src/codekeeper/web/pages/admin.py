@@ -4,15 +4,17 @@ from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.core import accounts, sign_in, usage
+from codekeeper.core.access import exporter
 from codekeeper.core.records import Progress
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.core.usage import PERIODS
 from codekeeper.refusal import Refusal
-from codekeeper.web.framework.errors import form_page, not_found
+from codekeeper.web.framework.errors import not_found
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, visited_repo
 from codekeeper.web.framework.progress import with_progress
 from codekeeper.web.framework.visit import Visit
+from codekeeper.web.pages.files import zip_of
 from codekeeper.web.render.addresses import repo_slug
 
 DEFAULT_PERIOD = "7d"
@@ -22,16 +24,12 @@ pages = Pages("admins")
 
 @pages.get("/admin/users")
 def users_page(visit: Visit) -> Response:
-    return visit.render("admin_users.html", users=accounts.users(visit.actor), form=Form([]), link=None)
+    return visit.render("admin_users.html", users=accounts.users(visit.actor), link=None)
 
 
 @pages.post("/admin/users")
 def add_user(visit: Visit, form: Form) -> Response:
-    try:
-        added = accounts.add_user(visit.actor, form["name"].strip(), is_admin="admin" in form)
-    except Refusal as refusal:
-        return form_page(visit, refusal, "admin_users.html", users=accounts.users(visit.actor), form=form, link=None)
-    return _with_link(visit, added.name)
+    return _with_link(visit, accounts.add_user(visit.actor, form["name"].strip(), is_admin="admin" in form).name)
 
 
 @pages.post("/admin/users/link")
@@ -45,6 +43,17 @@ def disable(visit: Visit, form: Form) -> Response:
     return visit.redirect("/admin/users", "Disabled the user. Their files and notes stay in the store.")
 
 
+@pages.post("/admin/users/enable")
+def enable(visit: Visit, form: Form) -> Response:
+    accounts.enable_user(visit.actor, form["user"])
+    return visit.redirect("/admin/users", "Enabled the user. They sign in anew, and need new tokens.")
+
+
+@pages.get("/admin/users/export")
+def export(visit: Visit) -> Response:
+    return zip_of(exporter(visit.actor, visit.query["user"] or visit.actor.user.name))
+
+
 @pages.get("/admin/mcp")
 def dashboard(visit: Visit) -> Response:
     chosen = visit.query["period"] if visit.query["period"] in PERIODS else DEFAULT_PERIOD
@@ -56,7 +65,7 @@ def dashboard(visit: Visit) -> Response:
 def _with_link(visit: Visit, name: str) -> Response:
     holder, url = sign_in.issue_link(visit.actor, visit.origin, name)
     link = {"url": url, "holder": holder, "minutes": limits.SIGN_IN_LINK_SECONDS // 60}
-    return visit.render("admin_users.html", users=accounts.users(visit.actor), form=Form([]), link=link)
+    return visit.render("admin_users.html", users=accounts.users(visit.actor), link=link)
 
 
 def _axis_top(most: int) -> int:
@@ -67,7 +76,7 @@ def _axis_top(most: int) -> int:
 
 @pages.get("/admin/repos")
 def overview(visit: Visit) -> Response:
-    return visit.render("admin_repos.html", repos=_admin(visit).overview(), form=Form([]))
+    return visit.render("admin_repos.html", repos=_admin(visit).overview())
 
 
 @pages.post("/admin/repos")
@@ -77,12 +86,9 @@ def add(visit: Visit, form: Form) -> Response:
     def clone(progress: Progress) -> None:
         admin.add(name, form["url"].strip(), progress=progress)
 
-    try:
-        return with_progress(
-            visit, clone, title="Cloning", done="Added the repository.", then=_url(name), back="/admin/repos"
-        )
-    except Refusal as refusal:
-        return form_page(visit, refusal, "admin_repos.html", repos=admin.overview(), form=form)
+    return with_progress(
+        visit, form, clone, title="Cloning", done="Added the repository.", then=_url(name), back="/admin/repos"
+    )
 
 
 @pages.get("/admin/repos/{repo}")
@@ -107,7 +113,7 @@ def sync(visit: Visit, form: Form) -> Response:
         if status.state != "ok":
             raise Refusal("sync_failed", f"The sync failed, and the mirror stays as it was. {status.error}")
 
-    return with_progress(visit, fetch, title="Syncing", done="Synced.", then=_url(name), back=_url(name))
+    return with_progress(visit, form, fetch, title="Syncing", done="Synced.", then=_url(name), back=_url(name))
 
 
 @pages.post("/admin/repos/{repo}/share")

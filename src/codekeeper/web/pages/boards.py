@@ -1,16 +1,16 @@
 """Boards of sticky notes, the search for notes, and their trash."""
 
 from itertools import islice
+from typing import Any
 
 from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.core import boards, history, notes
 from codekeeper.core.notes import NoteFields
-from codekeeper.core.records import Target
-from codekeeper.refusal import Refusal
+from codekeeper.core.records import Board, Target
 from codekeeper.text.match.query import Matcher
-from codekeeper.web.framework.errors import form_page
+from codekeeper.web.framework.drafts import draft_of, with_exact
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, found
 from codekeeper.web.framework.visit import Visit
@@ -25,10 +25,7 @@ pages = Pages()
 
 @pages.get("/boards/search")
 def search_page(visit: Visit) -> Response:
-    try:
-        matcher = Matcher(visit.query["q"])
-    except Refusal as refusal:
-        return _render(visit, "note_search.html", refusal, found=None)
+    matcher = Matcher(visit.query["q"].strip())
     last = history.last_event(visit.actor)
     listed = notes.search(
         visit.actor, matcher, limits.PAGE_ROWS + 1, in_text=True, start=(last, visit.query.number("from", last))
@@ -39,7 +36,9 @@ def search_page(visit: Visit) -> Response:
         hits = islice(matcher.hits(shown.text.encode()), LINES_PER_FOUND_NOTE)
         rows.append((shown, [(hit.snippet, with_matches(hit.snippet, [matcher])) for hit in hits]))
     older = len(listed) > limits.PAGE_ROWS and visit.here(**{"from": listed[-1].position[1]})
-    return _render(visit, "note_search.html", found=rows, older=older)
+    trashed = [] if "from" in visit.query else notes.search_trash(visit.actor, matcher)
+    in_trash = [shown_note(visit.actor, note) for note in trashed[: limits.PAGE_ROWS]]
+    return _render(visit, "note_search.html", found=rows, older=older, in_trash=in_trash)
 
 
 @pages.get("/boards/trash")
@@ -53,42 +52,39 @@ def trash(visit: Visit) -> Response:
 @pages.get("/boards")
 @pages.get("/boards/{board_id}")
 def board(visit: Visit) -> Response:
-    return _board_page(visit, Form([]))
+    shown = _board(visit)
+    return _render(visit, "board.html", board=shown, stickies=shown_notes(visit.actor, Target(board_id=shown.id)))
 
 
 @pages.post("/boards")
 def create_board(visit: Visit, form: Form) -> Response:
-    try:
-        created = boards.create(visit.actor, form["name"])
-    except Refusal as refusal:
-        return _board_page(visit, form, refusal)
-    return visit.redirect(f"/boards/{created.id}", "Created the board.")
+    return visit.redirect(f"/boards/{boards.create(visit.actor, form['name']).id}", "Created the board.")
 
 
 @pages.post("/boards/{board_id}/notes")
 def add_note(visit: Visit, form: Form) -> Response:
-    try:
-        given = NoteFields(title=form["title"], color=form["color"])
-        note = notes.create(
-            visit.actor, Target(board_id=found(boards.get, visit, visit.path["board_id"]).id), form.text("text"), given
-        )
-    except Refusal as refusal:
-        return _board_page(visit, form, refusal)
-    return visit.redirect(place_url(note))
+    given = NoteFields(title=form["title"], color=form["color"])
+    note = notes.create(visit.actor, Target(board_id=_board(visit).id), form.text("text"), given)
+    return visit.redirect(place_url(note), "Added the note.")
 
 
-def _board_page(visit: Visit, form: Form, refusal: Refusal | None = None) -> Response:
-    shown = found(boards.get, visit, visit.path.get("board_id"))
-    stickies = shown_notes(visit.actor, Target(board_id=shown.id))
-    return _render(visit, "board.html", refusal, board=shown, stickies=stickies, form=form)
+@pages.post("/boards/{board_id}/rename")
+def rename(visit: Visit, form: Form) -> Response:
+    shown = _board(visit)
+    boards.rename(visit.actor, shown.id, with_exact(draft_of(form, "name"), "name", shown.name))
+    return visit.redirect(f"/boards/{shown.id}", "Renamed the board.")
 
 
-def _render(visit: Visit, template: str, refusal: Refusal | None = None, **context: object) -> Response:
+@pages.post("/boards/{board_id}/delete")
+def delete(visit: Visit, form: Form) -> Response:
+    boards.delete(visit.actor, _board(visit).id)
+    return visit.redirect("/boards", "Deleted the board. Its notes are in the trash.")
+
+
+def _board(visit: Visit) -> Board:
+    return found(boards.get, visit, visit.path.get("board_id"))
+
+
+def _render(visit: Visit, template: str, board: Board | None = None, **context: Any) -> Response:
     """With what `boards.html` needs."""
-    counts = boards.listed(visit.actor)
-    shared = {
-        "boards": list(counts),
-        "counts": {each.id: count for each, count in counts.items() if count},
-        "board": None,
-    }
-    return form_page(visit, refusal, template, **shared | {"form": Form([])} | context)
+    return visit.render(template, boards=boards.listed(visit.actor), board=board, **context)

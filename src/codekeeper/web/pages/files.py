@@ -1,21 +1,22 @@
 """Saved files: lists of them, search, the trash, reading one, and its history."""
 
 import posixpath
+from collections import defaultdict
 from functools import partial
 from itertools import islice
 from urllib.parse import quote, urlencode
 
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from codekeeper import limits
-from codekeeper.core import edits, files, history, notes, search
+from codekeeper.core import edits, files, folders, history, notes, search
+from codekeeper.core.access import Actor
 from codekeeper.core.notes import NoteFields
 from codekeeper.core.records import File, FileFilter, Target
 from codekeeper.core.search import Position
 from codekeeper.core.writes import Guard
-from codekeeper.refusal import Refusal
 from codekeeper.text.match.query import Words
-from codekeeper.web.framework.errors import not_found, status_of, wording
+from codekeeper.web.framework.errors import not_found
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, any_file, live_file
 from codekeeper.web.framework.visit import Visit
@@ -60,22 +61,32 @@ def _found(visit: Visit) -> Response:
         for each in found[:RESULTS]
     ]
     more = len(found) > RESULTS and visit.here(**found[-1].position._asdict())
-    return visit.render("files.html", rows=rows, total=results.total, trashed=False, query=query["q"], more=more)
+    in_trash = [] if start else search.in_trash(visit.actor, words)
+    return visit.render(
+        "files.html", rows=rows, trashed=False, query=query["q"], total=results.total, more=more, in_trash=in_trash
+    )
 
 
 @pages.get("/files/named")
 def by_name(visit: Visit) -> Response:
     if file := files.find(visit.actor, visit.query["name"]):
-        return visit.redirect(file_url(file))
+        line = visit.query.number("line")
+        return visit.redirect(file_url(file) + (f"?line={line}" if line else ""))
     raise not_found()
+
+
+@pages.get("/files/export")
+def export(visit: Visit) -> Response:
+    return zip_of(visit.actor)
+
+
+def zip_of(actor: Actor) -> Response:
+    headers = _attachment(f"codekeeper-{actor.user.name}.zip")
+    return StreamingResponse(folders.zipped(actor), headers=headers, media_type="application/zip")
 
 
 @pages.get("/files/{key}")
 def view(visit: Visit) -> Response:
-    return file_page(visit)
-
-
-def file_page(visit: Visit, *, status: int = 200, problem: str = "", draft: Form | None = None) -> Response:
     actor, query, file = visit.actor, visit.query, any_file(visit)
     shown = files.at_version(actor, file, query.number("version", file.version))
     content, version = files.text(actor, shown), history.version(actor, shown)
@@ -89,9 +100,6 @@ def file_page(visit: Visit, *, status: int = 200, problem: str = "", draft: Form
     beside, below = notes_by_line(noted, code.line_numbers if code else range(0))
     return visit.render(
         "file.html",
-        status=status,
-        problem=problem,
-        draft=draft,
         file=file,
         shown=shown,
         version=version,
@@ -107,27 +115,21 @@ def file_page(visit: Visit, *, status: int = 200, problem: str = "", draft: Form
 
 @pages.post("/files/{key}/notes")
 def add_note(visit: Visit, form: Form) -> Response:
-    try:
-        file, given = live_file(visit), NoteFields(color=form["color"], line=form.number("line") or None)
-        note = notes.create(
-            visit.actor, Target(file_key=file.key), form.text("text"), given, seen=form.number("version")
-        )
-    except Refusal as refusal:
-        problem = f"{wording(refusal)} What you typed is in the form below."
-        return file_page(visit, status=status_of(refusal), problem=problem, draft=form)
-    return visit.redirect(place_url(note))
+    file, given = live_file(visit), NoteFields(color=form["color"], line=form.number("line") or None)
+    note = notes.create(visit.actor, Target(file_key=file.key), form.text("text"), given, seen=form.number("version"))
+    is_adrift = given.line and not note.line
+    return visit.redirect(place_url(note), "Added the note" + (" to the file: its line is gone." if is_adrift else "."))
 
 
 @pages.get("/files/{key}/download")
 def download(visit: Visit) -> Response:
-    """In the encoding that it came in, or as UTF-8 once that cannot hold the text."""
     file = files.at_version(visit.actor, any_file(visit), visit.query.number("version") or None)
-    try:
-        data = files.original_bytes(visit.actor, file)
-    except Refusal:
-        data = files.text(visit.actor, file).data
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(posixpath.basename(file.name), safe='')}"}
-    return Response(data, headers=headers, media_type="application/octet-stream")
+    headers = _attachment(posixpath.basename(file.name))
+    return Response(files.download(visit.actor, file), headers=headers, media_type="application/octet-stream")
+
+
+def _attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
 
 
 def _link_from(file: File, path: str) -> str:
@@ -139,7 +141,12 @@ def versions_page(visit: Visit) -> Response:
     file = any_file(visit)
     page, last_page, skip = visit.query.page(file.version)
     versions = history.versions(visit.actor, file, first=file.version - skip, limit=limits.PAGE_ROWS)
-    return visit.render("file_history.html", file=file, versions=versions, page=page, pages=last_page)
+    relabelled = defaultdict(list)
+    for each in history.relabellings(visit.actor, file):
+        relabelled[each.event.version].append(each)
+    return visit.render(
+        "file_history.html", file=file, versions=versions, relabelled=relabelled, page=page, pages=last_page
+    )
 
 
 @pages.get("/files/{key}/diff")
@@ -150,7 +157,10 @@ def diff(visit: Visit) -> Response:
         diff_page(compared.old, compared.new, file.language, query.number("page", 1)),
         history.version(visit.actor, compared.file),
     )
-    return visit.render("file_diff.html", file=file, before=compared.start, version=version, diff=shown)
+    authors = history.authors(visit.actor, file, compared.start, compared.file.version)
+    return visit.render(
+        "file_diff.html", file=file, before=compared.start, version=version, diff=shown, authors=authors
+    )
 
 
 @pages.post("/files/{key}/restore")

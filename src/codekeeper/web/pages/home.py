@@ -1,14 +1,16 @@
 """Home: who changed what, and how to connect an agent."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.clients import CLIENTS
-from codekeeper.core import files, history, notes
+from codekeeper.core import boards, collections, files, history, notes
 from codekeeper.core.access import Actor
 from codekeeper.core.records import Event, File, Note
+from codekeeper.refusal import Refusal
 from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.render.addresses import file_url, place_url
@@ -32,6 +34,11 @@ _KINDS = {
     "note_deleted": ("deleted a note on", "trash"),
     "note_restored": ("restored a note on", "restore"),
     "board_created": ("created a board", "board"),
+    "board_renamed": ("renamed a board", "board"),
+    "board_deleted": ("deleted a board", "trash"),
+    "note_moved": ("moved a deleted note to", "note"),
+    "collection_edited": ("changed the details of a collection", "collection"),
+    "collection_deleted": ("deleted a collection", "trash"),
     "collection_created": ("created a collection", "collection"),
     "item_added": ("added to a collection", "collection"),
     "item_edited": ("changed a collection's entry for", "collection"),
@@ -91,7 +98,14 @@ def _activity(actor: Actor, event: Event) -> Activity:
         url = file_url(file)
         diff_url = f"{url}/diff?to={event.version}" if _made_version(actor, event, file) else None
     elif event.board_id or event.collection_id:
-        url = f"/boards/{event.board_id}" if event.board_id else f"/collections/{event.collection_id}"
+        # It may have been deleted since.
+        with suppress(Refusal):
+            place = (
+                boards.get(actor, event.board_id)
+                if event.board_id
+                else collections.get(actor, event.collection_id or "")
+            )
+            subject, url = subject or place.name, f"/{'boards' if event.board_id else 'collections'}/{place.id}"
     return Activity(event, verb, symbol, subject, url, diff_url)
 
 

@@ -4,14 +4,13 @@ from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.core import history, notes
+from codekeeper.core.merges import TEXT
 from codekeeper.core.notes import NoteFields
 from codekeeper.core.records import Note
-from codekeeper.core.writes import UNGUARDED, Guard
-from codekeeper.refusal import Refusal
+from codekeeper.core.writes import Guard
 from codekeeper.text.content import Content
 from codekeeper.text.languages import PLAIN
-from codekeeper.text.names import CONTROL_CHARACTERS
-from codekeeper.web.framework.errors import form_page
+from codekeeper.web.framework.drafts import draft_of, with_exact
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, any_note, live_note
 from codekeeper.web.framework.visit import Visit
@@ -30,33 +29,26 @@ def note_page(visit: Visit) -> Response:
 
 @pages.get("/notes/{note_id}/edit")
 def edit_page(visit: Visit) -> Response:
-    shown = shown_note(visit.actor, note := live_note(visit))
-    title = CONTROL_CHARACTERS.sub(" ", note.title or "")
-    form = Form([("version", str(note.version)), ("title", title), ("old_title", title), ("text", shown.editable)])
-    return visit.render("note_edit.html", sticky=shown, form=form, conflict=None)
+    return visit.render("note_edit.html", sticky=shown_note(visit.actor, any_note(visit)))
 
 
 @pages.post("/notes/{note_id}/edit")
 def save(visit: Visit, form: Form) -> Response:
-    """Only what the person changed is written, so that an agent's change to the rest stands."""
-    base = notes.at_version(visit.actor, any_note(visit), form.number("version"))
-    original = notes.text(visit.actor, base)
+    actor, note = visit.actor, live_note(visit)
+    base = notes.at_version(actor, note, form.number("version"))
+    original = notes.text(actor, base)
     text = Textarea(original).saved(form["text"])
-    given = NoteFields(title=form.changed("title"), color=form.changed("color"))
-    # After a conflict, `over` is the hash of the version that the person saw and chose to replace.
-    guard = Guard.parse(form["over"] or base.sha256)
-    is_same = text == original and not form["over"]
-    try:
-        written = notes.update(
-            visit.actor, live_note(visit).id, None if is_same else text, given, UNGUARDED if is_same else guard
-        )
-    except Refusal as refusal:
-        newest = any_note(visit)
-        changes = _changes(visit, base, newest) if refusal.code == "conflict" else None
-        return form_page(
-            visit, refusal, "note_edit.html", sticky=shown_note(visit.actor, newest), form=form, conflict=changes
-        )
-    return visit.redirect(place_url(written.note))
+    # `over` is the hash of a version that is to be replaced whole.
+    if form["over"] == note.sha256:
+        base, original = note, notes.text(actor, note)
+    draft = with_exact(draft_of(form, "title", "color"), "title", note.title or "").with_field(TEXT, original, text)
+    return visit.redirect(place_url(notes.save_draft(actor, base, draft).note), "Saved the note.")
+
+
+@pages.post("/notes/{note_id}/line")
+def put_on_line(visit: Visit, form: Form) -> Response:
+    note = notes.put_on_line(visit.actor, live_note(visit).id, form.number("line"), form.number("version"))
+    return visit.redirect(place_url(note), f"Put the note on line {note.line}.")
 
 
 @pages.get("/notes/{note_id}/history")
@@ -68,9 +60,8 @@ def versions_page(visit: Visit) -> Response:
     top = note.version - (note.version - chosen.version) // limits.PAGE_ROWS * limits.PAGE_ROWS
     versions = history.versions(actor, note, first=top, limit=limits.PAGE_ROWS)
     diff = _changes(visit, before, chosen, visit.query.number("page", 1))
-    return visit.render(
-        "note_history.html", sticky=shown_note(actor, note), chosen=chosen, versions=versions, diff=diff
-    )
+    sticky, whole = shown_note(actor, note), notes.text(actor, chosen)
+    return visit.render("note_history.html", sticky=sticky, chosen=chosen, whole=whole, versions=versions, diff=diff)
 
 
 @pages.post("/notes/{note_id}/look")
@@ -89,7 +80,7 @@ def delete(visit: Visit, form: Form) -> Response:
 @pages.post("/notes/{note_id}/restore")
 def restore(visit: Visit, form: Form) -> Response:
     written = notes.restore(
-        visit.actor, any_note(visit).id, form.number("version") or None, Guard.parse(form["sha256"])
+        visit.actor, any_note(visit).id, form.number("version") or None, Guard.parse(form["sha256"]), form.get("title")
     )
     return visit.redirect(place_url(written.note), "Restored the note.")
 

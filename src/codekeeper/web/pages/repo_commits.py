@@ -13,11 +13,11 @@ from codekeeper import limits
 from codekeeper.core import repos
 from codekeeper.core.records import Change, LogQuery
 from codekeeper.text.content import Content
-from codekeeper.text.languages import PLAIN, language_of
+from codekeeper.text.languages import language_of
 from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.pages.repos import Browsing, browse, text_of
-from codekeeper.web.render.code import PROSE_LANGUAGES, code_page
+from codekeeper.web.render.code import code_page
 from codekeeper.web.render.diffs import DiffPage, diff_page
 
 # Past either, the other files of a page are a click away.
@@ -130,6 +130,4 @@ def _file_diff(at: Browsing, change: Change, *, coloured: bool, page: int = 1) -
         return FileDiff(change, reason="This is a binary file.")
     if old.text == new.text:
         return FileDiff(change, reason="No line of its text changed.")
-    language = language_of(change.path)
-    diff = diff_page(old, new, language if coloured else PLAIN, page)
-    return FileDiff(change, replace(diff, is_prose=language in PROSE_LANGUAGES))
+    return FileDiff(change, diff_page(old, new, language_of(change.path), page, coloured=coloured))

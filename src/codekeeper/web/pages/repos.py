@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate, groupby, islice
 
 from starlette.responses import Response
@@ -86,11 +85,22 @@ def browse(visit: Visit, view: Callable[[Browsing], Response], ref: str | None =
     repo = visited_repo(visit)
     try:
         with repos.opened(visit.actor, repo) as repository:
-            return view(Browsing(visit, repo, repository, repository.resolve(ref or visit.query["ref"])))
+            at = Browsing(visit, repo, repository, repository.resolve(ref or visit.query["ref"]))
+            try:
+                return view(at)
+            except Refusal as refusal:
+                return _problem_page(visit, repo, refusal, at)
     except Refusal as refusal:
-        status, title, words = _PROBLEMS.get(refusal.code, (status_of(refusal), "That did not work", refusal.hint))
-        paths = refusal.details.get("suggestions", []) if refusal.code == "not_found" else []
-        return visit.render("repo_problem.html", status=status, repo=repo, title=title, words=words, paths=paths)
+        return _problem_page(visit, repo, refusal, None)
+
+
+def _problem_page(visit: Visit, repo: Repo, refusal: Refusal, at: Browsing | None) -> Response:
+    """At a ref that exists, it has the picker of refs."""
+    status, title, words = _PROBLEMS.get(refusal.code, (status_of(refusal), "That did not work", refusal.hint))
+    paths = refusal.details.get("suggestions", []) if refusal.code == "not_found" else []
+    return visit.render(
+        "repo_problem.html", status=status, repo=repo, at=at, path="", title=title, words=words, paths=paths
+    )
 
 
 @pages.get("/repos")
@@ -102,7 +112,7 @@ def overview(visit: Visit) -> Response:
 def view(visit: Visit) -> Response:
     def folder_or_file(at: Browsing) -> Response:
         folder = at.snapshot.folder(visit.query["path"])
-        return _file_page(at, Form([])) if folder is None else _folder_page(at, folder)
+        return _file_page(at) if folder is None else _folder_page(at, folder)
 
     return browse(visit, folder_or_file)
 
@@ -110,14 +120,8 @@ def view(visit: Visit) -> Response:
 @pages.post("/repos/{repo}")
 def add_note(visit: Visit, form: Form) -> Response:
     name, given = visited_repo(visit).name, NoteFields(title=form["title"], color=form["color"])
-    try:
-        target = notes.repo_target(visit.actor, name, visit.query["path"], for_new_note=True)
-        note = notes.create(visit.actor, target, form.text("text"), given)
-    except Refusal as refusal:
-        is_elsewhere = refusal.code == "repo_file_not_found"
-        problem = "A note needs a file that is on the default branch." if is_elsewhere else wording(refusal)
-        return browse(visit, partial(_file_page, form=form, status=status_of(refusal), problem=problem))
-    return visit.redirect(place_url(note))
+    target = notes.repo_target(visit.actor, name, visit.query["path"], for_new_note=True)
+    return visit.redirect(place_url(notes.create(visit.actor, target, form.text("text"), given)), "Added the note.")
 
 
 @pages.get("/repos/{repo}/search")
@@ -147,7 +151,7 @@ def _folder_page(at: Browsing, folder: str) -> Response:
     )
 
 
-def _file_page(at: Browsing, form: Form, status: int = 200, problem: str = "") -> Response:
+def _file_page(at: Browsing) -> Response:
     query = at.visit.query
     entry = at.snapshot.entry(query["path"])
     text, language = text_of(at, entry), language_of(entry.path)
@@ -158,9 +162,15 @@ def _file_page(at: Browsing, form: Form, status: int = 200, problem: str = "") -
     if text and text.text and not rendered:
         code = code_page(text, language, page=query.number("page", 1), line=query.number("line"))
     stickies = shown_notes(at.visit.actor, Target(repo_name=at.repo.name, repo_path=entry.path))
-    shown = {"entry": entry, "text": text, "is_markdown": is_markdown, "rendered": rendered, "code": code}
     return at.render(
-        "repo_file.html", status=status, problem=problem, path=entry.path, stickies=stickies, form=form, **shown
+        "repo_file.html",
+        path=entry.path,
+        stickies=stickies,
+        entry=entry,
+        text=text,
+        is_markdown=is_markdown,
+        rendered=rendered,
+        code=code,
     )
 
 

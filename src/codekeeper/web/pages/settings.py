@@ -4,11 +4,12 @@ from starlette.responses import Response
 
 from codekeeper.clients import CLIENTS
 from codekeeper.core import accounts, sign_in
+from codekeeper.core.merges import TEXT
 from codekeeper.refusal import Refusal
-from codekeeper.web.framework.errors import form_page
+from codekeeper.web.framework.drafts import draft_of, with_exact
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, found
-from codekeeper.web.framework.visit import Visit
+from codekeeper.web.framework.visit import SESSION, Visit
 from codekeeper.web.pages.sign_in import enter
 
 pages = Pages()
@@ -17,7 +18,8 @@ pages = Pages()
 @pages.get("/settings")
 @pages.get("/settings/tokens")
 def tokens_page(visit: Visit) -> Response:
-    return _tokens_page(visit, Form([("scope", "write")]))
+    listed = [token for token in accounts.list_tokens(visit.actor) if not token.revoked_at]
+    return visit.render("settings_tokens.html", tokens=listed[::-1])
 
 
 @pages.post("/settings/tokens")
@@ -25,12 +27,9 @@ def create_token(visit: Visit, form: Form) -> Response:
     """Answered with a page and not a redirect, so that the secret is in no address or cookie."""
     # What is not a number becomes 0 and is refused: it must not pass for "no limit".
     max_bytes, days = (form.number(name) if form[name].strip() else None for name in ("max_bytes", "days"))
-    try:
-        token, secret = accounts.create_token(
-            visit.actor, name=form["name"], can_write=form["scope"] == "write", max_bytes=max_bytes, days=days
-        )
-    except Refusal as refusal:
-        return _tokens_page(visit, form, refusal)
+    token, secret = accounts.create_token(
+        visit.actor, name=form["name"], can_write=form["scope"] == "write", max_bytes=max_bytes, days=days
+    )
     return visit.render("settings_new_token.html", token=token, secret=secret, clients=CLIENTS)
 
 
@@ -58,30 +57,22 @@ def instructions_page(visit: Visit) -> Response:
 
 @pages.post("/settings/instructions")
 def save_instructions(visit: Visit, form: Form) -> Response:
-    try:
-        accounts.set_instructions(visit.actor, form["text"])
-    except Refusal as refusal:
-        return form_page(visit, refusal, "settings_instructions.html", text=form.text("text"))
+    draft = with_exact(draft_of(form, TEXT), TEXT, accounts.instructions(visit.actor))
+    accounts.set_instructions(visit.actor, draft)
     return visit.redirect("/settings/instructions", "Saved your instructions.")
 
 
 @pages.get("/settings/password")
 def password_page(visit: Visit) -> Response:
-    return visit.render("settings_password.html", has_one=sign_in.has_password(visit.actor))
+    needs_old = sign_in.needs_old_password(visit.actor, SESSION.read(visit.request))
+    return visit.render("settings_password.html", has_one=sign_in.has_password(visit.actor), needs_old=needs_old)
 
 
 @pages.post("/settings/password")
 def change_password(visit: Visit, form: Form) -> Response:
-    try:
-        if form["new"] != form["again"]:
-            raise Refusal("invalid_password", "The two new passwords differ.")
-        secret = sign_in.change_password(visit.actor, form["current"], form["new"], visit.address)
-    except Refusal as refusal:
-        return form_page(visit, refusal, "settings_password.html", has_one=sign_in.has_password(visit.actor))
+    if form["new"] != form["again"]:
+        raise Refusal("invalid_password", "The two new passwords differ.")
+    session = SESSION.read(visit.request)
+    secret = sign_in.change_password(visit.actor, session, form["current"], form["new"], visit.address)
     # A flash is tied to its session, and that has just ended.
     return enter(visit, secret, "/settings/password?saved=1")
-
-
-def _tokens_page(visit: Visit, form: Form, refusal: Refusal | None = None) -> Response:
-    listed = [token for token in accounts.list_tokens(visit.actor) if not token.revoked_at]
-    return form_page(visit, refusal, "settings_tokens.html", form=form, tokens=listed[::-1])

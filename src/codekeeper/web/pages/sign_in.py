@@ -15,7 +15,6 @@ from codekeeper.auth.sessions import LINK_PATH
 from codekeeper.clients import suggested_budget
 from codekeeper.core import sign_in
 from codekeeper.refusal import Refusal
-from codekeeper.web.framework.errors import form_page
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, allow_form_action
 from codekeeper.web.framework.visit import SESSION, Visit
@@ -27,15 +26,12 @@ pages = Pages("anyone")
 def password_page(visit: Visit) -> Response:
     if visit.signed_in:
         return visit.redirect(visit.query["next"])
-    return visit.render("sign_in.html", next=visit.query["next"], name="")
+    return visit.render("sign_in.html", next=visit.query["next"])
 
 
 @pages.post("/sign-in")
 def by_password(visit: Visit, form: Form) -> Response:
-    try:
-        secret = sign_in.by_password(visit.runtime, form["name"], form["password"], visit.address)
-    except Refusal as refusal:
-        return form_page(visit, refusal, "sign_in.html", next=form["next"], name=form["name"])
+    secret = sign_in.by_password(visit.runtime, form["name"], form["password"], visit.address)
     return enter(visit, secret, form["next"])
 
 
@@ -48,7 +44,9 @@ def link_page(visit: Visit) -> Response:
 
 @pages.post(LINK_PATH)
 def by_link(visit: Visit, form: Form) -> Response:
-    return enter(visit, sign_in.by_link(visit.runtime, form["key"]), form["next"])
+    return enter(
+        visit, sign_in.by_link(visit.runtime, form["key"]), "/settings/password" if "reset" in form else form["next"]
+    )
 
 
 @pages.post("/sign-out")
@@ -86,6 +84,7 @@ def consent_page(visit: Visit) -> Response:
         redirect_uri=callback.redirect_uri,
         destination=redirect.netloc if is_web else f"{redirect.scheme}:",
         is_local=not is_web or is_loopback(callback.redirect_uri),
+        earlier=sign_in.earlier_grants(visit.actor, callback),
         asks_to_write=authorization.asks_to_write,
         budget=suggested_budget(client.name, server_budget),
         budgets=(limits.MIN_BUDGET_BYTES, server_budget),
@@ -100,7 +99,9 @@ def decide(visit: Visit, form: Form) -> Response:
     if form["decision"] != "allow":
         return RedirectResponse(deny(authorization), 303)
     can_write, max_bytes = form["scope"] == "write", form.number("max_bytes")
-    url = sign_in.approve(visit.actor, authorization, can_write=can_write, max_bytes=max_bytes)
+    url = sign_in.approve(
+        visit.actor, authorization, can_write=can_write, max_bytes=max_bytes, replacing=form.all("replace")
+    )
     return RedirectResponse(url, 303)
 
 

@@ -1,5 +1,6 @@
 """Any text as numbered, coloured lines, a page at a time. `code.html` shows it."""
 
+import re
 from bisect import bisect_right
 from dataclasses import dataclass
 
@@ -13,6 +14,31 @@ from codekeeper.web.render.highlighting import Line, highlight, painted, part_of
 PROSE_LANGUAGES = (PLAIN, "markdown", "rst")
 
 
+_FENCE = re.compile(r"^[ \t>]*+(?:[-*+] +|\d+[.)] +)?(`{3,}+(?![^\n`]*`)|~{3,}+)(.*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Prose:
+    """The numbers of a text's lines that are prose: none in code, and in Markdown those outside fences."""
+
+    content: Content
+    language: str
+
+    def __contains__(self, line: int) -> bool:
+        if self.language != "markdown":
+            return self.language in PROSE_LANGUAGES
+        return bisect_right(self.content.derive("fences", None, self._fences), line) % 2 == 0
+
+    def _fences(self) -> list[int]:
+        """The line on which each starts, and the one after its end."""
+        edges, opening = [], ""
+        for fence in _FENCE.finditer(self.content.text):
+            if not opening or (fence[1].startswith(opening) and not fence[2].strip()):
+                edges.append(self.content.lines.at(fence.start()) + bool(opening))
+                opening = "" if opening else fence[1]
+        return edges
+
+
 @dataclass(frozen=True)
 class CodePage:
     number: int
@@ -24,7 +50,7 @@ class CodePage:
     lines: list[Markup]
     # Whether its last line goes on on the next page.
     is_cut: bool
-    is_prose: bool
+    prose: Prose
 
     @property
     def line_numbers(self) -> range:
@@ -45,7 +71,7 @@ def code_page(content: Content, language: str, *, page: int = 1, line: int = 0) 
     shown = [painted(without_cr(each)) for each in ended] + ([painted(last)] if last else [])
     is_cut = bool(last) and end < len(text)
     first_line = content.lines.at(start)
-    return CodePage(page, len(edges) - 1, start, end, first_line, shown, is_cut, language in PROSE_LANGUAGES)
+    return CodePage(page, len(edges) - 1, start, end, first_line, shown, is_cut, Prose(content, language))
 
 
 def page_edges(content: Content) -> list[int]:

@@ -12,7 +12,7 @@ from codekeeper import limits
 from codekeeper.text.content import Content
 from codekeeper.text.edit.diff import Change, line_changes
 from codekeeper.text.spans import common_prefix
-from codekeeper.web.render.code import PROSE_LANGUAGES
+from codekeeper.web.render.code import Prose
 from codekeeper.web.render.highlighting import Line, highlight, painted, part_of
 
 CONTEXT_LINES = 3
@@ -34,6 +34,7 @@ class Row:
     new: int | None
     html: Markup
     lacks_line_end: bool = False
+    is_prose: bool = False
     left_out: int = 0
 
 
@@ -44,7 +45,6 @@ class DiffPage:
     added: int
     removed: int
     rows: list[Row]
-    is_prose: bool
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,15 @@ class _Run:
     left_out: int = 0
 
 
-def diff_page(old: Content, new: Content, language: str, page: int = 1) -> DiffPage:
+def diff_page(old: Content, new: Content, language: str, page: int = 1, *, coloured: bool = True) -> DiffPage:
     changes = new.derive("changes", old.sha256, lambda: line_changes(old.text, new.text))
     runs = list(_runs(changes, _line_count(old)))
     pages = max(1, -(-sum(run.count for run in runs) // limits.PAGE_LINES))
     page = min(page, pages)
     singles = list(_singles(runs, (page - 1) * limits.PAGE_LINES))
-    rows = _Painter(old, new, language).rows(singles)
+    rows = _Painter(old, new, language, coloured).rows(singles)
     added, removed = sum(change.new_count for change in changes), sum(change.old_count for change in changes)
-    return DiffPage(page, pages, added, removed, rows, language in PROSE_LANGUAGES)
+    return DiffPage(page, pages, added, removed, rows)
 
 
 def _runs(changes: list[Change], old_lines: int) -> Iterator[_Run]:
@@ -96,10 +96,11 @@ def _singles(runs: list[_Run], skip: int) -> Iterator[_Run]:
 
 
 class _Painter:
-    def __init__(self, old: Content, new: Content, language: str) -> None:
+    def __init__(self, old: Content, new: Content, language: str, coloured: bool) -> None:
         self._sides = old, new
+        self._prose = Prose(old, language), Prose(new, language)
         is_short = max(len(old.text), len(new.text)) <= limits.PAGE_CHARS
-        self._colours = highlight([(language, old.text), (language, new.text)]) if is_short else None
+        self._colours = highlight([(language, old.text), (language, new.text)]) if coloured and is_short else None
         # Otherwise a CR may be the very thing that changed.
         self._hides_cr = all(side.text.count("\r\n") == side.text.count("\n") for side in self._sides)
         self._ends_differ = len({side.text.endswith("\n") for side in self._sides if side.text}) > 1
@@ -120,7 +121,9 @@ class _Painter:
         line = self._colours[side][number - 1] if self._colours else [("", text)]
         lacks_line_end = self._ends_differ and number == self._sides[side].lines.count
         old, new = None if run.kind == "added" else run.old, None if run.kind == "removed" else run.new
-        return Row(run.kind, old, new, _clipped(line, len(text), marks, width), lacks_line_end)
+        return Row(
+            run.kind, old, new, _clipped(line, len(text), marks, width), lacks_line_end, number in self._prose[side]
+        )
 
     def _marks(self, change: Change, side: int, number: int) -> list[tuple[int, int]]:
         if not change.old_count or not change.new_count:

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
@@ -13,13 +13,15 @@ from markupsafe import Markup, escape
 
 from codekeeper import limits
 from codekeeper.text.markup.markdown import front_matter_end
-from codekeeper.web.render.characters import HIDDEN, leaning, reveal_in
+from codekeeper.web.render.characters import HIDDEN, has_right_to_left, keep_signs, leaning, reveal_in
 from codekeeper.web.render.highlighting import highlight, painted
 from codekeeper.web.render.icons import icon
 
 # The sanitiser's time grows with the square of the depth.
 MAX_DEPTH = 100
 ID_PREFIX = "md-"
+# Once a tag is text, the block that it opened is Markdown, and is parsed again.
+PARSES = 4
 
 _OPTIONS = (
     pyromark.Options.ENABLE_TABLES
@@ -31,10 +33,17 @@ _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _BLOCKS = _HEADINGS | {"p", "ul", "ol", "li", "blockquote", "table", "th", "td", "details", "summary", "div"}
 _VOID = {"br", "hr", "img", "input"}
 _INLINE = {"a", "b", "code", "del", "em", "i", "ins", "kbd", "s", "strong", "sub", "sup"}
+_KEPT = _BLOCKS | _VOID | _INLINE | {"pre", "thead", "tbody", "tr"}
+# Layout that READMEs use. These are dropped, and what they hold is kept.
+_UNWRAPPED = {"center", "font", "picture", "small", "source", "span", "tfoot"}
+# Without these, a tag that stands alone is being talked about.
+_NEEDED = {"br": "", "hr": "", "img": "src", "input": "checkbox", "source": "srcset"}
 _ATTRIBUTES = {"a": {"href"}, "code": {"class"}, "img": {"alt"}, "input": {"checked"}, "ol": {"start"}}
 _ALERTS = {f"markdown-alert-{kind}" for kind in ("note", "tip", "important", "warning", "caution")}
 
 _TAG_NAME = re.compile(r"<(/?)([a-zA-Z][^\s/>]*)")
+_SOURCE_TAG = re.compile(rb"<!--(?:(?!<!--).)*?-->|<(/?)([a-zA-Z][^\s/<>]*+)([^<>]*+>)?|<[!?]", re.DOTALL)
+_LINES = re.compile(r"L(\d+)(?:-L\d+)?")
 _TAG = re.compile(r"<(/?)(\w+)([^>]*)>")
 _FENCE = re.compile(r'<pre><code class="language-([^"]*)">([^<]*)</code>')
 _UNSAFE_IN_ATTRIBUTE = re.compile(f"[<>]|{HIDDEN.pattern}")
@@ -57,18 +66,59 @@ class Rendered:
 def render_markdown(
     text: str, link_to: Callable[[str], str] | None = None, *, with_colours: bool = True
 ) -> Rendered | None:
-    """None for a text too long or too deeply nested. `link_to` gives the URL of a relative path."""
+    """None for a text too long or too deeply nested. `link_to` gives a relative path's URL, with a query."""
     if len(text) > limits.MARKDOWN_CHARS:
         return None
     text = text.removeprefix("\ufeff")
     body = front_matter_end(text)
     front = f'<pre><code class="language-yaml">{escape(text[:body])}</code></pre>' if body else ""
-    unsafe = _ALIGNMENT.sub(r'<\1 align="\2">', front + pyromark.html(text[body:], options=_OPTIONS))
+    unsafe = _ALIGNMENT.sub(r'<\1 align="\2">', front + _html(text[body:]))
     if _is_too_deep(unsafe):
         return None
-    finisher = _Finisher()
+    finisher = _Finisher(has_right_to_left(text))
     finished = finisher.finish(_sanitised(unsafe, link_to))
     return Rendered(Markup(_with_marks_revealed(_coloured(finished) if with_colours else finished)), finisher.toc)
+
+
+def _html(text: str) -> str:
+    """Unsafe still, but a tag that would be dropped, or that has no partner, is text."""
+    for _ in range(PARSES):
+        data = text.encode()
+        if b"<" not in data or not (places := _stray_tags(text, data)):
+            break
+        edges = zip([-1, *places], [*places, len(data)], strict=True)
+        text = b"&lt;".join(data[start + 1 : end] for start, end in edges).decode()
+    unsafe = pyromark.html(text, options=_OPTIONS)
+    return _TAG_NAME.sub(lambda tag: tag[0] if tag[2].lower() in _KEPT | _UNWRAPPED else f"&lt;{tag[0][1:]}", unsafe)
+
+
+def _stray_tags(text: str, data: bytes) -> list[int]:
+    """Where they start in `data`. In a block of HTML that a stray tag opens, only that one: the rest may be code."""
+    unclosed: defaultdict[str, list[int]] = defaultdict(list)
+    stray, openers = set(), {}
+    for event, span in pyromark.events_with_range(text, options=_OPTIONS):
+        if not isinstance(event, dict) or not ("InlineHtml" in event or event.get("Start") == "HtmlBlock"):
+            continue
+        first = None
+        for tag in _SOURCE_TAG.finditer(data, span["start"], span["end"]):
+            first = openers[tag.start()] = tag.start() if first is None else first
+            if tag[0].startswith(b"<!--"):
+                continue
+            name = (tag[2] or b"").decode().lower()
+            if name not in _KEPT | _UNWRAPPED or not tag[3]:
+                stray.add(tag.start())
+            elif name in _NEEDED:
+                stray.update([] if _NEEDED[name].encode() in tag[3].lower() else [tag.start()])
+            elif not tag[1]:
+                unclosed[name].append(tag.start())
+            elif unclosed[name]:
+                unclosed[name].pop()
+            else:
+                stray.add(tag.start())
+    for name, places in unclosed.items():
+        # Inside other HTML, these need no closing tag.
+        stray.update(at for at in places if name not in ("li", "p", "td", "th", "tr") or openers[at] == at)
+    return sorted(at for at in stray if openers[at] == at or openers[at] not in stray)
 
 
 def _is_too_deep(unsafe: str) -> bool:
@@ -94,7 +144,7 @@ def _sanitised(unsafe: str, link_to: Callable[[str], str] | None) -> str:
 
     return nh3.clean(
         unsafe,
-        tags=_BLOCKS | _VOID | _INLINE | {"pre", "thead", "tbody", "tr"},
+        tags=_KEPT,
         attributes=_ATTRIBUTES | {"*": set(), "th": {"align"}, "td": {"align"}},
         allowed_classes={"blockquote": _ALERTS},
         attribute_filter=attribute,
@@ -108,6 +158,8 @@ def _target(href: str, link_to: Callable[[str], str] | None) -> str | None:
     path, _, fragment = href.partition("#")
     if path and link_to is None:
         return None
+    if path and link_to and (lines := _LINES.fullmatch(fragment)):
+        return f"{link_to(unquote(path))}&line={lines[1]}#{fragment}"
     return (link_to(unquote(path)) if path and link_to else "") + (f"#{ID_PREFIX}{fragment}" if fragment else "")
 
 
@@ -117,12 +169,17 @@ class _Element:
     place: int
     in_code: bool
     leaning: int = 0
+    # That of the last block in it.
+    last_leaning: int = 0
+    # A table runs as its head does, and a list as a lead-in that runs from the right.
+    led_by: int = 0
 
 
 @dataclass
 class _Finisher:
     """Gives each block its direction and each heading its anchor, and puts labels in place of images and boxes."""
 
+    is_mixed: bool
     toc: list[Entry] = field(default_factory=list)
     _pieces: list[str] = field(default_factory=list)
     _open: list[_Element] = field(default_factory=lambda: [_Element(0, False)])
@@ -138,20 +195,32 @@ class _Finisher:
             elif tag[2] in _VOID:
                 self._pieces.append(_stand_in(tag[2], tag[3]))
             else:
-                self._open.append(_Element(len(self._pieces), self._open[-1].in_code or tag[2] in ("code", "pre")))
+                parent = self._open[-1]
+                lead_in = (parent.last_leaning or parent.leaning) if tag[2] in ("ul", "ol") else 0
+                in_code = parent.in_code or tag[2] in ("code", "pre")
+                self._open.append(_Element(len(self._pieces), in_code, led_by=max(lead_in, 0)))
                 self._pieces.append(tag[0])
         self._text(safe[at:])
         return "".join(self._pieces)
 
     def _text(self, text: str) -> None:
-        self._pieces.append(text)
-        if not self._open[-1].in_code:
-            self._open[-1].leaning += leaning(html.unescape(text))
+        element = self._open[-1]
+        self._pieces.append(keep_signs(text) if self.is_mixed and not element.in_code else text)
+        if not element.in_code:
+            element.leaning += leaning(html.unescape(text))
 
     def _close(self, name: str) -> None:
         element = self._open.pop()
-        self._open[-1].leaning += element.leaning
-        added = f' dir="{"rtl" if element.leaning > 0 else "ltr"}"' if name in _BLOCKS and element.leaning else ""
+        parent, leans = self._open[-1], element.led_by or element.leaning
+        parent.leaning += element.leaning
+        if name in _BLOCKS:
+            parent.last_leaning = leans
+        if name == "thead":
+            parent.led_by = leans
+        if element.led_by > 0 and name != "table":
+            # So that an item which leads a list of English words stays as its own words run.
+            parent.leaning -= min(element.leaning, 0)
+        added = f' dir="{"rtl" if leans > 0 else "ltr"}"' if name in _BLOCKS and leans else ""
         if name in _HEADINGS:
             added += f' id="{self._anchor(element, int(name[1]))}"'
         # An item that runs against its list leaves its bullet on the list's side.

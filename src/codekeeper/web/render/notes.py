@@ -11,7 +11,6 @@ from codekeeper.core.notes import color_name
 from codekeeper.core.records import Note, Target
 from codekeeper.web.render.addresses import place_url
 from codekeeper.web.render.markdown import render_markdown
-from codekeeper.web.render.textarea import Textarea
 
 PREVIEW_CHARS = 500
 PREVIEW_LINES = 12
@@ -36,10 +35,6 @@ class ShownNote:
     @property
     def place_url(self) -> str:
         return place_url(self.note)
-
-    @property
-    def editable(self) -> str:
-        return Textarea(self.text).shown
 
     @property
     def html(self) -> Markup:

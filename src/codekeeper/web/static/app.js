@@ -5,6 +5,24 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
+// The server acts once on a form that comes twice. But a second click would cancel the first one's redirect midway.
+const DOUBLE_CLICK_MS = 1000;
+let last = {};
+addEventListener("submit", (event) => {
+  if (event.defaultPrevented) return;
+  const sent = { button: event.submitter ?? event.target, once: event.target.elements.once?.value, at: event.timeStamp };
+  if (sent.once && sent.button === last.button && sent.once === last.once && sent.at - last.at < DOUBLE_CLICK_MS) event.preventDefault();
+  else last = sent;
+});
+
+// A refused form is shown on its own page, so that is where a reload or Back should lead.
+if (document.body.dataset.url) history.replaceState(null, "", document.body.dataset.url);
+
+// Writing a third text for a clash chooses it. Caught on its way down, so that the draft has the choice.
+document.addEventListener("input", ({ target }) => {
+  if (target.matches("[data-chooses]")) target.parentElement.querySelector("[type=radio]").checked = true;
+}, true);
+
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");
   if (!button) return;
@@ -21,7 +39,11 @@ document.addEventListener("click", async ({ target }) => {
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   const withModifier = event.ctrlKey || event.metaKey;
-  if (withModifier && key === "Enter" && target.form) return target.form.requestSubmit();
+  if (withModifier && key === "Enter" && target.form) {
+    // As Enter does in a field: with the first button, whose name and value may be the form's decision.
+    event.preventDefault();
+    return target.form.requestSubmit(target.type === "submit" ? target : target.form.querySelector("button:not([type])"));
+  }
   if (withModifier || event.altKey || target.matches("input, textarea, select")) return;
   const control = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (!control) return;
@@ -57,9 +79,16 @@ for (const menu of document.querySelectorAll(".menu")) {
   menu.addEventListener("toggle", () => menu.open && menu.querySelector("input:not([type])")?.focus());
 }
 
-document.querySelector("[data-filter]")?.addEventListener("input", ({ target }) => {
-  const wanted = target.value.toLowerCase();
-  for (const link of target.closest(".menu").querySelectorAll("a")) {
-    link.hidden = !link.textContent.toLowerCase().includes(wanted);
-  }
-});
+for (const filter of document.querySelectorAll("[data-filter]")) {
+  const links = [...filter.closest(".menu").querySelectorAll("a")];
+  filter.addEventListener("input", () => {
+    for (const link of links) link.hidden = !link.textContent.toLowerCase().includes(filter.value.trim().toLowerCase());
+  });
+  // Enter takes the list's best match. With none, what was typed may be a commit.
+  filter.form.addEventListener("submit", (event) => {
+    const best = links.find((link) => link.textContent === filter.value.trim()) ?? links.find((link) => !link.hidden);
+    if (!best) return;
+    event.preventDefault();
+    best.click();
+  });
+}

@@ -28,11 +28,17 @@ function openNote(line) {
   line.after(slot);
   slot.append(form);
   form.elements.line.value = numberOf(line);
+  form.elements.line.dispatchEvent(new Event("input", { bubbles: true }));
   form.querySelector("[type=reset]").hidden = false;
   form.elements.text.focus();
 }
 
+// A draft's line is one of the version that it began from. A line that is chosen now is one of this page's.
+const useThisVersion = () => (form.elements.version.value = form.dataset.version);
+form?.elements.line.addEventListener("input", useThisVersion);
+
 form?.addEventListener("reset", () => {
+  useThisVersion();
   home.append(form);
   slot.remove();
   form.querySelector("[type=reset]").hidden = true;

@@ -27,6 +27,7 @@ def upgrade() -> None:
     _events()
     _versions()
     _sources()
+    _browsers()
 
 
 def _events() -> None:
@@ -141,6 +142,18 @@ def _sources() -> None:
         text("INSERT INTO disk_copies SELECT file_key, :none, name, sha256 FROM imports"), {"none": b""}
     )
     op.drop_table("imports")
+
+
+def _browsers() -> None:
+    op.add_column("tokens", Column("start", Text))
+    op.add_column("tokens", Column("used_at", BigInteger))
+    op.add_column("sessions", Column("resets_until", BigInteger))
+    op.create_table(
+        "sent_forms",
+        Column("key_sha256", Text, primary_key=True),
+        Column("expires_at", BigInteger, nullable=False, index=True),
+        Column("reply", LargeBinary, nullable=False),
+    )
 
 
 def _rows(table: str, key: str, others: str) -> Iterator[Any]:
