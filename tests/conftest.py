@@ -29,7 +29,7 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.agents", "tests.commands", "tests.fitting", "tests.servers")
-pytest_plugins = ["tests.browser"]
+pytest_plugins = ["tests.browser", "tests.people"]
 
 # No test may reach the store of whoever runs it.
 for variable in [name for name in os.environ if name.startswith(ENV_PREFIX)]:
@@ -37,12 +37,15 @@ for variable in [name for name in os.environ if name.startswith(ENV_PREFIX)]:
 
 
 def pytest_addoption(parser):
-    parser.addoption("--thorough", action="store_true", help="run tests/reliability with its full counts")
+    parser.addoption("--thorough", action="store_true", help="full counts in tests/reliability, and Firefox too")
     parser.addoption("--seed", type=int, default=0, help="other random choices in tests/reliability")
 
 
 def pytest_generate_tests(metafunc):
     """A test that uses a store runs on both databases, unless it is marked with one."""
+    if "browser_name" in metafunc.fixturenames:
+        browsers = ("chromium", "firefox") if metafunc.config.getoption("thorough") else ("chromium",)
+        metafunc.parametrize("browser_name", browsers)
     if "database" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("database")
         metafunc.parametrize("database", marker.args if marker else ("sqlite", "postgresql"))
