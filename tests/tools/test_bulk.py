@@ -82,6 +82,9 @@ class TestReplace:
         assert refusal(new_string="x" * 1_000_000)["error"] == "code_too_large"
         assert refusal(old_string="(", regex=True)["error"] == "invalid_pattern"
         assert refusal(new_string=r"\2", regex=True)["error"] == "invalid_pattern"
+        assert r"\x24" in refusal(old_string="f(o)x", new_string="$1", regex=True)["hint"]
+        dollar = refusal(old_string="f(o)x", new_string=r"\x241", regex=True, dry_run=True)
+        assert dollar["sample"][0]["snippet"] == "$1"
         monkeypatch.setattr(limits, "BULK_FILES", 1)
         assert refusal().items() >= {"error": "too_many_files", "max": 1}.items()
         assert everything(agent) == before
@@ -141,6 +144,12 @@ class TestFolders:
         agent.ok("rename_file", file_name="a/a/", new_name="/")
         assert everything(agent) == {"a/x": "2", "ab": "3", "x": "1"}
 
+    @on_sqlite
+    def test_a_file_moves_into_a_folder(self, agent):
+        agent.save("a/x", "1")
+        assert agent.ok("rename_file", file_name="a/x", new_name="b/c/")["file"]["file_name"] == "b/c/x"
+        assert agent.ok("rename_file", file_name="b/c/x", new_name="/")["file"]["file_name"] == "x"
+
     def test_one_taken_name_stops_the_whole_move(self, agent):
         save_all(agent, before := {"a/x": "1", "a/y": "2", "b/y": "3"})
         answer = agent.call("rename_file", file_name="a/", new_name="b/")
@@ -162,7 +171,8 @@ class TestFolders:
         assert agent.call("restore_file", file_name="a/", version=1)["error"] == "version_of_folder"
         assert agent.call("restore_file", file_name="a/")["error"] == "not_in_trash"
         assert agent.call("delete_file", file_name="b/")["error"] == "not_found"
-        assert agent.call("delete_file", file_name="/")["ok"] is False
+        assert agent.call("delete_file", file_name="/")["error"] == "invalid_file_name"
+        assert "end its name with /" in agent.call("delete_file", file_name="a")["hint"]
         assert everything(agent) == {"a/x": "1"}
 
 

@@ -17,6 +17,7 @@ from codekeeper.core.access import Actor
 from codekeeper.core.records import OWNER, Event, Version
 from codekeeper.core.writes import Guard
 from codekeeper.refusal import Refusal
+from codekeeper.text.names import is_folder
 
 LATEST_CHANGES = 20
 
@@ -79,16 +80,17 @@ def restore(
     name: FileOrFolder,
     version: Annotated[int | None, typer.Option(min=1, metavar="N", help="The version to go back to.")] = None,
     new_name: Annotated[str | None, typer.Option("--as", metavar="NAME", help="Under another name.")] = None,
+    labels: Annotated[bool, typer.Option("--labels", help="Bring back the earlier description and tags.")] = False,
     expect: ExpectOption = None,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """Store an earlier version's text as a new version, or without --version bring a file back from the trash."""
     with _changing(user, as_json) as actor:
-        if bulk.is_folder(name):
+        if is_folder(name):
             count = bulk.restore_folder(actor, name, version, Guard.parse(expect), new_name)
             return _report(folder_answer(count), as_json, f"Files restored: {count}.")
-        saved = edits.restore(actor, name, version, Guard.parse(expect), new_name)
+        saved = edits.restore(actor, name, version, Guard.parse(expect), new_name, with_labels=labels)
     return _report(
         moved_answer(saved, version), as_json, f"Restored: {saved.file.name}, now version {saved.file.version}."
     )
@@ -104,7 +106,7 @@ def mv(
 ) -> None:
     """Rename a file or a folder. History, notes and collections follow."""
     with _changing(user, as_json) as actor:
-        if bulk.is_folder(name):
+        if is_folder(name):
             count = bulk.move_folder(actor, name, new_name, Guard.parse(expect))
             return _report(folder_answer(count), as_json, f"Files moved: {count}.")
         saved = edits.rename(actor, name, new_name, Guard.parse(expect))
@@ -115,7 +117,7 @@ def mv(
 def rm(name: FileOrFolder, expect: ExpectOption = None, user: UserOption = OWNER, as_json: JsonOption = False) -> None:
     """Move a file or a folder to the trash, from where `restore` brings it back."""
     with _changing(user, as_json) as actor:
-        if bulk.is_folder(name):
+        if is_folder(name):
             count = bulk.trash_folder(actor, name, Guard.parse(expect))
             return _report(folder_answer(count), as_json, f"Files moved to the trash: {count}.")
         saved = edits.trash(actor, name, Guard.parse(expect))

@@ -13,7 +13,7 @@ from codekeeper.core.writes import UNGUARDED, Guard
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File, FileFilter, files_by_name, last_trashed_together
 from codekeeper.text.edit.diff import LineSlicer, line_changes
-from codekeeper.text.names import clean_name
+from codekeeper.text.names import clean_folder
 from codekeeper.text.spans import common_prefix
 
 SAMPLE_LINES = 5
@@ -78,13 +78,9 @@ def replace_everywhere(
     return Replaced({file.name: count for file, count in counts.items()}, warnings, sample)
 
 
-def is_folder(name: str) -> bool:
-    return name.strip().endswith("/")
-
-
 def move_folder(actor: Actor, folder: str, new_folder: str, guard: Guard = UNGUARDED) -> int:
     """Into a folder that may exist already; `/` is the top. Returns the number of files."""
-    old, new = _folder(folder, guard), _destination(new_folder)
+    old, new = _folder(folder, guard), clean_folder(new_folder)
 
     def fill(plan: Plan) -> None:
         moving = _live_files(plan, old)
@@ -106,7 +102,7 @@ def restore_folder(
 ) -> int:
     """Brings back what the last deletion in the folder took."""
     old = _folder(folder, guard)
-    new = _destination(new_folder) if new_folder else old
+    new = clean_folder(new_folder) if new_folder else old
     if version is not None:
         raise Refusal("version_of_folder", "A folder has no versions. Leave the version out, or name a file.")
 
@@ -143,11 +139,9 @@ def _changed_lines(file: File, old: str, new: str) -> Iterator[tuple[str, int, s
 def _folder(name: str, guard: Guard) -> str:
     if guard.sha256:
         raise Refusal("hash_of_folder", "A folder has no hash. Leave the hash out, or name a file.")
-    return clean_name(name.strip().removesuffix("/")) + "/"
-
-
-def _destination(name: str) -> str:
-    return "" if name.strip() == "/" else _folder(name, UNGUARDED)
+    if not (folder := clean_folder(name)):
+        raise Refusal("invalid_file_name", "Name a folder: the top one cannot be moved, deleted or restored.")
+    return folder
 
 
 def _live_files(plan: Plan, prefix: str) -> list[File]:

@@ -8,6 +8,7 @@ from functools import partial
 from codekeeper import limits
 from codekeeper.core.access import Actor, writing
 from codekeeper.core.files import NO_LABELS, Labels, current, require_version
+from codekeeper.core.history import earlier_labels
 from codekeeper.core.merges import TEXT, Draft, naming_authors
 from codekeeper.core.plans import Plan, Saved, replace_with, write_files
 from codekeeper.core.writes import UNGUARDED, Guard
@@ -22,7 +23,7 @@ from codekeeper.text.data import values
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.text.edit import replace as texts
 from codekeeper.text.edit.replace import Edited, Pair
-from codekeeper.text.names import as_id
+from codekeeper.text.names import as_id, clean_folder, is_folder
 from codekeeper.text.oddities import accidental_heading
 from codekeeper.text.spans import Span
 
@@ -213,7 +214,14 @@ def describe(actor: Actor, file: str | File, labels: Labels) -> Saved:
 
 
 def rename(actor: Actor, file: str | File, new_name: str, guard: Guard) -> Saved:
-    return _write(actor, file, lambda plan: plan.rename(plan.check(plan.get(file), guard), new_name))
+    """A new name that ends in a slash is a folder to move it into."""
+
+    def fill(plan: Plan) -> None:
+        found = plan.check(plan.get(file), guard)
+        is_move = is_folder(new_name)
+        plan.rename(found, clean_folder(new_name) + found.name.rpartition("/")[2] if is_move else new_name)
+
+    return _write(actor, file, fill)
 
 
 def trash(actor: Actor, file: str | File, guard: Guard) -> Saved:
@@ -221,22 +229,31 @@ def trash(actor: Actor, file: str | File, guard: Guard) -> Saved:
 
 
 def restore(
-    actor: Actor, file: str | File, version: int | None = None, guard: Guard = UNGUARDED, new_name: str | None = None
+    actor: Actor,
+    file: str | File,
+    version: int | None = None,
+    guard: Guard = UNGUARDED,
+    new_name: str | None = None,
+    *,
+    with_labels: bool = False,
 ) -> Saved:
     """Takes a file out of the trash if it is there; and with `version`, stores that text again as a new version."""
 
     def fill(plan: Plan) -> None:
-        found = plan.check(_to_restore(plan, file, prefer_live=bool(version)), guard)
+        found = plan.check(_to_restore(plan, file, prefer_live=bool(version) or with_labels), guard)
+        labels = earlier_labels(plan.reader, found, version) if with_labels else NO_LABELS
         if found.deleted_at:
             found = plan.untrash(found, new_name)
-        elif version is None:
-            raise Refusal("not_in_trash", "The file is not in the trash.", "name_version")
+        elif version is None and labels == NO_LABELS:
+            cause = " Its description and tags were never changed." * with_labels
+            raise Refusal("not_in_trash", f"The file is not in the trash.{cause}", "name_version")
         elif new_name:
             found = plan.rename(found, new_name)
         if version is not None:
-            plan.revise(
-                found, replace_with(plan.text(require_version(plan.reader, found, version)).text), kind="restored"
-            )
+            text = plan.text(require_version(plan.reader, found, version)).text
+            plan.revise(found, replace_with(text), labels=labels, kind="restored")
+        elif with_labels:
+            plan.relabel(found, labels)
 
     return _write(actor, file, fill)
 

@@ -197,6 +197,8 @@ def missing_file(reader: Reader, name: str, code: str = "not_found") -> Refusal:
         return Refusal(code, "That file is in the trash.", "restore_file", in_trash=True)
     if moved := find_renamed(reader, name):
         return Refusal(code, f"That file was renamed to {moved.name}.", renamed_to=moved.name)
+    if count_files(reader, FileFilter(f"{clean_name(name)}/"))[1]:
+        return Refusal(code, "That is a folder. To move or delete all of it, end its name with /.")
     near = similar_names(clean_name(name), recent_names(reader))
     return Refusal(code, "No saved file has that name.", "list_files", **({"suggestions": near} if near else {}))
 

@@ -1,12 +1,12 @@
 """What changed: the versions of a file or a note, the difference between two, and the log of events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from codekeeper import limits
 from codekeeper.core.access import Actor, reading
-from codekeeper.core.files import content_of, require_version
+from codekeeper.core.files import Labels, content_of, require_version
 from codekeeper.store.content.events import (
     Event,
     events_after,
@@ -18,6 +18,7 @@ from codekeeper.store.content.events import (
 from codekeeper.store.content.files import File
 from codekeeper.store.content.notes import Note
 from codekeeper.store.content.versions import Version, authors_between, versions_down_from
+from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
 from codekeeper.text.edit.diff import unified_diff
 
@@ -68,14 +69,34 @@ def authors(actor: Actor, file: File, start: int, end: int) -> list[str]:
 
 def relabellings(actor: Actor, file: File) -> list[Relabelling]:
     """Every change to the file's name, description, tags or language. Newest first."""
-    values = {label: getattr(file, label) for label in ("name", "description", "tags", "language")}
-    found = []
     with reading(actor) as reader:
-        for event, old in replacements(reader, {"file_key": file.key}):
-            for label in [label for label in values if label in old and event.number <= file.last_event]:
-                found.append(Relabelling(event, label, old[label], values[label]))
-                values[label] = old[label]
-    return found
+        return list(_relabellings(reader, file))
+
+
+def lost_labels(actor: Actor, file: File) -> list[Relabelling]:
+    """The changes that took away a description or tags which the file does not have now. Newest first."""
+    now = {"description": file.description, "tags": list(file.tags)}
+    return [each for each in relabellings(actor, file) if each.old and now.get(each.label, each.old) != each.old]
+
+
+def earlier_labels(reader: Reader, file: File, version: int | None) -> Labels:
+    """The description and tags that an older version last had; or else those before their last change."""
+    changes = [each for each in _relabellings(reader, file) if each.label in ("description", "tags")]
+    if version and version < file.version:
+        undone = [each for each in changes if (each.event.version or 0) > version]
+    else:
+        undone = [each for each in changes if each.event == changes[0].event]
+    old = {each.label: each.old for each in undone}
+    description, tags = old.get("description"), old.get("tags")
+    return Labels(None, None if description is None else str(description), None if tags is None else tuple(tags))
+
+
+def _relabellings(reader: Reader, file: File) -> Iterator[Relabelling]:
+    values = {label: getattr(file, label) for label in ("name", "description", "tags", "language")}
+    for event, old in replacements(reader, {"file_key": file.key}):
+        for label in [label for label in values if label in old and event.number <= file.last_event]:
+            yield Relabelling(event, label, old[label], values[label])
+            values[label] = old[label]
 
 
 def compare(actor: Actor, newest: File, start: int | None = None, end: int | None = None) -> Comparison:

@@ -90,3 +90,12 @@ def similar_names(name: str, names: Sequence[str], limit: int = 3) -> list[str]:
 def _stem(name: str) -> str:
     last = name.rpartition("/")[2].casefold()
     return last.rpartition(".")[0] or last
+
+
+def is_folder(name: str) -> bool:
+    return name.strip().endswith("/")
+
+
+def clean_folder(name: str) -> str:
+    """What the names of a folder's files start with: nothing for the top one, `/`."""
+    return "" if name.strip() == "/" else clean_name(name.strip().removesuffix("/")) + "/"

@@ -5,18 +5,20 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from codekeeper.answers.budget import Json, timestamp
+from codekeeper.answers.budget import Json, most_that_fit, timestamp
 from codekeeper.answers.paging import Excerpt, Item, fill, page, resumed_offset
 from codekeeper.answers.request import invalid_cursor
 from codekeeper.answers.writes import folder_answer, moved_answer
 from codekeeper.core import bulk, edits, files, history
 from codekeeper.core.records import Event, File, Version, version_id
+from codekeeper.text.names import is_folder
 from codekeeper.tools.files import locate
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import GuardedArguments, Page, ReadArguments, clamped, invalid_arguments
 from codekeeper.tools.framework.tool import Call
 
 LATEST_CHANGES = 20
+LOST_LABELS = 5
 # No row of list_changes is shorter, so the budget bounds how many need be read.
 SHORTEST_CHANGE_BYTES = 80
 
@@ -37,12 +39,23 @@ def list_versions(call: Call, args: ListVersions) -> Json:
         file = _found(files.by_id(call.actor, call.pinned))
     (first,) = call.request.place(int) or (file.version - (args.page - 1) * args.per_page,)
     listed = history.versions(call.actor, file, first=first, limit=args.per_page + 1)
+    lost = _lost_labels(call, file) if first == file.version else {}
 
     def shape(rows: list[Any], more: bool) -> Json:
-        return {"file_name": file.name, "count": len(rows), "total": file.version, "versions": rows}
+        return {"file_name": file.name, "count": len(rows), "total": file.version, "versions": rows} | lost
 
     items = (Item(_version_row(version), (version.number,)) for version in listed)
     return page(call.request, items, shape, per_page=args.per_page, pin=file.id)
+
+
+def _lost_labels(call: Call, file: File) -> Json:
+    """The latest that fit in a part of the budget."""
+    rows = [
+        {each.label: each.old, "replaced_at": timestamp(each.event.at)}
+        for each in history.lost_labels(call.actor, file)[:LOST_LABELS]
+    ]
+    count = most_that_fit(call.request.budget // 4, len(rows), lambda count: {"": rows[:count]})
+    return {"earlier_labels": rows[:count]} if count else {}
 
 
 def _version_row(version: Version) -> Json:
@@ -89,17 +102,22 @@ class RestoreFile(GuardedArguments):
     file_id: str | None = None
     version: int | None = None
     new_name: str | None = None
+    labels: bool = Field(False, description="Description and tags too")
 
 
 @tool.writes("files")
 def restore_file(call: Call, args: RestoreFile) -> Json:
-    """Undo: store an earlier version's text as a new version. Without version, take a file or folder/ out of the
+    """Store an earlier version's text as a new version. Without version, take a file or folder/ out of the
     trash."""
     guard = args.guard()
-    if args.file_name and bulk.is_folder(args.file_name):
+    if args.file_name and is_folder(args.file_name):
         return folder_answer(bulk.restore_folder(call.actor, args.file_name, args.version, guard, args.new_name))
     file = _found(files.by_id(call.actor, args.file_id)) if args.file_id else args.file_name or ""
-    return moved_answer(edits.restore(call.actor, file, args.version, guard, args.new_name), args.version)
+    saved = edits.restore(call.actor, file, args.version, guard, args.new_name, with_labels=args.labels)
+    answer = moved_answer(saved, args.version)
+    if args.version and not args.labels and history.lost_labels(call.actor, saved.file):
+        answer["hint"] = "The description and tags were left as they are. labels=true brings earlier ones back too."
+    return answer
 
 
 class RenameFile(GuardedArguments):
@@ -110,7 +128,7 @@ class RenameFile(GuardedArguments):
 @tool.writes("files")
 def rename_file(call: Call, args: RenameFile) -> Json:
     """Rename a saved file, or a whole folder/. History, notes and collections follow."""
-    if bulk.is_folder(args.file_name):
+    if is_folder(args.file_name):
         return folder_answer(bulk.move_folder(call.actor, args.file_name, args.new_name, args.guard()))
     return moved_answer(edits.rename(call.actor, args.file_name, args.new_name, args.guard()))
 
@@ -122,7 +140,7 @@ class DeleteFile(GuardedArguments):
 @tool.writes("files")
 def delete_file(call: Call, args: DeleteFile) -> Json:
     """Move a saved file or a folder/ to the trash, freeing its name. codekeeper_restore_file brings it back."""
-    if bulk.is_folder(args.file_name):
+    if is_folder(args.file_name):
         return folder_answer(bulk.trash_folder(call.actor, args.file_name, args.guard()))
     return moved_answer(edits.trash(call.actor, args.file_name, args.guard()))
 

@@ -35,8 +35,9 @@ _GENERAL = (
 _READING = {
     "files": "Saved files: grep_files is rg (output=files only counts), list_files with names_only or depth is ls, and "
     "search_code finds files by words. Read only what you need with get_file: lines, query, section (toc lists them) "
-    "or symbol (outline lists them), which is also a JSON, YAML or TOML key. list_changes, list_versions and "
-    "diff_file show who changed what. read_batch makes many reads in one call.",
+    "or symbol (outline lists them), which is also a JSON, YAML or TOML key. find_symbol finds a definition, here "
+    "or in a repository. list_changes, list_versions and diff_file show who changed what. "
+    "read_batch makes many reads in one call.",
     "notes": "Notes sit on a file, a board or a repository file: search_notes, list_boards, get_note.",
     "collections": "Collections group saved files: list_collections.",
     "repos": "Repositories are read-only: list_repos, then search_repo, list_repo_tree and get_repo_file, which has "

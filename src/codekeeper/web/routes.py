@@ -14,6 +14,7 @@ from codekeeper.web.pages import (
     collections,
     editor,
     files,
+    folders,
     home,
     notes,
     repo_commits,
@@ -23,7 +24,7 @@ from codekeeper.web.pages import (
 )
 
 # `editor` is before `files`, whose /files/{key} would take /files/new.
-_MODULES = (sign_in, home, editor, files, notes, boards, collections, repos, repo_commits, settings, admin)
+_MODULES = (sign_in, home, editor, files, folders, notes, boards, collections, repos, repo_commits, settings, admin)
 PAGES = [sign_in.consent, *(module.pages for module in _MODULES)]
 
 

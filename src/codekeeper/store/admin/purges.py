@@ -20,8 +20,8 @@ from codekeeper.store.database import Reader, Store, Writer
 SCRUBBED_ANSWER = '{"ok":true,"purged":true}'
 # In a kept answer: a file's name, or the id of a note or of a file's version.
 _TRACE = re.compile(r'"file_name":("(?:[^"\\]|\\.)*")|"([0-9a-f]{24})"')
-_IS_KEY = {each.name: bindparam(f"its_{each.name}") for each in fields(RetryKey)}
-_SCRUB = update(retries).filter_by(**_IS_KEY).values(answer=SCRUBBED_ANSWER)
+_IS_KEY = (retries.c[each.name] == bindparam(f"its_{each.name}") for each in fields(RetryKey))
+_SCRUB = update(retries).where(*_IS_KEY).values(answer=SCRUBBED_ANSWER)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from codekeeper.text.spans import utf8_size
 
 _BOM = "\ufeff"
 _GROUP = re.compile(r"\\(?:\d|g<)")
+_DOLLAR_GROUP = re.compile(r"\$\{?[1-9]")
 
 
 class Substitution:
@@ -35,6 +36,8 @@ class Substitution:
         self._old, self._new, self._is_regex = old, new, is_regex
         self._means_cr = "\r" in old + new or (is_regex and r"\r" in old + new)
         self._pattern = None if is_plain else _compiled(old, is_regex, case_sensitive, whole_word)
+        if self._pattern and self._pattern.groups and _DOLLAR_GROUP.search(new) and not _GROUP.search(new):
+            raise Refusal("invalid_pattern", r"Write a group as \1, not $1. For a dollar sign there, write \x24.")
 
     @property
     def needles(self) -> Sequence[str]:

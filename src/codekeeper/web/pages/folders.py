@@ -1,0 +1,57 @@
+"""Saved files as a tree, and moving, deleting and restoring a whole folder."""
+
+from itertools import accumulate
+from urllib.parse import urlencode
+
+from starlette.responses import Response
+
+from codekeeper import limits
+from codekeeper.core import bulk, files
+from codekeeper.core.records import FileFilter
+from codekeeper.text.names import is_folder
+from codekeeper.web.framework.forms import Form
+from codekeeper.web.framework.pages import Pages
+from codekeeper.web.framework.visit import Visit
+
+pages = Pages()
+
+
+@pages.get("/folders")
+def view(visit: Visit) -> Response:
+    parts = [f"{part}/" for part in visit.query["path"].split("/") if part]
+    path = "".join(parts)
+    live, trashed = (files.tree(visit.actor, FileFilter(path, trashed=each), depth=1) for each in (False, True))
+    names = sorted({*live, *filter(is_folder, trashed)}, key=lambda name: (not is_folder(name), name))
+    page, last_page, skip = visit.query.page(len(names))
+    return visit.render(
+        "folder.html",
+        path=path,
+        crumbs=list(zip(parts, accumulate(parts), strict=True)),
+        rows=[(name, live[name], trashed[name]) for name in names[skip : skip + limits.PAGE_ROWS]],
+        total=live.total(),
+        page=page,
+        pages=last_page,
+    )
+
+
+@pages.post("/folders/move")
+def move(visit: Visit, form: Form) -> Response:
+    count = bulk.move_folder(visit.actor, form["folder"], form["to"])
+    return _beside(visit, form["to"], f"Files moved: {count:,}.")
+
+
+@pages.post("/folders/delete")
+def delete(visit: Visit, form: Form) -> Response:
+    count = bulk.trash_folder(visit.actor, form["folder"])
+    return _beside(visit, form["folder"], f"Files moved to the trash: {count:,}.")
+
+
+@pages.post("/folders/restore")
+def restore(visit: Visit, form: Form) -> Response:
+    count = bulk.restore_folder(visit.actor, form["folder"])
+    return _beside(visit, form["folder"], f"Files restored: {count:,}.")
+
+
+def _beside(visit: Visit, folder: str, outcome: str) -> Response:
+    parent = folder.strip().removesuffix("/").rpartition("/")[0]
+    return visit.redirect(f"/folders?{urlencode({'path': parent})}", outcome)
