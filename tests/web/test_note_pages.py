@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.browser import Document
@@ -76,3 +78,32 @@ def test_a_file_goes_into_a_collection_and_out_again(agent, visitor):
     assert ["read first" in person.text(path, folder=folder) for folder in ("קוד", "other")] == [True, False]
     person.submit(path, f"{path}/remove/{key}")
     assert ("אוסף 0 files" in person.text("/collections"), agent.text("a.txt")) == (True, "a")
+
+
+@pytest.mark.database("sqlite", "postgresql")
+def test_a_clash_in_a_note_beside_its_line_is_settled_on_the_files_page(agent, visitor):
+    person, page = visitor(), f"/files/{agent.save('a.txt', 'a')['id'][:16]}"
+    note = agent.ok("create_note", file_name="a.txt", content="old", line=1)["note"]["id"]
+    fields = person.form(page, action := f"/notes/{note}/edit")
+    agent.ok("update_note", note_id=note, content="theirs", color="blue")
+    refused = Document(person.http.post(action, data=fields | {"text": "mine", "color": "pink"}).text)
+    assert all(f"{field}: you and test-client" in " ".join(refused.text.split()) for field in ("Line 1", "Colour"))
+    picks = {given["name"]: "mine" for _, given in refused.tags if given.get("name", "").startswith("pick-")}
+    person.http.post(action, data=refused.forms[action] | picks)
+    assert [stored(agent, note)[key] for key in ("content", "color_id")] == ["mine", "pink"]
+
+
+@pytest.mark.database("sqlite", "postgresql")
+def test_deleting_a_board_or_a_collection_logs_all_that_it_held(agent, visitor, runtime):
+    person, board = visitor(), agent.ok("create_board", name="Plans")["board"]["id"]
+    agent.ok("create_board_note", board_id=board, content="kept")
+    agent.save("a.txt", "a")
+    collection = agent.ok("create_collection", name="Reading")["collection"]["id"]
+    agent.ok("add_to_collection", collection_id=collection, file_name="a.txt", note="first")
+    for page in (f"/boards/{board}", f"/collections/{collection}"):
+        person.submit(page, f"{page}/delete")
+    with runtime.store.connect() as connection:
+        rows = connection.exec_driver_sql("SELECT kind, previous FROM events WHERE via = 'web' ORDER BY number").all()
+    old = {kind: json.loads(previous) for kind, previous in rows}
+    assert (old["note_deleted"]["board_id"], old["board_deleted"]["name"]) == (board, "Plans")
+    assert (old["item_removed"]["note"], old["collection_deleted"]["name"]) == ("first", "Reading")
