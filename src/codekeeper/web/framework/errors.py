@@ -69,7 +69,7 @@ def status_of(refusal: Refusal) -> int:
 
 
 def wording(refusal: Refusal) -> str:
-    words = _WORDINGS.get(refusal.code, refusal.hint)
+    words = refusal.hint if "names" in refusal.details else _WORDINGS.get(refusal.code, refusal.hint)
     return (
         f"\u2068{refusal.details['upload']}\u2069: {words} Nothing was uploaded."
         if "upload" in refusal.details
