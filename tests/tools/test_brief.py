@@ -42,6 +42,11 @@ def test_labels_come_with_a_whole_read_only(brief):
     assert brief.ok("get_file", file_name="a", lines=[2, 2]) == {"found": True, "file": file | {"code": "y"}}
 
 
+def test_a_blank_line_is_still_read(brief):
+    brief.save("a", "x\n\ny")
+    assert brief.ok("get_file", file_name="a", lines=[2, 2])["file"]["code"] == ""
+
+
 def test_lines_are_grouped_under_their_file(brief):
     brief.save("a", "fox\nhen\nfox")
     brief.save("b", "fox")

@@ -58,6 +58,40 @@ class TestReplace:
         assert everything(agent) == {"dos": "\ufeffc\r\nd\r\n", "unix": "c\nd\n"}
 
     @on_sqlite
+    def test_patterns_mean_what_they_do_in_a_search(self, agent):
+        cases = [
+            ('f"row_{i}" row_count', "row_{i}", "row_{n}", 'f"row_{n}" row_count'),
+            ("א a.b axb", r"\x{5d0} \Qa.b\E", "-", "- axb"),
+            ("v=1\r\nv=2\nv=3\r\n", "^v=.*", "v=9", "v=9\r\nv=9\nv=9\r\n"),
+            ("fox\r\nfox\nfox", "fox$", "hen", "hen\r\nhen\nhen"),
+            ("a=1\r\nb\r\n", "a=.*", r"C:\\root", "C:\\root\r\nb\r\n"),
+            ("\u1112\u1161\u11ab\u1100\u1173\u11af", "\u1112\u1161\u11ab\u1100\u1173\u11af", "-", "-"),
+            ("İSTANBUL", "(?i)istanbul", "-", "-"),
+        ]
+        for name, (text, old, new, result) in enumerate(cases):
+            agent.save(f"{name}", text)
+            agent.ok("replace_in_files", old_string=old, new_string=new, regex=True, file_pattern=f"{name}")
+            assert agent.text(f"{name}") == result
+        for new in (r"\0", r"\ud800"):
+            refusal = agent.call("replace_in_files", old_string="hen", new_string=new, regex=True)
+            assert refusal["error"] == "invalid_pattern"
+
+    @on_sqlite
+    def test_another_spelling_is_left_with_a_warning_and_a_glob_is_composed(self, agent):
+        save_all(agent, {"a": "שלום שָׁלוֹם", "café/b": "שלום"})
+        call = {"old_string": "שלום", "new_string": "היי", "case_sensitive": False, "file_pattern": "!cafe\u0301/"}
+        answer = agent.ok("replace_in_files", **call)
+        assert (answer["counts"], answer["warning"][:19]) == ({"a": 1}, "a: It is also spelt")
+        assert "also spelt" in agent.call("replace_in_files", **call)["hint"]
+
+    @on_sqlite
+    def test_a_note_stays_on_its_line_when_a_pattern_adds_its_twin(self, agent):
+        agent.save("a", "a\r\nfox\r\nb\r\n")
+        agent.ok("create_note", file_name="a", content="here", line=2)
+        agent.ok("replace_in_files", old_string="^a$", new_string="a\nfox", regex=True)
+        assert agent.ok("list_notes", file_name="a")["notes"][0]["line_start"] == 3
+
+    @on_sqlite
     def test_a_dry_run_shows_some_lines_and_writes_nothing(self, agent):
         save_all(agent, {"a": "one\nred fox\n"})
         assert agent.ok("replace_in_files", old_string="fox", new_string="hen", dry_run=True) == {

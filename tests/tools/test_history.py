@@ -225,18 +225,20 @@ def test_delete_file_fits_in_the_worst_case(heavy):
     assert "deleted_at" in heavy.ok("delete_file", file_name=worst.NAME)["file"]
 
 
-def test_an_overwritten_description_and_tags_can_be_seen_and_brought_back(agent):
-    def labels(**restore):
-        file = agent.ok("restore_file", file_name="a", labels=True, **restore)["file"]
-        return file["description"], file["tags"]
+def test_an_overwritten_description_and_tags_can_be_seen_and_brought_back(agent, cli):
+    def restored(*labels, **more):
+        answer = agent.call("restore_file", file_name="a", labels=list(labels), **more)
+        return answer.get("error") or (answer["file"]["description"], answer["file"]["tags"])
 
     guard = {"expected_content_sha256": agent.save("a", "1", description="First", tags=["t"])["content_sha256"]}
-    assert "never changed" in agent.call("restore_file", file_name="a", labels=True)["hint"]
-    assert agent.ok("update_file_description", file_name="a", description="Second", tags=[])["previous_tags"] == ["t"]
+    assert restored("tags") == "no_earlier_label"
+    agent.ok("update_file_description", file_name="a", description="Second", tags=[])
     earlier = agent.ok("list_versions", file_name="a")["earlier_labels"]
     assert [row.get("description") or row["tags"] for row in earlier] == ["First", ["t"]]
-    assert labels() == ("First", ["t"])
-    agent.save("a", "2", description="Third", **guard)
-    agent.ok("update_file_description", file_name="a", tags=["u"])
-    assert "labels=true" in agent.ok("restore_file", file_name="a", version=1)["hint"]
-    assert labels(version=1) == ("First", ["t"])
+    assert restored("tags") == ("Second", ["t"])
+    agent.save("a", "2", **guard)
+    assert "in labels" in agent.ok("restore_file", file_name="a", version=1)["hint"]
+    assert restored("description", version=1) == ("First", ["t"])
+    agent.ok("update_file_description", file_name="a", description="Third")
+    assert restored("description", version=2) == ("Second", ["t"])
+    assert cli.json("restore", "a", "--description")["file"]["description"] == "Third"

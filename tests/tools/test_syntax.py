@@ -113,3 +113,13 @@ with Keeper(home=sys.argv[1]) as keeper:
 """
     done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, timeout=60)
     assert done.stdout.split() == ["False", "False", "True"], done.stderr
+
+
+@pytest.mark.database("sqlite")
+def test_a_write_that_would_lose_a_tag_digits_or_a_key_is_refused(agent):
+    agent.save("a.yaml", "a: !Ref x\npython: 3.9\n")
+    for key, value in (("a", '"y"'), ("python", "3.10"), ("python", "12345678901234567890.123")):
+        assert agent.call("set_value", file_name="a.yaml", key=key, value=value)["error"] == "cannot_set"
+    guard = {"expected_content_sha256": agent.save("a.json", '{"a": 1, "b": 2}')["content_sha256"]}
+    refusal = agent.call("replace_part", file_name="a.json", symbol="a", content='"b": 7', **guard)
+    assert refusal["error"] == "would_break_syntax"

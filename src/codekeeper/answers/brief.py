@@ -18,7 +18,9 @@ TABLE_ROWS = 4
 # Their values are calls, or hold users' own names as keys.
 _VERBATIM = frozenset({"next", "counts", "folders", "not_parsed", "problems", "cursor", "ok", "found", "total"})
 _COMMITS = frozenset({"commit", "resolved_commit", "base_commit", "head_commit", "last_synced_sha", "parents"})
-_TIMES = frozenset({"at", "time", "last_sync_time", "created_at", "updated_at", "deleted_at", "saved_at", "added_at"})
+_TIMES = frozenset(
+    {"at", "time", "last_sync_time", "created_at", "updated_at", "deleted_at", "saved_at", "replaced_at", "added_at"}
+)
 # What follows from the call or from other keys, wherever it stands.
 _IMPLIED = frozenset(
     {
@@ -42,6 +44,8 @@ _DEFAULTS: dict[str, tuple[Any, ...]] = {
     "offset": (0,),
     "page": (1,),
 }
+# Blank or false, these still say something.
+_TELLING = frozenset({"ok", "found", "code", "content", "is_file_active"})
 _FILE = ("file_name", "version", "content_sha256", "deleted_at")
 _READ = ("lines_count", "code", "range", "description_bytes", "tags_truncated")
 _HIT = frozenset({"repo", "path", "file_name", "line", "in", "snippet", "offset", "context_before", "context_after"})
@@ -108,7 +112,7 @@ def _pruned(part: Json) -> Json:
         if key in _IMPLIED or value in _DEFAULTS.get(key, ()) or (key == "count" and value in lengths):
             continue
         value = value if key in _VERBATIM else _shortened(key, value)
-        if key in ("ok", "found") or not (value is None or value is False or value in ("", [], {})):
+        if (key in _TELLING and value is not None) or not (value is None or value is False or value in ("", [], {})):
             kept[key] = value
     if "programming_language" in part:
         kept = {

@@ -70,7 +70,8 @@ def with_fewer_counts(answer: Json, budget: int) -> Json:
     """The first files, and how many there are in all."""
     counts = list(answer["counts"].items())
     frame = answer | cut() | {"file_count": len(counts), "counts": {}}
-    frame.setdefault("hint", "codekeeper_grep_files with output=files lists them all.")
+    lister = "grep_files with output=files" if answer.get("dry_run") else "list_files"
+    frame.setdefault("hint", f"codekeeper_{lister} shows them all.")
     if size(frame) > budget // 2:
         frame.pop("sample", None)
     return frame | {

@@ -80,7 +80,8 @@ def restore(
     name: FileOrFolder,
     version: Annotated[int | None, typer.Option(min=1, metavar="N", help="The version to go back to.")] = None,
     new_name: Annotated[str | None, typer.Option("--as", metavar="NAME", help="Under another name.")] = None,
-    labels: Annotated[bool, typer.Option("--labels", help="Bring back the earlier description and tags.")] = False,
+    description: Annotated[bool, typer.Option("--description", help="Bring back the earlier description.")] = False,
+    tags: Annotated[bool, typer.Option("--tags", help="Bring back the earlier tags.")] = False,
     expect: ExpectOption = None,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
@@ -90,7 +91,8 @@ def restore(
         if is_folder(name):
             count = bulk.restore_folder(actor, name, version, Guard.parse(expect), new_name)
             return _report(folder_answer(count), as_json, f"Files restored: {count}.")
-        saved = edits.restore(actor, name, version, Guard.parse(expect), new_name, with_labels=labels)
+        labels = ["description"] * description + ["tags"] * tags
+        saved = edits.restore(actor, name, version, Guard.parse(expect), new_name, earlier=labels)
     return _report(
         moved_answer(saved, version), as_json, f"Restored: {saved.file.name}, now version {saved.file.version}."
     )

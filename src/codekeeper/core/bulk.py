@@ -18,6 +18,7 @@ from codekeeper.text.spans import common_prefix
 
 SAMPLE_LINES = 5
 SHOWN_NAMES = 20
+RESPELT = "It is also spelt with other points, accents or letters, which a search finds and this leaves."
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ def replace_everywhere(
     substitution = Substitution(old, new, is_regex=regex, case_sensitive=case_sensitive, whole_word=whole_word)
     counts: dict[File, int] = {}
     sample: list[tuple[str, int, str]] = []
+    respelt: dict[str, str] = {}
 
     def fill(plan: Plan) -> None:
         candidates = search.files_holding(actor, plan.reader, substitution.needles, file_pattern)
@@ -54,7 +56,9 @@ def replace_everywhere(
         counts.clear()
         weight = 0
         for file in candidates:
-            count, growth = substitution.measure(plan.text(file).text, deadline)
+            count, growth = substitution.measure(text := plan.text(file).text, deadline)
+            if substitution.misses_a_spelling(text):
+                respelt[file.name] = RESPELT
             # The growth of a pattern is only a bound, so the exact size is checked once more when it is built.
             if file.size + growth > limits.FILE_BYTES * (2 if regex else 1):
                 hint = "That would take a file over the size limit. Nothing was changed."
@@ -64,7 +68,7 @@ def replace_everywhere(
             if len(counts) > limits.BULK_FILES or weight > limits.BULK_BYTES:
                 hint = f"One call changes at most `max` files and {limits.BULK_BYTES >> 20} MiB. Narrow file_pattern."
                 raise Refusal("too_many_files", hint, max=limits.BULK_FILES)
-        _check_counts(counts, expected_count)
+        _check_counts(counts, expected_count, respelt)
         for file in islice(counts, SAMPLE_LINES if dry_run else None):
             if dry_run:
                 lines = _changed_lines(file, text := plan.text(file).text, substitution.apply(text, deadline).text)
@@ -75,7 +79,11 @@ def replace_everywhere(
     warnings = {
         saved.file.name: saved.warning for saved in write_files(actor, (), fill, dry_run=dry_run) if saved.warning
     }
-    return Replaced({file.name: count for file, count in counts.items()}, warnings, sample)
+    return Replaced(
+        {file.name: count for file, count in counts.items()},
+        warnings | {name: hint for name, hint in respelt.items() if name not in warnings},
+        sample,
+    )
 
 
 def move_folder(actor: Actor, folder: str, new_folder: str, guard: Guard = UNGUARDED) -> int:
@@ -117,9 +125,9 @@ def restore_folder(
     return len(write_files(actor, (), fill))
 
 
-def _check_counts(counts: dict[File, int], expected: int | None) -> None:
+def _check_counts(counts: dict[File, int], expected: int | None, respelt: dict[str, str]) -> None:
     if not (total := sum(counts.values())):
-        raise Refusal("no_match", "No saved file holds that text. It must match exactly.")
+        raise Refusal("no_match", "No saved file holds exactly that text." + f" {RESPELT}" * bool(respelt))
     if expected not in (None, total):
         found = {file.name: count for file, count in counts.items()}
         hint = f"There are {total} occurrences, not {expected}. Nothing was changed."

@@ -235,24 +235,26 @@ def restore(
     guard: Guard = UNGUARDED,
     new_name: str | None = None,
     *,
-    with_labels: bool = False,
+    earlier: Sequence[str] = (),
 ) -> Saved:
-    """Takes a file out of the trash if it is there; and with `version`, stores that text again as a new version."""
+    """Takes a file out of the trash if it is there; and with `version`, stores that text again as a new version.
+
+    The labels named in `earlier` get their earlier values back.
+    """
 
     def fill(plan: Plan) -> None:
-        found = plan.check(_to_restore(plan, file, prefer_live=bool(version) or with_labels), guard)
-        labels = earlier_labels(plan.reader, found, version) if with_labels else NO_LABELS
+        found = plan.check(_to_restore(plan, file, prefer_live=bool(version or earlier)), guard)
+        labels = earlier_labels(plan.reader, found, earlier, version) if earlier else NO_LABELS
         if found.deleted_at:
             found = plan.untrash(found, new_name)
-        elif version is None and labels == NO_LABELS:
-            cause = " Its description and tags were never changed." * with_labels
-            raise Refusal("not_in_trash", f"The file is not in the trash.{cause}", "name_version")
+        elif version is None and not earlier:
+            raise Refusal("not_in_trash", "The file is not in the trash.", "name_version")
         elif new_name:
             found = plan.rename(found, new_name)
         if version is not None:
             text = plan.text(require_version(plan.reader, found, version)).text
             plan.revise(found, replace_with(text), labels=labels, kind="restored")
-        elif with_labels:
+        elif earlier:
             plan.relabel(found, labels)
 
     return _write(actor, file, fill)

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from codekeeper import limits
 from codekeeper.core.access import Actor, reading
 from codekeeper.core.files import Labels, content_of, require_version
+from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import (
     Event,
     events_after,
@@ -75,20 +77,26 @@ def relabellings(actor: Actor, file: File) -> list[Relabelling]:
 
 def lost_labels(actor: Actor, file: File) -> list[Relabelling]:
     """The changes that took away a description or tags which the file does not have now. Newest first."""
-    now = {"description": file.description, "tags": list(file.tags)}
+    now = _labels_of(file)
     return [each for each in relabellings(actor, file) if each.old and now.get(each.label, each.old) != each.old]
 
 
-def earlier_labels(reader: Reader, file: File, version: int | None) -> Labels:
-    """The description and tags that an older version last had; or else those before their last change."""
-    changes = [each for each in _relabellings(reader, file) if each.label in ("description", "tags")]
-    if version and version < file.version:
-        undone = [each for each in changes if (each.event.version or 0) > version]
-    else:
-        undone = [each for each in changes if each.event == changes[0].event]
-    old = {each.label: each.old for each in undone}
-    description, tags = old.get("description"), old.get("tags")
-    return Labels(None, None if description is None else str(description), None if tags is None else tuple(tags))
+def earlier_labels(reader: Reader, file: File, labels: Sequence[str], version: int | None) -> Labels:
+    """For each of `description` and `tags`, the last other value that the file had, at that version or at any."""
+    changes, found = list(_relabellings(reader, file)), dict[str, Any]()
+    for label in labels:
+        own = [each for each in changes if each.label == label]
+        since = [each for each in own if (each.event.version or 0) >= (version or 0)]
+        later = [each for each in since if version and (each.event.version or 0) > version]
+        held = [each.old for each in since[max(len(later) - 1, 0) :]]
+        if not (others := [value for value in held if value != _labels_of(file)[label]]):
+            raise Refusal("no_earlier_label", f"The file had no other {label}{' at that version' * bool(version)}.")
+        found[label] = next(filter(None, others), others[0])
+    return Labels(None, found.get("description"), tuple(found["tags"]) if "tags" in found else None)
+
+
+def _labels_of(file: File) -> dict[str, str | Sequence[str]]:
+    return {"description": file.description, "tags": list(file.tags)}
 
 
 def _relabellings(reader: Reader, file: File) -> Iterator[Relabelling]:

@@ -152,5 +152,10 @@ class _Change:
             raise _would_break("The result does not parse.", line)
         if moved := self.escaped() or self._altered():
             raise _would_break(f"That would move or change {_shown(moved)}.", self._symbol.first_line)
+        # Where names repeat already, as in a YAML file of several documents, one more says nothing.
+        names = [each.name for each in (self._symbol, *self._outside)]
+        others = set(names[1:]) if len(set(names)) == len(names) else set()
+        if twin := next((each for each in self._written if each.name in others and "[" not in each.name), None):
+            raise _would_break(f"That would repeat {_shown(twin)}.", self._symbol.first_line)
         if has_key and not self._written:
             raise _would_break("The new text has no key.", self._symbol.first_line)

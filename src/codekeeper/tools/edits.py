@@ -64,7 +64,7 @@ def update_file_description(call: Call, args: UpdateFileDescription) -> Json:
         "version_created": False,
         "unchanged": file == before,
     }
-    return answer if args.tags is None else answer | {"previous_tags": list(before.tags), "tags": list(file.tags)}
+    return answer if args.tags is None else answer | {"tags": list(file.tags)}
 
 
 class SaveFile(MergingArguments):

@@ -1,7 +1,7 @@
 """What changed, and the ways back: versions, diffs, restoring, renaming and the trash."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -102,7 +102,7 @@ class RestoreFile(GuardedArguments):
     file_id: str | None = None
     version: int | None = None
     new_name: str | None = None
-    labels: bool = Field(False, description="Description and tags too")
+    labels: list[Literal["description", "tags"]] = Field([], max_length=2, description="Bring these back")
 
 
 @tool.writes("files")
@@ -113,10 +113,10 @@ def restore_file(call: Call, args: RestoreFile) -> Json:
     if args.file_name and is_folder(args.file_name):
         return folder_answer(bulk.restore_folder(call.actor, args.file_name, args.version, guard, args.new_name))
     file = _found(files.by_id(call.actor, args.file_id)) if args.file_id else args.file_name or ""
-    saved = edits.restore(call.actor, file, args.version, guard, args.new_name, with_labels=args.labels)
-    answer = moved_answer(saved, args.version)
+    saved = edits.restore(call.actor, file, args.version, guard, args.new_name, earlier=args.labels)
+    answer = moved_answer(saved, args.version) | {label: getattr(saved.file, label) for label in args.labels}
     if args.version and not args.labels and history.lost_labels(call.actor, saved.file):
-        answer["hint"] = "The description and tags were left as they are. labels=true brings earlier ones back too."
+        answer["hint"] = "The description and tags were left as they are. To bring one back, name it in labels."
     return answer
 
 

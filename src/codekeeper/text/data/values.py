@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
 from codekeeper.text.data import json_format, tree
@@ -101,6 +102,11 @@ def _parse_value(text: str) -> Any:
     def finite(number: str) -> float:
         if not math.isfinite(value := float(number)):
             raise ValueError
+        # 3.10 may be a version, and a long number would lose digits.
+        if Decimal(number) != Decimal(written := repr(value)) or (
+            number != written and "e" not in f"{number}{written}".lower()
+        ):
+            raise cannot_set("invalid_value", f"{number:.40} would be written as {written}. Send that, or a string.")
         return value
 
     try:

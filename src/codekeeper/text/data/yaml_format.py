@@ -23,6 +23,7 @@ _LONGEST_NUMBER = 400
 
 _PROPERTIES = re.compile(r"(?:[&!][^\s,\[\]{}]*+(?:\s++|(?<=\s)#.*+)*+)*+")
 _ANCHOR = re.compile(r"&[^\s,\[\]{}]++")
+_OWN_TAG = re.compile(r"(?:&\S++\s++)?![^!\s]")
 _DASH = re.compile(r"(?:\s++|#.*+)*+")
 _NESTED_KEY = re.compile(r"^( *+)[^\s#-].*:[ \r]*+\n\1( ++)[^\s#-]", re.MULTILINE)
 _FLUSH_LIST = re.compile(r"^( *+)[^\s#-].*:[ \r]*+\n\1- ", re.MULTILINE)
@@ -200,6 +201,10 @@ class _Editor:
 
     def _replace(self, parent: Node, member: Member, value: Any) -> str:
         text, old = self._text, member.value
+        if _OWN_TAG.match(text, old.start, old.end):
+            raise tree.cannot_set(
+                "would_change_more", "That value has a tag, which would be lost. Edit the text instead."
+            )
         anchor = _ANCHOR.match(text, old.start, old.end)
         kept = f" {anchor[0]}" if anchor else ""
         quote = text[tree.skip(_PROPERTIES, text, old.start) : old.end][:1]

@@ -1,6 +1,7 @@
 """Choosing files by their paths."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import accumulate
 
@@ -25,13 +26,15 @@ class FilePattern:
     def __init__(self, globs: str) -> None:
         if len(globs) > limits.QUERY_CHARS:
             raise Refusal("invalid_pattern", f"Keep the file pattern within {limits.QUERY_CHARS} characters.")
-        self._globs = [_Glob(glob) for part in split_globs(globs) if (glob := part.strip())][::-1]
+        self._globs = [
+            _Glob(glob) for part in split_globs(unicodedata.normalize("NFC", globs)) if (glob := part.strip())
+        ][::-1]
         self._by_default = all(glob.negated for glob in self._globs)
         self._prunes = any(glob.negated for glob in self._globs)
         self._folders: dict[str, bool] = {}
 
     def matches(self, path: str) -> bool:
-        data = path.encode()
+        data = (path := unicodedata.normalize("NFC", path)).encode()
         for glob in self._globs:
             if glob.file(data):
                 return not glob.negated and not self._is_pruned(path)
