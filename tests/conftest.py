@@ -51,6 +51,12 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("database", marker.args if marker else ("sqlite", "postgresql"))
 
 
+@pytest.fixture
+def times(pytestconfig):
+    """Chooses between the quick count and the full one."""
+    return lambda quick, thorough: thorough if pytestconfig.getoption("thorough") else quick
+
+
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"

@@ -10,12 +10,6 @@ pytest.register_assert_rewrite("tests.reliability.scribes")
 
 
 @pytest.fixture
-def times(pytestconfig):
-    """Chooses between the quick count and the full one."""
-    return lambda quick, thorough: thorough if pytestconfig.getoption("thorough") else quick
-
-
-@pytest.fixture
 def chance(pytestconfig, request):
     return random.Random(f"{pytestconfig.getoption('seed')} {request.node.name}")
 

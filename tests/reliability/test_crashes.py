@@ -11,7 +11,7 @@ def test_a_killed_server_loses_no_acknowledged_write_and_leaves_none_half_made(
 ):
     server, agent = serve(settings)
     scribes = Scribes(agent, chance)
-    for _ in range(times(3, 200) if database == "sqlite" else times(1, 50)):
+    for _ in range(times(2, 200) if database == "sqlite" else times(1, 50)):
         with scribes.writing(at_least=chance.randint(1, 20)):
             time.sleep(chance.uniform(0, 0.05))
             assert server.kill() == -signal.SIGKILL

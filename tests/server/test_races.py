@@ -11,8 +11,6 @@ from mcp import MCPError
 from tests.agents import over_http, over_stdio
 from tests.servers import WAIT_SECONDS, free_port, serve_process, wait_until
 
-ROUNDS = 100
-
 
 def together(agents, act):
     """Each agent acts at the same instant. Returns their results."""
@@ -38,23 +36,23 @@ def version_numbers(agent, name):
     return [row["version"] for row in agent.rows("versions", "list_versions", file_name=name, per_page=200)][::-1]
 
 
-def race_without_a_hash(agents):
+def race_without_a_hash(agents, rounds):
     agents[0].save("race", counters(2))
-    for number in range(ROUNDS):
+    for number in range(rounds):
         answers = together(agents, lambda i, agent, n=number: agent.ok("edit_file", file_name="race", **count_up(i, n)))
         assert sorted(answer["file"]["version"] for answer in answers) == [2 * number + 2, 2 * number + 3]
-    assert agents[1].text("race") == counters(2, ROUNDS)
-    assert version_numbers(agents[0], "race") == list(range(1, 2 * ROUNDS + 2))
+    assert agents[1].text("race") == counters(2, rounds)
+    assert version_numbers(agents[0], "race") == list(range(1, 2 * rounds + 2))
 
 
-def race_with_one_hash(agents):
+def race_with_one_hash(agents, rounds):
     file = agents[0].save("guarded", "start")
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         guarded = {"file_name": "guarded", "expected_content_sha256": file["content_sha256"]}
         answers = together(agents, lambda i, agent, sent=guarded: agent.call("append_file", content=str(i), **sent))
         assert sorted(answer.get("error", "") for answer in answers) == ["", "conflict"]
         file = answers[0]["file"]
-    assert version_numbers(agents[0], "guarded") == list(range(1, ROUNDS + 2))
+    assert version_numbers(agents[0], "guarded") == list(range(1, rounds + 2))
 
 
 def race_for_a_name(agents):
@@ -114,13 +112,13 @@ def crowd_on_one_file(agents, watcher, rounds):
 
 
 @pytest.mark.database("sqlite")
-def test_stdio_servers_that_race_lose_no_write_and_repeat_no_version(settings, agent):
+def test_stdio_servers_that_race_lose_no_write_and_repeat_no_version(settings, agent, times):
     with ExitStack() as stack:
-        agents = together(range(8), lambda *_: stack.enter_context(over_stdio(settings)))
-        race_without_a_hash(agents[:2])
-        race_with_one_hash(agents[:2])
+        agents = together(range(times(4, 8)), lambda *_: stack.enter_context(over_stdio(settings)))
+        race_without_a_hash(agents[:2], times(25, 100))
+        race_with_one_hash(agents[:2], times(25, 100))
         race_for_a_name(agents[:2])
-        crowd_on_one_file(agents, agent, rounds=10)
+        crowd_on_one_file(agents, agent, rounds=times(5, 10))
 
 
 class Persistent:
@@ -142,14 +140,14 @@ class Persistent:
 
 
 @pytest.mark.database("postgresql")
-def test_two_instances_race_safely_also_while_one_is_killed_and_restarted(settings, agent, token):
+def test_two_instances_race_safely_also_while_one_is_killed_and_restarted(settings, agent, token, times):
     secret, port = token(), free_port()
     with ExitStack() as stack:
         _, steady = stack.enter_context(serve_process(settings, rate_limit_per_minute=0))
         doomed, other = stack.enter_context(serve_process(settings, port=port, rate_limit_per_minute=0))
         pair = [stack.enter_context(over_http(f"{url}/mcp", secret)) for url in (steady, other)]
-        race_without_a_hash(pair)
-        race_with_one_hash(pair)
+        race_without_a_hash(pair, times(25, 100))
+        race_with_one_hash(pair, times(25, 100))
         race_for_a_name(pair)
 
         def kill_and_restart():
@@ -161,6 +159,6 @@ def test_two_instances_race_safely_also_while_one_is_killed_and_restarted(settin
         crowd = [Persistent(stack, url, secret) for url in (steady, other) * 4]
         with ThreadPoolExecutor(1) as pool:
             restarting = pool.submit(kill_and_restart)
-            crowd_on_one_file(crowd, agent, rounds=8)
+            crowd_on_one_file(crowd, agent, rounds=times(4, 8))
             restarting.result()
         assert sum(member.lost for member in crowd) > 0

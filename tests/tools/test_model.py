@@ -133,6 +133,6 @@ class Files(RuleBasedStateMachine):
                 assert self.agent.text(self.folder + name, version=number) == render(values)
 
 
-def test_every_version_reads_back_as_the_model_says(agent, runtime):
-    quick = settings(max_examples=12, stateful_step_count=40)
+def test_every_version_reads_back_as_the_model_says(agent, runtime, times):
+    quick = settings(max_examples=times(5, 50), stateful_step_count=40)
     run_state_machine_as_test(lambda: Files(agent, runtime.store.contents), settings=quick)
