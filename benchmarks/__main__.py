@@ -8,15 +8,37 @@ from pathlib import Path
 
 from benchmarks.results import HEADER
 from benchmarks.servers import CACHE
+from codekeeper.search.meaning.model import DEFAULT_MODEL
 
-NAMES = ("calls", "storage", "startup", "load", "scale", "large", "neighbours", "growth", "search", "bulk", "tasks")
+NAMES = (
+    "calls",
+    "storage",
+    "startup",
+    "load",
+    "scale",
+    "large",
+    "neighbours",
+    "growth",
+    "search",
+    "ranked",
+    "bulk",
+    "tasks",
+)
 
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; by default all")
-    names = parser.parse_args().names or NAMES
-    if not set(names) <= set(NAMES):
+    choices = f"any of {', '.join(NAMES)}; by default all. Or `retrieval FOLDER`, for a set in BEIR's layout"
+    parser.add_argument("names", nargs="*", metavar="NAME", help=choices)
+    about_model = "for retrieval and ranked: also with this model, or the default one"
+    parser.add_argument("--model", nargs="?", const=DEFAULT_MODEL, metavar="NAME", help=about_model)
+    options = parser.parse_args()
+    names, arguments = options.names or NAMES, {"ranked": (options.model,)}
+    if names[0] == "retrieval":
+        if len(names) != 2 or not Path(names[1], "corpus.jsonl").is_file():
+            parser.error("retrieval takes one folder, with corpus.jsonl, queries.jsonl and qrels/")
+        names, arguments = names[:1], {"retrieval": (Path(names[1]), options.model)}
+    elif not set(names) <= set(NAMES):
         parser.error(f"choose among {', '.join(NAMES)}")
     CACHE.mkdir(exist_ok=True)
     missed = False
@@ -25,7 +47,7 @@ def main():
         print(f"\n### {name}\n\n{module.__doc__}\n\n{HEADER}", flush=True)
         # Not in the system's temporary folder, which may be memory, where a sync costs nothing.
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            for result in module.run(Path(scratch)):
+            for result in module.run(Path(scratch), *arguments.get(name, ())):
                 print(result.row(), flush=True)
                 missed |= result.missed
     sys.exit(missed)

@@ -33,7 +33,7 @@ class Result:
         return f"| {' | '.join([*cells, target, met])} |"
 
     def _amount(self, value):
-        return f"{value:,.0f} {self.unit}" if value >= 100 else f"{value:.3g} {self.unit}"
+        return f"{value:,.0f} {self.unit}" if value >= 100 else f"{value:.3g} {self.unit}".rstrip()
 
 
 def _ratio(value):

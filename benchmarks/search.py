@@ -88,8 +88,7 @@ def references(server, tree, work, name):
 
 
 def saved_files(tree, home):
-    lines = itertools.chain.from_iterable(data.splitlines(keepends=True) for _, data in corpus.files())
-    corpus.plant(tree, ((f"{number % 100}/{number}.txt", piece(lines)) for number in range(SAVED_FILES)))
+    plant_pieces(tree)
     servers.run_codekeeper(home, "import", tree)
     with servers.codekeeper(home) as server:
         for work, query in (("rare word", "Levenshtein"), ("common word", "self")):
@@ -107,6 +106,11 @@ def saved_files(tree, home):
                 server.answer("append_file", file_name="0/0.txt", content="more\n")
                 times.append(milliseconds(search))
             yield Result("… straight after an edit", sorted(times)[ROUNDS // 2], "ripgrep", theirs, at_most=1)
+
+
+def plant_pieces(tree):
+    lines = itertools.chain.from_iterable(data.splitlines(keepends=True) for _, data in corpus.files())
+    corpus.plant(tree, ((f"{number % 100}/{number}.txt", piece(lines)) for number in range(SAVED_FILES)))
 
 
 def piece(lines):

@@ -59,6 +59,12 @@ class Settings(BaseSettings):
         le=10**9,
         description="How many calls a user may make in a minute over HTTP, on all instances together. 0: no limit.",
     )
+    model_idle_seconds: int = Field(
+        default=120,
+        ge=1,
+        le=10**9,
+        description="How long the process that holds the search model stays after its last work.",
+    )
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = Field(
         default="INFO",
         description="`DEBUG`, `INFO`, `WARNING` or `ERROR`. At `INFO`, `serve` logs a line for each call.",

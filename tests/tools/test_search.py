@@ -212,7 +212,7 @@ def test_a_search_that_finds_nothing_says_what_would(mirrors, agent):
     assert "hint" not in agent.ok("search_repo", repo="r", query="zebra", file_pattern="*.py")
     agent.ok("create_repo_note", repo_name="r", repo_path="a.py", content="close it")
     assert "search_content=true" in agent.ok("search_notes", query="close")["hint"]
-    assert "hint" not in agent.ok("search_notes", query="zebra")
+    assert "search_content" not in agent.ok("search_notes", query="zebra")["hint"]
 
 
 @pytest.mark.database("sqlite")

@@ -175,6 +175,13 @@ class Indexes:
         with self._lock:
             return self._repos.setdefault(repo_id, RepoIndex(Corpus(self._repo_folder / repo_id)))
 
+    def words_of_user(self, user_id: str) -> Path:
+        """The folder of their word index."""
+        return self._user_folder / user_id / "ranked"
+
+    def words_of_repo(self, repo_id: str) -> Path:
+        return self._repo_folder / repo_id / "ranked"
+
     def open_now(self) -> tuple[dict[str, FileIndex], dict[str, RepoIndex]]:
         with self._lock:
             return dict(self._users), dict(self._repos)
@@ -184,15 +191,24 @@ class Indexes:
         return {folder.name for folder in self._repo_folder.glob("*")} | set(self.open_now()[1])
 
     def drop_user(self, user_id: str, *, purge: int) -> None:
-        """Empty their corpus, unless another process on this host already did for that purge."""
+        """Empty their corpus and word index, unless another process on this host already did for that purge."""
         with self._lock:
             self._users.pop(user_id, None)
         folder = self._user_folder / user_id
         if not (done := folder / f"purge-{purge}").exists():
             Corpus(folder).clear()
+            if (words := self.words_of_user(user_id)).exists():
+                from codekeeper.search.word_index import WordIndex
+
+                WordIndex(words).clear()
             for earlier in folder.glob("purge-*"):
                 earlier.unlink(missing_ok=True)
             done.touch(mode=0o600)
+
+    def drop_vectors(self) -> None:
+        for folder in (self._user_folder, self._repo_folder):
+            for path in folder.glob("*/ranked/*/vectors-*"):
+                path.unlink(missing_ok=True)
 
     def drop_repo(self, repo_id: str) -> None:
         with self._lock:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from codekeeper import limits
 from codekeeper.auth.tokens import RateLimit, TokenUses
 from codekeeper.core.indexes import Indexes
+from codekeeper.core.ranked_indexes import RankedIndexes
 from codekeeper.jobs.memory import trim_heap
 from codekeeper.jobs.mirrors import POLL_SECONDS, MirrorSync, mirror_of
 from codekeeper.jobs.notifications import Notifier
@@ -30,6 +31,7 @@ class Runtime:
         self.reads_at_once = self.store.is_sqlite
         self.outliner = Outliner()
         self.indexes = Indexes(settings.home / "search")
+        self.ranked = RankedIndexes(settings, self.store, self.indexes, self.outliner)
         self.usage = UsageLog(self.store, sink)
         self.usage_totals = UsageTotals(self.store)
         self.rates = RateLimit(self.store, settings.rate_limit_per_minute)
@@ -56,6 +58,7 @@ class Runtime:
             Job("mirrors", POLL_SECONDS, MirrorSync(self.store, self.settings).poll),
             Job("removed repositories", 10, self.drop_unused_indexes),
             Job("memory", 10, trim_heap),
+            Job("ranked indexes", 3, self.ranked.follow),
             Job("corpora", 10 * 60, self.compact_corpora),
         ]
 
@@ -66,6 +69,7 @@ class Runtime:
         for owner_id, number in purges.items() - self._purges.items():
             self.store.contents.clear()
             self.outliner.forget()
+            self.ranked.forget(owner_id)
             self.indexes.drop_user(owner_id, purge=number)
         self._purges = purges
 
@@ -73,6 +77,7 @@ class Runtime:
         indexed = self.indexes.repo_ids()
         with self.store.connect() as connection:
             for repo_id in indexed - {repo.id for repo in all_repos(connection)}:
+                self.ranked.forget(repo_id)
                 self.indexes.drop_repo(repo_id)
 
     def compact_corpora(self) -> None:

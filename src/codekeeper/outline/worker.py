@@ -18,11 +18,9 @@ from codekeeper import limits
 from codekeeper.outline import bounds
 from codekeeper.outline.languages import LANGUAGES
 from codekeeper.outline.symbols import SymbolTable
+from codekeeper.processes import python_command
 
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[2:]; from codekeeper.outline import extraction, worker;"
-    " worker.serve(float(sys.argv[1]))"
-)
+_BOOT = "from codekeeper.outline import extraction, worker; worker.serve(float(sys.argv[1]))"
 # A syntax tree is many times the size of its text, and a process seldom gives memory back.
 _RESTART_AFTER_CHARS = 2 * limits.MIB
 _COMPILE = "compile"  # the one job that is not a language's name
@@ -76,7 +74,7 @@ class ParserProcess:
             return self._child
         self.stop()
         self._child = child = subprocess.Popen(
-            [sys.executable, "-I", "-c", _BOOT, str(self._deadline_seconds), *_import_path()],
+            python_command(_BOOT, str(self._deadline_seconds)),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for the parent
@@ -102,13 +100,6 @@ class ParserProcess:
             raise ParseFailure("timeout" if time.monotonic() >= deadline else "parser_crashed") from None
         finally:
             timer.cancel()
-
-
-def _import_path() -> list[str]:
-    """The parent's import path without the current directory, which may be a stranger's repository."""
-    folders = [Path(entry) for entry in sys.path]
-    elsewhere = [folder for folder in folders if folder.is_absolute() and folder.exists() and not folder.samefile(".")]
-    return [str(folder) for folder in (*elsewhere, Path(__file__).parents[2])]
 
 
 def serve(deadline_seconds: float) -> None:

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator
 from codekeeper.answers.budget import Json, clip, timestamp
 from codekeeper.answers.notes import found_item, note_document, note_meta, note_row
 from codekeeper.answers.paging import Excerpt, Item, fill, resumed_offset
+from codekeeper.answers.ranked import RANKED_HINT
 from codekeeper.answers.request import invalid_cursor
 from codekeeper.core import history, notes
 from codekeeper.core.notes import NO_FIELDS, NoteFields
@@ -112,7 +113,8 @@ def search_notes(call: Call, args: SearchNotes) -> Json:
     is_in_a_text = not (found or args.search_content or request.cursor) and notes.search(
         call.actor, matcher, 1, in_text=True
     )
-    hint = {"hint": "No title has it, but a note's text does. Send search_content=true."} if is_in_a_text else {}
+    advice = "No title has it, but a note's text does. Send search_content=true." if is_in_a_text else RANKED_HINT
+    hint = {} if found or request.cursor else {"hint": advice}
     items = (found_item(request, each.note, each.position) for each in found)
     return fill(request, items, shape, limit=args.limit, limit_reason="max_results")
 

@@ -13,6 +13,7 @@ from codekeeper.tools import (
     history,
     note_places,
     notes,
+    ranked,
     repo_history,
     repos,
     search,
@@ -20,7 +21,7 @@ from codekeeper.tools import (
 )
 from codekeeper.tools.framework.tool import PREFIX, Tool
 
-FAMILIES = (files, edits, history, notes, note_places, collections, search, symbols, batch, repos, repo_history)
+FAMILIES = (files, edits, history, notes, note_places, collections, ranked, search, symbols, batch, repos, repo_history)
 
 TOOLS = {tool.name: tool for family in FAMILIES for tool in vars(family).values() if isinstance(tool, Tool)}
 
@@ -34,7 +35,7 @@ _GENERAL = (
 )
 _READING = {
     "files": "Saved files: grep_files is rg (output=files only counts), list_files with names_only or depth is ls, and "
-    "search_code finds files by words. Read only what you need with get_file: lines, query, section (toc lists them) "
+    "search answers a question. Read only what you need with get_file: lines, query, section (toc lists them) "
     "or symbol (outline lists them), which is also a JSON, YAML or TOML key. find_symbol finds a definition, here "
     "or in a repository. list_changes, list_versions and diff_file show who changed what. "
     "read_batch makes many reads in one call.",

@@ -15,6 +15,7 @@ from codekeeper.answers.budget import Json, clip, cut, size
 from codekeeper.answers.files import GET_FILE, file_item, file_row
 from codekeeper.answers.modes.query import CLIPPED_QUERY_BYTES, hit_item
 from codekeeper.answers.paging import Item, fill
+from codekeeper.answers.ranked import RANKED_HINT
 from codekeeper.answers.repos import GET_REPO_FILE, NO_FILE_HINT, revision, short_path
 from codekeeper.answers.request import Place, Request, link
 from codekeeper.core import repos, search
@@ -47,9 +48,10 @@ def search_code(call: Call, args: SearchCode) -> Json:
     start = Position(*place) if (place := request.place(int, int, int)) else None
     with search.files(call.actor, words, language=args.language, start=start) as results:
         about = {"query": _echo(request, args.query), "total": results.total}
+        hint = {} if results.total else {"hint": f"No file has every word. {RANKED_HINT}"}
 
         def shape(rows: list[Any], more: bool) -> Json:
-            return about | {"count": len(rows), "results": rows}
+            return about | {"count": len(rows), "results": rows} | hint
 
         return _fitted(
             request, fill(request, (_file(request, found) for found in results.found), shape, limit=args.limit)

@@ -11,6 +11,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Connection,
     Index,
     Select,
     Table,
@@ -150,6 +151,11 @@ def owner_totals(reader: Reader) -> tuple[int, int]:
     """The number of the last event, and how many live files there are."""
     last_event, live_files = reader.connection.execute(_TOTALS, {"owner": reader.owner_id}).one()
     return last_event, live_files
+
+
+def last_events(connection: Connection) -> dict[str, int]:
+    """The number of each user's last event."""
+    return dict(connection.execute(select(users.c.id, users.c.last_event)).all())
 
 
 def last_event_before(reader: Reader, moment: datetime) -> int:

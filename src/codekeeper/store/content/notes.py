@@ -209,6 +209,11 @@ def notes_on(reader: Reader, target: Target, start: int = 0) -> list[Note]:
     return _notes(reader, _OWNED.where(*_on(reader, target), notes.c.number >= start).order_by(notes.c.number))
 
 
+def live_notes(reader: Reader) -> list[Note]:
+    """Without those whose file is in the trash."""
+    return _notes(reader, _OWNED.where(_is_live, files.c.deleted_at.is_(None)).order_by(notes.c.updated_at))
+
+
 def trashed_notes(reader: Reader, *, with_their_files: bool = False) -> list[Note]:
     """Last deleted first."""
     is_trashed = ~_is_live | files.c.deleted_at.is_not(None) if with_their_files else ~_is_live

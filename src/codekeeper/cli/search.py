@@ -1,0 +1,112 @@
+"""Ranked search, its indexes and its model."""
+
+import math
+import sys
+from itertools import groupby
+from typing import Annotated, Literal
+
+import typer
+
+from codekeeper.answers.budget import clip
+from codekeeper.answers.ranked import result_row
+from codekeeper.cli.console import (
+    JsonOption,
+    UserOption,
+    acting_as,
+    as_operator,
+    explain,
+    print_json,
+    printable,
+    say,
+    warn,
+)
+from codekeeper.cli.grep import NO_MATCH, TROUBLE
+from codekeeper.core import indexing, ranking
+from codekeeper.core.records import OWNER, Note
+from codekeeper.refusal import Refusal
+
+app = typer.Typer()
+model = typer.Typer(no_args_is_help=True, help="The model with which search ranks by meaning too.")
+
+SNIPPET_BYTES = 300
+
+
+@app.command()
+def search(
+    words: Annotated[list[str], typer.Argument(metavar="QUESTION...", help="A question or a few words.")],
+    scope: Annotated[Literal["files", "notes", "both"], typer.Option(help="What to search.")] = "both",
+    repo: Annotated[str | None, typer.Option(metavar="NAME", help="Search this repository instead.")] = None,
+    glob: Annotated[
+        str | None, typer.Option("--glob", "-g", help="Only files that match, such as '*.py,!test/'.")
+    ] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1_000, metavar="N", help="How many results.")] = 8,
+    as_json: JsonOption = False,
+    user: UserOption = OWNER,
+) -> None:
+    """Print the passages that best answer a question. Exits with 0 if there are any, 1 if none, and 2 on an error."""
+    if repo and scope != "both":
+        raise typer.BadParameter("--scope does not go with --repo.")
+    query = " ".join(words)
+    try:
+        with acting_as(user) as actor:
+            # A person can interrupt it, so it waits for the whole index.
+            if repo:
+                found = ranking.in_repo(actor, repo, query, limit, file_pattern=glob, seconds=math.inf)
+            else:
+                found = ranking.saved(actor, query, limit, scope=scope, file_pattern=glob, seconds=math.inf)
+    except Refusal as refusal:
+        warn(f"codekeeper: {explain(refusal)}")
+        raise typer.Exit(TROUBLE) from None
+    if as_json:
+        print_json({"results": list(map(result_row, found.results)), "meaning": found.meaning})
+    for result in () if as_json else found.results:
+        thing, passage = result.thing, result.passage
+        name, title = (f"note {thing.id}", thing.title) if isinstance(thing, Note) else (result.name, None)
+        say("  ".join(filter(None, (f"{name}:{passage.first_line}-{passage.last_line}", title, passage.address))))
+        say(f"    {clip(result.snippet, SNIPPET_BYTES)}")
+    if glob and not found.searched:
+        warn("codekeeper: --glob selects no file.")
+    if not found.results:
+        raise typer.Exit(NO_MATCH)
+
+
+@app.command()
+def index() -> None:
+    """Bring the ranked search of every user and repository up to date now, with its vectors if there is a model."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with as_operator() as actor:
+        for (name, is_repo, stage), steps in groupby(indexing.index_all(actor), lambda s: (s.name, s.is_repo, s.stage)):
+            title = f"{'Repository' if is_repo else 'User'} {name}"
+            with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+                task = bar.add_task(escape(printable(f"{title}, {stage}")))
+                for step in steps:
+                    bar.update(task, completed=step.done, total=step.total)
+            unit = ("document" if stage == "words" else "passage") + "s" * (step.total != 1)
+            say(f"{title}: {stage} of {step.total:,} {unit}")
+
+
+@model.command()
+def install(
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="[NAME_OR_FOLDER]", help="On Hugging Face, or on disk. By default a multilingual one."),
+    ] = None,
+) -> None:
+    """Download and convert a model, in place of any other. Needs the extra `meaning`."""
+    with as_operator() as actor:
+        installed = indexing.install_model(actor, name)
+    say(f"Installed {installed.name}. Vectors follow in the background, or now with `codekeeper index`.")
+
+
+@model.command()
+def remove() -> None:
+    """Remove the model and its vectors. Search goes on by words."""
+    with as_operator() as actor:
+        removed = indexing.remove_model(actor)
+    say(f"Removed {removed.name}." if removed else "No model is installed.")
+
+
+app.add_typer(model, name="model")

@@ -1,0 +1,112 @@
+"""Asking the model's worker, and starting it when none runs. Whatever goes wrong, the answer is None."""
+
+import json
+import logging
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from codekeeper.processes import python_command
+from codekeeper.search.fusion import Score
+from codekeeper.search.meaning.model import Model, ModelFolder, has_libraries
+
+logger = logging.getLogger(__name__)
+
+ADDRESS_FILE = "worker.address"
+# The exit code of a worker that found another.
+BUSY = 75
+# After a worker that could not start, searches do not wait for the next this long.
+RETRY_SECONDS = 60
+# A worker that was running already has this long to answer.
+REPLY_SECONDS = 4
+
+_BOOT = (
+    "from pathlib import Path; from codekeeper.search.meaning.worker import serve; "
+    "serve(Path(sys.argv[1]), float(sys.argv[2]))"
+)
+
+
+class Meaning:
+    def __init__(self, home: Path, idle_seconds: float) -> None:
+        self.models = ModelFolder(home)
+        self._arguments = [str(home.absolute()), str(idle_seconds)]
+        self._lock = threading.Lock()
+        self._child: subprocess.Popen[bytes] | None = None
+        self._failed: tuple[Model | None, float] = None, 0.0
+
+    @property
+    def is_on(self) -> bool:
+        return self.models.installed() is not None and self._has_libraries
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether this model's worker lately could not start."""
+        return time.monotonic() < self._failed[1] and self._failed[0] == self.models.installed()
+
+    def nearest(
+        self, index: Path, query: str, count: int, ids: Collection[int], only: Collection[int] | None, deadline: float
+    ) -> dict[int, Score]:
+        """The cosines of the `count` best documents and those in `ids`, as far as they have vectors."""
+        chosen = None if only is None else list(only)
+        rows = self._ask(index, deadline, query=query, count=count, ids=list(ids), only=chosen)
+        return {each: Score(*rest) for each, *rest in rows or ()}
+
+    def follow(self, index: Path, deadline: float) -> tuple[int, int] | None:
+        """Has the worker embed what is missing. Returns how many passages have a vector, and how many there are."""
+        counts = self._ask(index, deadline)
+        return counts and tuple(counts)
+
+    @cached_property
+    def _has_libraries(self) -> bool:
+        return has_libraries()
+
+    def _ask(self, index: Path, deadline: float, **request: Any) -> Any:
+        if not self.is_on:
+            return None
+        from multiprocessing.connection import Client
+
+        child = None
+        while time.monotonic() < deadline:
+            try:
+                connection = Client((self.models.path / ADDRESS_FILE).read_text())
+            except (OSError, ValueError):
+                if child and child.returncode not in (None, 0, BUSY):
+                    logger.warning("model_worker_failed", extra={"cause": child.returncode})
+                    self._failed = self.models.installed(), time.monotonic() + RETRY_SECONDS
+                if not (child := self._started()):
+                    break
+                time.sleep(0.05)
+                continue
+            with connection, suppress(OSError, EOFError):
+                connection.send_bytes(json.dumps({"folder": str(index.absolute()), **request}).encode())
+                left = max(deadline - time.monotonic(), 0)
+                if connection.poll(left if child else min(left, REPLY_SECONDS)):
+                    return json.loads(connection.recv_bytes())
+            break
+        return None
+
+    def _started(self) -> "subprocess.Popen[bytes] | None":
+        if self.has_failed or not self.is_on:
+            return None
+        with self._lock, suppress(OSError):
+            if self._child is None or self._child.returncode is not None:
+                # It outlives this process, so it must hold none of its pipes, nor its directory.
+                self._child = subprocess.Popen(
+                    python_command(_BOOT, *self._arguments),
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    cwd=self.models.path.anchor or None,
+                    env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                    start_new_session=True,
+                    creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
+                )
+                threading.Thread(target=self._child.wait, daemon=True).start()
+            return self._child
+        return None

@@ -1,0 +1,119 @@
+"""Turning texts into vectors with CTranslate2, and converting a Sentence Transformers model for it without torch."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+import numpy as np
+from ctranslate2.specs import Activation, TransformerEncoderModelSpec, TransformerEncoderSpec
+from ctranslate2.specs.common_spec import EmbeddingsMerge
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer, Truncation
+
+from codekeeper.refusal import Refusal
+from codekeeper.search.meaning.model import Model
+
+# A passage seldom has more.
+MAX_TOKENS = 256
+
+Matrix = NDArray[np.float32]
+
+
+class Encoder:
+    """Two threads can use it at once, so that a query never waits for a passage."""
+
+    def __init__(self, folder: Path, model: Model) -> None:
+        self._model = model
+        tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
+        tokenizer.padding, tokenizer.truncation = None, Truncation(model.max_tokens)
+        self._tokenizer = tokenizer.compile()
+        self._encoder = ctranslate2.Encoder(str(folder), compute_type="auto", inter_threads=2, intra_threads=1)
+
+    def query(self, text: str) -> Matrix:
+        return self._vector(self._model.query_prefix + text)
+
+    def passages(self, texts: Sequence[str]) -> Matrix:
+        """One at a time: on one core a batch is no faster, and pays for its padding."""
+        return np.stack([self._vector(self._model.passage_prefix + text) for text in texts])
+
+    def _vector(self, text: str) -> Matrix:
+        """Of length 1."""
+        output = self._encoder.forward_batch([self._tokenizer.encode(text).ids])
+        (tokens,) = np.array(output.last_hidden_state, dtype=np.float32)
+        vector: Matrix = tokens[0] if self._model.by_first_token else tokens.mean(axis=0)
+        return vector / np.linalg.norm(vector)
+
+
+def convert(name: str, source: Path, target: Path) -> Model:
+    """Writes a BERT or XLM-RoBERTa encoder with 8-bit weights. The result has no id yet."""
+    for needed in ("config.json", "model.safetensors", "tokenizer.json"):
+        if not (source / needed).is_file():
+            raise Refusal("invalid_model", f"{name} has no {needed}. Give a model for Sentence Transformers.")
+    config, pooling = _json(source / "config.json"), _json(source / "1_Pooling" / "config.json")
+    kind = config.get("model_type"), config.get("hidden_act"), config.get("position_embedding_type", "absolute")
+    has_more_layers = any(module["type"].endswith("Dense") for module in _json(source / "modules.json"))
+    if kind not in (("bert", "gelu", "absolute"), ("xlm-roberta", "gelu", "absolute")) or has_more_layers:
+        raise Refusal("invalid_model", f"{name} is no plain BERT or XLM-RoBERTa encoder, which are the kinds that run.")
+    weights = {
+        key.removeprefix("bert.").removeprefix("roberta."): value.astype(np.float32, copy=False)
+        for key, value in load_file(source / "model.safetensors").items()
+    }
+    # RoBERTa counts positions from after its padding token.
+    positions = weights["embeddings.position_embeddings.weight"][
+        0 if kind[0] == "bert" else config["pad_token_id"] + 1 :
+    ]
+    spec = _spec(config, weights, positions)
+    spec.validate()
+    spec.optimize(quantization="int8")
+    spec.save(str(target))
+    shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
+    prompts = _json(source / "config_sentence_transformers.json").get("prompts") or {}
+    prefixes = prompts.get("query", ""), prompts.get("document") or prompts.get("passage", "")
+    return Model(name, "", min(len(positions), MAX_TOKENS), bool(pooling.get("pooling_mode_cls_token")), *prefixes)
+
+
+def _spec(config: Any, weights: dict[str, Matrix], positions: Matrix) -> Any:
+    def linear(spec: Any, *names: str) -> None:
+        spec.weight, spec.bias = (
+            np.concatenate([weights[f"{n}.{part}"] for n in names]) for part in ("weight", "bias")
+        )
+
+    def norm(spec: Any, name: str) -> None:
+        spec.gamma, spec.beta = weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"]
+
+    encoder = TransformerEncoderSpec(
+        config["num_hidden_layers"],
+        config["num_attention_heads"],
+        pre_norm=False,
+        activation=Activation.GELU,
+        layernorm_embedding=True,
+        num_source_embeddings=2,
+        embeddings_merge=EmbeddingsMerge.ADD,
+    )
+    encoder.scale_embeddings = False
+    for table, name in zip(encoder.embeddings, ("word", "token_type"), strict=True):
+        table.weight = weights[f"embeddings.{name}_embeddings.weight"]
+    encoder.position_encodings.encodings = positions
+    norm(encoder.layernorm_embedding, "embeddings")
+    for number, layer in enumerate(encoder.layer):
+        name, attention = f"encoder.layer.{number}", layer.self_attention
+        linear(attention.linear[0], *(f"{name}.attention.self.{part}" for part in ("query", "key", "value")))
+        linear(attention.linear[1], f"{name}.attention.output.dense")
+        norm(attention.layer_norm, f"{name}.attention.output")
+        linear(layer.ffn.linear_0, f"{name}.intermediate.dense")
+        linear(layer.ffn.linear_1, f"{name}.output.dense")
+        norm(layer.ffn.layer_norm, f"{name}.output")
+    spec = TransformerEncoderModelSpec(encoder)
+    # It is given ids, so the tokens' own spellings are never used.
+    spec.register_vocabulary([str(number) for number in range(len(encoder.embeddings[0].weight))])
+    spec.config.unk_token = "0"
+    spec.config.layer_norm_epsilon = config["layer_norm_eps"]
+    return spec
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.is_file() else {}

@@ -1,0 +1,50 @@
+"""The model that a data folder has: finding it, and removing it."""
+
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_LIBRARIES = ("ctranslate2", "huggingface_hub", "numpy", "safetensors", "tokenizers")
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    # Names its folder and its vectors. The same weights get the same, so installing them again keeps the vectors.
+    id: str
+    max_tokens: int
+    # Whether a text's vector is that of its first token, not the mean of all.
+    by_first_token: bool
+    query_prefix: str
+    passage_prefix: str
+
+
+class ModelFolder:
+    def __init__(self, home: Path) -> None:
+        self.path = home / "model"
+        self.record = self.path / "installed.json"
+
+    def installed(self) -> Model | None:
+        with suppress(OSError, ValueError, TypeError):
+            return Model(**json.loads(self.record.read_bytes()))
+        return None
+
+    def remove(self) -> Model | None:
+        """Its worker ends within a second."""
+        model = self.installed()
+        self.record.unlink(missing_ok=True)
+        self.remove_folders(but=set())
+        return model
+
+    def remove_folders(self, *, but: set[str]) -> None:
+        for path in self.path.glob("*"):
+            if path.is_dir() and path.name not in but:
+                shutil.rmtree(path, ignore_errors=True)
+
+
+def has_libraries() -> bool:
+    return all(map(find_spec, _LIBRARIES))

@@ -1,0 +1,93 @@
+"""The terms by which texts and queries are ranked: stems, parts of identifiers, and runs of letters."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import pairwise
+
+# Longer words are data, such as base64, which nobody asks for.
+WORD_CHARS = 80
+# With more parts than this, of a letter or two each, a word is a hash or a key, and only its whole is asked for.
+MANY_PARTS = 6
+
+_HEBREW = "א-ת"
+_ARABIC = "\u0621-\u064a"
+# Thai, Lao, Burmese, Khmer, kana, Han and Hangul.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+# Accents, Hebrew points and Arabic vowels, which are written or not at will.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\u065f\u0670"
+# \w lacks the vowel signs of the scripts of India and South-East Asia.
+_LETTER = f"[\\w{_MARKS}\u0900-\u0963\u0966-\u0eff\u1000-\u1049\u1780-\u17d3\u3099\u309a]"
+_WORD = re.compile(f"{_LETTER}+(?:(?<=[{_HEBREW}])['\"׳״][{_HEBREW}]{_LETTER}*)*")
+_ASCII_WORD = re.compile(r"\w+", re.ASCII)
+_IGNORED = re.compile(f"[{_MARKS}'\"׳״]")
+_SCRIPT = re.compile(f"([{_HEBREW}{_ARABIC}]+)|([{_UNSPACED}]+)|([^{_HEBREW}{_ARABIC}{_UNSPACED}]+)")
+_HUMP = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
+_FINAL_FORMS = str.maketrans("ךםןףץ", "כמנפצ")
+
+# They make a question of its words, and say nothing of the answer. In a small store they are rare enough to mislead.
+_FUNCTION_WORDS = frozenset(
+    _WORD.findall(
+        "a about am an and any are as at be been by can could did do does for from had has have how i in is it its me "
+        "my of on or our s should t that the their there this to was we were what when where which who whom why will "
+        "with would you your "
+        "אני את אילו איזה איזו איך איפה האם הוא היא היה הייתה היו היכן זה כיצד כמה למה מדוע מה מהו מהי מי מתי על עם של"
+    )
+)
+
+
+class Analyzer(dict[str, str]):
+    """Maps a word to its terms, separated by spaces. It remembers each word, so use one for a batch and one thread."""
+
+    def __init__(self) -> None:
+        from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
+
+        # Each stemmer leaves the other scripts alone.
+        builder = TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("english"))
+        self._stems = builder.filter(Filter.stemmer("russian")).build().analyze
+
+    def terms(self, text: str) -> str:
+        return " ".join(map(self.__getitem__, (_ASCII_WORD if text.isascii() else _WORD).findall(text)))
+
+    def placed(self, text: str) -> Iterator[tuple[int, str]]:
+        """Each term with the offset of its word, or within unspaced text its own."""
+        for word in _WORD.finditer(text):
+            for term in self[word[0]].split():
+                yield word.start() + (max(word[0].find(term), 0) if len(term) < 3 else 0), term
+
+    def weights(self, query: str) -> dict[str, float]:
+        """A word that has many terms counts for more than one that has few, but not in proportion."""
+        words = _WORD.findall(query)
+        weights: dict[str, float] = {}
+        for word in [word for word in words if word.lower() not in _FUNCTION_WORDS] or words:
+            terms = self[word].split()
+            for term in terms:
+                weights[term] = max(weights.get(term, 0), len(terms) ** -0.5)
+        return weights
+
+    def __missing__(self, word: str) -> str:
+        if word.isascii():
+            terms = self._of_identifier(word)
+        else:
+            plain = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFKD", word)))
+            terms = [term for run in _SCRIPT.findall(plain) for term in self._of_run(*run)]
+        self[word] = joined = " ".join(terms)
+        return joined
+
+    def _of_run(self, semitic: str, unspaced: str, other: str) -> list[str]:
+        if unspaced:
+            return [*unspaced, *map("".join, pairwise(unspaced))]
+        if not semitic:
+            return self._of_identifier(other)
+        # Prefixes and suffixes are written as a part of the word, and only a dictionary could tell them from its stem.
+        marked = f"<{semitic[:WORD_CHARS].translate(_FINAL_FORMS)}>"
+        return [marked[start : start + 3] for start in range(len(marked) - 2)]
+
+    def _of_identifier(self, word: str) -> list[str]:
+        """Its parts and their whole, so that `user_name`, `userName` and `username` meet."""
+        if len(word) > WORD_CHARS:
+            return []
+        parts = [part for part in _HUMP.split(word) if part]
+        if len(parts) > MANY_PARTS and len(word) < 3 * len(parts):
+            return [word.casefold()]
+        return self._stems(" ".join([*parts, "".join(parts)] if len(parts) > 1 else parts).casefold())

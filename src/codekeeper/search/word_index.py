@@ -1,0 +1,191 @@
+"""A folder that ranks documents by their words, shared by threads and processes.
+
+It holds two tantivy indexes, of whole documents and of their passages, since BM25 needs the statistics of each kind.
+A document's id names its text and labels for ever, so catching up is adding and removing ids.
+"""
+
+import json
+import os
+import shutil
+import threading
+import time
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import tantivy
+from filelock import FileLock
+
+from codekeeper.refusal import Refusal
+from codekeeper.search.passages import Document, digest
+from codekeeper.search.scoring import DOCUMENTS, PASSAGES, View
+from codekeeper.search.terms import Analyzer
+
+# Raise it whenever the same text would get other passages or terms.
+FORMAT = 1
+# A writer commits and lets others have the lock this often.
+BATCH_SECONDS = 2.0
+WRITER_BYTES = 50_000_000
+
+_KINDS = {"documents": DOCUMENTS, "passages": PASSAGES}
+_SEGMENT_FILES = ("idx", "pos", "term", "store", "fast", "fieldnorm")
+# It exists between the commit of one index and that of the other.
+_COMMITTING = "committing"
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
+
+# A file's path, size and time of change.
+Stamp = tuple[str, int, int]
+
+
+class WordIndex:
+    """Readers take no lock. Starting anew makes a subfolder of another name, so that no one mistakes it for the old."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._looking = threading.Lock()
+        self._view: View | None = None
+        self._stamps: set[Stamp] = set()
+
+    def view(self, ids: frozenset[int] | None = None) -> View | None:
+        """As it is now. None if it is missing, damaged or in the middle of a commit. A writer knows its `ids`."""
+        with self._looking, suppress(*_DAMAGE):
+            (folder,) = self.folder.glob(f"{FORMAT}-*")
+            stamps = {stamp for kind in _KINDS for stamp in _stamps(folder / kind)}
+            if self._view is None or stamps != self._stamps:
+                for path, _, _ in stamps - self._stamps:
+                    _verify(Path(path))
+                documents, passages = (_open(folder / kind).searcher() for kind in _KINDS)
+                self._view, self._stamps = View(folder, documents, passages, ids), stamps
+            return None if (folder / _COMMITTING).exists() else self._view
+        return None
+
+    def update(
+        self, wanted: Callable[[], Collection[int]], load: Callable[[int], Document | None], deadline: float
+    ) -> bool:
+        """One batch, from the last that is wanted back. Returns whether it did all, and not if another is writing.
+
+        Loading under the lock keeps a text that was read before a purge from arriving after it.
+        """
+        try:
+            with self._writing(timeout=0.05):
+                view, indexes = self._sound()
+                ids = wanted()
+                missing = [each for each in ids if each not in view.ids]
+                stop = min(deadline, time.monotonic() + BATCH_SECONDS)
+                self.view(_write(view, indexes, view.ids.difference(ids), _loaded(missing, load, stop)))
+                return not missing
+        except TimeoutError:
+            return False
+        except (OSError, ValueError) as error:
+            hint = "The search index could not be written. Use another search, or try again later."
+            raise Refusal("storage_unavailable", hint) from error
+
+    def clear(self) -> None:
+        """Removes every text and vector. The next search starts anew."""
+        with self._writing():
+            self._remove()
+
+    @contextmanager
+    def _writing(self, timeout: float = -1) -> Iterator[None]:
+        for folder in (self.folder.parent, self.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(self.folder / "lock", timeout=timeout, mode=0o600, poll_interval=0.005):
+            yield
+
+    def _sound(self) -> tuple[View, list[tantivy.Index]]:
+        """Under the lock no commit is under way, so whatever cannot be read is damaged."""
+        if view := self.view():
+            with suppress(*_DAMAGE):
+                return view, [_open(view.folder / kind) for kind in _KINDS]
+        self._remove()
+        folder, indexes = self.folder / f"{FORMAT}-{os.urandom(8).hex()}", []
+        for kind, schema in _KINDS.items():
+            (folder / kind).mkdir(parents=True)
+            indexes.append(tantivy.Index(schema, str(folder / kind)))
+        return View(folder, indexes[0].searcher(), indexes[1].searcher()), indexes
+
+    def _remove(self) -> None:
+        with self._looking:
+            self._view, self._stamps = None, set()
+        for folder in self.folder.glob("*-*"):
+            # Windows keeps a file that is mapped. What is left goes the next time.
+            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                folder.rename(folder.with_name(f"old-{folder.name.partition('-')[2]}"))
+
+
+def _loaded(missing: list[int], load: Callable[[int], Document | None], stop: float) -> Iterator[tuple[int, Document]]:
+    """Takes them off the list. At least one, so that every batch gets further."""
+    while missing:
+        if document := load(each := missing.pop()):
+            yield each, document
+        if time.monotonic() >= stop:
+            return
+
+
+def _write(
+    view: View, indexes: list[tantivy.Index], removed: frozenset[int], added: Iterable[tuple[int, Document]]
+) -> frozenset[int]:
+    """Returns the ids that it holds afterwards."""
+    writers = [index.writer(WRITER_BYTES, 1) for index in indexes]
+    ids, analyzer = set(view.ids - removed), Analyzer()
+    try:
+        for writer, schema in zip(writers, _KINDS.values(), strict=True):
+            if removed:
+                writer.delete_documents_by_query(tantivy.Query.term_set_query(schema, "id", list(removed)))
+        for each, document in added:
+            _add(*writers, analyzer=analyzer, document_id=each, document=document)
+            ids.add(each)
+        (view.folder / _COMMITTING).touch()
+        # A reader opens the documents first, so it finds the passages of each.
+        for writer in reversed(writers):
+            writer.commit()
+        (view.folder / _COMMITTING).unlink()
+    finally:
+        for writer in writers:
+            writer.wait_merging_threads()
+    return frozenset(ids)
+
+
+def _add(*writers: tantivy.IndexWriter, analyzer: Analyzer, document_id: int, document: Document) -> None:
+    documents, passages = writers
+    name, about = analyzer.terms(document.name), analyzer.terms(document.about)
+    # Labels count twice.
+    whole = [name, about] * 2
+    for number, passage in enumerate(document.passages):
+        whole.append(terms := analyzer.terms(passage.text))
+        # A model reads no name, so that a rename costs no vectors.
+        context = "\n".join(filter(None, ("" if number else document.about, passage.heading)))
+        row = {"id": document_id, "number": number, "digest": digest(context, passage.text)}
+        row_terms = " ".join(("" if number else name, analyzer.terms(context), terms))
+        stored = json.dumps([context, *passage], ensure_ascii=False).encode()
+        passages.add_document(tantivy.Document.from_dict({**row, "terms": row_terms, "stored": stored}, PASSAGES))
+    documents.add_document(tantivy.Document.from_dict({"id": document_id, "terms": " ".join(whole)}, DOCUMENTS))
+
+
+def _open(folder: Path) -> tantivy.Index:
+    index = tantivy.Index.open(str(folder))
+    index.config_reader("manual")
+    return index
+
+
+def _stamps(folder: Path) -> Iterator[Stamp]:
+    """Of the files that make up the last commit."""
+    names = ["meta.json"]
+    for segment in json.loads((folder / names[0]).read_bytes())["segments"]:
+        deletes = [f"{segment['deletes']['opstamp']}.del"] if segment["deletes"] else []
+        names += [f"{segment['segment_id'].replace('-', '')}.{ending}" for ending in (*_SEGMENT_FILES, *deletes)]
+    for path in (f"{folder}/{name}" for name in names):
+        status = os.stat(path)  # noqa: PTH116  A Path for each would double the cost, which every search pays.
+        yield path, status.st_size, status.st_mtime_ns
+
+
+def _verify(path: Path) -> None:
+    """tantivy ends each file with a checksum, which it never checks: on damage it answers wrongly, or panics."""
+    if path.suffix == ".json":
+        return
+    data = memoryview(path.read_bytes())
+    end = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    if json.loads(bytes(data[end:-8]))["crc"] != zlib.crc32(data[:end]):
+        raise ValueError("A file of the index is damaged.")

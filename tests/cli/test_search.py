@@ -1,0 +1,134 @@
+"""The commands of ranked search. The model is the smallest real one, which knows only English."""
+
+import os
+import shutil
+import signal
+import socket
+import sqlite3
+import struct
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from codekeeper.refusal import Refusal
+from codekeeper.search.meaning.install import install
+from codekeeper.search.meaning.model import ModelFolder
+from tests.servers import wait_until
+
+pytestmark = pytest.mark.database("sqlite")
+
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+PETS = "# Money\n\nInvoices are due on the first of each month.\n\n# Walks\n\nThe puppy barks at the mailman.\n"
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    models = ModelFolder(tmp_path_factory.mktemp("model"))
+    try:
+        install(models, MODEL)
+    except Refusal as refusal:
+        is_offline = refusal.code == "download_failed" and not os.environ.get("CI")
+        (pytest.skip if is_offline else pytest.fail)(refusal.hint)
+    return models.path
+
+
+@pytest.fixture
+def model(installed, settings):
+    """Its folder in the test's data folder. No worker outlives the test."""
+    folder = shutil.copytree(installed, settings.home / "model", copy_function=os.link)
+    yield folder
+    ModelFolder(settings.home).remove()
+    wait_for_exit(folder)
+
+
+def wait_for_exit(model):
+    with FileLock(model / "worker.lock", timeout=60):
+        pass
+
+
+def worker_id(model):
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect((model / "worker.address").read_text())
+        return struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+
+
+def vector_files(settings):
+    return [path for path in settings.home.glob("search/*/*/ranked/*/vectors-*") if not path.suffix]
+
+
+def vector_count(settings):
+    (path,) = vector_files(settings)
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute("SELECT count(*) FROM vectors").fetchone()[0]
+
+
+def best(agent, query, **options):
+    answer = agent.ok("search", query=query, **options)
+    return answer["meaning"], [(row["file_name"], row.get("section")) for row in answer["results"][:1]]
+
+
+def test_search_prints_passages_and_exits_as_grep_does(cli, mirrors):
+    cli.put("pets.md", PETS + "\x1b[2J")
+    mirrors.add({"a.py": "def bark():\n    pass\n"})
+    assert cli.ok("index") == b"User owner: words of 1 document\nRepository r: words of 1 document\n"
+    assert (
+        cli.ok("search", "who", "barked")
+        == b"pets.md:5-8  Walks\n    # Walks The puppy barks at the mailman. \\x1b[2J\n"
+    )
+    assert cli.json("search", "barks", "--repo", "r")["results"][0]["symbol"] == "bark"
+    assert [cli.run("search", *words).exit_code for words in (["walrus"], ["a", "--repo", "none"])] == [1, 2]
+
+
+def test_a_model_finds_what_has_no_word_in_common_and_embeds_only_what_changed(cli, agent, runtime, settings, model):
+    agent.save("pets.md", PETS)
+    agent.save("build.txt", "The compiler needs more memory.")
+    assert cli.ok("index").endswith(b"User owner: vectors of 3 passages\n")
+    assert best(agent, "noisy dog") == (True, [("pets.md", "Walks")])
+    assert best(agent, "noisy dog", file_pattern="*.txt") == (True, [])
+
+    agent.ok("edit_file", file_name="pets.md", old_string="Invoices are due", new_string="Tomatoes get watered")
+    agent.ok("rename_file", file_name="pets.md", new_name="home.md")
+    wait_until(lambda: runtime.ranked.follow() or vector_count(settings) > 3)
+    wait_until(lambda: best(agent, "vegetable garden") == (True, [("home.md", "Money")]))
+    assert vector_count(settings) == 4
+    agent.ok("delete_file", file_name="home.md")
+    assert best(agent, "noisy dog") == (True, [])
+    cli.ok("purge", "--yes")
+    assert vector_files(settings) == []
+
+    cli.ok("index")
+    assert MODEL in cli.ok("model", "remove").decode()
+    wait_for_exit(model)
+    assert vector_files(settings) == []
+    assert best(agent, "compiler") == (False, [("build.txt", None)])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who listens on a socket")
+def test_a_dead_worker_is_replaced_and_words_answer_when_none_can_start(cli, agent, settings, model):
+    agent.save("pets.md", PETS)
+    cli.ok("index")
+    assert os.getpriority(os.PRIO_PROCESS, worker_id(model)) > 0
+    os.kill(worker_id(model), signal.SIGKILL)
+    wait_for_exit(model)
+    vector_files(settings)[0].write_bytes(b"damaged" * 1_000)
+    cli.ok("index", model_idle_seconds=1)
+    assert vector_count(settings) == 2
+    wait_for_exit(model)
+
+    next(model.glob("*/model.bin")).unlink()
+    assert best(agent, "puppy") == (False, [("pets.md", "Walks")])
+    assert "model_failed" in cli.refused("index")
+
+
+def test_a_failed_install_says_why_and_leaves_the_old_model(cli, model, tmp_path):
+    before = {path for path in model.rglob("*") if path.suffix != ".lock"}, (model / "installed.json").read_bytes()
+    assert "could not be downloaded" in cli.refused("model", "install", tmp_path / "missing")
+    (folder := Path(tmp_path, "broken")).mkdir()
+    assert "has no config.json" in cli.refused("model", "install", folder)
+    for name in ("config.json", "model.safetensors", "tokenizer.json"):
+        (folder / name).write_text('{"model_type": "bert", "hidden_act": "gelu"}')
+    assert "Cannot use" in cli.refused("model", "install", folder)
+    assert ({p for p in model.rglob("*") if p.suffix != ".lock"}, (model / "installed.json").read_bytes()) == before
