@@ -14,8 +14,11 @@ import pytest
 from filelock import FileLock
 
 from codekeeper.refusal import Refusal
+from codekeeper.search.meaning import vectors
+from codekeeper.search.meaning.encoder import Encoder
 from codekeeper.search.meaning.install import install
 from codekeeper.search.meaning.model import ModelFolder
+from codekeeper.search.word_index import WordIndex
 from tests.servers import wait_until
 
 pytestmark = pytest.mark.database("sqlite")
@@ -121,6 +124,23 @@ def test_a_dead_worker_is_replaced_and_words_answer_when_none_can_start(cli, age
     next(model.glob("*/model.bin")).unlink()
     assert best(agent, "puppy") == (False, [("pets.md", "Walks")])
     assert "model_failed" in cli.refused("index")
+
+
+def test_vectors_that_no_passage_has_go_once_they_are_most(agent, settings, installed, monkeypatch):
+    monkeypatch.setattr(vectors, "MIN_WASTE", 0)
+    model = ModelFolder(installed.parent).installed()
+    encoder, kept, counts = Encoder(installed / model.id, model), None, []
+    agent.save("pets.md", PETS)
+    for number in range(4):
+        agent.ok("append_file", file_name="pets.md", content=f"Walk {number}.\n")
+        agent.ok("search", query="walk")
+        view = WordIndex(*settings.home.glob("search/users/*/ranked")).view()
+        kept = kept or vectors.Vectors(view, model.id)
+        kept.follow(view)
+        assert kept.embed_some(encoder)
+        counts.append(vector_count(settings))
+        assert [kept.nearest(encoder.query(query), 1, (), None)[0][2] for query in ("billing", "dog")] == [0, 1]
+    assert counts == [2, 3, 2, 3]
 
 
 def test_a_failed_install_says_why_and_leaves_the_old_model(cli, model, tmp_path):

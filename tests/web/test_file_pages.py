@@ -66,3 +66,14 @@ def test_search_results_go_on_from_page_to_page(agent, visitor):
     )
     text = Document(person.get(more).text).text
     assert (text.count(".txt"), "0.txt" in text) == (1, True)
+
+
+def test_the_search_box_lists_files_and_notes_best_first_with_links_to_their_lines(agent, visitor):
+    path = path_of(agent.save("guide.md", "# Intro\n\nHello.\n\n# Backups\n\nWe copy the databases <nightly>.\n"))
+    note = agent.ok("create_note", file_name="guide.md", content="Which database?")["note"]["id"]
+    person = visitor()
+    (box,) = (given for _, given in Document(person.get("/").text).tags if given.get("role") == "search")
+    page = person.get(box["action"], q="when is the database copied").text
+    links = [given["href"] for _, given in Document(page).tags if given.get("class") == "title"]
+    assert links == [f"{path}?line=5#L5-L7", f"{path}#note-{note}"]
+    assert "<mark>copy</mark> the <mark>databases</mark> &lt;nightly&gt;" in page

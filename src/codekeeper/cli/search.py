@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from codekeeper.answers.budget import clip
 from codekeeper.answers.ranked import result_row
 from codekeeper.cli.console import (
     JsonOption,
@@ -27,8 +26,6 @@ from codekeeper.refusal import Refusal
 
 app = typer.Typer()
 model = typer.Typer(no_args_is_help=True, help="The model with which search ranks by meaning too.")
-
-SNIPPET_BYTES = 300
 
 
 @app.command()
@@ -63,7 +60,7 @@ def search(
         thing, passage = result.thing, result.passage
         name, title = (f"note {thing.id}", thing.title) if isinstance(thing, Note) else (result.name, None)
         say("  ".join(filter(None, (f"{name}:{passage.first_line}-{passage.last_line}", title, passage.address))))
-        say(f"    {clip(result.snippet, SNIPPET_BYTES)}")
+        say(f"    {result.snippet}")
     if glob and not found.searched:
         warn("codekeeper: --glob selects no file.")
     if not found.results:

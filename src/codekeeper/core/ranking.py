@@ -34,6 +34,8 @@ class Result:
     thing: Thing
     passage: Passage
     snippet: str
+    # The spans of its words that match.
+    marks: list[tuple[int, int]]
 
     @property
     def name(self) -> str:
@@ -111,8 +113,9 @@ def _rank(actor: Actor, state: State, query: str, limit: int, only: Collection[i
     results = []
     for each in sorted(scores, key=lambda each: (-scores[each].value, _name(state.things[each]), each))[:limit]:
         if found := view.passage(each, scores[each].passage):
-            text = found[1].text
-            results.append(Result(state.things[each], found[1], snippet(text, analyzer.placed(text), rarities)))
+            _, passage = found
+            shown = snippet(passage.text, analyzer.placed(passage.text), rarities)
+            results.append(Result(state.things[each], passage, shown, analyzer.matches(shown, weights)))
     return Ranking(results, len(allowed), state.missing, meaning=bool(near))
 
 

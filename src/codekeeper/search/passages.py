@@ -16,6 +16,7 @@ LABEL_CHARS = 1_000
 # A snippet starts where this many characters hold the most of the query, or with that sentence if it starts near.
 WINDOW_CHARS = 100
 LEAD_CHARS = 30
+SNIPPET_CHARS = 300
 
 # Where to cut, best first.
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"\n", r"[.!?]\s|[。！？]", r"\s+")]
@@ -95,9 +96,11 @@ def snippet(text: str, placed: Iterable[tuple[int, str]], weights: Mapping[str, 
 
     start = min(max(dict(found), key=worth, default=0), len(text) - WINDOW_CHARS + LEAD_CHARS)
     if start <= LEAD_CHARS:
-        return " ".join(text.split())
-    lead = _LEAD.match(text, start - LEAD_CHARS, start)
-    return "…" + " ".join(text[lead.end() if lead else start :].split())
+        start = 0
+    elif lead := _LEAD.match(text, start - LEAD_CHARS, start):
+        start = lead.end()
+    shown = "…" * bool(start) + " ".join(text[start:].split())
+    return shown if len(shown) <= SNIPPET_CHARS else shown[:SNIPPET_CHARS] + "…"
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import pairwise
 
 # Longer words are data, such as base64, which nobody asks for.
@@ -19,6 +19,8 @@ _MARKS = "\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\
 # \w lacks the vowel signs of the scripts of India and South-East Asia.
 _LETTER = f"[\\w{_MARKS}\u0900-\u0963\u0966-\u0eff\u1000-\u1049\u1780-\u17d3\u3099\u309a]"
 _WORD = re.compile(f"{_LETTER}+(?:(?<=[{_HEBREW}])['\"׳״][{_HEBREW}]{_LETTER}*)*")
+# A word, or one character of a text without spaces.
+_PIECE = re.compile(f"[{_UNSPACED}]|(?:(?![{_UNSPACED}]){_LETTER})+")
 _ASCII_WORD = re.compile(r"\w+", re.ASCII)
 _IGNORED = re.compile(f"[{_MARKS}'\"׳״]")
 _SCRIPT = re.compile(f"([{_HEBREW}{_ARABIC}]+)|([{_UNSPACED}]+)|([^{_HEBREW}{_ARABIC}{_UNSPACED}]+)")
@@ -54,6 +56,15 @@ class Analyzer(dict[str, str]):
         for word in _WORD.finditer(text):
             for term in self[word[0]].split():
                 yield word.start() + (max(word[0].find(term), 0) if len(term) < 3 else 0), term
+
+    def matches(self, text: str, terms: Container[str]) -> list[tuple[int, int]]:
+        """The spans of the words that have at least half of their terms among these."""
+        spans = []
+        for piece in _PIECE.finditer(text):
+            own = self[piece[0]].split()
+            if own and 2 * sum(term in terms for term in own) >= len(own):
+                spans.append(piece.span())
+        return spans
 
     def weights(self, query: str) -> dict[str, float]:
         """A word that has many terms counts for more than one that has few, but not in proportion."""

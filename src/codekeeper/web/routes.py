@@ -19,12 +19,27 @@ from codekeeper.web.pages import (
     notes,
     repo_commits,
     repos,
+    search,
     settings,
     sign_in,
 )
 
 # `editor` is before `files`, whose /files/{key} would take /files/new.
-_MODULES = (sign_in, home, editor, files, folders, notes, boards, collections, repos, repo_commits, settings, admin)
+_MODULES = (
+    sign_in,
+    home,
+    search,
+    editor,
+    files,
+    folders,
+    notes,
+    boards,
+    collections,
+    repos,
+    repo_commits,
+    settings,
+    admin,
+)
 PAGES = [sign_in.consent, *(module.pages for module in _MODULES)]
 
 

@@ -16,6 +16,7 @@ PASSAGES_PER_STEP = 16
 MIN_WASTE = 1_000
 
 Numbers = NDArray[np.int64]
+_NONE_KNOWN: Numbers = np.full((2, 1), -1, np.int64)
 
 
 class Vectors:
@@ -26,13 +27,13 @@ class Vectors:
         self._path = view.folder / f"vectors-{model_id}"
         self._lock = threading.Lock()
         self._view: View | None = None
-        # A column for each passage, in order of document: that one's id, the passage's number, and its hash.
+        # A column for each passage, those of a document together: that one's id, the passage's number, and its hash.
         self._passages: Numbers = np.zeros((3, 0), np.int64)
         # Where each one's vector is in the blocks, or -1.
         self._rows: Numbers = np.zeros(0, np.int64)
         self._blocks: list[Matrix] = []
-        self._digests: Numbers = np.zeros(0, np.int64)
-        self._sorted: tuple[Numbers, Numbers] = self._digests, self._digests
+        # The hashes that have a vector, sorted, and where each vector is. The first is -1, which is below any.
+        self._known: Numbers = _NONE_KNOWN
         for other in view.folder.glob("vectors-*"):
             if not other.name.startswith(self._path.name):
                 other.unlink(missing_ok=True)
@@ -52,10 +53,11 @@ class Vectors:
             if view is self._view:
                 return
             known = self._view.ids if self._view else frozenset()
-            kept = self._passages[:, ~np.isin(self._passages[0], np.array(list(known - view.ids), np.int64))]
-            passages = np.hstack([kept, np.array(list(view.digests(view.ids - known)), np.int64)])
-            self._view, self._passages = view, passages[:, np.argsort(passages[0], kind="stable")]
-            self._locate()
+            is_kept = ~np.isin(self._passages[0], np.array(list(known - view.ids), np.int64))
+            added = np.array(list(view.digests(view.ids - known)), np.int64)
+            added = added[:, np.argsort(added[0])]
+            self._view, self._passages = view, np.hstack([self._passages.compress(is_kept, axis=1), added])
+            self._rows = np.concatenate([self._rows[is_kept], self._locate(added[2])])
 
     def nearest(
         self, query: Matrix, count: int, ids: Collection[int], only: Collection[int] | None
@@ -81,7 +83,7 @@ class Vectors:
     def embed_some(self, encoder: Encoder) -> bool:
         """Returns whether any were missing."""
         with self._lock:
-            view, missing = self._view, self._passages[:, self._rows < 0][:, :PASSAGES_PER_STEP].T.tolist()
+            view, missing = self._view, self._passages[:, np.flatnonzero(self._rows < 0)[:PASSAGES_PER_STEP]].T.tolist()
         if view is None or not missing:
             return False
         texts = {
@@ -91,19 +93,20 @@ class Vectors:
         }
         halves = encoder.passages(list(texts.values())).astype(np.float16)
         with closing(self._connect()) as database, database:
-            rows = zip(texts, map(np.ndarray.tobytes, halves), strict=True)
-            database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+            pairs = zip(texts, map(np.ndarray.tobytes, halves), strict=True)
+            database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", pairs)
         with self._lock:
             self._keep(np.array(list(texts), np.int64), halves)
+            rows, lacking = self._rows.copy(), self._rows < 0
+            rows[lacking] = self._locate(self._passages[2][lacking])
+            self._rows = rows
             self._drop_waste()
-            self._locate()
         return True
 
     def _read(self) -> None:
         with closing(self._connect()) as database:
             rows = database.execute("SELECT digest, vector FROM vectors").fetchall()
-        self._blocks, self._digests = [], self._digests[:0]
-        self._sorted = self._digests, self._digests
+        self._blocks, self._known = [], _NONE_KNOWN
         if rows:
             halves = np.frombuffer(b"".join(vector for _, vector in rows), np.float16).reshape(len(rows), -1)
             # Damage inside a row would otherwise make one passage the best for every query.
@@ -111,22 +114,22 @@ class Vectors:
             self._keep(np.array([digest for digest, _ in rows], np.int64)[is_sound], halves[is_sound])
 
     def _keep(self, digests: Numbers, halves: NDArray[np.float16]) -> None:
+        order, count = np.argsort(digests), self._known.shape[1] - 1
+        places = np.searchsorted(self._known[0], digests[order])
+        self._known = np.insert(self._known, places, [digests[order], count + order], axis=1)
         self._blocks.append(halves.astype(np.float32))
-        self._digests = np.concatenate([self._digests, digests])
-        order = np.argsort(self._digests, kind="stable")
-        self._sorted = self._digests[order], order
 
-    def _locate(self) -> None:
-        (digests, order), wanted = self._sorted, self._passages[2]
-        places = np.searchsorted(digests, wanted)
-        self._rows = np.where(np.append(digests, -1)[places] == wanted, np.append(order, -1)[places], -1)
+    def _locate(self, digests: Numbers) -> Numbers:
+        found, rows = self._known[:, np.searchsorted(self._known[0], digests, side="right") - 1]
+        return np.where(found == digests, rows, -1)
 
     def _drop_waste(self) -> None:
-        if len(self._digests) >= 2 * len(self._rows) + MIN_WASTE:
-            unused = np.setdiff1d(self._digests, self._passages[2])
+        if self._known.shape[1] > 2 * len(self._rows) + MIN_WASTE:
+            unused = np.setdiff1d(self._known[0], self._passages[2])
             with closing(self._connect()) as database, database:
                 database.executemany("DELETE FROM vectors WHERE digest = ?", unused[:, None].tolist())
             self._read()
+            self._rows = self._locate(self._passages[2])
 
     def _connect(self) -> sqlite3.Connection:
         database = sqlite3.connect(self._path)
