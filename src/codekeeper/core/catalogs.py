@@ -3,20 +3,21 @@
 import hashlib
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from codekeeper import limits
-from codekeeper.core.indexes import FileIndex, FileSet, blob_loader
+from codekeeper.core.indexes import blob_loader
 from codekeeper.git import Entry, Snapshot
 from codekeeper.outline import Outliner, address, has_outline
 from codekeeper.refusal import Refusal
 from codekeeper.search.passages import Document, Part, Passage, digest, smallest_part, split
-from codekeeper.store.content.events import events_after
-from codekeeper.store.content.files import File
+from codekeeper.store.content.events import events_after, owner_totals
+from codekeeper.store.content.files import File, FileFilter, files_by_name, files_changed_after
 from codekeeper.store.content.notes import Note, live_notes
 from codekeeper.store.content.versions import load_bytes
 from codekeeper.store.database import Reader
@@ -31,8 +32,13 @@ PARTS_CHARS = limits.MIB
 EVENTS_READ = 100
 
 Thing = File | Note | Entry
-# By id, the last changed last.
-Things = dict[int, Thing]
+
+
+class Things(dict[int, Thing]):
+    """By id, the last changed last."""
+
+    # Those of them that are notes.
+    notes: Mapping[int, Note] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Catalog:
         self.is_behind = False
         self._outliner = outliner
         self._lock = threading.Lock()
-        self._things: Things = {}
+        self._things = Things()
 
     def _steps(
         self, listed: Callable[[], Things], load: Callable[[Thing], Document | None], end: float
@@ -90,38 +96,47 @@ class UserCatalog(Catalog):
 
     def __init__(self, folder: Path, outliner: Outliner) -> None:
         super().__init__(folder, outliner)
-        self._as_of = -1
-        self._files: FileSet | None = None
-        self._ids: dict[str, tuple[File, int]] = {}
-        self._notes: dict[int, Note] = {}
+        self._as_of = 0
+        # Of the live files, by key.
+        self._ids: dict[str, int] = {}
 
-    def steps(self, files: FileIndex, reader: Reader, end: float) -> Iterator[State]:
-        return self._steps(lambda: self._listed(files, reader), lambda thing: self._load(reader, thing), end)
+    def steps(self, reader: Reader, end: float) -> Iterator[State]:
+        return self._steps(lambda: self._listed(reader), lambda thing: self._load(reader, thing), end)
 
-    def _listed(self, index: FileIndex, reader: Reader) -> Things:
+    def _listed(self, reader: Reader) -> Things:
+        """Costs one row unless something changed."""
         with self._lock:
-            as_of, files = index.current(reader)
-            if as_of == self._as_of and files is self._files:
-                return self._things
-            if self._may_touch_notes(reader, as_of):
-                self._notes = {digest(note.id, note.sha256, note.title or ""): note for note in live_notes(reader)}
-            if files is not self._files:
-                self._ids = {entry.file.key: self._identified(entry.file) for entry in files.entries}
-            self._things = {**{each: file for file, each in self._ids.values()}, **self._notes}
-            self._as_of, self._files = as_of, files
+            as_of, count = owner_totals(reader)
+            if as_of != self._as_of:
+                # The events tell nothing of a store that was restored from a backup, or of a file that was purged.
+                if not (0 < self._as_of < as_of and self._follow(reader, as_of) == count):
+                    self._replace(Things(), {}, files_by_name(reader, FileFilter()), live_notes(reader))
+                self._as_of = as_of
             return self._things
 
-    def _may_touch_notes(self, reader: Reader, as_of: int) -> bool:
-        if not 0 <= self._as_of <= as_of <= self._as_of + EVENTS_READ:
-            return True
-        events = events_after(reader, self._as_of, EVENTS_READ, all_kinds=True)
-        return any(event.kind not in ("created", "edited") for event in events)
+    def _follow(self, reader: Reader, as_of: int) -> int:
+        """Returns how many live files there are."""
+        kinds = {event.kind for event in events_after(reader, self._as_of, EVENTS_READ, all_kinds=True)}
+        spares_notes = as_of - self._as_of <= EVENTS_READ and kinds <= {"created", "edited"}
+        notes = None if spares_notes else live_notes(reader)
+        self._replace(self._things, self._ids, files_changed_after(reader, self._as_of), notes)
+        return len(self._ids)
 
-    def _identified(self, file: File) -> tuple[File, int]:
-        known = self._ids.get(file.key)
-        if known and known[0] is file:
-            return known
-        return file, digest(file.key, file.sha256, file.name, file.description, *file.tags)
+    def _replace(self, old: Things, ids: dict[str, int], files: list[File], notes: list[Note] | None) -> None:
+        """With a copy, since other threads may be reading the old."""
+        things = Things(old)
+        things.notes = old.notes
+        for file in sorted(files, key=lambda file: file.last_event):
+            things.pop(ids.pop(file.key, -1), None)
+            if not file.deleted_at:
+                ids[file.key] = digest(file.key, file.sha256, file.name, file.description, *file.tags)
+                things[ids[file.key]] = file
+        if notes is not None:
+            for each in old.notes:
+                del things[each]
+            things.notes = {digest(note.id, note.sha256, note.title or ""): note for note in notes}
+            things.update(things.notes)
+        self._things, self._ids = things, ids
 
     def _load(self, reader: Reader, thing: Thing) -> Document | None:
         assert not isinstance(thing, Entry)
@@ -150,7 +165,7 @@ class RepoCatalog(Catalog):
         with self._lock:
             if self._key != snapshot.key:
                 files = [entry for entry in snapshot.files() if entry.kind == "file" and not is_vendored(entry.path)]
-                self._key, self._things = snapshot.key, {digest(entry.path, entry.id): entry for entry in files}
+                self._key, self._things = snapshot.key, Things((digest(entry.path, entry.id), entry) for entry in files)
             return self._things
 
     def _load(self, snapshot: Snapshot, entry: Thing) -> Document:

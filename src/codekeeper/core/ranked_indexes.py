@@ -106,7 +106,7 @@ class RankedIndexes:
 
     def _user_steps(self, user_id: str, end: float) -> Iterator[State]:
         with self._store.reading(user_id) as reader:
-            yield from self.of_user(user_id).steps(self._indexes.of_user(user_id), reader, end)
+            yield from self.of_user(user_id).steps(reader, end)
 
     def _repo_steps(self, repo: Repo, end: float) -> Iterator[State]:
         """None for one that is empty or not synced yet."""

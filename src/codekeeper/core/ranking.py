@@ -69,8 +69,7 @@ def saved(
     """Among files and notes. A pattern selects files, and the notes on them."""
     runtime, selects, end = actor.runtime, _selector(query, file_pattern), _end(seconds)
     with reading(actor) as reader:
-        catalog = runtime.ranked.of_user(reader.owner_id)
-        state = deque(catalog.steps(runtime.indexes.of_user(reader.owner_id), reader, end), 1).pop()
+        state = deque(runtime.ranked.of_user(reader.owner_id).steps(reader, end), 1).pop()
         is_visible, only = visibility(actor, reader), None
 
         def is_wanted(thing: Thing) -> bool:
@@ -78,7 +77,7 @@ def saved(
                 return scope != "notes" and selects(thing)
             return scope != "files" and selects(thing) and is_visible(thing.target)
 
-        notes = (thing for thing in state.things.values() if isinstance(thing, Note))
+        notes = state.things.notes.values()
         if file_pattern or scope != "both" or not all(is_visible(note.target) for note in notes):
             only = {each for each, thing in state.things.items() if is_wanted(thing)}
     return _rank(actor, state, query, limit, only, end)
