@@ -39,7 +39,7 @@ _FUNCTION_WORDS = frozenset(
 
 
 class Analyzer(dict[str, str]):
-    """Maps a word to its terms, separated by spaces. It remembers each word, so use one for a batch and one thread."""
+    """Maps a word to its terms, separated by spaces. It remembers each word, and is for one thread at a time."""
 
     def __init__(self) -> None:
         from tantivy import Filter, TextAnalyzerBuilder, Tokenizer

@@ -27,6 +27,7 @@ FORMAT = 1
 # A writer commits and lets others have the lock this often.
 BATCH_SECONDS = 2.0
 WRITER_BYTES = 50_000_000
+REMEMBERED_WORDS = 200_000
 
 _KINDS = {"documents": DOCUMENTS, "passages": PASSAGES}
 _SEGMENT_FILES = ("idx", "pos", "term", "store", "fast", "fieldnorm")
@@ -46,6 +47,8 @@ class WordIndex:
         self._looking = threading.Lock()
         self._view: View | None = None
         self._stamps: set[Stamp] = set()
+        # Kept from one batch to the next, which has mostly the same words.
+        self._analyzer = Analyzer()
 
     def view(self, ids: frozenset[int] | None = None) -> View | None:
         """As it is now. None if it is missing, damaged or in the middle of a commit. A writer knows its `ids`."""
@@ -73,7 +76,10 @@ class WordIndex:
                 ids = wanted()
                 missing = [each for each in ids if each not in view.ids]
                 stop = min(deadline, time.monotonic() + BATCH_SECONDS)
-                self.view(_write(view, indexes, view.ids.difference(ids), _loaded(missing, load, stop)))
+                removed, added = view.ids.difference(ids), _loaded(missing, load, stop)
+                self.view(_write(view, indexes, self._analyzer, removed, added))
+                if not missing or len(self._analyzer) > REMEMBERED_WORDS:
+                    self._analyzer.clear()
                 return not missing
         except TimeoutError:
             return False
@@ -125,17 +131,21 @@ def _loaded(missing: list[int], load: Callable[[int], Document | None], stop: fl
 
 
 def _write(
-    view: View, indexes: list[tantivy.Index], removed: frozenset[int], added: Iterable[tuple[int, Document]]
+    view: View,
+    indexes: list[tantivy.Index],
+    analyzer: Analyzer,
+    removed: frozenset[int],
+    added: Iterable[tuple[int, Document]],
 ) -> frozenset[int]:
     """Returns the ids that it holds afterwards."""
     writers = [index.writer(WRITER_BYTES, 1) for index in indexes]
-    ids, analyzer = set(view.ids - removed), Analyzer()
+    ids = set(view.ids - removed)
     try:
         for writer, schema in zip(writers, _KINDS.values(), strict=True):
             if removed:
                 writer.delete_documents_by_query(tantivy.Query.term_set_query(schema, "id", list(removed)))
         for each, document in added:
-            _add(*writers, analyzer=analyzer, document_id=each, document=document)
+            _add(writers, analyzer, each, document)
             ids.add(each)
         (view.folder / _COMMITTING).touch()
         # A reader opens the documents first, so it finds the passages of each.
@@ -148,7 +158,7 @@ def _write(
     return frozenset(ids)
 
 
-def _add(*writers: tantivy.IndexWriter, analyzer: Analyzer, document_id: int, document: Document) -> None:
+def _add(writers: list[tantivy.IndexWriter], analyzer: Analyzer, document_id: int, document: Document) -> None:
     documents, passages = writers
     name, about = analyzer.terms(document.name), analyzer.terms(document.about)
     # Labels count twice.
