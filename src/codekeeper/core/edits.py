@@ -252,8 +252,9 @@ def restore(
         elif new_name:
             found = plan.rename(found, new_name)
         if version is not None:
-            text = plan.text(require_version(plan.reader, found, version)).text
-            plan.revise(found, replace_with(text), labels=labels, kind="restored")
+            plan.overwrite(
+                found, plan.whole(require_version(plan.reader, found, version)), labels=labels, kind="restored"
+            )
         elif earlier:
             plan.relabel(found, labels)
 

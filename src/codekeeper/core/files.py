@@ -25,11 +25,12 @@ from codekeeper.store.content.files import (
     recent_names,
 )
 from codekeeper.store.content.sources import Encoding, encoding_of
-from codekeeper.store.content.versions import Pending, Version, damaged_version, load_content
+from codekeeper.store.content.versions import Pending, Version, damaged_version, load_bytes, load_content
 from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
 from codekeeper.text.decoding import encode
 from codekeeper.text.match.globs import FilePattern
+from codekeeper.text.media import Attachment
 from codekeeper.text.names import CONTROL_CHARACTERS, clean_name, similar_names
 
 _KEY = re.compile(r"[0-9a-f]{16}")
@@ -128,6 +129,8 @@ def text(actor: Actor, file: File) -> Content:
 def original_bytes(actor: Actor, file: File) -> bytes:
     """In the encoding that it was imported or uploaded in. Refuses if that cannot hold the text any more."""
     with reading(actor) as reader:
+        if file.media_type:
+            return attachment_of(reader, file).data
         content, encoding = content_of(reader, file), encoding_of(reader, file)
     return content.data if encoding == Encoding() else encode(content.text, encoding.name, encoding.bom)
 
@@ -224,10 +227,23 @@ def require_version(reader: Reader, file: File, number: int) -> File:
 
 
 def content_of(reader: Reader, file: File | Version, pending: Pending | None = None) -> Content:
+    """Refuses an attachment."""
+    if file.media_type:
+        raise not_text(file.media_type)
     key, number = (file.key, file.version) if isinstance(file, File) else (file.subject, file.number)
     if content := load_content(reader, key, number, file.sha256, pending or {}):
         return content
     raise damaged_version(number)
+
+
+def attachment_of(reader: Reader, file: File, pending: Pending | None = None) -> Attachment:
+    if not file.media_type or (data := load_bytes(reader, file.key, file.version, pending or {})) is None:
+        raise damaged_version(file.version)
+    return Attachment(data, file.media_type)
+
+
+def not_text(media_type: str) -> Refusal:
+    return Refusal("not_text", "This file is an attachment, which has no text to edit.", media_type=media_type)
 
 
 def _tags(tags: Iterable[str]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The search indexes that a process has open. A user or a repository has a corpus of its own, shared with no other."""
 
+import hashlib
 import shutil
 import threading
 from collections.abc import Hashable, Iterable
@@ -36,7 +37,10 @@ class Indexed:
     @classmethod
     def of(cls, file: File) -> Self:
         labels = folded("\n".join((file.name, file.description, *file.tags)))
-        return cls(file, bytes.fromhex(file.sha256), folded(file.name), labels)
+        digest = bytes.fromhex(file.sha256)
+        # The same bytes can be a text under one name and an attachment under another.
+        blob = hashlib.sha256(digest + file.media_type.encode()).digest() if file.media_type else digest
+        return cls(file, blob, folded(file.name), labels)
 
 
 class FileSet:
@@ -53,6 +57,8 @@ class FileSet:
         def load(blob: bytes) -> bytes:
             if not by_blob:
                 by_blob.update((entry.blob, entry.file) for entry in self.entries)
+            if by_blob[blob].media_type:
+                return b""
             # Not through the cache, which may still hold a purged text, and which this would flood.
             if (text := load_bytes(reader, by_blob[blob].key, by_blob[blob].version)) is None:
                 raise KeyError(blob)

@@ -11,10 +11,10 @@ from typing import Any
 from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.core.access import Actor, owner_of, reading, require_writer
-from codekeeper.core.files import NO_LABELS, Labels, content_of, current, missing_file
+from codekeeper.core.files import NO_LABELS, Labels, attachment_of, content_of, current, missing_file
 from codekeeper.core.writes import UNGUARDED, Guard, conflict, optimistically
 from codekeeper.refusal import Refusal
-from codekeeper.store.content.files import File, FileStep, find_file, store_files
+from codekeeper.store.content.files import File, FileStep, find_file, store_files, version_fields
 from codekeeper.store.content.notes import Anchor, anchors_of, files_with_anchors, move_anchors
 from codekeeper.store.content.versions import Packed, Version, latest_with_hash, pack_version
 from codekeeper.store.database import Reader, Stale, Writer
@@ -25,6 +25,7 @@ from codekeeper.text.edit.follow import Follower, follow_lines
 from codekeeper.text.edit.merge import merge
 from codekeeper.text.edit.replace import Edited
 from codekeeper.text.languages import language_of
+from codekeeper.text.media import Attachment
 from codekeeper.text.names import clean_name
 
 # A longer line is not remembered, so only an exact undo gives it its note back.
@@ -111,6 +112,11 @@ class Plan:
         self._weigh(file.size)
         return content_of(self.reader, file, self._pending)
 
+    def whole(self, file: File) -> str | Attachment:
+        """What `create` or `overwrite` takes to make that version again."""
+        self._weigh(file.size)
+        return attachment_of(self.reader, file, self._pending) if file.media_type else self.text(file).text
+
     def check(self, file: File, guard: Guard) -> File:
         """For a step that has nothing to merge."""
         if not guard.admits(file.sha256):
@@ -118,25 +124,51 @@ class Plan:
         return file
 
     def create(
-        self, name: str, text: str, labels: Labels = NO_LABELS, times: tuple[datetime, datetime] | None = None
+        self,
+        name: str,
+        whole: str | Attachment,
+        labels: Labels = NO_LABELS,
+        times: tuple[datetime, datetime] | None = None,
     ) -> File:
         """`times` are when it was created and last changed elsewhere."""
-        self._weigh(len(text))
-        content, name = file_content(text), self._free(name)
-        file = File(
-            secrets.token_hex(8), name, language_of(name), 1, content.sha256, len(content.data), content.lines.count
-        )
+        content, name, key = self._content(whole), self._free(name), secrets.token_hex(8)
+        packed = self._pack(key, 1, content, None)
+        file = File(key, name, language_of(name), **version_fields(packed))
         file = replace(file, **_new_labels(file, labels, 1))
-        packed = self._pack(file.key, 1, content, None)
         self._anchors[file.key] = set
 
         dates = dict(zip(("created_at", "updated_at"), times, strict=True)) if times else {}
-        return self._add(Saved(file, None, diff=self._diff(name, "", text)), "created", dates, packed)
+        diff = self._diff(name, "", whole if isinstance(whole, str) else "")
+        return self._add(Saved(file, None, diff=diff), "created", dates, packed)
+
+    def overwrite(
+        self,
+        file: File,
+        whole: str | Attachment,
+        guard: Guard = UNGUARDED,
+        labels: Labels = NO_LABELS,
+        *,
+        kind: str = "edited",
+    ) -> File:
+        """Replaces all of a file, which may so turn from text into an attachment or back. Only texts are merged."""
+        if isinstance(whole, str) and not file.media_type:
+            return self.revise(file, replace_with(whole), guard, labels, kind=kind)
+        self.check(file, guard)
+        self._weigh(file.size)
+        content, facts = self._content(whole), Saved(file, file, diff=self._diff(file.name, "", ""))
+        if content.sha256 == file.sha256 and file.media_type and isinstance(content, Attachment):
+            return self._add(facts, "described", _new_labels(file, labels, file.version))
+        # To notes on lines, an attachment is an empty text.
+        before = Content("") if file.media_type else self.text(file)
+        after = content if isinstance(content, Content) else Content("")
+        self._followers.append((file.key, self._follower(file, before, after, Edited(after.text, 0, []))))
+        packed = self._pack(file.key, file.version + 1, content, None)
+        return self._add(facts, kind, version_fields(packed) | _new_labels(file, labels, packed.number), packed)
 
     def revise(
         self, file: File, edit: Edit, guard: Guard = UNGUARDED, labels: Labels = NO_LABELS, *, kind: str = "edited"
     ) -> File:
-        """The same text again makes no version."""
+        """The same text again makes no version. Refuses an attachment."""
         before = self.text(file)
         edited, merged = self._edited(file, before, edit, guard)
         self._weigh(len(edited.text))
@@ -148,8 +180,7 @@ class Plan:
             return self._add(facts, "described", _new_labels(file, labels, file.version))
         self._followers.append((file.key, self._follower(file, before, after, edited)))
         packed = self._pack(file.key, file.version + 1, after, before)
-        newest = {"version": packed.number, "sha256": packed.sha256, "size": packed.size, "lines": packed.lines}
-        return self._add(facts, kind, newest | _new_labels(file, labels, packed.number), packed)
+        return self._add(facts, kind, version_fields(packed) | _new_labels(file, labels, packed.number), packed)
 
     def relabel(self, file: File, labels: Labels) -> File:
         return self._add(Saved(file, file), "described", _new_labels(file, labels, file.version))
@@ -204,7 +235,7 @@ class Plan:
         if guard.admits(file.sha256):
             return edit(newest), False
         base = latest_with_hash(self.reader, file.key, guard.sha256 or "") if guard.merge else None
-        if base is None:
+        if base is None or base.media_type:
             raise self._conflict(file, guard)
         edited = edit(original := self.text(base))
         merged = merge(original.text, file_content(edited.text).text, newest.text)
@@ -215,9 +246,14 @@ class Plan:
     def _conflict(self, file: File, guard: Guard, *, overlapping: bool = False) -> Refusal:
         return conflict(self.reader, file, guard, lambda base: self.text(base or file).text, overlapping=overlapping)
 
-    def _pack(self, key: str, number: int, content: Content, last: Content | None) -> Packed:
+    def _content(self, whole: str | Attachment) -> Content | Attachment:
+        self._weigh(len(whole if isinstance(whole, str) else whole.data))
+        return file_content(whole) if isinstance(whole, str) else whole
+
+    def _pack(self, key: str, number: int, content: Content | Attachment, last: Content | None) -> Packed:
         packed = self._pending[key, number] = pack_version(self.reader, key, number, content, last, self._pending)
-        self.reader.contents.put(content.sha256, content)
+        if isinstance(content, Content):
+            self.reader.contents.put(content.sha256, content)
         return packed
 
     def _follower(

@@ -106,7 +106,7 @@ def saved_lines(
 
 
 def files_holding(actor: Actor, reader: Reader, needles: Sequence[str], file_pattern: str | None) -> list[File]:
-    """By name: the live files that hold any of these caseless literals, or with none, all of them."""
+    """By name: the live text files that hold any of these caseless literals, or with none, all of them."""
     _, every = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
     entries: Iterable[Indexed] = every.entries
     if needles:
@@ -116,7 +116,10 @@ def files_holding(actor: Actor, reader: Reader, needles: Sequence[str], file_pat
     matches = FilePattern(file_pattern).matches if file_pattern else bool
     if file_pattern and not any(matches(entry.file.name) for entry in every.entries):
         raise Refusal("no_match", "The file pattern selects no saved file.", "list_files")
-    return sorted((entry.file for entry in entries if matches(entry.file.name)), key=lambda file: file.name)
+    return sorted(
+        (entry.file for entry in entries if matches(entry.file.name) and not entry.file.media_type),
+        key=lambda file: file.name,
+    )
 
 
 def repo_lines(

@@ -69,11 +69,10 @@ def conflict(
     if base is None:
         return Refusal("conflict", f"No version of this {noun} has that hash. Read the {noun} again.", **{noun: newest})
     cause = "Your change overlaps one made since your read" if overlapping else f"The {noun} changed since your read"
-    details = {
-        noun: newest,
-        "base_version": base.number,
-        "changes": unified_diff(name, text_at(base), text_at(None), context=1),
-    }
+    details: dict[str, object] = {noun: newest, "base_version": base.number}
+    if base.media_type or (isinstance(newest, File) and newest.media_type):
+        return Refusal("conflict", f"{cause}; nothing was written.", None, **details)
+    details["changes"] = unified_diff(name, text_at(base), text_at(None), context=1)
     return Refusal(
         "conflict", f"{cause}; nothing was written.", "resend_file" if noun == "file" else "resend_note", **details
     )

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, exc, func, or_, select
 
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import events
-from codekeeper.store.content.files import files
+from codekeeper.store.content.files import OF_VERSION, files
 from codekeeper.store.content.notes import notes
 from codekeeper.store.content.versions import load_bytes, versions
 from codekeeper.store.database import Reader, Store, stream
@@ -43,24 +43,25 @@ def _in_versions(connection: Connection) -> Iterator[str]:
     reader = Reader(lambda: connection, ContentCache(), "")
     for table, key, label in ((files, files.c.key, files.c.name), (notes, notes.c.id, "note " + notes.c.id)):
         owned = table.join(users).join(versions, versions.c.subject == key)
-        about = versions.c["subject", "number", "sha256", "size", "created_at"]
+        about = versions.c["subject", "number", "sha256", "size", "media_type", "created_at"]
         query = select(users.c.name + ": " + label, *about).select_from(owned).order_by(key, versions.c.number)
         last, expected = None, 1
-        for shown, subject, number, sha256, size, _ in stream(connection, query):
+        for shown, subject, number, sha256, size, media_type, _ in stream(connection, query):
             if number != (expected := expected if subject == last else 1):
                 yield f"{shown}: version {expected} is missing, and the next is {number}"
             last, expected = subject, number + 1
-            if not _is_sound(reader, subject, number, sha256, size):
+            if not _is_sound(reader, subject, number, sha256, size, is_text=media_type is None):
                 yield f"{shown}: version {number} does not have its recorded hash and size"
 
 
-def _is_sound(reader: Reader, subject: str, number: int, sha256: str, size: int) -> bool:
+def _is_sound(reader: Reader, subject: str, number: int, sha256: str, size: int, *, is_text: bool) -> bool:
     """Its own frame is unpacked even where an earlier version had the same text."""
     try:
         data = load_bytes(reader, subject, number, afresh=True) or b""
     except Refusal:
         return False
-    reader.contents.put(sha256, Content.from_utf8(data))
+    if is_text:
+        reader.contents.put(sha256, Content.from_utf8(data))
     return len(data) == size
 
 
@@ -78,7 +79,7 @@ def _in_newest_versions(connection: Connection) -> Iterator[str]:
     joined = files.join(users).outerjoin(versions, (versions.c.subject == files.c.key) & (versions.c.number == newest))
     repeated = [
         (versions.c.number, files.c.version),
-        *((versions.c[c], files.c[c]) for c in ("sha256", "size", "lines")),
+        *((versions.c[c], files.c[c]) for c in OF_VERSION),
     ]
     differs = or_(*(original.is_distinct_from(copy) for original, copy in repeated))
     for user, name in stream(connection, select(users.c.name, files.c.name).select_from(joined).where(differs)):

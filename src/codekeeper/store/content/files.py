@@ -35,7 +35,7 @@ from codekeeper.store.content.events import (
     replaced_fields,
     reserve_events,
 )
-from codekeeper.store.content.versions import Packed, add_versions, find_version
+from codekeeper.store.content.versions import Packed, Version, add_versions, find_version
 from codekeeper.store.database import Reader, Stale, Writer
 from codekeeper.text.names import CONTROL_CHARACTERS, clean_name
 
@@ -62,6 +62,8 @@ class File:
     tags: tuple[str, ...] = ()
     # The number of the owner's event that last changed it.
     last_event: int = 0
+    # Of an attachment, which has no lines; None for text. It belongs to the version.
+    media_type: str | None = None
 
     @property
     def id(self) -> str:
@@ -101,8 +103,9 @@ class FileStep:
 
 
 FILE_COLUMNS = columns_of(files, File)
+OF_VERSION = ("sha256", "size", "lines", "media_type")
 # No event repeats these: a version or the event itself holds them.
-_DERIVED = ("sha256", "size", "lines", "updated_at", "last_event")
+_DERIVED = (*OF_VERSION, "updated_at", "last_event")
 
 # Sorts after anything that can follow a prefix: no part of a name is this long.
 _AFTER_EVERY_NAME = "\U0010ffff" * 64
@@ -145,6 +148,11 @@ def version_id(file_key: str, number: int) -> str:
     return f"{file_key}{number:08x}"
 
 
+def version_fields(version: Version | Packed) -> dict[str, Any]:
+    """The fields that a File repeats from its version."""
+    return {"version": version.number} | {name: getattr(version, name) for name in OF_VERSION}
+
+
 def find_file(reader: Reader, name: str) -> File | None:
     return _first(reader, _LIVE, name=clean_name(name))
 
@@ -170,7 +178,7 @@ def file_at_version(reader: Reader, file: File, number: int) -> File | None:
     old = find_version(reader, file.key, number) if 1 <= number <= limits.VERSIONS else None
     if old is None:
         return None
-    return replace(file, version=number, sha256=old.sha256, size=old.size, lines=old.lines, updated_at=old.created_at)
+    return replace(file, **version_fields(old), updated_at=old.created_at)
 
 
 def file_at_event(reader: Reader, file: File, event: int) -> File | None:

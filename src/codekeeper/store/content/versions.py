@@ -1,4 +1,4 @@
-"""The texts of files and notes, as zstd frames: each a keyframe, or a delta against an earlier version.
+"""The bytes of files, attachments and notes, as zstd frames: each a keyframe, or a delta against an earlier version.
 
 The deltas skip, as in Subversion. Every fourth version is a delta against the one 4 before it, every sixteenth against
 the one 16 before, and so on; the rest, against the last. So the steps of a read, and the number of times that an
@@ -21,6 +21,7 @@ from codekeeper.store.columns import Moment, columns_of, record_table, user_colu
 from codekeeper.store.database import Reader, Writer
 from codekeeper.store.identity.users import users
 from codekeeper.text.content import Content
+from codekeeper.text.media import Attachment
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
@@ -50,6 +51,7 @@ class Version:
     via: str
     # The owner's event that made it.
     event: int
+    media_type: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Packed:
     # The version that `frame` has as its prefix. None for a keyframe.
     base: int | None
     frame: bytes
+    media_type: str | None = None
 
 
 versions = record_table(
@@ -148,7 +151,7 @@ def load_bytes(
 
 
 def pack_version(
-    reader: Reader, subject: str, number: int, content: Content, last: Content | None, pending: Pending
+    reader: Reader, subject: str, number: int, content: Content | Attachment, last: Content | None, pending: Pending
 ) -> Packed:
     """The text as the next version of a file, whose `last` text that follows."""
     base = _base_of(number)
@@ -165,11 +168,11 @@ def pack_version(
         keyframe = pack_keyframe(number, content)
         if len(keyframe.frame) < 2 * len(delta):
             return keyframe
-    return Packed(number, content.sha256, len(content.data), content.lines.count, base, delta)
+    return _packed(number, content, base, delta)
 
 
-def pack_keyframe(number: int, content: Content) -> Packed:
-    return Packed(number, content.sha256, len(content.data), content.lines.count, None, zstd.compress(content.data))
+def pack_keyframe(number: int, content: Content | Attachment) -> Packed:
+    return _packed(number, content, None, zstd.compress(content.data))
 
 
 def unpack_keyframe(number: int, frame: bytes) -> bytes:
@@ -191,6 +194,11 @@ def add_versions(writer: Writer, made: Iterable[tuple[str, Packed, datetime, int
 
 def damaged_version(number: int) -> Refusal:
     return Refusal("storage_unavailable", f"Version {number} is damaged in the store. Run `codekeeper check`.")
+
+
+def _packed(number: int, content: Content | Attachment, base: int | None, frame: bytes) -> Packed:
+    lines, media_type = (content.lines.count, None) if isinstance(content, Content) else (0, content.media_type)
+    return Packed(number, content.sha256, len(content.data), lines, base, frame, media_type)
 
 
 def _base_of(number: int) -> int:

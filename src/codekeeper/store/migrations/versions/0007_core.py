@@ -1,4 +1,4 @@
-"""Authors apart from owners, complete events, one table of versions, and the copies of a file on disk."""
+"""Authors apart from owners, complete events, one table of versions, attachments, and the copies of a file on disk."""
 
 import secrets
 from collections.abc import Iterator
@@ -26,6 +26,8 @@ def upgrade() -> None:
     op.add_column("usage", Column("in_batch", Boolean, nullable=False, server_default=false()))
     _events()
     _versions()
+    for table in ("files", "versions"):
+        op.add_column(table, Column("media_type", Text))
     _sources()
     _browsers()
 
