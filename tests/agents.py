@@ -26,9 +26,10 @@ class Agent:
     def call(self, tool, /, **arguments):
         name = tool if tool.startswith("codekeeper_") else f"codekeeper_{tool}"
         result = self.portal.call(self.client.call_tool, name, arguments)
-        (block,) = result.content
+        block, *self.images = result.content
         answer = json.loads(block.text)
-        self.last_bytes = len(block.text.encode())
+        assert len(self.images) <= (answer.get("status") == "attachment")
+        self.last_bytes = len(block.text.encode()) + sum(len(image.data) for image in self.images)
         asked = arguments.get("max_bytes")
         assert self.last_bytes <= min(self.budget, asked if type(asked) is int and asked >= 8_000 else self.budget)
         assert result.structured_content is None

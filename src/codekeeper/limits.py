@@ -42,6 +42,13 @@ LABEL_CHARS = 80
 TAGS = 20
 TAG_CHARS = 50
 
+# Reading attachments
+PICTURE_PIXELS = 120_000_000
+# Models scale down a picture with a longer side.
+PICTURE_SIDE = 1_568
+PDF_PAGES = 5_000
+DECODER_BYTES = 2_048 * MIB
+
 # Notes
 NOTE_CHARS = 20_000
 NOTE_TITLE_CHARS = 80

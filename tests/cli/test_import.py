@@ -219,7 +219,3 @@ def test_import_and_export_take_turns_on_one_folder_without_force(cli, tmp_path)
     assert cli.run("export", folder).exit_code == 1
     assert set(tree(folder).values()) == {b"on disk"}
     assert cli.json("import", folder)["updated"] == 3
-
-
-def test_a_picture_is_named_as_no_text(cli):
-    assert "not a text file" in cli.refused("put", "a.png", input=b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")

@@ -189,7 +189,7 @@ def test_every_form_that_is_sent_twice_acts_once_and_reports_success(site, visit
     typed = {"name": "new", "text": "new", "url": mirrors.admin.overview()[0].url, "line": "1", "docs_folder": "."}
     typed |= dict.fromkeys(("new", "again", "password"), PASSWORD) | {"hide": "*.new", "title": "new"}
     # Where a name must be that of something.
-    named = {"/sign-in": "noa", "/collections/{collection_id}": "orphaned.txt"}
+    named = {"/sign-in": "noa", "/files/attach": "a.md", "/collections/{collection_id}": "orphaned.txt"}
     forms = {}
     for person, page in pages:
         response = person.get(page)

@@ -55,7 +55,7 @@ def brief(answer: Json, sent: Mapping[str, Any], *, wrote: bool) -> Json:
     """`sent` are the call's arguments."""
     answer = dict(answer)
     if isinstance(file := answer.get("file"), dict):
-        is_whole = "code" in file and "range" not in file
+        is_whole = ("code" in file and "range" not in file) or answer.get("status") == "attachment"
         answer["file"] = _without_echo(_file(file, is_read="found" in answer, is_whole=is_whole), sent)
     if wrote and "files" in answer:
         answer["files"] = [_file(file) | {"file_name": None} for file in answer["files"]]
@@ -91,6 +91,8 @@ def _file(file: Json, *, is_read: bool = False, is_whole: bool = False) -> Json:
     if "resolved_commit" in file:
         return file | {"size": None} if "lines" in file else file
     keys = (*_FILE, *(_READ if is_read else ()), *(("description", "tags") if is_whole else ()))
+    if "media_type" in file:
+        keys += ("media_type", "file_size")
     # Of several trashed files with one name, only its id tells one apart.
     return {key: value for key, value in file.items() if key in keys or (key == "id" and "deleted_at" in file)}
 

@@ -14,6 +14,7 @@ from codekeeper.core.files import Labels
 from codekeeper.core.records import File
 from codekeeper.outline import Outliner
 from codekeeper.text.content import Content
+from codekeeper.text.markup.pages import PDF_TEXT
 from codekeeper.text.names import as_label
 
 GET_FILE = "codekeeper_get_file"
@@ -35,6 +36,8 @@ def file_row(file: File) -> Json:
         "file_size": file.size,
         "updated_at": timestamp(file.updated_at),
     }
+    if file.media_type:
+        row["media_type"] = file.media_type
     return row | {"deleted_at": timestamp(file.deleted_at)} if file.deleted_at else row
 
 
@@ -98,8 +101,9 @@ class FileEnvelope:
 
 
 def file_document(file: File, content: Content, outliner: Outliner) -> Document:
-    meta = file_meta(file)
-    return _document(file, file.name, content, meta, {"file_id": file.id}, outliner)
+    """Of an attachment, `content` is the text that was read from it."""
+    meta = file_meta(file) | {"lines_count": content.lines.count}
+    return _document(file, PDF_TEXT if file.media_type else file.name, content, meta, {"file_id": file.id}, outliner)
 
 
 def description_document(file: File, outliner: Outliner) -> Document:

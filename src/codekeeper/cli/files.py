@@ -81,20 +81,20 @@ def cat(
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a saved file's whole text to stdout, as UTF-8."""
+    """Write a saved file's whole text to stdout, as UTF-8; or an attachment's bytes."""
     with acting_as(user) as actor:
         file = files.at_version(actor, files.get(actor, name), version)
-        content = files.text(actor, file)
+        data = files.stored_bytes(actor, file)
     if as_json:
-        print_json(file_meta(file) | {"code": content.text})
+        print_json(file_meta(file) | ({} if file.media_type else {"code": data.decode()}))
     else:
-        write(content.data)
+        write(data)
 
 
 @app.command()
 def put(
     name: FileName,
-    source: Annotated[str, typer.Argument(metavar="FILE", help="Where the text is; - is stdin.")] = "-",
+    source: Annotated[str, typer.Argument(metavar="FILE", help="What to save; - is stdin.")] = "-",
     expect: ExpectOption = None,
     merge: Annotated[bool, typer.Option("--merge", help="With --expect: merge with changes made since.")] = False,
     encoding: EncodingOption = "utf-8",
@@ -103,7 +103,7 @@ def put(
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
-    """Save a text as a new file, or as the next version of one."""
+    """Save a text or an attachment as a new file, or as the next version of one."""
     guard, labels = Guard.parse(expect, merge=merge), Labels.parse(description=description, tags=tag)
     data = _read(source)
     with acting_as(user) as actor:

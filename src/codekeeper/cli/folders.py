@@ -23,7 +23,7 @@ from codekeeper.cli.files import EncodingOption
 from codekeeper.core.access import exporter
 from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
-from codekeeper.transfer.disk import Outcome, Status
+from codekeeper.transfer.disk import BINARY, Outcome, Status
 
 app = typer.Typer()
 
@@ -36,6 +36,9 @@ def import_(
     prefix: Annotated[str, typer.Option(metavar="P", show_default=False, help="A folder to put the names in.")] = "",
     encoding: EncodingOption = "utf-8",
     force: Annotated[bool, typer.Option("--force", help="Also import files that were changed in the store.")] = False,
+    attachments: Annotated[
+        bool, typer.Option("--attachments", help="Also import pictures, PDFs and other files that are not text.")
+    ] = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
@@ -45,15 +48,17 @@ def import_(
     that should have gone in did not.
     """
     if any(path.suffix.lower() == ".zip" and not path.is_dir() for path in paths):
-        if len(paths) > 1 or prefix or force:
-            raise typer.BadParameter("a backup ZIP is imported by itself, without --prefix or --force")
+        if len(paths) > 1 or prefix or force or attachments:
+            raise typer.BadParameter("a backup ZIP is imported by itself, without --prefix, --force or --attachments")
         raise typer.Exit(0 if _import_backup(paths[0], user, as_json) else 1)
 
     from codekeeper.core.folders import import_paths
 
     with acting_as(user) as actor:
-        transfer = import_paths(actor, paths, prefix, encoding, force=force)
+        transfer = import_paths(actor, paths, prefix, encoding, force=force, attachments=attachments)
         outcomes = _with_progress("Importing", transfer.outcomes, transfer.total)
+    if not as_json and any(each.reason == BINARY for each in outcomes):
+        say("To import pictures and other binary files too, add --attachments.")
     _report(outcomes, as_json)
 
 

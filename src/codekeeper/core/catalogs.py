@@ -11,8 +11,9 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from codekeeper import limits
-from codekeeper.core.indexes import blob_loader
+from codekeeper.core.indexes import blob_loader, searched_text
 from codekeeper.git import Entry, Snapshot
+from codekeeper.media import Decoder
 from codekeeper.outline import Outliner, address, has_outline
 from codekeeper.refusal import Refusal
 from codekeeper.search.passages import Document, Part, Passage, digest, smallest_part, split
@@ -22,6 +23,7 @@ from codekeeper.store.content.notes import Note, live_notes
 from codekeeper.store.content.versions import load_bytes
 from codekeeper.store.database import Reader
 from codekeeper.text.markup import sections
+from codekeeper.text.markup.pages import PDF_TEXT
 from codekeeper.text.match.globs import is_vendored
 
 if TYPE_CHECKING:
@@ -83,7 +85,7 @@ class Catalog:
             is_done = self.index.update(wanted, lambda each: load(things[each]), end)
 
     def _passages(self, name: str, text: str) -> list[Passage]:
-        if len(text) <= PARTS_CHARS and sections.has_sections(name):
+        if name == PDF_TEXT or (len(text) <= PARTS_CHARS and sections.has_sections(name)):
             return split(text, _sections(name, text))
         if len(text) <= PARTS_CHARS and has_outline(name):
             with suppress(Refusal):
@@ -94,8 +96,9 @@ class Catalog:
 class UserCatalog(Catalog):
     """Live files and notes."""
 
-    def __init__(self, folder: Path, outliner: Outliner) -> None:
+    def __init__(self, folder: Path, outliner: Outliner, decoder: Decoder) -> None:
         super().__init__(folder, outliner)
+        self._decoder = decoder
         self._as_of = 0
         # Of the live files, by key.
         self._ids: dict[str, int] = {}
@@ -141,16 +144,19 @@ class UserCatalog(Catalog):
     def _load(self, reader: Reader, thing: Thing) -> Document | None:
         assert not isinstance(thing, Entry)
         try:
-            # Not through the cache, which may still hold a purged text, and which this would flood.
-            data = load_bytes(reader, thing.key if isinstance(thing, File) else thing.id, thing.version)
-        except Refusal:
-            data = b""  # One damaged text must not stop every search.
+            if isinstance(thing, File):
+                data = searched_text(reader, self._decoder, thing)
+            else:
+                data = load_bytes(reader, thing.id, thing.version)
+        except Refusal as refusal:
+            # One damaged text must not stop every search. One that timed out is tried again.
+            data = None if refusal.code == "timeout" else b""
         if data is None:
             return None
         if isinstance(thing, Note):
             return Document("", thing.title or "", self._passages("note.md", data.decode()))
         about = "\n".join(filter(None, (thing.description, *thing.tags)))
-        return Document(thing.name, about, self._passages(thing.name, data.decode()))
+        return Document(thing.name, about, self._passages(PDF_TEXT if thing.media_type else thing.name, data.decode()))
 
 
 class RepoCatalog(Catalog):

@@ -7,7 +7,7 @@ from functools import partial
 
 from codekeeper import limits
 from codekeeper.core.access import Actor, writing
-from codekeeper.core.files import NO_LABELS, Labels, current, require_version
+from codekeeper.core.files import NO_LABELS, Labels, current, not_text, require_version
 from codekeeper.core.history import earlier_labels
 from codekeeper.core.merges import TEXT, Draft, naming_authors
 from codekeeper.core.plans import Plan, Saved, replace_with, write_files
@@ -20,9 +20,10 @@ from codekeeper.store.content.requests import find_upload, insert_upload, spend_
 from codekeeper.store.content.sources import encoding_of
 from codekeeper.text.content import Content
 from codekeeper.text.data import values
-from codekeeper.text.decoding import decode, is_binary
+from codekeeper.text.decoding import decode
 from codekeeper.text.edit import replace as texts
 from codekeeper.text.edit.replace import Edited, Pair
+from codekeeper.text.media import UNKNOWN, Attachment, as_attachment
 from codekeeper.text.names import as_id, clean_folder, is_folder
 from codekeeper.text.oddities import accidental_heading
 from codekeeper.text.spans import Span
@@ -33,7 +34,7 @@ Locate = Callable[[File, Content], Span]
 
 @dataclass(frozen=True)
 class Upload:
-    """A text that `upload` took earlier."""
+    """A text or an attachment that `upload` took earlier."""
 
     id: str
 
@@ -58,11 +59,14 @@ def save(
     """Without a guard it creates the file, and with one it replaces the file's whole text."""
 
     def fill(plan: Plan) -> None:
-        whole = _spent(actor, plan, text)
+        whole = _spent(actor, plan, text, file if isinstance(file, str) else file.name)
         if guard is None and isinstance(file, str):
             plan.create(file, whole, labels)
+        elif isinstance(text, Upload):
+            plan.overwrite(plan.get(file), whole, guard or UNGUARDED, labels)
         else:
-            plan.revise(plan.get(file), replace_with(whole), guard or UNGUARDED, labels)
+            # This refuses an attachment, so that the text that was read from a PDF is not saved over it.
+            plan.revise(plan.get(file), replace_with(text), guard or UNGUARDED, labels)
 
     return _write(actor, file, fill, dry_run=dry_run)
 
@@ -97,22 +101,20 @@ def describe_draft(actor: Actor, file: File, draft: Draft, old_tags: Sequence[st
 
 
 def put(actor: Actor, name: str, data: bytes, encoding: str, guard: Guard, labels: Labels) -> Saved:
-    """Creates the file or replaces its text. UTF-8 is kept to the byte, but for a BOM that an import took off."""
-    try:
-        decoded = decode(data, encoding, strict=True)
-    except Refusal:
-        if is_binary(data, encoding):
-            raise not_text() from None
-        raise
+    """Creates the file or replaces all of it. UTF-8 is kept to the byte, but for a BOM that an import took off."""
+    read = as_attachment(name, data, encoding) or decode(data, encoding, strict=True)
+
+    def whole_for(plan: Plan, file: File | None) -> str | Attachment:
+        if isinstance(read, Attachment):
+            return read
+        keeps_bom = read.bom and read.encoding == "utf-8" and not (file and encoding_of(plan.reader, file).bom)
+        return "\ufeff" + read.text if keeps_bom else read.text
 
     def fill(plan: Plan) -> None:
-        file = plan.get(name) if guard.sha256 else plan.find(name)
-        keeps_bom = decoded.bom and decoded.encoding == "utf-8" and not (file and encoding_of(plan.reader, file).bom)
-        text = "\ufeff" + decoded.text if keeps_bom else decoded.text
-        if file:
-            plan.revise(file, replace_with(text), guard, labels)
+        if file := plan.get(name) if guard.sha256 else plan.find(name):
+            plan.overwrite(file, whole_for(plan, file), guard, labels)
         else:
-            plan.create(name, text, labels)
+            plan.create(name, whole_for(plan, None), labels)
 
     return _write(actor, name, fill)
 
@@ -157,7 +159,10 @@ def append(
 
     def fill(plan: Plan) -> None:
         nonlocal added
-        added, file = _spent(actor, plan, text), plan.get(name)
+        whole, file = _spent(actor, plan, text, name), plan.get(name)
+        if isinstance(whole, Attachment):
+            raise not_text(whole.media_type)
+        added = whole
 
         def edited(old: Content) -> Edited:
             at = within(file, old)[1] if within else None
@@ -262,14 +267,12 @@ def restore(
 
 
 def upload(actor: Actor, data: bytes) -> Upload:
-    """Keeps a text for a few minutes, so that it need not pass through a model to be saved."""
+    """Keeps a text or an attachment for a few minutes, so that it need not pass through a model to be saved."""
     if not data:
         raise Refusal("empty_content", "Send the text as the body of the request.")
-    try:
-        data.decode()
-    except UnicodeDecodeError as error:
-        hint = f"Byte 0x{data[error.start]:02x} at offset {error.start} is not UTF-8. Convert the text first."
-        raise Refusal("invalid_utf8", hint, offset=error.start) from None
+    # A PDF can start with much ASCII, and its name is not known yet.
+    if not (as_attachment("", data) or data.startswith(b"%PDF-")):
+        _check_uploaded_text(data)
     with writing(actor) as writer:
         if upload_id := insert_upload(writer, data):
             return Upload(upload_id)
@@ -277,8 +280,15 @@ def upload(actor: Actor, data: bytes) -> Upload:
     raise Refusal("too_many_uploads", hint, max=limits.UPLOADS_PER_USER)
 
 
-def not_text() -> Refusal:
-    return Refusal("not_text", "This is not a text file, and only text can be saved.")
+def _check_uploaded_text(data: bytes) -> None:
+    if len(data) > limits.FILE_BYTES:
+        hint = f"A text holds at most {limits.FILE_BYTES // limits.MIB} MiB."
+        raise Refusal("body_too_large", hint, max_bytes=limits.FILE_BYTES)
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        hint = f"Byte 0x{data[error.start]:02x} at offset {error.start} is not UTF-8. Convert the text first."
+        raise Refusal("invalid_utf8", hint, offset=error.start) from None
 
 
 def _write(actor: Actor, file: str | File, fill: Callable[[Plan], object], *, dry_run: bool = False) -> Saved:
@@ -302,15 +312,18 @@ def _with_text(file: File) -> File:
     return file
 
 
-def _spent(actor: Actor, plan: Plan, text: str | Upload) -> str:
-    """The text itself. An upload is used up if the plan is stored."""
+def _spent(actor: Actor, plan: Plan, text: str | Upload, name: str) -> str | Attachment:
+    """What is to be saved under that name. An upload is used up if the plan is stored."""
     if isinstance(text, str):
         return text
     data = find_upload(plan.reader, actor.user.id, text.id) if as_id(text.id) else None
     if data is None:
         raise Refusal("upload_not_found", "That upload is unknown, used or expired.", "upload")
     plan.also(lambda writer: spend_upload(writer, text.id))
-    return data.decode()
+    try:
+        return as_attachment(name, data) or data.decode()
+    except UnicodeDecodeError:
+        return Attachment(data, UNKNOWN)
 
 
 def _to_restore(plan: Plan, file: str | File, *, prefer_live: bool) -> File:

@@ -126,6 +126,11 @@ def text(actor: Actor, file: File) -> Content:
         return content_of(reader, file)
 
 
+def stored_bytes(actor: Actor, file: File) -> bytes:
+    """Those that its hash is of: UTF-8, or an attachment's own."""
+    return original_bytes(actor, file) if file.media_type else text(actor, file).data
+
+
 def original_bytes(actor: Actor, file: File) -> bytes:
     """In the encoding that it was imported or uploaded in. Refuses if that cannot hold the text any more."""
     with reading(actor) as reader:
@@ -243,7 +248,7 @@ def attachment_of(reader: Reader, file: File, pending: Pending | None = None) ->
 
 
 def not_text(media_type: str) -> Refusal:
-    return Refusal("not_text", "This file is an attachment, which has no text to edit.", media_type=media_type)
+    return Refusal("not_text", "This is an attachment, not text. It can only be replaced whole.", media_type=media_type)
 
 
 def _tags(tags: Iterable[str]) -> tuple[str, ...]:

@@ -10,15 +10,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO, RawIOBase
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from codekeeper import limits
 from codekeeper.core import files
 from codekeeper.core.access import Actor, reading, writing
-from codekeeper.core.edits import blaming_file, not_text
-from codekeeper.core.plans import Plan, replace_with, write_files
+from codekeeper.core.edits import blaming_file
+from codekeeper.core.plans import Plan, write_files
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File, FileFilter, find_by_key
 from codekeeper.store.content.sources import (
@@ -33,8 +33,10 @@ from codekeeper.store.content.sources import (
 from codekeeper.store.identity.rates import RATES_SUFFIX
 from codekeeper.text.content import Content
 from codekeeper.text.decoding import decode
+from codekeeper.text.media import UNKNOWN, Attachment
+from codekeeper.text.names import clean_name
 from codekeeper.text.secrets import SecretPaths
-from codekeeper.transfer.disk import Destination, Outcome, Status, as_folder, read_bounded, read_text
+from codekeeper.transfer.disk import BINARY, Destination, Outcome, Status, as_folder, read_bounded, read_text, sniff
 from codekeeper.transfer.walk import Source, Walk
 
 BATCH_FILES = 50
@@ -52,13 +54,24 @@ class Transfer:
 @dataclass(frozen=True)
 class _Incoming:
     path: str
-    text: str
-    encoding: Encoding
+    whole: str | Attachment
+    # None for an attachment.
+    encoding: Encoding | None
     copy: DiskCopy
+
+    @property
+    def size(self) -> int:
+        return len(self.whole if isinstance(self.whole, str) else self.whole.data)
 
 
 def import_paths(
-    actor: Actor, paths: Sequence[Path], prefix: str = "", encoding: str = "utf-8", *, force: bool = False
+    actor: Actor,
+    paths: Sequence[Path],
+    prefix: str = "",
+    encoding: str = "utf-8",
+    *,
+    force: bool = False,
+    attachments: bool = False,
 ) -> Transfer:
     """Never undoes what was changed in the store since the last import, unless forced."""
     found = Walk(as_folder(prefix), SecretPaths(), _own_paths(actor)).over(paths)
@@ -67,12 +80,12 @@ def import_paths(
     def outcomes() -> Iterator[Outcome]:
         batch: list[_Incoming] = []
         for each in found:
-            read = each if isinstance(each, Outcome) else _read(actor, each, encoding)
+            read = each if isinstance(each, Outcome) else _read(actor, each, encoding, attachments)
             if isinstance(read, Outcome):
                 yield read
                 continue
             batch.append(read)
-            if len(batch) == BATCH_FILES or sum(len(incoming.text) for incoming in batch) >= BATCH_BYTES:
+            if len(batch) == BATCH_FILES or sum(incoming.size for incoming in batch) >= BATCH_BYTES:
                 yield from _store(actor, batch, force=force)
                 batch = []
         yield from _store(actor, batch, force=force)
@@ -138,12 +151,30 @@ def upload(actor: Actor, sent: Sequence[tuple[str, bytes]], encoding: str, *, ma
     def fill(plan: Plan) -> None:
         for index, (name, data) in enumerate(sent):
             with blaming_file(index, ""):
-                if (read := read_text(BytesIO(data), encoding)) is None:
-                    raise not_text()
-                file = _put(plan, plan.find(name) if may_replace else None, name, read[0].text)
-                plan.also(partial(set_encoding, file_key=file.key, encoding=Encoding(read[1].encoding, read[1].bom)))
+                whole, _, kept = _read_whole(BytesIO(data), name, encoding)
+                file = _put(plan, plan.find(name) if may_replace else None, name, whole)
+                if kept:
+                    plan.also(partial(set_encoding, file_key=file.key, encoding=kept))
 
     return [saved.file for saved in write_files(actor, [name for name, _ in sent], fill)]
+
+
+def attach(actor: Actor, page: str, name: str, data: bytes) -> File:
+    """Stores a file in `attachments/` beside a page. A name that holds other bytes gets a part of their hash."""
+    usual = PurePosixPath(clean_name(page)).parent / "attachments" / clean_name(name.rpartition("/")[2])
+    whole, sha256, kept = _read_whole(BytesIO(data), usual.name, "utf-8")
+    names = [str(usual), str(usual.with_stem(f"{usual.stem}-{sha256[:8]}"))]
+
+    def fill(plan: Plan) -> None:
+        holders = [plan.find(each) for each in names]
+        if same := next((file for file in holders if file and file.sha256 == sha256), None):
+            plan.relabel(same, files.NO_LABELS)
+            return
+        file = plan.create(names[holders[0] is not None], whole)
+        if kept:
+            plan.also(partial(set_encoding, file_key=file.key, encoding=kept))
+
+    return write_files(actor, names, fill)[0].file
 
 
 def _own_paths(actor: Actor) -> frozenset[Path]:
@@ -161,27 +192,38 @@ def _failed(path: Path, error: Refusal | OSError) -> Outcome:
     return Outcome(Status.FAILED, str(path), error.hint, error.remedy)
 
 
-def _read(actor: Actor, source: Source, encoding: str) -> _Incoming | Outcome:
+def _read(actor: Actor, source: Source, encoding: str, attachments: bool) -> _Incoming | Outcome:
     path = str(source.path)
     try:
         with source.path.open("rb") as stream:
+            if not attachments and sniff(stream, source.name, encoding):
+                return Outcome(Status.SKIPPED, path, BINARY)
             try:
-                read = read_text(stream, encoding)
+                whole, sha256, kept = _read_whole(stream, source.name, encoding)
             except Refusal as refusal:
                 # Only then, since a one-byte encoding would also read a file that was since converted to UTF-8.
                 if refusal.code != "undecodable" or not (named_before := _last_encoding(actor, source.name)):
                     raise
                 stream.seek(0)
-                read = read_text(stream, named_before)
+                whole, sha256, kept = _read_whole(stream, source.name, named_before)
     except (Refusal, OSError) as error:
         if isinstance(error, Refusal) and error.code == "code_too_large":
-            return Outcome(Status.SKIPPED, path, f"larger than {limits.FILE_BYTES // limits.MIB} MiB")
+            return Outcome(Status.SKIPPED, path, f"larger than {error.details['max'] // limits.MIB} MiB")
         return _failed(source.path, error)
-    if read is None:
-        return Outcome(Status.SKIPPED, path, "binary")
-    content, decoded = read
-    copy = DiskCopy(bytes(source.path.resolve()), source.name, content.sha256)
-    return _Incoming(path, content.text, Encoding(decoded.encoding, decoded.bom), copy)
+    if not attachments and isinstance(whole, Attachment):
+        return Outcome(Status.SKIPPED, path, BINARY)
+    return _Incoming(path, whole, kept, DiskCopy(bytes(source.path.resolve()), source.name, sha256))
+
+
+def _read_whole(stream: BinaryIO, name: str, encoding: str) -> tuple[str | Attachment, str, Encoding | None]:
+    """What to store, its hash there, and a text's encoding."""
+    media_type = sniff(stream, name, encoding)
+    if read := None if media_type else read_text(stream, encoding):
+        content, decoded = read
+        return content.text, content.sha256, Encoding(decoded.encoding, decoded.bom)
+    stream.seek(0)
+    attachment = Attachment(stream.read(limits.ATTACHMENT_BYTES + 1), media_type or UNKNOWN)
+    return attachment, attachment.sha256, None
 
 
 def _last_encoding(actor: Actor, name: str) -> str | None:
@@ -215,16 +257,16 @@ def _take(plan: Plan, incoming: _Incoming, force: bool) -> tuple[Status, str | N
         file, last = None, None
     stored = plan.untrash(file) if file and file.deleted_at else file
     if stored is None or stored.sha256 != new.sha256:
-        stored = _put(plan, stored, new.name, incoming.text)
+        stored = _put(plan, stored, new.name, incoming.whole)
     if last != new:
         plan.also(partial(record_copy, file_key=stored.key, copy=new, replaced=last))
-    if incoming.encoding != (encoding_of(plan.reader, file) if file else Encoding()):
+    if incoming.encoding and incoming.encoding != (encoding_of(plan.reader, file) if file else Encoding()):
         plan.also(partial(set_encoding, file_key=stored.key, encoding=incoming.encoding))
     return Status.ADDED if file is None else Status.UNCHANGED if stored == file else Status.UPDATED, None
 
 
-def _put(plan: Plan, file: File | None, name: str, text: str) -> File:
-    return plan.revise(file, replace_with(text)) if file else plan.create(name, text)
+def _put(plan: Plan, file: File | None, name: str, whole: str | Attachment) -> File:
+    return plan.overwrite(file, whole) if file else plan.create(name, whole)
 
 
 def _last_copy(copies: list[DiskCopy], path: bytes) -> DiskCopy | None:

@@ -112,8 +112,15 @@ def compare(actor: Actor, newest: File, start: int | None = None, end: int | Non
     with reading(actor) as reader:
         file = require_version(reader, newest, end or newest.version)
         start = file.version - 1 if start is None else start
-        old = content_of(reader, require_version(reader, newest, start)) if start else Content("")
-        return Comparison(start, old, file, content_of(reader, file))
+        old = _compared(reader, require_version(reader, newest, start)) if start else Content("")
+        return Comparison(start, old, file, _compared(reader, file))
+
+
+def _compared(reader: Reader, file: File) -> Content:
+    """An attachment is one line that describes it."""
+    if file.media_type:
+        return Content(f"Attachment: {file.media_type}, {file.size} bytes, SHA-256 {file.sha256}\n")
+    return content_of(reader, file)
 
 
 def last_event(actor: Actor, *, before: datetime | None = None) -> int:

@@ -11,6 +11,7 @@ from typing import Self
 from cachetools import LRUCache
 
 from codekeeper.git import Snapshot, lfs_size
+from codekeeper.media import Decoder
 from codekeeper.refusal import Refusal
 from codekeeper.search import Corpus, Loader, Selection
 from codekeeper.store.content.events import owner_totals
@@ -20,6 +21,7 @@ from codekeeper.store.database import Reader
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.text.match.globs import FilePattern, is_vendored
 from codekeeper.text.match.query import folded
+from codekeeper.text.media import PDF
 
 OPEN_INDEXES = 32
 
@@ -51,20 +53,35 @@ class FileSet:
         self.entries = list(entries)
         self.selection = Selection(corpus, [entry.blob for entry in self.entries])
 
-    def loader(self, reader: Reader) -> Loader:
+    def loader(self, reader: Reader, decoder: Decoder) -> Loader:
         by_blob: dict[bytes, File] = {}
 
         def load(blob: bytes) -> bytes:
             if not by_blob:
                 by_blob.update((entry.blob, entry.file) for entry in self.entries)
-            if by_blob[blob].media_type:
-                return b""
-            # Not through the cache, which may still hold a purged text, and which this would flood.
-            if (text := load_bytes(reader, by_blob[blob].key, by_blob[blob].version)) is None:
+            if (text := searched_text(reader, decoder, by_blob[blob])) is None:
                 raise KeyError(blob)
             return text
 
         return load
+
+
+def searched_text(reader: Reader, decoder: Decoder, file: File) -> bytes | None:
+    """What searches see of a file, or None if it was purged. Of attachments, only a sound PDF has any."""
+    # Not through the cache, which may still hold a purged text, and which this would flood.
+    if not file.media_type:
+        return load_bytes(reader, file.key, file.version)
+    if file.media_type != PDF:
+        return b""
+    if (data := load_bytes(reader, file.key, file.version)) is None:
+        return None
+    try:
+        return decoder.pdf_text(file.sha256, lambda: data).data
+    except Refusal as refusal:
+        # An index would keep the empty text.
+        if refusal.details["reason"] == "busy":
+            raise Refusal("timeout", "PDFs are being read for the search. Try again shortly.") from None
+        return b""
 
 
 class FileIndex:

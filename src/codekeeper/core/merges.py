@@ -92,7 +92,7 @@ def _authors(reader: Reader, subject: str, since: int, clashes: list[Clash]) -> 
     authors: dict[Clash, dict[str, None]] = {clash: {} for clash in clashes}
     before = changes_at(clashes, text, text)
     for version in later:
-        is_late = time.monotonic() > deadline
+        is_late = time.monotonic() > deadline or version.media_type is not None
         after = before if is_late else changes_at(clashes, text, content_of(reader, version).text)
         for clash, old, new in zip(clashes, before, after, strict=True):
             if is_late or old != new:

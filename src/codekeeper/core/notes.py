@@ -376,6 +376,8 @@ def _line_today(reader: Reader, file: File, seen: int, line: int) -> int | None:
     old = require_version(reader, file, seen)
     if line > old.lines or old.version == file.version:
         return line
+    if file.media_type:
+        return None
     return Follower(content_of(reader, old).text, content_of(reader, file).text).follow(line)
 
 

@@ -15,6 +15,7 @@ from codekeeper import limits
 from codekeeper.core.catalogs import RepoCatalog, State, UserCatalog
 from codekeeper.core.indexes import OPEN_INDEXES, Indexes
 from codekeeper.jobs.mirrors import mirror_of
+from codekeeper.media import Decoder
 from codekeeper.outline import Outliner
 from codekeeper.refusal import Refusal
 from codekeeper.search.meaning.client import Meaning
@@ -43,16 +44,20 @@ class Source:
 
 
 class RankedIndexes:
-    def __init__(self, settings: Settings, store: Store, indexes: Indexes, outliner: Outliner) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, indexes: Indexes, outliner: Outliner, decoder: Decoder
+    ) -> None:
         self.meaning = Meaning(settings.home, settings.model_idle_seconds)
         self._settings, self._store, self._indexes, self._outliner = settings, store, indexes, outliner
+        self._decoder = decoder
         self._lock = threading.Lock()
         self._users: LRUCache[str, UserCatalog] = LRUCache(OPEN_INDEXES)
         self._repos: LRUCache[str, RepoCatalog] = LRUCache(OPEN_INDEXES)
 
     def of_user(self, user_id: str) -> UserCatalog:
+        folder = self._indexes.words_of_user(user_id)
         with self._lock:
-            return self._users.setdefault(user_id, UserCatalog(self._indexes.words_of_user(user_id), self._outliner))
+            return self._users.setdefault(user_id, UserCatalog(folder, self._outliner, self._decoder))
 
     def of_repo(self, repo_id: str) -> RepoCatalog:
         with self._lock:

@@ -44,7 +44,8 @@ class Result:
     @property
     def is_section(self) -> bool:
         """Whether the passage's address is that of a section, not of a symbol."""
-        return isinstance(self.thing, Note) or has_sections(self.name)
+        is_pdf = isinstance(self.thing, File) and self.thing.media_type is not None
+        return is_pdf or isinstance(self.thing, Note) or has_sections(self.name)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from codekeeper.jobs.mirrors import POLL_SECONDS, MirrorSync, mirror_of
 from codekeeper.jobs.notifications import Notifier
 from codekeeper.jobs.scheduler import Job
 from codekeeper.jobs.usage import PostHogSink, UsageLog
+from codekeeper.media import Decoder
 from codekeeper.outline import Outliner
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
@@ -30,8 +31,9 @@ class Runtime:
         # SQLite is a local file, whose readers wait for no writer.
         self.reads_at_once = self.store.is_sqlite
         self.outliner = Outliner()
+        self.decoder = Decoder()
         self.indexes = Indexes(settings.home / "search")
-        self.ranked = RankedIndexes(settings, self.store, self.indexes, self.outliner)
+        self.ranked = RankedIndexes(settings, self.store, self.indexes, self.outliner, self.decoder)
         self.usage = UsageLog(self.store, sink)
         self.usage_totals = UsageTotals(self.store)
         self.rates = RateLimit(self.store, settings.rate_limit_per_minute)
@@ -43,7 +45,7 @@ class Runtime:
 
     def close(self) -> None:
         self.token_uses.flush()
-        for part in (self.notifier, self.usage, self.outliner, self.rates, self.store):
+        for part in (self.notifier, self.usage, self.outliner, self.decoder, self.rates, self.store):
             part.close()
 
     def check_health(self) -> None:
@@ -69,6 +71,7 @@ class Runtime:
         for owner_id, number in purges.items() - self._purges.items():
             self.store.contents.clear()
             self.outliner.forget()
+            self.decoder.forget()
             self.ranked.forget(owner_id)
             self.indexes.drop_user(owner_id, purge=number)
         self._purges = purges

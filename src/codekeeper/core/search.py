@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from codekeeper import limits
 from codekeeper.core.access import Actor, reading
-from codekeeper.core.indexes import FileSet, Indexed, blob_loader
+from codekeeper.core.indexes import FileSet, Indexed, blob_loader, searched_text
 from codekeeper.core.runtime import Runtime
 from codekeeper.git import Snapshot
 from codekeeper.refusal import Refusal
 from codekeeper.search import Loader, Scan, Selection
 from codekeeper.store.admin.repos import Repo
 from codekeeper.store.content.files import File, FileFilter, file_at_event, files_by_name
-from codekeeper.store.content.versions import load_bytes
 from codekeeper.store.database import Reader
 from codekeeper.text.match.globs import FilePattern
 from codekeeper.text.match.query import Hit, Matcher, Words
@@ -85,7 +84,7 @@ def in_trash(actor: Actor, words: Words) -> list[File]:
     def holds(reader: Reader, file: File) -> bool:
         labels = Indexed.of(file).labels
         rest = [matcher for word, matcher in zip(words.folded, words.matchers, strict=True) if word not in labels]
-        text = load_bytes(reader, file.key, file.version) if rest and time.monotonic() < deadline else None
+        text = searched_text(reader, actor.runtime.decoder, file) if rest and time.monotonic() < deadline else None
         return all(matcher.count(text or b"") for matcher in rest)
 
     with reading(actor) as reader:
@@ -101,7 +100,7 @@ def saved_lines(
         _, every = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
         matching = (entry for entry in every.entries if pattern is None or pattern.matches(entry.file.name))
         chosen = FileSet(every.corpus, sorted(matching, key=lambda entry: entry.file.name))
-        names, load = [entry.file.name for entry in chosen.entries], chosen.loader(reader)
+        names, load = [entry.file.name for entry in chosen.entries], chosen.loader(reader, actor.runtime.decoder)
         yield LineSearch(names, chosen.selection.scan(matcher, load, deadline), chosen.selection, load)
 
 
@@ -111,7 +110,8 @@ def files_holding(actor: Actor, reader: Reader, needles: Sequence[str], file_pat
     entries: Iterable[Indexed] = every.entries
     if needles:
         deadline = time.monotonic() + limits.BULK_SECONDS
-        found = every.selection.containing([Matcher(needle) for needle in needles], every.loader(reader), deadline)
+        load = every.loader(reader, actor.runtime.decoder)
+        found = every.selection.containing([Matcher(needle) for needle in needles], load, deadline)
         entries = [every.entries[index] for index in set().union(*found)]
     matches = FilePattern(file_pattern).matches if file_pattern else bool
     if file_pattern and not any(matches(entry.file.name) for entry in every.entries):
@@ -140,7 +140,7 @@ def repo_lines(
 def _ranked(runtime: Runtime, reader: Reader, words: Words, language: str | None, start: Position | None) -> Results:
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
     as_of, searched = runtime.indexes.of_user(reader.owner_id).current(reader)
-    load, entries = searched.loader(reader), searched.entries
+    load, entries = searched.loader(reader, runtime.decoder), searched.entries
     tiers = _tiers(searched, words, load, deadline)
     if language := (language or "").strip().lower():
         tiers = {index: tier for index, tier in tiers.items() if entries[index].file.language == language}
@@ -151,7 +151,7 @@ def _ranked(runtime: Runtime, reader: Reader, words: Words, language: str | None
         if entries[index].file.last_event <= as_of
     ]
     if changed := [index for index in tiers if entries[index].file.last_event > as_of]:
-        ranked += _ranked_as_of(as_of, reader, searched, changed, words, deadline)
+        ranked += _ranked_as_of(as_of, runtime, reader, searched, changed, words, deadline)
     ranked.sort()
     first = (start.tier, -start.event) if start else ()
 
@@ -186,10 +186,10 @@ def _tiers(searched: FileSet, words: Words, load: Loader, deadline: float) -> di
 
 
 def _ranked_as_of(
-    as_of: int, reader: Reader, searched: FileSet, changed: list[int], words: Words, deadline: float
+    as_of: int, runtime: Runtime, reader: Reader, searched: FileSet, changed: list[int], words: Words, deadline: float
 ) -> list[tuple[Tier, int, int]]:
     """The ranks that these files had at that event. One that did not match then has none."""
     old = {index: then for index in changed if (then := file_at_event(reader, searched.entries[index].file, as_of))}
     past, indexes = FileSet(searched.corpus, map(Indexed.of, old.values())), list(old)
-    tiers = _tiers(past, words, past.loader(reader), deadline)
+    tiers = _tiers(past, words, past.loader(reader, runtime.decoder), deadline)
     return [(tier, -past.entries[number].file.last_event, indexes[number]) for number, tier in tiers.items()]

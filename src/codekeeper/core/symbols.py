@@ -174,7 +174,7 @@ def in_files(actor: Actor, name: str, *, file_pattern: str | None = None) -> Ite
         scope = Scope(
             [entry.file.name for entry in files.entries], [entry.blob for entry in files.entries], files.selection
         )
-        yield SymbolSearch(actor.runtime.outliner, scope, files.loader(reader), name)
+        yield SymbolSearch(actor.runtime.outliner, scope, files.loader(reader, actor.runtime.decoder), name)
 
 
 def in_repo(

@@ -49,7 +49,10 @@ def build_server(actor_of: Callable[[Context], Actor], arguments_of: Callable[[C
         if not isinstance(reply, Reply):
             async with write_slots[actor.user.id] if tool.writes else nullcontext():
                 reply = await in_thread(reply)
-        return types.CallToolResult(content=[types.TextContent(text=reply.data.decode())], is_error=reply.is_error)
+        content: list[types.ContentBlock] = [types.TextContent(text=reply.data.decode())]
+        if reply.image:
+            content.append(types.ImageContent(data=reply.image.base64, mime_type=reply.image.media_type))
+        return types.CallToolResult(content=content, is_error=reply.is_error)
 
     async def instruct(ctx: Context, call_next: Callable[[Context], Awaitable[Any]]) -> Any:
         result = await call_next(ctx)

@@ -89,7 +89,7 @@ async def download(request: Request) -> Response:
 
 async def upload(request: Request) -> Response:
     actor = await _admit(request, writes=True)
-    return await run_sync(_upload, actor, await read_body(request, limits.FILE_BYTES))
+    return await run_sync(_upload, actor, await read_body(request, limits.ATTACHMENT_BYTES))
 
 
 AGENT_ROUTES = [
@@ -115,7 +115,9 @@ def _download(actor: Actor, query: QueryParams) -> Response:
         "X-Content-SHA256": file.sha256,
         "X-File-Version": str(file.version),
     }
-    return PlainTextResponse(files.text(actor, file).data, headers=INERT | headers)
+    return Response(
+        files.stored_bytes(actor, file), headers=INERT | headers, media_type=file.media_type or "text/plain"
+    )
 
 
 def _wanted(actor: Actor, query: QueryParams) -> File:

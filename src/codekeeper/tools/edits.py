@@ -90,7 +90,7 @@ def save_file(call: Call, args: SaveFile) -> Json:
     guard = Guard.parse(None if is_new else sha256, merge=args.on_conflict == "merge")
     saved = edits.save(call.actor, args.file_name, text, None if is_new else guard, labels, dry_run=args.dry_run)
     answer, hints = saved_answer(saved, created=is_new), []
-    if saved.before and not args.dry_run and saved.file.size * 2 < saved.before.size:
+    if saved.before and not (args.dry_run or saved.file.media_type) and saved.file.size * 2 < saved.before.size:
         answer["shrunk"] = True
         hints.append(
             f"Over half of the text is gone. To undo: codekeeper_restore_file with version={saved.before.version}."

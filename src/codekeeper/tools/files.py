@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from codekeeper import limits
+from codekeeper.answers.attachments import attachment_answer
 from codekeeper.answers.budget import Json, size
 from codekeeper.answers.files import description_document, file_document, file_item, file_row, primer_for
+from codekeeper.answers.modes.text import Whole
 from codekeeper.answers.paging import Excerpt, Item, fill, page, resumed_offset
 from codekeeper.answers.repos import NO_FILE_HINT
-from codekeeper.core import files
+from codekeeper.core import attachments, files
 from codekeeper.core.access import TOOLSETS
 from codekeeper.core.records import File, FileFilter
 from codekeeper.refusal import Refusal
@@ -33,11 +35,13 @@ class GetFile(ModeArguments):
 @tool.reads("files")
 def get_file(call: Call, args: GetFile) -> Json:
     """Read a saved file, whole or by one mode: lines, query, toc, section, outline or symbol. Prefer a mode. If the
-    answer has `next`, send that for the rest."""
+    answer has `next`, send that for the rest. Also shows pictures and reads PDFs."""
     mode = args.mode()
     call.read_mode = mode.usage_name
     file = locate(call, args.file_name, args.file_id, args.version)
-    if call.on_event_loop and (file is None or file.size + len(file.description) > limits.SMALL_TEXT_BYTES):
+    if call.on_event_loop and (
+        file is None or file.media_type or file.size + len(file.description) > limits.SMALL_TEXT_BYTES
+    ):
         raise WouldBlock
     if file is None:
         return {"found": False} | _instead(call, args)
@@ -46,7 +50,12 @@ def get_file(call: Call, args: GetFile) -> Json:
     outliner = call.actor.runtime.outliner
     if args.part == "description":
         return call.read(mode, description_document(file, outliner))
-    return call.read(mode, file_document(file, files.text(call.actor, file), outliner))
+    if file.media_type and isinstance(mode, Whole):
+        call.pin, call.file_bytes = file.id, file.size
+        answer, call.image = attachment_answer(call.actor, file, call.request, with_image=not call.is_in_batch)
+        return answer
+    content = attachments.text(call.actor, file) if file.media_type else files.text(call.actor, file)
+    return call.read(mode, file_document(file, content, outliner))
 
 
 def locate(call: Call, name: str | None, file_id: str | None, version: int | None = None) -> File | None:

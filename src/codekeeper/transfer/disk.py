@@ -16,11 +16,13 @@ from codekeeper import limits
 from codekeeper.refusal import Refusal, Remedy
 from codekeeper.text.content import Content, file_content, file_too_large
 from codekeeper.text.decoding import Decoded, decode, encode, is_binary
+from codekeeper.text.media import SNIFFED_BYTES, attachment_too_large, media_type_of
 from codekeeper.text.names import clean_name
 
-# The limit is on UTF-8, and UTF-16 takes at most twice that and a BOM.
-MOST_BYTES_ON_DISK = 2 * limits.FILE_BYTES + 2
-SNIFFED_BYTES = 8 * limits.KIB
+# A text's limit is on UTF-8, and UTF-16 takes at most twice that and a BOM.
+MOST_BYTES_ON_DISK = max(2 * limits.FILE_BYTES + 2, limits.ATTACHMENT_BYTES)
+# Why an attachment is skipped, where none were asked for.
+BINARY = "binary"
 
 
 class Status(StrEnum):
@@ -47,8 +49,15 @@ class Outcome:
 def read_bounded(stream: BinaryIO) -> bytes:
     data = stream.read(MOST_BYTES_ON_DISK + 1)
     if len(data) > MOST_BYTES_ON_DISK:
-        raise file_too_large()
+        raise attachment_too_large() if media_type_of("", data) else file_too_large()
     return data
+
+
+def sniff(stream: BinaryIO, name: str, encoding: str) -> str | None:
+    """An attachment's media type, or None for text. Leaves the stream at its start."""
+    media_type = media_type_of(name, stream.read(SNIFFED_BYTES), encoding)
+    stream.seek(0)
+    return media_type
 
 
 def read_text(stream: BinaryIO, encoding: str) -> tuple[Content, Decoded] | None:

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, count, islice, pairwise
 
 from codekeeper.refusal import Refusal
-from codekeeper.text.markup import markdown, rst
+from codekeeper.text.markup import markdown, pages, rst
 from codekeeper.text.markup.markdown import Heading
 from codekeeper.text.spans import utf8_size
 
@@ -19,6 +19,7 @@ _SCANNERS: dict[str, Callable[[str], Iterator[Heading]]] = {
     **dict.fromkeys(("md", "markdown", "mdc", "mdown", "mkd", "qmd", "rmd"), markdown.headings),
     "mdx": markdown.mdx_headings,
     **dict.fromkeys(("rst", "rest"), rst.headings),
+    "pdf": pages.headings,
 }
 _SEPARATOR = " > "
 _MAX_PATH_PARTS = 16

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from codekeeper import limits
+from codekeeper.answers.attachments import Image
 from codekeeper.answers.brief import brief
 from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, encode, refused
 from codekeeper.answers.files import GET_FILE
@@ -43,6 +44,7 @@ class Reply:
     answer: Json
     data: bytes
     netted: bool = False
+    image: Image | None = None
 
     @property
     def outcome(self) -> str:
@@ -97,7 +99,7 @@ def record_usage(call: Call, reply: Reply, seconds: float, *, in_batch: bool = F
         tool=request.tool,
         client=call.actor.via,
         outcome=reply.outcome,
-        answer_bytes=len(reply.data),
+        answer_bytes=len(reply.data) + (len(reply.image.base64) if reply.image else 0),
         microseconds=round(seconds * 1e6),
         read_mode=call.read_mode,
         file_bytes=call.file_bytes,
@@ -122,6 +124,8 @@ def _reply(call: Call, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Reply:
         logger.error("internal_error", extra={"tool": tool.name, "cause": type(error).__name__, "where": where})
         answer = refused("internal_error", "This is a bug in CodeKeeper. The server's log says where.")
     reply = _within_budget(answer, call.request.budget, committed=tool.writes and answer.get("ok") is True)
+    if call.image:
+        reply = replace(reply, image=call.image)
     if call.actor.is_brief:
         reply = replace(reply, data=encode(brief(reply.answer, call.sent, wrote=tool.writes)))
     record_usage(call, reply, time.perf_counter() - started)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, get_type_hints
 
+from codekeeper.answers.attachments import Image
 from codekeeper.answers.budget import Json
 from codekeeper.answers.document import Document, Mode
 from codekeeper.answers.request import Request
@@ -29,6 +30,8 @@ class Call:
     # The commits that the reads of one batch agree on, and the version that this read was of.
     pins: dict[str, str] | None = None
     pin: str | None = None
+    # What is sent after the answer.
+    image: Image | None = None
     # Noted along the way, for the usage record.
     read_mode: str | None = None
     file_bytes: int | None = None
@@ -37,6 +40,10 @@ class Call:
     def pinned(self) -> str | None:
         """What the cursor says to stay on, if there is one."""
         return self.request.cursor.pin if self.request.cursor else None
+
+    @property
+    def is_in_batch(self) -> bool:
+        return self.pins is not None
 
     def repeat(self, **arguments: Any) -> None:
         """Sets how `next` spells these arguments. None leaves one out."""

@@ -40,7 +40,8 @@ _WORDINGS = {
     "clash": "Not saved yet: someone changed the same part while you were editing. Choose below, and save again.",
     "file_exists": "Another file has that name. Choose a different one.",
     "missing_file_name": "Give the file a name.",
-    "code_too_large": f"A file holds at most {limits.FILE_BYTES // limits.MIB} MiB.",
+    "code_too_large": f"A file holds at most {limits.FILE_BYTES // limits.MIB} MiB of text, "
+    f"and an attachment {limits.ATTACHMENT_BYTES // limits.MIB} MiB.",
     "description_too_long": f"A description has at most {limits.DESCRIPTION_CHARS} characters.",
     "content_too_long": f"A note has at most {limits.NOTE_CHARS:,} characters.",
     "invalid_line": "The file has no such line.",

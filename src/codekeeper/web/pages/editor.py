@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 
 from codekeeper import limits
 from codekeeper.core import edits, files, folders
@@ -12,12 +12,14 @@ from codekeeper.core.records import File
 from codekeeper.core.writes import Guard
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
+from codekeeper.text.markup.links import markdown_link
+from codekeeper.text.names import clean_name
 from codekeeper.web.framework.drafts import draft_of, with_exact
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, any_file, live_file
 from codekeeper.web.framework.templating import count
 from codekeeper.web.framework.visit import Visit
-from codekeeper.web.render.addresses import file_url
+from codekeeper.web.render.addresses import file_url, picture_type
 from codekeeper.web.render.code import page_edges
 from codekeeper.web.render.textarea import Textarea
 
@@ -77,6 +79,16 @@ def upload(visit: Visit, form: Form) -> Response:
     return visit.redirect(
         file_url(stored[0]) if len(stored) == 1 else "/files", f"Uploaded {count(len(stored), 'file')}."
     )
+
+
+@pages.post("/files/attach", max_bytes=limits.BODY_BYTES)
+def attach(visit: Visit, form: Form) -> Response:
+    """For `attach.js`. The reply is the Markdown that shows or links the file on the page `name`."""
+    if len(form.uploads) != 1:
+        raise Refusal("missing_files", "Choose one file.")
+    page = clean_name(form["name"])
+    file = folders.attach(visit.actor, page, form.uploads[0].name, form.uploads[0].data)
+    return PlainTextResponse("!" * bool(picture_type(file)) + markdown_link(page, file.name))
 
 
 @pages.get("/files/{key}/edit")

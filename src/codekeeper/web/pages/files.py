@@ -9,18 +9,21 @@ from urllib.parse import quote, urlencode
 from starlette.responses import Response, StreamingResponse
 
 from codekeeper import limits
-from codekeeper.core import edits, files, folders, history, notes, search
+from codekeeper.core import attachments, edits, files, folders, history, notes, search
 from codekeeper.core.access import Actor
 from codekeeper.core.notes import NoteFields
 from codekeeper.core.records import File, FileFilter, Target
 from codekeeper.core.search import Position
 from codekeeper.core.writes import Guard
+from codekeeper.refusal import Refusal
+from codekeeper.text.content import Content
 from codekeeper.text.match.query import Words
+from codekeeper.text.media import UNKNOWN
 from codekeeper.web.framework.errors import not_found
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, any_file, live_file
 from codekeeper.web.framework.visit import Visit
-from codekeeper.web.render.addresses import file_url, linked_path, place_url
+from codekeeper.web.render.addresses import file_url, linked_path, picture_type, place_url
 from codekeeper.web.render.code import code_page
 from codekeeper.web.render.diffs import diff_page
 from codekeeper.web.render.highlighting import with_matches
@@ -28,6 +31,8 @@ from codekeeper.web.render.markdown import render_markdown
 from codekeeper.web.render.notes import notes_by_line, shown_notes
 
 RESULTS = 20
+# A download is also the source of an <img>, which runs no script. This holds should a browser ever open one.
+_INERT = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'; sandbox"
 
 pages = Pages()
 
@@ -89,14 +94,13 @@ def zip_of(actor: Actor) -> Response:
 def view(visit: Visit) -> Response:
     actor, query, file = visit.actor, visit.query, any_file(visit)
     shown = files.at_version(actor, file, query.number("version", file.version))
-    content, version = files.text(actor, shown), history.version(actor, shown)
+    (content, unread), version = _readable(actor, shown), history.version(actor, shown)
+    language = "text" if shown.media_type else file.language
     is_current = shown.version == file.version and not file.deleted_at
     noted = shown_notes(actor, Target(file_key=file.key)) if is_current else []
-    wants_markdown = file.language == "markdown" and not (query["source"] or query["line"] or query["page"])
+    wants_markdown = language == "markdown" and not (query["source"] or query["line"] or query["page"])
     rendered = render_markdown(content.text, partial(_link_from, file)) if wants_markdown and content.text else None
-    code = (
-        None if rendered else code_page(content, file.language, page=query.number("page", 1), line=query.number("line"))
-    )
+    code = None if rendered else code_page(content, language, page=query.number("page", 1), line=query.number("line"))
     beside, below = notes_by_line(noted, code.line_numbers if code else range(0))
     return visit.render(
         "file.html",
@@ -107,10 +111,24 @@ def view(visit: Visit) -> Response:
         rendered=rendered,
         is_unrenderable=wants_markdown and content.text and not rendered,
         code=code,
+        unread=unread,
+        is_picture=picture_type(shown) and not (query["source"] or query["line"] or query["page"]),
         beside=beside,
         below=below,
         note_count=len(noted),
     )
+
+
+def _readable(actor: Actor, file: File) -> tuple[Content, str]:
+    """Its text, or none and the reason."""
+    if not file.media_type:
+        return files.text(actor, file), ""
+    try:
+        return attachments.text(actor, file), ""
+    except Refusal as refusal:
+        if refusal.code not in ("not_text", "unreadable"):
+            raise
+        return Content(""), refusal.hint
 
 
 @pages.post("/files/{key}/notes")
@@ -124,8 +142,8 @@ def add_note(visit: Visit, form: Form) -> Response:
 @pages.get("/files/{key}/download")
 def download(visit: Visit) -> Response:
     file = files.at_version(visit.actor, any_file(visit), visit.query.number("version") or None)
-    headers = _attachment(posixpath.basename(file.name))
-    return Response(files.download(visit.actor, file), headers=headers, media_type="application/octet-stream")
+    headers = _attachment(posixpath.basename(file.name)) | {"Content-Security-Policy": _INERT}
+    return Response(files.download(visit.actor, file), headers=headers, media_type=picture_type(file) or UNKNOWN)
 
 
 def _attachment(name: str) -> dict[str, str]:
@@ -154,12 +172,23 @@ def diff(visit: Visit) -> Response:
     query, file = visit.query, any_file(visit)
     compared = history.compare(visit.actor, file, query.number("from") if query["from"] else None, query.number("to"))
     shown, version = (
-        diff_page(compared.old, compared.new, file.language, query.number("page", 1)),
+        diff_page(
+            compared.old, compared.new, "text" if compared.file.media_type else file.language, query.number("page", 1)
+        ),
         history.version(visit.actor, compared.file),
     )
     authors = history.authors(visit.actor, file, compared.start, compared.file.version)
+    sides = [
+        files.at_version(visit.actor, file, number) for number in (compared.start, compared.file.version) if number
+    ]
     return visit.render(
-        "file_diff.html", file=file, before=compared.start, version=version, diff=shown, authors=authors
+        "file_diff.html",
+        pictures=[side for side in sides if picture_type(side)],
+        file=file,
+        before=compared.start,
+        version=version,
+        diff=shown,
+        authors=authors,
     )
 
 

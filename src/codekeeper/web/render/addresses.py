@@ -5,10 +5,19 @@ from urllib.parse import quote, urlencode
 
 from codekeeper.core.records import File, Note
 
+_SHOWN_BY_BROWSERS = {f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "avif", "bmp", "x-icon")}
+
 
 def file_url(file: File) -> str:
     """By its key, so that a link outlives a rename."""
     return f"/files/{file.key}"
+
+
+def picture_type(file: File) -> str | None:
+    """Its media type, if an <img> can show its download."""
+    if file.media_type:
+        return file.media_type if file.media_type in _SHOWN_BY_BROWSERS else None
+    return "image/svg+xml" if file.name.lower().endswith(".svg") else None
 
 
 def place_url(note: Note) -> str:

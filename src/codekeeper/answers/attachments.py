@@ -1,0 +1,70 @@
+"""A plain read of an attachment: what it is, and for a picture the picture."""
+
+import base64
+from dataclasses import dataclass
+
+from codekeeper.answers.budget import Json, first_fitting, size
+from codekeeper.answers.files import FileEnvelope, file_document, file_meta, identity, leaner
+from codekeeper.answers.request import Request
+from codekeeper.core import attachments
+from codekeeper.core.access import Actor
+from codekeeper.core.records import File
+from codekeeper.refusal import Refusal
+from codekeeper.text.media import PDF, is_picture
+
+# Room for the keys that give a picture's sizes.
+SIZES_BYTES = 120
+
+
+@dataclass(frozen=True)
+class Image:
+    """An image block. It counts against the budget, with the answer that it goes with."""
+
+    media_type: str
+    base64: str
+
+
+def attachment_answer(actor: Actor, file: File, request: Request, *, with_image: bool) -> tuple[Json, Image | None]:
+    try:
+        if file.media_type == PDF:
+            return _pdf(actor, file, request), None
+        if not is_picture(file.media_type):
+            return _about(
+                file, request, {"hint": "Its bytes are at GET /api/agent/download, or `codekeeper cat`."}
+            ), None
+        if not with_image:
+            return _about(file, request, {"hint": "codekeeper_get_file shows the picture."}), None
+        return _picture(actor, file, request)
+    except Refusal as refusal:
+        if refusal.code != "unreadable":
+            raise
+        return _about(file, request, {"warning": refusal.hint} | refusal.details), None
+
+
+def _about(file: File, request: Request, facts: Json) -> Json:
+    """Labels get at most a third of the budget."""
+    meta = file_meta(file)
+    forms = (meta, *leaner(meta), identity(meta) | {"media_type": file.media_type})
+    return first_fitting(request.budget // 3, (FileEnvelope(form).view("attachment") for form in forms)) | facts
+
+
+def _picture(actor: Actor, file: File, request: Request) -> tuple[Json, Image]:
+    answer = _about(file, request, {})
+    picture = attachments.picture(actor, file, (request.budget - size(answer) - SIZES_BYTES) // 4 * 3)
+    answer |= {"width": picture.original_width, "height": picture.original_height}
+    if (picture.width, picture.height) != (picture.original_width, picture.original_height):
+        answer["scaled_to"] = [picture.width, picture.height]
+    return answer, Image(picture.media_type, base64.b64encode(picture.data).decode())
+
+
+def _pdf(actor: Actor, file: File, request: Request) -> Json:
+    content = attachments.text(actor, file)
+    document = file_document(file, content, actor.runtime.outliner)
+    facts: Json = {"page_count": len(document.sections)}
+    if content.text.isspace():
+        return _about(file, request, facts | {"warning": "This PDF holds no text. It may be a scan."})
+    facts["hint"] = 'Read its text with query, lines or section="Page 1", or follow next for all of it.'
+    answer = _about(file, request, facts | {"next": document.next(request, lines=[1, content.lines.count])})
+    if "lines_count" in answer["file"]:
+        answer["file"]["lines_count"] = content.lines.count
+    return answer

@@ -1,0 +1,21 @@
+"""Reading attachments: a picture as an agent sees it, and a PDF's text."""
+
+from functools import partial
+
+from codekeeper.core import files
+from codekeeper.core.access import Actor
+from codekeeper.media import Picture
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.files import File
+from codekeeper.text.content import Content
+from codekeeper.text.media import PDF
+
+
+def picture(actor: Actor, file: File, max_bytes: int) -> Picture:
+    return actor.runtime.decoder.picture(file.sha256, partial(files.original_bytes, actor, file), max_bytes)
+
+
+def text(actor: Actor, file: File) -> Content:
+    if file.media_type != PDF:
+        raise Refusal("not_text", "This attachment has no text to read.", media_type=file.media_type)
+    return actor.runtime.decoder.pdf_text(file.sha256, partial(files.original_bytes, actor, file))

@@ -1,0 +1,114 @@
+"""The process that decodes pictures and PDFs. Only it imports Pillow and PDFium."""
+
+import re
+import warnings
+from bisect import bisect_right
+from contextlib import closing
+from io import BytesIO
+
+import pypdfium2
+from PIL import ExifTags, Image, ImageOps
+
+from codekeeper import limits, processes
+from codekeeper.text.markup.pages import PAGE_BREAK
+
+# Pillow has more, and hands one of them to Ghostscript.
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "BMP", "TIFF", "ICO")
+_TAKEN_BY_MODELS = ("PNG", "JPEG", "GIF", "WEBP")
+_JPEG_QUALITY = 80
+_SIDE_STEP = 8
+# PDFium joins a word that was split over two lines, and leaves U+FFFE for its hyphen.
+_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\ufffe]")
+
+
+class Unreadable(Exception):
+    """Its argument is the reason."""
+
+
+def serve() -> None:
+    Image.MAX_IMAGE_PIXELS = limits.PICTURE_PIXELS
+    # A library's warning could quote the file.
+    warnings.simplefilter("ignore")
+    warnings.simplefilter("error", Image.DecompressionBombWarning)
+    processes.serve(_reply, limits.DECODER_BYTES)
+
+
+def _reply(job: bytes, data: bytes) -> list[bytes]:
+    """The job is `pdf`, or the most bytes that a picture may take."""
+    try:
+        return [b"", _pdf_text(data)] if job == b"pdf" else [b"", *_picture(data, int(job))]
+    except Unreadable as error:
+        return [str(error).encode()]
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        return [b"too_many_pixels"]
+    except pypdfium2.PdfiumError as error:
+        is_locked = error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY)
+        return [b"encrypted" if is_locked else b"damaged"]
+    except Exception:  # noqa: BLE001 - Pillow raises errors of a dozen kinds for damaged files
+        return [b"damaged"]
+
+
+def _pdf_text(data: bytes) -> bytes:
+    pages, size = [], 0
+    with closing(pypdfium2.PdfDocument(data)) as document:
+        if len(document) > limits.PDF_PAGES:
+            raise Unreadable("too_many_pages")
+        for page in document:
+            with closing(page):
+                pages.append(_NOT_TEXT.sub("", page.get_textpage().get_text_range()).strip("\n").encode())
+            if (size := size + len(pages[-1])) > limits.FILE_BYTES:
+                raise Unreadable("too_much_text")
+    return PAGE_BREAK.encode().join(pages) + b"\n"
+
+
+def _picture(data: bytes, max_bytes: int) -> list[bytes]:
+    """Its bytes, their media type, and its width and height as shown and as stored."""
+    with Image.open(BytesIO(data), formats=_FORMATS) as image:
+        kind, orientation = image.format or "", image.getexif().get(ExifTags.Base.Orientation, 1)
+        # From 5 on, the camera was held sideways.
+        original = image.size[::-1] if orientation in range(5, 9) else image.size
+        is_plain = kind in _TAKEN_BY_MODELS and orientation == 1 and not getattr(image, "is_animated", False)
+        if is_plain and len(data) <= max_bytes and max(original) <= limits.PICTURE_SIDE:
+            image.load()  # A model's API would refuse the whole request for one damaged picture.
+            size = original
+        else:
+            data, kind, size = _scaled(image, max_bytes)
+    return [data, f"image/{kind.lower()}".encode(), *(b"%d" % side for side in (*size, *original))]
+
+
+def _scaled(image: Image.Image, max_bytes: int) -> tuple[bytes, str, tuple[int, int]]:
+    """As a PNG if that fits, which keeps a screenshot's text sharp; else as a JPEG, as large as fits."""
+    side, is_photo = limits.PICTURE_SIDE, image.format in ("JPEG", "MPO")
+    image.draft("RGB", (side, side))
+    image = _in_colour(image)
+    image.thumbnail((side, side))
+    ImageOps.exif_transpose(image, in_place=True)
+    image.info.clear()
+    if not is_photo and len(data := _encoded(image, "PNG")) <= max_bytes:
+        return data, "PNG", image.size
+    flat = Image.new("RGB", image.size, "white")
+    flat.paste(image, mask=image if image.mode == "RGBA" else None)
+    if len(data := _encoded(flat, "JPEG")) > max_bytes:
+        sides = range(_SIDE_STEP, max(flat.size), _SIDE_STEP)
+        fitting = bisect_right(sides, max_bytes, lo=1, key=lambda side: len(_encoded(_within(flat, side), "JPEG")))
+        flat = _within(flat, sides[fitting - 1])
+        data = _encoded(flat, "JPEG")
+    return data, "JPEG", flat.size
+
+
+def _within(image: Image.Image, side: int) -> Image.Image:
+    (smaller := image.copy()).thumbnail((side, side))
+    return smaller
+
+
+def _in_colour(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I;16"):
+        # Converting alone would turn every value over 255 white.
+        image = image.convert("I").point(lambda value: value / 256)
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _encoded(image: Image.Image, kind: str) -> bytes:
+    image.save(stream := BytesIO(), kind, quality=_JPEG_QUALITY)
+    return stream.getvalue()
