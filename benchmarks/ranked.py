@@ -8,6 +8,7 @@ import itertools
 import sqlite3
 import statistics
 from contextlib import closing
+from functools import partial
 
 from benchmarks import servers
 from benchmarks.results import Result, medians, milliseconds
@@ -45,13 +46,16 @@ def questions(home, ripgrep, method, *, meaning):
     with servers.codekeeper(home) as server:
         asked = itertools.cycle(QUESTIONS)
 
-        def search():
-            answer = server.answer("search", query=next(asked))
+        def search(**options):
+            answer = server.answer("search", query=next(asked), **options)
             assert len(answer["results"]) == 8 and answer["meaning"] == meaning and "warning" not in answer
 
         first = milliseconds(search)
         ours, theirs = medians(search, ripgrep, rounds=ROUNDS)
         yield Result(f"A question {method}", ours, "ripgrep", theirs, at_most=1)
+        for options in ({"scope": "files"}, {"file_pattern": "!1/"}):
+            ours, theirs = medians(partial(search, **options), ripgrep, rounds=ROUNDS)
+            yield Result(f"… with `{next(iter(options))}`", ours, "ripgrep", theirs, at_most=1)
         times = []
         for number in range(ROUNDS):
             server.answer("append_file", file_name=f"{number}/{number}.txt", content=f"one more line {method}\n")

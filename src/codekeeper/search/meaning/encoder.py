@@ -11,7 +11,7 @@ import numpy as np
 from ctranslate2.specs import Activation, TransformerEncoderModelSpec, TransformerEncoderSpec
 from ctranslate2.specs.common_spec import EmbeddingsMerge
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
+from safetensors import deserialize
 from tokenizers import Tokenizer, Truncation
 
 from codekeeper.refusal import Refusal
@@ -59,8 +59,9 @@ def convert(name: str, source: Path, target: Path) -> Model:
     if kind not in (("bert", "gelu", "absolute"), ("xlm-roberta", "gelu", "absolute")) or has_more_layers:
         raise Refusal("invalid_model", f"{name} is no plain BERT or XLM-RoBERTa encoder, which are the kinds that run.")
     weights = {
-        key.removeprefix("bert.").removeprefix("roberta."): value.astype(np.float32, copy=False)
-        for key, value in load_file(source / "model.safetensors").items()
+        key.removeprefix("bert.").removeprefix("roberta."): _floats(tensor)
+        for key, tensor in deserialize((source / "model.safetensors").read_bytes())
+        if "F" in tensor["dtype"]
     }
     # RoBERTa counts positions from after its padding token.
     positions = weights["embeddings.position_embeddings.weight"][
@@ -74,6 +75,15 @@ def convert(name: str, source: Path, target: Path) -> Model:
     prompts = _json(source / "config_sentence_transformers.json").get("prompts") or {}
     prefixes = prompts.get("query", ""), prompts.get("document") or prompts.get("passage", "")
     return Model(name, "", min(len(positions), MAX_TOKENS), bool(pooling.get("pooling_mode_cls_token")), *prefixes)
+
+
+def _floats(tensor: Any) -> Matrix:
+    if tensor["dtype"] == "BF16":
+        # numpy lacks this type, which is the upper half of a float32.
+        values = (np.frombuffer(tensor["data"], "<u2").astype(np.uint32) << 16).view(np.float32)
+    else:
+        values = np.frombuffer(tensor["data"], {"F16": "<f2", "F32": "<f4", "F64": "<f8"}[tensor["dtype"]])
+    return values.astype(np.float32, copy=False).reshape(tensor["shape"])
 
 
 def _spec(config: Any, weights: dict[str, Matrix], positions: Matrix) -> Any:
