@@ -21,6 +21,7 @@ NAMES = (
     "growth",
     "search",
     "ranked",
+    "languages",
     "bulk",
     "tasks",
 )
@@ -30,10 +31,10 @@ def main():
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     choices = f"any of {', '.join(NAMES)}; by default all. Or `retrieval FOLDER`, for a set in BEIR's layout"
     parser.add_argument("names", nargs="*", metavar="NAME", help=choices)
-    about_model = "for retrieval and ranked: also with this model, or the default one"
+    about_model = "for retrieval, languages and ranked: also with this model, or the default one"
     parser.add_argument("--model", nargs="?", const=DEFAULT_MODEL, metavar="NAME", help=about_model)
     options = parser.parse_args()
-    names, arguments = options.names or NAMES, {"ranked": (options.model,)}
+    names, arguments = options.names or NAMES, dict.fromkeys(("ranked", "languages"), (options.model,))
     if names[0] == "retrieval":
         if len(names) != 2 or not Path(names[1], "corpus.jsonl").is_file():
             parser.error("retrieval takes one folder, with corpus.jsonl, queries.jsonl and qrels/")

@@ -1,5 +1,6 @@
 """Timing, and one row of the report."""
 
+import math
 import statistics
 import time
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ class Result:
 
     @property
     def ratio(self):
-        return self.ours / self.theirs
+        return self.ours / self.theirs if self.theirs else math.inf
 
     @property
     def missed(self):

@@ -17,11 +17,16 @@ K1, B = 1.2, 0.75
 
 def run(scratch, folder, model):
     documents, questions = read_set(folder)
+    return measure(scratch, documents, {"": questions}, model)
+
+
+def measure(scratch, documents, groups, model):
+    """`groups` has lists of questions, each under the words that begin its rows."""
     names = {f"{number}.md": key for number, key in enumerate(documents)}
     tree, home = scratch / "set", scratch / "home"
     corpus.plant(tree, ((name, documents[key].encode()) for name, key in names.items()))
     servers.run_codekeeper(home, "import", tree)
-    plain = quality(questions, plain_bm25(documents))
+    plain = {group: quality(questions, plain_bm25(documents)) for group, questions in groups.items()}
     for method in ("by words", "with the model")[: 2 if model else 1]:
         if has_model := method != "by words":
             servers.run_codekeeper(home, "model", "install", model)
@@ -33,8 +38,9 @@ def run(scratch, folder, model):
                 assert answer["meaning"] == has_model and "warning" not in answer, answer
                 return [names[row["file_name"]] for row in answer["results"]]
 
-            for (measure, theirs), ours in zip(plain.items(), quality(questions, search).values(), strict=True):
-                yield Result(f"{measure}, {method}", ours, "plain BM25", theirs, unit="", at_least=1)
+            for group, questions in groups.items():
+                for name, ours in quality(questions, search).items():
+                    yield Result(f"{group}{name}, {method}", ours, "plain BM25", plain[group][name], "", at_least=1)
     servers.run_codekeeper(home, "model", "remove")
 
 
