@@ -1,5 +1,6 @@
 """The commands of ranked search. The model is the smallest real one, which knows only English."""
 
+import json
 import os
 import shutil
 import signal
@@ -12,6 +13,8 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
+from huggingface_hub import snapshot_download
+from safetensors.numpy import load_file
 
 from codekeeper.refusal import Refusal
 from codekeeper.search.meaning import vectors
@@ -97,6 +100,10 @@ def test_a_model_finds_what_has_no_word_in_common_and_embeds_only_what_changed(c
     wait_until(lambda: runtime.ranked.follow() or vector_count(settings) > 3)
     wait_until(lambda: best(agent, "vegetable garden") == (True, [("home.md", "Money")]))
     assert vector_count(settings) == 4
+    # As a process leaves it that is killed in a commit. The words are indexed again, and the vectors stay.
+    (vector_files(settings)[0].parent / "committing").touch()
+    assert best(agent, "vegetable garden") == (True, [("home.md", "Money")])
+    assert vector_count(settings) == 4
     agent.ok("delete_file", file_name="home.md")
     assert best(agent, "noisy dog") == (True, [])
     cli.ok("purge", "--yes")
@@ -141,6 +148,26 @@ def test_vectors_that_no_passage_has_go_once_they_are_most(agent, settings, inst
         counts.append(vector_count(settings))
         assert [kept.nearest(encoder.query(query), 1, (), None)[0][2] for query in ("billing", "dog")] == [0, 1]
     assert counts == [2, 3, 2, 3]
+
+
+def test_a_folder_with_bfloat16_weights_gives_the_same_vectors(installed, tmp_path):
+    source = Path(snapshot_download(MODEL, allow_patterns=["tokenizer.json"], local_files_only=True))
+    folder = shutil.copytree(source, tmp_path / "halved", ignore=shutil.ignore_patterns("*.safetensors"))
+    header, data = {}, bytearray()
+    for name, values in load_file(source / "model.safetensors").items():
+        if values.dtype == "float32":
+            halves = values.ravel().view("<u2")[1::2].tobytes()
+            offsets = [len(data), len(data) + len(halves)]
+            header[name] = {"dtype": "BF16", "shape": values.shape, "data_offsets": offsets}
+            data += halves
+    head = json.dumps(header).encode()
+    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(head)) + head + data)
+    install(halved := ModelFolder(tmp_path), str(folder))
+    first, second = (
+        Encoder(models.path / models.installed().id, models.installed()).query("a noisy dog")
+        for models in (halved, ModelFolder(installed.parent))
+    )
+    assert first @ second > 0.98
 
 
 def test_a_failed_install_says_why_and_leaves_the_old_model(cli, model, tmp_path):

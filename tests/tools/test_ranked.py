@@ -1,10 +1,11 @@
 import json
 import shutil
+import threading
 
 import pytest
 
 from codekeeper.core import ranking
-from codekeeper.search import word_index
+from codekeeper.search import scoring, word_index
 from tests import worst
 from tests.agents import over_stdio
 from tests.commands import tree
@@ -66,6 +67,7 @@ def test_words_match_in_their_other_forms(agent):
         "Un CAFÉ à Straße": "cafe strasse",
         "Резервные копии": "копия",
         "हिन्दी किताब": "किताब",
+        json.dumps({"title": "תקציב שנתי"}): "התקציב",
     }
     for number, text in enumerate(cases):
         agent.save(f"{number}.txt", text)
@@ -126,6 +128,31 @@ def test_two_processes_share_one_index(agent, settings):
             writer.save(f"{number}.txt", "walrus")
             assert len(names(reader, "walrus")) == len(names(writer, "walrus")) == number + 1
     assert len(list(settings.home.glob("search/users/*/ranked/*/passages"))) == 1
+
+
+@on_sqlite
+def test_a_wide_pattern_finds_its_files_however_many_others_rank_higher(agent, monkeypatch):
+    monkeypatch.setattr(scoring, "MANY_IDS", 0)
+    monkeypatch.setattr(ranking, "CANDIDATES", 1)
+    for number in range(3):
+        agent.save(f"old/{number}.txt", "walrus walrus")
+    agent.save("new.txt", "A walrus, among other words.")
+    for sifted in (2, 20):
+        monkeypatch.setattr(scoring, "SIFTED", sifted)
+        assert names(agent, "walrus", file_pattern="!old/", limit=1) == ["new.txt"]
+
+
+@on_sqlite
+def test_a_search_does_not_wait_for_the_merge_that_it_starts(agent, monkeypatch):
+    answered, finish = threading.Event(), word_index._finish
+    waited = []
+    monkeypatch.setattr(word_index, "_finish", lambda held: (waited.append(answered.wait(5)), finish(held)))
+    agent.save("a.txt", "walrus")
+    assert names(agent, "walrus") == ["a.txt"]
+    answered.set()
+    agent.save("b.txt", "otter")
+    assert names(agent, "otter") == ["b.txt"]
+    assert waited[0]
 
 
 @on_sqlite

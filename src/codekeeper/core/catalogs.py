@@ -77,7 +77,8 @@ class Catalog:
 
         while True:
             view = self.index.view()
-            missing = len(things.keys() - view.ids) if view else len(things)
+            held = view.ids if view else frozenset()
+            missing = 0 if is_done and len(held) == len(things) else len(things) - sum(map(held.__contains__, things))
             self.is_behind = bool(missing)
             yield State(things, view, missing)
             if (view and (is_done or (not missing and len(view.ids) == len(things)))) or time.monotonic() >= end:

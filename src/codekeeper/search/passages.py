@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
+from codekeeper.text.match.spelling import ESCAPED, normalised
+
 MIN_CHARS = 300
 MAX_CHARS = 900
 # A file with more parts than this, and with less text than that for each, is data, whose small keys stay together.
@@ -78,7 +80,7 @@ def split(text: str, parts: Sequence[Part] = (), *, is_code: bool = False) -> li
         first, line = line, line + len(list(run))
         address, heading = (owner.address, owner.heading[-LABEL_CHARS:]) if owner else ("", "")
         for piece in _pieces(text, starts[first], min(starts[line], len(text))):
-            if _LETTER.search(body := piece.strip()):
+            if _LETTER.search(body := _unescaped(piece.strip())):
                 top = first + 1 + piece.count("\n", 0, len(piece) - len(piece.lstrip()))
                 # With its heading, the last line of a function would outrank the first, being shorter.
                 is_scrap = owner is not None and top > owner.first_line and len(body) < MIN_CHARS // 3
@@ -101,6 +103,11 @@ def snippet(text: str, placed: Iterable[tuple[int, str]], weights: Mapping[str, 
         start = lead.end()
     shown = "…" * bool(start) + " ".join(text[start:].split())
     return shown if len(shown) <= SNIPPET_CHARS else shown[:SNIPPET_CHARS] + "…"
+
+
+def _unescaped(text: str) -> str:
+    """JSON often holds other scripts as `\\u` escapes."""
+    return bytes(normalised(text.encode(), ESCAPED)).decode() if "\\u" in text else text
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[str]:

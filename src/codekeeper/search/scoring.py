@@ -14,6 +14,9 @@ from codekeeper.search.fusion import Score
 from codekeeper.search.passages import Passage
 
 PASSAGES_PER_QUERY = 500
+# A query is slow to take more ids than this, so the hits of all are sifted first: so many times the number wanted.
+MANY_IDS = 1_000
+SIFTED = 20
 
 
 def _schema(*, of_passages: bool) -> Schema:
@@ -52,8 +55,7 @@ class View:
         """The best documents, and those of the best passages."""
         found: set[int] = set()
         for searcher, schema in ((self._documents, DOCUMENTS), (self._passages, PASSAGES)):
-            hits = searcher.search(_query(schema, weights, only), count, count=False).hits
-            found.update(_values(searcher, "id", [address for _, address in hits]))
+            found.update(_best(searcher, schema, weights, count, only))
         return found
 
     def scores(self, weights: Weights, ids: Collection[int]) -> dict[int, Score]:
@@ -90,6 +92,21 @@ class View:
         """Three columns about the passages of these documents: the ids, their numbers, and hashes of their texts."""
         addresses = _all(self._passages, Query.term_set_query(PASSAGES, "id", list(ids)))
         return (_values(self._passages, field, addresses) for field in ("id", "number", "digest"))
+
+
+def _best(searcher: Searcher, schema: Schema, weights: Weights, count: int, only: Collection[int] | None) -> list[int]:
+    """The ids of the best hits."""
+
+    def search(among: Collection[int] | None, limit: int) -> list[int]:
+        hits = searcher.search(_query(schema, weights, among), limit, count=False).hits
+        return _values(searcher, "id", [address for _, address in hits])
+
+    if only is not None and len(only) > MANY_IDS:
+        found = search(None, SIFTED * count)
+        kept = [each for each in found if each in only]
+        if len(kept) >= count or len(found) < SIFTED * count:
+            return kept[:count]
+    return search(only, count)
 
 
 def _query(schema: Schema, weights: Weights, only: Collection[int] | None) -> Query:

@@ -11,7 +11,9 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from itertools import filterfalse
 from pathlib import Path
 
 import tantivy
@@ -26,6 +28,9 @@ from codekeeper.search.terms import Analyzer
 FORMAT = 1
 # A writer commits and lets others have the lock this often.
 BATCH_SECONDS = 2.0
+# A merge of segments that takes longer goes on in a thread, which keeps the lock.
+MERGE_SECONDS = 0.01
+CLEAR_SECONDS = 3_600
 WRITER_BYTES = 50_000_000
 REMEMBERED_WORDS = 200_000
 
@@ -54,13 +59,15 @@ class WordIndex:
         """As it is now. None if it is missing, damaged or in the middle of a commit. A writer knows its `ids`."""
         with self._looking, suppress(*_DAMAGE):
             (folder,) = self.folder.glob(f"{FORMAT}-*")
-            stamps = {stamp for kind in _KINDS for stamp in _stamps(folder / kind)}
-            if self._view is None or stamps != self._stamps:
+            stamps = _stamps(folder)
+            if is_new := self._view is None or stamps != self._stamps:
                 for path, _, _ in stamps - self._stamps:
                     _verify(Path(path))
                 documents, passages = (_open(folder / kind).searcher() for kind in _KINDS)
                 self._view, self._stamps = View(folder, documents, passages, ids), stamps
-            return None if (folder / _COMMITTING).exists() else self._view
+            # A commit that ended while they were opened may show in only one of the two.
+            is_torn = (folder / _COMMITTING).exists() or (is_new and _stamps(folder) != stamps)
+            return None if is_torn else self._view
         return None
 
     def update(
@@ -71,15 +78,20 @@ class WordIndex:
         Loading under the lock keeps a text that was read before a purge from arriving after it.
         """
         try:
-            with self._writing(timeout=0.05):
+            with ExitStack() as held:
+                held.enter_context(self._lock(timeout=0.05))
                 view, indexes = self._sound()
+                writers = [_writer(index, held) for index in indexes]
                 ids = wanted()
-                missing = [each for each in ids if each not in view.ids]
+                missing = list(filterfalse(view.ids.__contains__, ids))
                 stop = min(deadline, time.monotonic() + BATCH_SECONDS)
                 removed, added = view.ids.difference(ids), _loaded(missing, load, stop)
-                self.view(_write(view, indexes, self._analyzer, removed, added))
+                self.view(_write(view, writers, self._analyzer, removed, added))
                 if not missing or len(self._analyzer) > REMEMBERED_WORDS:
                     self._analyzer.clear()
+                merging = threading.Thread(target=_finish, args=(held.pop_all(),), daemon=False)
+                merging.start()
+                merging.join(MERGE_SECONDS)
                 return not missing
         except TimeoutError:
             return False
@@ -89,32 +101,36 @@ class WordIndex:
 
     def clear(self) -> None:
         """Removes every text and vector. The next search starts anew."""
-        with self._writing():
+        with self._lock(timeout=CLEAR_SECONDS):
             self._remove()
 
-    @contextmanager
-    def _writing(self, timeout: float = -1) -> Iterator[None]:
+    def _lock(self, timeout: float) -> FileLock:
         for folder in (self.folder.parent, self.folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock", timeout=timeout, mode=0o600, poll_interval=0.005):
-            yield
+        return FileLock(self.folder / "lock", timeout=timeout, mode=0o600, poll_interval=0.005, thread_local=False)
 
     def _sound(self) -> tuple[View, list[tantivy.Index]]:
         """Under the lock no commit is under way, so whatever cannot be read is damaged."""
         if view := self.view():
             with suppress(*_DAMAGE):
                 return view, [_open(view.folder / kind) for kind in _KINDS]
-        self._remove()
         folder, indexes = self.folder / f"{FORMAT}-{os.urandom(8).hex()}", []
+        # They may have taken hours, and are checked when they are read. Those of an `old-` folder were purged.
+        vectors = [path for path in self.folder.glob("[0-9]*-*/vectors-*") if not path.suffix]
+        folder.mkdir()
+        for path in vectors:
+            with suppress(OSError):
+                path.replace(folder / path.name)
+        self._remove(but=folder)
         for kind, schema in _KINDS.items():
-            (folder / kind).mkdir(parents=True)
+            (folder / kind).mkdir()
             indexes.append(tantivy.Index(schema, str(folder / kind)))
         return View(folder, indexes[0].searcher(), indexes[1].searcher()), indexes
 
-    def _remove(self) -> None:
+    def _remove(self, but: Path | None = None) -> None:
         with self._looking:
             self._view, self._stamps = None, set()
-        for folder in self.folder.glob("*-*"):
+        for folder in set(self.folder.glob("*-*")) - {but}:
             # Windows keeps a file that is mapped. What is left goes the next time.
             shutil.rmtree(folder, ignore_errors=True)
             with suppress(OSError):
@@ -130,32 +146,40 @@ def _loaded(missing: list[int], load: Callable[[int], Document | None], stop: fl
             return
 
 
+def _writer(index: tantivy.Index, held: ExitStack) -> tantivy.IndexWriter:
+    writer = index.writer(WRITER_BYTES, 1)
+    held.callback(writer.wait_merging_threads)
+    return writer
+
+
+def _finish(held: ExitStack) -> None:
+    # A merge that fails leaves the segments as they were committed.
+    with suppress(OSError, ValueError):
+        held.close()
+
+
 def _write(
     view: View,
-    indexes: list[tantivy.Index],
+    writers: list[tantivy.IndexWriter],
     analyzer: Analyzer,
     removed: frozenset[int],
     added: Iterable[tuple[int, Document]],
 ) -> frozenset[int]:
     """Returns the ids that it holds afterwards."""
-    writers = [index.writer(WRITER_BYTES, 1) for index in indexes]
-    ids = set(view.ids - removed)
-    try:
-        for writer, schema in zip(writers, _KINDS.values(), strict=True):
-            if removed:
-                writer.delete_documents_by_query(tantivy.Query.term_set_query(schema, "id", list(removed)))
-        for each, document in added:
-            _add(writers, analyzer, each, document)
-            ids.add(each)
-        (view.folder / _COMMITTING).touch()
-        # A reader opens the documents first, so it finds the passages of each.
-        for writer in reversed(writers):
-            writer.commit()
-        (view.folder / _COMMITTING).unlink()
-    finally:
-        for writer in writers:
-            writer.wait_merging_threads()
-    return frozenset(ids)
+    changed = set(removed)
+    for writer, schema in zip(writers, _KINDS.values(), strict=True):
+        if removed:
+            writer.delete_documents_by_query(tantivy.Query.term_set_query(schema, "id", list(removed)))
+    for each, document in added:
+        _add(writers, analyzer, each, document)
+        changed.add(each)
+    (view.folder / _COMMITTING).touch()
+    # Each mostly waits for the disk.
+    with ThreadPoolExecutor(len(writers)) as pool:
+        list(pool.map(tantivy.IndexWriter.commit, writers))
+    (view.folder / _COMMITTING).unlink()
+    # Python copies the right side, and walks the left.
+    return frozenset(changed) ^ view.ids
 
 
 def _add(writers: list[tantivy.IndexWriter], analyzer: Analyzer, document_id: int, document: Document) -> None:
@@ -180,8 +204,11 @@ def _open(folder: Path) -> tantivy.Index:
     return index
 
 
-def _stamps(folder: Path) -> Iterator[Stamp]:
-    """Of the files that make up the last commit."""
+def _stamps(folder: Path) -> set[Stamp]:
+    return {stamp for kind in _KINDS for stamp in _committed_files(folder / kind)}
+
+
+def _committed_files(folder: Path) -> Iterator[Stamp]:
     names = ["meta.json"]
     for segment in json.loads((folder / names[0]).read_bytes())["segments"]:
         deletes = [f"{segment['deletes']['opstamp']}.del"] if segment["deletes"] else []

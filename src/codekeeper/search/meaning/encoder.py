@@ -58,9 +58,10 @@ def convert(name: str, source: Path, target: Path) -> Model:
     has_more_layers = any(module["type"].endswith("Dense") for module in _json(source / "modules.json"))
     if kind not in (("bert", "gelu", "absolute"), ("xlm-roberta", "gelu", "absolute")) or has_more_layers:
         raise Refusal("invalid_model", f"{name} is no plain BERT or XLM-RoBERTa encoder, which are the kinds that run.")
+    tensors = deserialize((source / "model.safetensors").read_bytes())  # type: ignore[no-untyped-call]
     weights = {
         key.removeprefix("bert.").removeprefix("roberta."): _floats(tensor)
-        for key, tensor in deserialize((source / "model.safetensors").read_bytes())
+        for key, tensor in tensors
         if "F" in tensor["dtype"]
     }
     # RoBERTa counts positions from after its padding token.

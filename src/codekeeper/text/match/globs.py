@@ -31,7 +31,9 @@ class FilePattern:
         ][::-1]
         self._by_default = all(glob.negated for glob in self._globs)
         self._prunes = any(glob.negated for glob in self._globs)
+        # Whether a folder is left out by its own name, and whether by that or one above.
         self._folders: dict[str, bool] = {}
+        self._pruned: dict[str, bool] = {}
 
     def matches(self, path: str) -> bool:
         data = (path := unicodedata.normalize("NFC", path)).encode()
@@ -41,7 +43,11 @@ class FilePattern:
         return self._by_default and not self._is_pruned(path)
 
     def _is_pruned(self, path: str) -> bool:
-        return self._prunes and any(map(self._leaves_out, accumulate(path.split("/")[:-1], "{}/{}".format)))
+        if not self._prunes or (end := path.rfind("/")) < 0:
+            return False
+        if (folder := path[:end]) not in self._pruned:
+            self._pruned[folder] = any(map(self._leaves_out, accumulate(folder.split("/"), "{}/{}".format)))
+        return self._pruned[folder]
 
     def _leaves_out(self, folder: str) -> bool:
         if folder not in self._folders:
