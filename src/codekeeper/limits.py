@@ -49,6 +49,10 @@ PICTURE_SIDE = 1_568
 PDF_PAGES = 5_000
 DECODER_BYTES = 2_048 * MIB
 
+# One request of a folder's sync. A larger file goes by itself.
+SYNC_BATCH_FILES = 200
+SYNC_BATCH_BYTES = 4 * MIB
+
 # Notes
 NOTE_CHARS = 20_000
 NOTE_TITLE_CHARS = 80

@@ -26,9 +26,9 @@ def opened() -> Iterator[Runtime]:
 
 
 @contextmanager
-def acting_as(user: str) -> Iterator[Actor]:
+def acting_as(user: str, via: str = "cli") -> Iterator[Actor]:
     with opened() as runtime:
-        yield local_actor(runtime, user, via="cli", is_agent=False)
+        yield local_actor(runtime, user, via=via, is_agent=False)
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def import_paths(
     attachments: bool = False,
 ) -> Transfer:
     """Never undoes what was changed in the store since the last import, unless forced."""
-    found = Walk(as_folder(prefix), SecretPaths(), _own_paths(actor)).over(paths)
+    found = Walk(as_folder(prefix), SecretPaths(), own_paths(actor)).over(paths)
     decode(b"", encoding, strict=True)  # A wrong label is refused once, not for every file.
 
     def outcomes() -> Iterator[Outcome]:
@@ -98,7 +98,7 @@ def export_to(actor: Actor, folder: Path, prefix: str = "", *, force: bool = Fal
     prefix = as_folder(prefix)
     # By name, so of `a` and `a/b` it is always `a` that is written.
     listed = files.by_name(actor, FileFilter(prefix=prefix))
-    destination = Destination(folder, _own_paths(actor))
+    destination = Destination(folder, own_paths(actor))
 
     def outcomes() -> Iterator[Outcome]:
         for first in range(0, len(listed), BATCH_FILES):
@@ -177,7 +177,7 @@ def attach(actor: Actor, page: str, name: str, data: bytes) -> File:
     return write_files(actor, names, fill)[0].file
 
 
-def _own_paths(actor: Actor) -> frozenset[Path]:
+def own_paths(actor: Actor) -> frozenset[Path]:
     """Even reading these would do harm: closing a SQLite file drops the locks that this process holds on it."""
     database = actor.runtime.store.sqlite_file
     beside = (

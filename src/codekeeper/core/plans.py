@@ -185,6 +185,10 @@ class Plan:
     def relabel(self, file: File, labels: Labels) -> File:
         return self._add(Saved(file, file), "described", _new_labels(file, labels, file.version))
 
+    def touch(self, file: File) -> File:
+        """Records an event, for a change to something that the file's row does not hold."""
+        return self._add(Saved(file, file), "described", {"language": file.language})
+
     def rename(self, file: File, name: str) -> File:
         changes = {} if clean_name(name) == file.name else _renamed(file, self._free(name))
         return self._add(Saved(file, file), "renamed", changes)

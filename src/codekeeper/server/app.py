@@ -17,6 +17,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.server import oauth
 from codekeeper.server.http import KnownHosts, McpEndpoint, session_manager
 from codekeeper.server.routes import AGENT_ROUTES, refusal_response
+from codekeeper.server.sync import SYNC_ROUTES
 from codekeeper.settings import load_settings
 from codekeeper.web.routes import not_found_page, web_routes
 
@@ -44,6 +45,7 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
             Route("/mcp/", McpEndpoint()),
             Route("/healthz", health),
             *AGENT_ROUTES,
+            *SYNC_ROUTES,
             *oauth.ROUTES,
             *web_routes(),
         ],

@@ -80,15 +80,15 @@ DOWNLOAD_PARAMETERS = ("file_name", "file_id", "version")
 
 
 async def primer(request: Request) -> Response:
-    return PlainTextResponse(await run_sync(primer_for, await _admit(request)), headers=INERT)
+    return PlainTextResponse(await run_sync(primer_for, await admit(request)), headers=INERT)
 
 
 async def download(request: Request) -> Response:
-    return await run_sync(_download, await _admit(request), request.query_params)
+    return await run_sync(_download, await admit(request), request.query_params)
 
 
 async def upload(request: Request) -> Response:
-    actor = await _admit(request, writes=True)
+    actor = await admit(request, writes=True)
     return await run_sync(_upload, actor, await read_body(request, limits.ATTACHMENT_BYTES))
 
 
@@ -99,7 +99,7 @@ AGENT_ROUTES = [
 ]
 
 
-async def _admit(request: Request, *, writes: bool = False) -> Actor:
+async def admit(request: Request, *, writes: bool = False) -> Actor:
     actor = await bearer_actor(request)
     calls.info("route", extra={"path": request.scope["path"], "user_id": actor.user.id, "client": actor.via})
     if writes:

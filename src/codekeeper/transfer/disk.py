@@ -23,6 +23,8 @@ from codekeeper.text.names import clean_name
 MOST_BYTES_ON_DISK = max(2 * limits.FILE_BYTES + 2, limits.ATTACHMENT_BYTES)
 # Why an attachment is skipped, where none were asked for.
 BINARY = "binary"
+# In a synced folder, what sync remembers.
+OWN_FOLDER = ".codekeeper"
 
 
 class Status(StrEnum):
@@ -98,6 +100,13 @@ def is_within(path: Path, places: frozenset[Path]) -> bool:
     return not places.isdisjoint((path, *path.parents))
 
 
+def check_place(path: Path, own_paths: frozenset[Path]) -> None:
+    if any(map(is_git, path.parts)):
+        raise _unsafe("Nothing is written into .git.")
+    if is_within(path, own_paths) or OWN_FOLDER in map(fold, path.parts):
+        raise _unsafe("Nothing is written among CodeKeeper's own data.")
+
+
 def as_folder(prefix: str) -> str:
     """Empty, or a clean name with a slash after it."""
     return clean_name(prefix.strip().removesuffix("/")) + "/" if prefix else ""
@@ -110,12 +119,12 @@ class Destination:
         self._own_paths = own_paths
         self._written = defaultdict[str, dict[str, Path]](dict)
         self._spellings: dict[Path, dict[str, str]] = {}
-        self._check_place(self._root)
+        check_place(self._root, own_paths)
         self._root.mkdir(parents=True, exist_ok=True)
 
     def put(self, name: str, data: bytes, check_replaceable: Callable[[Path], None]) -> tuple[Status, Path]:
         """Another file that is already there is replaced unless `check_replaceable` refuses."""
-        target, status = self._target(name), Status.UNCHANGED
+        target, status = self.target(name), Status.UNCHANGED
         if not os.path.lexists(target):
             _replace(target, data, None)
             status = Status.ADDED
@@ -128,13 +137,14 @@ class Destination:
         self._written[fold(name)][name] = target
         return status, target
 
-    def _target(self, name: str) -> Path:
+    def target(self, name: str) -> Path:
+        """Where the name leads within the folder. Makes the folders above it."""
         parts = tuple(name.split("/"))
         # On Windows a backslash or a drive letter in a name would lead elsewhere.
         if self._root.joinpath(*parts).parts != self._root.parts + parts:
             raise _unsafe("On this system its name is not a path within the folder.")
         target = reduce(self._as_on_disk, parts, self._root)
-        self._check_place(target)
+        check_place(target, self._own_paths)
         for folder in reversed(target.parents[: len(parts) - 1]):
             self._enter(folder)
         # The file system is asked, since only some take README and readme for one file.
@@ -150,12 +160,6 @@ class Destination:
         if folder not in self._spellings:
             self._spellings[folder] = {unicodedata.normalize("NFC", each.name): each.name for each in folder.iterdir()}
         return folder / self._spellings[folder].get(part, part)
-
-    def _check_place(self, path: Path) -> None:
-        if any(map(is_git, path.parts)):
-            raise _unsafe("Nothing is written into .git.")
-        if is_within(path, self._own_paths):
-            raise _unsafe("Nothing is written among CodeKeeper's own data.")
 
     def _enter(self, folder: Path) -> None:
         if not os.path.lexists(folder):

@@ -18,7 +18,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.text.decoding import decode
 from codekeeper.text.names import clean_name
 from codekeeper.text.secrets import SecretPaths
-from codekeeper.transfer.disk import Outcome, Status, is_git, is_within
+from codekeeper.transfer.disk import OWN_FOLDER, Outcome, Status, is_git, is_within
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ class Walk:
     def _skipped(self, entry: _Entry, ignores: Ignores) -> Outcome | None:
         if is_git(entry.path.name):
             reason = "git's own data"
-        elif entry.real in self.own_paths:
+        elif entry.real in self.own_paths or entry.path.name == OWN_FOLDER:
             reason = "CodeKeeper's own data"
         elif ignores.hides(entry.real, is_folder=entry.is_folder):
             reason = "ignored by .gitignore"

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Column, Table, Text, bindparam, delete, insert, select
 
 from codekeeper.store.columns import Name, columns_of, metadata, parent_column, record_table, user_column
 from codekeeper.store.content.files import FILE_COLUMNS, File, files
-from codekeeper.store.database import Reader, Writer
+from codekeeper.store.database import ROWS_AT_ONCE, Reader, Writer
 
 # Maps a backup's things to ours, so that importing it again adds no duplicates.
 backup_ids = Table(
@@ -49,6 +50,9 @@ disk_copies = record_table(
 
 
 _ENCODING = select(*columns_of(encodings, Encoding)).where(encodings.c.file_key == bindparam("key"))
+_ENCODINGS = select(encodings.c.file_key, *columns_of(encodings, Encoding)).where(
+    encodings.c.file_key.in_(bindparam("keys", expanding=True))
+)
 _COPIES = select(*columns_of(disk_copies, DiskCopy)).where(disk_copies.c.file_key == bindparam("key"))
 # By key, so that the search starts from the few copies of that name and not from all of the owner's files.
 _COPIED_AS = select(*FILE_COLUMNS, files.c.owner_id).where(
@@ -63,6 +67,13 @@ _INSERT_COPY = insert(disk_copies)
 
 def encoding_of(reader: Reader, file: File) -> Encoding:
     return Encoding(*reader.connection.execute(_ENCODING, {"key": file.key}).first() or ())
+
+
+def encodings_of(reader: Reader, file_keys: Sequence[str]) -> dict[str, Encoding]:
+    """Of those among these files that are not plain UTF-8."""
+    batches = (file_keys[first : first + ROWS_AT_ONCE] for first in range(0, len(file_keys), ROWS_AT_ONCE))
+    rows = (row for keys in batches for row in reader.connection.execute(_ENCODINGS, {"keys": keys}))
+    return {key: Encoding(*encoding) for key, *encoding in rows}
 
 
 def set_encoding(writer: Writer, file_key: str, encoding: Encoding) -> None:

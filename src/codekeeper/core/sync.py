@@ -1,0 +1,159 @@
+"""The store's side of sync: what changed under a prefix, the bytes of versions, and guarded writes.
+
+A prefix is whatever the names start with. Names go in and out without it.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from codekeeper import limits
+from codekeeper.clock import now
+from codekeeper.core.access import Actor, reading
+from codekeeper.core.plans import Plan, write_files
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.events import events_down_from, owner_totals
+from codekeeper.store.content.files import (
+    File,
+    FileFilter,
+    count_files,
+    files_by_name,
+    files_changed_after,
+    find_by_key,
+    find_trashed,
+)
+from codekeeper.store.content.sources import Encoding, encoding_of, encodings_of, set_encoding
+from codekeeper.store.content.versions import damaged_version, latest_with_hash, load_bytes
+from codekeeper.store.database import Reader
+from codekeeper.text.names import clean_folder, clean_name
+from codekeeper.transfer.sync.protocol import UTF8, Changes, Done, Entry, Found, Step, Wanted, as_stored, sha256
+
+# A file that comes back to its name this soon is the same file: an editor or git took it away for a moment.
+RETURN_TIME = timedelta(minutes=1)
+
+# The owner's last event; and the number and change of the last that the caller may see, which tell one history.
+_CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})\.([0-9]{1,19})")
+_HEX = re.compile(r"[0-9a-f]+")
+
+
+@dataclass(frozen=True)
+class SyncedStore:
+    actor: Actor
+
+    def no_changes(self, prefix: str, cursor: str | None) -> Changes | None:
+        """What `changes` would answer, if that is nothing. Costs two rows."""
+        with reading(self.actor) as reader:
+            return Changes(_store_id(reader), cursor, None, [], []) if cursor == _newest(reader)[1] and cursor else None
+
+    def changes(self, prefix: str, cursor: str | None) -> Changes:
+        if cursor and not _CURSOR.fullmatch(cursor):
+            raise Refusal("invalid_cursor", "Send the cursor of an earlier answer, or none.")
+        with reading(self.actor) as reader:
+            prefix, store_id, (last, newest) = _checked(prefix), _store_id(reader), _newest(reader)
+            if cursor == newest:
+                return Changes(store_id, newest, None, [], [])
+            since = _place(reader, cursor, last) if cursor else None
+            wanted = FileFilter(prefix or None)
+            changed = files_by_name(reader, wanted) if since is None else files_changed_after(reader, since)
+            live = {file.key: file for file in changed if not file.deleted_at and file.name.startswith(prefix)}
+            encodings = encodings_of(reader, list(live))
+            entries = [_entry(file, prefix, encodings.get(key, UTF8)) for key, file in live.items()]
+            gone = [file.key for file in changed if file.key not in live]
+            count = len(entries) if since is None else count_files(reader, wanted)[1]
+        return Changes(store_id, newest, count, entries, gone, is_rewound=bool(cursor) and since is None)
+
+    def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[Found | None, bytes]]:
+        answers: list[tuple[Found | None, bytes]] = []
+        room = limits.SYNC_BATCH_BYTES
+        with reading(self.actor) as reader:
+            prefix = _checked(prefix)
+            for each in wanted:
+                file = find_by_key(reader, each.key) if _HEX.fullmatch(each.key + each.sha256) else None
+                version = file and file.name.startswith(prefix) and latest_with_hash(reader, file.key, each.sha256)
+                if not version:
+                    answers.append((None, b""))
+                    continue
+                if (room := room - version.size) < 0 and answers:
+                    break
+                if (data := load_bytes(reader, each.key, version.number)) is None:
+                    raise damaged_version(version.number)
+                answers.append((Found(version.number, is_text=not version.media_type), data))
+        return answers
+
+    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]]) -> list[Done]:
+        prefix, results = _checked(prefix), list[Done]()
+
+        def fill(plan: Plan) -> None:
+            results[:] = [_attempt(plan, prefix, step, data) for step, data in steps]
+
+        write_files(self.actor, (), fill)
+        return results
+
+
+def _checked(prefix: str) -> str:
+    return clean_folder(prefix) if prefix else ""
+
+
+def _store_id(reader: Reader) -> str:
+    return sha256(reader.owner_id.encode())[:16]
+
+
+def _newest(reader: Reader) -> tuple[int, str]:
+    """The last event, and the cursor that stands at it."""
+    last = owner_totals(reader)[0]
+    return last, "{}.{}.{}".format(last, *_last_change(reader, last))
+
+
+def _last_change(reader: Reader, event: int) -> tuple[int, int]:
+    return next(((each.number, each.change_id) for each in events_down_from(reader, event, 1, all_kinds=True)), (0, 0))
+
+
+def _place(reader: Reader, cursor: str, last: int) -> int | None:
+    """The event that a cursor stands at, or None if it comes from another history. A purge may have taken its event."""
+    event, number, change_id = map(int, cursor.split("."))
+    found, found_change = _last_change(reader, event)
+    return None if event > last or (found >= number and (found, found_change) != (number, change_id)) else event
+
+
+def _entry(file: File, prefix: str, encoding: Encoding) -> Entry:
+    form = UTF8 if file.media_type else encoding
+    return Entry(file.key, file.name.removeprefix(prefix), file.version, file.sha256, file.size, form.name, form.bom)
+
+
+def _attempt(plan: Plan, prefix: str, step: Step, data: bytes) -> Done:
+    try:
+        return Done(_take(plan, prefix, step, data))
+    except Refusal as refusal:
+        if refusal.code == "storage_unavailable":
+            raise
+        return Done(None, "conflict" if refusal.code == "file_exists" else refusal.code, refusal.hint)
+
+
+def _take(plan: Plan, prefix: str, step: Step, data: bytes) -> Entry | None:
+    name = prefix + clean_name(step.name)
+    file = plan.find(prefix + clean_name(step.old.name) if step.old else name)
+    encoding = encoding_of(plan.reader, file) if file else UTF8
+    if (file and _entry(file, prefix, encoding)) != step.old or (file is None and step.action != "put"):
+        raise Refusal("conflict", "The file changed since it was listed.")
+    if file and step.action == "trash":
+        plan.trash(file)
+        return None
+    if file and step.action == "rename":
+        return _entry(plan.rename(file, name), prefix, encoding)
+    whole, new_encoding = as_stored(name, data, step.encoding)
+    if file is None and (trashed := find_trashed(plan.reader, name)) and _returns(trashed, step, data):
+        file, encoding = plan.untrash(trashed), encoding_of(plan.reader, trashed)
+    stored = plan.overwrite(file, whole) if file else plan.create(name, whole)
+    if new_encoding != encoding:
+        plan.also(partial(set_encoding, file_key=stored.key, encoding=new_encoding))
+        if stored == file:
+            plan.touch(stored)
+    return _entry(stored, prefix, new_encoding)
+
+
+def _returns(trashed: File, step: Step, data: bytes) -> bool:
+    """Whether a new file is that trashed one, which then keeps its history and notes."""
+    is_recent = trashed.deleted_at is not None and now() - trashed.deleted_at < RETURN_TIME
+    return trashed.key == step.revives or is_recent or trashed.sha256 == sha256(data)

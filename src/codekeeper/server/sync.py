@@ -1,0 +1,55 @@
+"""The routes through which `codekeeper sync --server` reaches the store."""
+
+from typing import Any
+
+from anyio.to_thread import run_sync
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from codekeeper import limits
+from codekeeper.core.sync import SyncedStore
+from codekeeper.refusal import Refusal
+from codekeeper.server.routes import INERT, admit, bearer_actor
+from codekeeper.transfer.sync.protocol import Changes, Done, Found, Step, Wanted, pack, to_json, unpack
+from codekeeper.web.framework.forms import read_body
+
+
+async def changes(request: Request) -> Response:
+    store, cursor = SyncedStore(await bearer_actor(request)), request.query_params.get("cursor")
+    # A watcher asks every second. While there is no news, that is neither logged nor counted as a call.
+    if not (found := await run_sync(store.no_changes, _prefix(request), cursor)):
+        found = await run_sync(SyncedStore(await admit(request)).changes, _prefix(request), cursor)
+    return Response(await run_sync(to_json, Changes, found), headers=INERT, media_type="application/json")
+
+
+async def read(request: Request) -> Response:
+    store = SyncedStore(await admit(request))
+    wanted = [each for each, _ in await _parts(request, Wanted, limits.MIB)]
+    body = await run_sync(lambda: pack(Found | None, store.read(_prefix(request), wanted)))
+    return Response(body, headers=INERT, media_type="application/octet-stream")
+
+
+async def write(request: Request) -> Response:
+    store = SyncedStore(await admit(request, writes=True))
+    done = await run_sync(store.write, _prefix(request), await _parts(request, Step, limits.BODY_BYTES))
+    return Response(to_json(list[Done], done), headers=INERT, media_type="application/json")
+
+
+SYNC_ROUTES = [
+    Route("/api/sync/changes", changes),
+    Route("/api/sync/read", read, methods=["POST"]),
+    Route("/api/sync/write", write, methods=["POST"]),
+]
+
+
+def _prefix(request: Request) -> str:
+    return request.query_params.get("prefix", "")
+
+
+async def _parts(request: Request, kind: type, max_bytes: int) -> list[tuple[Any, bytes]]:
+    body = await read_body(request, max_bytes)
+    try:
+        return await run_sync(unpack, kind, body)
+    except ValueError:
+        raise Refusal("invalid_arguments", "The body is not one that `codekeeper sync` sends.") from None

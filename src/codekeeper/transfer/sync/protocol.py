@@ -1,0 +1,145 @@
+"""What sync asks of a store, and the form that this takes over HTTP. Names are relative to the synced prefix."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from io import BytesIO
+from typing import Any, Literal, Protocol, TypeVar
+
+from pydantic import TypeAdapter
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.sources import Encoding
+from codekeeper.text.media import UNKNOWN, Attachment, media_type_of
+from codekeeper.transfer.disk import read_text
+
+T = TypeVar("T")
+UTF8 = Encoding()
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A live file of the store. The hash and size are those of its text as UTF-8, or of an attachment's bytes."""
+
+    key: str
+    name: str
+    version: int
+    sha256: str
+    size: int
+    # How its text is written on disk.
+    encoding: str
+    bom: bool
+
+    @property
+    def content(self) -> tuple[str, str, bool]:
+        """Equal for two entries that give the same bytes on disk."""
+        return self.sha256, self.encoding, self.bom
+
+
+@dataclass(frozen=True)
+class Changes:
+    # Tells one owner's files in one store from all others.
+    store_id: str
+    cursor: str
+    # Of all live files under the prefix. A client that counts more has missed a purge, and asks for everything.
+    count: int | None
+    entries: list[Entry]
+    # The keys of files that were trashed, or that changed outside the prefix.
+    gone: list[str]
+    # The store has not had the history that the cursor came from, as after a restore. `entries` is then everything.
+    is_rewound: bool = False
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A file's latest version with this hash."""
+
+    key: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Found:
+    version: int
+    is_text: bool
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change that is made only if the file is still `old`, or with None, only if the name is free."""
+
+    action: Literal["put", "rename", "trash"]
+    name: str
+    old: Entry | None = None
+    # Of a put: how to read its bytes if they have no BOM, and the trashed file that they belong to.
+    encoding: str = "utf-8"
+    revives: str | None = None
+
+
+@dataclass(frozen=True)
+class Done:
+    """The file that a step left, or the code and hint of its refusal."""
+
+    entry: Entry | None = None
+    error: str | None = None
+    hint: str = ""
+
+
+class Remote(Protocol):
+    def changes(self, prefix: str, cursor: str | None) -> Changes:
+        """Since the cursor, or without one, everything."""
+
+    def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[Found | None, bytes]]:
+        """The stored bytes of the first few, and at least one."""
+
+    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]]) -> list[Done]:
+        """One transaction, in which each step succeeds or is refused by itself."""
+
+
+def as_stored(name: str, data: bytes, encoding: str) -> tuple[str | Attachment, Encoding]:
+    """What the store keeps of a file's bytes. `encoding` is the one that the file had before."""
+    if encoding != UTF8.name:
+        # A one-byte encoding would also read a file that was since converted to UTF-8, so that is tried first.
+        with suppress(Refusal):
+            if isinstance((stored := as_stored(name, data, UTF8.name))[0], str):
+                return stored
+    media_type = media_type_of(name, data, encoding)
+    if media_type or (read := read_text(BytesIO(data), encoding)) is None:
+        return Attachment(data, media_type or UNKNOWN), UTF8
+    return read[0].text, Encoding(read[1].encoding, read[1].bom)
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def pack(kind: Any, parts: Sequence[tuple[Any, bytes]]) -> bytes:
+    """A line of JSON that pairs each record with a length, and then that many bytes for each."""
+    head = _adapter(list[tuple[kind, int]]).dump_json([(record, len(data)) for record, data in parts])
+    return b"".join([head, b"\n", *(data for _, data in parts)])
+
+
+def unpack(kind: Any, body: bytes) -> list[tuple[Any, bytes]]:
+    """Raises ValueError unless it is what `pack` makes of at most one batch."""
+    stream = BytesIO(body)
+    head = from_json(list[tuple[kind, int]], stream.readline(limits.SYNC_BATCH_FILES * 8 * limits.NAME_BYTES))
+    sizes = [size for _, size in head]
+    if len(head) > limits.SYNC_BATCH_FILES or min(sizes, default=0) < 0 or stream.tell() + sum(sizes) != len(body):
+        raise ValueError("the lengths do not fit the body")
+    return [(record, stream.read(size)) for record, size in head]
+
+
+def to_json(kind: type[T], value: T) -> bytes:
+    text: bytes = _adapter(kind).dump_json(value)
+    return text
+
+
+def from_json(kind: type[T], text: bytes) -> T:
+    value: T = _adapter(kind).validate_json(text, strict=True)
+    return value
+
+
+_adapter: Any = cache(TypeAdapter)

@@ -1,0 +1,92 @@
+"""A team's server as sync's other side."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+import httpx2
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+from codekeeper.transfer.sync.protocol import Changes, Done, Found, Step, Wanted, from_json, pack, unpack
+
+T = TypeVar("T")
+# A write may wait half a minute for the store's lock.
+TIMEOUT = httpx2.Timeout(90, connect=10)
+RATE_LIMIT_WAITS = 5
+
+
+class Server:
+    def __init__(self, url: str, token: str) -> None:
+        if not re.fullmatch(r"[!-~]+", token):
+            raise Refusal("missing_token", "Put a token from `codekeeper token create --write` in CODEKEEPER_TOKEN.")
+        headers = {"Authorization": f"Bearer {token}"}
+        self._client = httpx2.Client(base_url=f"{_origin(url)}/api/sync/", headers=headers, timeout=TIMEOUT)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def changes(self, prefix: str, cursor: str | None) -> Changes:
+        return self._ask("changes", None, partial(from_json, Changes), prefix=prefix, cursor=cursor or "")
+
+    def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[Found | None, bytes]]:
+        body = pack(Wanted, [(each, b"") for each in wanted])
+        found = self._ask("read", body, partial(unpack, Found | None), prefix=prefix)
+        if not 0 < len(found) <= len(wanted):
+            raise _not_understood()
+        return found
+
+    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]]) -> list[Done]:
+        done = self._ask("write", pack(Step, steps), partial(from_json, list[Done]), prefix=prefix)
+        if len(done) != len(steps):
+            raise _not_understood()
+        return done
+
+    def _ask(self, route: str, body: bytes | None, parse: Callable[[bytes], T], **query: str) -> T:
+        send = partial(self._client.request, "GET" if body is None else "POST", route, params=query, content=body)
+        try:
+            answer = send()
+            for _ in range(RATE_LIMIT_WAITS):
+                if answer.status_code != 429 or not (wait := answer.headers.get("retry-after", "")).isdecimal():
+                    break
+                time.sleep(min(int(wait[:9]), 60))
+                answer = send()
+        except httpx2.RequestError as error:
+            raise _unreachable(str(error).rstrip(".") or type(error).__name__) from None
+        if not answer.is_success:
+            raise _refusal(answer)
+        try:
+            return parse(answer.content)
+        except ValueError:
+            raise _not_understood() from None
+
+
+def _origin(url: str) -> str:
+    """The address that an MCP client was given works too."""
+    with suppress(httpx2.InvalidURL):
+        if (parts := httpx2.URL(url)).scheme in ("http", "https") and parts.host and not parts.userinfo:
+            return f"{parts.scheme}://{parts.netloc.decode()}{parts.path.rstrip('/').removesuffix('/mcp')}"
+    raise Refusal("invalid_url", "Give the server's address, such as https://keeper.example.com.")
+
+
+def _refusal(answer: httpx2.Response) -> Refusal:
+    with suppress(ValueError, KeyError, TypeError):
+        said = json.loads(answer.content)
+        return Refusal(str(said["error"])[: limits.LABEL_CHARS], str(said["hint"])[: limits.SNIPPET_BYTES])
+    if answer.status_code == 413:
+        return Refusal("body_too_large", "A proxy before the server refused a request of that size.")
+    if answer.is_server_error:
+        return _unreachable(f"HTTP {answer.status_code}")
+    return _not_understood(f" (HTTP {answer.status_code})")
+
+
+def _unreachable(cause: str) -> Refusal:
+    return Refusal("server_unreachable", f"The server did not answer: {cause}. Sync again to go on.")
+
+
+def _not_understood(detail: str = "") -> Refusal:
+    return Refusal("invalid_answer", f"That address did not answer as a CodeKeeper server with sync does{detail}.")
