@@ -13,8 +13,8 @@ README = ROOT / "README.md"
 PAGES = sorted((ROOT / "docs").rglob("*.md"))
 
 
-def examples(language):
-    return "".join(re.findall(rf"^```{language}\n(.*?)^```", README.read_text(encoding="utf-8"), re.M | re.S))
+def examples(language, page=README):
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S))
 
 
 def links(page):
@@ -42,6 +42,17 @@ def test_the_python_of_the_readme_works(settings, agent, monkeypatch):
     monkeypatch.setenv("CODEKEEPER_HOME", str(settings.home))
     exec(examples("python"), {})
     assert agent.ok("get_file", file_name="plan.md")["file"]["code"].endswith("Ship.\n\n## Later\n\nMeasure.\n")
+
+
+@pytest.mark.database("sqlite")
+def test_the_commands_of_the_vault_guide_work(settings, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for line in examples("sh", ROOT / "docs" / "vault.md").splitlines():
+        shell, found, command = line.partition("codekeeper ")
+        text = subprocess.run(shell.removesuffix("| "), shell=True, check=True, capture_output=True).stdout
+        if found:
+            CommandLine(settings).ok(*shlex.split(command, comments=True), input=text)
+    assert (tmp_path / "vault" / "Plan.md").read_text().endswith("- Ship on Monday\n- Rest\n")
 
 
 def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
