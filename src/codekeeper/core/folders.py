@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from io import BytesIO, RawIOBase
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from codekeeper import limits
@@ -33,10 +33,19 @@ from codekeeper.store.content.sources import (
 from codekeeper.store.identity.rates import RATES_SUFFIX
 from codekeeper.text.content import Content
 from codekeeper.text.decoding import decode
-from codekeeper.text.media import UNKNOWN, Attachment
+from codekeeper.text.media import Attachment
 from codekeeper.text.names import clean_name
 from codekeeper.text.secrets import SecretPaths
-from codekeeper.transfer.disk import BINARY, Destination, Outcome, Status, as_folder, read_bounded, read_text, sniff
+from codekeeper.transfer.disk import (
+    BINARY,
+    Destination,
+    Outcome,
+    Status,
+    as_folder,
+    read_bounded,
+    read_whole,
+    sniff,
+)
 from codekeeper.transfer.walk import Source, Walk
 
 BATCH_FILES = 50
@@ -151,7 +160,7 @@ def upload(actor: Actor, sent: Sequence[tuple[str, bytes]], encoding: str, *, ma
     def fill(plan: Plan) -> None:
         for index, (name, data) in enumerate(sent):
             with blaming_file(index, ""):
-                whole, _, kept = _read_whole(BytesIO(data), name, encoding)
+                whole, _, kept = read_whole(BytesIO(data), name, encoding)
                 file = _put(plan, plan.find(name) if may_replace else None, name, whole)
                 if kept:
                     plan.also(partial(set_encoding, file_key=file.key, encoding=kept))
@@ -162,7 +171,7 @@ def upload(actor: Actor, sent: Sequence[tuple[str, bytes]], encoding: str, *, ma
 def attach(actor: Actor, page: str, name: str, data: bytes) -> File:
     """Stores a file in `attachments/` beside a page. A name that holds other bytes gets a part of their hash."""
     usual = PurePosixPath(clean_name(page)).parent / "attachments" / clean_name(name.rpartition("/")[2])
-    whole, sha256, kept = _read_whole(BytesIO(data), usual.name, "utf-8")
+    whole, sha256, kept = read_whole(BytesIO(data), usual.name, "utf-8")
     names = [str(usual), str(usual.with_stem(f"{usual.stem}-{sha256[:8]}"))]
 
     def fill(plan: Plan) -> None:
@@ -199,13 +208,13 @@ def _read(actor: Actor, source: Source, encoding: str, attachments: bool) -> _In
             if not attachments and sniff(stream, source.name, encoding):
                 return Outcome(Status.SKIPPED, path, BINARY)
             try:
-                whole, sha256, kept = _read_whole(stream, source.name, encoding)
+                whole, sha256, kept = read_whole(stream, source.name, encoding)
             except Refusal as refusal:
                 # Only then, since a one-byte encoding would also read a file that was since converted to UTF-8.
                 if refusal.code != "undecodable" or not (named_before := _last_encoding(actor, source.name)):
                     raise
                 stream.seek(0)
-                whole, sha256, kept = _read_whole(stream, source.name, named_before)
+                whole, sha256, kept = read_whole(stream, source.name, named_before)
     except (Refusal, OSError) as error:
         if isinstance(error, Refusal) and error.code == "code_too_large":
             return Outcome(Status.SKIPPED, path, f"larger than {error.details['max'] // limits.MIB} MiB")
@@ -213,17 +222,6 @@ def _read(actor: Actor, source: Source, encoding: str, attachments: bool) -> _In
     if not attachments and isinstance(whole, Attachment):
         return Outcome(Status.SKIPPED, path, BINARY)
     return _Incoming(path, whole, kept, DiskCopy(bytes(source.path.resolve()), source.name, sha256))
-
-
-def _read_whole(stream: BinaryIO, name: str, encoding: str) -> tuple[str | Attachment, str, Encoding | None]:
-    """What to store, its hash there, and a text's encoding."""
-    media_type = sniff(stream, name, encoding)
-    if read := None if media_type else read_text(stream, encoding):
-        content, decoded = read
-        return content.text, content.sha256, Encoding(decoded.encoding, decoded.bom)
-    stream.seek(0)
-    attachment = Attachment(stream.read(limits.ATTACHMENT_BYTES + 1), media_type or UNKNOWN)
-    return attachment, attachment.sha256, None
 
 
 def _last_encoding(actor: Actor, name: str) -> str | None:

@@ -14,9 +14,10 @@ from typing import BinaryIO
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal, Remedy
+from codekeeper.store.content.sources import Encoding
 from codekeeper.text.content import Content, file_content, file_too_large
 from codekeeper.text.decoding import Decoded, decode, encode, is_binary
-from codekeeper.text.media import SNIFFED_BYTES, attachment_too_large, media_type_of
+from codekeeper.text.media import SNIFFED_BYTES, UNKNOWN, Attachment, attachment_too_large, media_type_of
 from codekeeper.text.names import clean_name
 
 # A text's limit is on UTF-8, and UTF-16 takes at most twice that and a BOM.
@@ -76,6 +77,17 @@ def read_text(stream: BinaryIO, encoding: str) -> tuple[Content, Decoded] | None
         hint = f"Written as {decoded.encoding} again, it would have other bytes. Convert it to UTF-8 first."
         raise Refusal("irreversible_encoding", hint)
     return file_content(decoded.text), decoded
+
+
+def read_whole(stream: BinaryIO, name: str, encoding: str) -> tuple[str | Attachment, str, Encoding | None]:
+    """What to store, its hash there, and a text's encoding."""
+    media_type = sniff(stream, name, encoding)
+    if read := None if media_type else read_text(stream, encoding):
+        content, decoded = read
+        return content.text, content.sha256, Encoding(decoded.encoding, decoded.bom)
+    stream.seek(0)
+    attachment = Attachment(stream.read(limits.ATTACHMENT_BYTES + 1), media_type or UNKNOWN)
+    return attachment, attachment.sha256, None
 
 
 def _returns(decoded: Decoded, data: bytes) -> bool:

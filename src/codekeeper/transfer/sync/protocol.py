@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.sources import Encoding
-from codekeeper.text.media import UNKNOWN, Attachment, media_type_of
-from codekeeper.transfer.disk import read_text
+from codekeeper.text.media import Attachment
+from codekeeper.transfer.disk import read_whole
 
 T = TypeVar("T")
 UTF8 = Encoding()
@@ -106,10 +106,8 @@ def as_stored(name: str, data: bytes, encoding: str) -> tuple[str | Attachment, 
         with suppress(Refusal):
             if isinstance((stored := as_stored(name, data, UTF8.name))[0], str):
                 return stored
-    media_type = media_type_of(name, data, encoding)
-    if media_type or (read := read_text(BytesIO(data), encoding)) is None:
-        return Attachment(data, media_type or UNKNOWN), UTF8
-    return read[0].text, Encoding(read[1].encoding, read[1].bom)
+    whole, _, form = read_whole(BytesIO(data), name, encoding)
+    return whole, form or UTF8
 
 
 def sha256(data: bytes) -> str:
