@@ -39,12 +39,14 @@ class World:
         ok("create_note", file_name=name, content=PRIVATE, line=1)
         ok("create_repo_note", repo_name="project", repo_path="guide.md", content=PRIVATE)
         note = ok("create_board_note", board_id=board, content=TEXT, title=f"needle {label}")["note"]["id"]
+        change = ok("update_file_description", file_name=name, tags=[PRIVATE])["change_id"]
         edits = [{"old_string": "needle", "new_string": "pin"}]
         self.ids = [file["id"][:16], board, collection, note]
         self.values = {
             **edits[0],
             "file_name": name,
             "file_id": file["id"],
+            "change_id": change,
             "note_id": note,
             "board_id": board,
             "collection_id": collection,

@@ -15,7 +15,7 @@ from codekeeper.auth import passwords, sessions
 from codekeeper.auth.oauth.grants import mint
 from codekeeper.auth.tokens import issue_token
 from codekeeper.clock import now
-from codekeeper.core import accounts, edits
+from codekeeper.core import accounts, edits, shares
 from codekeeper.core.access import Actor, local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.core.runtime import Runtime
@@ -79,6 +79,7 @@ def write_credentials(runtime, owner):
     sessions.issue_link(store, owner, "https://keeper.example")
     actor = Actor(runtime, owner, "web", credential="a browser", is_agent=False)
     accounts.set_instructions(actor, "ענה בעברית")
+    shares.share(actor, "מסמכים", "dana", can_write=True)
     accounts.add_notify_target(actor, "json://hooks.example/codekeeper")
     edits.upload(actor, b"waiting")
     with store.transaction() as connection:

@@ -19,7 +19,19 @@ TABLE_ROWS = 4
 _VERBATIM = frozenset({"next", "counts", "folders", "not_parsed", "problems", "cursor", "ok", "found", "total"})
 _COMMITS = frozenset({"commit", "resolved_commit", "base_commit", "head_commit", "last_synced_sha", "parents"})
 _TIMES = frozenset(
-    {"at", "time", "last_sync_time", "created_at", "updated_at", "deleted_at", "saved_at", "replaced_at", "added_at"}
+    {
+        "at",
+        "first_at",
+        "last_at",
+        "time",
+        "last_sync_time",
+        "created_at",
+        "updated_at",
+        "deleted_at",
+        "saved_at",
+        "replaced_at",
+        "added_at",
+    }
 )
 # What follows from the call or from other keys, wherever it stands.
 _IMPLIED = frozenset(
@@ -68,6 +80,8 @@ def brief(answer: Json, sent: Mapping[str, Any], *, wrote: bool) -> Json:
         answer["items"] = [_Done(_batch_item(item, place)) for place, item in enumerate(answer["items"])]
     if "section" in answer and "content" in answer:
         answer["level"] = None
+    if "changed_lines" in answer and "old_string" in sent and not sent.get("replace_all"):
+        answer["replacements"] = None
     if "query" in sent:
         answer["query"] = None
     if "restored_version" in answer and answer["restored_version"] == sent.get("version"):

@@ -8,14 +8,14 @@ from codekeeper.answers.budget import Json, cut, timestamp
 from codekeeper.answers.document import Document
 from codekeeper.answers.paging import Item
 from codekeeper.answers.request import Place, Request
-from codekeeper.core import accounts, files
+from codekeeper.core import accounts, files, shares
 from codekeeper.core.access import Actor
 from codekeeper.core.files import Labels
 from codekeeper.core.records import File
 from codekeeper.outline import Outliner
 from codekeeper.text.content import Content
 from codekeeper.text.markup.pages import PDF_TEXT
-from codekeeper.text.names import as_label
+from codekeeper.text.names import SHARED, as_label
 
 GET_FILE = "codekeeper_get_file"
 SHED_HINT = (
@@ -129,6 +129,9 @@ def primer_for(actor: Actor) -> str:
     text = "# CodeKeeper\n\n"
     if instructions:
         text += f"## Standing instructions\n\n{instructions}\n\n"
+    if actor.prefix:
+        text += f"This connection reaches only the files under {actor.prefix} and their notes.\n\n"
+    text += _shared_folders(actor, limits.PRIMER_BYTES - len(text.encode()))
     if not latest.total:
         return text + "No files are saved yet. codekeeper_save_file saves one.\n"
     text += f"## Latest files\n\nOf {latest.total} in all. Read one with codekeeper_get_file.\n\n"
@@ -138,6 +141,18 @@ def primer_for(actor: Actor) -> str:
             break
         text = longer
     return text
+
+
+def _shared_folders(actor: Actor, room: int) -> str:
+    if not (folders := shares.received(actor)):
+        return ""
+    text = f"## Shared with you\n\nUse these in a name, prefix or file_pattern. All: prefix={SHARED} with depth=2.\n\n"
+    for folder, can_write in folders.items():
+        longer = f"{text}- {folder}{'' if can_write else ' (read only)'}\n"
+        if len(longer.encode()) > room // 2:
+            break
+        text = longer
+    return text + "\n"
 
 
 def _line(file: File) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from codekeeper.answers.budget import Json, cut, first_fitting, refused, size
+from codekeeper.answers.changes import first_names
 from codekeeper.answers.files import file_meta, leaner
 from codekeeper.answers.notes import GET_NOTE, note_meta
 from codekeeper.answers.request import link
@@ -19,16 +20,19 @@ REMEDIES: dict[Remedy, str] = {
     "export_as_utf8": "Change it, or use UTF-8.",
     "find_note": "codekeeper_search_notes finds one.",
     "list_boards": "codekeeper_list_boards shows them.",
+    "list_changes": "codekeeper_list_changes shows them.",
     "list_collections": "codekeeper_list_collections shows them.",
     "list_files": "codekeeper_list_files shows them.",
     "list_items": "See codekeeper_get_collection_items.",
     "list_refs": "See codekeeper_list_repo_refs.",
     "list_repos": "See codekeeper_list_repos.",
+    "list_shares": "codekeeper_get_primer lists those that are.",
     "list_tree": "See codekeeper_list_repo_tree.",
     "name_encoding": "Name the file's encoding.",
     "name_version": "To go back to an earlier text, send version.",
     "resend_file": "See `changes`, and send yours again with file.content_sha256.",
     "resend_note": "See `changes`, and send yours again with note.content_sha256.",
+    "partial_undo": "To undo the rest, send partial=true.",
     "restore_file": "codekeeper_restore_file brings it back.",
     "restore_note": "codekeeper_restore_note brings it back.",
     "retry": "A write may or may not have been made: send it again with the same request_id, or read first.",
@@ -46,6 +50,8 @@ def refusal_answer(refusal: Refusal, budget: int) -> Json:
         answer["note"] = note_meta(answer["note"])
     if "changes" in answer:
         answer |= _bounded_changes(answer)
+    if "names" in answer:
+        answer["names"] = first_names(answer["names"])
     if "counts" in answer and size(answer) > budget:
         return with_fewer_counts(answer, budget)
     return first_fitting(budget, _smaller(answer))

@@ -5,8 +5,10 @@ from typing import Any
 
 from codekeeper.answers.budget import Json, clip, cut, first_fitting, fitting_end, most_that_fit, size
 from codekeeper.answers.files import file_meta, identity, leaner, leanest
+from codekeeper.core.access import Actor
 from codekeeper.core.bulk import Replaced
 from codekeeper.core.plans import Saved
+from codekeeper.core.writes import last_change
 
 # Longer than any valid file name is in JSON, so that a name is kept.
 LONG_TEXT_BYTES = 2_100
@@ -22,11 +24,19 @@ def fit_written(answer: Json, budget: int) -> Json:
     return _fit_preview(answer, budget) if answer.get("dry_run") else first_fitting(budget, _smaller(answer))
 
 
+def with_change_id(answer: Json, actor: Actor) -> Json:
+    return answer | {"change_id": change_id} if (change_id := last_change(actor)) else answer
+
+
 def receipt(answer: Json) -> Json:
     kept: Json = {subject: identity(answer[subject]) for subject in SUBJECTS if subject in answer}
     if "files" in answer:
         kept["files"] = [identity(file) for file in answer["files"]]
-    return {"ok": True, "truncated": True} | kept | ({"replayed": True} if answer.get("replayed") else {})
+    return (
+        {"ok": True, "truncated": True}
+        | kept
+        | {key: answer[key] for key in ("change_id", "replayed") if key in answer}
+    )
 
 
 def leading_lines(text: str, room: int) -> str:

@@ -34,6 +34,7 @@ class Credential:
     name: str
     can_write: bool = True
     max_bytes: int | None = None
+    prefix: str = ""
 
 
 def digest(secret: str) -> str:
@@ -57,6 +58,7 @@ def issue_token(
     can_write: bool = False,
     max_bytes: int | None = None,
     days: float | None = None,
+    prefix: str = "",
 ) -> tuple[Token, str]:
     """The token and its secret, which cannot be had again."""
     if days is not None and not 0 < days <= MAX_DAYS:
@@ -72,6 +74,7 @@ def issue_token(
         expires_at=None if days is None else created_at + timedelta(days=days),
         revoked_at=None,
         start=secret[: len(PREFIX) + SHOWN_CHARS],
+        prefix=prefix,
     )
     with store.transaction() as connection:
         add_token(connection, token, digest(secret))
@@ -84,11 +87,11 @@ def identify(store: Store, secret: str) -> Credential | None:
     with store.connect() as connection:
         if not secret.startswith(ACCESS_PREFIX):
             if (own := find_token(connection, digest(secret))) and (token := own[0]).is_live:
-                found = Credential(own[1], token.id, token.name, token.can_write, token.max_bytes)
+                found = Credential(own[1], token.id, token.name, token.can_write, token.max_bytes, token.prefix)
         elif granted := find_access(connection, digest(secret)):
             grant, user = granted
             # The id is the grant's and not the token's, so that retry keys and runs outlast a refresh.
-            found = Credential(user, grant.id, grant.client_name, grant.can_write, grant.max_bytes)
+            found = Credential(user, grant.id, grant.client_name, grant.can_write, grant.max_bytes, grant.prefix)
     return found if found and not found.user.disabled_at else None
 
 

@@ -9,6 +9,7 @@ import typer
 from codekeeper import limits
 from codekeeper.answers.budget import Json, timestamp
 from codekeeper.cli.console import (
+    ConfineOption,
     JsonOption,
     UserOption,
     acting_as,
@@ -110,13 +111,17 @@ def create_token(
     write: Annotated[bool, typer.Option("--write", help="Let it write as well as read.")] = False,
     max_bytes: Annotated[int | None, typer.Option(metavar="N", help="A smaller budget for its answers.")] = None,
     expires: Annotated[float | None, typer.Option(metavar="DAYS", help="How long it lasts. Default: no end.")] = None,
+    prefix: ConfineOption = "",
     user: UserOption = OWNER,
 ) -> None:
     """Print a new token, alone on stdout. It cannot be shown again."""
     with acting_as(user) as actor:
-        issued, secret = accounts.create_token(actor, name=name, can_write=write, max_bytes=max_bytes, days=expires)
+        issued, secret = accounts.create_token(
+            actor, name=name, can_write=write, max_bytes=max_bytes, days=expires, prefix=prefix
+        )
     say(secret)
-    warn(f"Token {issued.id} can {'read and write' if write else 'only read'} as {actor.user.name}.")
+    where = f", in {issued.prefix} alone" if issued.prefix else ""
+    warn(f"Token {issued.id} can {'read and write' if write else 'only read'} as {actor.user.name}{where}.")
 
 
 @token.command("list")
@@ -128,10 +133,20 @@ def list_tokens(user: UserOption = OWNER, as_json: JsonOption = False) -> None:
         print_json([_token_row(each) for each in listed])
     else:
         rows = (
-            (each.id, _scope(each), _state(each), each.max_bytes, each.expires_at, each.start, each.used_at, each.name)
+            (
+                each.id,
+                _scope(each),
+                _state(each),
+                each.max_bytes,
+                each.expires_at,
+                each.start,
+                each.used_at,
+                each.prefix or None,
+                each.name,
+            )
             for each in listed
         )
-        print_table(("ID", "SCOPE", "STATE", "BUDGET", "EXPIRES", "START", "USED", "NAME"), rows)
+        print_table(("ID", "SCOPE", "STATE", "BUDGET", "EXPIRES", "START", "USED", "FOLDER", "NAME"), rows)
 
 
 @token.command("revoke")
@@ -145,7 +160,13 @@ def revoke_token(
 
 
 def _token_row(token: Token) -> Json:
-    row = {"id": token.id, "name": token.name, "scope": _scope(token), "state": _state(token)}
+    row = {
+        "id": token.id,
+        "name": token.name,
+        "scope": _scope(token),
+        "state": _state(token),
+        "prefix": token.prefix or None,
+    }
     times = _times(created_at=token.created_at, expires_at=token.expires_at, revoked_at=token.revoked_at)
     return {**row, "max_bytes": token.max_bytes, "start": token.start, **times, **_times(used_at=token.used_at)}
 

@@ -6,7 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from codekeeper import __version__
-from codekeeper.cli import accounts, backups, call, connect, files, folders, grep, history, repos, search, serving, sync
+from codekeeper.cli import accounts, backups, call, connect, files, folders, grep, history, repos, search, serving, shares, sync
 from codekeeper.cli.console import explain, warn
 from codekeeper.refusal import Refusal
 
@@ -35,7 +35,7 @@ class Commands(TyperGroup):
 app = typer.Typer(
     cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for group in (serving, connect, folders, sync, files, search, grep, history, call, repos, accounts, backups):
+for group in (serving, connect, folders, sync, files, search, grep, history, call, repos, shares, accounts, backups):
     app.add_typer(group.app)
 
 

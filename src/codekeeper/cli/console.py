@@ -16,7 +16,12 @@ from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal, Remedy
 from codekeeper.settings import load_settings
 
+SHOWN_NAMES = 10
+
 UserOption = Annotated[str, typer.Option("--user", metavar="NAME", help="The user to act as.")]
+ConfineOption = Annotated[
+    str, typer.Option("--prefix", metavar="FOLDER", help="Confine it to the files in this folder, and their notes.")
+]
 
 
 @contextmanager
@@ -56,10 +61,13 @@ _CONTROLS_THAT_JSON_ALLOWS = re.compile(r"[\x7f-\x9f]")
 
 REMEDIES: dict[Remedy, str] = {
     "export_as_utf8": "Change it, or write the file as UTF-8 with `codekeeper cat`.",
+    "list_changes": "`codekeeper log` shows changes, and with --runs runs.",
     "list_files": "`codekeeper ls` shows them.",
     "list_repos": "`codekeeper repo list` shows them.",
+    "list_shares": "`codekeeper share` lists those that are.",
     "name_encoding": "Name its encoding with --encoding.",
     "name_version": "To go back to an earlier text, give --version.",
+    "partial_undo": "--partial undoes the rest.",
     "resend_file": "`codekeeper diff` shows the change.",
     "restore_file": "`codekeeper restore` brings it back.",
     "retry": "A write may or may not have been made.",
@@ -113,6 +121,8 @@ def explain(refusal: Refusal) -> str:
     sentences = [refusal.worded(REMEDIES)]
     if suggestions := refusal.details.get("suggestions"):
         sentences.append(f"Did you mean {' or '.join(map(str, suggestions))}?")
+    if refusal.code != "file_exists" and (names := refusal.details.get("names") or refusal.details.get("prefixes")):
+        sentences.append(f"See {', '.join(names[:SHOWN_NAMES])}{', ...' * (len(names) > SHOWN_NAMES)}.")
     for problem in refusal.details.get("problems", ()):
         if problem["msg"] != refusal.hint:
             sentences.append(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}")

@@ -8,7 +8,7 @@ import typer
 
 from codekeeper import limits
 from codekeeper.answers.files import file_meta
-from codekeeper.answers.writes import warning_of
+from codekeeper.answers.writes import warning_of, with_change_id
 from codekeeper.cli.console import (
     JsonOption,
     UserOption,
@@ -23,7 +23,7 @@ from codekeeper.cli.console import (
 from codekeeper.core import edits, files
 from codekeeper.core.files import Labels
 from codekeeper.core.records import OWNER, FileFilter
-from codekeeper.core.writes import Guard
+from codekeeper.core.writes import Guard, noting_changes
 from codekeeper.transfer.disk import read_bounded
 
 app = typer.Typer()
@@ -107,10 +107,12 @@ def put(
     guard, labels = Guard.parse(expect, merge=merge), Labels.parse(description=description, tags=tag)
     data = _read(source)
     with acting_as(user) as actor:
+        actor = noting_changes(actor)
         saved = edits.put(actor, name, data, encoding, guard, labels)
     file, before = saved.file, saved.before
     if as_json:
-        print_json({"ok": True, "created": before is None, "file": file_meta(file)} | warning_of(saved))
+        answer = {"ok": True, "created": before is None, "file": file_meta(file)} | warning_of(saved)
+        print_json(with_change_id(answer, actor))
     else:
         say(f"{'Unchanged' if file == before else 'Saved'}: {file.name}, version {file.version}.")
         if saved.warning:

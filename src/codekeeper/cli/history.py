@@ -8,20 +8,22 @@ import typer
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json, timestamp
+from codekeeper.answers.changes import run_row, undone_answer
 from codekeeper.answers.refusals import refusal_answer
-from codekeeper.answers.writes import folder_answer, moved_answer, replaced_answer
+from codekeeper.answers.writes import folder_answer, moved_answer, replaced_answer, with_change_id
 from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, warn, write
 from codekeeper.cli.files import ExpectOption, FileName
-from codekeeper.core import admin, bulk, edits, files, history
+from codekeeper.core import admin, bulk, edits, files, history, runs, undo
 from codekeeper.core.access import Actor
-from codekeeper.core.records import OWNER, Event, Version
-from codekeeper.core.writes import Guard
+from codekeeper.core.records import OWNER, Event, Selection, Version
+from codekeeper.core.writes import Guard, last_change, noting_changes
 from codekeeper.refusal import Refusal
 from codekeeper.text.names import is_folder
 
 LATEST_CHANGES = 20
 
 FileOrFolder = Annotated[str, typer.Argument(metavar="NAME", help="A saved file, or with a last slash a folder.")]
+PrefixOption = Annotated[str, typer.Option(metavar="P", help="Only files whose names start so, and their notes.")]
 Table = tuple[tuple[str, ...], list[tuple[Any, ...]]]
 
 app = typer.Typer()
@@ -37,13 +39,25 @@ def log(
     all_kinds: Annotated[
         bool, typer.Option("--all", help="Also changes to boards, collections and instructions.")
     ] = False,
+    by_run: Annotated[bool, typer.Option("--runs", help="List runs: what one agent or command did in one go.")] = False,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="All the changes of one run.")] = None,
+    prefix: PrefixOption = "",
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """List a file's versions, or without a name the latest changes to everything, newest first."""
+    if name is not None and (by_run or run or prefix):
+        raise typer.BadParameter("A file's versions go with none of --runs, --run and --prefix.")
     with acting_as(user) as actor:
+        if by_run:
+            return _list_runs(actor, limit or LATEST_CHANGES, prefix, as_json)
         if name is None:
-            columns, rows = _changes(history.latest(actor, limit or LATEST_CHANGES, all_kinds=all_kinds))
+            most = limit or (limits.VERSIONS if run else LATEST_CHANGES)
+            columns, rows = _changes(
+                history.latest(actor, most, all_kinds=all_kinds or bool(run), prefix=prefix, run=run)
+            )
+            for mount in runs.elsewhere(actor, run, prefix) if run else ():
+                warn(f"The run also changed shared files: see --prefix {mount}")
         else:
             columns, rows = _versions(
                 history.versions(actor, files.get(actor, name, trashed_too=True), limit=limit or limits.VERSIONS)
@@ -52,6 +66,32 @@ def log(
         print_json([dict(zip(columns, (timestamp(at), *rest), strict=True)) for at, *rest in rows])
     else:
         print_table([column.upper() for column in columns], rows)
+    return None
+
+
+@app.command("undo")
+def undo_changes(
+    which: Annotated[str | None, typer.Argument(metavar="ID", help="A change or a run, as `log` shows it.")] = None,
+    change_id: Annotated[str | None, typer.Option("--change", metavar="ID", help="One change.")] = None,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="A whole run.")] = None,
+    prefix: PrefixOption = "",
+    partial: Annotated[bool, typer.Option("--partial", help="Skip what later work overlaps.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be undone.")] = False,
+    user: UserOption = OWNER,
+    as_json: JsonOption = False,
+) -> None:
+    """Take back a change or a whole run, as one new change. What others did since stays."""
+    if sum(map(bool, (which, change_id, run))) != 1:
+        raise typer.BadParameter("Give one id. `codekeeper log` shows changes, and with --runs runs.")
+    with _changing(user, as_json) as actor:
+        run = run or (which if which and runs.find(actor, which) else None)
+        done = undo.undo(actor, Selection(run, change_id or which, prefix), partial=partial, dry_run=dry_run)
+    if not as_json and (done.names or done.kept):
+        undone = "would undo" if dry_run else "undone"
+        print_table(("", "NAME"), [*((undone, name) for name in done.names), *(("kept", name) for name in done.kept)])
+    outcome = f"{'Would undo' if dry_run else 'Undone'}: {len(done.names)}."
+    way_back = f" To bring it back: codekeeper undo {made}" if (made := last_change(actor)) else ""
+    _report(actor, undone_answer(done, dry_run), as_json, outcome + way_back)
 
 
 @app.command()
@@ -90,11 +130,11 @@ def restore(
     with _changing(user, as_json) as actor:
         if is_folder(name):
             count = bulk.restore_folder(actor, name, version, Guard.parse(expect), new_name)
-            return _report(folder_answer(count), as_json, f"Files restored: {count}.")
+            return _report(actor, folder_answer(count), as_json, f"Files restored: {count}.")
         labels = ["description"] * description + ["tags"] * tags
         saved = edits.restore(actor, name, version, Guard.parse(expect), new_name, earlier=labels)
     return _report(
-        moved_answer(saved, version), as_json, f"Restored: {saved.file.name}, now version {saved.file.version}."
+        actor, moved_answer(saved, version), as_json, f"Restored: {saved.file.name}, now version {saved.file.version}."
     )
 
 
@@ -110,9 +150,9 @@ def mv(
     with _changing(user, as_json) as actor:
         if is_folder(name):
             count = bulk.move_folder(actor, name, new_name, Guard.parse(expect))
-            return _report(folder_answer(count), as_json, f"Files moved: {count}.")
+            return _report(actor, folder_answer(count), as_json, f"Files moved: {count}.")
         saved = edits.rename(actor, name, new_name, Guard.parse(expect))
-    return _report(moved_answer(saved), as_json, f"Renamed to {saved.file.name}.")
+    return _report(actor, moved_answer(saved), as_json, f"Renamed to {saved.file.name}.")
 
 
 @app.command()
@@ -121,9 +161,9 @@ def rm(name: FileOrFolder, expect: ExpectOption = None, user: UserOption = OWNER
     with _changing(user, as_json) as actor:
         if is_folder(name):
             count = bulk.trash_folder(actor, name, Guard.parse(expect))
-            return _report(folder_answer(count), as_json, f"Files moved to the trash: {count}.")
+            return _report(actor, folder_answer(count), as_json, f"Files moved to the trash: {count}.")
         saved = edits.trash(actor, name, Guard.parse(expect))
-    return _report(moved_answer(saved), as_json, f"Moved to the trash: {saved.file.name}.")
+    return _report(actor, moved_answer(saved), as_json, f"Moved to the trash: {saved.file.name}.")
 
 
 @app.command()
@@ -159,7 +199,7 @@ def replace(
         for name, warning in done.warnings.items():
             warn(f"{name}: {warning}")
     outcome = f"{'Would replace' if dry_run else 'Replaced'}: {sum(done.counts.values())}."
-    _report(replaced_answer(done, dry_run), as_json, outcome)
+    _report(actor, replaced_answer(done, dry_run), as_json, outcome)
 
 
 @app.command()
@@ -183,14 +223,32 @@ def purge(
     say(f"Purged: {len(rows)}." if rows else "The trash is empty.")
 
 
+def _list_runs(actor: Actor, limit: int, prefix: str, as_json: bool) -> None:
+    listed = runs.latest(actor, limit, prefix=prefix)
+    if as_json:
+        print_json([run_row(run) for run in listed])
+    else:
+        rows = (
+            (each.id, each.first_at, each.last_at, each.changes, each.file_count, each.author, each.via)
+            for each in listed
+        )
+        print_table(("RUN", "FIRST", "LAST", "CHANGES", "FILES", "USER", "VIA"), rows)
+
+
 def _changes(events: list[Event]) -> Table:
-    rows = [(event.at, event.kind, event.version, event.via, event.note_id, event.file_name) for event in events]
-    return ("at", "kind", "version", "via", "note_id", "file_name"), rows
+    rows = [
+        (each.at, each.change_id, each.kind, each.version, each.author, each.via, each.note_id, each.file_name)
+        for each in events
+    ]
+    return ("at", "change_id", "kind", "version", "user", "via", "note_id", "file_name"), rows
 
 
 def _versions(versions: list[Version]) -> Table:
-    rows = [(version.created_at, version.number, version.size, version.sha256, version.via) for version in versions]
-    return ("at", "version", "file_size", "content_sha256", "via"), rows
+    rows = [
+        (version.created_at, version.number, version.size, version.sha256, version.author, version.via)
+        for version in versions
+    ]
+    return ("at", "version", "file_size", "content_sha256", "user", "via"), rows
 
 
 @contextmanager
@@ -198,16 +256,16 @@ def _changing(user: str, as_json: bool) -> Iterator[Actor]:
     """With --json, a refusal is printed as a tool would answer it."""
     with acting_as(user) as actor:
         try:
-            yield actor
+            yield noting_changes(actor)
         except Refusal as refusal:
             if as_json:
                 print_json(refusal_answer(refusal, actor.budget))
             raise
 
 
-def _report(answer: Json, as_json: bool, outcome: str) -> None:
+def _report(actor: Actor, answer: Json, as_json: bool, outcome: str) -> None:
     if as_json:
-        print_json(answer)
+        print_json(with_change_id(answer, actor))
         return
     say(outcome)
     if "file" in answer and "warning" in answer:

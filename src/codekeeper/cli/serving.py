@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from codekeeper import limits
-from codekeeper.cli.console import UserOption, acting_as, opened, say, warn, warn_of_place
+from codekeeper.cli.console import ConfineOption, UserOption, acting_as, opened, say, warn, warn_of_place
 from codekeeper.core.access import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.core.runtime import Runtime
@@ -83,6 +83,7 @@ def _http_url(address: str, port: int) -> str:
 def stdio(
     toolsets: Annotated[str | None, typer.Option(help="Any of files,notes,collections,repos. Default: all.")] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer no tool that writes.")] = False,
+    prefix: ConfineOption = "",
     user: UserOption = OWNER,
 ) -> None:
     """Serve MCP over stdin and stdout, for a client that starts the server itself."""
@@ -92,7 +93,7 @@ def stdio(
     with opened() as runtime:
         start_logging(runtime.settings.log_level)
         warn_of_place(runtime)
-        actor = local_actor(runtime, user, via="stdio").narrowed(toolsets=toolsets)
+        actor = local_actor(runtime, user, via="stdio").narrowed(toolsets=toolsets).confined(prefix)
         serve_stdio(replace(actor, can_write=not read_only))
 
 

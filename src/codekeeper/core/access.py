@@ -1,10 +1,15 @@
-"""Who is acting, and what they may read and change. Every operation gets its Reader, Writer or repository here."""
+"""Who is acting, and what they may read and change. Every operation gets its Reader, Writer or repository here.
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+A name, or the start of one, leads to a space: the actor's own, or under `/shared/OWNER/` what that user has shared.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cache
-from typing import TYPE_CHECKING, Self
+from itertools import groupby
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from codekeeper import limits
 from codekeeper.auth.sessions import session_credential
@@ -16,12 +21,17 @@ from codekeeper.store.admin.repos import Repo, all_repos, find_repo, is_shared, 
 from codekeeper.store.content.events import new_run
 from codekeeper.store.content.notes import Target
 from codekeeper.store.database import Author, Reader, Writer
+from codekeeper.store.identity.shares import Share, shares_received
 from codekeeper.store.identity.users import OWNER, User, find_user
+from codekeeper.store.spaces import Space, narrowed
+from codekeeper.text.match.globs import split_globs
+from codekeeper.text.names import SHARED, clean_folder, split_shared, storable
 from codekeeper.text.secrets import SecretPaths
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
+T = TypeVar("T")
 TOOLSETS = ("files", "notes", "collections", "repos")
 LOCAL = "local"
 
@@ -42,10 +52,14 @@ class Actor:
     can_write: bool = True
     max_bytes: int | None = None
     toolsets: frozenset[str] = frozenset(TOOLSETS)
+    # The folder that it is confined to, as its user names it; or nothing.
+    prefix: str = ""
     is_agent: bool = True
     answers: str | None = None
     run: str | None = None
     transaction: Transaction | None = None
+    # Where given, each transaction that goes through adds its writers.
+    written: list[Writer] | None = None
 
     @property
     def budget(self) -> int:
@@ -62,6 +76,14 @@ class Actor:
         chosen = self.toolsets & _parse_toolsets(toolsets) if toolsets else self.toolsets
         budget = self.budget if max_bytes is None else min(self.budget, check_budget(max_bytes))
         return replace(self, toolsets=chosen, max_bytes=budget)
+
+    def confined(self, prefix: str | None) -> Self:
+        """With only the files under a folder, and their notes. `notes` means `notes/`."""
+        if not prefix:
+            return self
+        if not (folder := clean_folder(prefix)).startswith(self.prefix):
+            raise _outside_prefix(self)
+        return replace(self, prefix=folder)
 
 
 def local_actor(runtime: Runtime, user_name: str = OWNER, *, via: str, is_agent: bool = True) -> Actor:
@@ -115,20 +137,102 @@ def can_read_at_once(actor: Actor) -> bool:
     return actor.runtime.reads_at_once and (not _is_rated(actor) or actor.runtime.rates.is_leased(actor.user.id))
 
 
-def owner_of(actor: Actor) -> str:
-    """The id of the user whose files, notes and collections the actor works on."""
-    return actor.user.id
+def spaces(actor: Actor) -> Iterator[Space]:
+    """The actor's own, and then those of others. Asked of the store each time, so an unsharing holds at once."""
+    yield _own_space(actor)
+    with actor.runtime.store.connect() as connection:
+        shares = shares_received(connection, actor.user.id)
+    yield from _shared_spaces(actor, shares)
 
 
-def reading(actor: Actor) -> AbstractContextManager[Reader]:
-    return actor.runtime.store.reading(owner_of(actor))
+def space_at(actor: Actor, place: str | Space | None = None) -> Space:
+    """That of a name or a prefix; with none, of the actor's own folder. What is not shared is an empty space."""
+    if isinstance(place, Space):
+        return place
+    owner, _ = split_shared(storable((place or actor.prefix).strip()))
+    if owner is None:
+        return _own_space(actor)
+    mount = f"{SHARED}{owner}/" if owner else SHARED
+    found = [space for space in spaces(actor) if space.mount.startswith(mount)]
+    if len(found) > 1:
+        raise _several_owners(found)
+    return found[0] if found else Space(actor.user.id, (), (), mount)
 
 
-def writing(actor: Actor) -> AbstractContextManager[Writer]:
+def space_of_pattern(actor: Actor, file_pattern: str | None, prefix: str | None = None) -> Space:
+    """That of the prefix, or else the one that the globs begin in."""
+    globs = [glob for each in split_globs(storable(file_pattern or "")) if (glob := each.strip())[:1] not in ("", "!")]
+    owners = {split_shared(glob)[0] for glob in globs}
+    if prefix or owners <= {None}:
+        return space_at(actor, prefix)
+    own, *shared = spaces(actor)
+    # A glob of the actor's own may start with a slash too, and they may have a folder named `shared`.
+    selected = [space for space in shared if any(fnmatchcase(space.mount, f"{SHARED}{each}/") for each in owners)]
+    if len(selected) > 1 or (selected and None in owners):
+        raise _several_owners(selected)
+    return selected[0] if selected else own
+
+
+def looking(actor: Actor, find: Callable[[Reader], T | None]) -> T | None:
+    """What `find` gives in the first space that has it, for a thing that is known only by its id."""
+    for space in spaces(actor):
+        with reading(actor, space) as reader:
+            if found := find(reader):
+                return found
+    return None
+
+
+def reading(actor: Actor, place: str | Space | None = None) -> AbstractContextManager[Reader]:
+    return actor.runtime.store.reading(space_at(actor, place))
+
+
+@contextmanager
+def writing(actor: Actor, place: str | Space | None = None) -> Iterator[Writer]:
+    """Without a place, it is for what belongs to no file, which a confined actor cannot change."""
+    with writing_across(actor, [writable_space(actor, place)]) as (writer,):
+        yield writer
+
+
+@contextmanager
+def writing_across(actor: Actor, wanted: Sequence[Space]) -> Iterator[list[Writer]]:
+    """One change, with a Writer for each space. The caller checks each name with `require_writable`."""
     require_writer(actor)
     author = Author(actor.user.id, actor.via, actor.is_agent, actor.credential, actor.run)
-    transaction = actor.runtime.store.writing(owner_of(actor), author)
-    return actor.transaction(transaction) if actor.transaction else transaction
+    transaction = actor.runtime.store.writing(wanted, author)
+    with actor.transaction(transaction) if actor.transaction else transaction as first:
+        # Once more under the lock, which an unsharing takes too.
+        shared = {space for space in wanted if space.mount}
+        if shared and not shared.issubset(_shared_spaces(actor, shares_received(first.connection, actor.user.id))):
+            raise Refusal("not_found", "What is shared with you has just changed. Nothing was written.")
+        writers = [first, *map(first.beside, wanted[1:])]
+        yield writers
+        if actor.written is not None:
+            actor.written.extend(writers)
+
+
+def writable_space(actor: Actor, place: str | Space | None) -> Space:
+    """Refuses before anything is read, so that the answer is the same whatever is there."""
+    require_writer(actor)
+    if place is None and actor.prefix:
+        raise _outside_prefix(actor)
+    space = space_at(actor, place)
+    if isinstance(place, str):
+        require_writable(actor, space, place)
+    return space
+
+
+def require_writable(actor: Actor, space: Space, name: str) -> None:
+    """Of a file, or of a folder with its slash."""
+    if space.may_write(name := storable(name.strip())):
+        return
+    if not name.startswith(actor.prefix):
+        raise _outside_prefix(actor)
+    if space.mount and space.holds(name):
+        raise Refusal("read_only", "That folder is shared with you for reading only. Its owner can change that.")
+    if split_shared(name)[0] != split_shared(space.mount)[0]:
+        hint = "Nothing moves between two owners' files. To copy a file, read it and save it under the new name."
+        raise Refusal("other_owner", hint)
+    raise Refusal("not_found", "No such folder is shared with you.", "list_shares")
 
 
 def require_writer(actor: Actor) -> None:
@@ -142,7 +246,7 @@ def require_admin(actor: Actor) -> None:
 
 
 def may_read(actor: Actor, reader: Reader, repo: Repo) -> bool:
-    return actor.user.is_admin or is_shared(reader.connection, repo, actor.user)
+    return not actor.prefix and (actor.user.is_admin or is_shared(reader.connection, repo, actor.user))
 
 
 def readable_repo(actor: Actor, reader: Reader, name: str) -> Repo | None:
@@ -152,6 +256,8 @@ def readable_repo(actor: Actor, reader: Reader, name: str) -> Repo | None:
 
 
 def readable_repos(actor: Actor, reader: Reader) -> list[Repo]:
+    if actor.prefix:
+        return []
     return all_repos(reader.connection) if actor.user.is_admin else shared_repos(reader.connection, actor.user)
 
 
@@ -175,7 +281,44 @@ def visibility(actor: Actor, reader: Reader) -> Callable[[Target], bool]:
 def _actor(runtime: Runtime, found: Credential | None, *, is_agent: bool) -> Actor | None:
     if found is None:
         return None
-    return Actor(runtime, found.user, found.name, found.id, found.can_write, found.max_bytes, is_agent=is_agent)
+    return Actor(
+        runtime,
+        found.user,
+        found.name,
+        found.id,
+        found.can_write,
+        found.max_bytes,
+        prefix=found.prefix,
+        is_agent=is_agent,
+    )
+
+
+def _own_space(actor: Actor) -> Space:
+    if not actor.prefix:
+        return Space(actor.user.id)
+    folders = () if actor.prefix.startswith(SHARED) else (actor.prefix,)
+    return Space(actor.user.id, folders, folders)
+
+
+def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
+    """One for each owner."""
+    found = []
+    for (owner_id, mount), of_owner in groupby(shares, key=lambda share: (share.owner_id, share.mount)):
+        rights = {share.folder: share.can_write for share in of_owner}
+        if folders := narrowed(tuple(rights), mount, actor.prefix):
+            writable = narrowed(tuple(filter(rights.get, rights)), mount, actor.prefix)
+            found.append(Space(owner_id, folders, writable, mount))
+    return found
+
+
+def _several_owners(found: Sequence[Space]) -> Refusal:
+    hint = "Ask for one owner's files at a time: your own, or those of one of `prefixes`."
+    return Refusal("several_owners", hint, prefixes=[space.mount for space in found])
+
+
+def _outside_prefix(actor: Actor) -> Refusal:
+    hint = f"This connection reaches only the files under {actor.prefix} and their notes."
+    return Refusal("outside_prefix", hint, prefix=actor.prefix)
 
 
 def _is_rated(actor: Actor) -> bool:

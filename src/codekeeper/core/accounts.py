@@ -84,9 +84,11 @@ def create_token(
     can_write: bool = False,
     max_bytes: int | None = None,
     days: float | None = None,
+    prefix: str = "",
 ) -> tuple[Token, str]:
-    """The token and its secret, which cannot be had again."""
-    return issue_token(actor.runtime.store, actor.user, name=name, can_write=can_write, max_bytes=max_bytes, days=days)
+    """The token and its secret, which cannot be had again. With a prefix, it reaches only that folder."""
+    store, folder = actor.runtime.store, actor.confined(prefix).prefix
+    return issue_token(store, actor.user, name=name, can_write=can_write, max_bytes=max_bytes, days=days, prefix=folder)
 
 
 def list_tokens(actor: Actor) -> list[Token]:
@@ -116,13 +118,13 @@ def revoke_grant(actor: Actor, grant_id: str) -> None:
 def instructions(actor: Actor) -> str:
     """What every agent of the user's is told before it starts."""
     with reading(actor) as reader:
-        return standing_instructions(reader)
+        return standing_instructions(reader.connection, actor.user.id)
 
 
 def set_instructions(actor: Actor, text: str | Draft) -> None:
     """A blank text removes them. A draft is merged with what was written since it began."""
     with naming_authors(actor, kind="instructions_edited"), writing(actor) as writer:
-        old = standing_instructions(writer)
+        old = standing_instructions(writer.connection, writer.owner_id)
         new = text if isinstance(text, str) else text.merged({TEXT: old}).get(TEXT, old)
         new = new.replace("\r\n", "\n").strip()
         if (size := len(new.encode())) > limits.INSTRUCTIONS_BYTES:

@@ -17,6 +17,7 @@ from codekeeper.store.admin.checks import find_damage
 from codekeeper.store.admin.purges import Traces, delete_for_good, erase_deleted_rows
 from codekeeper.store.content.files import File, FileFilter, files_by_name, find_by_key
 from codekeeper.store.content.notes import Note, find_note, trashed_notes
+from codekeeper.text.names import SHARED
 
 # A batch of a purge holds the lock for about this many versions.
 VERSIONS_PER_BATCH = 300
@@ -85,7 +86,7 @@ def purge(actor: Actor, confirmed: Trash) -> None:
     if not (set(confirmed.files) <= set(now_there.files) and set(confirmed.notes) <= set(now_there.notes)):
         raise Refusal("conflict", "The trash changed meanwhile, so nothing was purged. Look at it again.")
     # A write that is under way may commit after the first reading.
-    traces, since, event = Traces(), now() - timedelta(minutes=1), None
+    traces, since, event = Traces(f'"{SHARED}{actor.user.name}/'), now() - timedelta(minutes=1), None
     with reading(actor) as reader:
         traces.gather(reader, EPOCH)
     for batch in _batches([*confirmed.notes, *confirmed.files]):

@@ -27,7 +27,7 @@ def listed(actor: Actor) -> dict[Board, int]:
 def get(actor: Actor, board_id: str | None) -> Board:
     """With None, the default one."""
     with reading(actor) as reader:
-        return default_board(reader) if board_id is None else require_board(reader, board_id)
+        return require_board(reader, default_board(reader).id if board_id is None else board_id)
 
 
 def create(actor: Actor, name: str) -> Board:

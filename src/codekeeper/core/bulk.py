@@ -7,7 +7,7 @@ from itertools import islice
 
 from codekeeper import limits
 from codekeeper.core import search
-from codekeeper.core.access import Actor
+from codekeeper.core.access import Actor, space_of_pattern
 from codekeeper.core.plans import Plan, write_files
 from codekeeper.core.writes import UNGUARDED, Guard
 from codekeeper.refusal import Refusal
@@ -77,7 +77,9 @@ def replace_everywhere(
                 plan.revise(file, lambda content: substitution.apply(content.text, deadline))
 
     warnings = {
-        saved.file.name: saved.warning for saved in write_files(actor, (), fill, dry_run=dry_run) if saved.warning
+        saved.file.name: saved.warning
+        for saved in write_files(actor, (), fill, places=[space_of_pattern(actor, file_pattern)], dry_run=dry_run)
+        if saved.warning
     }
     return Replaced(
         {file.name: count for file, count in counts.items()},
@@ -97,12 +99,14 @@ def move_folder(actor: Actor, folder: str, new_folder: str, guard: Guard = UNGUA
         for file in sorted(moving, key=lambda file: len(file.name), reverse=len(new) > len(old)):
             plan.rename(file, new + file.name.removeprefix(old))
 
-    return len(write_files(actor, (), fill))
+    return len(write_files(actor, (), fill, places=[old]))
 
 
 def trash_folder(actor: Actor, folder: str, guard: Guard = UNGUARDED) -> int:
     prefix = _folder(folder, guard)
-    return len(write_files(actor, (), lambda plan: [plan.trash(file) for file in _live_files(plan, prefix)]))
+    return len(
+        write_files(actor, (), lambda plan: [plan.trash(file) for file in _live_files(plan, prefix)], places=[prefix])
+    )
 
 
 def restore_folder(
@@ -122,7 +126,7 @@ def restore_folder(
         for file, name in zip(trashed, names, strict=True):
             plan.untrash(file, name)
 
-    return len(write_files(actor, (), fill))
+    return len(write_files(actor, (), fill, places=[old]))
 
 
 def _check_counts(counts: dict[File, int], expected: int | None, respelt: dict[str, str]) -> None:

@@ -28,7 +28,7 @@ from codekeeper.store.content.collections import (
 )
 from codekeeper.store.content.files import File, find_file
 from codekeeper.store.database import Reader, Stale, Writer
-from codekeeper.text.names import CONTROL_CHARACTERS, as_id, bounded, clean_name, label, required_name
+from codekeeper.text.names import CONTROL_CHARACTERS, as_id, bounded, clean_name, label, required_name, split_shared
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,9 @@ def add(
     if both := [name for name, value in given.items() if value and name in clear]:
         raise Refusal(f"{both[0]}_and_clear", f"Give a {both[0]} or clear it, not both.")
     given |= {name: "" for name in ("folder", "note") if name in clear}
+
+    if split_shared(file_name.strip())[0] and not actor.prefix:
+        raise Refusal("other_owner", "A collection holds only your own files, and that one is in a shared folder.")
 
     def prepare(reader: Reader) -> Callable[[Writer], Added]:
         require_collection(reader, collection_id)

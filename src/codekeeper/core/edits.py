@@ -1,5 +1,6 @@
 """Every change to a saved file: its text, name and labels, and moving it to the trash and back."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,13 +19,14 @@ from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File, find_trashed
 from codekeeper.store.content.requests import find_upload, insert_upload, spend_upload
 from codekeeper.store.content.sources import encoding_of
+from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
 from codekeeper.text.data import values
 from codekeeper.text.decoding import decode
 from codekeeper.text.edit import replace as texts
 from codekeeper.text.edit.replace import Edited, Pair
 from codekeeper.text.media import UNKNOWN, Attachment, as_attachment
-from codekeeper.text.names import as_id, clean_folder, is_folder
+from codekeeper.text.names import as_id, clean_folder, clean_name, is_folder
 from codekeeper.text.oddities import accidental_heading
 from codekeeper.text.spans import Span
 
@@ -80,7 +82,7 @@ def save_draft(actor: Actor, base: File, draft: Draft, *, untrash: bool = False)
         newest = plan.text(file).text
         plan.revise(file, replace_with(draft.merged({TEXT: newest}).get(TEXT, newest)))
 
-    with naming_authors(actor, (base.key, base.version), file_key=base.key):
+    with naming_authors(actor, (base.key, base.version), base.name, file_key=base.key):
         saved = _write(actor, base, fill)
     return replace(saved, merged=saved.before is not None and saved.before.sha256 != base.sha256)
 
@@ -96,7 +98,7 @@ def describe_draft(actor: Actor, file: File, draft: Draft, old_tags: Sequence[st
         found = plan.rename(found, values.pop("name", found.name))
         plan.relabel(found, Labels.parse(**values, tags=wanted))
 
-    with naming_authors(actor, file_key=file.key):
+    with naming_authors(actor, None, file.name, file_key=file.key):
         return _write(actor, file, fill)
 
 
@@ -130,6 +132,8 @@ def edit_many(actor: Actor, entries: Sequence[FileEdits], *, dry_run: bool = Fal
     def fill(plan: Plan) -> None:
         for index, entry in enumerate(entries):
             with blaming_file(index):
+                if not plan.reader.space.holds(clean_name(entry.name)):
+                    continue
                 if not isinstance(entry.pairs, str):
                     _apply_pairs(plan, entry.name, entry.pairs, entry.guard)
                 elif entry.guard.sha256:
@@ -137,7 +141,11 @@ def edit_many(actor: Actor, entries: Sequence[FileEdits], *, dry_run: bool = Fal
                 else:
                     plan.create(entry.name, entry.pairs)
 
-    return write_files(actor, [entry.name for entry in entries], fill, dry_run=dry_run)
+    # They come one space after another.
+    by_name = defaultdict[str, list[Saved]](list)
+    for saved in write_files(actor, [entry.name for entry in entries], fill, dry_run=dry_run):
+        by_name[saved.file.name].append(saved)
+    return [by_name[clean_name(entry.name)].pop(0) for entry in entries]
 
 
 @contextmanager
@@ -273,7 +281,7 @@ def upload(actor: Actor, data: bytes) -> Upload:
     # A PDF can start with much ASCII, and its name is not known yet.
     if not (as_attachment("", data) or data.startswith(b"%PDF-")):
         _check_uploaded_text(data)
-    with writing(actor) as writer:
+    with writing(actor, Space(actor.user.id, (), ())) as writer:
         if upload_id := insert_upload(writer, data):
             return Upload(upload_id)
     hint = "Save one of the waiting uploads first, or let it expire."

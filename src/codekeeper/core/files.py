@@ -5,10 +5,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, Self
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import Actor, looking, reading, space_of_pattern, spaces
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import (
     File,
@@ -31,7 +32,7 @@ from codekeeper.text.content import Content
 from codekeeper.text.decoding import encode
 from codekeeper.text.match.globs import FilePattern
 from codekeeper.text.media import Attachment
-from codekeeper.text.names import CONTROL_CHARACTERS, clean_name, similar_names
+from codekeeper.text.names import CONTROL_CHARACTERS, SHARED, clean_name, similar_names
 
 _KEY = re.compile(r"[0-9a-f]{16}")
 
@@ -86,14 +87,14 @@ class Listing:
 
 
 def find(actor: Actor, name: str, version: int | None = None) -> File | None:
-    with reading(actor) as reader:
+    with reading(actor, name) as reader:
         file = find_file(reader, name)
         return file_at_version(reader, file, version) if file and version else file
 
 
 def get(actor: Actor, name: str, *, code: str = "not_found", trashed_too: bool = False) -> File:
     """The live file of that name. The refusal says what may have been meant."""
-    with reading(actor) as reader:
+    with reading(actor, name) as reader:
         if file := find_file(reader, name) or (find_trashed(reader, name) if trashed_too else None):
             return file
         raise missing_file(reader, name, code)
@@ -101,16 +102,19 @@ def get(actor: Actor, name: str, *, code: str = "not_found", trashed_too: bool =
 
 def by_key(actor: Actor, key: str) -> File | None:
     """Live or trashed, at its newest version."""
-    with reading(actor) as reader:
-        return find_by_key(reader, key) if _KEY.fullmatch(key) else None
+    return looking(actor, lambda reader: find_by_key(reader, key)) if _KEY.fullmatch(key) else None
 
 
 def by_id(actor: Actor, file_id: str, version: int | None = None) -> File | None:
     """Live or trashed, at `version` or else at the version that the id names."""
-    parts = _ID.fullmatch(file_id.strip().lower())
-    with reading(actor) as reader:
-        file = find_by_key(reader, parts[1]) if parts else None
-        return file_at_version(reader, file, version or int(parts[2], 16)) if parts and file else None
+    if (parts := _ID.fullmatch(file_id.strip().lower())) is None:
+        return None
+
+    def find(reader: Reader) -> File | None:
+        file = find_by_key(reader, parts[1])
+        return file and file_at_version(reader, file, version or int(parts[2], 16))
+
+    return looking(actor, find)
 
 
 def at_version(actor: Actor, newest: File, number: int | None) -> File:
@@ -159,7 +163,7 @@ def latest(
 ) -> Listing:
     """Last changed first. From a `start`, in the order that they had when the listing began."""
     wanted = wanted or FileFilter()
-    with reading(actor) as reader:
+    with reading(actor, space_of_pattern(actor, file_pattern, wanted.prefix)) as reader:
         as_of, total = start[:2] if start else count_files(reader, wanted)
         if file_pattern:
             every = files_by_change(
@@ -175,13 +179,13 @@ def latest(
 
 
 def count(actor: Actor, wanted: FileFilter) -> int:
-    with reading(actor) as reader:
+    with reading(actor, wanted.prefix) as reader:
         return count_files(reader, wanted)[1]
 
 
 def by_name(actor: Actor, wanted: FileFilter, file_pattern: str | None = None) -> list[File]:
     matches = FilePattern(file_pattern).matches if file_pattern else bool
-    with reading(actor) as reader:
+    with reading(actor, space_of_pattern(actor, file_pattern, wanted.prefix)) as reader:
         return [file for file in files_by_name(reader, wanted) if matches(file.name)]
 
 
@@ -190,8 +194,11 @@ def tree(actor: Actor, wanted: FileFilter, *, file_pattern: str | None = None, d
 
     What lies deeper than `depth` is folded into its folder, whose name ends in a slash.
     """
-    with reading(actor) as reader:
-        names: Iterable[str] = names_of(reader, wanted)
+    is_all_shared = wanted.prefix in (SHARED, SHARED.rstrip("/"))
+    names: Iterable[str] = ()
+    for space in spaces(actor) if is_all_shared else [space_of_pattern(actor, file_pattern, wanted.prefix)]:
+        with reading(actor, space) as reader:
+            names = chain(names, names_of(reader, wanted))
     if file_pattern:
         names = filter(FilePattern(file_pattern).matches, names)
     skipped = len(unicodedata.normalize("NFC", wanted.prefix or ""))

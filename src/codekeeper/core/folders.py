@@ -16,7 +16,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from codekeeper import limits
 from codekeeper.core import files
-from codekeeper.core.access import Actor, reading, writing
+from codekeeper.core.access import Actor, reading, space_at, writing
 from codekeeper.core.edits import blaming_file
 from codekeeper.core.plans import Plan, write_files
 from codekeeper.refusal import Refusal
@@ -31,6 +31,7 @@ from codekeeper.store.content.sources import (
     set_encoding,
 )
 from codekeeper.store.identity.rates import RATES_SUFFIX
+from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
 from codekeeper.text.decoding import decode
 from codekeeper.text.media import Attachment
@@ -122,7 +123,7 @@ def export_to(actor: Actor, folder: Path, prefix: str = "", *, force: bool = Fal
                 else:
                     written.append((file, DiskCopy(bytes(path), file.name, file.sha256)))
                     yield Outcome(status, str(folder / name))
-            _record_exports(actor, written)
+            _record_exports(actor, space_at(actor, prefix), written)
 
     return Transfer(len(listed), outcomes())
 
@@ -225,7 +226,7 @@ def _read(actor: Actor, source: Source, encoding: str, attachments: bool) -> _In
 
 
 def _last_encoding(actor: Actor, name: str) -> str | None:
-    with reading(actor) as reader:
+    with reading(actor, name) as reader:
         last = encoding_of(reader, file) if (file := copied_as(reader, name)) else None
     return last.name if last and not last.bom else None
 
@@ -238,7 +239,7 @@ def _store(actor: Actor, batch: list[_Incoming], *, force: bool) -> list[Outcome
             Outcome(status, each.path, reason) for each in batch for status, reason in [_take(plan, each, force)]
         ]
 
-    write_files(actor, (), fill)
+    write_files(actor, (), fill, places=[each.copy.name for each in batch[:1]])
     return outcomes
 
 
@@ -304,11 +305,12 @@ def _hashes(data: bytes, encoding: Encoding) -> Iterator[str]:
     yield Content(decode(data, encoding.name, strict=True).text).sha256
 
 
-def _record_exports(actor: Actor, written: list[tuple[File, DiskCopy]]) -> None:
-    with reading(actor) as reader:
+def _record_exports(actor: Actor, space: Space, written: list[tuple[File, DiskCopy]]) -> None:
+    """Also for a folder that is shared for reading only, since no file changes."""
+    with reading(actor, space) as reader:
         news = [(file, copy) for file, copy in written if copy not in copies_of(reader, file)]
     if news:
-        with writing(actor) as writer:
+        with writing(actor, space) as writer:
             for file, copy in news:
                 if find_by_key(writer, file.key):
                     record_copy(writer, file.key, copy, _last_copy(copies_of(writer, file), copy.path))

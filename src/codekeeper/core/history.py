@@ -71,7 +71,7 @@ def authors(actor: Actor, file: File, start: int, end: int) -> list[str]:
 
 def relabellings(actor: Actor, file: File) -> list[Relabelling]:
     """Every change to the file's name, description, tags or language. Newest first."""
-    with reading(actor) as reader:
+    with reading(actor, file.name) as reader:
         return list(_relabellings(reader, file))
 
 
@@ -123,21 +123,30 @@ def _compared(reader: Reader, file: File) -> Content:
     return content_of(reader, file)
 
 
-def last_event(actor: Actor, *, before: datetime | None = None) -> int:
+def last_event(actor: Actor, *, before: datetime | None = None, prefix: str = "") -> int:
     """Its number, or 0."""
-    with reading(actor) as reader:
+    with reading(actor, prefix) as reader:
         return last_event_before(reader, before) if before else owner_totals(reader)[0]
 
 
-def latest(actor: Actor, limit: int, *, start: int | None = None, all_kinds: bool = False) -> list[Event]:
+def latest(
+    actor: Actor,
+    limit: int,
+    *,
+    start: int | None = None,
+    all_kinds: bool = False,
+    prefix: str = "",
+    run: str | None = None,
+) -> list[Event]:
     """Newest first, from the event `start` down."""
-    with reading(actor) as reader:
-        return events_down_from(
-            reader, start or owner_totals(reader)[0], min(limit, limits.VERSIONS), all_kinds=all_kinds
-        )
+    with reading(actor, prefix) as reader:
+        first, limit = start or owner_totals(reader)[0], min(limit, limits.VERSIONS)
+        return events_down_from(reader, first, limit, all_kinds=all_kinds, prefix=prefix, run=run)
 
 
-def after(actor: Actor, event: int, limit: int, *, all_kinds: bool = False) -> list[Event]:
+def after(
+    actor: Actor, event: int, limit: int, *, all_kinds: bool = False, prefix: str = "", run: str | None = None
+) -> list[Event]:
     """Oldest first."""
-    with reading(actor) as reader:
-        return events_after(reader, event, limit, all_kinds=all_kinds)
+    with reading(actor, prefix) as reader:
+        return events_after(reader, event, limit, all_kinds=all_kinds, prefix=prefix, run=run)

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import threading
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +18,7 @@ from codekeeper.store.content.events import owner_totals
 from codekeeper.store.content.files import File, FileFilter, files_by_name, files_changed_after
 from codekeeper.store.content.versions import load_bytes
 from codekeeper.store.database import Reader
+from codekeeper.store.spaces import Space
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.text.match.globs import FilePattern, is_vendored
 from codekeeper.text.match.query import folded
@@ -91,17 +92,26 @@ class FileIndex:
         self._as_of: int | None = None
         self._entries: dict[str, Indexed] = {}
         self._files = FileSet(corpus, ())
+        self._parts: LRUCache[Space, FileSet] = LRUCache(SCOPES)
 
     def current(self, reader: Reader) -> tuple[int, FileSet]:
-        """The user's last event, and their live files as of that or later. Costs one row unless something changed."""
+        """The owner's last event, and the space's live files as of that or later. Costs a row unless one changed."""
         with self._lock:
             as_of, count = owner_totals(reader)
             if (as_of, count) != (self._as_of, len(self._entries)):
-                self._follow(reader, as_of, count)
-            return as_of, self._files
+                self._follow(reader.unbounded(), as_of, count)
+            return as_of, self._files if reader.space.is_whole else self._part(reader.space)
 
     def compact(self, reader: Reader) -> None:
         self._corpus.compact(entry.blob for entry in self.current(reader)[1].entries)
+
+    def _part(self, space: Space) -> FileSet:
+        if space not in self._parts:
+            held = (entry for entry in self._files.entries if entry.file.name.startswith(space.folders))
+            # Words are not looked for in the mount, which every name would match.
+            named = (replace(each, file=replace(each.file, name=space.mount + each.file.name)) for each in held)
+            self._parts[space] = FileSet(self._corpus, named if space.mount else held)
+        return self._parts[space]
 
     def _follow(self, reader: Reader, as_of: int, count: int) -> None:
         changed = self._as_of is not None and self._as_of < as_of and self._apply(reader, self._as_of)
@@ -112,6 +122,7 @@ class FileIndex:
             changed = True
         if changed:
             self._files = FileSet(self._corpus, self._entries.values())
+            self._parts.clear()
             self._corpus.compact_if_grown(entry.blob for entry in self._files.entries)
         self._as_of = as_of
 

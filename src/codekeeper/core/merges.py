@@ -60,7 +60,9 @@ class Draft:
 
 
 @contextmanager
-def naming_authors(actor: Actor, since: tuple[str, int] | None = None, **subject: str) -> Iterator[None]:
+def naming_authors(
+    actor: Actor, since: tuple[str, int] | None = None, place: str | None = None, /, **subject: str
+) -> Iterator[None]:
     """Adds the authors to a refusal's disputes, once its transaction is over.
 
     `subject` picks the events of the thing. `since` is the subject and number of the version that its text began from.
@@ -70,7 +72,7 @@ def naming_authors(actor: Actor, since: tuple[str, int] | None = None, **subject
     except Refusal as refusal:
         if disputes := refusal.details.get("disputes"):
             clashes = [each.clash for each in disputes if each.field == TEXT]
-            with reading(actor) as reader:
+            with reading(actor, place) as reader:
                 authors = _authors(reader, *since, clashes) if since and clashes else {}
                 refusal.details["disputes"] = [
                     replace(each, authors=authors.get(each.clash) or _last_author(reader, each.field, subject))

@@ -10,8 +10,18 @@ from itertools import islice, takewhile
 from typing import Any
 
 from codekeeper import limits
-from codekeeper.core import repos
-from codekeeper.core.access import Actor, readable_repo, reading, visibility, writing
+from codekeeper.core import boards, files, repos
+from codekeeper.core.access import (
+    Actor,
+    looking,
+    readable_repo,
+    reading,
+    require_writable,
+    space_at,
+    visibility,
+    writable_space,
+    writing,
+)
 from codekeeper.core.boards import require_board
 from codekeeper.core.files import content_of, require_version
 from codekeeper.core.merges import TEXT, Draft, naming_authors
@@ -37,6 +47,7 @@ from codekeeper.store.content.notes import (
 )
 from codekeeper.store.content.versions import Version, find_version, load_content
 from codekeeper.store.database import Reader, Stale, Writer
+from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
 from codekeeper.text.edit.follow import Follower
 from codekeeper.text.edit.replace import NOTE_LIMIT, Pair, apply_pair
@@ -93,13 +104,13 @@ class Found:
 
 
 def get(actor: Actor, note_id: str, *, trashed_too: bool = False) -> Note:
-    with reading(actor) as reader:
+    with reading(actor, _file_of(actor, note_id)) as reader:
         return _require(actor, reader, note_id, trashed_too=trashed_too)
 
 
 def find(actor: Actor, note_id: str) -> Note | None:
     """Also one that is in the trash, or whose file is."""
-    with reading(actor) as reader:
+    with reading(actor, _file_of(actor, note_id)) as reader:
         note = find_note(reader, note_id)
         return note if note and visibility(actor, reader)(note.target) else None
 
@@ -117,7 +128,7 @@ def text(actor: Actor, note: Note | Version) -> str:
 
 def on(actor: Actor, target: Target, start: int = 0) -> list[Note]:
     """The live notes there, oldest first, from the number `start` on."""
-    with reading(actor) as reader:
+    with reading(actor, _place_of(actor, target)) as reader:
         return notes_on(reader, target, start) if visibility(actor, reader)(target) else []
 
 
@@ -164,8 +175,22 @@ def in_repo(actor: Actor, name: str) -> tuple[Repo, list[NotedPath]]:
         ]
 
 
+def file_target(actor: Actor, name: str) -> Target:
+    """For a new note."""
+    writable_space(actor, name)
+    return Target(file_key=files.get(actor, name, code="file_not_found").key)
+
+
+def board_target(actor: Actor, board_id: str | None) -> Target:
+    """For a new note. With None, the default board."""
+    writable_space(actor, None)
+    return Target(board_id=boards.get(actor, board_id).id)
+
+
 def repo_target(actor: Actor, name: str, path: str, *, for_new_note: bool) -> Target:
     """A file on the default branch; or one that has left it and still has notes, unless this is for a new one."""
+    if for_new_note:
+        writable_space(actor, None)
     try:
         with reading(actor) as reader:
             repo = _require_repo(actor, reader, name)
@@ -204,7 +229,7 @@ def create(actor: Actor, target: Target, text: str, fields: NoteFields = NO_FIEL
 
         return store
 
-    return optimistically(actor, prepare)
+    return optimistically(actor, prepare, _place_of(actor, target))
 
 
 def update(
@@ -217,7 +242,7 @@ def update(
 
 def save_draft(actor: Actor, base: Note, draft: Draft) -> Written:
     """Merges a text that began from the version `base`, a title and a colour with what was written since."""
-    authors = naming_authors(actor, (base.id, base.version), note_id=base.id)
+    authors = naming_authors(actor, (base.id, base.version), base.file_name, note_id=base.id)
     with authors, _changing(actor, base.id, UNGUARDED) as (writer, note):
         stored = {"title": note.title or "", "color": color_name(note.color) or note.color, TEXT: _text(writer, note)}
         values = draft.merged(stored)
@@ -240,7 +265,7 @@ def put_on_line(actor: Actor, note_id: str, line: int, seen: int) -> Note:
 
         return store
 
-    return optimistically(actor, prepare)
+    return optimistically(actor, prepare, _file_of(actor, note_id))
 
 
 def edit(actor: Actor, note_id: str, pair: Pair, guard: Guard = UNGUARDED) -> Written:
@@ -290,6 +315,18 @@ def color_name(color: str) -> str | None:
     return next((name for name, known in COLORS.items() if known == color), None)
 
 
+def _file_of(actor: Actor, note_id: str) -> str | Space:
+    """The name of the note's file, which has the rights to it; for any other note, the actor's own space."""
+    note = looking(actor, lambda reader: find_note(reader, wanted)) if (wanted := as_id(note_id)) else None
+    return (note and note.file_name) or space_at(actor)
+
+
+def _place_of(actor: Actor, target: Target) -> str | None:
+    key = target.file_key
+    file = looking(actor, lambda reader: find_by_key(reader, key)) if key else None
+    return file.name if file else None
+
+
 def _require(actor: Actor, reader: Reader, note_id: str, *, trashed_too: bool) -> Note:
     if (wanted := as_id(note_id)) is None:
         raise Refusal("invalid_note_id", "A note's id is 24 hex digits.", "find_note")
@@ -312,8 +349,10 @@ def _require_repo(actor: Actor, reader: Reader, name: str) -> Repo:
 
 @contextmanager
 def _changing(actor: Actor, note_id: str, guard: Guard, *, trashed_too: bool = False) -> Iterator[tuple[Writer, Note]]:
-    with writing(actor) as writer:
+    with writing(actor, _file_of(actor, note_id)) as writer:
         note = _require(actor, writer, note_id, trashed_too=trashed_too)
+        if note.file_name:
+            require_writable(actor, writer.space, note.file_name)
         if not guard.admits(note.sha256):
             raise conflict(writer, note, guard, lambda base: _text(writer, base or note))
         yield writer, note
@@ -369,6 +408,8 @@ def _check_target(actor: Actor, reader: Reader, target: Target) -> File | None:
     file = find_by_key(reader, target.file_key) if target.file_key else None
     if target.file_key and (file is None or file.deleted_at):
         raise Refusal("file_not_found", "That file is in the trash.", "restore_file", in_trash=True)
+    if file:
+        require_writable(actor, reader.space, file.name)
     return file
 
 

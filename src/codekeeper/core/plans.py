@@ -6,18 +6,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 from codekeeper import limits
 from codekeeper.clock import now
-from codekeeper.core.access import Actor, owner_of, reading, require_writer
+from codekeeper.core.access import Actor, reading, require_writable, space_at, writable_space
 from codekeeper.core.files import NO_LABELS, Labels, attachment_of, content_of, current, missing_file
-from codekeeper.core.writes import UNGUARDED, Guard, conflict, optimistically
+from codekeeper.core.writes import UNGUARDED, Guard, conflict, optimistically_across
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File, FileStep, find_file, store_files, version_fields
 from codekeeper.store.content.notes import Anchor, anchors_of, files_with_anchors, move_anchors
 from codekeeper.store.content.versions import Packed, Version, latest_with_hash, pack_version
 from codekeeper.store.database import Reader, Stale, Writer
+from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content, file_content
 from codekeeper.text.data.syntax import syntax_warning
 from codekeeper.text.edit.diff import changed_lines, unified_diff
@@ -56,35 +58,47 @@ class Saved:
 
 
 def write_files(
-    actor: Actor, names: Iterable[str], fill: Callable[["Plan"], object], *, dry_run: bool = False
+    actor: Actor,
+    names: Iterable[str],
+    fill: Callable[["Plan"], object],
+    *,
+    places: Iterable[str | Space] = (),
+    dry_run: bool = False,
 ) -> list[Saved]:
     """Stores all that `fill` puts in a plan, or nothing. `fill` runs again if what it read has changed meanwhile.
 
+    It fills one plan for each space that `names` and `places` are in; with neither, for the actor's own.
     Within a process, writes to the same `names` take turns, since all but one would be worked out in vain.
     """
-    require_writer(actor)
-    runtime = actor.runtime
+    named = {name: writable_space(actor, name) for name in names}
+    spaces = [*dict.fromkeys([*named.values(), *(writable_space(actor, place) for place in places)])]
+    spaces, runtime = spaces or [writable_space(actor, space_at(actor))], actor.runtime
     with ExitStack() as held:
-        for name in sorted(set(names)):
-            held.enter_context(runtime.file_turns[f"{owner_of(actor)}/{name}"])
+        for turn in sorted({f"{space.owner_id}/{space.stored(name)}" for name, space in named.items()}):
+            held.enter_context(runtime.file_turns[turn])
         wait_for_room = cache(lambda: held.enter_context(runtime.large_writes))
 
         def planned(reader: Reader) -> Plan:
-            fill(plan := Plan(reader, wait_for_room, dry_run=dry_run))
+            fill(plan := Plan(actor, reader, wait_for_room, dry_run=dry_run))
             return plan
 
-        if not dry_run:
-            return optimistically(actor, lambda reader: planned(reader).store)
-        with reading(actor) as reader:
-            return planned(reader).saved
+        def previewed(space: Space) -> list[Saved]:
+            with reading(actor, space) as reader:
+                return planned(reader).saved
+
+        if dry_run:
+            return [*chain(*map(previewed, spaces))]
+        return [*chain(*optimistically_across(actor, lambda reader: planned(reader).store, spaces))]
 
 
 class Plan:
     """Steps on files. Each sees the files as those before it leave them, and keeps only a packed version in memory."""
 
-    def __init__(self, reader: Reader, wait_for_room: Callable[[], object], *, dry_run: bool) -> None:
+    def __init__(self, actor: Actor, reader: Reader, wait_for_room: Callable[[], object], *, dry_run: bool) -> None:
         self.reader = reader
         self.saved: list[Saved] = []
+        self.is_undo = False
+        self._check_right = partial(require_writable, actor, reader.space)
         self._wait_for_room = wait_for_room
         self._dry_run = dry_run
         self._steps: list[FileStep] = []
@@ -206,6 +220,7 @@ class Plan:
         self._extras.append(step)
 
     def store(self, writer: Writer) -> list[Saved]:
+        writer.is_undo = self.is_undo
         steps = [step for step in self._steps if step.changes or step.packed]
         stored = iter(store_files(writer, steps) if steps else ())
         newest: dict[str, File] = {}
@@ -225,6 +240,7 @@ class Plan:
         return results
 
     def _add(self, saved: Saved, kind: str, changes: Mapping[str, Any], packed: Packed | None = None) -> File:
+        self._check_right(saved.file.name)
         self._steps.append(FileStep(saved.file, kind, changes, packed))
         file = replace(saved.file, **changes)
         if saved.before and not saved.before.deleted_at:
@@ -276,6 +292,7 @@ class Plan:
         return unified_diff(name, old, new) if self._dry_run else None
 
     def _free(self, name: str) -> str:
+        self._check_right(clean_name(name))
         if holder := self.find(name):
             about = {"file_name": holder.name, "version": holder.version}
             raise Refusal("file_exists", "A file has that name.", "save_over", **about)

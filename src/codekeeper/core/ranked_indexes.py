@@ -24,6 +24,7 @@ from codekeeper.store.admin.repos import Repo, all_repos
 from codekeeper.store.content.events import last_events
 from codekeeper.store.database import Store
 from codekeeper.store.identity.users import all_users
+from codekeeper.store.spaces import Space
 
 # The job works on one index this long before it turns to the next.
 TURN_SECONDS = 30
@@ -110,7 +111,7 @@ class RankedIndexes:
         return True
 
     def _user_steps(self, user_id: str, end: float) -> Iterator[State]:
-        with self._store.reading(user_id) as reader:
+        with self._store.reading(Space(user_id)) as reader:
             yield from self.of_user(user_id).steps(reader, end)
 
     def _repo_steps(self, repo: Repo, end: float) -> Iterator[State]:

@@ -2,20 +2,22 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from codekeeper import limits
 from codekeeper.core import repos
-from codekeeper.core.access import Actor, reading, visibility
+from codekeeper.core.access import Actor, reading, spaces, visibility
 from codekeeper.core.catalogs import State, Thing
 from codekeeper.git import Entry
 from codekeeper.refusal import Refusal
-from codekeeper.search.fusion import fused
+from codekeeper.search.fusion import Score, fused
 from codekeeper.search.passages import Passage, snippet
 from codekeeper.store.content.files import File
-from codekeeper.store.content.notes import Note
+from codekeeper.store.content.notes import Note, note_in_sight
+from codekeeper.store.database import Reader
+from codekeeper.store.spaces import Space
 from codekeeper.text.markup.sections import has_sections
 from codekeeper.text.match.globs import FilePattern
 
@@ -51,11 +53,28 @@ class Result:
 @dataclass(frozen=True)
 class Ranking:
     results: list[Result]
-    # How many documents there were to search, and how many of all the index does not hold yet.
+    # How many documents there were to search, and how many of them the index does not hold yet.
     searched: int
     missing: int
     # Whether a model took part.
     meaning: bool = False
+
+
+@dataclass(frozen=True)
+class _Searched:
+    """One index, and those of its documents that may be results, by id."""
+
+    state: State
+    things: Mapping[int, Thing]
+
+    @property
+    def only(self) -> Collection[int] | None:
+        return None if self.things is self.state.things else self.things.keys()
+
+    @property
+    def missing(self) -> int:
+        view = self.state.view
+        return self.state.missing and len(self.things.keys() - (view.ids if view else set()))
 
 
 def saved(
@@ -67,11 +86,12 @@ def saved(
     file_pattern: str | None = None,
     seconds: float | None = None,
 ) -> Ranking:
-    """Among files and notes. A pattern selects files, and the notes on them."""
-    runtime, selects, end = actor.runtime, _selector(query, file_pattern), _end(seconds)
-    with reading(actor) as reader:
-        state = deque(runtime.ranked.of_user(reader.owner_id).steps(reader, end), 1).pop()
-        is_visible, only = visibility(actor, reader), None
+    """Among files and notes, those of shared folders too. A pattern selects files, and the notes on them."""
+    selects, end = _selector(query, file_pattern), _end(seconds)
+
+    def among(reader: Reader) -> _Searched:
+        space, is_visible = reader.space, visibility(actor, reader)
+        state = deque(actor.runtime.ranked.of_user(space.owner_id).steps(reader.unbounded(), end), 1).pop()
 
         def is_wanted(thing: Thing) -> bool:
             if isinstance(thing, File | Entry):
@@ -79,9 +99,17 @@ def saved(
             return scope != "files" and selects(thing) and is_visible(thing.target)
 
         notes = state.things.notes.values()
-        if file_pattern or scope != "both" or not all(is_visible(note.target) for note in notes):
-            only = {each for each, thing in state.things.items() if is_wanted(thing)}
-    return _rank(actor, state, query, limit, only, end)
+        if space.is_whole and not file_pattern and scope == "both" and all(is_visible(each.target) for each in notes):
+            return _Searched(state, state.things)
+        seen = ((each, _in_sight(space, thing)) for each, thing in state.things.items())
+        return _Searched(state, {each: thing for each, thing in seen if thing and is_wanted(thing)})
+
+    searched = []
+    for space in spaces(actor):
+        if space.folders:
+            with reading(actor, space) as reader:
+                searched.append(among(reader))
+    return _rank(actor, searched, query, limit, end)
 
 
 def in_repo(
@@ -91,32 +119,52 @@ def in_repo(
     selects, end, repo = _selector(query, file_pattern), _end(seconds), repos.get(actor, name)
     with repos.at(actor, repo, None) as snapshot:
         state = deque(actor.runtime.ranked.of_repo(repo.id).steps(snapshot, end), 1).pop()
-    only = {each for each, thing in state.things.items() if selects(thing)} if file_pattern else None
-    return _rank(actor, state, query, limit, only, end)
+    things = {each: thing for each, thing in state.things.items() if selects(thing)} if file_pattern else state.things
+    return _rank(actor, [_Searched(state, things)], query, limit, end)
 
 
-def _rank(actor: Actor, state: State, query: str, limit: int, only: Collection[int] | None, end: float) -> Ranking:
+def _rank(actor: Actor, searched: list[_Searched], query: str, limit: int, end: float) -> Ranking:
     # Not at the top, since compiling its patterns would slow every start.
+    from codekeeper.search.scoring import View, rarities_in
     from codekeeper.search.terms import Analyzer
 
-    allowed, view = state.things if only is None else only, state.view
-    if view is None or not allowed:
-        return Ranking([], len(allowed), state.missing)
+    total, missing = sum(len(each.things) for each in searched), sum(each.missing for each in searched)
+    if not (views := [(each.state.view, each) for each in searched if each.state.view and each.things]):
+        return Ranking([], total, missing)
     analyzer, count = Analyzer(), max(CANDIDATES, limit)
     weights = analyzer.weights(query)
-    ids, rarities = view.candidates(weights, count, only), view.rarities(weights)
+    rarities = rarities_in([view for view, _ in views], weights)
     deadline = min(end + MEANING_SECONDS, time.monotonic() + limits.DEADLINE_SECONDS)
-    near = actor.runtime.ranked.meaning.nearest(view.folder.parent, query, count, ids, only, deadline)
-    scores = view.scores(weights, [each for each in ids | near.keys() if each in allowed])
-    if near := {each: found for each, found in near.items() if each in allowed}:
+    scores, near = dict[int, Score](), dict[int, Score]()
+    homes: dict[int, tuple[View, Thing]] = {}
+    for view, part in views:
+        # So that a term counts as it would in one index of them all.
+        own = rarities_in([view], weights) if len(views) > 1 else rarities
+        scaled = {term: weight * rarities[term] / own[term] for term, weight in weights.items()}
+        ids = view.candidates(scaled, count, part.only)
+        nearest = actor.runtime.ranked.meaning.nearest(view.folder.parent, query, count, ids, part.only, deadline)
+        allowed = [each for each in ids | nearest.keys() if each in part.things]
+        scores |= view.scores(scaled, allowed)
+        near |= {each: nearest[each] for each in allowed if each in nearest}
+        homes |= {each: (view, part.things[each]) for each in allowed}
+    if near:
         scores = fused(scores, near, sum(rarities.values()))
     results = []
-    for each in sorted(scores, key=lambda each: (-scores[each].value, _name(state.things[each]), each))[:limit]:
+    for each in sorted(scores, key=lambda each: (-scores[each].value, _name(homes[each][1]), each))[:limit]:
+        view, thing = homes[each]
         if found := view.passage(each, scores[each].passage):
             _, passage = found
             shown = snippet(passage.text, analyzer.placed(passage.text), rarities)
-            results.append(Result(state.things[each], passage, shown, analyzer.matches(shown, weights)))
-    return Ranking(results, len(allowed), state.missing, meaning=bool(near))
+            results.append(Result(thing, passage, shown, analyzer.matches(shown, weights)))
+    return Ranking(results, total, missing, meaning=bool(near))
+
+
+def _in_sight(space: Space, thing: Thing) -> Thing | None:
+    if isinstance(thing, Note):
+        return note_in_sight(space, thing)
+    if space.is_whole or isinstance(thing, Entry):
+        return thing
+    return replace(thing, name=name) if (name := space.shown(thing.name)) else None
 
 
 def _selector(query: str, file_pattern: str | None) -> Callable[[Thing], bool]:

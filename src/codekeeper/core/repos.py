@@ -208,8 +208,8 @@ def page(
 ) -> Page:
     """A published page. Whoever may not read the rest of its repository gets it from the default branch alone."""
     with reading(actor) as reader:
-        published = published_repos(reader.connection)
-        repo = find_repo(reader.connection, name) if name else next(iter(published), None)
+        published = [] if actor.prefix else published_repos(reader.connection)
+        repo = find_repo(reader.connection, name) if name and published else next(iter(published), None)
         if repo is None or repo.docs_folder is None:
             hint = (
                 "Name one of the repositories in `allowed`."

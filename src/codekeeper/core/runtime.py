@@ -21,6 +21,7 @@ from codekeeper.store.admin.repos import all_repos
 from codekeeper.store.admin.schema import open_store, remove_expired
 from codekeeper.store.admin.usage import UsageTotals
 from codekeeper.store.database import KeyedLock
+from codekeeper.store.spaces import Space
 
 
 class Runtime:
@@ -87,7 +88,7 @@ class Runtime:
         """Only those that this process has searched: opening any other would read all of it."""
         of_users, of_repos = self.indexes.open_now()
         for owner_id, file_index in of_users.items():
-            with self.store.reading(owner_id) as reader:
+            with self.store.reading(Space(owner_id)) as reader:
                 file_index.compact(reader)
         with self.store.connect() as connection:
             searched = [repo for repo in all_repos(connection) if repo.id in of_repos] if of_repos else []

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import Actor, reading, space_of_pattern
 from codekeeper.core.indexes import FileSet, Indexed, blob_loader, searched_text
 from codekeeper.core.runtime import Runtime
 from codekeeper.git import Snapshot
@@ -96,7 +96,7 @@ def saved_lines(
     actor: Actor, matcher: Matcher, deadline: float, *, file_pattern: str | None = None
 ) -> Iterator[LineSearch]:
     pattern = FilePattern(file_pattern) if file_pattern else None
-    with reading(actor) as reader:
+    with reading(actor, space_of_pattern(actor, file_pattern)) as reader:
         _, every = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
         matching = (entry for entry in every.entries if pattern is None or pattern.matches(entry.file.name))
         chosen = FileSet(every.corpus, sorted(matching, key=lambda entry: entry.file.name))

@@ -94,10 +94,23 @@ def earlier_grants(actor: Actor, callback: Callback) -> list[Grant]:
 
 
 def approve(
-    actor: Actor, authorization: Authorization, *, can_write: bool, max_bytes: int, replacing: Container[str] = ()
+    actor: Actor,
+    authorization: Authorization,
+    *,
+    can_write: bool,
+    max_bytes: int,
+    prefix: str = "",
+    replacing: Container[str] = (),
 ) -> str:
     """Makes the grant, ends the earlier ones whose ids are in `replacing`, and gives the URL that takes its code."""
-    url = grants.approve(actor.runtime.store, authorization, actor.user, can_write=can_write, max_bytes=max_bytes)
+    url = grants.approve(
+        actor.runtime.store,
+        authorization,
+        actor.user,
+        can_write=can_write,
+        max_bytes=max_bytes,
+        prefix=actor.confined(prefix).prefix,
+    )
     for grant in earlier_grants(actor, authorization.callback):
         if grant.id in replacing:
             accounts.revoke_grant(actor, grant.id)

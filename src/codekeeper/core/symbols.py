@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import Actor, reading, space_of_pattern
 from codekeeper.core.indexes import FileSet, Scope, blob_loader
 from codekeeper.git import Snapshot
 from codekeeper.outline import Outliner, Symbol, SymbolTable, address
@@ -166,7 +166,7 @@ class SymbolSearch:
 
 @contextmanager
 def in_files(actor: Actor, name: str, *, file_pattern: str | None = None) -> Iterator[SymbolSearch]:
-    with reading(actor) as reader:
+    with reading(actor, space_of_pattern(actor, file_pattern)) as reader:
         _, files = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
         if file_pattern:
             pattern = FilePattern(file_pattern)

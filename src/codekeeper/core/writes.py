@@ -3,20 +3,21 @@
 import hashlib
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from codekeeper import limits
 from codekeeper.clock import now
-from codekeeper.core.access import Actor, reading, writing
+from codekeeper.core.access import Actor, reading, space_at, writable_space, writing_across
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File
 from codekeeper.store.content.notes import Note
-from codekeeper.store.content.requests import RetryKey, first_answer, keep_answer
+from codekeeper.store.content.requests import Kept, RetryKey, first_answer, keep_answer
 from codekeeper.store.content.versions import Version, latest_with_hash
 from codekeeper.store.database import Reader, Stale, Writer
+from codekeeper.store.spaces import Space
 from codekeeper.text.edit.diff import unified_diff
 
 T = TypeVar("T")
@@ -78,15 +79,38 @@ def conflict(
     )
 
 
-def optimistically(actor: Actor, prepare: Callable[[Reader], Callable[[Writer], T]]) -> T:
+def optimistically(
+    actor: Actor, prepare: Callable[[Reader], Callable[[Writer], T]], place: str | Space | None = None
+) -> T:
     """Runs `prepare` outside any transaction, and what it returns inside one. That raises Stale to go round again."""
+    return optimistically_across(actor, prepare, [writable_space(actor, place)])[0]
+
+
+def optimistically_across(
+    actor: Actor, prepare: Callable[[Reader], Callable[[Writer], T]], spaces: Sequence[Space]
+) -> list[T]:
+    """The same for each of several spaces, as one change."""
+
+    def prepared(space: Space) -> Callable[[Writer], T]:
+        with reading(actor, space) as reader:
+            return prepare(reader)
+
     for _ in range(TRIES_WITHOUT_LOCK):
-        with reading(actor) as reader:
-            store = prepare(reader)
-        with suppress(Stale), writing(actor) as writer:
-            return store(writer)
-    with writing(actor) as writer:
-        return prepare(writer)(writer)
+        stores = [prepared(space) for space in spaces]
+        with suppress(Stale), writing_across(actor, spaces) as writers:
+            return [store(writer) for store, writer in zip(stores, writers, strict=True)]
+    with writing_across(actor, spaces) as writers:
+        return [prepare(writer)(writer) for writer in writers]
+
+
+def noting_changes(actor: Actor) -> Actor:
+    """One for whom `last_change` works."""
+    return actor if actor.written is not None else replace(actor, written=[])
+
+
+def last_change(actor: Actor) -> str | None:
+    """Its id, if the actor has made one."""
+    return next((writer.change_id for writer in reversed(actor.written or ()) if writer.has_events), None)
 
 
 def give_way(actor: Actor, writer: Writer) -> None:
@@ -100,15 +124,19 @@ def once(actor: Actor, request_id: str, request: bytes, operation: Callable[[Act
 
     `operation` makes one change and words its answer. The transaction stays open until that answer is kept with it.
     """
-    key = RetryKey(actor.user.id, actor.credential, hashlib.sha256(request_id.encode()).hexdigest())
+    # Local processes are one credential, whatever each is confined to.
+    key = RetryKey(actor.user.id, actor.credential + actor.prefix, hashlib.sha256(request_id.encode()).hexdigest())
     request_sha256 = hashlib.sha256(request).hexdigest()
 
     def earlier() -> str | None:
         with reading(actor) as reader:
-            first = first_answer(reader, key)
-        if first and first[0] != request_sha256:
+            if (first := first_answer(reader, key)) is None:
+                return None
+        if first.request_sha256 != request_sha256:
             raise Refusal("request_id_reused", "That request_id was used with other arguments. Send a new one.")
-        return first[1] if first else None
+        if not all(space_at(actor, folder).holds(folder) for folder in first.folders):
+            raise Refusal("not_found", "That write was made, but a folder is not shared with you any more.")
+        return first.answer
 
     def make_change() -> str:
         writers: list[Writer] = []
@@ -120,12 +148,13 @@ def once(actor: Actor, request_id: str, request: bytes, operation: Callable[[Act
                 if first_answer(writer, key):
                     raise Refusal("request_id_reused", "That request_id was used a moment ago.")
                 yield writer
-                writers.append(writer)
                 until_kept.push(attempt.pop_all())
 
         with ExitStack() as until_kept:
-            answer = operation(replace(actor, transaction=held_open))
-            keep_answer(writers[0], key, request_sha256, answer)
+            answer = operation(replace(actor, transaction=held_open, written=writers))
+            shared = (writer.space for writer in writers if writer.space.mount)
+            folders = tuple(space.mount + folder for space in shared for folder in space.writable)
+            keep_answer(writers[0], key, Kept(request_sha256, answer, folders))
         return answer
 
     if (first := earlier()) is not None:

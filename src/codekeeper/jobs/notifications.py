@@ -15,6 +15,7 @@ from codekeeper.settings import require_extra
 from codekeeper.store.admin.notifications import NotifyTarget, due_targets, hold_target
 from codekeeper.store.content.events import Event, events_after, owner_totals
 from codekeeper.store.database import Store
+from codekeeper.store.spaces import Space
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -115,7 +116,7 @@ class Notifier:
 
     def _send_next(self, target: NotifyTarget) -> NotifyTarget | None:
         """The target, while it is still held."""
-        with self._store.reading(target.user_id) as reader:
+        with self._store.reading(Space(target.user_id)) as reader:
             # Read first: every event up to this number has been committed.
             last, _ = owner_totals(reader)
             news = events_after(

@@ -74,11 +74,9 @@ class View:
                     scores[each] = Score(left.pop(each) + value, number)
         return scores
 
-    def rarities(self, weights: Weights) -> dict[str, float]:
-        """What each term adds to the score of a passage of average length that has it once."""
-        counts = {term: self._passages.doc_freq("terms", term) for term in weights}
-        total = max([self._passages.num_docs, *counts.values()])
-        return {term: weights[term] * math.log((total + 1) / (count + 0.5)) for term, count in counts.items()}
+    def passages_with(self, term: str | None) -> int:
+        """With None, how many there are."""
+        return self._passages.num_docs if term is None else self._passages.doc_freq("terms", term)
 
     def passage(self, document_id: int, number: int) -> tuple[str, Passage] | None:
         """With the context that a model reads before it."""
@@ -107,6 +105,11 @@ def _best(searcher: Searcher, schema: Schema, weights: Weights, count: int, only
         if len(kept) >= count or len(found) < SIFTED * count:
             return kept[:count]
     return search(only, count)
+def rarities_in(views: Collection[View], weights: Weights) -> dict[str, float]:
+    """What each term adds to the score of a passage of average length that has it once."""
+    counts = {term: sum(view.passages_with(term) for view in views) for term in (None, *weights)}
+    total = max(counts.values())
+    return {term: weight * math.log((total + 1) / (counts[term] + 0.5)) for term, weight in weights.items()}
 
 
 def _query(schema: Schema, weights: Weights, only: Collection[int] | None) -> Query:

@@ -31,6 +31,8 @@ STATUSES = {
     "missing_bearer_token": 401,
     "invalid_token": 401,
     "insufficient_scope": 403,
+    "outside_prefix": 403,
+    "read_only": 403,
     "not_found": 404,
     "version_not_found": 404,
     "too_many_uploads": 409,

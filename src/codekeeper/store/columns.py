@@ -1,6 +1,7 @@
 """What the tables share: their metadata, and column types that behave alike on SQLite and PostgreSQL."""
 
 import secrets
+from collections.abc import Collection, Iterable
 from dataclasses import fields
 from datetime import datetime, timedelta
 from types import NoneType
@@ -10,6 +11,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Dialect,
     ForeignKey,
     Index,
@@ -20,6 +22,9 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
+    func,
+    or_,
 )
 
 from codekeeper.clock import EPOCH
@@ -33,6 +38,12 @@ Name = Text().with_variant(Text(collation="C"), "postgresql")
 
 def new_id() -> str:
     return secrets.token_hex(12)
+
+
+def id_and_number(was: tuple[str, int] | None, used: Collection[int]) -> tuple[str, int]:
+    """For a row of an ordered list. One that comes back keeps its id, and its place unless that is taken."""
+    row_id, number = was or (new_id(), 0)
+    return row_id, number if number and number not in used else max(used, default=0) + 1
 
 
 class Moment(TypeDecorator[datetime]):
@@ -81,6 +92,11 @@ def user_column(name: str = "user_id", **options: Any) -> Column[str]:
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
     """Only migrations create indexes. Naming a dialect here would import it into every process."""
     return Index(name, *columns, unique=unique, info={"where": where})
+
+
+def starts_with(column: ColumnElement[str], prefixes: Iterable[str]) -> ColumnElement[bool]:
+    """Any of them, to the byte. LIKE ignores case on SQLite, and a range would depend on the collation."""
+    return or_(false(), *(func.substr(column, 1, len(prefix)) == prefix for prefix in prefixes))
 
 
 def columns_of(table: Table, record: Any, **elsewhere: Any) -> list[Any]:

@@ -7,9 +7,10 @@ import logging
 import os
 import random
 import sqlite3
+import string
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
+from codekeeper.store.spaces import Space
 from codekeeper.text.content import ContentCache
 
 logger = logging.getLogger(__name__)
@@ -45,6 +47,9 @@ REVISION = "0007"
 ROWS_AT_ONCE = 1_000
 # Each of these can be as large as a file.
 BLOBS_AT_ONCE = 8
+
+# Short, since every write's answer has one. Two of an owner's changes all but never share an id.
+CHANGE_ID_LETTERS = 6
 
 STORE_FILE = "store.sqlite"
 LOCK_WAIT_SECONDS = 30
@@ -80,11 +85,12 @@ class Author:
 
 
 class Reader:
-    """Reads of one owner's things. Versions never change, so a read needs no snapshot."""
+    """Reads in one space. Versions never change, so a read needs no snapshot."""
 
-    def __init__(self, connect: Callable[[], Connection], contents: ContentCache, owner_id: str) -> None:
+    def __init__(self, connect: Callable[[], Connection], contents: ContentCache, space: Space) -> None:
         self.contents = contents
-        self.owner_id = owner_id
+        self.space = space
+        self.owner_id = space.owner_id
         self._connect = connect
         self._connection: Connection | None = None
 
@@ -93,6 +99,10 @@ class Reader:
         if self._connection is None:
             self._connection = self._connect()
         return self._connection
+
+    def unbounded(self) -> "Reader":
+        """For a cache of all the owner's things, which the caller then filters. It borrows this connection."""
+        return self if self.space.is_whole else Reader(lambda: self.connection, self.contents, Space(self.owner_id))
 
     def release(self) -> None:
         """Returns the connection to the pool until the next query."""
@@ -104,12 +114,20 @@ class Reader:
 class Writer(Reader):
     """One change: a transaction that no other write to the same owner's things overlaps, in any process."""
 
-    def __init__(self, connection: Connection, contents: ContentCache, owner_id: str, author: Author) -> None:
-        super().__init__(lambda: connection, contents, owner_id)
+    def __init__(self, connection: Connection, contents: ContentCache, space: Space, author: Author) -> None:
+        super().__init__(lambda: connection, contents, space)
         self.author = author
         self.now = now()
-        self.change_id = random.getrandbits(63)
+        self.change_id = "".join(random.choices(string.ascii_letters, k=CHANGE_ID_LETTERS))
         self.run = author.run
+        self.has_events = False
+        self.is_undo = False
+
+    def beside(self, space: Space) -> "Writer":
+        """The same change in another of the spaces that its transaction has locked."""
+        other = Writer(self.connection, self.contents, space, self.author)
+        other.now, other.change_id = self.now, self.change_id
+        return other
 
 
 class KeyedLock:
@@ -172,8 +190,8 @@ class Store:
             yield connection
 
     @contextmanager
-    def reading(self, owner_id: str) -> Iterator[Reader]:
-        reader = Reader(self.engine.connect, self.contents, owner_id)
+    def reading(self, space: Space) -> Iterator[Reader]:
+        reader = Reader(self.engine.connect, self.contents, space)
         with refusing_outages():
             try:
                 yield reader
@@ -181,11 +199,16 @@ class Store:
                 reader.release()
 
     @contextmanager
-    def writing(self, owner_id: str, author: Author) -> Iterator[Writer]:
-        with self._owners[owner_id], self.transaction() as connection:
-            if not self.is_sqlite:
+    def writing(self, spaces: Sequence[Space], author: Author) -> Iterator[Writer]:
+        """Gives the Writer of the first. Owners are locked in one order, so that two changes never deadlock."""
+        owners = sorted({space.owner_id for space in spaces})
+        with ExitStack() as held:
+            for owner_id in owners:
+                held.enter_context(self._owners[owner_id])
+            connection = held.enter_context(self.transaction())
+            for owner_id in () if self.is_sqlite else owners:
                 connection.execute(_LOCK_OWNER, {"owner": owner_id})
-            yield Writer(connection, self.contents, owner_id, author)
+            yield Writer(connection, self.contents, spaces[0], author)
 
     def ping(self) -> None:
         with self.connect() as connection:

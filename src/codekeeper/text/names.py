@@ -9,6 +9,9 @@ from codekeeper.refusal import Refusal
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
+# Before the name of the user who shared a folder. No name of one's own starts with a slash.
+SHARED = "/shared/"
+
 _ID = re.compile(r"[0-9a-f]{24}")
 
 
@@ -20,7 +23,8 @@ def clean_name(name: str) -> str:
     # Composing shortens a name at most threefold, so a longer one is refused without being normalised.
     if len(name) <= 3 * limits.NAME_BYTES:
         name = unicodedata.normalize("NFC", name)
-    if fault := _fault(name):
+    owner, own = split_shared(name)
+    if fault := _fault(name) if not (owner and own) else _fault(owner) or _fault(own):
         raise Refusal("invalid_file_name", f"A file name cannot {fault}.")
     return name
 
@@ -31,13 +35,27 @@ def _fault(name: str) -> str | None:
     if len(name.encode()) > limits.NAME_BYTES:
         return f"be longer than {limits.NAME_BYTES} bytes"
     if name.startswith("/"):
-        return "start with /"
+        return f"start with /, except in a shared folder: {SHARED}OWNER/FOLDER/NAME"
     for part in name.split("/"):
         if part in ("", ".", ".."):
             return "have a part that is empty, . or .."
         if len(part.encode()) > limits.NAME_PART_BYTES:
             return f"have a part longer than {limits.NAME_PART_BYTES} bytes"
     return None
+
+
+def split_shared(name: str) -> tuple[str | None, str]:
+    """The owner that a name under `/shared/` begins with, or None; and the rest, which is the owner's own name."""
+    if not name.startswith(SHARED):
+        return None, name
+    owner, _, rest = name.removeprefix(SHARED).partition("/")
+    return owner, rest
+
+
+def storable(text: str) -> str:
+    """To look for. A control character becomes one that PostgreSQL takes, and that no name, tag or language holds."""
+    # A longer one matches nothing either way, and could be slow to normalise.
+    return unicodedata.normalize("NFC", CONTROL_CHARACTERS.sub("\x01", text[: 4 * limits.NAME_BYTES]))
 
 
 def as_id(text: str) -> str | None:

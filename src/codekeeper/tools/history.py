@@ -1,26 +1,22 @@
-"""What changed, and the ways back: versions, diffs, restoring, renaming and the trash."""
+"""One file's past, and the ways back: versions, diffs, restoring, renaming and the trash."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from codekeeper.answers.budget import Json, most_that_fit, timestamp
-from codekeeper.answers.paging import Excerpt, Item, fill, page, resumed_offset
-from codekeeper.answers.request import invalid_cursor
+from codekeeper.answers.changes import author_of
+from codekeeper.answers.paging import Excerpt, Item, page, resumed_offset
 from codekeeper.answers.writes import folder_answer, moved_answer
 from codekeeper.core import bulk, edits, files, history
-from codekeeper.core.records import Event, File, Version, version_id
+from codekeeper.core.records import File, Version, version_id
 from codekeeper.text.names import is_folder
 from codekeeper.tools.files import locate
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import GuardedArguments, Page, ReadArguments, clamped, invalid_arguments
+from codekeeper.tools.framework.arguments import GuardedArguments, Page, ReadArguments, clamped
 from codekeeper.tools.framework.tool import Call
 
-LATEST_CHANGES = 20
 LOST_LABELS = 5
-# No row of list_changes is shorter, so the budget bounds how many need be read.
-SHORTEST_CHANGE_BYTES = 80
 
 
 class ListVersions(ReadArguments):
@@ -67,10 +63,6 @@ def _version_row(version: Version) -> Json:
         "updated_at": timestamp(version.created_at),
         "author": author_of(version),
     }
-
-
-def author_of(change: Version | Event) -> Json:
-    return {"user": change.author, "via": change.via}
 
 
 class DiffFile(ReadArguments):
@@ -143,49 +135,3 @@ def delete_file(call: Call, args: DeleteFile) -> Json:
     if is_folder(args.file_name):
         return folder_answer(bulk.trash_folder(call.actor, args.file_name, args.guard()))
     return moved_answer(edits.trash(call.actor, args.file_name, args.guard()))
-
-
-class ListChanges(ReadArguments):
-    since: str | None = Field(None, max_length=40, description="ISO 8601 time, in place of a cursor")
-    all_kinds: bool = Field(False, description="Also boards, collections")
-
-
-@tool.reads("files", "notes")
-def list_changes(call: Call, args: ListChanges) -> Json:
-    """Changes to files and notes, oldest first, with their authors: the latest, or all since the cursor of an earlier
-    answer."""
-    actor, request = call.actor, call.request.changed(since=None)
-    since = args.since and _moment(args.since)
-    if place := request.place(int):
-        if (after := place[0]) > history.last_event(actor):
-            raise invalid_cursor()
-    elif since:
-        after = history.last_event(actor, before=since)
-    else:
-        latest = history.latest(actor, LATEST_CHANGES, all_kinds=args.all_kinds)
-        after = latest[-1].number - 1 if latest else 0
-    found = history.after(actor, after, request.budget // SHORTEST_CHANGE_BYTES + 2, all_kinds=args.all_kinds)
-
-    def shape(rows: list[Any], more: bool) -> Json:
-        seen = found[len(rows) - 1].number if rows else after
-        return {"ok": True, "changes": rows, "cursor": request.write_cursor("", (seen,))}
-
-    return fill(request, (Item(_change_row(event), (event.number - 1,)) for event in found), shape)
-
-
-def _moment(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise invalid_arguments([{"loc": ["since"], "msg": "not a time such as 2026-01-31T09:00:00Z"}]) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _change_row(event: Event) -> Json:
-    subject = {"note_id": event.note_id} if event.note_id else {"file_name": event.file_name}
-    subject |= {name: value for name in ("board_id", "collection_id") if (value := getattr(event, name))}
-    return (
-        {"kind": event.kind}
-        | subject
-        | {"version": event.version, "author": author_of(event), "at": timestamp(event.at)}
-    )

@@ -62,7 +62,7 @@ class CreateNote(NewNote):
 @tool.writes("notes", additive=True)
 def create_note(call: Call, args: CreateNote) -> Json:
     """Put a note of up to 20,000 characters on a saved file. With line, it follows that line through edits."""
-    return args.create(call, Target(file_key=files.get(call.actor, args.file_name, code="file_not_found").key))
+    return args.create(call, notes.file_target(call.actor, args.file_name))
 
 
 @tool.reads("notes")
@@ -109,7 +109,7 @@ class CreateBoardNote(NewTitledNote):
 @tool.writes("notes", additive=True)
 def create_board_note(call: Call, args: CreateBoardNote) -> Json:
     """Put a note of up to 20,000 characters on a board. A title is unique there."""
-    return args.create(call, Target(board_id=boards.get(call.actor, args.board_id).id))
+    return args.create(call, notes.board_target(call.actor, args.board_id))
 
 
 class ListRepoNotePaths(ReadArguments):

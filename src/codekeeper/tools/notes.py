@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from codekeeper.answers.budget import Json, clip, timestamp
+from codekeeper.answers.changes import author_of
 from codekeeper.answers.notes import found_item, note_document, note_meta, note_row
 from codekeeper.answers.paging import Excerpt, Item, fill, resumed_offset
 from codekeeper.answers.ranked import RANKED_HINT
@@ -19,7 +20,6 @@ from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import GuardedArguments, ReadArguments, clamped
 from codekeeper.tools.framework.modes import ModeArguments
 from codekeeper.tools.framework.tool import Call
-from codekeeper.tools.history import author_of
 
 VERSIONS_PER_PAGE = 100
 

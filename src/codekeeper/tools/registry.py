@@ -7,6 +7,7 @@ from codekeeper.core.access import TOOLSETS, Actor
 from codekeeper.refusal import Refusal
 from codekeeper.tools import (
     batch,
+    changes,
     collections,
     edits,
     files,
@@ -21,7 +22,21 @@ from codekeeper.tools import (
 )
 from codekeeper.tools.framework.tool import PREFIX, Tool
 
-FAMILIES = (files, edits, history, notes, note_places, collections, ranked, search, symbols, batch, repos, repo_history)
+FAMILIES = (
+    files,
+    edits,
+    history,
+    changes,
+    notes,
+    note_places,
+    collections,
+    ranked,
+    search,
+    symbols,
+    batch,
+    repos,
+    repo_history,
+)
 
 TOOLS = {tool.name: tool for family in FAMILIES for tool in vars(family).values() if isinstance(tool, Tool)}
 
@@ -49,7 +64,8 @@ _WRITING = (
     "Never send a whole file to change a part: use edit_file, multi_edit_file, set_value, replace_part or append_file, "
     "and across files replace_in_files or edit_files. A name that ends in / moves, deletes or restores a folder. Pass "
     "the content_sha256 that you read as expected_content_sha256, so that another writer's work is not overwritten; "
-    "on_conflict=merge joins changes that do not overlap. With a request_id, a retry is never applied twice."
+    "on_conflict=merge joins changes that do not overlap. With a request_id, a retry is never applied twice. "
+    "undo_changes takes back a change_id or a run."
 )
 
 

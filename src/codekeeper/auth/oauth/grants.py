@@ -94,7 +94,9 @@ def read_authorization(callback: Callback, query: Parameters) -> Authorization:
     return Authorization(callback, challenge, asks_to_write="write" in scopes or "read" not in scopes)
 
 
-def approve(store: Store, authorization: Authorization, user: User, *, can_write: bool, max_bytes: int) -> str:
+def approve(
+    store: Store, authorization: Authorization, user: User, *, can_write: bool, max_bytes: int, prefix: str
+) -> str:
     """Makes the grant, and gives the URL that takes its code to the client."""
     callback, created_at = authorization.callback, now()
     grant = Grant(
@@ -109,6 +111,7 @@ def approve(store: Store, authorization: Authorization, user: User, *, can_write
         created_at=created_at,
         refreshed_at=None,
         expires_at=created_at + timedelta(seconds=limits.OAUTH_CODE_SECONDS),
+        prefix=prefix,
     )
     with store.transaction() as connection:
         keep_client(connection, grant.client_id)

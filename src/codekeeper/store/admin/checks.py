@@ -11,6 +11,7 @@ from codekeeper.store.content.notes import notes
 from codekeeper.store.content.versions import load_bytes, versions
 from codekeeper.store.database import Reader, Store, stream
 from codekeeper.store.identity.users import users
+from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content, ContentCache
 
 
@@ -40,7 +41,7 @@ def _in_sqlite(connection: Connection) -> list[str]:
 
 
 def _in_versions(connection: Connection) -> Iterator[str]:
-    reader = Reader(lambda: connection, ContentCache(), "")
+    reader = Reader(lambda: connection, ContentCache(), Space(""))
     for table, key, label in ((files, files.c.key, files.c.name), (notes, notes.c.id, "note " + notes.c.id)):
         owned = table.join(users).join(versions, versions.c.subject == key)
         about = versions.c["subject", "number", "sha256", "size", "media_type", "created_at"]

@@ -28,17 +28,20 @@ _SCRUB = update(retries).where(*_IS_KEY).values(answer=SCRUBBED_ANSWER)
 class Traces:
     """What the answers that are kept for retries name, and which answers name each."""
 
+    # How the owner's names begin in other users' answers, with the opening quote.
+    mount: str
     keys: dict[str, list[RetryKey]] = field(default_factory=dict)
     seen: set[RetryKey] = field(default_factory=set)
 
     def gather(self, reader: Reader, since: datetime) -> None:
-        """Reads the answers that were kept from then on."""
-        query = select(retries).where(retries.c.user_id == reader.owner_id, retries.c.created_at >= since)
+        """Reads the answers that were kept from then on, for the owner and for those who write in shared folders."""
+        may_name = (retries.c.user_id == reader.owner_id) | (retries.c.folders != ())
+        query = select(retries).where(may_name, retries.c.created_at >= since)
         for row in reader.connection.execute(query):
             if (key := RetryKey(row.user_id, row.credential, row.key_sha256)) not in self.seen:
                 self.seen.add(key)
                 for name, some_id in _TRACE.findall(row.answer):
-                    for trace in [name] if name else [some_id, some_id[:16]]:
+                    for trace in [name.replace(self.mount, '"', 1)] if name else [some_id, some_id[:16]]:
                         self.keys.setdefault(trace, []).append(key)
 
 

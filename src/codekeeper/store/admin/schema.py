@@ -16,7 +16,7 @@ from codekeeper.store.admin import notifications, repos, usage
 from codekeeper.store.columns import metadata
 from codekeeper.store.content import collections, events, files, notes, requests, sources, versions
 from codekeeper.store.database import REVISION, Store, stored_revision
-from codekeeper.store.identity import credentials, forms, oauth, rates, users
+from codekeeper.store.identity import credentials, forms, oauth, rates, shares, users
 from codekeeper.store.identity.credentials import sessions, tokens
 
 # Each module declares its own tables.
@@ -35,6 +35,7 @@ _MODULES = (
     oauth,
     rates,
     sessions,
+    shares,
     tokens,
     users,
 )

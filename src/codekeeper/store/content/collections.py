@@ -5,12 +5,28 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import BigInteger, Column, ColumnElement, Index, Table, Text, delete, func, insert, select, true, update
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Index,
+    Select,
+    Table,
+    Text,
+    delete,
+    false,
+    func,
+    insert,
+    select,
+    true,
+    update,
+)
 
 from codekeeper.store.columns import (
     FreeText,
     Moment,
     columns_of,
+    id_and_number,
     metadata,
     new_id,
     parent_column,
@@ -77,24 +93,29 @@ _ITEMS = select(*FILE_COLUMNS, *items.c["id", "number", "folder", "note", "added
 
 
 def find_collection(reader: Reader, column: Literal["id", "name"], value: str) -> Collection | None:
-    query = _ALL.where(collections.c.owner_id == reader.owner_id, collections.c[column] == value)
+    query = _owned(reader).where(collections.c[column] == value)
     row = reader.connection.execute(query).first()
     return Collection(*row) if row else None
 
 
 def collections_from(reader: Reader, start: int, limit: int | None) -> list[Collection]:
     """Oldest first, from the number `start` on."""
-    query = _ALL.where(collections.c.owner_id == reader.owner_id, collections.c.number >= start).limit(limit)
+    query = _owned(reader).where(collections.c.number >= start).limit(limit)
     return [Collection(*row) for row in reader.connection.execute(query)]
 
 
 def insert_collection(
-    writer: Writer, name: str, description: str, created_at: datetime, updated_at: datetime
+    writer: Writer,
+    name: str,
+    description: str,
+    created_at: datetime,
+    updated_at: datetime,
+    *,
+    was: tuple[str, int] | None = None,
 ) -> Collection:
-    last = select(func.max(collections.c.number)).where(collections.c.owner_id == writer.owner_id)
-    collection = Collection(
-        new_id(), (writer.connection.scalar(last) or 0) + 1, name, description, created_at, updated_at, 0
-    )
+    """One that comes back has the id that it `was`, and the number too if that is free."""
+    used = writer.connection.scalars(select(collections.c.number).filter_by(owner_id=writer.owner_id)).all()
+    collection = Collection(*id_and_number(was, used), name, description, created_at, updated_at, 0)
     writer.connection.execute(insert(collections), {**vars(collection), "owner_id": writer.owner_id, "items_added": 0})
     record_event(writer, "collection_created", collection_id=collection.id)
     return collection
@@ -124,6 +145,12 @@ def items_of(
     return [_item(row) for row in reader.connection.execute(query.offset(skip).limit(limit))]
 
 
+def collections_holding(reader: Reader, file_key: str, *, since: datetime) -> Sequence[str]:
+    """The ids of those that the file was added to from then on."""
+    query = select(items.c.collection_id).where(items.c.file_key == file_key, items.c.added_at >= since)
+    return reader.connection.scalars(query).all()
+
+
 def count_items(reader: Reader, collection: Collection, folder: str | None = None) -> int:
     return reader.connection.execute(select(func.count()).where(*_in(collection, folder))).scalar_one()
 
@@ -147,9 +174,28 @@ def find_item(
     return _item(row) if row else None
 
 
-def insert_item(writer: Writer, collection: Collection, file: File, folder: str, note: str, at: datetime) -> None:
-    number = _record(writer, collection, file, "item_added", None, at)
-    row = {"id": new_id(), "collection_id": collection.id, "file_key": file.key, "number": number}
+def insert_item(
+    writer: Writer,
+    collection: Collection,
+    file: File,
+    folder: str,
+    note: str,
+    at: datetime,
+    *,
+    was: tuple[str, int] | None = None,
+) -> None:
+    """One that comes back has the id that it `was`, and the number too if that is free."""
+    item_id, number = new_id(), _record(writer, collection, file, "item_added", None, at)
+    if was:
+        item_id, is_taken = (
+            was[0],
+            writer.connection.scalar(select(items.c.id).where(*_in(collection), items.c.number == was[1])),
+        )
+        number = number if is_taken else was[1]
+        # A collection that came back has forgotten how many it was given.
+        behind = update(collections).where(collections.c.id == collection.id, collections.c.items_added < number)
+        writer.connection.execute(behind.values(items_added=number))
+    row = {"id": item_id, "collection_id": collection.id, "file_key": file.key, "number": number}
     writer.connection.execute(insert(items), {**row, "folder": folder, "note": note, "added_at": at})
 
 
@@ -162,6 +208,10 @@ def delete_item(writer: Writer, collection: Collection, item: CollectionItem) ->
     previous = {name: value for name, value in vars(item).items() if name != "file"}
     _record(writer, collection, item.file, "item_removed", previous, writer.now)
     writer.connection.execute(delete(items).where(*_in(collection), items.c.number == item.number))
+
+
+def _owned(reader: Reader) -> Select[*tuple[Any, ...]]:
+    return _ALL.where(collections.c.owner_id == reader.owner_id if reader.space.is_whole else false())
 
 
 def _in(collection: Collection, folder: str | None = None) -> list[ColumnElement[bool]]:

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,23 +11,36 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Connection,
     Index,
     Select,
     Table,
     Text,
     bindparam,
+    column,
     insert,
     select,
+    table,
     text,
     true,
     update,
 )
 
 from codekeeper import limits
-from codekeeper.store.columns import FreeText, Moment, columns_of, metadata, partial_index, record_table, user_column
+from codekeeper.store.columns import (
+    FreeText,
+    Moment,
+    columns_of,
+    metadata,
+    partial_index,
+    record_table,
+    starts_with,
+    user_column,
+)
 from codekeeper.store.database import Reader, Writer
 from codekeeper.store.identity.users import users
+from codekeeper.text.names import storable
 
 # The kinds that feeds and notifications give unless they are asked for all.
 MAIN_KINDS = (
@@ -53,7 +66,7 @@ runs = Table(
 class Event:
     number: int
     # Random, and shared by the events of one transaction.
-    change_id: int
+    change_id: str
     run: str
     kind: str
     at: datetime
@@ -67,6 +80,10 @@ class Event:
     board_id: str | None
     collection_id: str | None
     version: int | None
+    # Where the event gave the file another name.
+    old_name: str | None
+    # Whether it is part of an undo.
+    is_undo: bool
 
 
 events = record_table(
@@ -81,13 +98,13 @@ events = record_table(
     # False for an event of format 0006, whose `previous` lacks some fields.
     Column("is_complete", Boolean, nullable=False),
     Index("events_by_file", "file_key", "number"),
+    Index("events_by_run", "run", "number"),
     partial_index("events_by_note", "note_id", where="note_id IS NOT NULL"),
     partial_index("events_by_item", "item_key", where="item_key IS NOT NULL"),
     partial_index("events_by_name", "owner_id", "file_name", where=NAMES_A_FILE),
     partial_index("purges", "owner_id", "number", where="kind = 'purged'"),
     key="owner_id number",
     number=BigInteger,
-    change_id=BigInteger,
     author=None,
 )
 
@@ -107,9 +124,14 @@ _JOIN_RUN = text(
     "SET id = CASE WHEN runs.last_at < :paused THEN excluded.id ELSE runs.id END, last_at = excluded.last_at "
     "RETURNING id"
 ).bindparams(bindparam("at", type_=Moment), bindparam("paused", type_=Moment))
+# Not the tables themselves, whose modules stand on this one.
+_files, _notes = table("files", column("key"), column("name")), table("notes", column("id"), column("file_key"))
+_NOTED_NAME = (
+    select(_files.c.name).where(_files.c.key == _notes.c.file_key, _notes.c.id == events.c.note_id).scalar_subquery()
+)
 _INSERT = insert(events)
 _as_json = json.JSONEncoder(ensure_ascii=False, default=datetime.isoformat).encode
-_ALL = select(*columns_of(events, Event, author=users.c.name)).join(users, users.c.id == events.c.author_id)
+EVENTS = select(*columns_of(events, Event, author=users.c.name)).join(users, users.c.id == events.c.author_id)
 
 
 def record_event(writer: Writer, kind: str, previous: Mapping[str, Any] | None = None, **subject: object) -> int:
@@ -128,11 +150,13 @@ def reserve_events(writer: Writer, count: int, *, files_added: int = 0) -> int:
 
 def insert_events(writer: Writer, rows: Sequence[Mapping[str, Any]]) -> None:
     execute, author = writer.connection.execute, writer.author
+    writer.has_events = True
     if writer.run is None:
         times = {"at": writer.now, "paused": writer.now - RUN_PAUSE}
         writer.run = execute(_JOIN_RUN, {"credential": author.credential, "id": new_run(), **times}).scalar_one()
     shared = {"owner_id": writer.owner_id, "change_id": writer.change_id, "run": writer.run, "at": writer.now}
-    shared |= {"author_id": author.user_id, "via": author.via, "by_agent": author.is_agent, "is_complete": True}
+    shared |= {"author_id": author.user_id, "via": author.via, "by_agent": author.is_agent}
+    shared |= {"is_complete": True, "is_undo": writer.is_undo}
     execute(
         _INSERT, [{**shared, **row, "previous": _as_json(row["previous"]) if row["previous"] else None} for row in rows]
     )
@@ -164,27 +188,43 @@ def last_event_before(reader: Reader, moment: datetime) -> int:
 
 
 def events_after(
-    reader: Reader, number: int, limit: int, *, all_kinds: bool, by_agents_since: datetime | None = None
+    reader: Reader,
+    number: int,
+    limit: int,
+    *,
+    all_kinds: bool,
+    prefix: str = "",
+    run: str | None = None,
+    by_agents_since: datetime | None = None,
 ) -> list[Event]:
     """Oldest first."""
-    query = _owned(reader, all_kinds).where(events.c.number > number).order_by(events.c.number).limit(limit)
+    query = (
+        _owned(reader, all_kinds, prefix, run).where(events.c.number > number).order_by(events.c.number).limit(limit)
+    )
     if by_agents_since:
         query = query.where(events.c.by_agent, events.c.at > by_agents_since)
-    return [Event(*row) for row in reader.connection.execute(query)]
+    return [_event(reader, row) for row in reader.connection.execute(query)]
 
 
-def events_down_from(reader: Reader, number: int, limit: int, *, all_kinds: bool) -> list[Event]:
+def events_down_from(
+    reader: Reader, number: int, limit: int, *, all_kinds: bool, prefix: str = "", run: str | None = None
+) -> list[Event]:
     """Newest first."""
-    query = _owned(reader, all_kinds).where(events.c.number <= number).order_by(events.c.number.desc()).limit(limit)
-    return [Event(*row) for row in reader.connection.execute(query)]
+    query = (
+        _owned(reader, all_kinds, prefix, run)
+        .where(events.c.number <= number)
+        .order_by(events.c.number.desc())
+        .limit(limit)
+    )
+    return [_event(reader, row) for row in reader.connection.execute(query)]
 
 
 def replacements(reader: Reader, subject: Mapping[str, str]) -> Iterator[tuple[Event, dict[str, Any]]]:
     """The events with these values in their columns that replaced something, each with that. Newest first."""
-    about = (events.c[column] == value for column, value in subject.items())
+    about = (events.c[name] == value for name, value in subject.items())
     query = _owned(reader, True).add_columns(events.c.previous).where(*about, events.c.previous.is_not(None))
     for *row, previous in reader.connection.execute(query.order_by(events.c.number.desc())).all():
-        yield Event(*row), json.loads(previous)
+        yield _event(reader, row), _previous(reader, previous)
 
 
 def last_to_change(reader: Reader, fields: Sequence[str], subject: Mapping[str, str]) -> str | None:
@@ -192,5 +232,36 @@ def last_to_change(reader: Reader, fields: Sequence[str], subject: Mapping[str, 
     return next((event.via for event, old in replacements(reader, subject) if old.keys() & fields), None)
 
 
-def _owned(reader: Reader, all_kinds: bool) -> Select[*tuple[Any, ...]]:
-    return _ALL.where(events.c.owner_id == reader.owner_id, true() if all_kinds else events.c.kind.in_(MAIN_KINDS))
+def is_in_sight(reader: Reader, prefix: str = "") -> ColumnElement[bool]:
+    """Holds for the events of the reader's space; with a prefix, for those of the files under it and their notes."""
+    is_owned = events.c.owner_id == reader.owner_id
+    if reader.space.is_whole and not prefix:
+        return is_owned
+    starts = reader.space.under(storable(prefix))
+    is_named = starts_with(events.c.file_name, starts) | starts_with(events.c.old_name, starts)
+    is_noted = events.c.note_id.is_not(None) & starts_with(_NOTED_NAME, starts)
+    return is_owned & ((events.c.file_key.is_not(None) & is_named) | is_noted)
+
+
+def _owned(reader: Reader, all_kinds: bool, prefix: str = "", run: str | None = None) -> Select[*tuple[Any, ...]]:
+    query = EVENTS.where(is_in_sight(reader, prefix), true() if all_kinds else events.c.kind.in_(MAIN_KINDS))
+    return query if run is None else query.where(events.c.run == storable(run))
+
+
+def _event(reader: Reader, row: Sequence[Any]) -> Event:
+    """As the reader sees it: a file that moved out of its space was deleted, and one that moved in was created."""
+    event = Event(*row)
+    if reader.space.is_whole or event.file_name is None:
+        return event
+    name, old_name = reader.space.shown(event.file_name), reader.space.shown(event.old_name)
+    if name is None:
+        return replace(event, kind="deleted", file_name=old_name, old_name=None)
+    kind = "created" if event.old_name and not old_name else event.kind
+    return replace(event, kind=kind, file_name=name, old_name=old_name)
+
+
+def _previous(reader: Reader, stored: str | None) -> dict[str, Any]:
+    previous: dict[str, Any] = json.loads(stored or "{}")
+    if "name" in previous and not reader.space.is_whole and (name := reader.space.shown(previous.pop("name"))):
+        previous["name"] = name
+    return previous

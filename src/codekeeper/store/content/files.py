@@ -1,8 +1,7 @@
 """Saved files: finding one, listing them, and storing a change to one."""
 
 import json
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -11,10 +10,10 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
-    ColumnElement,
     Select,
     Text,
     bindparam,
+    false,
     func,
     insert,
     or_,
@@ -37,7 +36,7 @@ from codekeeper.store.content.events import (
 )
 from codekeeper.store.content.versions import Packed, Version, add_versions, find_version
 from codekeeper.store.database import Reader, Stale, Writer
-from codekeeper.text.names import CONTROL_CHARACTERS, clean_name
+from codekeeper.text.names import clean_name, storable
 
 NAMES_SEARCHED_FOR_SUGGESTIONS = 20_000
 
@@ -110,11 +109,6 @@ _DERIVED = (*OF_VERSION, "updated_at", "last_event")
 # Sorts after anything that can follow a prefix: no part of a name is this long.
 _AFTER_EVERY_NAME = "\U0010ffff" * 64
 
-_CONDITIONS: dict[str, ColumnElement[bool]] = {
-    "prefix": (files.c.name >= bindparam("prefix")) & (files.c.name < bindparam("past_prefix")),
-    "language": files.c.language == bindparam("language"),
-}
-
 _is_owned = files.c.owner_id == bindparam("owner")
 _is_live = files.c.deleted_at.is_(None)
 _OWNED = select(*FILE_COLUMNS).where(_is_owned)
@@ -122,12 +116,6 @@ _BY_KEY = _OWNED.where(files.c.key == bindparam("key"))
 _NAMED = _OWNED.where(files.c.name == bindparam("name"))
 _LIVE = _NAMED.where(_is_live)
 _TRASHED = _NAMED.where(~_is_live).order_by(files.c.last_event.desc()).limit(1)
-_RECENT_NAMES = (
-    select(files.c.name)
-    .where(_is_owned, _is_live)
-    .order_by(files.c.last_event.desc())
-    .limit(NAMES_SEARCHED_FOR_SUGGESTIONS)
-)
 _is_later = (events.c.owner_id == bindparam("owner")) & (events.c.number > bindparam("number"))
 _CHANGED = select(*FILE_COLUMNS).where(files.c.key.in_(select(events.c.file_key).where(_is_later)))
 _ONCE_NAMED = (
@@ -153,18 +141,28 @@ def version_fields(version: Version | Packed) -> dict[str, Any]:
     return {"version": version.number} | {name: getattr(version, name) for name in OF_VERSION}
 
 
+def file_of(reader: Reader, row: Sequence[Any]) -> File:
+    """From FILE_COLUMNS, under the name that the reader has for it."""
+    return File(row[0], reader.space.mount + row[1], *row[2:])
+
+
+def in_sight(reader: Reader, rows: Iterable[Sequence[Any]]) -> list[File]:
+    """The files of those rows that are in the reader's space."""
+    return [file_of(reader, row) for row in rows if row[1].startswith(reader.space.folders)]
+
+
 def find_file(reader: Reader, name: str) -> File | None:
-    return _first(reader, _LIVE, name=clean_name(name))
+    return _named(reader, _LIVE, name)
 
 
 def find_trashed(reader: Reader, name: str) -> File | None:
     """Of the trashed files with this name, the one deleted last."""
-    return _first(reader, _TRASHED, name=clean_name(name))
+    return _named(reader, _TRASHED, name)
 
 
 def find_renamed(reader: Reader, name: str) -> File | None:
     """The live file that had this name last."""
-    return _first(reader, _ONCE_NAMED, name=clean_name(name))
+    return _named(reader, _ONCE_NAMED, name)
 
 
 def find_by_key(reader: Reader, key: str) -> File | None:
@@ -182,7 +180,7 @@ def file_at_version(reader: Reader, file: File, number: int) -> File | None:
 
 
 def file_at_event(reader: Reader, file: File, event: int) -> File | None:
-    """With the text, name, description and tags that it had just after `event`. None if it was not live then."""
+    """With the text, name, description and tags that it had just after `event`. None if it was not there then."""
     own = select(events).where(events.c.file_key == file.key).order_by(events.c.number.desc())
     then = reader.connection.execute(own.where(events.c.number <= event).limit(1)).first()
     old = file_at_version(reader, file, then.version) if then and then.kind != "deleted" else None
@@ -191,17 +189,20 @@ def file_at_event(reader: Reader, file: File, event: int) -> File | None:
     previous: dict[str, Any] = {}
     for later in reader.connection.execute(own.where(events.c.number > event)):
         previous |= json.loads(later.previous or "{}")
-    name, description, tags = (previous.get(label, getattr(old, label)) for label in ("name", "description", "tags"))
-    return replace(old, name=name, description=description, tags=tuple(tags), last_event=then.number)
+    description, tags = (previous.get(label, getattr(old, label)) for label in ("description", "tags"))
+    name = reader.space.shown(then.file_name)
+    return replace(old, name=name, description=description, tags=tuple(tags), last_event=then.number) if name else None
 
 
 def recent_names(reader: Reader) -> Sequence[str]:
-    return reader.connection.scalars(_RECENT_NAMES, {"owner": reader.owner_id}).all()
+    queries, parameters = _prepare(reader, FileFilter())
+    recent = queries.by_name.order_by(None).order_by(files.c.last_event.desc()).limit(NAMES_SEARCHED_FOR_SUGGESTIONS)
+    return _names(reader, recent, parameters)
 
 
 def files_changed_after(reader: Reader, event: int) -> list[File]:
-    """Live or trashed, as they are now."""
-    return [File(*row) for row in reader.connection.execute(_CHANGED, {"owner": reader.owner_id, "number": event})]
+    """Live or trashed, as they are now. One that has moved out of the space is not among them."""
+    return in_sight(reader, reader.connection.execute(_CHANGED, {"owner": reader.owner_id, "number": event}))
 
 
 def last_trashed_together(reader: Reader, prefix: str) -> list[File]:
@@ -212,19 +213,19 @@ def last_trashed_together(reader: Reader, prefix: str) -> list[File]:
         queries.by_name.add_columns(events.c.change_id).join(events, deletion), parameters
     ).all()
     last = max(rows, key=lambda row: row.last_event, default=None)
-    return [File(*row[:-1]) for row in rows if last and row.change_id == last.change_id]
+    return [file_of(reader, row[:-1]) for row in rows if last and row.change_id == last.change_id]
 
 
 def names_of(reader: Reader, wanted: FileFilter) -> Sequence[str]:
     """In order."""
     queries, parameters = _prepare(reader, wanted)
-    return reader.connection.scalars(queries.by_name.with_only_columns(files.c.name), parameters).all()
+    return _names(reader, queries.by_name, parameters)
 
 
 def count_files(reader: Reader, wanted: FileFilter) -> tuple[int, int]:
     """The owner's last event, and how many files match."""
     as_of, live_files = owner_totals(reader)
-    if wanted == FileFilter():
+    if wanted == FileFilter() and reader.space.is_whole:
         return as_of, live_files
     queries, parameters = _prepare(reader, wanted)
     return as_of, reader.connection.execute(queries.count, parameters).scalar_one()
@@ -241,14 +242,14 @@ def files_by_change(
     moved = reader.connection.execute(queries.changed_since, parameters).all()
     if skip:
         moved = [row for row in moved if rows and row.last_event < rows[0].last_event]
-    by_key = {row.key: File(*row) for row in (*rows, *moved)}
+    by_key = {row.key: file_of(reader, row) for row in (*rows, *moved)}
     return sorted(by_key.values(), key=lambda file: -file.last_event)[:limit]
 
 
 def files_by_name(reader: Reader, wanted: FileFilter) -> list[File]:
     """All that match, as one statement sees them."""
     queries, parameters = _prepare(reader, wanted)
-    return [File(*row) for row in reader.connection.execute(queries.by_name, parameters)]
+    return [file_of(reader, row) for row in reader.connection.execute(queries.by_name, parameters)]
 
 
 def store_files(writer: Writer, steps: Sequence[FileStep]) -> list[File]:
@@ -258,7 +259,7 @@ def store_files(writer: Writer, steps: Sequence[FileStep]) -> list[File]:
     """
     added = sum({"created": 1, "deleted": -1}.get(step.kind, bool(step.file.deleted_at)) for step in steps)
     first, newest = reserve_events(writer, len(steps), files_added=added), dict[str, File]()
-    stored, logged, rows = [], [], []
+    stored, logged, rows, stored_name = [], [], [], writer.space.stored
     for number, step in enumerate(steps, first):
         before, is_new = newest.get(step.file.key, step.file), step.kind == "created"
         dated = "created_at" if is_new else "deleted_at" if step.kind == "deleted" else "updated_at"
@@ -266,10 +267,15 @@ def store_files(writer: Writer, steps: Sequence[FileStep]) -> list[File]:
         changes = changes | dict(step.changes) if is_new else {**step.changes, **changes}
         stored.append(file := replace(before, **changes))
         newest[file.key], previous = file, None if is_new else replaced_fields(before, file, but=_DERIVED)
-        subject = {"file_key": file.key, "file_name": file.name, "version": file.version}
+        if "name" in changes or is_new:
+            changes["name"] = stored_name(file.name)
+        if previous and "name" in previous:
+            previous["name"] = stored_name(before.name)
+        subject = {"file_key": file.key, "file_name": stored_name(file.name), "version": file.version}
+        subject["old_name"] = previous.get("name") if previous else None
         logged.append({"number": number, "kind": step.kind, "previous": previous, **subject})
         seen = {"file_key": file.key, "seen_event": before.last_event}
-        rows.append({**vars(file), "owner_id": writer.owner_id} if is_new else changes | seen)
+        rows.append({**vars(file), **changes, "owner_id": writer.owner_id} if is_new else changes | seen)
     insert_events(writer, logged)
     for columns, group in groupby(rows, key=tuple):
         try:
@@ -285,7 +291,17 @@ def store_files(writer: Writer, steps: Sequence[FileStep]) -> list[File]:
 
 def _first(reader: Reader, query: Select[*tuple[Any, ...]], **parameters: str) -> File | None:
     row = reader.connection.execute(query, {"owner": reader.owner_id, **parameters}).first()
-    return File(*row) if row else None
+    return next(iter(in_sight(reader, [row] if row else [])), None)
+
+
+def _named(reader: Reader, query: Select[*tuple[Any, ...]], name: str) -> File | None:
+    name = clean_name(name)
+    return _first(reader, query, name=reader.space.stored(name)) if reader.space.holds(name) else None
+
+
+def _names(reader: Reader, query: Select[*tuple[Any, ...]], parameters: Mapping[str, Any]) -> Sequence[str]:
+    names = reader.connection.scalars(query.with_only_columns(files.c.name), parameters).all()
+    return [reader.space.mount + name for name in names] if reader.space.mount else names
 
 
 @dataclass(frozen=True)
@@ -298,15 +314,15 @@ class _Queries:
 
 def _prepare(reader: Reader, wanted: FileFilter) -> tuple[_Queries, dict[str, Any]]:
     parameters: dict[str, Any] = {"owner": reader.owner_id}
-    if wanted.prefix:
-        prefix = _storable(wanted.prefix)
-        parameters |= {"prefix": prefix, "past_prefix": prefix + _AFTER_EVERY_NAME}
+    prefixes = reader.space.under(storable(wanted.prefix or ""))
+    for number, prefix in enumerate(prefixes):
+        parameters |= {f"prefix_{number}": prefix, f"past_{number}": prefix + _AFTER_EVERY_NAME}
     if wanted.language:
-        parameters["language"] = _storable(wanted.language).strip().lower()
-    spellings = _spellings(reader, _storable(wanted.tag).strip()) if wanted.tag else set()
+        parameters["language"] = storable(wanted.language).strip().lower()
+    spellings = _spellings(reader, storable(wanted.tag).strip()) if wanted.tag else set()
     parameters |= {f"tag_{number}": f"\n{tag}\n" for number, tag in enumerate(spellings)}
-    conditions = tuple(name for name in _CONDITIONS if name in parameters)
-    return _queries(conditions, len(spellings), wanted.trashed), parameters
+    ranges = None if prefixes == ("",) else len(prefixes)
+    return _queries(ranges, bool(wanted.language), len(spellings), wanted.trashed), parameters
 
 
 def _spellings(reader: Reader, tag: str) -> set[str]:
@@ -315,13 +331,10 @@ def _spellings(reader: Reader, tag: str) -> set[str]:
     return {tag, *(each for tags in used for each in tags if each.casefold() == tag.casefold())}
 
 
-def _storable(text: str) -> str:
-    """A control character becomes one that PostgreSQL takes and that no name, tag or language holds either."""
-    return unicodedata.normalize("NFC", CONTROL_CHARACTERS.sub("\x01", text))
-
-
 @cache
-def _queries(conditions: tuple[str, ...], spellings: int, trashed: bool) -> _Queries:
+def _queries(ranges: int | None, by_language: bool, spellings: int, trashed: bool) -> _Queries:
+    name = files.c.name
+    named = [(name >= bindparam(f"prefix_{n}")) & (name < bindparam(f"past_{n}")) for n in range(ranges or 0)]
     # LIKE ignores case on SQLite and not on PostgreSQL.
     tagged = [
         func.replace(files.c.tags, bindparam(f"tag_{n}", type_=Text), "") != files.c.tags for n in range(spellings)
@@ -329,7 +342,8 @@ def _queries(conditions: tuple[str, ...], spellings: int, trashed: bool) -> _Que
     where = (
         _is_owned,
         files.c.deleted_at.is_not(None) if trashed else files.c.deleted_at.is_(None),
-        *(_CONDITIONS[name] for name in conditions),
+        *([] if ranges is None else [or_(false(), *named)]),
+        *([files.c.language == bindparam("language")] if by_language else []),
         *([or_(*tagged)] if tagged else []),
     )
     old_place = (

@@ -8,11 +8,21 @@ from typing import Any, Literal
 
 from sqlalchemy import BigInteger, Column, ColumnElement, Index, Select, bindparam, delete, func, insert, select, update
 
-from codekeeper.store.columns import FreeText, Name, columns_of, new_id, parent_column, record_table, user_column
+from codekeeper.store.columns import (
+    FreeText,
+    Name,
+    columns_of,
+    id_and_number,
+    new_id,
+    parent_column,
+    record_table,
+    user_column,
+)
 from codekeeper.store.content.events import record_event, replaced_fields
 from codekeeper.store.content.files import files
 from codekeeper.store.content.versions import add_versions, pack_keyframe, unpack_keyframe, versions
 from codekeeper.store.database import Reader, Writer
+from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
 
 NOTES_PER_QUERY = 100
@@ -157,6 +167,8 @@ def default_board(reader: Reader) -> Board:
 
 
 def find_board(reader: Reader, column: Literal["id", "name"], value: str) -> Board | None:
+    if not reader.space.is_whole:
+        return None
     if getattr(default := default_board(reader), column) == value:
         return default
     row = reader.connection.execute(_BOARDS.filter_by(owner_id=reader.owner_id, **{column: value})).first()
@@ -166,7 +178,7 @@ def find_board(reader: Reader, column: Literal["id", "name"], value: str) -> Boa
 def all_boards(reader: Reader) -> list[Board]:
     """The default one, then the oldest first."""
     rows = reader.connection.execute(_BOARDS.where(boards.c.owner_id == reader.owner_id))
-    return [default_board(reader), *(Board(*row) for row in rows)]
+    return [default_board(reader), *(Board(*row) for row in rows)] if reader.space.is_whole else []
 
 
 def count_board_notes(reader: Reader) -> dict[str, int]:
@@ -176,9 +188,10 @@ def count_board_notes(reader: Reader) -> dict[str, int]:
     return dict(rows.all())
 
 
-def insert_board(writer: Writer, name: str) -> Board:
-    last = writer.connection.scalar(select(func.max(boards.c.number)).where(boards.c.owner_id == writer.owner_id))
-    board = Board(new_id(), (last or 0) + 1, name)
+def insert_board(writer: Writer, name: str, *, was: tuple[str, int] | None = None) -> Board:
+    """One that comes back has the id that it `was`, and the number too if that is free."""
+    used = writer.connection.scalars(select(boards.c.number).where(boards.c.owner_id == writer.owner_id)).all()
+    board = Board(*id_and_number(was, used), name)
     writer.connection.execute(insert(boards), {**vars(board), "owner_id": writer.owner_id})
     record_event(writer, "board_created", board_id=board.id)
     return board
@@ -197,6 +210,13 @@ def delete_board(writer: Writer, board: Board) -> None:
         update_note(writer, note, kind, moved | trashed, None)
     writer.connection.execute(delete(boards).where(boards.c.id == board.id))
     record_event(writer, "board_deleted", {"name": board.name, "number": board.number}, board_id=board.id)
+
+
+def note_in_sight(space: Space, note: Note) -> Note | None:
+    """One of the owner's notes as the space shows it, if it does."""
+    if space.is_whole:
+        return note
+    return replace(note, file_name=name) if (name := space.shown(note.file_name)) else None
 
 
 def find_note(reader: Reader, note_id: str) -> Note | None:
@@ -247,7 +267,10 @@ def notes_by_write(reader: Reader, *, as_of: int, start: int, with_text: bool) -
     query = _BY_WRITE if with_text else _BY_WRITE.where(notes.c.title.is_not(None))
     rows = reader.connection.execute(query, {"owner": reader.owner_id, "as_of": as_of, "start": start}).all()
     for first in range(0, len(rows), NOTES_PER_QUERY):
-        batch = {row.id: (Note(*row[:-1]), row[-1]) for row in rows[first : first + NOTES_PER_QUERY]}
+        seen = (
+            (note_in_sight(reader.space, Note(*row[:-1])), row[-1]) for row in rows[first : first + NOTES_PER_QUERY]
+        )
+        batch = {note.id: (note, event) for note, event in seen if note}
         texts = _newest_texts(reader, list(batch)) if with_text else {}
         yield from ((note, event, texts.get(note.id, b"")) for note, event in batch.values())
 
@@ -302,7 +325,8 @@ def _newest_texts(reader: Reader, ids: list[str]) -> dict[str, bytes]:
 
 
 def _notes(reader: Reader, query: Select[*tuple[Any, ...]], **parameters: str) -> list[Note]:
-    return [Note(*row) for row in reader.connection.execute(query, {"owner": reader.owner_id, **parameters})]
+    rows = reader.connection.execute(query, {"owner": reader.owner_id, **parameters})
+    return [note for row in rows if (note := note_in_sight(reader.space, Note(*row)))]
 
 
 def _on(reader: Reader, target: Target) -> list[ColumnElement[bool]]:

@@ -7,7 +7,7 @@ from sqlalchemy import Column, LargeBinary, Table, Text, bindparam, delete, func
 
 from codekeeper import limits
 from codekeeper.clock import now
-from codekeeper.store.columns import FreeText, Moment, metadata, new_id, user_column
+from codekeeper.store.columns import FreeText, Moment, Tags, columns_of, metadata, new_id, user_column
 from codekeeper.store.database import Reader, Stale, Writer
 
 RETRY_LIFETIME = timedelta(seconds=limits.RETRY_KEY_SECONDS)
@@ -30,6 +30,8 @@ retries = Table(
     Column("request_sha256", Text, nullable=False),
     Column("created_at", Moment, nullable=False, index=True),
     Column("answer", FreeText, nullable=False),
+    # Of a write to others' files: the shared folders that it could reach.
+    Column("folders", Tags, nullable=False),
 )
 
 
@@ -40,22 +42,28 @@ class RetryKey:
     key_sha256: str
 
 
+@dataclass(frozen=True)
+class Kept:
+    request_sha256: str
+    answer: str
+    folders: tuple[str, ...]
+
+
 _is_key = [retries.c[field.name] == bindparam(field.name) for field in fields(RetryKey)]
-_FIND = select(retries.c.request_sha256, retries.c.answer).where(*_is_key, retries.c.created_at >= bindparam("since"))
+_FIND = select(*columns_of(retries, Kept)).where(*_is_key, retries.c.created_at >= bindparam("since"))
 _FORGET = delete(retries).where(*_is_key)
 _INSERT = insert(retries)
 
 
-def first_answer(reader: Reader, key: RetryKey) -> tuple[str, str] | None:
-    """The hash of the request that first came with this key, and its answer."""
+def first_answer(reader: Reader, key: RetryKey) -> Kept | None:
+    """That of the request which first came with this key."""
     row = reader.connection.execute(_FIND, {**vars(key), "since": now() - RETRY_LIFETIME}).first()
-    return (row.request_sha256, row.answer) if row else None
+    return Kept(*row) if row else None
 
 
-def keep_answer(writer: Writer, key: RetryKey, request_sha256: str, answer: str) -> None:
+def keep_answer(writer: Writer, key: RetryKey, kept: Kept) -> None:
     writer.connection.execute(_FORGET, vars(key))
-    row = {"request_sha256": request_sha256, "created_at": writer.now, "answer": answer}
-    writer.connection.execute(_INSERT, {**vars(key), **row})
+    writer.connection.execute(_INSERT, {**vars(key), **vars(kept), "created_at": writer.now})
 
 
 def insert_upload(writer: Writer, data: bytes) -> str | None:

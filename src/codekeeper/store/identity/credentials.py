@@ -24,6 +24,8 @@ class Token:
     # The first characters of its secret, by which its holder can tell it. None for one from format 0006.
     start: str | None = None
     used_at: datetime | None = None
+    # The folder that it is confined to, or nothing.
+    prefix: str = ""
 
     @property
     def is_live(self) -> bool:

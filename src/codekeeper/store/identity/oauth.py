@@ -76,6 +76,8 @@ class Grant:
     # When the client last got tokens; None until it has redeemed its code.
     refreshed_at: datetime | None
     expires_at: datetime
+    # The folder that it is confined to, or nothing.
+    prefix: str = ""
 
 
 grants = record_table("oauth_grants", Grant, user_column(index=True), key="id")

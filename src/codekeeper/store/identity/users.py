@@ -9,7 +9,6 @@ from sqlalchemy.exc import IntegrityError
 
 from codekeeper.clock import now
 from codekeeper.store.columns import FreeText, Moment, Name, columns_of, metadata, new_id
-from codekeeper.store.database import Reader
 from codekeeper.text.names import CONTROL_CHARACTERS
 
 OWNER = "owner"
@@ -81,5 +80,5 @@ def password_hash(connection: Connection, user_id: str, *, lock: bool = False) -
     return stored
 
 
-def standing_instructions(reader: Reader) -> str:
-    return reader.connection.scalar(select(users.c.instructions).where(users.c.id == reader.owner_id)) or ""
+def standing_instructions(connection: Connection, user_id: str) -> str:
+    return connection.scalar(select(users.c.instructions).where(users.c.id == user_id)) or ""

@@ -36,7 +36,7 @@ class FilePattern:
         self._pruned: dict[str, bool] = {}
 
     def matches(self, path: str) -> bool:
-        data = (path := unicodedata.normalize("NFC", path)).encode()
+        data = (path := unicodedata.normalize("NFC", path).removeprefix("/")).encode()
         for glob in self._globs:
             if glob.file(data):
                 return not glob.negated and not self._is_pruned(path)

@@ -18,12 +18,12 @@ from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, encode, ref
 from codekeeper.answers.files import GET_FILE
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.answers.request import Request
-from codekeeper.answers.writes import fit_written, receipt
+from codekeeper.answers.writes import fit_written, receipt, with_change_id
 from codekeeper.clock import now
 from codekeeper.core import usage
 from codekeeper.core.access import Actor, can_read_at_once, charge
 from codekeeper.core.records import Usage
-from codekeeper.core.writes import invalid_hash, once
+from codekeeper.core.writes import invalid_hash, noting_changes, once
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework.arguments import Arguments
 from codekeeper.tools.framework.tool import Call, Tool, WouldBlock
@@ -147,14 +147,14 @@ def _run(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Json:
 
 
 def _write(call: Call, tool: Tool, args: Arguments) -> Json:
+    def change(actor: Actor) -> Json:
+        return with_change_id(tool.function(replace(call, actor=actor), args), actor)
+
     arguments = call.request.arguments
     if "request_id" not in arguments or arguments.get("dry_run"):
-        return tool.function(call, args)
-
-    def write(actor: Actor) -> str:
-        return encode(tool.function(replace(call, actor=actor), args)).decode()
-
-    kept, is_replay = once(call.actor, arguments["request_id"], encode([tool.name, _in_order(arguments)]), write)
+        return change(noting_changes(call.actor))
+    request = encode([tool.name, _in_order(arguments)])
+    kept, is_replay = once(call.actor, arguments["request_id"], request, lambda actor: encode(change(actor)).decode())
     return {**from_json(kept), **({"replayed": True} if is_replay else {})}
 
 

@@ -1,5 +1,6 @@
 """Authors apart from owners, complete events, one table of versions, attachments, and the copies of a file on disk."""
 
+import json
 import secrets
 from collections.abc import Iterator
 from typing import Any
@@ -30,6 +31,7 @@ def upgrade() -> None:
         op.add_column(table, Column("media_type", Text))
     _sources()
     _browsers()
+    _rights()
 
 
 def _events() -> None:
@@ -40,7 +42,7 @@ def _events() -> None:
         "events",
         Column("owner_id", Text, ForeignKey("users.id"), primary_key=True),
         Column("number", BigInteger, primary_key=True),
-        Column("change_id", BigInteger, nullable=False),
+        Column("change_id", Text, nullable=False),
         Column("run", Text, nullable=False),
         Column("kind", Text, nullable=False),
         Column("at", BigInteger, nullable=False),
@@ -49,18 +51,25 @@ def _events() -> None:
         Column("by_agent", Boolean, nullable=False),
         *(Column(name, Text) for name in ("file_key", "file_name", "note_id", "board_id", "collection_id", "item_key")),
         Column("version", Integer),
+        Column("old_name", Text),
         Column("previous", LargeBinary),
         Column("is_complete", Boolean, nullable=False),
+        Column("is_undo", Boolean, nullable=False),
     )
     kept = "number, kind, at, via, by_agent, file_key, file_name, note_id, version, previous"
     copy = text(
-        f"INSERT INTO events (owner_id, author_id, change_id, run, is_complete, {kept}) "
-        f"SELECT user_id, user_id, write_id, :run, FALSE, {kept} FROM old_events "
+        f"INSERT INTO events (owner_id, author_id, change_id, run, is_complete, is_undo, {kept}) "
+        f"SELECT user_id, user_id, CAST(write_id AS TEXT), :run, FALSE, FALSE, {kept} FROM old_events "
         "WHERE user_id = :user_id AND via = :via AND number BETWEEN :first AND :last"
     )
     if runs := _runs():
         op.get_bind().execute(copy, runs)
+    rename = text("UPDATE events SET old_name = :name WHERE owner_id = :user_id AND number = :number")
+    for user_id, number, previous in _rows("old_events", "user_id, number", "previous"):
+        if old_name := json.loads(previous or "{}").get("name"):
+            op.get_bind().execute(rename, {"name": old_name, "user_id": user_id, "number": number})
     op.drop_table("old_events")
+    op.create_index("events_by_run", "events", ["run", "number"])
     op.create_index("events_by_file", "events", ["file_key", "number"])
     for name, columns, where in (
         ("events_by_note", ["note_id"], text("note_id IS NOT NULL")),
@@ -155,6 +164,19 @@ def _browsers() -> None:
         Column("key_sha256", Text, primary_key=True),
         Column("expires_at", BigInteger, nullable=False, index=True),
         Column("reply", LargeBinary, nullable=False),
+    )
+
+
+def _rights() -> None:
+    for table, column in (("tokens", "prefix"), ("oauth_grants", "prefix"), ("retries", "folders")):
+        op.add_column(table, Column(column, Text, nullable=False, server_default=""))
+    op.create_table(
+        "shares",
+        Column("user_id", Text, ForeignKey("users.id"), primary_key=True),
+        Column("owner_id", Text, ForeignKey("users.id"), primary_key=True, index=True),
+        Column("folder", Name, primary_key=True),
+        Column("can_write", Boolean, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
     )
 
 

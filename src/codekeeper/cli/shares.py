@@ -1,0 +1,59 @@
+"""Sharing folders between users."""
+
+from typing import Annotated
+
+import typer
+
+from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, warn
+from codekeeper.core import shares
+from codekeeper.core.access import Actor
+from codekeeper.core.records import OWNER
+
+app = typer.Typer()
+
+
+@app.command()
+def share(
+    folder: Annotated[str | None, typer.Argument(help="A folder of saved files. Without it, list the shares.")] = None,
+    other: Annotated[str | None, typer.Argument(metavar="[USER]", help="Whom to share it with.")] = None,
+    write: Annotated[bool, typer.Option("--write", help="Let them write as well as read.")] = False,
+    user: UserOption = OWNER,
+    as_json: JsonOption = False,
+) -> None:
+    """Share a folder, with its notes and history. The other user has it as /shared/OWNER/FOLDER/."""
+    if folder is not None and other is None:
+        raise typer.BadParameter("Name the user to share it with.")
+    with acting_as(user) as actor:
+        if folder is None or other is None:
+            return _list(actor, as_json)
+        made = shares.share(actor, folder, other, can_write=write)
+    if as_json:
+        return print_json({"folder": made.folder, "user": made.user_name, "scope": _scope(write), "path": made.path})
+    return say(f"{made.user_name} can {'read and write' if write else 'read'} it as {made.path}")
+
+
+@app.command()
+def unshare(
+    folder: Annotated[str, typer.Argument(help="As `share` lists it.")],
+    other: Annotated[str, typer.Argument(metavar="USER", help="Whom it is shared with.")],
+    user: UserOption = OWNER,
+) -> None:
+    """Stop sharing a folder, at once and on every server."""
+    with acting_as(user) as actor:
+        left = shares.unshare(actor, folder, other)
+    say("Unshared.")
+    for each in left:
+        warn(f"{each.folder} is still shared with {each.user_name}.")
+
+
+def _list(actor: Actor, as_json: bool) -> None:
+    rows = [(_scope(each.can_write), each.user_name, each.folder) for each in shares.given(actor)]
+    rows += [(_scope(can_write), actor.user.name, path) for path, can_write in shares.received(actor).items()]
+    if as_json:
+        print_json([dict(zip(("scope", "user", "folder"), row, strict=True)) for row in rows])
+    else:
+        print_table(("SCOPE", "USER", "FOLDER"), rows)
+
+
+def _scope(can_write: bool) -> str:
+    return "write" if can_write else "read"

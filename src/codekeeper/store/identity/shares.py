@@ -1,0 +1,76 @@
+"""The folders that users have shared with one another."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select
+
+from codekeeper.store.columns import Name, columns_of, record_table, user_column
+from codekeeper.store.database import Writer
+from codekeeper.store.identity.users import users
+from codekeeper.text.names import SHARED
+
+
+@dataclass(frozen=True)
+class Share:
+    owner_id: str
+    owner_name: str
+    # Whom it is shared with.
+    user_id: str
+    user_name: str
+    # As its owner names it, with the slash.
+    folder: str
+    can_write: bool
+    created_at: datetime
+
+    @property
+    def mount(self) -> str:
+        return f"{SHARED}{self.owner_name}/"
+
+    @property
+    def path(self) -> str:
+        """The folder as the other user names it."""
+        return self.mount + self.folder
+
+
+shares = record_table(
+    "shares",
+    Share,
+    user_column("owner_id", index=True),
+    user_column(),
+    key="user_id owner_id folder",
+    folder=Name,
+    owner_name=None,
+    user_name=None,
+)
+
+_owners = users.alias("owners")
+_ALL = (
+    select(*columns_of(shares, Share, owner_name=_owners.c.name, user_name=users.c.name))
+    .join(_owners, _owners.c.id == shares.c.owner_id)
+    .join(users, users.c.id == shares.c.user_id)
+    .order_by(_owners.c.name, shares.c.folder, users.c.name)
+)
+_RECEIVED = _ALL.where(shares.c.user_id == bindparam("user"), _owners.c.disabled_at.is_(None))
+
+
+def shares_received(connection: Connection, user_id: str) -> list[Share]:
+    """From active users, by owner and folder."""
+    return [Share(*row) for row in connection.execute(_RECEIVED, {"user": user_id})]
+
+
+def shares_given(connection: Connection, owner_id: str) -> list[Share]:
+    return [Share(*row) for row in connection.execute(_ALL.where(shares.c.owner_id == owner_id))]
+
+
+def put_share(writer: Writer, user_id: str, folder: str, *, can_write: bool) -> None:
+    remove_share(writer, user_id, folder)
+    row: dict[str, Any] = {"owner_id": writer.owner_id, "user_id": user_id, "folder": folder}
+    writer.connection.execute(insert(shares), row | {"can_write": can_write, "created_at": writer.now})
+
+
+def remove_share(writer: Writer, user_id: str, folder: str) -> bool:
+    """Under the owner's lock, so that no write with the old right commits after it."""
+    is_it: ColumnElement[bool] = (shares.c.owner_id == writer.owner_id) & (shares.c.user_id == user_id)
+    return writer.connection.execute(delete(shares).where(is_it, shares.c.folder == folder)).rowcount == 1
