@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+from unittest.mock import ANY
 
 import pytest
 
@@ -150,7 +151,7 @@ def test_replace_shows_a_dry_run_and_then_changes_every_file(cli):
     command = ("replace", "fox", "hen", "-iw", "-g", "*.md")
     assert b"a.md:1:hen foxes" in cli.ok(*command, "--dry-run")
     assert "2 occurrences" in cli.refused(*command, "--expect-count", 3)
-    assert cli.json(*command) == {"ok": True, "replacements": 2, "counts": {"a.md": 1, "b.md": 1}}
+    assert cli.json(*command) == {"ok": True, "replacements": 2, "counts": {"a.md": 1, "b.md": 1}, "change_id": ANY}
     assert [cli.ok("cat", name) for name in ("b.md", "c.py")] == [b"hen foxes\n", b"Fox foxes\n"]
 
 
@@ -159,7 +160,7 @@ def test_ls_mv_rm_and_restore_take_folders(cli):
     for name in ("a/x", "a/b/y", "z"):
         cli.put(name, "-")
     assert cli.json("ls", "--depth", 1) == {"a/": 2, "z": 1}
-    assert cli.json("mv", "a/", "c/") == cli.json("rm", "c/") == {"ok": True, "file_count": 2}
+    assert [cli.json("mv", "a/", "c/"), cli.json("rm", "c/")] == [{"ok": True, "file_count": 2, "change_id": ANY}] * 2
     assert cli.names() == ["z"]
     cli.ok("restore", "c/")
     assert cli.names("-g", "c/**") == ["c/b/y", "c/x"]

@@ -93,7 +93,7 @@ def test_refs_and_versions_that_were_sent_in_another_form_are_left_out(brief, mi
     assert not brief.ok("repo_diff", repo="r", commit=second).keys() & {"base", "head"}
     brief.save("a", "1")
     brief.ok("append_file", file_name="a", content="2")
-    assert brief.ok("restore_file", file_name="a", version=1).keys() == {"ok", "file"}
+    assert brief.ok("restore_file", file_name="a", version=1).keys() == {"ok", "file", "change_id"}
 
 
 def test_references_are_grouped_and_paths_are_never_taken_for_keys(brief):

@@ -3,6 +3,7 @@
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pytest
 
@@ -26,7 +27,7 @@ class TestReplace:
     def test_every_occurrence_is_replaced_with_one_version_for_each_file(self, agent):
         save_all(agent, {"a.md": "fox fox", "b.py": "fox", "c.md": "dog", "d.md": "Fox"})
         answer = agent.ok("replace_in_files", old_string="fox", new_string=r"\1", file_pattern="*.md")
-        assert answer == {"ok": True, "replacements": 2, "counts": {"a.md": 2}}
+        assert answer == {"ok": True, "replacements": 2, "counts": {"a.md": 2}, "change_id": ANY}
         assert everything(agent) == {"a.md": r"\1 \1", "b.py": "fox", "c.md": "dog", "d.md": "Fox"}
         assert [file["version"] for file in agent.ok("list_files")["files"]] == [2, 1, 1, 1]
 
@@ -172,7 +173,11 @@ class TestFolders:
     def test_a_folder_moves_with_its_history_and_notes(self, agent):
         save_all(agent, {"a/x": "1", "a/a/x": "2", "ab": "3"})
         agent.ok("create_note", file_name="a/x", content="mine")
-        assert agent.ok("rename_file", file_name="a/", new_name="a/a/") == {"ok": True, "file_count": 2}
+        assert agent.ok("rename_file", file_name="a/", new_name="a/a/") == {
+            "ok": True,
+            "file_count": 2,
+            "change_id": ANY,
+        }
         assert everything(agent) == {"a/a/a/x": "2", "a/a/x": "1", "ab": "3"}
         assert agent.ok("list_notes", file_name="a/a/x")["notes"][0]["content"] == "mine"
         agent.ok("rename_file", file_name="a/a/", new_name="/")
@@ -193,9 +198,9 @@ class TestFolders:
     def test_a_restore_brings_back_what_the_last_deletion_took(self, agent):
         save_all(agent, {"a/earlier": "1", "a/x": "2", "a/b/y": "3", "ab": "4"})
         agent.ok("delete_file", file_name="a/earlier")
-        assert agent.ok("delete_file", file_name="a/") == {"ok": True, "file_count": 2}
+        assert agent.ok("delete_file", file_name="a/") == {"ok": True, "file_count": 2, "change_id": ANY}
         assert agent.ok("list_files")["total"] == 1
-        assert agent.ok("restore_file", file_name="a/") == {"ok": True, "file_count": 2}
+        assert agent.ok("restore_file", file_name="a/") == {"ok": True, "file_count": 2, "change_id": ANY}
         assert everything(agent) == {"a/b/y": "3", "a/x": "2", "ab": "4"}
 
     @on_sqlite

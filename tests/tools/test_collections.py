@@ -24,8 +24,14 @@ def test_a_file_is_in_a_collection_once_and_keeps_what_is_left_out(agent):
     agent.save("a.py", "x", description="Deploys")
     agent.save("b.py", "x")
     answer = {"ok": True, **it, "file_name": "a.py", "added": False, "updated": False}
-    assert agent.call("add_to_collection", **it, file_name="a.py", note="first\x00") == answer | {"added": True}
-    assert agent.call("add_to_collection", **it, file_name="a.py", folder="bin") == answer | {"updated": True}
+    assert agent.call("add_to_collection", **it, file_name="a.py", note="first\x00") == answer | {
+        "added": True,
+        "change_id": ANY,
+    }
+    assert agent.call("add_to_collection", **it, file_name="a.py", folder="bin") == answer | {
+        "updated": True,
+        "change_id": ANY,
+    }
     assert agent.call("add_to_collection", **it, file_name="a.py", folder="bin ") == answer
     agent.ok("add_to_collection", **it, file_name="b.py")
 

@@ -16,7 +16,7 @@ def pair(old, new, **more):
 
 
 def without_file(answer):
-    return {key: value for key, value in answer.items() if key != "file"}
+    return {key: value for key, value in answer.items() if key not in ("file", "change_id")}
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import ANY
 
 import pytest
 from sqlalchemy import select
@@ -88,6 +89,7 @@ def test_a_description_changes_without_a_version_and_its_event_keeps_the_old_one
     agent.ok("append_file", file_name="a", content="more")
     assert agent.ok("update_file_description", file_name="a", description="new", tags=[]) == {
         "ok": True,
+        "change_id": ANY,
         "file_name": "a",
         "version": 2,
         "previous_description": "old",

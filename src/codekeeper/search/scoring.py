@@ -105,6 +105,8 @@ def _best(searcher: Searcher, schema: Schema, weights: Weights, count: int, only
         if len(kept) >= count or len(found) < SIFTED * count:
             return kept[:count]
     return search(only, count)
+
+
 def rarities_in(views: Collection[View], weights: Weights) -> dict[str, float]:
     """What each term adds to the score of a passage of average length that has it once."""
     counts = {term: sum(view.passages_with(term) for view in views) for term in (None, *weights)}

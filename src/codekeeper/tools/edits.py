@@ -79,7 +79,7 @@ class SaveFile(MergingArguments):
 @tool.writes("files")
 def save_file(call: Call, args: SaveFile) -> Json:
     """Create a saved file, stored exactly as sent. To replace an existing file's whole text, also send
-    expected_content_sha256. To change a part, use an edit tool."""
+    expected_content_sha256. To change a part, use an edit tool. In any write, request_id makes a retry safe."""
     if not (text := _text_or_upload("code", args.code, args.upload_id)):
         raise Refusal("empty_code", "Send the file's text as code.")
     too_long = len(args.description or "") > limits.DESCRIPTION_CHARS

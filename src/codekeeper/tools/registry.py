@@ -64,8 +64,8 @@ _WRITING = (
     "Never send a whole file to change a part: use edit_file, multi_edit_file, set_value, replace_part or append_file, "
     "and across files replace_in_files or edit_files. A name that ends in / moves, deletes or restores a folder. Pass "
     "the content_sha256 that you read as expected_content_sha256, so that another writer's work is not overwritten; "
-    "on_conflict=merge joins changes that do not overlap. With a request_id, a retry is never applied twice. "
-    "undo_changes takes back a change_id or a run."
+    "on_conflict=merge joins changes that do not overlap. With a unique request_id (16+ characters), a retry is never "
+    "applied twice. undo_changes takes back a change_id or a run."
 )
 
 

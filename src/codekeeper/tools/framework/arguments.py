@@ -109,14 +109,14 @@ class ReadArguments(Arguments):
 
 
 class WriteArguments(Arguments):
-    request_id: str | None = Field(None, min_length=16, max_length=128, description="Unique; makes a retry safe")
+    request_id: str | None = Field(None, min_length=16, max_length=128)
 
 
 class GuardedArguments(WriteArguments):
     # A blank hash is a guard that went missing on the way, not a wish to write without one.
     keeps_blank = frozenset({"expected_content_sha256"})
 
-    expected_content_sha256: str | None = Field(None, description="As last read; refuses if changed since")
+    expected_content_sha256: str | None = Field(None, description="As last read")
 
     def guard(self) -> Guard:
         return Guard.parse(self.expected_content_sha256)
