@@ -6,7 +6,21 @@ import typer
 from typer.core import TyperGroup
 
 from codekeeper import __version__
-from codekeeper.cli import accounts, backups, call, connect, files, folders, grep, history, repos, search, serving, shares, sync
+from codekeeper.cli import (
+    accounts,
+    backups,
+    call,
+    connect,
+    files,
+    folders,
+    grep,
+    history,
+    repos,
+    search,
+    serving,
+    shares,
+    sync,
+)
 from codekeeper.cli.console import explain, warn
 from codekeeper.refusal import Refusal
 
