@@ -159,6 +159,13 @@ def space_at(actor: Actor, place: str | Space | None = None) -> Space:
     return found[0] if found else Space(actor.user.id, (), (), mount)
 
 
+def visible_space(actor: Actor, prefix: str) -> Space:
+    """For a caller that would take an empty list to mean that the files are gone. Refuses a prefix out of sight."""
+    if (space := space_at(actor, prefix)).under(storable(prefix)):
+        return space
+    raise _not_shared() if prefix.startswith(actor.prefix) else _outside_prefix(actor)
+
+
 def space_of_pattern(actor: Actor, file_pattern: str | None, prefix: str | None = None) -> Space:
     """That of the prefix, or else the one that the globs begin in."""
     globs = [glob for each in split_globs(storable(file_pattern or "")) if (glob := each.strip())[:1] not in ("", "!")]
@@ -232,7 +239,7 @@ def require_writable(actor: Actor, space: Space, name: str) -> None:
     if split_shared(name)[0] != split_shared(space.mount)[0]:
         hint = "Nothing moves between two owners' files. To copy a file, read it and save it under the new name."
         raise Refusal("other_owner", hint)
-    raise Refusal("not_found", "No such folder is shared with you.", "list_shares")
+    raise _not_shared()
 
 
 def require_writer(actor: Actor) -> None:
@@ -314,6 +321,10 @@ def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
 def _several_owners(found: Sequence[Space]) -> Refusal:
     hint = "Ask for one owner's files at a time: your own, or those of one of `prefixes`."
     return Refusal("several_owners", hint, prefixes=[space.mount for space in found])
+
+
+def _not_shared() -> Refusal:
+    return Refusal("not_found", "No such folder is shared with you.", "list_shares")
 
 
 def _outside_prefix(actor: Actor) -> Refusal:

@@ -167,6 +167,7 @@ class Plan:
         """Replaces all of a file, which may so turn from text into an attachment or back. Only texts are merged."""
         if isinstance(whole, str) and not file.media_type:
             return self.revise(file, replace_with(whole), guard, labels, kind=kind)
+        self._check_right(file.name)
         self.check(file, guard)
         self._weigh(file.size)
         content, facts = self._content(whole), Saved(file, file, diff=self._diff(file.name, "", ""))
@@ -183,6 +184,7 @@ class Plan:
         self, file: File, edit: Edit, guard: Guard = UNGUARDED, labels: Labels = NO_LABELS, *, kind: str = "edited"
     ) -> File:
         """The same text again makes no version. Refuses an attachment."""
+        self._check_right(file.name)
         before = self.text(file)
         edited, merged = self._edited(file, before, edit, guard)
         self._weigh(len(edited.text))

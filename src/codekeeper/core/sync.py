@@ -11,10 +11,10 @@ from functools import partial
 
 from codekeeper import limits
 from codekeeper.clock import now
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import Actor, reading, visible_space
 from codekeeper.core.plans import Plan, write_files
 from codekeeper.refusal import Refusal
-from codekeeper.store.content.events import events_down_from, owner_totals
+from codekeeper.store.content.events import events_down_from, keys_changed_after, owner_totals
 from codekeeper.store.content.files import (
     File,
     FileFilter,
@@ -34,7 +34,7 @@ from codekeeper.transfer.sync.protocol import UTF8, Changes, Done, Entry, Found,
 RETURN_TIME = timedelta(minutes=1)
 
 # The owner's last event; and the number and change of the last that the caller may see, which tell one history.
-_CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})\.([0-9]{1,19})")
+_CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})\.([0-9A-Za-z]{1,19})")
 _HEX = re.compile(r"[0-9a-f]+")
 
 
@@ -44,13 +44,13 @@ class SyncedStore:
 
     def no_changes(self, prefix: str, cursor: str | None) -> Changes | None:
         """What `changes` would answer, if that is nothing. Costs two rows."""
-        with reading(self.actor) as reader:
+        with reading(self.actor, visible_space(self.actor, prefix)) as reader:
             return Changes(_store_id(reader), cursor, None, [], []) if cursor == _newest(reader)[1] and cursor else None
 
     def changes(self, prefix: str, cursor: str | None) -> Changes:
         if cursor and not _CURSOR.fullmatch(cursor):
             raise Refusal("invalid_cursor", "Send the cursor of an earlier answer, or none.")
-        with reading(self.actor) as reader:
+        with reading(self.actor, visible_space(self.actor, prefix)) as reader:
             prefix, store_id, (last, newest) = _checked(prefix), _store_id(reader), _newest(reader)
             if cursor == newest:
                 return Changes(store_id, newest, None, [], [])
@@ -60,14 +60,14 @@ class SyncedStore:
             live = {file.key: file for file in changed if not file.deleted_at and file.name.startswith(prefix)}
             encodings = encodings_of(reader, list(live))
             entries = [_entry(file, prefix, encodings.get(key, UTF8)) for key, file in live.items()]
-            gone = [file.key for file in changed if file.key not in live]
+            gone = [] if since is None else [key for key in keys_changed_after(reader, since) if key not in live]
             count = len(entries) if since is None else count_files(reader, wanted)[1]
         return Changes(store_id, newest, count, entries, gone, is_rewound=bool(cursor) and since is None)
 
     def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[Found | None, bytes]]:
         answers: list[tuple[Found | None, bytes]] = []
         room = limits.SYNC_BATCH_BYTES
-        with reading(self.actor) as reader:
+        with reading(self.actor, visible_space(self.actor, prefix)) as reader:
             prefix = _checked(prefix)
             for each in wanted:
                 file = find_by_key(reader, each.key) if _HEX.fullmatch(each.key + each.sha256) else None
@@ -88,7 +88,7 @@ class SyncedStore:
         def fill(plan: Plan) -> None:
             results[:] = [_attempt(plan, prefix, step, data) for step, data in steps]
 
-        write_files(self.actor, (), fill)
+        write_files(self.actor, (), fill, places=[visible_space(self.actor, prefix)])
         return results
 
 
@@ -106,13 +106,16 @@ def _newest(reader: Reader) -> tuple[int, str]:
     return last, "{}.{}.{}".format(last, *_last_change(reader, last))
 
 
-def _last_change(reader: Reader, event: int) -> tuple[int, int]:
-    return next(((each.number, each.change_id) for each in events_down_from(reader, event, 1, all_kinds=True)), (0, 0))
+def _last_change(reader: Reader, event: int) -> tuple[int, str]:
+    return next(
+        ((each.number, each.change_id) for each in events_down_from(reader, event, 1, all_kinds=True)), (0, "0")
+    )
 
 
 def _place(reader: Reader, cursor: str, last: int) -> int | None:
     """The event that a cursor stands at, or None if it comes from another history. A purge may have taken its event."""
-    event, number, change_id = map(int, cursor.split("."))
+    *numbers, change_id = cursor.split(".")
+    event, number = map(int, numbers)
     found, found_change = _last_change(reader, event)
     return None if event > last or (found >= number and (found, found_change) != (number, change_id)) else event
 

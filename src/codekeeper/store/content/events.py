@@ -219,6 +219,12 @@ def events_down_from(
     return [_event(reader, row) for row in reader.connection.execute(query)]
 
 
+def keys_changed_after(reader: Reader, number: int) -> Sequence[str]:
+    """Of the files that changed in the reader's space, or left it."""
+    later = (is_in_sight(reader), events.c.number > number, events.c.file_key.is_not(None))
+    return reader.connection.scalars(select(events.c.file_key).where(*later).distinct()).all()
+
+
 def replacements(reader: Reader, subject: Mapping[str, str]) -> Iterator[tuple[Event, dict[str, Any]]]:
     """The events with these values in their columns that replaced something, each with that. Newest first."""
     about = (events.c[name] == value for name, value in subject.items())
