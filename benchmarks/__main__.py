@@ -23,6 +23,7 @@ NAMES = (
     "ranked",
     "languages",
     "bulk",
+    "sync",
     "tasks",
 )
 
