@@ -296,13 +296,13 @@ def test_what_belongs_to_one_side_stays_there(cli, sync, vault, tmp_path):
         "a.md.tmp",
         ".DS_Store",
     ]
-    plant(vault, dict.fromkeys([*local, ".env", "build/out.md", "a.md"], "disk") | {".gitignore": "build/\n"})
+    plant(vault, dict.fromkeys([*local, ".env", "build/out.md", "a.md", "4913/a"], "disk") | {".gitignore": "build/\n"})
     (vault / "link.md").symlink_to(plant(tmp_path, {"outside.md": "x"}) / "outside.md")
     os.mkfifo(vault / "pipe")
     with (vault / "film.mp4").open("wb") as film:
         film.truncate(25 * 2**20 + 1)
     skipped = [f"skipped {name}" for name in (".env", "build", "film.mp4", "link.md", "pipe")]
-    assert sync() == ["uploaded .gitignore", "uploaded a.md", *skipped]
+    assert sync() == ["uploaded .gitignore", "uploaded 4913/a", "uploaded a.md", *skipped]
     assert cli.ok("sync", vault) == b"Nothing to do, 5 skipped.\n"
 
     before = held(vault)
@@ -310,7 +310,7 @@ def test_what_belongs_to_one_side_stays_there(cli, sync, vault, tmp_path):
     for name in stored:
         cli.put(name, "store")
     assert set(sync()) == {*skipped, *(f"skipped {name}" for name in stored)}
-    assert (held(vault), len(cli.names())) == (before, 8)
+    assert (held(vault), len(cli.names())) == (before, 9)
 
 
 def test_a_file_that_becomes_ignored_or_a_link_is_not_taken_for_deleted(cli, sync, vault, plan):

@@ -9,6 +9,7 @@ import subprocess
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -125,14 +126,14 @@ def test_a_full_disk_leaves_files_whole(cli, vault, monkeypatch):
 
 def test_a_folder_that_cannot_be_read_is_not_taken_for_deleted(cli, vault, monkeypatch):
     synced(cli, plant(vault, {"closed/a.md": "a"}))
-    scandir = os.scandir
+    open_ = os.open
 
-    def refusing(path):
+    def refusing(path, *more, **named):
         if str(path).endswith("closed/"):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-        return scandir(path)
+        return open_(path, *more, **named)
 
-    monkeypatch.setattr(os, "scandir", refusing)
+    monkeypatch.setattr(os, "open", refusing)
     assert cli.refused("sync", vault) == "failed: closed: Permission denied."
     assert cli.names() == ["closed/a.md"]
 
@@ -248,7 +249,7 @@ def test_no_name_from_a_server_leads_out_of_the_folder(cli, vault, url, token, t
 
         def lying(*arguments, name=name):
             found = changes(*arguments)
-            return replace(found, entries=[replace(entry, name=name) for entry in found.entries])
+            return replace(found, entries=[entry._replace(name=name) for entry in found.entries])
 
         monkeypatch.setattr(SyncedStore, "changes", lying)
         listed = json.loads(cli.run("sync", vault, "--json", *options, token=token()).stdout)["listed"]
@@ -270,6 +271,34 @@ def test_names_that_the_disk_cannot_hold_together_are_reported_and_left(cli, vau
     assert cli.refused("sync", vault) == "failed: a/b: a is not a folder."
     assert synced(cli, vault, exit_code=1) == ["failed a/b"]
     assert (held(vault), len(cli.names())) == ({"a": b"file"}, 2)
+
+
+def test_a_disk_that_ignores_case_gets_one_of_two_like_names_and_the_store_keeps_both(cli, vault, monkeypatch):
+    def in_lower_case(function):
+        return lambda path, *more, **named: function(lowered(path), *more, **named)
+
+    def lowered(path):
+        return (
+            vault / str(path.relative_to(vault)).lower() if isinstance(path, Path) and vault in path.parents else path
+        )
+
+    synced(cli, plant(vault, {"readme": "disk", "notes/a": "disk"}))
+    cli.put("README", "store")
+    cli.put("Notes/b", "store")
+    rename = folder._rename_with
+    monkeypatch.setattr(folder, "_rename_with", lambda source, target, flag: rename(source, lowered(target), flag))
+    for call in ("stat", "lstat"):
+        monkeypatch.setattr(os, call, in_lower_case(getattr(os, call)))
+    assert synced(cli, vault, exit_code=1) == ["failed Notes/b", "failed README"]
+    assert (held(vault), len(cli.names())) == ({"readme": b"disk", "notes/a": b"disk"}, 4)
+
+
+def test_files_that_are_still_being_deleted_are_counted_when_that_is_over(cli, vault, monkeypatch):
+    synced(cli, plant(vault, {f"all/{number}": str(number) for number in range(12)}))
+    (vault / "all" / "0").unlink()
+    monkeypatch.setattr("time.sleep", lambda _seconds: shutil.rmtree(vault / "all", ignore_errors=True))
+    assert "12 of 12 files have vanished" in cli.refused("sync", vault)
+    assert len(cli.names()) == 12
 
 
 @contextmanager

@@ -122,7 +122,7 @@ def _place(reader: Reader, cursor: str, last: int) -> int | None:
 
 def _entry(file: File, prefix: str, encoding: Encoding) -> Entry:
     form = UTF8 if file.media_type else encoding
-    return Entry(file.key, file.name.removeprefix(prefix), file.version, file.sha256, file.size, form.name, form.bom)
+    return Entry(file.key, file.name.removeprefix(prefix), file.version, file.sha256, form.name, form.bom)
 
 
 def _attempt(plan: Plan, prefix: str, step: Step, data: bytes) -> Done:

@@ -99,7 +99,7 @@ def _returns(decoded: Decoded, data: bytes) -> bool:
 
 def fold(name: str) -> str:
     """Equal for any two names that some file system takes for one."""
-    visible = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
+    visible = name if name.isascii() else "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
     return "/".join(part.rstrip(". ") for part in unicodedata.normalize("NFC", visible.casefold()).split("/"))
 
 
@@ -153,7 +153,7 @@ class Destination:
         """Where the name leads within the folder. Makes the folders above it."""
         parts = tuple(name.split("/"))
         # On Windows a backslash or a drive letter in a name would lead elsewhere.
-        if self._root.joinpath(*parts).parts != self._root.parts + parts:
+        if ".." in parts or self._root.joinpath(*parts).parts != self._root.parts + parts:
             raise _unsafe("On this system its name is not a path within the folder.")
         target = reduce(self._as_on_disk, parts, self._root)
         check_place(target, self._own_paths)

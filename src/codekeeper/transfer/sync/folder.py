@@ -12,9 +12,11 @@ import secrets
 import stat
 import sys
 import time
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -67,8 +69,8 @@ class Folder:
 
         for folder in (self.own, self._held):
             folder.mkdir(mode=0o700, exist_ok=True)
-            if folder.is_symlink():
-                raise Refusal("unsafe_path", f"{folder} is a symbolic link, which is never followed.")
+            if link := next((path for path in (folder, *self.own.iterdir()) if path.is_symlink()), None):
+                raise Refusal("unsafe_path", f"{link} is a symbolic link, which is never followed.")
         with FileLock(self.own / "lock"):
             if not (self.own / ".gitignore").exists():
                 (self.own / ".gitignore").write_text("*\n")
@@ -172,17 +174,24 @@ class Folder:
 
     def _move_in(self, source: Path, name: str) -> None:
         target = self._place(name)
+        folders = target.parents[: name.count("/")]
+        if not all(folder in self._touched or _is_listed(folder) for folder in folders):
+            raise _taken_for_another()
         try:
             _move_new(source, target)
         except FileExistsError:
             if not stat.S_ISREG(target.lstat().st_mode):
                 raise Refusal("unsafe_path", "A folder, a link or a device is in its place.") from None
-            if target.name in (each.name for each in target.parent.iterdir()):
+            if _is_listed(target):
                 raise Changed from None
             if not source.samefile(target):
-                raise Refusal("unsafe_path", "This disk takes it for another file's name. Rename one.") from None
+                raise _taken_for_another() from None
             source.rename(target)
-        self._touched.update(target.parents[: name.count("/") + 1])
+        # Some disks drop these without a word.
+        if name.endswith((".", " ")) and not _is_listed(target):
+            _move_new(target, source)
+            raise _taken_for_another()
+        self._touched.update((self.root, *folders))
 
     def _left(self, path: Path) -> None:
         """The store has no empty folders, so one that sync has emptied goes."""
@@ -239,6 +248,16 @@ def _hash_of(path: Path) -> str | None:
         return sha256(read_file(path))
     except (Changed, PermissionError):
         return None
+
+
+def _is_listed(path: Path) -> bool:
+    """Whether its folder has that very name, and not only one that the disk takes for it."""
+    composed = partial(unicodedata.normalize, "NFC")
+    return composed(path.name) in (composed(each.name) for each in path.parent.iterdir())
+
+
+def _taken_for_another() -> Refusal:
+    return Refusal("unsafe_path", "This disk takes its name, or its folder's, for another. Rename one of them.")
 
 
 def _conflict_names(name: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -20,15 +20,13 @@ T = TypeVar("T")
 UTF8 = Encoding()
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A live file of the store. The hash and size are those of its text as UTF-8, or of an attachment's bytes."""
+class Entry(NamedTuple):
+    """A live file of the store. The hash is that of its text as UTF-8, or of an attachment's bytes."""
 
     key: str
     name: str
     version: int
     sha256: str
-    size: int
     # How its text is written on disk.
     encoding: str
     bom: bool

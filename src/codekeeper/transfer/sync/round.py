@@ -9,7 +9,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
@@ -83,7 +82,7 @@ class Round:
             with self._trying(name):
                 self._disk[name] = sha256(read_file(scan.path(name)))
                 if base and base.disk_sha256 == self._disk[name]:
-                    self._bases[name] = replace(base, stamp=self._stamp(name))
+                    self._bases[name] = base._replace(stamp=self._stamp(name))
         for name in (bases.keys() | self._stored.keys()) - scan.files.keys():
             with self._trying(name):
                 self._check_absent(name)
@@ -136,7 +135,7 @@ class Round:
                     if not self._dry_run:
                         self._folder.move(self._scan.path(old), entry.name)
                     base = self._bases.pop(old)
-                    self._bases[entry.name] = Base(replace(base.entry, name=entry.name), base.disk_sha256)
+                    self._bases[entry.name] = Base(base.entry._replace(name=entry.name), base.disk_sha256)
                     self._disk[entry.name] = self._disk.pop(old)
                     if self._dry_run:
                         self._scan.spellings[entry.name] = self._scan.spellings.get(old, old)
@@ -179,6 +178,10 @@ class Round:
         """An editor may be about to put a file back, and one that moved during the scan was missed in both places."""
         time.sleep(SAVE_SECONDS)
         files = Scan(self._folder.root, self._folder.own_paths, self._bases.rows).files
+        if (self._bases.rows.keys() & self._scan.files.keys()) - files.keys():
+            # Files are still going. The next round sees how many.
+            self.unsettled.update(entry.name for entry in entries)
+            return []
         arrived = {_inode(repr(files[name])) for name in files.keys() - self._scan.files.keys()}
         found = {each.name for each in entries if each.name in files or _inode(self._bases[each.name].stamp) in arrived}
         self.unsettled |= found
@@ -189,7 +192,7 @@ class Round:
         base, disk, entry = self._bases.get(name), self._disk.get(name), self._stored.get(name)
         is_stored_as_agreed = base and entry and base.entry.content == entry.content
         if entry and base and disk == base.disk_sha256 and is_stored_as_agreed:
-            self._bases[name] = replace(base, entry=entry)
+            self._bases[name] = base._replace(entry=entry)
             return False
         if entry and (not disk or (base and disk == base.disk_sha256)):
             return True
@@ -317,9 +320,9 @@ class Round:
     def _record(self, step: Step, entry: Entry | None) -> None:
         base = self._bases.pop(step.old.name, None) if step.old else None
         if entry and step.action == "put":
-            self._bases[step.name] = Base(replace(entry, name=step.name), self._disk[step.name], self._stamp(step.name))
+            self._bases[step.name] = Base(entry._replace(name=step.name), self._disk[step.name], self._stamp(step.name))
         elif base and step.action == "rename":
-            self._bases[step.name] = Base(replace(base.entry, name=step.name), base.disk_sha256)
+            self._bases[step.name] = Base(base.entry._replace(name=step.name), base.disk_sha256)
 
     def _stamp(self, name: str) -> str | None:
         stamp = self._scan.files.get(name)

@@ -5,9 +5,10 @@ import hashlib
 import marshal
 import os
 import re
+import sys
 import unicodedata
-from collections.abc import Container, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from operator import attrgetter
 from pathlib import Path
@@ -19,15 +20,17 @@ from codekeeper.text.secrets import SecretPaths
 from codekeeper.transfer.disk import OWN_FOLDER, fold, is_git
 from codekeeper.transfer.walk import Ignores
 
-# Settings, trash and temporary files of editors and file managers, and sync's own. In folded spelling.
-LOCAL_NAMES = (
-    *(f"{OWN_FOLDER}*", ".obsidian", ".trash", ".ds_store", "._*", "thumbs.db", "desktop.ini"),
+# These are in folded spelling. The folders of Obsidian and of sync itself:
+LOCAL_FOLDERS = (OWN_FOLDER, ".obsidian", ".trash")
+# What file managers leave behind, and the temporary files of editors.
+LOCAL_FILES = (
+    *(".ds_store", "._*", "thumbs.db", "desktop.ini", f"{OWN_FOLDER}-*", "*.crdownload"),
     *(".*.sw[a-px]", "4913", "*~", ".#*", "#*#", "~$*", ".~lock.*", "*.kate-swp", "*.crswap", ".goutputstream-*"),
-    *("*___jb_???___", "*.tmp", "*.tmp.[0-9]*", "*.crdownload"),
+    *("*___jb_???___", "*.tmp", "*.tmp.[0-9]*"),
 )
 STAYS_LOCAL = "such a name stays on disk alone"
 
-_is_local = re.compile("|".join(map(fnmatch.translate, LOCAL_NAMES))).match
+_is_local_file = re.compile("|".join(map(fnmatch.translate, LOCAL_FILES))).match
 # What else can change the rules for a folder, in it or in a folder above it.
 _RULE_FILES = (".gitignore", ".git/index", ".git/info/exclude")
 
@@ -38,9 +41,11 @@ stamp_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 _Listing = list[tuple[str, Stamp | tuple[()] | None]]
 
 
-def is_local(part: str) -> bool:
+def is_local(part: str, *, is_folder: bool) -> bool:
     """In any spelling that some file system takes for it. On Windows a backslash parts folders too."""
-    return is_git(part) or any(_is_local(fold(piece.partition(":")[0])) for piece in part.split("\\"))
+    pieces = (fold(piece.partition(":")[0]) for piece in part.split("\\"))
+    is_private = is_git(part) or any(piece in LOCAL_FOLDERS for piece in pieces)
+    return is_private or (not is_folder and _is_local_file(fold(part)) is not None)
 
 
 def digest_of(root: Path, folders: Sequence[str]) -> str | None:
@@ -139,7 +144,7 @@ class Scan:
     def _exclusion(self, folder: str, part: str, *, is_folder: bool) -> str | None:
         path = self._root / (folder + part)
         if is_folder or folder + part not in self._synced:
-            if is_local(part):
+            if is_local(part, is_folder=is_folder):
                 return STAYS_LOCAL
             if path in self._own_paths:
                 return "CodeKeeper's own data"
@@ -156,7 +161,7 @@ class Scan:
 
 def _listing(folder: str) -> _Listing:
     listing: _Listing = []
-    with os.scandir(folder) as entries:
+    with _opened(folder) as opened, os.scandir(opened) as entries:
         for entry in entries:
             if entry.is_file(follow_symlinks=False):
                 try:
@@ -166,6 +171,19 @@ def _listing(folder: str) -> _Listing:
             else:
                 listing.append((entry.name, None if entry.is_dir(follow_symlinks=False) else ()))
     return listing
+
+
+@contextmanager
+def _opened(folder: str) -> Iterator[str | int]:
+    """With a descriptor, the system need not walk the whole path again for each file."""
+    if sys.platform == "win32":
+        yield folder
+        return
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _start_digest(root: Path) -> "hashlib._Hash":

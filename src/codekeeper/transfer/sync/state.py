@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from codekeeper.refusal import Refusal
 from codekeeper.transfer.sync.protocol import Entry
@@ -15,7 +15,7 @@ from codekeeper.transfer.sync.protocol import Entry
 T = TypeVar("T")
 FORMAT = 1
 
-_ENTRY = "key, name, version, sha256, size, encoding, bom"
+_ENTRY = "key, name, version, sha256, encoding, bom"
 _SCHEMA = f"""
     BEGIN;
     CREATE TABLE head (id PRIMARY KEY, json);
@@ -26,8 +26,7 @@ _SCHEMA = f"""
 """
 
 
-@dataclass(frozen=True, slots=True)
-class Base:
+class Base(NamedTuple):
     """A file as it was when both sides last agreed."""
 
     entry: Entry
@@ -93,13 +92,13 @@ class State:
     @cached_property
     def stored(self) -> Table[Entry]:
         """The store's live files as of the cursor, by key."""
-        return Table({row[0]: _entry(*row) for row in self._database.execute("SELECT * FROM stored")})
+        return Table({row[0]: _entry(row) for row in self._database.execute("SELECT * FROM stored")})
 
     @cached_property
     def bases(self) -> Table[Base]:
         """By name."""
         rows = self._database.execute("SELECT * FROM bases")
-        return Table({row[1]: Base(_entry(*row[:-2]), *row[-2:]) for row in rows})
+        return Table({row[1]: Base(_entry(row), *row[6:]) for row in rows})
 
     def save(self) -> None:
         with self._database:
@@ -133,11 +132,9 @@ def open_state(path: Path, *, dry_run: bool) -> Iterator[State]:
         raise Refusal("state_damaged", hint) from None
 
 
-def _entry(key: str, name: str, version: int, sha256: str, size: int, encoding: str, bom: int) -> Entry:
-    return Entry(key, name, version, sha256, size, encoding, bool(bom))
+def _entry(row: tuple[Any, ...]) -> Entry:
+    return Entry._make((*row[:5], bool(row[5])))
 
 
 def _row(record: Entry | Base) -> tuple[Any, ...]:
-    if isinstance(record, Base):
-        return (*_row(record.entry), record.disk_sha256, record.stamp)
-    return record.key, record.name, record.version, record.sha256, record.size, record.encoding, record.bom
+    return (*record.entry, *record[1:]) if isinstance(record, Base) else record

@@ -59,6 +59,10 @@ def watch(
             outage, due = error, time.monotonic() + RETRY_SECONDS
 
 
+def _matters(parts: tuple[str, ...]) -> bool:
+    return not any(is_local(part, is_folder=depth < len(parts)) for depth, part in enumerate(parts, 1))
+
+
 def _disk_changes(root: Path) -> Iterator[bool]:
     """Whether anything changed that sync cares for, at least once in each period of polling."""
     import watchfiles
@@ -75,8 +79,7 @@ def _disk_changes(root: Path) -> Iterator[bool]:
             yield_on_timeout=True,
             ignore_permission_denied=True,
         ):
-            places = (Path(path).parts[len(root.parts) :] for _, path in changes)
-            yield is_first or any(not any(map(is_local, parts)) for parts in places)
+            yield is_first or any(_matters(Path(path).parts[len(root.parts) :]) for _, path in changes)
             is_first = False
     except (OSError, RuntimeError):
         # The system's limit on watches is reached, or a name is not Unicode. Scanning finds the changes too.
