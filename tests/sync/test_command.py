@@ -340,3 +340,26 @@ def test_a_decomposed_name_on_disk_is_the_same_file(cli, sync, vault):
     plant(vault, {"café/résumé.md": "twin"})
     assert "differ only in how" in cli.refused("sync", vault)
     assert cli.ok("cat", "café/résumé.md") == b"store"
+
+
+def test_a_narrower_or_wider_token_deletes_nothing_and_misses_nothing(cli, sync, vault, url, token):
+    cli.put("work/a.md", "a")
+    cli.put("home/b.md", "b")
+    assert sync("--server", url, token=token(prefix="work/")) == ["downloaded work/a.md"]
+    assert sync("--server", url, token=token()) == ["downloaded home/b.md"]
+    assert sync("--server", url, token=token(prefix="work/"), exit_code=1) == ["failed home/b.md"]
+    assert held(vault) == {"work/a.md": b"a", "home/b.md": b"b"}
+
+
+def test_a_shared_folder_is_synced_until_it_is_unshared(cli, sync, vault, url, token):
+    cli.put("team/a.md", "a")
+    dana = {"token": token("dana")}
+    cli.ok("share", "team", "dana", "--write")
+    plant(vault, {"b.md": "b"})
+    assert sync("--server", url, "--prefix", "/shared/owner/team", **dana) == ["downloaded a.md", "uploaded b.md"]
+    (vault / "b.md").rename(vault / "c.md")
+    cli.ok("rm", "team/a.md")
+    assert sync("--server", url, **dana) == ["renamed_in_store b.md -> c.md", "deleted_on_disk a.md"]
+    cli.ok("unshare", "team", "dana")
+    assert "No such folder is shared" in cli.refused("sync", vault, "--server", url, **dana)
+    assert (held(vault), cli.names()) == ({"c.md": b"b"}, ["team/c.md"])

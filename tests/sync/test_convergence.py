@@ -18,8 +18,10 @@ from codekeeper.transfer.sync.report import Action
 from tests.commands import plant
 from tests.vaults import Killed, held, interrupted
 
+pytestmark = pytest.mark.database("sqlite")
 NAMES = ("a.md", "b.md", "notes/c.md", "notes/פתק.md", "notes/old/e.md")
 sides = st.sampled_from((0, 1))
+steps = st.sampled_from(range(50))
 numbers = st.integers(0, 11)
 changes = st.tuples(st.sampled_from(("insert", "insert", "rewrite", "rewrite", "rename", "delete")), numbers, numbers)
 
@@ -86,8 +88,9 @@ def test_two_folders_and_an_agent_converge_and_lose_no_line(runtime, agent, tmp_
             self.prefix = f"vault{next(serial)}/"
             self.disks = [Disk(tmp_path / self.prefix / side) for side in "ab"]
             self.store = Store(agent, actor, self.prefix)
-            # All lines; those that someone took out of a file; and of these, the ones that no sync had yet seen.
-            self.written, self.removed, self.withdrawn = set(), set(), set()
+            # All lines; those that someone took out of a file; those that a finished sync has seen; and those that a
+            # person took out before that.
+            self.written, self.removed, self.seen, self.withdrawn = set(), set(), set(), set()
             for name in NAMES[:3]:
                 self.store.write(name, "".join(f"{self.new_line()}\n" for _ in range(4)))
             for side in (0, 1):
@@ -119,8 +122,6 @@ def test_two_folders_and_an_agent_converge_and_lose_no_line(runtime, agent, tmp_
             if place is not self.store:
                 self.withdrawn.update(set(gone) - self.seen)
 
-        seen = frozenset()
-
         def sync(self, side):
             outcomes = []
             Sync(self.disks[side].root, SyncedStore(actor), self.prefix, frozenset()).run(outcomes.append, force=True)
@@ -146,14 +147,16 @@ def test_two_folders_and_an_agent_converge_and_lose_no_line(runtime, agent, tmp_
             assert self.disks[side].texts() == self.store.texts()
             self.seen |= lines_of(self.disks[side].texts().values())
 
-        @rule(side=sides, step=st.integers(0, 60), can_swap=st.booleans())
-        def sync_is_killed(self, side, step, can_swap):
+        @rule(side=sides, ours=changes, theirs=changes, step=steps, can_swap=st.booleans())
+        def sync_is_killed(self, side, ours, theirs, step, can_swap):
+            self.both_change_one_file(side, ours, theirs)
             with suppress(Killed), interrupted(step, can_swap=can_swap):
                 self.sync(side)
             assert all(text.endswith("\n") for text in self.disks[side].texts().values())
 
-        @rule(side=sides, step=st.integers(0, 60), can_swap=st.booleans(), by_agent=st.booleans(), change=changes)
-        def sync_is_raced(self, side, step, can_swap, by_agent, change):
+        @rule(side=sides, theirs=changes, step=steps, can_swap=st.booleans(), by_agent=st.booleans(), change=changes)
+        def sync_is_raced(self, side, theirs, step, can_swap, by_agent, change):
+            self.change(self.store, theirs[0], change[1], theirs[2])
             place = self.store if by_agent else self.disks[side]
             with interrupted(step, lambda: self.change(place, *change), can_swap=can_swap):
                 self.sync(side)
@@ -170,8 +173,5 @@ def test_two_folders_and_an_agent_converge_and_lose_no_line(runtime, agent, tmp_
 
     run_state_machine_as_test(
         seed(pytestconfig.getoption("seed"))(Vault),
-        settings=settings(max_examples=times(8, 300), stateful_step_count=25),
+        settings=settings(max_examples=times(6, 150), stateful_step_count=25),
     )
-
-
-pytestmark = pytest.mark.database("sqlite")

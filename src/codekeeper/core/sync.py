@@ -33,8 +33,9 @@ from codekeeper.transfer.sync.protocol import UTF8, Changes, Done, Entry, Found,
 # A file that comes back to its name this soon is the same file: an editor or git took it away for a moment.
 RETURN_TIME = timedelta(minutes=1)
 
-# The owner's last event; and the number and change of the last that the caller may see, which tell one history.
-_CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})\.([0-9A-Za-z]{1,19})")
+# The owner's last event; the number and change of the last that the caller may see, which tell one history from
+# another; and a hash of the folders that are in the caller's sight.
+_CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})\.([0-9A-Za-z]{1,19})\.([0-9a-f]{8})")
 _HEX = re.compile(r"[0-9a-f]+")
 
 
@@ -45,22 +46,25 @@ class SyncedStore:
     def no_changes(self, prefix: str, cursor: str | None) -> Changes | None:
         """What `changes` would answer, if that is nothing. Costs two rows."""
         with reading(self.actor, visible_space(self.actor, prefix)) as reader:
-            return Changes(_store_id(reader), cursor, None, [], []) if cursor == _newest(reader)[1] and cursor else None
+            newest = _newest(reader, prefix)[1]
+            return Changes(_store_id(reader), newest, None, [], []) if cursor == newest else None
 
     def changes(self, prefix: str, cursor: str | None) -> Changes:
         if cursor and not _CURSOR.fullmatch(cursor):
             raise Refusal("invalid_cursor", "Send the cursor of an earlier answer, or none.")
         with reading(self.actor, visible_space(self.actor, prefix)) as reader:
-            prefix, store_id, (last, newest) = _checked(prefix), _store_id(reader), _newest(reader)
+            prefix, store_id, (last, newest) = _checked(prefix), _store_id(reader), _newest(reader, prefix)
             if cursor == newest:
                 return Changes(store_id, newest, None, [], [])
-            since = _place(reader, cursor, last) if cursor else None
+            since = _place(reader, prefix, cursor, last) if cursor else None
             wanted = FileFilter(prefix or None)
+            # In this order, so that a file that changes between the two is not taken for gone.
+            touched = () if since is None else keys_changed_after(reader, since)
             changed = files_by_name(reader, wanted) if since is None else files_changed_after(reader, since)
             live = {file.key: file for file in changed if not file.deleted_at and file.name.startswith(prefix)}
             encodings = encodings_of(reader, list(live))
             entries = [_entry(file, prefix, encodings.get(key, UTF8)) for key, file in live.items()]
-            gone = [] if since is None else [key for key in keys_changed_after(reader, since) if key not in live]
+            gone = [key for key in touched if key not in live]
             count = len(entries) if since is None else count_files(reader, wanted)[1]
         return Changes(store_id, newest, count, entries, gone, is_rewound=bool(cursor) and since is None)
 
@@ -100,10 +104,14 @@ def _store_id(reader: Reader) -> str:
     return sha256(reader.owner_id.encode())[:16]
 
 
-def _newest(reader: Reader) -> tuple[int, str]:
+def _newest(reader: Reader, prefix: str) -> tuple[int, str]:
     """The last event, and the cursor that stands at it."""
     last = owner_totals(reader)[0]
-    return last, "{}.{}.{}".format(last, *_last_change(reader, last))
+    return last, "{}.{}.{}.{}".format(last, *_last_change(reader, last), _sight(reader, prefix))
+
+
+def _sight(reader: Reader, prefix: str) -> str:
+    return sha256(repr(sorted(reader.space.under(prefix))).encode())[:8]
 
 
 def _last_change(reader: Reader, event: int) -> tuple[int, str]:
@@ -112,9 +120,12 @@ def _last_change(reader: Reader, event: int) -> tuple[int, str]:
     )
 
 
-def _place(reader: Reader, cursor: str, last: int) -> int | None:
-    """The event that a cursor stands at, or None if it comes from another history. A purge may have taken its event."""
-    *numbers, change_id = cursor.split(".")
+def _place(reader: Reader, prefix: str, cursor: str, last: int) -> int | None:
+    """The event that a cursor stands at, which a purge may have taken. None if it comes from another history, or from
+    other rights: what has gone out of sight was not deleted, and what has come into it made no event."""
+    *numbers, change_id, sight = cursor.split(".")
+    if sight != _sight(reader, prefix):
+        return None
     event, number = map(int, numbers)
     found, found_change = _last_change(reader, event)
     return None if event > last or (found >= number and (found, found_change) != (number, change_id)) else event

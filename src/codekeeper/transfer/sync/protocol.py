@@ -47,7 +47,7 @@ class Changes:
     entries: list[Entry]
     # The keys of files that were trashed, or that changed outside the prefix.
     gone: list[str]
-    # The store has not had the history that the cursor came from, as after a restore. `entries` is then everything.
+    # The cursor does not hold, as after a restore or a change of rights. `entries` is then everything.
     is_rewound: bool = False
 
 
