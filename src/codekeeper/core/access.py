@@ -79,7 +79,7 @@ class Actor:
 
     def confined(self, prefix: str | None) -> Self:
         """With only the files under a folder, and their notes. `notes` means `notes/`."""
-        if not prefix:
+        if not prefix or prefix.isspace():
             return self
         if not (folder := clean_folder(prefix)).startswith(self.prefix):
             raise _outside_prefix(self)
@@ -240,6 +240,15 @@ def require_writable(actor: Actor, space: Space, name: str) -> None:
         hint = "Nothing moves between two owners' files. To copy a file, read it and save it under the new name."
         raise Refusal("other_owner", hint)
     raise _not_shared()
+
+
+def may_write(actor: Actor, name: str) -> bool:
+    return actor.can_write and space_at(actor, name).may_write(name)
+
+
+def byline(actor: Actor, author: str, via: str) -> str:
+    """Who wrote something: the client alone where its user is the actor."""
+    return via if author == actor.user.name else f"{author} ({via})"
 
 
 def require_writer(actor: Actor) -> None:

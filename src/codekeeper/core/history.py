@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import Actor, byline, reading
 from codekeeper.core.files import Labels, content_of, require_version
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import (
@@ -66,7 +66,7 @@ def version(actor: Actor, subject: File | Note, number: int | None = None) -> Ve
 def authors(actor: Actor, file: File, start: int, end: int) -> list[str]:
     """Everyone who wrote a version that lies between the texts of these two."""
     with reading(actor) as reader:
-        return authors_between(reader, file.key, min(start, end), max(start, end))
+        return [byline(actor, *who) for who in authors_between(reader, file.key, min(start, end), max(start, end))]
 
 
 def relabellings(actor: Actor, file: File) -> list[Relabelling]:

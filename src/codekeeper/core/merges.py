@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import Actor, byline, reading
 from codekeeper.core.files import content_of
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import last_to_change
@@ -73,20 +73,23 @@ def naming_authors(
         if disputes := refusal.details.get("disputes"):
             clashes = [each.clash for each in disputes if each.field == TEXT]
             with reading(actor, place) as reader:
-                authors = _authors(reader, *since, clashes) if since and clashes else {}
+                authors = _authors(actor, reader, *since, clashes) if since and clashes else {}
                 refusal.details["disputes"] = [
-                    replace(each, authors=authors.get(each.clash) or _last_author(reader, each.field, subject))
+                    replace(each, authors=authors.get(each.clash) or _last_author(actor, reader, each.field, subject))
                     for each in disputes
                 ]
         raise
 
 
-def _last_author(reader: Reader, field: str, subject: Mapping[str, str]) -> tuple[str, ...]:
+def _last_author(actor: Actor, reader: Reader, field: str, subject: Mapping[str, str]) -> tuple[str, ...]:
     replaced = ("version", "instructions") if field == TEXT else (field,)
-    return tuple(filter(None, [last_to_change(reader, replaced, subject)]))
+    event = last_to_change(reader, replaced, subject)
+    return (byline(actor, event.author, event.via),) if event else ()
 
 
-def _authors(reader: Reader, subject: str, since: int, clashes: list[Clash]) -> dict[Clash, tuple[str, ...]]:
+def _authors(
+    actor: Actor, reader: Reader, subject: str, since: int, clashes: list[Clash]
+) -> dict[Clash, tuple[str, ...]]:
     """Those whose versions changed each clash's lines. Out of time, it names the author of every version left."""
     newest = versions_down_from(reader, subject, limits.VERSIONS, 1)[0].number
     base, *later = reversed(versions_down_from(reader, subject, newest, newest - since + 1))
@@ -98,6 +101,6 @@ def _authors(reader: Reader, subject: str, since: int, clashes: list[Clash]) -> 
         after = before if is_late else changes_at(clashes, text, content_of(reader, version).text)
         for clash, old, new in zip(clashes, before, after, strict=True):
             if is_late or old != new:
-                authors[clash][version.via] = None
+                authors[clash][byline(actor, version.author, version.via)] = None
         before = after
     return {clash: tuple(names) for clash, names in authors.items()}

@@ -9,10 +9,10 @@ from itertools import islice
 from codekeeper.core.access import Actor, reading, space_at, spaces
 from codekeeper.core.timelines import FIELDS, LIVE, NEW, Kind, Stretch, Timeline, timelines
 from codekeeper.refusal import Refusal
-from codekeeper.store.content.events import last_event_before, owner_totals
+from codekeeper.store.content.events import Event, events_down_from, last_event_before, owner_totals
 from codekeeper.store.content.files import File
 from codekeeper.store.content.notes import Note, note_in_sight
-from codekeeper.store.content.runs import Run, Selection, count_changes, find_run, first_names, runs_by_activity
+from codekeeper.store.content.runs import Run, Selection, count_changes, find_run, runs_by_activity
 from codekeeper.store.spaces import Space
 
 
@@ -32,6 +32,8 @@ class Step:
 class Touched:
     kind: Kind
     title: str
+    # That of a board or a collection, or of an item's file.
+    name: str | None
     # A file or a note, as it is now.
     thing: File | Note | None
     # Oldest first.
@@ -59,13 +61,13 @@ def elsewhere(actor: Actor, run_id: str, prefix: str) -> list[str]:
     return [space.mount for space in others if _whole(actor, [space], run_id, "", None)]
 
 
-def some_names(actor: Actor, run: Run, prefix: str = "") -> list[str]:
-    """Of the first files that it changed."""
-    names = []
+def last_events(actor: Actor, run: Run, limit: int, prefix: str = "") -> list[Event]:
+    """Newest first."""
+    found = []
     for space in _within(actor, prefix):
         with reading(actor, space) as reader:
-            names += first_names(reader, run.id, prefix)
-    return names
+            found += events_down_from(reader, owner_totals(reader)[0], limit, all_kinds=True, prefix=prefix, run=run.id)
+    return sorted(found, key=lambda event: event.at, reverse=True)[:limit]
 
 
 def review(actor: Actor, wanted: Selection) -> list[Touched]:
@@ -76,7 +78,9 @@ def review(actor: Actor, wanted: Selection) -> list[Touched]:
             for each in timelines(reader, wanted):
                 if not each.file_name or space.shown(each.file_name):
                     steps = [step for stretch in reversed(each.stretches) if (step := _step(space, each, stretch))]
-                    found.append(Touched(each.subject.kind, title_of(space, each), _shown(space, each.thing), steps))
+                    last, title, thing = each.stretches[0], title_of(space, each), _shown(space, each.thing)
+                    name = None if thing else last.after.get("name") or last.before.get("name") or last.first.file_name
+                    found.append(Touched(each.subject.kind, title, name, thing, steps))
     return sorted((each for each in found if each.steps), key=lambda each: (each.kind != "file", each.title))
 
 

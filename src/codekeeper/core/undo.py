@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, require_writable, require_writer
+from codekeeper.core.access import Actor, require_writable
 from codekeeper.core.files import Labels, content_of, require_version
 from codekeeper.core.plans import Plan, write_files
 from codekeeper.core.reverts import Overlap, Revert, blocked, reverted
@@ -36,12 +36,13 @@ class Undone:
 
 def undo(actor: Actor, wanted: Selection, *, partial: bool = False, dry_run: bool = False) -> Undone:
     """All of it or nothing; with `partial`, all that can be."""
-    require_writer(actor)
     outcomes: dict[str, Undone] = {}
 
     def fill(plan: Plan) -> None:
         reader, as_of = plan.reader, owner_totals(plan.reader)[0]
-        reverts, kept = _settled(actor, reader, timelines(reader, wanted), is_partial=partial)
+        if not (found := timelines(reader, wanted)) and not wanted.file_key and not partial:
+            raise Refusal("cannot_undo", "A purge cannot be undone, and nothing else is left of it.")
+        reverts, kept = _settled(actor, reader, found, is_partial=partial)
         outcome = Undone([title_of(reader.space, each.timeline) for each in reverts], kept)
         if kept and not partial:
             hint = f"Later work overlaps it in {len(kept)} of {len(kept) + len(reverts)} places. Nothing was changed."
@@ -55,13 +56,16 @@ def undo(actor: Actor, wanted: Selection, *, partial: bool = False, dry_run: boo
     return Undone([name for each in every for name in each.names], [name for each in every for name in each.kept])
 
 
+def preview(actor: Actor, wanted: Selection) -> Undone:
+    """What is left to undo, and what cannot be, whatever the reason."""
+    return undo(actor, wanted, partial=True, dry_run=True)
+
+
 def _settled(
     actor: Actor, reader: Reader, found: Sequence[Timeline], *, is_partial: bool
 ) -> tuple[list[Revert], list[str]]:
     """What can be taken back together, and the titles of the rest."""
     reverts, kept, whole = dict[Subject, Revert](), list[Timeline](), reader.unbounded()
-    if not found:
-        raise Refusal("cannot_undo", "Nothing of it is left to undo: a purge is for good.")
     for timeline in found:
         try:
             _check_allowed(actor, reader, timeline)

@@ -19,6 +19,7 @@ from codekeeper.web.pages import (
     notes,
     repo_commits,
     repos,
+    runs,
     search,
     settings,
     sign_in,
@@ -28,6 +29,7 @@ from codekeeper.web.pages import (
 _MODULES = (
     sign_in,
     home,
+    runs,
     search,
     editor,
     files,

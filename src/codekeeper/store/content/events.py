@@ -233,9 +233,9 @@ def replacements(reader: Reader, subject: Mapping[str, str]) -> Iterator[tuple[E
         yield _event(reader, row), _previous(reader, previous)
 
 
-def last_to_change(reader: Reader, fields: Sequence[str], subject: Mapping[str, str]) -> str | None:
-    """The `via` of the last event that replaced one of these fields."""
-    return next((event.via for event, old in replacements(reader, subject) if old.keys() & fields), None)
+def last_to_change(reader: Reader, fields: Sequence[str], subject: Mapping[str, str]) -> Event | None:
+    """The last event that replaced one of these fields."""
+    return next((event for event, old in replacements(reader, subject) if old.keys() & fields), None)
 
 
 def is_in_sight(reader: Reader, prefix: str = "") -> ColumnElement[bool]:

@@ -14,8 +14,6 @@ from codekeeper.store.database import ROWS_AT_ONCE, Reader
 from codekeeper.store.identity.users import users
 from codekeeper.text.names import storable
 
-NAMES_SHOWN = 5
-
 
 @dataclass(frozen=True)
 class Run:
@@ -74,13 +72,6 @@ def find_run(reader: Reader, run_id: str, prefix: str, as_of: datetime | None) -
     )
     row = reader.connection.execute(query).one()
     return Run(run_id, *row) if row[0] else None
-
-
-def first_names(reader: Reader, run_id: str, prefix: str) -> list[str]:
-    """Of a few of the files that a run changed."""
-    named = select(events.c.file_name).where(_is_of(reader, Selection(run_id), prefix), events.c.file_key.is_not(None))
-    names = reader.connection.scalars(named.order_by(events.c.number).limit(ROWS_AT_ONCE // 10))
-    return [*dict.fromkeys(filter(None, map(reader.space.shown, names)))][:NAMES_SHOWN]
 
 
 def count_changes(reader: Reader, wanted: Selection) -> int:

@@ -107,10 +107,11 @@ def versions_down_from(reader: Reader, subject: str, number: int, limit: int) ->
     return [Version(*row) for row in rows]
 
 
-def authors_between(reader: Reader, subject: str, after: int, last: int) -> list[str]:
-    """The `via` of those versions, each once, in the order in which they first wrote."""
-    query = select(versions.c.via).where(versions.c.subject == subject, versions.c.number.between(after + 1, last))
-    return list(reader.connection.scalars(query.group_by(versions.c.via).order_by(func.min(versions.c.number))))
+def authors_between(reader: Reader, subject: str, after: int, last: int) -> list[tuple[str, str]]:
+    """The user and `via` of those versions, each once, in the order in which they first wrote."""
+    who = (users.c.name, versions.c.via)
+    query = select(*who).join(versions).where(versions.c.subject == subject, versions.c.number.between(after + 1, last))
+    return list(reader.connection.execute(query.group_by(*who).order_by(func.min(versions.c.number))).tuples())
 
 
 def load_content(

@@ -11,7 +11,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, browser_actor
+from codekeeper.core.access import Actor, browser_actor, byline, may_write
+from codekeeper.core.records import Event, Run, Version
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.forms import Form
@@ -107,6 +108,12 @@ class Visit:
     @property
     def address(self) -> str:
         return self.request.client.host if self.request.client else ""
+
+    def byline(self, change: Event | Version | Run) -> str:
+        return byline(self.actor, change.author, change.via)
+
+    def may_write(self, name: str) -> bool:
+        return may_write(self.actor, name)
 
     def segment(self, number: int) -> str:
         """Of this page's path, counted from 1. Empty past its end."""

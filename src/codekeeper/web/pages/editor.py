@@ -19,7 +19,7 @@ from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, any_file, live_file
 from codekeeper.web.framework.templating import count
 from codekeeper.web.framework.visit import Visit
-from codekeeper.web.render.addresses import file_url, picture_type
+from codekeeper.web.render.addresses import file_url, picture_type, typed_folder
 from codekeeper.web.render.code import page_edges
 from codekeeper.web.render.textarea import Textarea
 
@@ -70,7 +70,7 @@ def upload_page(visit: Visit) -> Response:
 def upload(visit: Visit, form: Form) -> Response:
     if not form.uploads:
         raise Refusal("missing_files", "Choose at least one file.")
-    sent = [(f"{form['folder'].strip().strip('/')}/{each.name}".lstrip("/"), each.data) for each in form.uploads]
+    sent = [(typed_folder(form["folder"]) + each.name, each.data) for each in form.uploads]
     try:
         stored = folders.upload(visit.actor, sent, form["encoding"].strip() or "utf-8", may_replace="replace" in form)
     except Refusal as refusal:

@@ -1,25 +1,27 @@
 """Saved files as a tree, and moving, deleting and restoring a whole folder."""
 
+import re
 from itertools import accumulate
 from urllib.parse import urlencode
 
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import bulk, files
+from codekeeper.core import bulk, files, shares
 from codekeeper.core.records import FileFilter
 from codekeeper.text.names import is_folder
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
+from codekeeper.web.render.addresses import typed_folder
 
 pages = Pages()
 
 
 @pages.get("/folders")
 def view(visit: Visit) -> Response:
-    parts = [f"{part}/" for part in visit.query["path"].split("/") if part]
-    path = "".join(parts)
+    path = typed_folder(visit.query["path"])
+    parts = re.findall("/?[^/]+/", path)
     live, trashed = (files.tree(visit.actor, FileFilter(path, trashed=each), depth=1) for each in (False, True))
     names = sorted({*live, *filter(is_folder, trashed)}, key=lambda name: (not is_folder(name), name))
     page, last_page, skip = visit.query.page(len(names))
@@ -29,6 +31,8 @@ def view(visit: Visit) -> Response:
         crumbs=list(zip(parts, accumulate(parts), strict=True)),
         rows=[(name, live[name], trashed[name]) for name in names[skip : skip + limits.PAGE_ROWS]],
         total=live.total(),
+        received={} if path else shares.received(visit.actor),
+        shared={share.folder for share in shares.given(visit.actor)},
         page=page,
         pages=last_page,
     )

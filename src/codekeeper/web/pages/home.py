@@ -1,4 +1,4 @@
-"""Home: who changed what, and how to connect an agent."""
+"""Home: who changed what, by run or change by change, and how to connect an agent."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.clients import CLIENTS
-from codekeeper.core import boards, collections, files, history, notes
+from codekeeper.core import boards, collections, files, history, notes, runs, shares
 from codekeeper.core.access import Actor
-from codekeeper.core.records import Event, File, Note
+from codekeeper.core.records import Event, File, Note, Run
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
@@ -17,6 +17,9 @@ from codekeeper.web.render.addresses import file_url, place_url
 from codekeeper.web.render.notes import place_name
 
 RECENT_FILES = 8
+RUNS = 15
+# Under each run: so many things, from among so many of its events.
+THINGS, EVENTS = 4, 40
 
 pages = Pages()
 
@@ -57,22 +60,46 @@ class Activity:
     diff_url: str | None = None
 
 
+@dataclass(frozen=True)
+class ListedRun:
+    run: Run
+    # What it last did to a few things, newest first.
+    activities: list[Activity]
+    has_more: bool
+
+
 @pages.get("/")
 def home(visit: Visit) -> Response:
-    actor, rows, all_kinds = visit.actor, limits.PAGE_ROWS, "all" in visit.query
-    recent = files.latest(actor, RECENT_FILES)
-    if not recent.as_of:
+    actor, prefix, page = visit.actor, visit.query["prefix"], visit.query.number("page", 1)
+    recent, received = files.latest(actor, RECENT_FILES), shares.received(actor)
+    if not recent.as_of and not received:
         return connect(visit)
-    start = min(visit.query.number("from", recent.as_of), recent.as_of)
-    listed, later = (
-        history.latest(actor, rows + 1, start=start, all_kinds=all_kinds),
-        history.after(actor, start, rows, all_kinds=all_kinds),
-    )
+    if "all" in visit.query or "from" in visit.query:
+        return changes(visit)
+    listed = runs.latest(actor, RUNS + 1, prefix=prefix, skip=(page - 1) * RUNS)
     return visit.render(
         "home.html",
-        feed=[_activity(actor, event) for event in listed[:rows]],
+        runs=[_listed(actor, run, prefix) for run in listed[:RUNS]],
         recent=recent.files,
         total=recent.total,
+        received=received,
+        newer=page > 1 and visit.here(page=page - 1),
+        older=len(listed) > RUNS and visit.here(page=page + 1),
+    )
+
+
+@pages.get("/changes")
+def changes(visit: Visit) -> Response:
+    actor, rows, prefix = visit.actor, limits.PAGE_ROWS, visit.query["prefix"]
+    last = history.last_event(actor, prefix=prefix)
+    start = min(visit.query.number("from", last), last)
+    listed, later = (
+        history.latest(actor, rows + 1, start=start, all_kinds=True, prefix=prefix),
+        history.after(actor, start, rows, all_kinds=True, prefix=prefix),
+    )
+    return visit.render(
+        "changes.html",
+        feed=[_activity(actor, event) for event in listed[:rows]],
         newer=later and visit.here(**{"from": later[-1].number}),
         older=len(listed) > rows and visit.here(**{"from": listed[-1].number}),
     )
@@ -82,6 +109,14 @@ def home(visit: Visit) -> Response:
 def connect(visit: Visit) -> Response:
     chosen = next((client for client in CLIENTS if client.key == visit.query["client"]), CLIENTS[0])
     return visit.render("connect.html", clients=CLIENTS, chosen=chosen)
+
+
+def _listed(actor: Actor, run: Run, prefix: str) -> ListedRun:
+    events, by_thing = runs.last_events(actor, run, EVENTS, prefix), dict[tuple[str | None, ...], Event]()
+    for event in events:
+        by_thing.setdefault((event.file_key, event.note_id, event.board_id, event.collection_id), event)
+    shown = [_activity(actor, event) for event in list(by_thing.values())[:THINGS]]
+    return ListedRun(run, shown, len(by_thing) > THINGS or run.file_count > THINGS)
 
 
 def _activity(actor: Actor, event: Event) -> Activity:

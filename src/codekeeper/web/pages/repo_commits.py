@@ -1,6 +1,5 @@
 """A repository's commits, what one or a range of them changed, and blame."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -18,13 +17,7 @@ from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.pages.repos import Browsing, browse, text_of
 from codekeeper.web.render.code import code_page
-from codekeeper.web.render.diffs import DiffPage, diff_page
-
-# Past either, the other files of a page are a click away.
-DIFF_SECONDS = 2.0
-DIFF_ROWS = 3_000
-# Colours cost a process for each file.
-COLOURED_FILES = 3
+from codekeeper.web.render.diffs import DiffPage, DiffRoom
 
 pages = Pages()
 
@@ -94,7 +87,7 @@ def _changes_page(at: Browsing, template: str, compared: repos.Comparison, **con
     """With `path`, that file alone, and then the pages are those of its diff."""
     query, every = at.visit.query, compared.changes()
     if alone := [change for change in every if change.path == query["path"]]:
-        files = [_file_diff(at, change, coloured=True, page=query.number("page", 1)) for change in alone]
+        files = [_file_diff(at, change, DiffRoom(1), query.number("page", 1)) for change in alone]
         page, last_page = max(((each.diff.number, each.diff.pages) for each in files if each.diff), default=(1, 1))
     else:
         page, last_page, skip = query.page(len(every))
@@ -113,15 +106,11 @@ def _changes_page(at: Browsing, template: str, compared: repos.Comparison, **con
 
 
 def _within_bounds(at: Browsing, changes: Sequence[Change]) -> Iterator[FileDiff]:
-    deadline, rows = time.monotonic() + DIFF_SECONDS, 0
-    for change in changes:
-        has_room = rows < DIFF_ROWS and time.monotonic() < deadline
-        shown = _file_diff(at, change, coloured=len(changes) <= COLOURED_FILES) if has_room else FileDiff(change)
-        rows += len(shown.diff.rows) if shown.diff else 0
-        yield shown
+    room = DiffRoom(len(changes))
+    return (_file_diff(at, change, room) if room.is_left else FileDiff(change) for change in changes)
 
 
-def _file_diff(at: Browsing, change: Change, *, coloured: bool, page: int = 1) -> FileDiff:
+def _file_diff(at: Browsing, change: Change, room: DiffRoom, page: int = 1) -> FileDiff:
     sides = change.old, change.new
     if any(at.snapshot.size(entry) > limits.PATCH_FILE_BYTES for entry in sides if entry):
         return FileDiff(change, reason="This file is too large to compare.")
@@ -130,4 +119,4 @@ def _file_diff(at: Browsing, change: Change, *, coloured: bool, page: int = 1) -
         return FileDiff(change, reason="This is a binary file.")
     if old.text == new.text:
         return FileDiff(change, reason="No line of its text changed.")
-    return FileDiff(change, diff_page(old, new, language_of(change.path), page, coloured=coloured))
+    return FileDiff(change, room.diff(old, new, language_of(change.path), page))

@@ -1,9 +1,9 @@
-"""A user's tokens, connected clients, standing instructions and password."""
+"""A user's tokens, connected clients, shared folders, standing instructions and password."""
 
 from starlette.responses import Response
 
 from codekeeper.clients import CLIENTS
-from codekeeper.core import accounts, sign_in
+from codekeeper.core import accounts, shares, sign_in
 from codekeeper.core.merges import TEXT
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.drafts import draft_of, with_exact
@@ -28,7 +28,12 @@ def create_token(visit: Visit, form: Form) -> Response:
     # What is not a number becomes 0 and is refused: it must not pass for "no limit".
     max_bytes, days = (form.number(name) if form[name].strip() else None for name in ("max_bytes", "days"))
     token, secret = accounts.create_token(
-        visit.actor, name=form["name"], can_write=form["scope"] == "write", max_bytes=max_bytes, days=days
+        visit.actor,
+        name=form["name"],
+        can_write=form["scope"] == "write",
+        max_bytes=max_bytes,
+        days=days,
+        prefix=form["prefix"],
     )
     return visit.render("settings_new_token.html", token=token, secret=secret, clients=CLIENTS)
 
@@ -48,6 +53,25 @@ def clients_page(visit: Visit) -> Response:
 def revoke_client(visit: Visit, form: Form) -> Response:
     found(accounts.revoke_grant, visit, visit.path["grant_id"])
     return visit.redirect("/settings/clients", "Disconnected the client.")
+
+
+@pages.get("/settings/sharing")
+def sharing_page(visit: Visit) -> Response:
+    return visit.render("settings_sharing.html", given=shares.given(visit.actor), received=shares.received(visit.actor))
+
+
+@pages.post("/settings/sharing")
+def share(visit: Visit, form: Form) -> Response:
+    made = shares.share(visit.actor, form["folder"], form["user"], can_write=form["scope"] == "write")
+    return visit.redirect("/settings/sharing", f"Shared the folder with {made.user_name}.")
+
+
+@pages.post("/settings/sharing/stop")
+def unshare(visit: Visit, form: Form) -> Response:
+    left = shares.unshare(visit.actor, form["folder"], form["user"])
+    return visit.redirect(
+        "/settings/sharing", "Stopped sharing it." + " Another share still opens some of it." * bool(left)
+    )
 
 
 @pages.get("/settings/instructions")

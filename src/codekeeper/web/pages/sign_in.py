@@ -100,7 +100,12 @@ def decide(visit: Visit, form: Form) -> Response:
         return RedirectResponse(deny(authorization), 303)
     can_write, max_bytes = form["scope"] == "write", form.number("max_bytes")
     url = sign_in.approve(
-        visit.actor, authorization, can_write=can_write, max_bytes=max_bytes, replacing=form.all("replace")
+        visit.actor,
+        authorization,
+        can_write=can_write,
+        max_bytes=max_bytes,
+        prefix=form["prefix"],
+        replacing=form.all("replace"),
     )
     return RedirectResponse(url, 303)
 

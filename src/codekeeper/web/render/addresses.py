@@ -4,6 +4,7 @@ import posixpath
 from urllib.parse import quote, urlencode
 
 from codekeeper.core.records import File, Note
+from codekeeper.text.names import SHARED
 
 _SHOWN_BY_BROWSERS = {f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "avif", "bmp", "x-icon")}
 
@@ -45,3 +46,9 @@ def repo_url(name: str, page: str = "", /, **query: object) -> str:
 
 def linked_path(document: str, link: str) -> str:
     return posixpath.normpath(posixpath.join("/", posixpath.dirname(document), link)).lstrip("/")
+
+
+def typed_folder(text: str) -> str:
+    """With one slash after each part, and none before but for a shared folder."""
+    folder = "".join(f"{part}/" for part in text.strip().split("/") if part)
+    return f"/{folder}" if f"{text.strip()}/".startswith(SHARED) else folder

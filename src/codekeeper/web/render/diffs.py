@@ -1,6 +1,7 @@
 """The difference between two texts as rows, a page at a time. `diff.html` shows it."""
 
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -21,6 +22,10 @@ COMPARED_CHARS = 10_000
 MARKED_FROM_SIMILARITY = 0.4
 SLID_LINES = 10
 LIKENED_CHARS = 200
+PAGE_SECONDS = 2.0
+PAGE_DIFF_ROWS = 3_000
+# Colours cost a process for each file.
+COLOURED_FILES = 3
 
 _WORD = re.compile(r"\w+|\s+|.")
 
@@ -68,6 +73,23 @@ def diff_page(old: Content, new: Content, language: str, page: int = 1, *, colou
     rows = _Painter(old, new, language, coloured).rows(singles)
     added, removed = sum(change.new_count for change in changes), sum(change.old_count for change in changes)
     return DiffPage(page, pages, added, removed, rows)
+
+
+class DiffRoom:
+    """The time and the rows that a page of many diffs has. Past either, the others are a click away."""
+
+    def __init__(self, files: int) -> None:
+        self._deadline, self._rows = time.monotonic() + PAGE_SECONDS, PAGE_DIFF_ROWS
+        self._is_coloured = files <= COLOURED_FILES
+
+    @property
+    def is_left(self) -> bool:
+        return self._rows > 0 and time.monotonic() < self._deadline
+
+    def diff(self, old: Content, new: Content, language: str, page: int = 1) -> DiffPage:
+        shown = diff_page(old, new, language, page, coloured=self._is_coloured)
+        self._rows -= len(shown.rows)
+        return shown
 
 
 def _runs(changes: list[Change], old_lines: int) -> Iterator[_Run]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from codekeeper.core import boards, history, notes
-from codekeeper.core.access import Actor
+from codekeeper.core.access import Actor, byline
 from codekeeper.core.notes import color_name
 from codekeeper.core.records import Note, Target
 from codekeeper.web.render.addresses import place_url
@@ -70,7 +70,12 @@ class ShownNote:
 
 def shown_note(actor: Actor, note: Note) -> ShownNote:
     version = history.version(actor, note)
-    return ShownNote(note, notes.text(actor, note), version.via if version else "", place_name(actor, note))
+    return ShownNote(
+        note,
+        notes.text(actor, note),
+        byline(actor, version.author, version.via) if version else "",
+        place_name(actor, note),
+    )
 
 
 def shown_notes(actor: Actor, target: Target) -> list[ShownNote]:
