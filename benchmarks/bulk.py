@@ -1,4 +1,4 @@
-"""Replacing a word in some of 20,000 files of 5 KB, beside ripgrep and sed on the same files in a folder."""
+"""Replacing a word in some of 20,000 files of 5 KB, beside ripgrep and sed on the same files, and undoing that."""
 
 import itertools
 import subprocess
@@ -18,8 +18,10 @@ def run(scratch):
     servers.run_codekeeper(home, "import", tree)
     with servers.codekeeper(home) as server:
         ours, theirs = medians(replacer(server, "Thousand"), sed(tree, "Thousand"), rounds=ROUNDS, warm_up=1)
+        undoing, making = undo_and_change(server)
     yield Result("`replace_in_files`, 1,000 of 20,000 files", ours, "`rg -l \\| xargs sed -i`", theirs, at_most=3)
-    yield Result("… peak memory, changing 5,000", peak(home, "Most"), "100 files", peak(home, "Hundred"), "MB", 1.2)
+    yield Result("`undo_changes` of that", undoing, "making the change", making, at_most=2)
+    yield Result("Peak memory, changing 5,000", peak(home, "Most"), "100 files", peak(home, "Hundred"), "MB", 1.2)
 
 
 def words(number):
@@ -40,6 +42,21 @@ def replacer(server, word):
         )
 
     return replace
+
+
+def undo_and_change(server):
+    """In turns, so that each undo has a change to take back."""
+    made = []
+
+    def change():
+        made.append(server.answer("replace_in_files", old_string="OldThousand", new_string="New")["change_id"])
+
+    def undo():
+        assert (
+            server.answer("undo_changes", change_id=made.pop())["undone"] == search.SAVED_FILES // STRIDES["Thousand"]
+        )
+
+    return medians(change, undo, rounds=ROUNDS, warm_up=1)[::-1]
 
 
 def sed(tree, word):

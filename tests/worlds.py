@@ -14,8 +14,8 @@ TEXT = f"# Title\n{PRIVATE} needle\n" + "filler\n" * 2_000
 class World:
     """`values` has a value for each argument's name. A tool with a new required argument fails until it has one."""
 
-    def __init__(self, agent, runtime, folder):
-        self.agent = agent
+    def __init__(self, agent, runtime, folder, place=""):
+        self.agent, self.place = agent, place
         self.round = 0
         origin = Origin(folder / "origin")
         origin.commit({"guide.md": "start", f"{PRIVATE}.txt": "new"}, PRIVATE)
@@ -30,7 +30,7 @@ class World:
     def renew(self):
         """New things, in place of those that a write may have used up."""
         self.round += 1
-        ok, name, label = self.agent.ok, f"plan{self.round}.md", f"{PRIVATE} {self.round}"
+        ok, name, label = self.agent.ok, f"{self.place}plan{self.round}.md", f"{PRIVATE} {self.round}"
         self.agent.save(name, "start", description=PRIVATE)
         file = ok("append_file", file_name=name, content=TEXT)["file"]
         board = ok("create_board", name=label)["board"]["id"]
@@ -62,7 +62,7 @@ class World:
             "version": 1,
             "lines": [1, 1],
             "name": "new",
-            "new_name": f"renamed{self.round}.md",
+            "new_name": f"{self.place}renamed{self.round}.md",
             "code": "new",
             "content": "new",
             "description": "new",
@@ -85,9 +85,10 @@ class World:
         answers = [self.agent.call(name, **arguments, max_bytes=8_000) for name, arguments in sent]
         return [answer["next"] for answer in answers if "next" in answer]
 
-    def argument_sets(self, schema):
+    def argument_sets(self, schema, values=None):
         """The required arguments with every choice of up to two other known ones."""
-        required = {name: self.values[name] for name in schema.get("required", ())}
-        optional = {name: self.values[name] for name in schema["properties"] if name in self.values.keys() - required}
+        values = values or self.values
+        required = {name: values[name] for name in schema.get("required", ())}
+        optional = {name: values[name] for name in schema["properties"] if name in values.keys() - required}
         choices = [names for count in range(3) for names in combinations(optional, count)]
         return [required | {name: optional[name] for name in names} for names in choices]

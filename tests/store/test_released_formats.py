@@ -76,3 +76,24 @@ def test_its_store_opens(sample, settings, tmp_path):
 def test_its_backup_restores(sample, settings, tmp_path):
     CommandLine(settings).ok("backup", "restore", sample / "backup")
     assert_whole(settings, sample, tmp_path)
+
+
+@pytest.mark.database("sqlite")
+def test_a_change_of_format_0006_is_undone_where_its_events_say_enough(settings):
+    (settings.home / STORE_FILE).write_bytes(gzip.decompress((SAMPLES[0] / f"{STORE_FILE}.gz").read_bytes()))
+    with closing(Runtime(settings)) as runtime, connected(local_server(local_actor(runtime, via="test"))) as agent:
+        rows = agent.rows("changes", "list_changes", since="2000-01-01")
+        first = {kind: next(row for row in rows if row["kind"] == kind) for kind in ("edited", "renamed", "deleted")}
+        for row in first.values():
+            assert agent.ok("undo_changes", change_id=row["change_id"])["undone"] == 1
+        assert (agent.text("draft.md")[:30], agent.text("trashed.txt")) == ("line 0: שורה 0\r\nnew\r\nline 1: ש", "gone")
+
+        # That release did not record the language that a change replaced.
+        agent.ok("save_file", file_name="draft.md", code="new", language="rst", **guard(agent, "draft.md"))
+        described = next(row for row in rows if row["kind"] == "described")
+        refused = agent.call("undo_changes", change_id=described["change_id"])
+        assert (refused["error"], "earlier release" in refused["hint"]) == ("cannot_undo", True)
+
+
+def guard(agent, name):
+    return {"expected_content_sha256": agent.ok("get_file", file_name=name)["file"]["content_sha256"]}

@@ -4,6 +4,7 @@ import httpx2
 import pytest
 from sqlalchemy import select
 
+from codekeeper import create_app
 from codekeeper.core.access import local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.server.routes import AGENT_ROUTES
@@ -85,3 +86,100 @@ def test_the_agent_routes_hold_to_the_same(world, runtime, url, token):
         assert PRIVATE in response.text if response.request.method == "GET" else response.status_code == 403
     assert rows(runtime) == before
     assert not [response for response in walk(stranger) if PRIVATE in response.text]
+
+
+class Guest:
+    """Someone who is let into the owner's notes/, which borders on all that is private in as many ways as it can."""
+
+    def __init__(self, role, world, cli, token):
+        self.world, ok = world, world.agent.ok
+        self.mount = "" if role == "confined" else "/shared/owner/"
+        for name in (f"notes-private/{PRIVATE}.md", f"notes/{PRIVATE[:4]}.md", "notes-private/open.md"):
+            world.agent.save(name, "# Title\nneedle [[plan1]] [[open]]\n")
+        ok("rename_file", file_name=f"notes-private/{PRIVATE}.md", new_name="notes/open.md")
+        ok("rename_file", file_name=f"notes/{PRIVATE[:4]}.md", new_name=f"notes-private/{PRIVATE}.md")
+        self.note = ok("create_note", file_name="notes/open.md", content="needle")["note"]["id"]
+        self.run = ok("list_changes")["changes"][-1]["run"]
+        self.secret = token(prefix="notes/") if role == "confined" else token("dana")
+        if role != "confined":
+            cli.ok("share", "notes", "dana", *["--write"] * (role != "reader"))
+        if role == "former":
+            cli.ok("unshare", "notes", "dana")
+
+    def calls(self, tools):
+        """With what is private under the guest's names for it, with the open file, and with each way to list."""
+        private, mount = self.world.values, self.mount
+        outside = private | {name: mount + private[name] for name in ("file_name", "new_name")} | {"run": self.run}
+        outside["files"] = [entry | {"file_name": outside["file_name"]} for entry in private["files"]]
+        inside = {"file_name": f"{mount}notes/open.md", "note_id": self.note, "query": "needle", "name": "new"}
+        listings = [
+            {"prefix": f"{mount}notes", "file_pattern": f"{mount}**", "file_name": f"{mount}notes/{name}"} | more
+            for name in ("plan1.md", f"{PRIVATE[:4]}.md")
+            for more in ({"by_run": True, "names_only": True, "broken": True}, {"all_kinds": True, "direction": "in"})
+        ]
+        for tool in tools:
+            yield from ((tool, each) for each in self.world.argument_sets(tool.schema, outside))
+            for given in (outside | inside | listing for listing in ({}, *listings)):
+                names = {*tool.schema.get("required", ()), *given.keys() - private.keys(), *inside}
+                yield tool, {name: given[name] for name in tool.schema["properties"] if name in names}
+
+
+@pytest.fixture(params=["confined", "reader", "writer", "former"])
+def guest(request, agent, runtime, tmp_path, cli, token):
+    return Guest(request.param, World(agent, runtime, tmp_path, "notes-private/"), cli, token)
+
+
+def private_rows(runtime):
+    return {row for row in rows(runtime) if PRIVATE in str(row) or "notes-private" in str(row)}
+
+
+def without_cursors(answer):
+    return {key: value for key, value in answer.items() if key not in ("cursor", "next")}
+
+
+@pytest.mark.database("sqlite")
+def test_nothing_outside_a_guests_folder_shows_or_changes(guest, runtime, url, request):
+    reads, writes = ([tool for tool in TOOLS.values() if tool.writes is kind] for kind in (False, True))
+    with over_http(f"{url}/mcp", guest.secret) as caller:
+        sent = list(guest.calls(reads))
+        answers = [without_cursors(caller.call(tool.name, **arguments)) for tool, arguments in sent]
+        assert ("open.md" in str([each for each in answers if "error" not in each])) is (
+            "former" not in request.node.name
+        )
+        assert [each for each in answers if PRIVATE in str(each) or "private/open" in str(each)] == []
+        assert [link for link in guest.world.links if PRIVATE in str(caller.send(link))] == []
+
+        # No count moves with what happens outside.
+        values = guest.world.values
+        guest.world.renew()
+        guest.world.values = values
+        for (tool, arguments), answer in zip(sent, answers, strict=True):
+            assert "error" in answer or without_cursors(caller.call(tool.name, **arguments)) == answer, (
+                tool.name,
+                arguments,
+            )
+
+        before = private_rows(runtime)
+        for tool, arguments in guest.calls(writes):
+            assert PRIVATE not in str(caller.call(tool.name, **arguments)), (tool.name, arguments)
+        assert before <= private_rows(runtime)
+
+
+@pytest.mark.database("sqlite")
+def test_no_route_takes_a_guest_outside_their_folder(guest, runtime, url):
+    values, before = guest.world.values, private_rows(runtime)
+    wanted = [{"key": values["file_id"][:16], "sha256": values["expected_content_sha256"]}]
+    queries = [{"file_name": guest.mount + values["file_name"]}, {"file_id": values["file_id"]}, {}]
+    queries += [{"prefix": guest.mount + folder} for folder in ("notes/", "notes-private/")]
+    routes = [route for route in create_app().routes if getattr(route, "path", "").startswith("/api/")]
+    headers = {"Authorization": f"Bearer {guest.secret}"}
+    with httpx2.Client(base_url=url, headers=headers, trust_env=False, verify=False) as http:
+        answers = [
+            http.request(method, route.path, params=query, json=None if method == "GET" else wanted)
+            for route in routes
+            for method in route.methods - {"HEAD"}
+            for query in queries
+        ]
+    assert len(routes) > len(AGENT_ROUTES)
+    assert [each.url for each in answers if PRIVATE in each.text or each.status_code >= 500] == []
+    assert private_rows(runtime) == before

@@ -100,7 +100,7 @@ def test_a_write_without_the_right_says_which_right_is_missing(dana, agent):
 def test_unsharing_holds_at_once_for_cursors_indexes_and_retries(dana, agent, cli):
     write = {"file_name": PLAN, "content": "filler\n" * 3_000, "request_id": "one request of hers"}
     file_id = dana.ok("append_file", **write)["file"]["id"]
-    rest = dana.ok("get_file", file_name=PLAN, max_bytes=8_000)["next"]
+    rest = dana.call("get_file", file_name=PLAN, max_bytes=8_000)["next"]
     assert len(dana.ok("search", query="ferns")["results"]) == 2
     assert dana.ok("grep_files", query="ferns", file_pattern=NOTES)["total"] == 1
     cli.ok("unshare", "notes/", "dana")

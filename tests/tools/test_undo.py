@@ -106,7 +106,10 @@ def test_an_overlap_refuses_all_of_it_unless_partial(agent, other):
     before, refused = texts(agent), agent.call("undo_changes", change_id=change)
     assert (refused["error"], refused["names"], "partial=true" in refused["hint"]) == ("conflict", ["b"], True)
     preview = agent.ok("undo_changes", change_id=change, partial=True, dry_run=True)
-    assert (preview, texts(agent)) == ({"ok": True, "undone": 1, "dry_run": True, "names": ["a"], "kept": ["b"]}, before)
+    assert (preview, texts(agent)) == (
+        {"ok": True, "undone": 1, "dry_run": True, "names": ["a"], "kept": ["b"]},
+        before,
+    )
     assert agent.ok("undo_changes", change_id=change, partial=True)["kept"] == ["b"]
     assert texts(agent) == before | {"a": TEXT}
 
@@ -119,7 +122,9 @@ def test_an_overlap_refuses_all_of_it_unless_partial(agent, other):
         lambda other: other.ok("update_file_description", file_name="new", description="mine"),
         lambda other: other.ok("create_note", file_name="new", content="mine"),
         lambda other: other.ok(
-            "add_to_collection", collection_id=other.ok("create_collection", name="c")["collection"]["id"], file_name="new"
+            "add_to_collection",
+            collection_id=other.ok("create_collection", name="c")["collection"]["id"],
+            file_name="new",
         ),
     ],
     ids=("text", "description", "note", "collection"),
@@ -164,11 +169,13 @@ def test_names_that_were_swapped_or_reused_go_back(agent, other):
 
 @on_sqlite
 def test_a_prefix_undoes_those_files_and_their_notes_alone(agent):
+    made = agent.ok("create_collection", name="stays")["collection"]["id"]
     for name in ("in/a", "out/a"):
         agent.save(name, "text")
         agent.ok("create_note", file_name=name, content="a note")
+        agent.ok("add_to_collection", collection_id=made, file_name=name)
     agent.ok("create_board", name="stays")
-    assert agent.ok("undo_changes", run=last_run(agent), prefix="in/")["undone"] == 2
+    assert agent.ok("undo_changes", run=last_run(agent), prefix="in/")["undone"] == 3
     assert (texts(agent), len(agent.ok("list_boards")["boards"])) == ({"out/a": "text"}, 2)
 
 

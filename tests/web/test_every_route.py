@@ -74,7 +74,8 @@ class Site:
         made = agent.ok("create_collection", name=HOSTILE["collection"], description=HOSTILE["description"])
         place = {"collection_id": made["collection"]["id"], "folder": HOSTILE["folder"], "note": HOSTILE["remark"]}
         agent.ok("add_to_collection", file_name=HOSTILE["name"], **place)
-        return {"key": file["id"][:16], "collection_id": made["collection"]["id"]}
+        run = agent.ok("list_changes")["changes"][0]["run"]
+        return {"key": file["id"][:16], "collection_id": made["collection"]["id"], "run_id": run}
 
     def _notes(self, agent):
         board, text = agent.ok("create_board", name=HOSTILE["board"])["board"]["id"], HOSTILE["note"] + MARKDOWN
@@ -141,6 +142,29 @@ def test_another_user_sees_and_changes_nothing_of_the_owners_or_an_admins(site, 
     assert site.rows() == before
 
 
+@pytest.mark.database("sqlite")
+@pytest.mark.parametrize("role", ["read", "write", "former"])
+def test_a_share_opens_no_page_outside_its_folder(site, visitor, agent, role):
+    dana, share = visitor("dana"), {"folder": "notes", "user": "dana"}
+    agent.save("notes-private-old.md", "open")
+    moved = agent.ok("rename_file", file_name="notes-private-old.md", new_name="notes/open.md")
+    site.owner.post("/settings/sharing", scope=role, **share)
+    if role == "former":
+        site.owner.post("/settings/sharing/stop", **share)
+    before, mount = site.rows(), "/shared/owner/"
+    query = {"q": "private", "prefix": mount, "path": mount, "name": mount + HOSTILE["name"]}
+    answers = [dana.get(site.url(route, **each)) for route in site.pages for each in ({}, query)]
+    answers += [dana.post(site.url(route), **fields(mount + "new")) for route in site.actions]
+    assert site.rows() == before
+    site.ids |= {"key": moved["file"]["id"][:16], "run_id": agent.ok("list_changes")["changes"][-1]["run"]}
+    answers += [dana.get(site.url(route)) for route in site.pages if "{key}" in route or "{run_id}" in route]
+    assert answers[-1].status_code == (404 if role == "former" else 200)
+    for response in answers:
+        assert response.status_code < 500, response.url
+        shown = response.text.replace("private-name", "") if "name=" in str(response.url) else response.text
+        assert "private-" not in shown or response.url.path == "/oauth/authorize", response.url
+
+
 def test_hostile_text_stays_text_on_every_page(site):
     query = {"q": MARKUP, "source": 1, "path": HOSTILE["path"], "name": HOSTILE["name"]}
     pages = [site.url(route, **each) for route in site.pages for each in ({}, query)]
@@ -177,6 +201,7 @@ def test_odd_ids_and_parameters_are_refused_in_a_persons_words(site):
 def test_every_form_that_is_sent_twice_acts_once_and_reports_success(site, visitor, runtime, user, agent, url, mirrors):
     owner, stranger = site.owner, visitor(None)
     user("dana")
+    owner.post("/settings/sharing", folder="shared", user="dana")
     agent.ok("update_note", note_id=site.ids["note_id"], title="Not that of the trashed note")
     accounts.disable_user(operator(runtime), user("disabled").name)
     set_password(runtime.store, user("noa"), PASSWORD)
@@ -187,7 +212,7 @@ def test_every_form_that_is_sent_twice_acts_once_and_reports_success(site, visit
     pages += [(owner, "/repos/project?path=README.md")]
     pages += [(stranger, page) for page in ("/sign-in", issue_link(runtime.store, user(), url))]
     typed = {"name": "new", "text": "new", "url": mirrors.admin.overview()[0].url, "line": "1", "docs_folder": "."}
-    typed |= dict.fromkeys(("new", "again", "password"), PASSWORD) | {"hide": "*.new", "title": "new"}
+    typed |= dict.fromkeys(("new", "again", "password"), PASSWORD) | {"hide": "*.new", "title": "new", "user": "dana"}
     # Where a name must be that of something.
     named = {"/sign-in": "noa", "/files/attach": "a.md", "/collections/{collection_id}": "orphaned.txt"}
     forms = {}

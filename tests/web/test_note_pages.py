@@ -59,13 +59,13 @@ def test_a_note_is_restyled_trashed_and_brought_back_to_its_first_text(agent, vi
     assert stored(agent, note)["content"] == "one\r\ntwo"
 
 
-def test_home_names_a_notes_board_and_leads_to_each_change_of_its_text(agent, visitor, note):
+def test_the_feed_names_a_notes_board_and_leads_to_each_change_of_its_text(agent, visitor, note):
     agent.ok("update_note", note_id=note, content="second")
     agent.ok("update_note", note_id=note, color="blue")
     person, board = visitor(), agent.ok("list_boards")["boards"][0]["name"]
-    links = [given.get("href", "") for _, given in Document(person.get("/").text).tags]
+    links = [given.get("href", "") for _, given in Document(person.get("/changes").text).tags]
     assert [link for link in links if "/history" in link] == [f"/notes/{note}/history?version={n}" for n in (2, 1)]
-    assert f"test-client left a note on {board}" in person.text("/")
+    assert f"test-client left a note on {board}" in person.text("/changes")
 
 
 def test_a_file_goes_into_a_collection_and_out_again(agent, visitor):

@@ -81,7 +81,7 @@ def timelines(reader: Reader, wanted: Selection) -> list[Timeline]:
         thing = find_note(whole, subject.id) if subject.kind == "note" else by_key.get(subject.id)
         if isinstance(thing, File):
             history = [each for each in history if each.event.number <= thing.last_event]
-        is_wanted = _file_key(thing) == wanted.file_key if wanted.file_key else thing or not wanted.prefix
+        is_wanted = wanted.file_key in (None, subject.file_key or _file_key(thing))
         if is_wanted and history and (thing or subject.kind not in ("file", "note")):
             history = list(_completed(whole, subject, thing, history))
             now = _state(subject, thing or _record(whole, subject))

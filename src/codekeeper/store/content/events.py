@@ -246,7 +246,8 @@ def is_in_sight(reader: Reader, prefix: str = "") -> ColumnElement[bool]:
     starts = reader.space.under(storable(prefix))
     is_named = starts_with(events.c.file_name, starts) | starts_with(events.c.old_name, starts)
     is_noted = events.c.note_id.is_not(None) & starts_with(_NOTED_NAME, starts)
-    return is_owned & ((events.c.file_key.is_not(None) & is_named) | is_noted)
+    # A collection's items name their files too.
+    return is_owned & ((is_named if reader.space.is_whole else events.c.file_key.is_not(None) & is_named) | is_noted)
 
 
 def _owned(reader: Reader, all_kinds: bool, prefix: str = "", run: str | None = None) -> Select[*tuple[Any, ...]]:

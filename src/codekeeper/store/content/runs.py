@@ -86,11 +86,12 @@ def selected_and_since(reader: Reader, wanted: Selection) -> tuple[list[Logged],
     if (first := reader.connection.scalar(chosen.with_only_columns(func.min(events.c.number)))) is None:
         return [], []
     is_later = (events.c.owner_id == reader.owner_id) & (events.c.number >= first)
-    keys, ids = (
-        chosen.where(is_later).with_only_columns(each).correlate(None) for each in events.c["file_key", "note_id"]
-    )
+    columns = events.c["file_key", "note_id", "item_key"]
+    keys, ids, item_keys = (chosen.where(is_later).with_only_columns(each).correlate(None) for each in columns)
     found = [File(*row) for row in reader.connection.execute(select(*FILE_COLUMNS).where(files.c.key.in_(keys)))]
-    is_other = events.c.file_key.is_(None) & events.c.note_id.is_(None)
+    is_other = (
+        events.c.item_key.in_(item_keys) if wanted.prefix else events.c.file_key.is_(None) & events.c.note_id.is_(None)
+    )
     query = EVENTS.add_columns(*events.c["item_key", "previous", "is_complete"], _is_of(reader, wanted))
     query = query.where(is_later, events.c.file_key.in_(keys) | events.c.note_id.in_(ids) | is_other)
     return [

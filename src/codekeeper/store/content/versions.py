@@ -111,7 +111,8 @@ def authors_between(reader: Reader, subject: str, after: int, last: int) -> list
     """The user and `via` of those versions, each once, in the order in which they first wrote."""
     who = (users.c.name, versions.c.via)
     query = select(*who).join(versions).where(versions.c.subject == subject, versions.c.number.between(after + 1, last))
-    return list(reader.connection.execute(query.group_by(*who).order_by(func.min(versions.c.number))).tuples())
+    rows = reader.connection.execute(query.group_by(*who).order_by(func.min(versions.c.number)))
+    return [(name, via) for name, via in rows]
 
 
 def load_content(
