@@ -55,6 +55,13 @@ def test_the_commands_of_the_vault_guide_work(settings, tmp_path, monkeypatch):
     assert (tmp_path / "vault" / "Plan.md").read_text().endswith("- Ship on Monday\n- Rest\n")
 
 
+@pytest.mark.database("sqlite")
+def test_the_commands_of_the_page_on_sharing_work(settings):
+    lines = [shlex.split(line, comments=True) for line in examples("sh", ROOT / "docs" / "sharing.md").splitlines()]
+    *_, shares, _ = (CommandLine(settings).ok(*line[1:]).decode() for line in lines)
+    assert shares.split()[-3:] == ["write", "guest", "notes/"]
+
+
 def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
     assert [target for page in (README, *PAGES) for target in links(page) if not target.exists()] == []
     assert {page.resolve() for page in PAGES} - links(README) == set()
