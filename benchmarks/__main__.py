@@ -24,6 +24,7 @@ NAMES = (
     "languages",
     "bulk",
     "sync",
+    "links",
     "tasks",
 )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from codekeeper.text.links.syntax import scan
 from tests.commands import CommandLine
 
 ROOT = Path(__file__).parent.parent
@@ -18,8 +19,7 @@ def examples(language, page=README):
 
 
 def links(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    return {(page.parent / target).resolve() for target in targets}
+    return {(page.parent / link.path).resolve() for link in scan(page.read_text(encoding="utf-8")).links}
 
 
 @pytest.mark.database("sqlite")

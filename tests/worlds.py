@@ -31,7 +31,7 @@ class World:
         """New things, in place of those that a write may have used up."""
         self.round += 1
         ok, name, label = self.agent.ok, f"{self.place}plan{self.round}.md", f"{PRIVATE} {self.round}"
-        self.agent.save(name, "start", description=PRIVATE)
+        self.agent.save(name, f"start [[{name}#{PRIVATE}]]", description=PRIVATE)
         file = ok("append_file", file_name=name, content=TEXT)["file"]
         board = ok("create_board", name=label)["board"]["id"]
         collection = ok("create_collection", name=label)["collection"]["id"]

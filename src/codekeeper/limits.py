@@ -42,6 +42,11 @@ LABEL_CHARS = 80
 TAGS = 20
 TAG_CHARS = 50
 
+# Markdown pages
+PAGE_LINKS = 20_000
+FRONT_MATTER_CHARS = 64 * KIB
+CONDITIONS = 20
+
 # Reading attachments
 PICTURE_PIXELS = 120_000_000
 # Models scale down a picture with a longer side.

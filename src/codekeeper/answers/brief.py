@@ -16,7 +16,9 @@ COMMIT_DIGITS = 12
 TABLE_ROWS = 4
 
 # Their values are calls, or hold users' own names as keys.
-_VERBATIM = frozenset({"next", "counts", "folders", "not_parsed", "problems", "cursor", "ok", "found", "total"})
+_VERBATIM = frozenset(
+    {"next", "counts", "fields", "folders", "not_parsed", "problems", "cursor", "ok", "found", "total"}
+)
 _COMMITS = frozenset({"commit", "resolved_commit", "base_commit", "head_commit", "last_synced_sha", "parents"})
 _TIMES = frozenset(
     {

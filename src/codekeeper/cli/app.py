@@ -15,6 +15,7 @@ from codekeeper.cli import (
     folders,
     grep,
     history,
+    links,
     repos,
     search,
     serving,
@@ -49,7 +50,22 @@ class Commands(TyperGroup):
 app = typer.Typer(
     cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for group in (serving, connect, folders, sync, files, search, grep, history, call, repos, shares, accounts, backups):
+for group in (
+    serving,
+    connect,
+    folders,
+    sync,
+    files,
+    search,
+    grep,
+    history,
+    links,
+    call,
+    repos,
+    shares,
+    accounts,
+    backups,
+):
     app.add_typer(group.app)
 
 

@@ -18,6 +18,9 @@ from codekeeper.settings import load_settings
 
 SHOWN_NAMES = 10
 
+# A command waits this long for an index that a tool would leave to the next call.
+PATIENCE_SECONDS = 30 * 60
+
 UserOption = Annotated[str, typer.Option("--user", metavar="NAME", help="The user to act as.")]
 ConfineOption = Annotated[
     str, typer.Option("--prefix", metavar="FOLDER", help="Confine it to the files in this folder, and their notes.")

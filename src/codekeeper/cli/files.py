@@ -10,6 +10,7 @@ from codekeeper import limits
 from codekeeper.answers.files import file_meta
 from codekeeper.answers.writes import warning_of, with_change_id
 from codekeeper.cli.console import (
+    PATIENCE_SECONDS,
     JsonOption,
     UserOption,
     acting_as,
@@ -20,10 +21,11 @@ from codekeeper.cli.console import (
     warn,
     write,
 )
-from codekeeper.core import edits, files
+from codekeeper.core import edits, files, links
 from codekeeper.core.files import Labels
 from codekeeper.core.records import OWNER, FileFilter
 from codekeeper.core.writes import Guard, noting_changes
+from codekeeper.text.data.properties import as_text
 from codekeeper.transfer.disk import read_bounded
 
 app = typer.Typer()
@@ -52,19 +54,34 @@ def ls(
         ),
     ] = 0,
     trashed: Annotated[bool, typer.Option("--trashed", help="List the trash.")] = False,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="CONDITION", help="Only pages whose front matter has, say, status=open.")
+    ] = None,
+    field: Annotated[list[str] | None, typer.Option(metavar="KEY", help="Show this key of the front matter.")] = None,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """List saved files by name."""
     wanted = FileFilter(prefix, language, tag, trashed)
+    if field and depth:
+        raise typer.BadParameter("--depth lists only names, so it takes no --field")
     with acting_as(user) as actor:
+        selected = links.select(actor, wanted, glob, where or (), field or (), PATIENCE_SECONDS)
+        if selected.warning:
+            warn(selected.warning)
         if depth:
-            return _print_tree(files.tree(actor, wanted, file_pattern=glob, depth=depth), as_json)
-        listed = files.by_name(actor, wanted, glob)
+            return _print_tree(files.tree(actor, wanted, file_pattern=glob, depth=depth, among=selected.names), as_json)
+        listed = files.by_name(actor, wanted, glob, selected.names)
     if as_json:
-        return print_json([file_meta(file) for file in listed])
-    rows = ((file.version, file.size, file.updated_at, file.name) for file in listed)
-    return print_table(("VERSION", "BYTES", "CHANGED", "NAME"), rows)
+        return print_json(
+            [file_meta(file) | ({"fields": selected.fields(file.name)} if field else {}) for file in listed]
+        )
+    rows = ((file.version, file.size, file.updated_at, *_cells(selected, file.name), file.name) for file in listed)
+    return print_table(("VERSION", "BYTES", "CHANGED", *map(str.upper, selected.keys), "NAME"), rows)
+
+
+def _cells(selected: links.Selected, name: str) -> list[str]:
+    return [as_text(value) for value in map(selected.fields(name).get, selected.keys)]
 
 
 def _print_tree(tree: Counter[str], as_json: bool) -> None:

@@ -9,12 +9,14 @@ import typer
 from codekeeper import limits
 from codekeeper.answers.budget import Json, timestamp
 from codekeeper.answers.changes import run_row, undone_answer
+from codekeeper.answers.links import relinked
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.answers.writes import folder_answer, moved_answer, replaced_answer, with_change_id
 from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, warn, write
 from codekeeper.cli.files import ExpectOption, FileName
 from codekeeper.core import admin, bulk, edits, files, history, runs, undo
 from codekeeper.core.access import Actor
+from codekeeper.core.links import Relinking
 from codekeeper.core.records import OWNER, Event, Selection, Version
 from codekeeper.core.writes import Guard, last_change, noting_changes
 from codekeeper.refusal import Refusal
@@ -142,17 +144,25 @@ def restore(
 def mv(
     name: FileOrFolder,
     new_name: Annotated[str, typer.Argument(help="A name that no file has.")],
+    update_links: Annotated[bool, typer.Option("--update-links", help="Mend the links that this would break.")] = False,
     expect: ExpectOption = None,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """Rename a file or a folder. History, notes and collections follow."""
+    links = Relinking(update_links)
     with _changing(user, as_json) as actor:
         if is_folder(name):
-            count = bulk.move_folder(actor, name, new_name, Guard.parse(expect))
-            return _report(actor, folder_answer(count), as_json, f"Files moved: {count}.")
-        saved = edits.rename(actor, name, new_name, Guard.parse(expect))
-    return _report(actor, moved_answer(saved), as_json, f"Renamed to {saved.file.name}.")
+            count = bulk.move_folder(actor, name, new_name, Guard.parse(expect), links)
+            answer, outcome = folder_answer(count), f"Files moved: {count}."
+        else:
+            saved = edits.rename(actor, name, new_name, Guard.parse(expect), links)
+            answer, outcome = moved_answer(saved), f"Renamed to {saved.file.name}."
+    if update_links:
+        outcome += f" Links updated: {links.count}."
+    elif links.count:
+        outcome += f" Links broken: {links.count}. --update-links would have mended them."
+    _report(actor, answer | relinked(links), as_json, outcome)
 
 
 @app.command()

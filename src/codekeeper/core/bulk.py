@@ -8,6 +8,7 @@ from itertools import islice
 from codekeeper import limits
 from codekeeper.core import search
 from codekeeper.core.access import Actor, space_of_pattern
+from codekeeper.core.links import Relinking
 from codekeeper.core.plans import Plan, write_files
 from codekeeper.core.writes import UNGUARDED, Guard
 from codekeeper.refusal import Refusal
@@ -88,18 +89,26 @@ def replace_everywhere(
     )
 
 
-def move_folder(actor: Actor, folder: str, new_folder: str, guard: Guard = UNGUARDED) -> int:
+def move_folder(
+    actor: Actor, folder: str, new_folder: str, guard: Guard = UNGUARDED, links: Relinking | None = None
+) -> int:
     """Into a folder that may exist already; `/` is the top. Returns the number of files."""
     old, new = _folder(folder, guard), clean_folder(new_folder)
+    count = 0
 
     def fill(plan: Plan) -> None:
+        nonlocal count
         moving = _live_files(plan, old)
         _check_free(plan, [new + file.name.removeprefix(old) for file in moving], {file.name for file in moving})
         # Where one folder is inside the other, a name must be left before it is taken.
         for file in sorted(moving, key=lambda file: len(file.name), reverse=len(new) > len(old)):
             plan.rename(file, new + file.name.removeprefix(old))
+        count = len(moving)
+        if links:
+            links.follow(actor, plan, (old, new))
 
-    return len(write_files(actor, (), fill, places=[old]))
+    write_files(actor, (), fill, places=[old])
+    return count
 
 
 def trash_folder(actor: Actor, folder: str, guard: Guard = UNGUARDED) -> int:

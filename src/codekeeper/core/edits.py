@@ -10,6 +10,7 @@ from codekeeper import limits
 from codekeeper.core.access import Actor, writing
 from codekeeper.core.files import NO_LABELS, Labels, current, not_text, require_version
 from codekeeper.core.history import earlier_labels
+from codekeeper.core.links import Relinking
 from codekeeper.core.merges import TEXT, Draft, naming_authors
 from codekeeper.core.plans import Plan, Saved, replace_with, write_files
 from codekeeper.core.writes import UNGUARDED, Guard
@@ -87,7 +88,9 @@ def save_draft(actor: Actor, base: File, draft: Draft, *, untrash: bool = False)
     return replace(saved, merged=saved.before is not None and saved.before.sha256 != base.sha256)
 
 
-def describe_draft(actor: Actor, file: File, draft: Draft, old_tags: Sequence[str], tags: Sequence[str]) -> Saved:
+def describe_draft(
+    actor: Actor, file: File, draft: Draft, old_tags: Sequence[str], tags: Sequence[str], links: Relinking | None = None
+) -> Saved:
     """Merges a name, language and description with what was set since. Tags are added and removed, and never clash."""
 
     def fill(plan: Plan) -> None:
@@ -97,6 +100,8 @@ def describe_draft(actor: Actor, file: File, draft: Draft, old_tags: Sequence[st
         wanted = None if tags == old_tags else kept + [tag for tag in found.tags if tag not in old_tags]
         found = plan.rename(found, values.pop("name", found.name))
         plan.relabel(found, Labels.parse(**values, tags=wanted))
+        if links:
+            links.follow(actor, plan)
 
     with naming_authors(actor, None, file.name, file_key=file.key):
         return _write(actor, file, fill)
@@ -226,13 +231,15 @@ def describe(actor: Actor, file: str | File, labels: Labels) -> Saved:
     return _write(actor, file, lambda plan: plan.relabel(plan.get(file), labels))
 
 
-def rename(actor: Actor, file: str | File, new_name: str, guard: Guard) -> Saved:
+def rename(actor: Actor, file: str | File, new_name: str, guard: Guard, links: Relinking | None = None) -> Saved:
     """A new name that ends in a slash is a folder to move it into."""
 
     def fill(plan: Plan) -> None:
         found = plan.check(plan.get(file), guard)
         is_move = is_folder(new_name)
         plan.rename(found, clean_folder(new_name) + found.name.rpartition("/")[2] if is_move else new_name)
+        if links:
+            links.follow(actor, plan)
 
     return _write(actor, file, fill)
 
@@ -300,7 +307,9 @@ def _check_uploaded_text(data: bytes) -> None:
 
 
 def _write(actor: Actor, file: str | File, fill: Callable[[Plan], object], *, dry_run: bool = False) -> Saved:
-    return write_files(actor, [file if isinstance(file, str) else file.name], fill, dry_run=dry_run)[-1]
+    """What the plan's last step on its first file did. Other files may have had their links mended."""
+    steps = write_files(actor, [file if isinstance(file, str) else file.name], fill, dry_run=dry_run)
+    return next(saved for saved in reversed(steps) if saved.file.key == steps[0].file.key)
 
 
 def _apply_pairs(plan: Plan, name: str, pairs: Pair | Sequence[Pair], guard: Guard) -> None:

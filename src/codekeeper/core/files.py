@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple, Self
@@ -160,16 +160,17 @@ def latest(
     skip: int = 0,
     start: Position | None = None,
     file_pattern: str | None = None,
+    among: Container[str] | None = None,
 ) -> Listing:
     """Last changed first. From a `start`, in the order that they had when the listing began."""
     wanted = wanted or FileFilter()
     with reading(actor, space_of_pattern(actor, file_pattern, wanted.prefix)) as reader:
         as_of, total = start[:2] if start else count_files(reader, wanted)
-        if file_pattern:
+        if file_pattern or among is not None:
             every = files_by_change(
                 reader, wanted, as_of=as_of, start=start.event if start else as_of, limit=limits.VERSIONS
             )
-            matches = FilePattern(file_pattern).matches
+            matches = _matcher(file_pattern, among)
             chosen = [file for file in every if matches(file.name)]
             return Listing(as_of, total if start else len(chosen), chosen[skip : skip + limit])
         listed = files_by_change(
@@ -183,13 +184,22 @@ def count(actor: Actor, wanted: FileFilter) -> int:
         return count_files(reader, wanted)[1]
 
 
-def by_name(actor: Actor, wanted: FileFilter, file_pattern: str | None = None) -> list[File]:
-    matches = FilePattern(file_pattern).matches if file_pattern else bool
+def by_name(
+    actor: Actor, wanted: FileFilter, file_pattern: str | None = None, among: Container[str] | None = None
+) -> list[File]:
+    matches = _matcher(file_pattern, among)
     with reading(actor, space_of_pattern(actor, file_pattern, wanted.prefix)) as reader:
         return [file for file in files_by_name(reader, wanted) if matches(file.name)]
 
 
-def tree(actor: Actor, wanted: FileFilter, *, file_pattern: str | None = None, depth: int = 0) -> Counter[str]:
+def tree(
+    actor: Actor,
+    wanted: FileFilter,
+    *,
+    file_pattern: str | None = None,
+    depth: int = 0,
+    among: Container[str] | None = None,
+) -> Counter[str]:
     """Names in order and relative to the prefix, each with its number of files.
 
     What lies deeper than `depth` is folded into its folder, whose name ends in a slash.
@@ -199,8 +209,7 @@ def tree(actor: Actor, wanted: FileFilter, *, file_pattern: str | None = None, d
     for space in spaces(actor) if is_all_shared else [space_of_pattern(actor, file_pattern, wanted.prefix)]:
         with reading(actor, space) as reader:
             names = chain(names, names_of(reader, wanted))
-    if file_pattern:
-        names = filter(FilePattern(file_pattern).matches, names)
+    names = filter(_matcher(file_pattern, among), names)
     skipped = len(unicodedata.normalize("NFC", wanted.prefix or ""))
     # A prefix without its slash leaves that at the start.
     folded = re.compile(rf"/?(?:[^/]+/){{{depth}}}|.*" if depth else ".*", re.DOTALL)
@@ -256,6 +265,12 @@ def attachment_of(reader: Reader, file: File, pending: Pending | None = None) ->
 
 def not_text(media_type: str) -> Refusal:
     return Refusal("not_text", "This is an attachment, not text. It can only be replaced whole.", media_type=media_type)
+
+
+def _matcher(file_pattern: str | None, among: Container[str] | None) -> Callable[[str], bool]:
+    """Whether a name matches the pattern and is among those names, where either is given."""
+    matches: Callable[[str], bool] = FilePattern(file_pattern).matches if file_pattern else bool
+    return matches if among is None else lambda name: name in among and matches(name)
 
 
 def _tags(tags: Iterable[str]) -> tuple[str, ...]:

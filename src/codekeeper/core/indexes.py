@@ -14,6 +14,7 @@ from codekeeper.git import Snapshot, lfs_size
 from codekeeper.media import Decoder
 from codekeeper.refusal import Refusal
 from codekeeper.search import Corpus, Loader, Selection
+from codekeeper.search.pages import PageIndex
 from codekeeper.store.content.events import owner_totals
 from codekeeper.store.content.files import File, FileFilter, files_by_name, files_changed_after
 from codekeeper.store.content.versions import load_bytes
@@ -27,6 +28,8 @@ from codekeeper.text.media import PDF
 OPEN_INDEXES = 32
 
 SCOPES = 8
+# Within a user's folder.
+PAGES = "pages"
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +89,8 @@ def searched_text(reader: Reader, decoder: Decoder, file: File) -> bytes | None:
 
 
 class FileIndex:
-    def __init__(self, corpus: Corpus) -> None:
+    def __init__(self, corpus: Corpus, pages: PageIndex) -> None:
+        self.pages = pages
         self._corpus = corpus
         self._lock = threading.Lock()
         self._as_of: int | None = None
@@ -103,7 +107,9 @@ class FileIndex:
             return as_of, self._files if reader.space.is_whole else self._part(reader.space)
 
     def compact(self, reader: Reader) -> None:
-        self._corpus.compact(entry.blob for entry in self.current(reader)[1].entries)
+        live = [entry.blob for entry in self.current(reader)[1].entries]
+        self._corpus.compact(live)
+        self.pages.compact(live)
 
     def _part(self, space: Space) -> FileSet:
         if space not in self._parts:
@@ -203,7 +209,10 @@ class Indexes:
 
     def of_user(self, user_id: str) -> FileIndex:
         with self._lock:
-            return self._users.setdefault(user_id, FileIndex(Corpus(self._user_folder / user_id)))
+            if user_id not in self._users:
+                folder = self._user_folder / user_id
+                self._users[user_id] = FileIndex(Corpus(folder), PageIndex(folder / PAGES))
+            return self._users[user_id]
 
     def of_repo(self, repo_id: str) -> RepoIndex:
         with self._lock:
@@ -231,6 +240,7 @@ class Indexes:
         folder = self._user_folder / user_id
         if not (done := folder / f"purge-{purge}").exists():
             Corpus(folder).clear()
+            Corpus(folder / PAGES).clear()
             if (words := self.words_of_user(user_id)).exists():
                 from codekeeper.search.word_index import WordIndex
 

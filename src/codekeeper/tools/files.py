@@ -7,18 +7,21 @@ from pydantic import Field
 
 from codekeeper import limits
 from codekeeper.answers.attachments import attachment_answer
-from codekeeper.answers.budget import Json, size
-from codekeeper.answers.files import description_document, file_document, file_item, file_row, primer_for
+from codekeeper.answers.budget import Json, cut, size
+from codekeeper.answers.document import warning
+from codekeeper.answers.files import GET_FILE, description_document, file_document, file_item, file_row, primer_for
 from codekeeper.answers.modes.text import Whole
 from codekeeper.answers.paging import Excerpt, Item, fill, page, resumed_offset
 from codekeeper.answers.repos import NO_FILE_HINT
-from codekeeper.core import attachments, files
+from codekeeper.answers.request import Place
+from codekeeper.core import attachments, files, links
 from codekeeper.core.access import TOOLSETS
+from codekeeper.core.links import Selected
 from codekeeper.core.records import File, FileFilter
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Glob, Page, ReadArguments, clamped
-from codekeeper.tools.framework.modes import ModeArguments
+from codekeeper.tools.framework.modes import ModeArguments, Title
 from codekeeper.tools.framework.tool import Call, WouldBlock
 
 # A longer name is not repeated in `next`: the id says as much.
@@ -91,6 +94,9 @@ def get_primer(call: Call, args: ReadArguments) -> Json:
     return excerpt.fit(call.request, lambda piece: {"ok": True, "primer": piece}, pin="", at_line_end=True)
 
 
+Conditions = Annotated[list[Title], Field(max_length=limits.CONDITIONS, fail_fast=True)]
+
+
 class ListFiles(ReadArguments):
     prefix: str | None = Field(None, max_length=limits.NAME_BYTES, description="Of the name")
     language: str | None = Field(None, max_length=limits.LANGUAGE_CHARS)
@@ -99,6 +105,8 @@ class ListFiles(ReadArguments):
     names_only: bool = False
     depth: Annotated[int, clamped(0, limits.NAME_BYTES)] = Field(0, description="Names only; folds deeper ones")
     trashed: bool = False
+    where: Conditions = Field([], description="By front matter: status=open, due<2027-01-01")
+    fields: Conditions = Field([], description="Front matter keys to show")
     page: Page = 1
     per_page: Annotated[int, clamped(1, 200)] = 50
 
@@ -107,9 +115,14 @@ class ListFiles(ReadArguments):
 def list_files(call: Call, args: ListFiles) -> Json:
     """List saved files, last changed first. names_only is far cheaper, and by name."""
     wanted = FileFilter(args.prefix, args.language, args.tag, args.trashed)
+    if args.fields and (args.names_only or args.depth):
+        raise Refusal("fields_and_names_only", "A list of names has no fields. Leave out names_only and depth.")
+    selected = links.select(call.actor, wanted, args.file_pattern, args.where, args.fields)
     if args.names_only or args.depth:
-        return _names(call, args, wanted)
-    latest = partial(files.latest, call.actor, args.per_page + 1, wanted, file_pattern=args.file_pattern)
+        return _names(call, args, wanted, selected)
+    latest = partial(
+        files.latest, call.actor, args.per_page + 1, wanted, file_pattern=args.file_pattern, among=selected.names
+    )
     if place := call.request.place(int, int, int, int):
         first, listing = place[3], latest(start=files.Position(*place[:3]))
     else:
@@ -118,17 +131,25 @@ def list_files(call: Call, args: ListFiles) -> Json:
 
     def shape(rows: list[Any], more: bool) -> Json:
         paging = {"total": listing.total, "page": first // args.per_page + 1, "per_page": args.per_page}
-        return {"files": rows} | paging | _no_file(args, listing.total)
+        return {"files": rows} | paging | _no_file(args, listing.total) | warning(selected.warning)
 
     items = (
-        file_item(call.request, file, file_row(file), (*listing.position(file), index))
-        for index, file in enumerate(listing.files, first)
+        _item(call, file, selected, (*listing.position(file), index)) for index, file in enumerate(listing.files, first)
     )
     return page(call.request, items, shape, per_page=args.per_page)
 
 
-def _names(call: Call, args: ListFiles, wanted: FileFilter) -> Json:
-    tree = files.tree(call.actor, wanted, file_pattern=args.file_pattern, depth=args.depth)
+def _item(call: Call, file: File, selected: Selected, place: Place) -> Item:
+    plain = file_item(call.request, file, file_row(file), place)
+    if not selected.keys:
+        return plain
+    rest = cut() | {"next": call.request.aside(GET_FILE, file.id, file_id=file.id, lines=[1, max(file.lines, 1)])}
+    row = plain.row | {"fields": selected.fields(file.name)}
+    return Item(row, place, lambda: (plain.row | rest, *plain.smaller()))
+
+
+def _names(call: Call, args: ListFiles, wanted: FileFilter, selected: Selected) -> Json:
+    tree = files.tree(call.actor, wanted, file_pattern=args.file_pattern, depth=args.depth, among=selected.names)
     (start,), total = call.request.place(str) or ("",), tree.total()
 
     def shape(rows: list[Any], more: bool) -> Json:
@@ -136,10 +157,10 @@ def _names(call: Call, args: ListFiles, wanted: FileFilter) -> Json:
         listed = {"names": [name for name in rows if name not in folders]} | (
             {"folders": folders} if args.depth else {}
         )
-        return {"total": total} | listed | _no_file(args, total)
+        return {"total": total} | listed | _no_file(args, total) | warning(selected.warning)
 
     return fill(call.request, (Item(name, (name,)) for name in tree if name >= start), shape)
 
 
 def _no_file(args: ListFiles, total: int) -> Json:
-    return {"hint": NO_FILE_HINT} if args.file_pattern and not total else {}
+    return {"hint": NO_FILE_HINT} if args.file_pattern and not (total or args.where) else {}

@@ -6,9 +6,11 @@ from pydantic import Field
 
 from codekeeper.answers.budget import Json, most_that_fit, timestamp
 from codekeeper.answers.changes import author_of
+from codekeeper.answers.links import relinked
 from codekeeper.answers.paging import Excerpt, Item, page, resumed_offset
 from codekeeper.answers.writes import folder_answer, moved_answer
 from codekeeper.core import bulk, edits, files, history
+from codekeeper.core.links import Relinking
 from codekeeper.core.records import File, Version, version_id
 from codekeeper.text.names import is_folder
 from codekeeper.tools.files import locate
@@ -115,14 +117,18 @@ def restore_file(call: Call, args: RestoreFile) -> Json:
 class RenameFile(GuardedArguments):
     file_name: str
     new_name: str
+    update_links: bool = False
 
 
 @tool.writes("files")
 def rename_file(call: Call, args: RenameFile) -> Json:
     """Rename a saved file, or a whole folder/. History, notes and collections follow."""
+    links = Relinking(args.update_links)
     if is_folder(args.file_name):
-        return folder_answer(bulk.move_folder(call.actor, args.file_name, args.new_name, args.guard()))
-    return moved_answer(edits.rename(call.actor, args.file_name, args.new_name, args.guard()))
+        answer = folder_answer(bulk.move_folder(call.actor, args.file_name, args.new_name, args.guard(), links))
+    else:
+        answer = moved_answer(edits.rename(call.actor, args.file_name, args.new_name, args.guard(), links))
+    return answer | relinked(links)
 
 
 class DeleteFile(GuardedArguments):

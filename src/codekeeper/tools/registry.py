@@ -12,6 +12,7 @@ from codekeeper.tools import (
     edits,
     files,
     history,
+    links,
     note_places,
     notes,
     ranked,
@@ -27,6 +28,7 @@ FAMILIES = (
     edits,
     history,
     changes,
+    links,
     notes,
     note_places,
     collections,
@@ -53,7 +55,7 @@ _READING = {
     "search answers a question. Read only what you need with get_file: lines, query, section (toc lists them) "
     "or symbol (outline lists them), which is also a JSON, YAML or TOML key. find_symbol finds a definition, here "
     "or in a repository. list_changes, list_versions and diff_file show who changed what. "
-    "read_batch makes many reads in one call.",
+    "list_links has backlinks. read_batch makes many reads in one call.",
     "notes": "Notes sit on a file, a board or a repository file: search_notes, list_boards, get_note.",
     "collections": "Collections group saved files: list_collections.",
     "repos": "Repositories are read-only: list_repos, then search_repo, list_repo_tree and get_repo_file, which has "

@@ -7,12 +7,13 @@ from starlette.responses import PlainTextResponse, Response
 from codekeeper import limits
 from codekeeper.core import edits, files, folders
 from codekeeper.core.files import Labels
+from codekeeper.core.links import Relinking
 from codekeeper.core.merges import TEXT
 from codekeeper.core.records import File
 from codekeeper.core.writes import Guard
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
-from codekeeper.text.markup.links import markdown_link
+from codekeeper.text.links.targets import markdown_link
 from codekeeper.text.names import clean_name
 from codekeeper.web.framework.drafts import draft_of, with_exact
 from codekeeper.web.framework.forms import Form
@@ -21,6 +22,7 @@ from codekeeper.web.framework.templating import count
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.render.addresses import file_url, picture_type, typed_folder
 from codekeeper.web.render.code import page_edges
+from codekeeper.web.render.links import relinked
 from codekeeper.web.render.textarea import Textarea
 
 pages = Pages()
@@ -128,8 +130,8 @@ def describe(visit: Visit, form: Form) -> Response:
     file = live_file(visit)
     draft = with_exact(draft_of(form, "name", "language", "description"), "description", file.description)
     old_tags, tags = (form.tags(name) if name in form else list(file.tags) for name in ("old_tags", "tags"))
-    edits.describe_draft(visit.actor, file, draft, old_tags, tags)
-    return visit.redirect(file_url(file), "Saved the details.")
+    edits.describe_draft(visit.actor, file, draft, old_tags, tags, links := Relinking("update_links" in form))
+    return visit.redirect(file_url(file), f"Saved the details.{relinked(links)}")
 
 
 @pages.post("/files/{key}/delete")

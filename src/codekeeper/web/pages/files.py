@@ -2,9 +2,8 @@
 
 import posixpath
 from collections import defaultdict
-from functools import partial
 from itertools import islice
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
@@ -23,11 +22,11 @@ from codekeeper.web.framework.errors import not_found
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, any_file, live_file
 from codekeeper.web.framework.visit import Visit
-from codekeeper.web.render.addresses import file_url, linked_path, picture_type, place_url
+from codekeeper.web.render.addresses import file_url, picture_type, place_url
 from codekeeper.web.render.code import code_page
 from codekeeper.web.render.diffs import diff_page
 from codekeeper.web.render.highlighting import with_matches
-from codekeeper.web.render.markdown import render_markdown
+from codekeeper.web.render.links import backlinks, render_page
 from codekeeper.web.render.notes import notes_by_line, shown_notes
 
 RESULTS = 20
@@ -99,7 +98,7 @@ def view(visit: Visit) -> Response:
     is_current = shown.version == file.version and not file.deleted_at
     noted = shown_notes(actor, Target(file_key=file.key)) if is_current else []
     wants_markdown = language == "markdown" and not (query["source"] or query["line"] or query["page"])
-    rendered = render_markdown(content.text, partial(_link_from, file)) if wants_markdown and content.text else None
+    rendered = render_page(actor, file, content.text) if wants_markdown and content.text else None
     code = None if rendered else code_page(content, language, page=query.number("page", 1), line=query.number("line"))
     beside, below = notes_by_line(noted, code.line_numbers if code else range(0))
     return visit.render(
@@ -112,6 +111,7 @@ def view(visit: Visit) -> Response:
         is_unrenderable=wants_markdown and content.text and not rendered,
         code=code,
         unread=unread,
+        backlinks=backlinks(actor, file) if is_current else [],
         is_picture=picture_type(shown) and not (query["source"] or query["line"] or query["page"]),
         beside=beside,
         below=below,
@@ -148,10 +148,6 @@ def download(visit: Visit) -> Response:
 
 def _attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
-
-
-def _link_from(file: File, path: str) -> str:
-    return f"/files/named?{urlencode({'name': linked_path(file.name, path)})}"
 
 
 @pages.get("/files/{key}/history")

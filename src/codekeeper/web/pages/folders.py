@@ -8,12 +8,14 @@ from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.core import bulk, files, shares
+from codekeeper.core.links import Relinking
 from codekeeper.core.records import FileFilter
 from codekeeper.text.names import is_folder
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.render.addresses import typed_folder
+from codekeeper.web.render.links import relinked
 
 pages = Pages()
 
@@ -40,8 +42,9 @@ def view(visit: Visit) -> Response:
 
 @pages.post("/folders/move")
 def move(visit: Visit, form: Form) -> Response:
-    count = bulk.move_folder(visit.actor, form["folder"], form["to"])
-    return _beside(visit, form["to"], f"Files moved: {count:,}.")
+    links = Relinking("update_links" in form)
+    count = bulk.move_folder(visit.actor, form["folder"], form["to"], links=links)
+    return _beside(visit, form["to"], f"Files moved: {count:,}.{relinked(links)}")
 
 
 @pages.post("/folders/delete")

@@ -24,7 +24,7 @@ from codekeeper.web.framework.visit import Visit
 from codekeeper.web.render.addresses import linked_path, place_url, repo_url
 from codekeeper.web.render.code import code_page
 from codekeeper.web.render.highlighting import with_matches
-from codekeeper.web.render.markdown import Rendered, render_markdown
+from codekeeper.web.render.markdown import Rendered, by_path, render_markdown
 from codekeeper.web.render.notes import shown_notes
 
 PICKED_REFS = 200
@@ -181,7 +181,7 @@ def text_of(at: Browsing, entry: Entry) -> BlobText | None:
 
 
 def _rendered(at: Browsing, entry: Entry, text: BlobText) -> Rendered | None:
-    return render_markdown(text.text, lambda link: at.url(path=linked_path(entry.path, link)))
+    return render_markdown(text.text, by_path(lambda link: at.url(path=linked_path(entry.path, link))))
 
 
 def _search_page(at: Browsing) -> Response:

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from urllib.parse import quote, unquote
 
 import nh3
@@ -12,10 +13,13 @@ import pyromark
 from markupsafe import Markup, escape
 
 from codekeeper import limits
+from codekeeper.text.data.properties import read_properties
+from codekeeper.text.links.syntax import Link, is_external, slug
 from codekeeper.text.markup.markdown import front_matter_end
 from codekeeper.web.render.characters import HIDDEN, has_right_to_left, keep_signs, leaning, reveal_in
 from codekeeper.web.render.highlighting import highlight, painted
 from codekeeper.web.render.icons import icon
+from codekeeper.web.render.obsidian import CALLOUT_CLASSES, WIKI, properties_table, with_callouts, with_wiki_links
 
 # The sanitiser's time grows with the square of the depth.
 MAX_DEPTH = 100
@@ -23,12 +27,7 @@ ID_PREFIX = "md-"
 # Once a tag is text, the block that it opened is Markdown, and is parsed again.
 PARSES = 4
 
-_OPTIONS = (
-    pyromark.Options.ENABLE_TABLES
-    | pyromark.Options.ENABLE_STRIKETHROUGH
-    | pyromark.Options.ENABLE_TASKLISTS
-    | pyromark.Options.ENABLE_GFM
-)
+_OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH | pyromark.Options.ENABLE_TASKLISTS
 _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _BLOCKS = _HEADINGS | {"p", "ul", "ol", "li", "blockquote", "table", "th", "td", "details", "summary", "div"}
 _VOID = {"br", "hr", "img", "input"}
@@ -38,14 +37,23 @@ _KEPT = _BLOCKS | _VOID | _INLINE | {"pre", "thead", "tbody", "tr"}
 _UNWRAPPED = {"center", "font", "picture", "small", "source", "span", "tfoot"}
 # Without these, a tag that stands alone is being talked about.
 _NEEDED = {"br": "", "hr": "", "img": "src", "input": "checkbox", "source": "srcset"}
-_ATTRIBUTES = {"a": {"href"}, "code": {"class"}, "img": {"alt"}, "input": {"checked"}, "ol": {"start"}}
-_ALERTS = {f"markdown-alert-{kind}" for kind in ("note", "tip", "important", "warning", "caution")}
+_ATTRIBUTES = {
+    "a": {"href"},
+    "code": {"class"},
+    "details": {"open"},
+    "img": {"alt", "src", "width"},
+    "input": {"checked"},
+    "ol": {"start"},
+}
 
 _TAG_NAME = re.compile(r"<(/?)([a-zA-Z][^\s/>]*)")
 _SOURCE_TAG = re.compile(rb"<!--(?:(?!<!--).)*?-->|<(/?)([a-zA-Z][^\s/<>]*+)([^<>]*+>)?|<[!?]", re.DOTALL)
 _LINES = re.compile(r"L(\d+)(?:-L\d+)?")
 _TAG = re.compile(r"<(/?)(\w+)([^>]*)>")
 _FENCE = re.compile(r'<pre><code class="language-([^"]*)">([^<]*)</code>')
+_ATTRIBUTE = re.compile(r' (\w+)="([^"]*)"')
+# Obsidian's way to size a picture: `![text|300](a.png)`, or `![[a.png|300x200]]`.
+_SIZED = re.compile(r"(?:(.*)\|)?([0-9]{1,4})(?:x[0-9]{1,4})?")
 _UNSAFE_IN_ATTRIBUTE = re.compile(f"[<>]|{HIDDEN.pattern}")
 _ALIGNMENT = re.compile(r'<(t[hd]) style="text-align: (left|center|right)">')
 
@@ -63,20 +71,48 @@ class Rendered:
     toc: list[Entry]
 
 
+@dataclass(frozen=True)
+class Destination:
+    """Where a link leads. Both addresses are of this site."""
+
+    url: str
+    # What is missing, if the link is broken.
+    fault: str = ""
+    picture_url: str = ""
+
+
+Follow = Callable[[Link], Destination]
+
+
+def by_path(url_of: Callable[[str], str]) -> Follow:
+    """Takes every link on trust. `url_of` gives a relative path's URL, with a query."""
+    return lambda link: Destination(with_anchor(url_of(link.path) if link.path else "", link.fragment))
+
+
+def with_anchor(url: str, anchor: str) -> str:
+    if url and (lines := _LINES.fullmatch(anchor)):
+        return f"{url}{'&' if '?' in url else '?'}line={lines[1]}#{anchor}"
+    return f"{url}#{ID_PREFIX}{quote(anchor)}" if anchor else url
+
+
 def render_markdown(
-    text: str, link_to: Callable[[str], str] | None = None, *, with_colours: bool = True
+    text: str, follow: Follow | None = None, *, has_wiki_links: bool = False, with_colours: bool = True
 ) -> Rendered | None:
-    """None for a text too long or too deeply nested. `link_to` gives a relative path's URL, with a query."""
+    """None for a text too long or too deeply nested. Without `follow`, no link leads to another file."""
     if len(text) > limits.MARKDOWN_CHARS:
         return None
     text = text.removeprefix("\ufeff")
     body = front_matter_end(text)
-    front = f'<pre><code class="language-yaml">{escape(text[:body])}</code></pre>' if body else ""
-    unsafe = _ALIGNMENT.sub(r'<\1 align="\2">', front + _html(text[body:]))
+    if has_wiki_links and (properties := read_properties(text)) is not None:
+        front = properties_table(properties)
+    else:
+        front = f'<pre><code class="language-yaml">{escape(text[:body])}</code></pre>' if body else ""
+    source = with_wiki_links(text[body:]) if has_wiki_links else text[body:]
+    unsafe = _ALIGNMENT.sub(r'<\1 align="\2">', front + _html(source))
     if _is_too_deep(unsafe):
         return None
-    finisher = _Finisher(has_right_to_left(text))
-    finished = finisher.finish(_sanitised(unsafe, link_to))
+    finisher = _Finisher(has_right_to_left(text), follow and cache(follow))
+    finished = finisher.finish(_sanitised(with_callouts(unsafe)))
     return Rendered(Markup(_with_marks_revealed(_coloured(finished) if with_colours else finished)), finisher.toc)
 
 
@@ -133,34 +169,22 @@ def _is_too_deep(unsafe: str) -> bool:
     return False
 
 
-def _sanitised(unsafe: str, link_to: Callable[[str], str] | None) -> str:
+def _sanitised(unsafe: str) -> str:
     """Well-formed, and with < and > only round tags: what follows relies on both."""
 
     def attribute(tag: str, name: str, value: str) -> str | None:
         if name == "class" and tag == "code" and not re.fullmatch(r"language-[\w+#.-]+", value):
             return None
-        target = _target(value, link_to) if name == "href" else value
-        return target and _UNSAFE_IN_ATTRIBUTE.sub(lambda found: quote(found[0]), target)
+        return _UNSAFE_IN_ATTRIBUTE.sub(lambda found: quote(found[0]), value)
 
     return nh3.clean(
         unsafe,
         tags=_KEPT,
         attributes=_ATTRIBUTES | {"*": set(), "th": {"align"}, "td": {"align"}},
-        allowed_classes={"blockquote": _ALERTS},
+        allowed_classes={"blockquote": CALLOUT_CLASSES, "table": {"properties"}},
         attribute_filter=attribute,
         url_schemes={"http", "https", "mailto"},
     )
-
-
-def _target(href: str, link_to: Callable[[str], str] | None) -> str | None:
-    if re.match(r"https?:|mailto:", href, re.IGNORECASE):
-        return href
-    path, _, fragment = href.partition("#")
-    if path and link_to is None:
-        return None
-    if path and link_to and (lines := _LINES.fullmatch(fragment)):
-        return f"{link_to(unquote(path))}&line={lines[1]}#{fragment}"
-    return (link_to(unquote(path)) if path and link_to else "") + (f"#{ID_PREFIX}{fragment}" if fragment else "")
 
 
 @dataclass
@@ -177,9 +201,10 @@ class _Element:
 
 @dataclass
 class _Finisher:
-    """Gives each block its direction and each heading its anchor, and puts labels in place of images and boxes."""
+    """Gives each block its direction and each heading its anchor, and each link and picture its address."""
 
     is_mixed: bool
+    follow: Follow | None
     toc: list[Entry] = field(default_factory=list)
     _pieces: list[str] = field(default_factory=list)
     _open: list[_Element] = field(default_factory=lambda: [_Element(0, False)])
@@ -192,6 +217,8 @@ class _Finisher:
             at = tag.end()
             if tag[1]:
                 self._close(tag[2])
+            elif tag[2] == "img":
+                self._pieces.append(self._picture(_attributes(tag[3])))
             elif tag[2] in _VOID:
                 self._pieces.append(_stand_in(tag[2], tag[3]))
             else:
@@ -199,9 +226,38 @@ class _Finisher:
                 lead_in = (parent.last_leaning or parent.leaning) if tag[2] in ("ul", "ol") else 0
                 in_code = parent.in_code or tag[2] in ("code", "pre")
                 self._open.append(_Element(len(self._pieces), in_code, led_by=max(lead_in, 0)))
-                self._pieces.append(tag[0])
+                self._pieces.append(self._link(_attributes(tag[3]).get("href", "")) if tag[2] == "a" else tag[0])
         self._text(safe[at:])
         return "".join(self._pieces)
+
+    def _destination(self, address: str) -> Destination | None:
+        """None for one on another host, or one that cannot be followed from here."""
+        if not address or is_external(address):
+            return None
+        is_wiki = address.startswith(WIKI)
+        link = Link(0, unquote(address.removeprefix(WIKI)) if is_wiki else address, is_wiki)
+        if self.follow:
+            return self.follow(link)
+        return None if link.path else Destination(with_anchor("", link.fragment))
+
+    def _link(self, address: str) -> str:
+        to = Destination(address) if re.match(r"(?i)https?:|mailto:", address) else self._destination(address)
+        leads = f' href="{escape(to.url)}"' if to and to.url else ""
+        fault = f' class="broken" title="{escape(to.fault)}"' if to and to.fault else ""
+        return f'<a{leads}{fault} rel="noopener noreferrer">'
+
+    def _picture(self, attributes: dict[str, str]) -> str:
+        address, alt, width = (attributes.get(name, "") for name in ("src", "alt", "width"))
+        if sized := _SIZED.fullmatch(alt):
+            alt, width = sized[1] or "", sized[2]
+        to = self._destination(address)
+        if to and to.picture_url:
+            size = f' width="{escape(width)}"' if width else ""
+            return f'<img src="{escape(to.picture_url)}" alt="{escape(alt)}"{size} loading="lazy">'
+        if to:
+            return f"{self._link(address)}{escape(alt or unquote(address.removeprefix(WIKI)))}</a>"
+        # To load it would tell its host who is reading.
+        return f'<span class="badge">{icon("image")}{escape(alt) or "image"}</span>'
 
     def _text(self, text: str) -> None:
         element = self._open[-1]
@@ -231,21 +287,19 @@ class _Finisher:
     def _anchor(self, heading: _Element, level: int) -> str:
         """Spelt as GitHub spells it, so that a document's links to its own headings work."""
         title = html.unescape(_TAG.sub("", "".join(self._pieces[heading.place :]))).strip()
-        slug = re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
-        anchor = f"{ID_PREFIX}{slug}-{self._slugs[slug]}" if self._slugs[slug] else ID_PREFIX + slug
-        self._slugs[slug] += 1
+        plain = slug(title)
+        anchor = f"{ID_PREFIX}{plain}-{self._slugs[plain]}" if self._slugs[plain] else ID_PREFIX + plain
+        self._slugs[plain] += 1
         self.toc.append(Entry(title, level, anchor))
         return anchor
 
 
+def _attributes(safe: str) -> dict[str, str]:
+    return {name: html.unescape(value) for name, value in _ATTRIBUTE.findall(safe)}
+
+
 def _stand_in(name: str, attributes: str) -> str:
-    if name == "input":
-        return f'<input type="checkbox" disabled{attributes}>'
-    if name == "img":
-        # To load an image would tell its host who is reading.
-        alt = attributes.removeprefix(' alt="').removesuffix('"')
-        return f'<span class="badge">{icon("image")}{alt or "image"}</span>'
-    return f"<{name}>"
+    return f'<input type="checkbox" disabled{attributes}>' if name == "input" else f"<{name}>"
 
 
 def _coloured(safe: str) -> str:

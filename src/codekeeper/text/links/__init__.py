@@ -1,0 +1,1 @@
+"""Links between Markdown pages: finding them, following them, and mending them."""
