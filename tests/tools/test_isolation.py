@@ -98,6 +98,8 @@ class Guest:
             world.agent.save(name, "# Title\nneedle [[plan1]] [[open]]\n")
         ok("rename_file", file_name=f"notes-private/{PRIVATE}.md", new_name="notes/open.md")
         ok("rename_file", file_name=f"notes/{PRIVATE[:4]}.md", new_name=f"notes-private/{PRIVATE}.md")
+        # Wiki links lead both ways over the border, and a private page has the same front matter.
+        world.agent.save("notes-private/links.md", f"---\nstatus: {PRIVATE}\n---\n[[notes/open#{PRIVATE}]]\n")
         self.note = ok("create_note", file_name="notes/open.md", content="needle")["note"]["id"]
         self.run = ok("list_changes")["changes"][-1]["run"]
         self.secret = token(prefix="notes/") if role == "confined" else token("dana")
@@ -114,8 +116,11 @@ class Guest:
         inside = {"file_name": f"{mount}notes/open.md", "note_id": self.note, "query": "needle", "name": "new"}
         listings = [
             {"prefix": f"{mount}notes", "file_pattern": f"{mount}**", "file_name": f"{mount}notes/{name}"} | more
-            for name in ("plan1.md", f"{PRIVATE[:4]}.md")
-            for more in ({"by_run": True, "names_only": True, "broken": True}, {"all_kinds": True, "direction": "in"})
+            for name in ("plan1.md", f"{PRIVATE[:4]}.md", "open.md")
+            for more in (
+                {"by_run": True, "names_only": True, "broken": True, "where": ["status!=a"], "update_links": True},
+                {"all_kinds": True, "direction": "in", "fields": ["status"]},
+            )
         ]
         for tool in tools:
             yield from ((tool, each) for each in self.world.argument_sets(tool.schema, outside))

@@ -186,7 +186,7 @@ def test_after_any_rename_every_link_means_the_same_file_and_only_paths_differ(r
                 _, old_text, old_meant = before[key]
                 assert PATH.sub("", text) == PATH.sub("", old_text), seed
                 assert [new if old else None for old, new in zip(old_meant, meant, strict=True)] == old_meant, seed
-            mended += relinking.count
+            mended += relinking.mended
     assert mended > 500
 
 
@@ -270,3 +270,16 @@ def test_links_resolve_only_among_the_files_that_the_caller_sees(agent, connect,
     caller.ok("rename_file", file_name=plan, new_name=f"{mount}work/old/Aim.md", update_links=True)
     assert (agent.text("work/Ideas.md"), agent.text("Home.md")) == ("[[Aim]] [[Home]]", VAULT["Home.md"])
     assert listed(agent, broken=True, prefix="work/") == []
+
+
+@sqlite_only
+def test_a_guests_rename_mends_only_the_pages_that_they_may_write(agent, connect, cli, user):
+    for name in ("write/Plan.md", "write/a.md", "read/a.md", "private/a.md"):
+        agent.save(name, "[[Plan]]")
+    user("dana")
+    cli.ok("share", "write", "dana", "--write")
+    cli.ok("share", "read", "dana")
+    names = {"file_name": "/shared/owner/write/Plan.md", "new_name": "/shared/owner/write/Aim.md"}
+    answer = connect("dana").ok("rename_file", **names, update_links=True)
+    assert (answer["links_updated"], answer["hint"]) == (2, "This broke 1 link on pages that you may only read.")
+    assert [row[0] for row in listed(agent, broken=True)] == ["private/a.md", "read/a.md"]

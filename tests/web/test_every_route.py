@@ -146,7 +146,8 @@ def test_another_user_sees_and_changes_nothing_of_the_owners_or_an_admins(site, 
 @pytest.mark.parametrize("role", ["read", "write", "former"])
 def test_a_share_opens_no_page_outside_its_folder(site, visitor, agent, role):
     dana, share = visitor("dana"), {"folder": "notes", "user": "dana"}
-    agent.save("notes-private-old.md", "open")
+    agent.save("notes-private-old.md", "![[linked]]")
+    agent.save("private-folder/linked.md", "[[open]]")
     moved = agent.ok("rename_file", file_name="notes-private-old.md", new_name="notes/open.md")
     site.owner.post("/settings/sharing", scope=role, **share)
     if role == "former":

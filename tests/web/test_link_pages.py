@@ -1,3 +1,5 @@
+from urllib.parse import unquote
+
 import pytest
 from playwright.sync_api import expect
 
@@ -78,13 +80,15 @@ def test_no_link_or_callout_carries_markup_into_the_page(agent, visitor):
 
 
 def test_a_shared_page_shows_its_pictures_and_nothing_of_the_rest(agent, cli, home, user, visitor):
-    key = agent.save("work/a.md", "![[chart.png]] [[Plan]] [[Home]]")["id"][:16]
+    key = agent.save("work/a.md", "![[chart.png]] [[Plan]] [[Home]] [new](/work/b.md)")["id"][:16]
     user("dana")
     cli.ok("share", "work", "dana")
     dana = visitor("dana")
     tags = Document(dana.get(f"/files/{key}").text).tags
     (source,) = [given["src"] for tag, given in tags if tag == "img" and "loading" in given]
     assert dana.get(source).content == picture()
-    assert [given["title"] for _, given in tags if given.get("class") == "broken"] == ["No such file"]
+    assert [unquote(given["href"]) for _, given in tags if given.get("class") == "broken"] == [
+        f"/files/new?name=/shared/owner/work/{name}" for name in ("Home.md", "b.md")
+    ]
     plan = dana.text("/files/named", name="/shared/owner/work/Plan.md")
     assert "Backlinks 1" in plan and "Home.md" not in plan

@@ -14,13 +14,12 @@ def link_row(edge: Edge) -> Json:
 
 def relinked(links: Relinking) -> Json:
     """What a rename's answer says of links."""
-    if links.update:
-        return {"links_updated": links.count}
-    if links.count is None:
+    mended: Json = {"links_updated": links.mended} if links.update else {}
+    if links.broken is None:
         return {"hint": "Links were not checked. codekeeper_list_links with broken=true finds any that broke."}
-    broke = f"This broke {links.count:,} link{'s' * (links.count > 1)}."
-    return (
-        {"hint": f"{broke} To mend links, rename it back, and then again with update_links=true."}
-        if links.count
-        else {}
-    )
+    if not links.broken:
+        return mended
+    broke = f"This broke {links.broken:,} link{'s' * (links.broken > 1)}"
+    if links.update:
+        return mended | {"hint": f"{broke} on pages that you may only read."}
+    return {"hint": f"{broke}. To mend links, rename it back, and then again with update_links=true."}

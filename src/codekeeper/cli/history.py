@@ -159,9 +159,10 @@ def mv(
             saved = edits.rename(actor, name, new_name, Guard.parse(expect), links)
             answer, outcome = moved_answer(saved), f"Renamed to {saved.file.name}."
     if update_links:
-        outcome += f" Links updated: {links.count}."
-    elif links.count:
-        outcome += f" Links broken: {links.count}. --update-links would have mended them."
+        outcome += f" Links updated: {links.mended}."
+    if links.broken:
+        remedy = "You may only read their pages." if update_links else "--update-links would have mended them."
+        outcome += f" Links broken: {links.broken}. {remedy}"
     _report(actor, answer | relinked(links), as_json, outcome)
 
 

@@ -5,8 +5,8 @@ A graph has the owner's own names, so that a link means the same to them and to 
 
 import time
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +15,7 @@ from codekeeper.core.access import Actor, reading, space_of_pattern
 from codekeeper.core.files import missing_file
 from codekeeper.core.plans import Plan
 from codekeeper.refusal import Refusal
-from codekeeper.search.pages import Edge, Source
+from codekeeper.search.pages import Edge, Page, Source
 from codekeeper.store.content.files import File, FileFilter, files_changed_after, find_file
 from codekeeper.store.database import Reader, Stale, Writer
 from codekeeper.text.content import Content
@@ -132,28 +132,34 @@ def select(
 
 @dataclass
 class Relinking:
-    """What a rename does about links. Afterwards, `count` is how many it mended, or else how many it broke."""
+    """What a rename is to do about links, and afterwards how many it mended and broke."""
 
     update: bool
-    # None if they were not to be mended, and could not be counted in a moment.
-    count: int | None = None
+    mended: int = 0
+    # With `update`, those on pages that the actor may only read. None if they could not be counted in a moment.
+    broken: int | None = 0
 
     def follow(self, actor: Actor, plan: Plan, folder: tuple[str, str] | None = None) -> None:
         """For a plan whose renames are all made. `folder` is the old and new name of one that moved whole."""
-        stored = plan.reader.space.stored
+        space, stored = plan.reader.space, plan.reader.space.stored
         names = ((each.before.name, each.file.name) for each in plan.saved if each.before)
         renamed = {stored(old): stored(new) for old, new in names if old != new}
-        self.count = None if renamed else 0
+        self.mended = self.broken = 0
         if not renamed:
             return
         view = _View(actor, plan.reader, limits.BULK_SECONDS if self.update else limits.SIDE_SEARCH_SECONDS)
         move = Move(view.graph.targets, renamed, folder and (stored(folder[0]), stored(folder[1])))
-        if self.update:
-            self.count = _mend(plan, view, move)
+        try:
+            pages = view.graph.touched_by(move, view.source)
+        except Refusal:
+            if self.update:
+                raise
+            self.broken = None
             return
-        with suppress(Refusal):
-            touched = view.graph.touched_by(move, view.source)
-            self.count = sum(move.breaks(name, link) for name, page in touched.items() for link in page.links)
+        if self.update:
+            writable = {name: pages.pop(name) for name in sorted(pages) if space.may_write(space.mount + name)}
+            self.mended = _mend(plan, view, move, writable)
+        self.broken = sum(move.breaks(name, link) for name, page in pages.items() for link in page.links)
 
 
 class _View:
@@ -174,10 +180,10 @@ class _View:
         return edge._replace(page=self.mount + edge.page, resolved=resolved)
 
 
-def _mend(plan: Plan, view: _View, move: Move) -> int:
+def _mend(plan: Plan, view: _View, move: Move, pages: Mapping[str, Page]) -> int:
     names = [
         name
-        for name, page in sorted(view.graph.touched_by(move, view.source).items())
+        for name, page in pages.items()
         if page.has_more_links or any(move.changes(name, link) for link in page.links)
     ]
     if len(names) > limits.BULK_FILES:

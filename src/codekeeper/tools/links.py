@@ -30,7 +30,7 @@ class ListLinks(ReadArguments):
 
 @tool.reads("files")
 def list_links(call: Call, args: ListLinks) -> Json:
-    """Markdown and [[wiki]] links into a saved file (the default) or out of it; or all broken ones."""
+    """Markdown and wiki links into a saved file (the default) or out of it; or all broken ones."""
     inward = args.direction == "in" or not (args.direction or args.broken)
     found = links.listed(call.actor, args.file_name, inward=inward, broken=args.broken, prefix=args.prefix or "")
     start = call.request.place(str, int) or ("", 0)

@@ -10,6 +10,7 @@ from codekeeper.core.access import Actor
 from codekeeper.core.records import Edge, File
 from codekeeper.refusal import Refusal
 from codekeeper.text.links.syntax import Link, slug
+from codekeeper.text.names import split_shared
 from codekeeper.web.render.addresses import file_url, linked_path, picture_type
 from codekeeper.web.render.markdown import Destination, Rendered, render_markdown, with_anchor
 
@@ -31,7 +32,8 @@ def backlinks(actor: Actor, file: File) -> list[tuple[str, list[int]]] | None:
 
 def relinked(done: links.Relinking) -> str:
     """What follows the news of a rename."""
-    return f" Links {'mended' if done.update else 'broken'}: {done.count:,}." if done.count else ""
+    counts = {"mended": done.mended, "broken": done.broken}
+    return "".join(f" Links {outcome}: {count:,}." for outcome, count in counts.items() if count)
 
 
 def _destination(edge: Edge, file: File | None) -> Destination:
@@ -49,5 +51,6 @@ def _destination(edge: Edge, file: File | None) -> Destination:
 
 def _new_name(page: str, link: Link) -> str:
     """One that would mend the link."""
-    name = "/" * page.startswith("/") + linked_path(page, link.path)
+    _, own = split_shared(page)
+    name = page.removesuffix(own) + linked_path(own, link.path)
     return name if posixpath.splitext(name)[1][1:].isalpha() else f"{name}.md"
