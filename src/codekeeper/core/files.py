@@ -32,7 +32,7 @@ from codekeeper.text.content import Content
 from codekeeper.text.decoding import encode
 from codekeeper.text.match.globs import FilePattern
 from codekeeper.text.media import Attachment
-from codekeeper.text.names import CONTROL_CHARACTERS, SHARED, clean_name, similar_names
+from codekeeper.text.names import CONTROL_CHARACTERS, SHARED, clean_name, similar_names, storable
 
 _KEY = re.compile(r"[0-9a-f]{16}")
 
@@ -214,6 +214,25 @@ def tree(
     # A prefix without its slash leaves that at the start.
     folded = re.compile(rf"/?(?:[^/]+/){{{depth}}}|.*" if depth else ".*", re.DOTALL)
     return Counter(found[0] for name in names if (found := folded.match(name, skipped)))
+
+
+def names_like(actor: Actor, typed: str) -> list[str]:
+    """The names in every space that hold `typed`, in any case.
+
+    First come those that start with it, then those whose last part does, and among equals the shortest.
+    """
+    wanted = storable(typed).casefold()
+    found = []
+    for space in spaces(actor):
+        with reading(actor, space) as reader:
+            found += [
+                (folded, name) for name in names_of(reader, FileFilter()) if wanted in (folded := name.casefold())
+            ]
+
+    def rank(pair: tuple[str, str]) -> tuple[bool, bool, int]:
+        return not pair[0].startswith(wanted), not pair[0].rpartition("/")[2].startswith(wanted), len(pair[0])
+
+    return [name for _, name in sorted(found, key=rank)]
 
 
 def missing_file(reader: Reader, name: str, code: str = "not_found") -> Refusal:

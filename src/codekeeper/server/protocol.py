@@ -15,6 +15,7 @@ from codekeeper import __version__, limits
 from codekeeper.core.access import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.server.messages import Sent
+from codekeeper.server.resources import add_resources_and_prompts
 from codekeeper.server.threads import in_thread
 from codekeeper.tools.framework.dispatch import Reply, dispatch, dispatch_at_once
 from codekeeper.tools.registry import find_tool, instructions_for, tools_for
@@ -68,6 +69,7 @@ def build_server(actor_of: Callable[[Context], Actor], arguments_of: Callable[[C
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    add_resources_and_prompts(server, actor_of)
     # In place of the SDK's tracing, which would record exception messages and cost time on every call.
     server.middleware[:] = [instruct]
     return server
