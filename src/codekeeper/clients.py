@@ -13,9 +13,14 @@ from codekeeper.settings import ENV_PREFIX
 
 SERVER_NAME = "codekeeper"
 TOKEN_PLACEHOLDER = "YOUR_TOKEN"
+PASSWORD_PLACEHOLDER = "YOUR_PASSWORD"
+BUDGET_VARIABLE = f"{ENV_PREFIX}MAX_ANSWER_BYTES"
 # What a sync needs to reach an origin.
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _FOR_GIT = ("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_SSL_CAINFO", *_PROXIES, *map(str.lower, _PROXIES))
+
+# What a client's file says about one server.
+Entry = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -33,27 +38,32 @@ class Client:
     stdio_extras: Mapping[str, Any] = field(default_factory=dict)
     syntax: str = "json"
 
-    def stdio_configuration(self, command: Sequence[str], environment: Mapping[str, str], budget: int) -> str:
-        variables = {f"{ENV_PREFIX}ANSWERS": "brief", **environment, f"{ENV_PREFIX}MAX_ANSWER_BYTES": str(budget)}
-        return self._written(
-            "stdio", {"command": command[0], "args": command[1:], **self.stdio_extras, "env": variables}
-        )
+    def stdio_entry(self, command: Sequence[str], environment: Mapping[str, str], budget: int) -> Entry:
+        variables = {f"{ENV_PREFIX}ANSWERS": "brief", **environment, BUDGET_VARIABLE: str(budget)}
+        entry = {"command": command[0], "args": list(command[1:]), **self.stdio_extras, "env": variables}
+        return self._typed("stdio", entry)
 
-    def http_configuration(self, url: str, token: str | None = None, budget: int | None = None) -> str:
+    def http_entry(self, url: str, token: str | None = None, budget: int | None = None) -> Entry:
         """`url` is the server's address, with or without `/mcp`. The budget is by default the client's own."""
         endpoint, bearer = _endpoint(url, budget or self.budget), f"Bearer {token or TOKEN_PLACEHOLDER}"
         if self.url_key is None:
-            return self._written("stdio", _bridged(endpoint, bearer))
-        return self._written("http", {self.url_key: endpoint, self.headers_key: {"Authorization": bearer}})
+            return self._typed("stdio", _bridged(endpoint, bearer))
+        return self._typed("http", {self.url_key: endpoint, self.headers_key: {"Authorization": bearer}})
+
+    def configuration(self, entry: Entry) -> str:
+        """A file that holds this entry alone."""
+        if self.syntax == "toml":
+            return _toml(f"{self.section}.{SERVER_NAME}", entry)
+        return json.dumps({self.section: {SERVER_NAME: entry}}, indent=2, ensure_ascii=False)
+
+    def http_configuration(self, url: str, token: str | None = None) -> str:
+        return self.configuration(self.http_entry(url, token))
 
     def budget_within(self, server_budget: int) -> int:
         return min(server_budget, self.budget or limits.MAX_BUDGET_BYTES)
 
-    def _written(self, transport: str, entry: Mapping[str, Any]) -> str:
-        if self.syntax == "toml":
-            return _toml(f"{self.section}.{SERVER_NAME}", entry)
-        typed = {"type": transport, **entry} if self.names_transport else entry
-        return json.dumps({self.section: {SERVER_NAME: typed}}, indent=2, ensure_ascii=False)
+    def _typed(self, transport: str, entry: Entry) -> Entry:
+        return {"type": transport, **entry} if self.names_transport else entry
 
 
 CLIENTS = (
@@ -82,7 +92,7 @@ CLIENTS = (
         section="mcp_servers",
         headers_key="http_headers",
         # It waits 10 seconds by default, and a first start also creates the store. It passes on no other variables.
-        stdio_extras={"startup_timeout_sec": 30, "env_vars": _FOR_GIT},
+        stdio_extras={"startup_timeout_sec": 30, "env_vars": list(_FOR_GIT)},
         syntax="toml",
     ),
     # It wraps an answer in 41 characters, and then cuts it at 40,000.

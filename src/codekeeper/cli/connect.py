@@ -1,23 +1,22 @@
-"""Printing a client's configuration."""
+"""The commands that set up a client and check it, and the primer for its hooks."""
 
 import os
 import re
 import shutil
 import sys
 import sysconfig
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from codekeeper.auth.tokens import check_budget
-from codekeeper.cli.console import UserOption, acting_as, warn, write
-from codekeeper.clients import CLIENTS, TOKEN_PLACEHOLDER, Client, find_client
+from codekeeper.cli.console import ConfineOption, JsonOption, UserOption, acting_as, print_json, say, warn, write
+from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Client, Entry, find_client
 from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
 from codekeeper.settings import ENV_PREFIX, Settings
-
-PASSWORD_PLACEHOLDER = "YOUR_PASSWORD"
 
 # Up to the last @, since people leave one unescaped in a password.
 _PASSWORD = re.compile(r"(^[^:]*://[^:/]*:).*(?=@)|([?&]\w*password=)[^&]*", re.IGNORECASE | re.DOTALL)
@@ -32,12 +31,18 @@ app = typer.Typer()
 @app.command()
 def connect(
     client: Annotated[str, typer.Argument(help=f"One of {', '.join(client.key for client in CLIENTS)}.")],
+    install: Annotated[bool, typer.Option("--install", help="Add it to the client, for all projects.")] = False,
+    file: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="With --install: add it to this file, such as a project's.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="With --install: replace an entry that differs.")] = False,
     url: Annotated[str | None, typer.Option(help="Connect over HTTP to the server at this address.")] = None,
     token: Annotated[str | None, typer.Option(help="With --url: a token from `token create`.")] = None,
     max_bytes: Annotated[int | None, typer.Option(metavar="N", help="A budget other than the client's.")] = None,
+    prefix: ConfineOption = "",
     user: UserOption = OWNER,
 ) -> None:
-    """Print a client's configuration on stdout, and where to put it on stderr.
+    """Print a client's configuration on stdout and where to put it on stderr, or put it there.
 
     Without --url the client starts `codekeeper stdio` itself, on the store that this command sees.
     """
@@ -49,27 +54,79 @@ def connect(
         raise Refusal(
             "user_with_url", "Over HTTP the token says who the user is. See `codekeeper token create --user`."
         )
+    if url is not None and prefix:
+        raise Refusal("prefix_with_url", "Over HTTP the token confines. See `codekeeper token create --prefix`.")
+    if (file or force) and not install:
+        raise Refusal("missing_install", "--file and --force go with --install.")
+    if url is not None and install and not token:
+        raise Refusal("missing_token", "Give --token, with what `codekeeper token create --write` prints.")
     if url is None:
-        _over_stdio(chosen, user, budget)
+        entry, secrets = _over_stdio(chosen, user, prefix, budget)
     else:
-        write(f"{chosen.http_configuration(url, token, budget)}\n".encode())
-        if not token:
-            warn(f"Replace {TOKEN_PLACEHOLDER} with what `codekeeper token create --write` prints.")
-    warn(chosen.place)
+        entry, secrets = chosen.http_entry(url, token, budget), {}
+    if install:
+        entry |= {"env": entry["env"] | secrets} if secrets else {}
+        _install(chosen, file, entry, force=force, holds_secret=bool(secrets or token))
+    else:
+        _print(chosen, entry, secrets)
 
 
-def _over_stdio(client: Client, user: str, budget: int | None) -> None:
+@app.command()
+def doctor(as_json: JsonOption = False) -> None:
+    """Check the store, git, the search model and each configured client, and say how to mend what is wrong.
+
+    It connects as each of your clients would. An entry in this folder's project files is only read, since anyone may
+    have written it. Exits with 1 if a check fails.
+    """
+    from codekeeper.cli.doctor import findings
+
+    found = list(findings())
+    if as_json:
+        print_json([asdict(finding) for finding in found])
+    for finding in () if as_json else found:
+        say(f"{finding.state:4}  {finding.check:14}  {finding.found}")
+        if finding.fix:
+            say(f"{'':22}{finding.fix}")
+    if failed := sum(finding.state == "fail" for finding in found):
+        raise Refusal("checks_failed", f"Checks that failed: {failed}.")
+
+
+def _over_stdio(client: Client, user: str, prefix: str, budget: int | None) -> tuple[Entry, dict[str, str]]:
+    """An entry that holds no secret, and the variables that do."""
     # Opening the store shows a wrong setting or user here, where a client would only say that the server failed.
     with acting_as(user) as actor:
-        settings = actor.runtime.settings
+        settings, folder = actor.runtime.settings, actor.confined(prefix).prefix
     command = [*_installation(), "stdio", *([] if user == OWNER else ["--user", actor.user.name])]
-    environment = _environment(settings)
-    budget = budget or client.budget_within(settings.max_answer_bytes)
-    write(f"{client.stdio_configuration(command, environment, budget)}\n".encode())
-    if any(PASSWORD_PLACEHOLDER in value for value in environment.values()):
+    command += ["--prefix", folder] if folder else []
+    environment, given = _environment(settings), {name.upper(): value for name, value in os.environ.items()}
+    secret = set(map(_variable, settings.model_fields_set)) - set(environment)
+    secret |= {name for name, value in environment.items() if PASSWORD_PLACEHOLDER in value}
+    entry = client.stdio_entry(command, environment, budget or client.budget_within(settings.max_answer_bytes))
+    return entry, {name: given[name] for name in sorted(secret)}
+
+
+def _print(client: Client, entry: Entry, secrets: dict[str, str]) -> None:
+    text = client.configuration(entry)
+    write(f"{text}\n".encode())
+    if TOKEN_PLACEHOLDER in text:
+        warn(f"Replace {TOKEN_PLACEHOLDER} with what `codekeeper token create --write` prints.")
+    if PASSWORD_PLACEHOLDER in text:
         warn(f"Replace {PASSWORD_PLACEHOLDER} with the database's password.")
-    if secret := sorted(set(map(_variable, settings.model_fields_set)) - set(environment)):
-        warn(f"Left out as secret, for you to add to env: {', '.join(secret)}.")
+    if left_out := [name for name in secrets if name not in entry["env"]]:
+        warn(f"Left out as secret, for you to add to env: {', '.join(left_out)}.")
+    warn(client.place)
+
+
+def _install(client: Client, path: Path | None, entry: Entry, *, force: bool, holds_secret: bool) -> None:
+    from codekeeper.cli.client_files import ClientFile
+
+    file = ClientFile(client, path.absolute()) if path else ClientFile.of_user(client)
+    if not file.install(entry, force=force, private=holds_secret):
+        say(f"{file.path} has this entry already.")
+        return
+    say(f"Added CodeKeeper to {file.path}. Restart {client.title}; `codekeeper doctor` checks the connection.")
+    if holds_secret:
+        warn("That file holds a secret, so now only you can read it. Keep it out of version control.")
 
 
 def _installation() -> list[str]:

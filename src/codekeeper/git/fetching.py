@@ -24,11 +24,17 @@ _PARTIAL = "The origin is a partial clone, and lacks some of its files. Mirror i
 _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$CODEKEEPER_GIT_USER" "$CODEKEEPER_GIT_PASSWORD"; }; f'
 
 
+def git_version() -> str:
+    """Fails unless it is one that can make a mirror."""
+    version = re.search(r"(\d+)\.(\d+)[.\d]*\b", Git(Path()).run("version").decode(errors="replace"))
+    if version and (int(version[1]), int(version[2])) < _OLDEST_GIT:
+        raise GitFailure("Mirrors need git {}.{} or later, and this is {}.{}.".format(*_OLDEST_GIT, *version.groups()))
+    return version[0] if version else "unknown"
+
+
 def prepare(folder: Path) -> None:
     """Create the repository, or clear what a killed git left in it."""
-    version = re.search(r"(\d+)\.(\d+)", Git(folder).run("version").decode(errors="replace"))
-    if version and (int(version[1]), int(version[2])) < _OLDEST_GIT:
-        raise GitFailure("Mirrors need git {}.{} or later, and this is {}.".format(*_OLDEST_GIT, version[0]))
+    git_version()
     for pattern in _LEFTOVERS:
         for leftover in list(folder.glob(pattern)):
             leftover.unlink(missing_ok=True)

@@ -138,13 +138,13 @@ class Destination:
         """Another file that is already there is replaced unless `check_replaceable` refuses."""
         target, status = self.target(name), Status.UNCHANGED
         if not os.path.lexists(target):
-            _replace(target, data, None)
+            replace_file(target, data, None)
             status = Status.ADDED
         elif not stat.S_ISREG((existing := target.lstat()).st_mode):
             raise _unsafe("A folder, a link or a device is in its place.")
         elif existing.st_size != len(data) or target.read_bytes() != data:
             check_replaceable(target)
-            _replace(target, data, stat.S_IMODE(existing.st_mode) & 0o777)
+            replace_file(target, data, stat.S_IMODE(existing.st_mode) & 0o777)
             status = Status.UPDATED
         self._written[fold(name)][name] = target
         return status, target
@@ -181,7 +181,7 @@ class Destination:
             raise _unsafe(f"{folder.relative_to(self._root)} is {kind}.")
 
 
-def _replace(target: Path, data: bytes, old_mode: int | None) -> None:
+def replace_file(target: Path, data: bytes, old_mode: int | None) -> None:
     draft = target.with_name(f".codekeeper-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as stream:

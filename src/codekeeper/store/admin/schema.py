@@ -89,6 +89,11 @@ def cautions(store: Store) -> list[str]:
     return [fault for fault in (_wrong_encoding(store), _on_network_disk(store)) if fault]
 
 
+def database_version(store: Store) -> str:
+    numbers = ".".join(map(str, store.engine.dialect.server_version_info or ()))
+    return f"{'SQLite' if store.is_sqlite else 'PostgreSQL'} {numbers}"
+
+
 def remove_expired(store: Store) -> None:
     """No answer depends on this: whatever reads such a row checks its age itself."""
     for column, lifetime in LIFETIMES:

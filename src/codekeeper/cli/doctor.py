@@ -1,0 +1,168 @@
+"""What `codekeeper doctor` checks in an installation and its clients, and how to mend each fault."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
+
+from codekeeper import limits
+from codekeeper.cli.client_files import ClientFile
+from codekeeper.cli.console import as_operator
+from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Entry
+from codekeeper.core import health
+from codekeeper.core.access import Actor
+from codekeeper.core.repo_admin import RepoAdmin
+from codekeeper.refusal import Refusal
+from codekeeper.server.probe import probe_http, probe_stdio
+from codekeeper.settings import ENV_PREFIX
+
+# By a refusal's code. Any other fault of a client's entry is mended by installing it again.
+FIXES = {
+    "storage_unavailable": "Check CODEKEEPER_HOME and CODEKEEPER_DATABASE_URL, and that you may write there.",
+    "disk_full": "Free some space, or move the folder and set CODEKEEPER_HOME.",
+    "no_git": "Install git 2.33 or later. Only repositories need it.",
+    "sync_failed": "`codekeeper repo sync NAME` tries again.",
+    "missing_extra": "In a clone, `pip install '.[meaning]'` adds it. Or run `codekeeper model remove`.",
+    "broken_model": "Run `codekeeper model remove`, and then `codekeeper model install`.",
+    "invalid_configuration": "Mend that file by hand.",
+    "invalid_token": "Put a new token in the entry: `codekeeper token create --write`, on the server.",
+    "unreachable": "Start `codekeeper serve` there, or correct the entry's address.",
+}
+
+# As clients write them: ${NAME}, ${env:NAME}, ${NAME:-default}.
+_VARIABLE = re.compile(r"\$\{(?:env:)?([^}]+?)(?::-([^}]*))?\}")
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: Literal["ok", "note", "fail"]
+    found: str
+    fix: str | None = None
+
+
+def findings() -> Iterator[Finding]:
+    home, mirrors = None, []
+    with ExitStack() as stack:
+        try:
+            actor = stack.enter_context(as_operator())
+        except Refusal as refusal:
+            yield _failure("store", refusal)
+        else:
+            home, mirrors = actor.runtime.settings.home, RepoAdmin(actor).overview()
+            yield _checked("store", lambda: f"{home}, with {health.free_bytes(actor) // limits.MIB:,} MiB free")
+            yield _checked("database", partial(health.database, actor))
+            yield _checked("model", partial(_model, actor))
+    git = _checked("git", health.git)
+    yield replace(git, state="note") if git.state == "fail" and not mirrors else git
+    for mirror in mirrors:
+        if mirror.status.state == "failed":
+            yield _failure("repository", Refusal("sync_failed", f"{mirror.repo.name}: {mirror.status.error}"))
+    clients = list(_clients(home))
+    yield from clients or [Finding("clients", "note", "None has an entry.", "See `codekeeper connect --help`.")]
+
+
+def _checked(check: str, find: Callable[[], str]) -> Finding:
+    try:
+        return Finding(check, "ok", find())
+    except Refusal as refusal:
+        return _failure(check, refusal)
+
+
+def _failure(check: str, refusal: Refusal) -> Finding:
+    return Finding(check, "fail", refusal.hint, FIXES.get(refusal.code))
+
+
+def _model(actor: Actor) -> str:
+    model = health.model(actor)
+    return model.name if model else "none, so search goes by words alone"
+
+
+def _clients(home: Path | None) -> Iterator[Finding]:
+    for client in CLIENTS:
+        own, project = ClientFile.of_user(client), ClientFile.of_project(client, Path.cwd())
+        for file in [own, project] if project and project.path.resolve() != own.path.resolve() else [own]:
+            try:
+                if (entry := file.entry()) is not None:
+                    yield _client(file, entry, home, is_trusted=file is own)
+            except Refusal as refusal:
+                where = [] if file is own else ["--file", str(file.path)]
+                again = shlex.join(["codekeeper", "connect", client.key, "--install", "--force", *where])
+                fix = FIXES.get(refusal.code, f"Run `{again}`, with the options that you gave before.")
+                found = refusal.hint if str(file.path) in refusal.hint else f"{file.path}: {refusal.hint}"
+                yield Finding(client.key, "fail", found, fix)
+
+
+class _Server(BaseModel):
+    """An entry, in any client's spelling."""
+
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    url: str = Field("", validation_alias=AliasChoices("url", "httpUrl"))
+    headers: dict[str, str] = Field({}, validation_alias=AliasChoices("headers", "http_headers"))
+
+
+def _client(file: ClientFile, entry: Entry, home: Path | None, *, is_trusted: bool) -> Finding:
+    def note(found: str, fix: str | None = None) -> Finding:
+        return Finding(file.client.key, "note", f"{file.path}: {found}", fix)
+
+    server = _understood(entry)
+    if unknown := _VARIABLE.search(server.model_dump_json()):
+        return note(f"Not tried, as only the client knows ${{{unknown[1]}}}.")
+    if server.command and not shutil.which(server.command):
+        raise Refusal("server_failed", f"There is no program {server.command}.")
+    if not is_trusted:
+        return note("Not tried, as it is a project's.")
+    if "mcp-remote" in server.args[:-1]:
+        # Running the bridge would download it.
+        url = server.args[server.args.index("mcp-remote") + 1]
+        server = _Server(url=url, headers={"Authorization": server.env.get("AUTH_HEADER", "")})
+    try:
+        offer = (
+            probe_http(server.url, server.headers)
+            if server.url
+            else probe_stdio([server.command, *server.args], server.env)
+        )
+    except Refusal as refusal:
+        if refusal.code != "missing_bearer_token":
+            raise
+        return note("The server answers. The entry has no token, so the client must sign in.")
+    found = f"{offer.tools} tools, and answers of up to {offer.budget:,} bytes"
+    if offer.budget > (most := file.client.budget or offer.budget):
+        return note(f"{found}, where {file.client.title} may cut one of over {most:,}.", "`connect` sets the budget.")
+    if home and (its := Path(server.env.get(f"{ENV_PREFIX}HOME", home))).resolve() != home.resolve():
+        return note(f"{found}, from another data folder: {its}")
+    return Finding(file.client.key, "ok", f"{file.path}: {found}")
+
+
+def _understood(entry: Entry) -> _Server:
+    try:
+        server = _Server.model_validate(entry)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise Refusal("invalid_entry", f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+    if not (server.command or server.url):
+        raise Refusal("invalid_entry", "The entry has neither a command nor an address.")
+    for placeholder in (TOKEN_PLACEHOLDER, PASSWORD_PLACEHOLDER):
+        if placeholder in server.model_dump_json():
+            raise Refusal("invalid_configuration", f"{placeholder} is still to be replaced.")
+
+    def expanded(text: str) -> str:
+        return _VARIABLE.sub(lambda found: (server.env | os.environ).get(found[1], found[2] or found[0]), text)
+
+    return _Server(
+        command=expanded(server.command),
+        args=list(map(expanded, server.args)),
+        env={name: expanded(value) for name, value in server.env.items()},
+        url=expanded(server.url),
+        headers={name: expanded(value) for name, value in server.headers.items()},
+    )
