@@ -29,14 +29,7 @@ const CLAIMED = {
         "sep-2575-server-no-log-without-loglevel",
       ],
     },
-    caching: {
-      succeeded: 4,
-      failed: [
-        "sep-2549-prompts-list-caching-hints",
-        "sep-2549-resources-list-caching-hints",
-        "sep-2549-resources-templates-list-caching-hints",
-      ],
-    },
+    caching: { succeeded: 8 },
   },
 };
 
