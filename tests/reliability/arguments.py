@@ -27,6 +27,14 @@ PLAUSIBLE = {
     "on_conflict": ("merge",),
     "request_id": ("r" * 16, "ש" * 128),
     "language": ("markdown", "python"),
+    "prefix": ("docs/", "docs", "plan", "/shared/", "/shared/owner/docs/"),
+    "new_name": ("moved/", "/", "docs/", "/shared/owner/docs/new.md"),
+    "key": ("k1", "k1.list[0]", "k1.list[1]", "a.b.c", '"a.b"', "status"),
+    "value": ("null", "[]", '{"a":[1,"שלום"]}', '"a\\nb"', "1e400", "3.10"),
+    "name": ("f1", "open", "Box.open", "new"),
+    **dict.fromkeys(("since", "until"), ("2020-01-01", "2020-01-01T00:00:00+03:00", "0001-01-01", "9999-12-31T23:59")),
+    "where": (["status=1"], ["due<2027-01-01", "tags=a"], ["a!=b"]),
+    "fields": (["status"], ["a", "a"]),
 }
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import re
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -43,6 +44,8 @@ class Scribe:
         self.agent, self.name, self.chance = agent, name, random.Random(seed)
         self.files, self.journal, self.touched = {}, [], set()
         self.unanswered = self.failure = None
+        # The last change, if it only edited files, and the texts that they had.
+        self.undoable = None
         # Every key that a thread adds to is there, since the counts are summed meanwhile.
         self.counts = Counter(sent=0, acknowledged=0)
 
@@ -63,6 +66,11 @@ class Scribe:
         assert answer["ok"], answer
         self.unanswered = None
         self.counts["acknowledged"] += 1
+        before = {name: self.files.get(name) for name in write.changes}
+        is_edit = before and all(
+            old and (new := write.changes[name]) and old.text != new.text for name, old in before.items()
+        )
+        self.undoable = (answer["change_id"], before) if is_edit else None
         self.files = {name: file for name, file in (self.files | write.changes).items() if file}
         self.journal += [write.journal_line] if write.journal_line else []
         return answer
@@ -107,22 +115,26 @@ class Scribe:
         self.counts["sent"] += 1
         mark = f"{self.name}-{self.counts['sent']:06}"
         kinds = (self._edit, self._edit_files, self._append, self._log, self._note, self._rename, self._save_over)
-        kinds += (self._replace_in_files,)
+        kinds += (self._replace_in_files, self._set_value, self._move_folder, *[self._undo] * 2 * bool(self.undoable))
         is_new = len(self.files) < 2 or self.chance.random() < 0.05
         names = [] if is_new else self.chance.sample(list(self.files)[-FILES_IN_USE:], 2)
         write = self._save(mark) if is_new else self.chance.choice(kinds)(mark, *names)
         return replace(write, arguments=write.arguments | {"request_id": f"request-{mark}"})
 
-    def _text(self, mark):
+    def _name(self, mark):
+        return self.chance.choice((f"{mark}.md", f"{mark}/page.md"))
+
+    def _text(self, mark, name):
         # Some span many of the database's pages, even when compressed.
-        return f"{mark} שלום\n{self.chance.randbytes(self.chance.choice((20, 2_000, 30_000))).hex()}\n"
+        noise = self.chance.randbytes(self.chance.choice((20, 2_000, 30_000))).hex()
+        return f"---\nturn: 0\n---\n{mark} שלום {link_from(name)}\n{noise}\n"
 
     def _save(self, mark):
-        text = self._text(mark)
-        return Write("save_file", {"file_name": mark, "code": text}, {mark: Expected("").holding(text)})
+        text = self._text(mark, name := self._name(mark))
+        return Write("save_file", {"file_name": name, "code": text}, {name: Expected("").holding(text)})
 
     def _save_over(self, mark, name, _):
-        file, text = self.files[name], self._text(mark)
+        file, text = self.files[name], self._text(mark, name)
         arguments = {"file_name": name, "code": text, "expected_content_sha256": file.hashes[-1]}
         return Write("save_file", arguments, {name: file.holding(text)})
 
@@ -157,7 +169,31 @@ class Scribe:
         return Write("create_note", arguments, {name: replace(file, notes=(*file.notes, mark))})
 
     def _rename(self, mark, name, _):
-        return Write("rename_file", {"file_name": name, "new_name": mark}, {name: None, mark: self.files[name]})
+        file, new_name = self.files[name], self._name(mark)
+        text = file.text.replace(link_from(name), link_from(new_name))
+        changes = {name: None, new_name: file if text == file.text else file.holding(text)}
+        return Write("rename_file", {"file_name": name, "new_name": new_name, "update_links": True}, changes)
+
+    def _move_folder(self, mark, name, _):
+        folder, slash, rest = name.partition("/")
+        if not slash:
+            return self._rename(mark, name, None)
+        changes = {name: None, f"{mark}/{rest}": self.files[name]}
+        return Write("rename_file", {"file_name": f"{folder}/", "new_name": f"{mark}/"}, changes)
+
+    def _set_value(self, _mark, name, _):
+        file, turn = self.files[name], str(self.counts["sent"])
+        changes = {name: file.holding(re.sub(r"turn: \d+", f"turn: {turn}", file.text))}
+        return Write("set_value", {"file_name": name, "key": "turn", "value": turn}, changes)
+
+    def _undo(self, *_):
+        change_id, before = self.undoable
+        changes = {name: self.files[name].holding(old.text) for name, old in before.items()}
+        return Write("undo_changes", {"change_id": change_id}, changes)
+
+
+def link_from(name):
+    return f"[log]({'../' * name.count('/')}{JOURNAL})"
 
 
 class Scribes:

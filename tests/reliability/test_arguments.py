@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from codekeeper.core import shares
 from codekeeper.core.access import local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from tests.origins import Origin, Submodule, Symlink
@@ -18,6 +19,9 @@ TEXTS = {
     + "    'filler'\n" * 900
     + "".join(f"def f{n}(): 0\n" for n in range(300)),
     "one line.json": json.dumps({f"k{n}": {"list": [{"שלום": '\\"\0' * 9}]} for n in range(200)}, ensure_ascii=False),
+    "data.yaml": "# kept\r\nk1: &a\r\n  list: [1, {שלום: 2}]\r\nstatus: *a\r\n",
+    "data.toml": 'status = "x" # kept\n[k1]\nlist = [{a = 1}]\n',
+    "docs/links.md": "---\nstatus: 1\n---\n" + "[[parts#Part 1]] [[none]] [a](../box.py)\n" * 100,
     '"' * 200 + "/" + "ש" * 120: "\ufeff\x01" * 5_000,
 }
 
@@ -35,7 +39,13 @@ def inventor(agent, runtime, tmp_path, chance):
     files = [agent.save(name, text, description='"' * 500) for name, text in TEXTS.items()]
     paths = [*TEXTS, *odd, "docs", "many", "caf\ufffd.md"]
     ids = [file["id"] for file in files]
-    more = {"file_name": TEXTS, "file_id": ids, "path": paths, "repo_path": paths, "pin": ids + commits}
+    runs = [row["run"] for row in agent.ok("list_changes", by_run=True)["runs"]]
+    more = {
+        "run": runs,
+        "commit": commits,
+        "file_name": [*TEXTS, "docs/", *(f"/shared/owner/{each}" for each in TEXTS)],
+    }
+    more |= {"file_id": ids, "path": paths, "repo_path": paths, "pin": ids + commits}
     return Inventor(chance, world, more | dict.fromkeys(("ref", "base", "head"), commits))
 
 
@@ -49,8 +59,16 @@ def mend(world):
     world.values["expected_content_sha256"] = hashlib.sha256(TEXT.encode()).hexdigest()
 
 
-def test_no_arguments_bring_an_internal_error_a_catch_by_the_net_or_a_hang(inventor, connect, caplog, chance, times):
-    agents, outcomes, faults = [connect(max_bytes=8_000), inventor.world.agent], Counter(), []
+@pytest.fixture
+def agents(inventor, connect, runtime):
+    """The owner at the smallest budget, the likeliest; then whole, brief and confined; and a guest."""
+    small, guest = connect(max_bytes=8_000), connect("guest", max_bytes=8_000)
+    shares.share(local_actor(runtime, via="test"), "docs", "guest", can_write=True)
+    return [small, small, inventor.world.agent, connect(answers="brief"), connect(prefix="docs/"), guest]
+
+
+def test_no_arguments_bring_an_internal_error_a_catch_by_the_net_or_a_hang(inventor, agents, caplog, chance, times):
+    outcomes, faults = Counter(), []
 
     def call(agent, tool, sent):
         """The agent holds each answer to the budget and the shape of refusals, and waits only so long."""
@@ -80,7 +98,7 @@ def test_no_arguments_bring_an_internal_error_a_catch_by_the_net_or_a_hang(inven
         # Reads come first, while no write has used anything up.
         for tool in sorted(tools, key=lambda tool: not tool.annotations.read_only_hint):
             for _ in range(times(2, 4) + len(tool.input_schema["properties"]) // 2):
-                agent, sent = chance.choice([*agents, agents[0]]), inventor.arguments(tool.input_schema)
+                agent, sent = chance.choice(agents), inventor.arguments(tool.input_schema)
                 links = follow(agent, call(agent, tool.name, sent))
                 for name, arguments in [(tool.name, sent), *links] if tool.annotations.read_only_hint else ():
                     call(agent, name, inventor.with_forged_cursor(name, arguments))

@@ -86,7 +86,10 @@ def test_a_change_of_format_0006_is_undone_where_its_events_say_enough(settings)
         first = {kind: next(row for row in rows if row["kind"] == kind) for kind in ("edited", "renamed", "deleted")}
         for row in first.values():
             assert agent.ok("undo_changes", change_id=row["change_id"])["undone"] == 1
-        assert (agent.text("draft.md")[:30], agent.text("trashed.txt")) == ("line 0: שורה 0\r\nnew\r\nline 1: ש", "gone")
+        assert (agent.text("draft.md")[:30], agent.text("trashed.txt")) == (
+            "line 0: שורה 0\r\nnew\r\nline 1: ש",
+            "gone",
+        )
 
         # That release did not record the language that a change replaced.
         agent.ok("save_file", file_name="draft.md", code="new", language="rst", **guard(agent, "draft.md"))
