@@ -1,6 +1,6 @@
 // A CodeKeeper of the checks' own: a temporary home, a server on loopback, and a proxy that adds its token.
 
-import { execFile, spawn } from "node:child_process";
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { createServer, request } from "node:http";
@@ -11,6 +11,10 @@ import { promisify } from "node:util";
 
 export const VERSIONS = ["2025-11-25", "2026-07-28"];
 export const WAIT_MS = 120_000;
+export const PICTURE = {
+  name: "dots.png",
+  base64: "iVBORw0KGgoAAAANSUhEUgAAAAIAAAABCAIAAAB7QOjdAAAAD0lEQVR42mP8z8DAwMAAAAYIAQFyPMoyAAAAAElFTkSuQmCC",
+};
 
 const LOOPBACK = "127.0.0.1";
 const COMMAND = join(import.meta.dirname, "../../.venv/bin/codekeeper");
@@ -22,6 +26,7 @@ export async function startKeeper() {
   const env = { PATH: process.env.PATH, HOME: folder, CODEKEEPER_HOME: join(folder, "data") };
   const created = await promisify(execFile)(COMMAND, ["token", "create", "--write"], { env });
   const headers = { authorization: `Bearer ${created.stdout.trim()}` };
+  execFileSync(COMMAND, ["put", PICTURE.name], { env, input: Buffer.from(PICTURE.base64, "base64") });
 
   const port = await freePort();
   const server = spawn(COMMAND, ["serve", "--host", LOOPBACK, "--port", port], { env, stdio: "ignore" });

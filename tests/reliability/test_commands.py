@@ -10,7 +10,22 @@ from tests.reliability.arguments import NUMBERS, PIECES
 from tests.worlds import World
 
 # The others take a path or an address, or run until they are stopped.
-FUZZED = ["ls", "cat", "search", "grep", "log", "diff", "share", "replace", "mv", "undo", "restore", "rm", "unshare"]
+FUZZED = [
+    "ls",
+    "cat",
+    "search",
+    "grep",
+    "links",
+    "log",
+    "diff",
+    "share",
+    "replace",
+    "mv",
+    "undo",
+    "restore",
+    "rm",
+    "unshare",
+]
 # No shell can pass NUL, and this is how Python hands over a byte that is not UTF-8.
 WORDS = [*(piece for piece in PIECES if piece != "\0"), "\udce9", "x" * 5_000, *map(str, NUMBERS)]
 
