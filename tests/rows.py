@@ -1,6 +1,6 @@
 """The store behind the product's back: for ageing rows, damaging them, and checking that nothing is left or changed."""
 
-from sqlalchemy import func, select
+from sqlalchemy import event, func, select
 
 from codekeeper.store.admin.schema import TABLES
 
@@ -18,6 +18,17 @@ def count(runtime, table):
 def overwrite(runtime, table, where=lambda columns: True, **values):
     with runtime.store.transaction() as connection:
         connection.execute(TABLES[table].update().where(where(TABLES[table].c)).values(values))
+
+
+def statements(runtime):
+    """A list that gets the SQL of each later statement. SQLite is asked itself, since some pass SQLAlchemy by."""
+    sent, engine = [], runtime.store.engine
+    if runtime.store.is_sqlite:
+        event.listen(engine, "connect", lambda connection, _: connection.set_trace_callback(sent.append))
+        runtime.store.close()
+    else:
+        event.listen(engine, "before_cursor_execute", lambda *call: sent.append(call[2]))
+    return sent
 
 
 def everything(runtime, *, but=()):

@@ -90,3 +90,12 @@ def test_several_processes_work_through_pgbouncer_in_transaction_mode(settings, 
             cli.ok("backup", "create", tmp_path / "backup", database_url=url)
         finally:
             pooler.terminate()
+
+
+def test_a_transaction_that_fails_leaves_nothing_for_the_next_on_its_connection(agent, runtime):
+    agent.save("a", "text")
+    with pytest.raises(ZeroDivisionError), runtime.store.transaction() as connection:
+        connection.exec_driver_sql("UPDATE files SET name = 'b'")
+        raise ZeroDivisionError
+    agent.save("c", "text")
+    assert agent.call("list_files", names_only=True)["names"] == ["a", "c"]

@@ -1,9 +1,8 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sqlalchemy import event
 
-from tests.rows import count
+from tests.rows import count, statements
 
 TEXT = "import os\n\ndef deploy(stage):\n    run(stage)\n"
 
@@ -97,12 +96,11 @@ def test_a_note_is_on_its_line_whenever_the_file_has_it(agent):
 
 @on_sqlite
 def test_a_file_without_line_notes_pays_one_indexed_query(agent, runtime):
-    noted, sent = Noted(agent, TEXT, None), []
-    event.listen(runtime.store.engine, "before_cursor_execute", lambda *call: sent.append(call[2:4]))
+    noted, sent = Noted(agent, TEXT, None), statements(runtime)
     noted.write("new")
-    ((statement, parameters),) = [call for call in sent if "notes" in call[0]]
+    (statement,) = [each for each in sent if "notes" in each]
     with runtime.store.connect() as connection:
-        plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters).one()
+        plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}").one()
     assert "USING INDEX notes_by_file" in plan[-1]
 
 

@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import ANY
 
 import pytest
-from sqlalchemy import event
 
 from tests import worst
 from tests.notes import (
@@ -16,6 +15,7 @@ from tests.notes import (
     text_from,
     text_of_row,
 )
+from tests.rows import statements
 
 sqlite_only = pytest.mark.database("sqlite")
 
@@ -261,17 +261,16 @@ def test_200_long_hebrew_notes_are_all_reached_by_next(runtime, agent, connect, 
     fill_board(agent, texts)
     agent = connect(max_bytes=budget)
     board = default_board(agent)
-    reads = []
     runtime.store.contents.clear()
-    event.listen(runtime.store.engine, "before_cursor_execute", lambda *sent: reads.append("frame" in sent[2]))
+    sent = statements(runtime)
 
     refusal = agent.call("list_board_notes", board_id=board)
     assert (refusal["error"], refusal["max"]) == ("answer_too_large", budget)
     assert refusal["bytes"] > 200 * 39_997 and agent.last_bytes < 1_000
     assert "include_content=false" in refusal["hint"]
-    assert sum(reads) == 0
+    assert not any("frame" in each for each in sent)
     first = agent.send(refusal["next"])
-    assert first["count"] <= sum(reads) <= first["count"] + 1
+    assert first["count"] <= sum("frame" in each for each in sent) <= first["count"] + 1
     assert [text_of_row(agent, row) for answer in agent.follow(first) for row in answer["notes"]] == texts
 
 

@@ -323,6 +323,8 @@ def _new_labels(file: File, labels: Labels, version: int) -> dict[str, Any]:
 
 
 def _moves(before: Content, after: Content, edited: Edited, anchors: set[Anchor]) -> dict[Anchor, Anchor]:
+    if not anchors:
+        return {}
     places = follow_lines(
         before.text, after.text, {each.line for each in anchors if each.lost_from is None}, edited.steps
     )

@@ -37,6 +37,7 @@ from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
 from codekeeper.store.spaces import Space
+from codekeeper.store.statements import command, driver_of
 from codekeeper.text.content import ContentCache
 
 logger = logging.getLogger(__name__)
@@ -54,6 +55,7 @@ CHANGE_ID_LETTERS = 6
 STORE_FILE = "store.sqlite"
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 5
+IDLE_CONNECTIONS = 16
 # The first with RETURNING.
 OLDEST_SQLITE = (3, 35)
 # SQLite's log is emptied once it is past this, and cut back to it.
@@ -87,11 +89,18 @@ class Author:
 class Reader:
     """Reads in one space. Versions never change, so a read needs no snapshot."""
 
-    def __init__(self, connect: Callable[[], Connection], contents: ContentCache, space: Space) -> None:
+    def __init__(
+        self,
+        connect: Callable[[], Connection],
+        contents: ContentCache,
+        space: Space,
+        give_back: Callable[[Connection], None] = lambda _borrowed: None,
+    ) -> None:
         self.contents = contents
         self.space = space
         self.owner_id = space.owner_id
         self._connect = connect
+        self._give_back = give_back
         self._connection: Connection | None = None
 
     @property
@@ -105,9 +114,9 @@ class Reader:
         return self if self.space.is_whole else Reader(lambda: self.connection, self.contents, Space(self.owner_id))
 
     def release(self) -> None:
-        """Returns the connection to the pool until the next query."""
+        """Gives the connection back until the next query."""
         if self._connection is not None:
-            self._connection.close()
+            self._give_back(self._connection)
             self._connection = None
 
 
@@ -158,19 +167,27 @@ class Store:
         # each waiting write would hold a connection of the pool.
         self._turn: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
         self._owners = KeyedLock()
+        # On SQLite, going through the pool takes longer than a query does.
+        self._idle: list[Connection] = []
 
     @property
     def sqlite_file(self) -> Path | None:
         return Path(str(self.engine.url.database)) if self.is_sqlite else None
 
     def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
         self.engine.dispose()
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """A connection on which each statement commits by itself."""
-        with refusing_outages(), self.engine.connect() as connection:
-            yield connection
+        with refusing_outages():
+            connection = self._take()
+            try:
+                yield connection
+            finally:
+                self._give_back(connection)
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
@@ -178,9 +195,9 @@ class Store:
         with self._turn, self.connect() as connection:
             if self.is_sqlite:
                 self._checkpoint_if_due(connection)
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_POSTGRESQL)
+            command(connection, "BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_POSTGRESQL)
             yield connection
-            connection.exec_driver_sql("COMMIT")
+            command(connection, "COMMIT")
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -191,7 +208,7 @@ class Store:
 
     @contextmanager
     def reading(self, space: Space) -> Iterator[Reader]:
-        reader = Reader(self.engine.connect, self.contents, space)
+        reader = Reader(self._take, self.contents, space, self._give_back)
         with refusing_outages():
             try:
                 yield reader
@@ -213,6 +230,19 @@ class Store:
     def ping(self) -> None:
         with self.connect() as connection:
             connection.exec_driver_sql("SELECT id FROM users LIMIT 1").all()
+
+    def _take(self) -> Connection:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self.engine.connect()
+
+    def _give_back(self, connection: Connection) -> None:
+        is_clean = self.is_sqlite and not (connection.invalidated or driver_of(connection).in_transaction)
+        if is_clean and len(self._idle) < IDLE_CONNECTIONS:
+            self._idle.append(connection)
+        else:
+            connection.close()
 
     def _checkpoint_if_due(self, connection: Connection) -> None:
         """Under the write lock. Up to SQLite 3.51.2, a commit that races a checkpoint can damage the store."""
@@ -282,7 +312,7 @@ def open_sqlite(path: Path, synchronous: str = "FULL") -> Engine:
         # SQLite gives its log the mode of the store, so this keeps both private.
         path.touch(mode=0o600)
     url = URL.create("sqlite", database=str(path))
-    engine = create_engine(url, connect_args={"timeout": LOCK_WAIT_SECONDS}, max_overflow=-1, pool_size=16, **_OPTIONS)
+    engine = create_engine(url, connect_args={"timeout": LOCK_WAIT_SECONDS}, max_overflow=-1, **_OPTIONS)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:

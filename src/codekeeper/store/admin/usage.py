@@ -12,6 +12,7 @@ from sqlalchemy import BigInteger, Connection, Index, Text, bindparam, cast, fun
 from codekeeper.clock import now
 from codekeeper.store.columns import record_table
 from codekeeper.store.database import Store
+from codekeeper.store.statements import Statement
 
 # Records are written seconds after their calls, so a span that ended this long ago gets no more of them.
 SETTLED_AFTER = timedelta(minutes=5)
@@ -40,6 +41,7 @@ class Usage:
 usage = record_table("usage", Usage, Index("ix_usage_at", "at"), microseconds=BigInteger, file_bytes=BigInteger)
 
 
+_INSERT = Statement(insert(usage))
 _KIND = (usage.c.tool, usage.c.outcome, usage.c.read_mode, usage.c.in_batch)
 _TOTALS = (
     select(
@@ -103,7 +105,7 @@ class UsageTotals:
 
 
 def insert_usage(connection: Connection, records: Sequence[Usage]) -> None:
-    connection.execute(insert(usage), [vars(record) for record in records])
+    _INSERT.write(connection, [vars(record) for record in records])
 
 
 def _ascending(numbers: str) -> "array[int]":

@@ -40,6 +40,7 @@ from codekeeper.store.columns import (
 )
 from codekeeper.store.database import Reader, Writer
 from codekeeper.store.identity.users import users
+from codekeeper.store.statements import Statement
 from codekeeper.text.names import storable
 
 # The kinds that feeds and notifications give unless they are asked for all.
@@ -110,8 +111,8 @@ events = record_table(
 
 
 _is_owner = users.c.id == bindparam("owner")
-_TOTALS = select(users.c.last_event, users.c.live_files).where(_is_owner)
-_ADVANCE = (
+_TOTALS = Statement(select(users.c.last_event, users.c.live_files).where(_is_owner))
+_ADVANCE = Statement(
     update(users)
     .where(_is_owner)
     .values(
@@ -129,7 +130,7 @@ _files, _notes = table("files", column("key"), column("name")), table("notes", c
 _NOTED_NAME = (
     select(_files.c.name).where(_files.c.key == _notes.c.file_key, _notes.c.id == events.c.note_id).scalar_subquery()
 )
-_INSERT = insert(events)
+_INSERT = Statement(insert(events))
 _as_json = json.JSONEncoder(ensure_ascii=False, default=datetime.isoformat).encode
 EVENTS = select(*columns_of(events, Event, author=users.c.name)).join(users, users.c.id == events.c.author_id)
 
@@ -144,21 +145,22 @@ def record_event(writer: Writer, kind: str, previous: Mapping[str, Any] | None =
 def reserve_events(writer: Writer, count: int, *, files_added: int = 0) -> int:
     """Returns the first of so many numbers. `files_added` keeps the owner's count of live files in step."""
     totals = {"owner": writer.owner_id, "count": count, "files_added": files_added}
-    last: int = writer.connection.execute(_ADVANCE, totals).scalar_one()
+    last: int = _ADVANCE.rows(writer.connection, totals)[0][0]
     return last - count + 1
 
 
 def insert_events(writer: Writer, rows: Sequence[Mapping[str, Any]]) -> None:
-    execute, author = writer.connection.execute, writer.author
+    connection, author = writer.connection, writer.author
     writer.has_events = True
     if writer.run is None:
         times = {"at": writer.now, "paused": writer.now - RUN_PAUSE}
-        writer.run = execute(_JOIN_RUN, {"credential": author.credential, "id": new_run(), **times}).scalar_one()
+        writer.run = connection.scalar(_JOIN_RUN, {"credential": author.credential, "id": new_run(), **times})
     shared = {"owner_id": writer.owner_id, "change_id": writer.change_id, "run": writer.run, "at": writer.now}
     shared |= {"author_id": author.user_id, "via": author.via, "by_agent": author.is_agent}
     shared |= {"is_complete": True, "is_undo": writer.is_undo}
-    execute(
-        _INSERT, [{**shared, **row, "previous": _as_json(row["previous"]) if row["previous"] else None} for row in rows]
+    _INSERT.write(
+        connection,
+        [{**shared, **row, "previous": _as_json(row["previous"]) if row["previous"] else None} for row in rows],
     )
 
 
@@ -173,7 +175,7 @@ def replaced_fields(before: object, after: object, *, but: Container[str]) -> di
 
 def owner_totals(reader: Reader) -> tuple[int, int]:
     """The number of the last event, and how many live files there are."""
-    last_event, live_files = reader.connection.execute(_TOTALS, {"owner": reader.owner_id}).one()
+    last_event, live_files = _TOTALS.rows(reader.connection, {"owner": reader.owner_id})[0]
     return last_event, live_files
 
 

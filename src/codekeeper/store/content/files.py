@@ -36,6 +36,7 @@ from codekeeper.store.content.events import (
 )
 from codekeeper.store.content.versions import Packed, Version, add_versions, find_version
 from codekeeper.store.database import Reader, Stale, Writer
+from codekeeper.store.statements import Statement
 from codekeeper.text.names import clean_name, storable
 
 NAMES_SEARCHED_FOR_SUGGESTIONS = 20_000
@@ -112,13 +113,13 @@ _AFTER_EVERY_NAME = "\U0010ffff" * 64
 _is_owned = files.c.owner_id == bindparam("owner")
 _is_live = files.c.deleted_at.is_(None)
 _OWNED = select(*FILE_COLUMNS).where(_is_owned)
-_BY_KEY = _OWNED.where(files.c.key == bindparam("key"))
+_BY_KEY = Statement(_OWNED.where(files.c.key == bindparam("key")))
 _NAMED = _OWNED.where(files.c.name == bindparam("name"))
-_LIVE = _NAMED.where(_is_live)
-_TRASHED = _NAMED.where(~_is_live).order_by(files.c.last_event.desc()).limit(1)
+_LIVE = Statement(_NAMED.where(_is_live))
+_TRASHED = Statement(_NAMED.where(~_is_live).order_by(files.c.last_event.desc()).limit(1))
 _is_later = (events.c.owner_id == bindparam("owner")) & (events.c.number > bindparam("number"))
 _CHANGED = select(*FILE_COLUMNS).where(files.c.key.in_(select(events.c.file_key).where(_is_later)))
-_ONCE_NAMED = (
+_ONCE_NAMED = Statement(
     select(*FILE_COLUMNS)
     .join(events, events.c.file_key == files.c.key)
     .where(
@@ -127,8 +128,10 @@ _ONCE_NAMED = (
     .order_by(events.c.number.desc())
     .limit(1)
 )
-_INSERT = insert(files)
-_UPDATE = update(files).where(files.c.key == bindparam("file_key"), files.c.last_event == bindparam("seen_event"))
+_INSERT = Statement(insert(files))
+_UPDATE = Statement(
+    update(files).where(files.c.key == bindparam("file_key"), files.c.last_event == bindparam("seen_event"))
+)
 
 
 def version_id(file_key: str, number: int) -> str:
@@ -279,22 +282,21 @@ def store_files(writer: Writer, steps: Sequence[FileStep]) -> list[File]:
     insert_events(writer, logged)
     for columns, group in groupby(rows, key=tuple):
         try:
-            done = writer.connection.execute(_UPDATE if "seen_event" in columns else _INSERT, like := list(group))
+            changed = (_UPDATE if "seen_event" in columns else _INSERT).write(writer.connection, like := list(group))
         except IntegrityError:
             raise Stale from None
-        if "seen_event" in columns and done.rowcount != len(like):
+        if "seen_event" in columns and changed != len(like):
             raise Stale
     made = ((file, step.packed) for file, step in zip(stored, steps, strict=True) if step.packed)
     add_versions(writer, ((file.key, packed, file.updated_at, file.last_event) for file, packed in made))
     return stored
 
 
-def _first(reader: Reader, query: Select[*tuple[Any, ...]], **parameters: str) -> File | None:
-    row = reader.connection.execute(query, {"owner": reader.owner_id, **parameters}).first()
-    return next(iter(in_sight(reader, [row] if row else [])), None)
+def _first(reader: Reader, query: Statement, **parameters: str) -> File | None:
+    return next(iter(in_sight(reader, query.rows(reader.connection, {"owner": reader.owner_id, **parameters}))), None)
 
 
-def _named(reader: Reader, query: Select[*tuple[Any, ...]], name: str) -> File | None:
+def _named(reader: Reader, query: Statement, name: str) -> File | None:
     name = clean_name(name)
     return _first(reader, query, name=reader.space.stored(name)) if reader.space.holds(name) else None
 

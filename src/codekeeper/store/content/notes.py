@@ -23,6 +23,7 @@ from codekeeper.store.content.files import files
 from codekeeper.store.content.versions import add_versions, pack_keyframe, unpack_keyframe, versions
 from codekeeper.store.database import Reader, Writer
 from codekeeper.store.spaces import Space
+from codekeeper.store.statements import Statement
 from codekeeper.text.content import Content
 
 NOTES_PER_QUERY = 100
@@ -144,8 +145,10 @@ _OWNED = (
 _BY_ID = _OWNED.where(notes.c.id == bindparam("id"))
 _is_live = notes.c.deleted_at.is_(None)
 # Trashed notes too, so that one comes back on the right line.
-_ANCHORS = select(notes.c.id, *columns_of(notes, Anchor)).where(
-    notes.c.file_key == bindparam("file_key"), notes.c.line.is_not(None)
+_ANCHORS = Statement(
+    select(notes.c.id, *columns_of(notes, Anchor)).where(
+        notes.c.file_key == bindparam("file_key"), notes.c.line.is_not(None)
+    )
 )
 _last_written = (
     select(func.max(versions.c.event))
@@ -298,7 +301,7 @@ def update_note(writer: Writer, note: Note, kind: str, changes: Mapping[str, Any
 
 def anchors_of(reader: Reader, file_key: str) -> dict[str, Anchor]:
     """Of the notes on a file's lines, by id."""
-    return {note_id: Anchor(*rest) for note_id, *rest in reader.connection.execute(_ANCHORS, {"file_key": file_key})}
+    return {note_id: Anchor(*rest) for note_id, *rest in _ANCHORS.rows(reader.connection, {"file_key": file_key})}
 
 
 def files_with_anchors(reader: Reader) -> set[str]:

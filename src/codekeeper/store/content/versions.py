@@ -20,6 +20,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.store.columns import Moment, columns_of, record_table, user_column
 from codekeeper.store.database import Reader, Writer
 from codekeeper.store.identity.users import users
+from codekeeper.store.statements import Statement
 from codekeeper.text.content import Content
 from codekeeper.text.media import Attachment
 
@@ -88,8 +89,8 @@ _of_subject = versions.c.subject == bindparam("subject")
 _ALL = select(*columns_of(versions, Version, author=users.c.name)).join(users).order_by(versions.c.number.desc())
 _WITH_HASH = _ALL.where(_of_subject, versions.c.sha256.startswith(bindparam("sha256"))).limit(1)
 _DOWN_FROM = _ALL.where(_of_subject, versions.c.number <= bindparam("number")).limit(bindparam("limit"))
-_PACKED = select(*columns_of(versions, Packed)).where(_of_subject, versions.c.number == bindparam("number"))
-_INSERT = insert(versions)
+_PACKED = Statement(select(*columns_of(versions, Packed)).where(_of_subject, versions.c.number == bindparam("number")))
+_INSERT = Statement(insert(versions))
 
 
 def find_version(reader: Reader, subject: str, number: int) -> Version | None:
@@ -191,7 +192,7 @@ def add_versions(writer: Writer, made: Iterable[tuple[str, Packed, datetime, int
         {**vars(packed), **author, "subject": subject, "created_at": at, "event": event}
         for subject, packed, at, event in made
     ]:
-        writer.connection.execute(_INSERT, rows)
+        _INSERT.write(writer.connection, rows)
 
 
 def damaged_version(number: int) -> Refusal:
@@ -212,7 +213,7 @@ def _base_of(number: int) -> int:
 
 
 def _find_packed(reader: Reader, subject: str, number: int) -> Packed | None:
-    row = reader.connection.execute(_PACKED, {"subject": subject, "number": number}).first()
+    row = _PACKED.first(reader.connection, {"subject": subject, "number": number})
     return Packed(*row) if row else None
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Column, Connection, Table, Text, bindparam, delete, func,
 from codekeeper.clock import now
 from codekeeper.store.columns import Moment, columns_of, metadata, new_id, record_table, user_column
 from codekeeper.store.identity.users import USER_COLUMNS, User, users
+from codekeeper.store.statements import Statement
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ tokens = record_table(
 
 
 _COLUMNS = columns_of(tokens, Token)
-_BY_SECRET = select(*_COLUMNS, *USER_COLUMNS).join(users).where(tokens.c.secret_sha256 == bindparam("secret_sha256"))
+_BY_SECRET = Statement(
+    select(*_COLUMNS, *USER_COLUMNS).join(users).where(tokens.c.secret_sha256 == bindparam("secret_sha256"))
+)
 
 
 def add_token(connection: Connection, token: Token, secret_sha256: str) -> None:
@@ -46,7 +49,7 @@ def add_token(connection: Connection, token: Token, secret_sha256: str) -> None:
 
 
 def find_token(connection: Connection, secret_sha256: str) -> tuple[Token, User] | None:
-    row = connection.execute(_BY_SECRET, {"secret_sha256": secret_sha256}).first()
+    row = _BY_SECRET.first(connection, {"secret_sha256": secret_sha256})
     return (Token(*row[: len(_COLUMNS)]), User(*row[len(_COLUMNS) :])) if row else None
 
 

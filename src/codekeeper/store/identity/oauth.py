@@ -10,6 +10,7 @@ from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.store.columns import Moment, columns_of, parent_column, record_table, user_column
 from codekeeper.store.identity.users import USER_COLUMNS, User, users
+from codekeeper.store.statements import Statement
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ secrets = record_table(
 
 _COLUMNS = columns_of(grants, Grant)
 _SECRET_COLUMNS = columns_of(secrets, Secret)
-_BY_ACCESS_TOKEN = (
+_BY_ACCESS_TOKEN = Statement(
     select(*_COLUMNS, *USER_COLUMNS)
     .select_from(secrets.join(grants).join(users))
     .where(secrets.c.sha256 == bindparam("sha256"), secrets.c.kind == "access", secrets.c.expires_at > bindparam("now"))
@@ -121,7 +122,7 @@ def add_secret(connection: Connection, secret: Secret) -> None:
 
 def find_access(connection: Connection, sha256: str) -> tuple[Grant, User] | None:
     """What an access token stands for, unless it has expired."""
-    row = connection.execute(_BY_ACCESS_TOKEN, {"sha256": sha256, "now": now()}).first()
+    row = _BY_ACCESS_TOKEN.first(connection, {"sha256": sha256, "now": now()})
     return (Grant(*row[: len(_COLUMNS)]), User(*row[len(_COLUMNS) :])) if row else None
 
 
