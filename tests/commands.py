@@ -2,11 +2,15 @@
 
 import json
 import os
+from functools import cache
 
-from typer.testing import CliRunner
+from typer import testing
 
 from codekeeper.cli.app import app
 from tests.servers import environment
+
+# Typer would build every command anew for each run, which takes longer than most of them do.
+testing._get_command = cache(testing._get_command)
 
 
 class CommandLine:
@@ -16,7 +20,7 @@ class CommandLine:
     def run(self, *arguments, input=None, **settings):
         variables = environment(self.settings, **settings)
         words = [os.fspath(argument) if isinstance(argument, os.PathLike) else str(argument) for argument in arguments]
-        return CliRunner().invoke(app, words, input=input, env=variables, catch_exceptions=False)
+        return testing.CliRunner().invoke(app, words, input=input, env=variables, catch_exceptions=False)
 
     def ok(self, *arguments, **options):
         """The bytes on stdout."""

@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -49,6 +50,11 @@ def pytest_generate_tests(metafunc):
     if "database" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("database")
         metafunc.parametrize("database", marker.args if marker else ("sqlite", "postgresql"))
+
+
+def pytest_collection_finish():
+    # Otherwise each full collection walks all the modules and tests again.
+    gc.freeze()
 
 
 @pytest.fixture

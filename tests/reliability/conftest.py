@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.commands import CommandLine
-from tests.reliability.processes import served
+from tests.processes import served
 
 pytest.register_assert_rewrite("tests.reliability.scribes")
 

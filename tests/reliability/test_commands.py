@@ -38,7 +38,7 @@ def plausible(world):
         **dict.fromkeys(("name", "prefix", "folder"), names),
         **dict.fromkeys(("query", "words", "old", "new"), ("needle", "filler", "l+")),
         "new_name": (world.values["new_name"], "moved/", "/"),
-        **dict.fromkeys(("change_id", "which"), [row["change_id"] for row in changes[-3:]]),
+        **dict.fromkeys(("change_id", "which"), tuple(row["change_id"] for row in changes[-3:])),
         "user": ["owner", "guest"],
         "other": ["guest"],
         "scope": ["files", "notes"],
@@ -75,7 +75,7 @@ def test_no_words_end_a_command_in_a_traceback_or_leave_the_store_unsound(
             try:
                 outcomes[name, cli.run(name, *words).exit_code] += 1
             except Exception as error:
-                pytest.fail(f"{name} {words!r:.600}: {error!r:.300}")
+                raise AssertionError(f"{name} {words!r:.600}") from error
         world.renew()
     print(sorted(outcomes.items()))
     assert {code for _, code in outcomes} <= {0, 1, 2}

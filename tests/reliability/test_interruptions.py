@@ -11,7 +11,7 @@ from codekeeper.jobs.mirrors import MIRRORS
 from tests.backup_zips import entries, note, zipped
 from tests.commands import plant
 from tests.origins import Origin
-from tests.reliability.processes import kill, start
+from tests.processes import kill, start
 from tests.servers import wait_until
 
 FILES = 30

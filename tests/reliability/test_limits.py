@@ -14,7 +14,7 @@ from codekeeper.settings import Settings
 from tests.browser import Visitor
 from tests.commands import CommandLine
 from tests.origins import Origin
-from tests.reliability.processes import served
+from tests.processes import served
 from tests.servers import WAIT_SECONDS
 
 MEMORY_BYTES = 768 * MIB

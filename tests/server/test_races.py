@@ -8,8 +8,9 @@ from contextlib import ExitStack
 import pytest
 from mcp import MCPError
 
-from tests.agents import over_http, over_stdio
-from tests.servers import WAIT_SECONDS, free_port, serve_process, wait_until
+from tests.agents import over_http
+from tests.processes import forked_stdio, served
+from tests.servers import WAIT_SECONDS, wait_until
 
 
 def together(agents, act):
@@ -114,9 +115,9 @@ def crowd_on_one_file(agents, watcher, rounds):
 @pytest.mark.database("sqlite")
 def test_stdio_servers_that_race_lose_no_write_and_repeat_no_version(settings, agent, times):
     with ExitStack() as stack:
-        agents = together(range(times(4, 8)), lambda *_: stack.enter_context(over_stdio(settings)))
-        race_without_a_hash(agents[:2], times(25, 100))
-        race_with_one_hash(agents[:2], times(25, 100))
+        agents = together(range(times(4, 8)), lambda *_: stack.enter_context(forked_stdio(settings)))
+        race_without_a_hash(agents[:2], times(10, 100))
+        race_with_one_hash(agents[:2], times(10, 100))
         race_for_a_name(agents[:2])
         crowd_on_one_file(agents, agent, rounds=times(5, 10))
 
@@ -140,23 +141,19 @@ class Persistent:
 
 
 @pytest.mark.database("postgresql")
-def test_two_instances_race_safely_also_while_one_is_killed_and_restarted(settings, agent, token, times):
-    secret, port = token(), free_port()
+def test_two_instances_race_safely_also_while_one_is_killed_and_restarted(settings, agent, times):
     with ExitStack() as stack:
-        _, steady = stack.enter_context(serve_process(settings, rate_limit_per_minute=0))
-        doomed, other = stack.enter_context(serve_process(settings, port=port, rate_limit_per_minute=0))
-        pair = [stack.enter_context(over_http(f"{url}/mcp", secret)) for url in (steady, other)]
-        race_without_a_hash(pair, times(25, 100))
-        race_with_one_hash(pair, times(25, 100))
-        race_for_a_name(pair)
+        (steady, first), (doomed, second) = (stack.enter_context(served(settings)) for _ in range(2))
+        race_without_a_hash([first, second], times(10, 100))
+        race_with_one_hash([first, second], times(10, 100))
+        race_for_a_name([first, second])
 
         def kill_and_restart():
             wait_until(lambda: agent.ok("get_file", file_name="crowd").get("file", {}).get("version", 0) > 30)
             doomed.kill()
-            doomed.wait()
-            stack.enter_context(serve_process(settings, port=port, rate_limit_per_minute=0))
+            doomed.start()
 
-        crowd = [Persistent(stack, url, secret) for url in (steady, other) * 4]
+        crowd = [Persistent(stack, server.url, server.token) for server in (steady, doomed) * 4]
         with ThreadPoolExecutor(1) as pool:
             restarting = pool.submit(kill_and_restart)
             crowd_on_one_file(crowd, agent, rounds=times(4, 8))

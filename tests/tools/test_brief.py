@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.agents import over_http, over_stdio
+from tests.agents import over_http
+from tests.processes import forked_stdio
 from tests.worlds import World
 
 pytestmark = pytest.mark.database("sqlite")
@@ -83,7 +84,7 @@ def test_every_read_is_no_longer_and_keeps_its_warnings_hints_and_next(agent, br
 def test_a_connection_asks_by_its_url_or_its_environment(url, token, settings):
     with over_http(f"{url}/mcp?answers=brief", token()) as agent:
         assert agent.save("a", "x").keys() == {"version", "content_sha256"}
-    with over_stdio(settings.model_copy(update={"answers": "brief"})) as agent:
+    with forked_stdio(settings.model_copy(update={"answers": "brief"})) as agent:
         assert agent.save("b", "x").keys() == {"version", "content_sha256"}
 
 

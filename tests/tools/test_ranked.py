@@ -7,9 +7,9 @@ import pytest
 from codekeeper.core import ranking
 from codekeeper.search import scoring, word_index
 from tests import worst
-from tests.agents import over_stdio
 from tests.commands import tree
 from tests.mirrors import NAME, PATH
+from tests.processes import forked_stdio
 
 on_sqlite = pytest.mark.database("sqlite")
 
@@ -123,7 +123,7 @@ def test_every_change_shows_in_the_next_search(agent):
 
 @on_sqlite
 def test_two_processes_share_one_index(agent, settings):
-    with over_stdio(settings) as other:
+    with forked_stdio(settings) as other:
         for number, (writer, reader) in enumerate([(agent, other), (other, agent)] * 2):
             writer.save(f"{number}.txt", "walrus")
             assert len(names(reader, "walrus")) == len(names(writer, "walrus")) == number + 1

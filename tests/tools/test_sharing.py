@@ -5,8 +5,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.agents import over_http, over_stdio
+from tests.agents import over_http
 from tests.commands import plant, tree
+from tests.processes import forked_stdio
 
 on_sqlite = pytest.mark.database("sqlite")
 NOTES = "/shared/owner/notes/"
@@ -158,7 +159,7 @@ def test_a_shared_folder_is_synced_until_it_is_unshared(dana, agent, cli, tmp_pa
 @on_sqlite
 def test_a_confined_connection_works_in_its_folder_and_is_told_where_that_is(dana, agent, settings, url, cli):
     secret = cli.ok("token", "create", "--write", "--prefix", f"{NOTES}sub", "--user", "dana").decode().strip()
-    with over_stdio(settings, "--prefix", "notes") as local, over_http(f"{url}/mcp", secret) as remote:
+    with forked_stdio(settings, "--prefix", "notes") as local, over_http(f"{url}/mcp", secret) as remote:
         remote.save(f"{NOTES}sub/a.md", "text")
         assert local.ok("list_files", names_only=True)["names"] == ["notes/plan.md", "notes/sub/a.md"]
         assert remote.ok("list_files", names_only=True)["names"] == [f"{NOTES}sub/a.md"]
@@ -189,7 +190,7 @@ def test_eight_processes_of_two_users_lose_no_write_to_one_file(dana, agent, set
 
     with ExitStack() as stack, ThreadPoolExecutor(8) as pool:
         users = [*places] * 4
-        started = pool.map(lambda user: stack.enter_context(over_stdio(settings, "--user", user)), users)
+        started = pool.map(lambda user: stack.enter_context(forked_stdio(settings, "--user", user)), users)
         list(pool.map(write, range(8), users, list(started)))
     marks = agent.text("notes/plan.md").removeprefix("# Plan").split(";")[:-1]
     assert sorted(marks) == sorted(f"{number}.{turn}" for number in range(8) for turn in range(rounds))

@@ -4,10 +4,14 @@ import multiprocessing
 import os
 import resource
 import signal
+import socket
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 
-from tests.agents import over_http
+import anyio
+from mcp.server.stdio import stdio_server
+
+from tests.agents import connected, over_http
 from tests.commands import CommandLine
 from tests.servers import WAIT_SECONDS, environment, free_port, is_healthy, wait_until
 
@@ -16,7 +20,14 @@ FORKS.set_forkserver_preload(
     [
         *(
             f"codekeeper.{name}"
-            for name in ("cli.app", "server.app", "server.workers", "core.backup_import", "core.folders")
+            for name in (
+                "cli.app",
+                "server.app",
+                "server.stdio",
+                "server.workers",
+                "core.backup_import",
+                "core.folders",
+            )
         ),
         *("httpx2", "psycopg", "pygit2", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "uvicorn"),
         *("filelock", "httptools", "uvloop", "pytest", "mcp.client.streamable_http", "typer.testing"),
@@ -24,10 +35,10 @@ FORKS.set_forkserver_preload(
 )
 
 
-def start(settings, *arguments, caps=None, **more):
-    """`caps` are soft resource limits, by name."""
+def start(settings, *arguments, caps=None, wire=None, **more):
+    """`caps` are soft resource limits, by name. `wire` is a socket for its stdin and stdout."""
     variables = environment(settings, log_level="WARNING", **more)
-    process = FORKS.Process(target=_run, args=([*map(str, arguments)], variables, caps or {}))
+    process = FORKS.Process(target=_run, args=([*map(str, arguments)], variables, caps or {}, wire))
     process.start()
     return process
 
@@ -42,16 +53,43 @@ def kill(process, *, with_children=True):
     return process.exitcode
 
 
-def _run(arguments, variables, caps):
+def _run(arguments, variables, caps, wire):
     from codekeeper.cli import main
 
     os.setsid()
     os.environ.update(variables)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    for descriptor in (0, 1) if wire else ():
+        os.dup2(wire.fileno(), descriptor)
     for name, cap in caps.items():
         resource.setrlimit(getattr(resource, name), (cap, resource.RLIM_INFINITY))
     sys.argv = ["codekeeper", *arguments]
     main()
+
+
+@contextmanager
+def forked_stdio(settings, *arguments):
+    """An agent with a `codekeeper stdio` of its own."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = start(settings, "stdio", *arguments, wire=theirs)
+
+    @asynccontextmanager
+    async def transport():
+        # Both ends frame their messages alike, so the server's transport does for a client too.
+        async with stdio_server(anyio.wrap_file(incoming), anyio.wrap_file(outgoing)) as streams:
+            try:
+                yield streams
+            finally:
+                kill(process)
+
+    with (
+        ours,
+        ours.makefile("r", encoding="utf-8") as incoming,
+        ours.makefile("w", encoding="utf-8") as outgoing,
+        connected(transport()) as agent,
+    ):
+        yield agent
 
 
 class Server:
