@@ -194,6 +194,8 @@ def _probed(node: Node, key: int) -> Node:
 def _live_functions(mutants: list[Mutant]) -> dict[ast.FunctionDef, FunctionType]:
     for path in {mutant.path for mutant in mutants}:
         importlib.import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
+    # Frozen objects are not listed.
+    gc.unfreeze()
     functions = (each for each in gc.get_objects() if type(each) is FunctionType)
     found = {
         (each.__code__.co_filename, each.__code__.co_firstlineno, each.__code__.co_name): each for each in functions
