@@ -91,6 +91,16 @@ def test_an_upload_is_saved_as_an_attachment_and_downloaded_whole(agent, url, to
 
 
 @sqlite_only
+@pytest.mark.database("sqlite")
+@pytest.mark.parametrize("versions", [(b"text", picture()), (picture(), b"text")], ids=["now", "then"])
+def test_a_conflict_shows_no_changes_where_either_side_is_an_attachment(agent, cli, versions):
+    guard = {"expected_content_sha256": hashlib.sha256(versions[0]).hexdigest()}
+    for data in versions:
+        cli.ok("put", "a", input=data)
+    answer = agent.call("delete_file", file_name="a", **guard)
+    assert (answer["error"], answer["base_version"], "changes" in answer) == ("conflict", 1, False)
+
+
 def test_every_edit_of_an_attachment_is_refused(agent, put):
     guard = {"expected_content_sha256": put("a.pdf", REPORT)["content_sha256"]}
     pair = {"old_string": "Revenue", "new_string": "Loss"}

@@ -1,5 +1,6 @@
 """Writes to many files at once."""
 
+import json
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -153,6 +154,14 @@ class TestReplace:
         for options in ({"expected_count": 1}, {"dry_run": True}, {}):
             answer = small.call("replace_in_files", old_string="fox", new_string="hen", **options)
             assert (answer["replacements"], answer["file_count"], answer["truncated"]) == (6, 6, True)
+        assert "codekeeper_list_files" in answer["hint"]
+
+    @on_sqlite
+    def test_a_dry_run_of_many_files_keeps_a_sample_of_up_to_half_the_budget(self, small):
+        save_all(small, {f"{'a' * 250}/{'b' * 250}/{number:0100}": "fox" for number in range(20)})
+        answer = small.ok("replace_in_files", old_string="fox", new_string="hen", dry_run=True)
+        assert (answer["truncated"], "codekeeper_grep_files" in answer["hint"]) == (True, True)
+        assert 8_000 / 3 < len(json.dumps(answer["sample"])) < 8_000 / 2
 
 
 class TestEditFiles:

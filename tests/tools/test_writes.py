@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from codekeeper import Keeper, limits
-from codekeeper.core import plans
+from codekeeper import Keeper, Refusal, limits
+from codekeeper.core import plans, writes
 from codekeeper.core.access import local_actor, writing
 from codekeeper.store.database import STORE_FILE
 from tests.agents import over_http
@@ -287,3 +287,12 @@ class TestWorkingOutsideTheLock:
                 assert all(dana.text("hers") == "text" for _ in range(5))
                 assert not any(save.done() for save in saves)
             assert len([save.result(WAIT_SECONDS) for save in saves]) == 45
+
+
+def test_a_write_whose_answer_cannot_be_kept_for_a_retry_is_not_made(agent, monkeypatch):
+    def fail(*_):
+        raise Refusal("storage_unavailable", "The disk is full.")
+
+    monkeypatch.setattr(writes, "keep_answer", fail)
+    assert agent.call("save_file", file_name="a", code="x", request_id="r" * 16)["error"] == "storage_unavailable"
+    assert agent.call("get_file", file_name="a")["found"] is False
