@@ -7,6 +7,7 @@ import unicodedata
 
 import pytest
 
+from codekeeper import limits
 from tests.commands import plant
 from tests.vaults import PICTURE, copy_of, held, synced
 
@@ -38,7 +39,8 @@ def versions(agent, name):
 
 
 @pytest.mark.database("sqlite", "postgresql")
-def test_a_folder_goes_through_a_server_into_another_byte_for_byte(cli, vault, tmp_path, url, token):
+def test_a_folder_goes_through_a_server_into_another_byte_for_byte(cli, vault, tmp_path, url, token, monkeypatch):
+    monkeypatch.setattr(limits, "SYNC_BATCH_FILES", 4)
     files = {
         "תמונות/חתול.png": PICTURE,
         "large.bin": b"\0" + os.urandom(5 * 2**20),
@@ -49,7 +51,7 @@ def test_a_folder_goes_through_a_server_into_another_byte_for_byte(cli, vault, t
         "utf-32.txt": "שלום".encode("utf-32"),
         "יומן/יום א׳ 100% #1?.md": "בוקר טוב".encode(),
         "empty.md": b"",
-    } | {f"many/{number}.md": b"%d" % number for number in range(210)}
+    }
     elsewhere, remote = tmp_path / "no store", ("--server", f"{url}/mcp?answers=brief", "--prefix", "כספת")
     client = {"token": token(), "home": elsewhere, "database_url": ""}
     assert len(synced(cli, plant(vault, files), *remote, **client)) == len(files)

@@ -161,18 +161,19 @@ def test_a_sync_with_nothing_to_do_reads_no_file(cli, vault, monkeypatch):
     assert {path for path in opened if path.endswith(".md")} == {str(vault / "up.md")}
 
 
-def test_two_syncs_at_once_and_a_real_kill_leave_one_copy_of_each_file(cli, vault, settings):
+def test_two_syncs_at_once_and_a_real_kill_leave_one_copy_of_each_file(cli, vault, settings, runtime):
+    actor = local_actor(runtime, via="test")
     notes = {f"{number}.md": b"%d\n" % number for number in range(450)}
     plant(vault, notes)
     start = {"args": [*COMMAND, "sync", vault], "env": environment(settings), "stdout": subprocess.PIPE}
     with subprocess.Popen(**start) as first, subprocess.Popen(**start) as second:
-        wait_until(cli.names)
+        wait_until(lambda: files.count(actor, FileFilter()))
         first.kill()
         second.communicate()
     assert second.returncode == 0
     assert synced(cli, vault) == []
     assert held(vault) == notes
-    assert cli.json("export", vault.with_name("exported"))["added"] == len(notes)
+    assert [file.version for file in files.by_name(actor, FileFilter())] == [1] * len(notes)
 
 
 @pytest.mark.parametrize("is_written", [False, True])
@@ -223,7 +224,8 @@ def test_the_routes_give_nothing_of_another_user_or_prefix_and_refuse_a_bad_body
 
     def post(route, body, name="owner", prefix=""):
         headers = {"Authorization": f"Bearer {token(name)}"}
-        return httpx2.post(f"{url}/api/sync/{route}", params={"prefix": prefix}, content=body, headers=headers)
+        address = f"{url}/api/sync/{route}"
+        return httpx2.post(address, params={"prefix": prefix}, content=body, headers=headers, verify=False)
 
     wanted = pack(Wanted, [(Wanted(entry.key, entry.sha256), b"")])
     assert unpack(Found | None, post("read", wanted).content) == [(Found(1, True), b"secret")]

@@ -15,7 +15,7 @@ up: "[[Plan]]"
 ---
 [[plan#Next: steps|the plan]] [[Nowhere]] [[Plan#Gone]] `[[Plan]]` [folder](work/)
 
-![[chart.png|20]] ![again](work/chart.png) ![far](https://x.invalid/a.png) ![near](//x.invalid/a.png) ![[lost.png]] ![[Plan]]
+![[chart.png|20]] ![again](work/chart.png) ![far](https://x.invalid/a.png) ![near](//x.invalid/a.png) ![[lost.png]] ![[Plan#Lost]]
 
 > [!warning]- Mind *this*
 > Hidden at first.
@@ -38,7 +38,7 @@ def test_a_page_shows_its_properties_pictures_callouts_and_broken_links(home, pa
     page.goto(home)
     article = page.locator("article")
     expect(article.locator(".properties tr")).to_have_text(["status<b>open</b>", "upPlan"])
-    expect(article.locator(".broken")).to_have_text(["Nowhere", "Plan > Gone", "lost.png"])
+    expect(article.locator(".broken")).to_have_text(["Nowhere", "Plan > Gone", "lost.png", "Plan > Lost"])
     expect(article.locator("code")).to_have_text("[[Plan]]")
     expect(article.locator("img").last).to_have_js_property("naturalWidth", 40)
     assert article.locator("img").evaluate_all("images => images.map((image) => image.width)") == [20, 40]

@@ -248,6 +248,8 @@ class _Finisher:
 
     def _picture(self, attributes: dict[str, str]) -> str:
         address, alt, width = (attributes.get(name, "") for name in ("src", "alt", "width"))
+        # The sanitiser's filter wrote these so.
+        alt = alt.replace("%3C", "<").replace("%3E", ">")
         if sized := _SIZED.fullmatch(alt):
             alt, width = sized[1] or "", sized[2]
         to = self._destination(address)
