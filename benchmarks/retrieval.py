@@ -12,6 +12,7 @@ from benchmarks.results import Result
 
 RECALL_AT = 5
 MRR_AT = 10
+BRIEF_BYTES = 2_500
 K1, B = 1.2, 0.75
 
 
@@ -42,6 +43,10 @@ def measure(scratch, documents, groups, model):
                 for name, ours in quality(questions, search).items():
                     yield Result(f"{group}{name}, {method}", ours, "plain BM25", plain[group][name], "", at_least=1)
     servers.run_codekeeper(home, "model", "remove")
+    with servers.codekeeper(home, answers="brief") as server:
+        asked = (question[:1_000] for questions in groups.values() for question, _ in questions)
+        largest = max(len(server.text("codekeeper_search", query=question).encode()) for question in asked)
+    yield Result("The largest brief answer of eight results", largest, "the limit", BRIEF_BYTES, "B", at_most=1)
 
 
 def read_set(folder):

@@ -52,7 +52,8 @@ def test_the_commands_of_the_vault_guide_work(settings, tmp_path, monkeypatch):
         text = subprocess.run(shell.removesuffix("| "), shell=True, check=True, capture_output=True).stdout
         if found:
             CommandLine(settings).ok(*shlex.split(command, comments=True), input=text)
-    assert (tmp_path / "vault" / "Plan.md").read_text().endswith("- Ship on Monday\n- Rest\n")
+    assert (tmp_path / "vault" / "Roadmap.md").read_text().endswith("- Ship on Monday\n- Rest\n")
+    assert (tmp_path / "vault" / "Home.md").read_text() == "See [[Roadmap]].\n"
 
 
 @pytest.mark.database("sqlite")
