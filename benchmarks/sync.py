@@ -12,7 +12,7 @@ from benchmarks.results import Result, medians, milliseconds
 from benchmarks.search import plant_pieces
 from benchmarks.workspace import bash
 
-ROUNDS = 11
+ROUNDS = 21
 CHANGES = 5
 IDLE_SECONDS = 10
 LIMIT_MS = 2_000

@@ -88,6 +88,8 @@ def test_two_folders_and_an_agent_converge_and_lose_no_line(runtime, agent, tmp_
             self.prefix = f"vault{next(serial)}/"
             self.disks = [Disk(tmp_path / self.prefix / side) for side in "ab"]
             self.store = Store(agent, actor, self.prefix)
+            # A watcher runs one Sync again and again. Now and then a command syncs the same folder in between.
+            self.watchers = [self.new_sync(side) for side in (0, 1)]
             # All lines; those that someone took out of a file; those that a finished sync has seen; and those that a
             # person took out before that.
             self.written, self.removed, self.seen, self.withdrawn = set(), set(), set(), set()
@@ -122,9 +124,12 @@ def test_two_folders_and_an_agent_converge_and_lose_no_line(runtime, agent, tmp_
             if place is not self.store:
                 self.withdrawn.update(set(gone) - self.seen)
 
-        def sync(self, side):
+        def new_sync(self, side):
+            return Sync(self.disks[side].root, SyncedStore(actor), self.prefix, frozenset())
+
+        def sync(self, side, by_command=False):
             outcomes = []
-            Sync(self.disks[side].root, SyncedStore(actor), self.prefix, frozenset()).run(outcomes.append, force=True)
+            (self.new_sync(side) if by_command else self.watchers[side]).run(outcomes.append, force=True)
             assert [each for each in outcomes if each.action in (Action.FAILED, Action.SKIPPED)] == []
             return outcomes
 
@@ -141,9 +146,9 @@ def test_two_folders_and_an_agent_converge_and_lose_no_line(runtime, agent, tmp_
             self.change(self.disks[side], *ours)
             self.change(self.store, theirs[0], ours[1], theirs[2])
 
-        @rule(side=sides)
-        def folder_is_synced(self, side):
-            self.sync(side)
+        @rule(side=sides, by_command=st.booleans())
+        def folder_is_synced(self, side, by_command):
+            self.sync(side, by_command)
             assert self.disks[side].texts() == self.store.texts()
             self.seen |= lines_of(self.disks[side].texts().values())
 

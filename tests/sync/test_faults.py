@@ -92,6 +92,15 @@ def test_text_written_to_a_file_that_was_open_during_the_sync_is_kept(scenes):
     assert scene.settled() == {"a.md": b"agent\n2\n3\n", copy_of("a.md"): b"1\n2\n3\nlate\n"}
 
 
+def test_a_watcher_knows_what_a_command_synced_in_between(cli, runtime, vault):
+    watcher, outcomes = Sync(vault, SyncedStore(local_actor(runtime, via="sync")), "", frozenset()), []
+    watcher.run(outcomes.append)
+    synced(cli, plant(vault, {"a.md": "a"}))
+    (vault / "a.md").unlink()
+    watcher.run(outcomes.append)
+    assert ([each.action for each in outcomes], cli.names(), held(vault)) == (["trashed"], [], {})
+
+
 def test_a_replaced_file_is_let_go_after_a_while(scenes, monkeypatch):
     _, scene = next(scenes())
     scene.sync()

@@ -29,6 +29,8 @@ class Sync:
         self._remote = remote
         self._prefix = prefix
         self._head = Head()
+        # That of the last run, if it came to its end.
+        self._saved: State | None = None
         check_place(self.folder.root, own_paths)
 
     def run(self, report: Callable[[Outcome], object], *, dry_run: bool = False, force: bool = False) -> None:
@@ -38,6 +40,9 @@ class Sync:
             nullcontext() if dry_run else self.folder.locked(),
             open_state(self.folder.own / "state.sqlite", dry_run=dry_run) as state,
         ):
+            earlier, self._saved = self._saved, None
+            if earlier:
+                state.take_tables(earlier)
             skipped_before, failed = state.head.skipped, dict[str, str]()
             for _ in range(ROUNDS):
                 for name, copy in [] if dry_run else self.folder.sweep():
@@ -54,7 +59,7 @@ class Sync:
                 time.sleep(PAUSE_SECONDS)
             else:
                 failed |= dict.fromkeys(this.unsettled, "It kept changing. The next sync takes it up.")
-            self._head = state.head
+            self._head, self._saved = state.head, None if dry_run else state
         for name, reason in sorted(state.head.skipped.items()):
             report(Outcome(Action.SKIPPED, name, reason=reason, is_news=skipped_before.get(name) != reason))
         for name, reason in sorted(failed.items()):

@@ -15,6 +15,7 @@ from codekeeper.transfer.sync.protocol import Entry
 T = TypeVar("T")
 FORMAT = 1
 
+_KEYS = {"stored": "key", "bases": "name"}
 _ENTRY = "key, name, version, sha256, encoding, bom"
 _SCHEMA = f"""
     BEGIN;
@@ -100,12 +101,17 @@ class State:
         rows = self._database.execute("SELECT * FROM bases")
         return Table({row[1]: Base(_entry(row), *row[6:]) for row in rows})
 
+    def take_tables(self, earlier: "State") -> None:
+        """Those of a state that was saved, if no other sync has moved on from it. Reading them takes longer."""
+        if self.head.digest and self._saved_head == earlier._saved_head:
+            vars(self).update({name: vars(earlier)[name] for name in _KEYS if name in vars(earlier)})
+
     def save(self) -> None:
         with self._database:
             if (head := json.dumps(vars(self.head))) != self._saved_head:
                 self._database.execute("REPLACE INTO head VALUES (1, ?)", [head])
                 self._saved_head = head
-            for name, key in (("stored", "key"), ("bases", "name")):
+            for name, key in _KEYS.items():
                 if (table := vars(self).get(name)) is not None:
                     self._save(name, key, table)
 

@@ -10,7 +10,7 @@ from codekeeper.transfer.sync.engine import Sync
 from codekeeper.transfer.sync.report import Action, Outcome
 from codekeeper.transfer.sync.scan import is_local
 
-POLL_SECONDS = 0.8
+POLL_SECONDS = 0.5
 # A network disk tells of no changes, and what failed may work now.
 RESCAN_SECONDS = 60
 RETRY_SECONDS = 3
