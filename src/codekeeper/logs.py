@@ -9,6 +9,7 @@ from typing import Any
 calls = logging.getLogger("codekeeper.calls")
 
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime", "color_message"}
+_as_json = json.JSONEncoder(default=str).encode
 
 
 class JsonFormatter(logging.Formatter):
@@ -22,7 +23,7 @@ class JsonFormatter(logging.Formatter):
         if record.exc_info and record.exc_info[0]:
             # An exception's own message can quote what it was given.
             entry |= {"cause": record.exc_info[0].__name__, "where": "".join(traceback.format_tb(record.exc_info[2]))}
-        return json.dumps(entry, default=str)
+        return _as_json(entry)
 
 
 def _own(record: logging.LogRecord) -> dict[str, Any]:
@@ -39,6 +40,8 @@ def _foreign(record: logging.LogRecord) -> dict[str, Any]:
 def start_logging(level: str = "INFO", *, log_calls: bool = False) -> None:
     """Libraries are heard from WARNING up, whatever the level. At DEBUG, every server logs its calls."""
     number = logging.getLevelNamesMapping()[level]
+    # No line shows these, and finding them out is a part of every call's time.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=max(number, logging.WARNING), handlers=[handler], force=True)

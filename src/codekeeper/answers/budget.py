@@ -74,8 +74,10 @@ def cut_reason(value: Any) -> str | None:
     if not isinstance(value, dict):
         return None
     reason: str | None = value.get("truncation_reason") or value.get("unread_reason")
-    parts = [part for part in value.values() if isinstance(part, (dict, list))]
-    return reason or next(filter(None, map(cut_reason, parts)), None)
+    for part in value.values():
+        if not reason and part and type(part) in (dict, list):
+            reason = cut_reason(part)
+    return reason
 
 
 def refused(code: str, hint: str, /, **details: Any) -> Json:

@@ -87,6 +87,8 @@ def _scope(request: Request | None) -> Scope:
 
 
 def _narrowed(actor: Actor, request: Request) -> Actor:
+    if not request.scope["query_string"]:
+        return actor
     max_bytes = request.query_params.get("max_bytes")
     is_number = max_bytes is not None and max_bytes.isdecimal() and len(max_bytes) < 10
     budget = None if max_bytes is None else int(max_bytes) if is_number else 0

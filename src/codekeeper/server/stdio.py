@@ -11,6 +11,7 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import anyio
@@ -35,11 +36,15 @@ def local_server(
 ) -> Server[Any]:
     """`apart` has, by request id, the arguments that the transport took out of a message."""
 
+    @lru_cache(1)
+    def through(client_name: str) -> Actor:
+        return replace(actor, via=as_label(client_name) or actor.via)
+
     def actor_of(context: Context) -> Actor:
         if context.method.startswith("tools/"):
             on_use()
         client = context.session.client_params
-        return replace(actor, via=(as_label(client.client_info.name) if client else "") or actor.via)
+        return through(client.client_info.name if client else "")
 
     return build_server(actor_of, lambda context: (apart or {}).pop(context.request_id, None))
 

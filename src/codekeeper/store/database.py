@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
 from sqlalchemy import (
@@ -62,6 +62,7 @@ OLDEST_SQLITE = (3, 35)
 WAL_BYTES = 4 * limits.MIB
 
 _OPTIONS: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True, "pool_use_lifo": True}
+_NOBODYS = Space("")
 _LOCK_OWNER = text("SELECT id FROM users WHERE id = :owner FOR NO KEY UPDATE")
 # Stated, because a server's own defaults could acknowledge a commit that is not on disk, or hide a waited-for write.
 _BEGIN_POSTGRESQL = (
@@ -108,6 +109,13 @@ class Reader:
         if self._connection is None:
             self._connection = self._connect()
         return self._connection
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self.release()
+        _refuse_outage(error)
 
     def unbounded(self) -> "Reader":
         """For a cache of all the owner's things, which the caller then filters. It borrows this connection."""
@@ -182,12 +190,8 @@ class Store:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """A connection on which each statement commits by itself."""
-        with refusing_outages():
-            connection = self._take()
-            try:
-                yield connection
-            finally:
-                self._give_back(connection)
+        with self.reading(_NOBODYS) as reader:
+            yield reader.connection
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
@@ -206,14 +210,8 @@ class Store:
             connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield connection
 
-    @contextmanager
-    def reading(self, space: Space) -> Iterator[Reader]:
-        reader = Reader(self._take, self.contents, space, self._give_back)
-        with refusing_outages():
-            try:
-                yield reader
-            finally:
-                reader.release()
+    def reading(self, space: Space) -> AbstractContextManager[Reader]:
+        return Reader(self._take, self.contents, space, self._give_back)
 
     @contextmanager
     def writing(self, spaces: Sequence[Space], author: Author) -> Iterator[Writer]:
@@ -257,12 +255,17 @@ class Store:
 
 @contextmanager
 def refusing_outages() -> Iterator[None]:
-    """Turns a failure of the database into a refusal. A fault of ours stays an exception."""
     try:
         yield
-    except (exc.IntegrityError, exc.ProgrammingError, exc.DataError):
+    except exc.SQLAlchemyError as error:
+        _refuse_outage(error)
         raise
-    except (exc.DBAPIError, exc.TimeoutError) as error:
+
+
+def _refuse_outage(error: BaseException | None) -> None:
+    """Turns a failure of the database into a refusal. A fault of ours stays an exception."""
+    is_ours = isinstance(error, (exc.IntegrityError, exc.ProgrammingError, exc.DataError))
+    if isinstance(error, (exc.DBAPIError, exc.TimeoutError)) and not is_ours:
         # The driver's message can quote a value; its code cannot.
         cause = getattr(error, "orig", error)
         code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or type(cause).__name__

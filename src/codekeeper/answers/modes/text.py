@@ -21,11 +21,11 @@ class Whole:
 
     def read(self, document: Document, request: Request) -> Json:
         content = document.content
-        if len(content.data) <= request.budget:
-            for envelope in document.envelopes:
-                if size(answer := envelope.text(content.text)) <= request.budget:
-                    return answer
-        needed = size(document.envelopes[0].text(content.text))
+        escaped = content.derive("escaped size", None, lambda: size(content.text) - size(""))
+        for envelope in document.envelopes:
+            if size(envelope.text("")) + escaped <= request.budget:
+                return envelope.text(content.text)
+        needed = size(document.envelopes[0].text("")) + escaped
         rest = document.next(request, lines=[1, content.lines.count])
         return first_fitting(
             request.budget,

@@ -161,11 +161,13 @@ def pack_version(
     prefix = last.data if last and base == number - 1 else load_bytes(reader, subject, base, pending) if base else None
     if prefix is None or len(prefix) < MIN_BASE_BYTES:
         return pack_keyframe(number, content)
-    options: dict[int, int] = {
-        zstd.CompressionParameter.window_log: max(10, (len(prefix) + len(content.data)).bit_length())
-    }
+    parameter, window_log = zstd.CompressionParameter, max(10, (len(prefix) + len(content.data)).bit_length())
+    options: dict[int, int] = {parameter.window_log: window_log}
     if len(prefix) > LONG_RANGE_BYTES:
-        options[zstd.CompressionParameter.enable_long_distance_matching] = 1
+        options[parameter.enable_long_distance_matching] = 1
+    else:
+        # Most of the time goes to indexing the base. Level 1 takes half as long, for a tenth more bytes.
+        options |= {parameter.compression_level: 1, parameter.hash_log: window_log - 2}
     delta = zstd.compress(content.data, options=options, zstd_dict=_as_prefix(prefix))
     if len(delta) * LARGE_DELTA_SHARE > len(content.data):
         keyframe = pack_keyframe(number, content)
