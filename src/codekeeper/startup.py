@@ -14,3 +14,18 @@ def uncollected() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def models_deferred() -> Iterator[None]:
+    """Pydantic models that are defined meanwhile build their validators when first used.
+
+    The MCP SDK defines hundreds, for three versions of the protocol, and a session uses a dozen.
+    """
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
+    try:
+        yield
+    finally:
+        del BaseModel.model_config["defer_build"]

@@ -14,7 +14,7 @@ from codekeeper.core.access import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.core.runtime import Runtime
 from codekeeper.logs import start_logging
-from codekeeper.startup import uncollected
+from codekeeper.startup import models_deferred, uncollected
 
 DEFAULT_PORT = 8765
 # In the data folder.
@@ -87,7 +87,7 @@ def stdio(
     user: UserOption = OWNER,
 ) -> None:
     """Serve MCP over stdin and stdout, for a client that starts the server itself."""
-    with uncollected():
+    with uncollected(), models_deferred():
         from codekeeper.server.stdio import serve_stdio
 
     with opened() as runtime:
