@@ -13,7 +13,11 @@ def main() -> None:
     start_logging("ERROR")
     try:
         with uncollected():
-            from codekeeper.cli.app import app
+            # A client is waiting, and has no use for the other commands.
+            if sys.argv[1:2] == ["stdio"]:
+                from codekeeper.cli.serving import app
+            else:
+                from codekeeper.cli.app import app
 
         app(prog_name="codekeeper")
     except KeyboardInterrupt:

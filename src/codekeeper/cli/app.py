@@ -1,9 +1,8 @@
 """Every command, in the order of `--help`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperGroup
 
 from codekeeper import __version__
 from codekeeper.cli import (
@@ -22,34 +21,9 @@ from codekeeper.cli import (
     shares,
     sync,
 )
-from codekeeper.cli.console import explain, warn
-from codekeeper.refusal import Refusal
+from codekeeper.cli.console import program
 
-
-class Commands(TyperGroup):
-    """However a command fails, it says why in one line and exits with 1."""
-
-    def invoke(self, ctx: Any) -> Any:
-        try:
-            return super().invoke(ctx)
-        except Refusal as refusal:
-            reason = explain(refusal)
-        except BrokenPipeError:
-            raise  # The reader has what it wanted, and Typer ends quietly.
-        except OSError as error:
-            reason = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
-        except Exception as error:
-            # The store's library wraps the error of a value that it could not encode.
-            if not isinstance(error.__cause__ or error, UnicodeEncodeError):
-                raise
-            reason = "An argument or a setting holds bytes that are not UTF-8."
-        warn(f"codekeeper: {reason}")
-        raise typer.Exit(1)
-
-
-app = typer.Typer(
-    cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = program()
 for group in (
     serving,
     connect,

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Annotated, Any, BinaryIO
 
 import typer
+from typer.core import TyperGroup
 
 from codekeeper.answers.budget import encode
 from codekeeper.core import admin
@@ -25,6 +26,34 @@ UserOption = Annotated[str, typer.Option("--user", metavar="NAME", help="The use
 ConfineOption = Annotated[
     str, typer.Option("--prefix", metavar="FOLDER", help="Confine it to the files in this folder, and their notes.")
 ]
+
+
+class Commands(TyperGroup):
+    """However a command fails, it says why in one line and exits with 1."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            reason = explain(refusal)
+        except BrokenPipeError:
+            raise  # The reader has what it wanted, and Typer ends quietly.
+        except OSError as error:
+            reason = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+        except Exception as error:
+            # The store's library wraps the error of a value that it could not encode.
+            if not isinstance(error.__cause__ or error, UnicodeEncodeError):
+                raise
+            reason = "An argument or a setting holds bytes that are not UTF-8."
+        warn(f"codekeeper: {reason}")
+        raise typer.Exit(1)
+
+
+def program() -> typer.Typer:
+    """A group of commands that can be run as `codekeeper`."""
+    return typer.Typer(
+        cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
 
 
 @contextmanager

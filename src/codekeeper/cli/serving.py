@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from codekeeper import limits
-from codekeeper.cli.console import ConfineOption, UserOption, acting_as, opened, say, warn, warn_of_place
+from codekeeper.cli.console import ConfineOption, UserOption, acting_as, opened, program, say, warn, warn_of_place
 from codekeeper.core.access import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.core.runtime import Runtime
@@ -20,7 +20,7 @@ DEFAULT_PORT = 8765
 # In the data folder.
 URL_FILE = "server-url"
 
-app = typer.Typer()
+app = program()
 
 
 @app.command()
