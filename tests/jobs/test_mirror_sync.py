@@ -9,7 +9,9 @@ from contextlib import closing
 import pytest
 
 from codekeeper.core.runtime import Runtime
-from codekeeper.jobs.mirrors import MirrorSync
+from codekeeper.core.access import local_actor
+from codekeeper.tools.framework.dispatch import dispatch
+from codekeeper.tools.registry import find_tool
 from tests.commands import CommandLine
 from tests.servers import WAIT_SECONDS
 
@@ -18,7 +20,7 @@ pytestmark = pytest.mark.database("sqlite")
 
 def poll(runtime):
     """How many syncs were due."""
-    syncs = MirrorSync(runtime.store, runtime.settings).poll()
+    syncs = runtime.mirror_sync.poll()
     runtime.drop_unused_indexes()
     for sync in syncs:
         sync.join(WAIT_SECONDS)
@@ -34,6 +36,35 @@ def test_a_missing_mirror_is_made_and_then_left_alone_for_the_interval(mirrors, 
     mirrors.admin.change("r", hide=["b"])
     assert poll(runtime) == 1
     assert agent.ok("list_repos")["repos"][0]["total_files"] == 1
+
+
+def corpus_of(settings):
+    return b"".join(path.read_bytes() for path in settings.home.glob("search/repos/*/corpus"))
+
+
+def test_an_add_and_a_sync_leave_the_search_nothing_to_load_but_no_secret(mirrors, settings):
+    mirrors.add({"a": "first text", ".env": "a password"})
+    assert b"first text" in corpus_of(settings) and b"password" not in corpus_of(settings)
+    mirrors.origin().commit({"a": "second text"})
+    mirrors.admin.sync("r")
+    assert b"second text" in corpus_of(settings)
+
+
+def test_a_background_sync_loads_the_search_only_in_a_server_that_has_searched(mirrors, settings):
+    mirrors.add({"a": "first text"})
+    with closing(Runtime(settings.model_copy(update={"sync_interval_seconds": 0.001}))) as eager:
+        mirrors.origin().commit({"a": "second text"})
+        assert poll(eager) and b"second text" not in corpus_of(settings)
+        dispatch(local_actor(eager, via="test"), find_tool("search_repo"), {"repo": "r", "query": "text"})
+        mirrors.origin().commit({"a": "third text"})
+        assert poll(eager) and b"third text" in corpus_of(settings)
+
+
+def test_a_repository_is_added_though_its_search_cannot_be_written(mirrors, settings, agent):
+    (settings.home / "search").mkdir(exist_ok=True)
+    (settings.home / "search" / "repos").write_text("in the way")
+    mirrors.add({"a": "text"})
+    assert agent.ok("get_repo_file", repo="r", path="a")["content"] == "text"
 
 
 def test_a_mirror_follows_its_origin_once_the_interval_is_over(mirrors, settings, agent):

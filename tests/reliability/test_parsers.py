@@ -201,24 +201,35 @@ def test_the_json_outline_has_the_keys_that_a_parser_finds_and_bears_any_damage(
         assert all(0 <= span.start < span.end <= len(source) for span in spans), source
 
 
-def pattern(chance, depth):
-    atoms = r"a b ab k s S ß ſ ש é İ σ ς \. . [\pL\pN_] \x61 \141 \pL \Qa*\E \Q\E [ab] [^a] []|(] \| \) { {a} a{,2} ^ $ (?i) (?-i)"
+ASCII_ATOMS = r"\d \d \s [0-9] [a-c] [b-k] [ks] [-/] [^a] [\d.] [[:digit:]] [[:^digit:]] [aé] [\x61-\xff] - a k \. . (?i) (?-i)"
+
+
+def pattern(chance, depth, atoms=None):
+    atoms = atoms or r"a b ab k s S ß ſ ש é İ σ ς \. . [\pL\pN_] \x61 \141 \pL \Qa*\E \Q\E [ab] [^a] []|(] \| \) { {a} a{,2} ^ $ (?i) (?-i)"
     groups, repeats = ("({})", "(?:{})", "(?i:{})", "(?P<n>{})"), ("", "", "", "", "?", "*", "+", "+?", "{0}", "{1,2}")
+    repeats += ("", "{2}", "{3}", "{2,}") * (atoms == ASCII_ATOMS)
 
     def part():
         is_group = chance.random() < depth / 6
-        atom = chance.choice(groups).format(pattern(chance, depth - 1)) if is_group else chance.choice(atoms.split())
+        atom = chance.choice(groups).format(pattern(chance, depth - 1, atoms)) if is_group else chance.choice(atoms.split())
         return atom + chance.choice(repeats)
 
-    return "|".join("".join(part() for _ in range(chance.randint(1, 3))) for _ in range(chance.choice((1, 1, 2))))
+    return "|".join("".join(part() for _ in range(chance.randint(1, 4))) for _ in range(chance.choice((1, 1, 2))))
 
 
-def test_the_regex_prefilter_drops_no_line_that_re2_matches(chance, rounds):
+@pytest.mark.parametrize(
+    ("atoms", "letters"),
+    [
+        (None, [*"aaabbAkK\u212asSſßẞשéÉİiσςΣ.*|)({} ", "ab", "{a}", "a{,2}"]),
+        (ASCII_ATOMS, [run * count for run in "17aAbkK\u212aſé-/. " for count in (1, 2, 3)]),
+    ],
+    ids=["literals", "shapes"],
+)
+def test_the_regex_prefilter_drops_no_line_that_re2_matches(chance, rounds, atoms, letters):
     r"""Without \w and \b, which RE2 knows in ASCII alone. Those are held to ripgrep's."""
-    letters = [*"aaabbAkK\u212asSſßẞשéÉİiσςΣ.*|)({} ", "ab", "{a}", "a{,2}"]
     composed = partial(unicodedata.normalize, "NFC")
     for _ in rounds(200, 40_000):
-        source, options = pattern(chance, 2), re2.Options()
+        source, options = pattern(chance, 2, atoms), re2.Options()
         source = damaged(chance, source) if chance.random() < 0.2 else source
         options.case_sensitive, options.log_errors = chance.random() < 0.5, False
         try:

@@ -348,3 +348,22 @@ def test_words_and_whole_words_equal_ripgreps():
 def test_a_whole_word_is_folded_like_any_literal():
     assert lines("שלום", "שָׁלוֹם!\nהַשָּׁלוֹם\nשְׁלוֹמִי", whole_word=True) == [1]
     assert lines("strasse", "Straße\r\nStraßen\r\nStraßen, Straße", whole_word=True) == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    [
+        (r"\d{2}[-/]x", [[r"\d", r"\d", "[-/]", "x"]]),
+        (r"a\d+b", [["a", r"\d"], [r"\d", "b"]]),
+        (r"ab?c(d|e)f\w[^g]", [["a"], ["c"], ["f"]]),
+        (r"ab|c", []),
+        (r"ab(?i)*", []),
+    ],
+)
+def test_the_rows_that_every_match_holds(query, rows):
+    assert regex_syntax.ascii_rows(query) == rows
+
+
+def test_a_regex_of_classes_alone_finds_every_spelling_of_them():
+    assert lines(r"\d{4}[-/]\d\d", "2024-01\r\n2024_01\n\ufeff1999/12", regex=True) == [1, 3]
+    assert lines(r"[j-l]{4}[0-3][3-5]", "jklj35\nJKLJ03\nj\u212alj35\njklj53\n", regex=True) == [1, 2, 3]

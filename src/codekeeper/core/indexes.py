@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import threading
+import time
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Self
 
 from cachetools import LRUCache
 
+from codekeeper import limits
 from codekeeper.git import Snapshot, lfs_size
 from codekeeper.media import Decoder
 from codekeeper.refusal import Refusal
@@ -175,6 +177,11 @@ class RepoIndex:
         with self._lock:
             self._scopes[key] = scope
         return scope
+
+    def prepare(self, snapshot: Snapshot) -> None:
+        """Loads what a plain search reads, as far as time allows."""
+        deadline = time.monotonic() + limits.PREPARE_SEARCH_SECONDS
+        self.scope(snapshot, None, False).selection.load(blob_loader(snapshot), deadline)
 
     def compact(self, default: Snapshot) -> None:
         """Keeps the default branch, and whatever was searched since the last time."""

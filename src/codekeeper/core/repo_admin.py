@@ -74,7 +74,7 @@ class RepoAdmin:
         return Hidden(paths, {each: sum(map(SecretPaths([each]).hides, paths)) for each in repo.secret_patterns})
 
     def add(self, name: str, url: str, *, docs_folder: str | None = None, progress: Progress | None = None) -> Mirrored:
-        """Returns when the mirror can be read. Nobody sees the repository before that, and a failure leaves nothing."""
+        """Returns when the mirror can be read and searched. Nobody sees it half made, and a failure leaves nothing."""
         if not _REPO_NAME.fullmatch(name := repo_name(name)):
             raise Refusal(
                 "invalid_repo_name", "A repository's name is 1 to 64 letters, digits and the signs _ . + / -."
@@ -95,13 +95,17 @@ class RepoAdmin:
         except BaseException:
             mirror.remove()
             raise
+        self._prepare_search(repo, progress)
         return Mirrored(repo, status, [])
 
     def sync(self, name: str, progress: Progress | None = None) -> SyncStatus:
         """A failure is told in the status, and the last good mirror stays."""
         with self.runtime.store.connect() as connection:
             repo = _named(connection, name)
-        return mirror_of(self.runtime.settings, repo).sync(repo.url, progress)
+        status = mirror_of(self.runtime.settings, repo).sync(repo.url, progress)
+        if status.state == "ok":
+            self._prepare_search(repo, progress)
+        return status
 
     def remove(self, name: str) -> None:
         """Notes on its files stay in the store. The origin is not touched."""
@@ -143,6 +147,11 @@ class RepoAdmin:
                 repo = self._with_docs(repo, docs_folder)
             update_repo(connection, repo)
         return repo
+
+    def _prepare_search(self, repo: Repo, progress: Progress | None) -> None:
+        if progress:
+            progress("Preparing the search")
+        self.runtime.prepare_search(repo)
 
     @contextmanager
     def _changing(self, name: str) -> Iterator[tuple["Connection", Repo]]:

@@ -17,7 +17,7 @@ from codekeeper.outline import Outliner
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
 from codekeeper.store.admin.purges import last_purges
-from codekeeper.store.admin.repos import all_repos
+from codekeeper.store.admin.repos import Repo, all_repos
 from codekeeper.store.admin.schema import open_store, remove_expired
 from codekeeper.store.admin.usage import UsageTotals
 from codekeeper.store.database import KeyedLock
@@ -40,6 +40,7 @@ class Runtime:
         self.rates = RateLimit(self.store, settings.rate_limit_per_minute)
         self.token_uses = TokenUses(self.store)
         self.notifier = Notifier(self.store)
+        self.mirror_sync = MirrorSync(self.store, settings, self._after_sync)
         self.file_turns = KeyedLock()
         self.large_writes = threading.Semaphore(limits.LARGE_WRITES_AT_ONCE)
         self._purges: dict[str, int] = {}
@@ -58,7 +59,7 @@ class Runtime:
             Job("token uses", 30, self.token_uses.flush),
             Job("purges", 10, self.purge_caches),
             Job("notifications", 1, self.notifier.poll),
-            Job("mirrors", POLL_SECONDS, MirrorSync(self.store, self.settings).poll),
+            Job("mirrors", POLL_SECONDS, self.mirror_sync.poll),
             Job("removed repositories", 10, self.drop_unused_indexes),
             Job("memory", 10, trim_heap),
             Job("ranked indexes", 3, self.ranked.follow),
@@ -83,6 +84,16 @@ class Runtime:
             for repo_id in indexed - {repo.id for repo in all_repos(connection)}:
                 self.ranked.forget(repo_id)
                 self.indexes.drop_repo(repo_id)
+
+    def prepare_search(self, repo: Repo) -> None:
+        """Of the default branch. Whatever is in the way, such as a full disk, is for a search to report."""
+        with suppress(Refusal, OSError), mirror_of(self.settings, repo).open() as repository:
+            self.indexes.of_repo(repo.id).prepare(repository.resolve())
+
+    def _after_sync(self, repo: Repo) -> None:
+        # A server that has not searched it would hold the index for nothing.
+        if repo.id in self.indexes.open_now()[1]:
+            self.prepare_search(repo)
 
     def compact_corpora(self) -> None:
         """Only those that this process has searched: opening any other would read all of it."""

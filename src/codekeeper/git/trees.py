@@ -6,6 +6,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
 from typing import Literal
 
@@ -99,6 +100,8 @@ def _child(objects: Objects, folder: Entry, part: str) -> Entry | None:
 
 def _walk(objects: Objects, commit: str, secrets: SecretPaths) -> Iterator[Entry]:
     pending, seen = [("", objects.root(commit))], 0
+    # Most names recur.
+    hides = cache(secrets.hides)
     while pending:
         prefix, tree = pending.pop()
         children = objects.children(tree)
@@ -111,7 +114,7 @@ def _walk(objects: Objects, commit: str, secrets: SecretPaths) -> Iterator[Entry
             name = shown(raw_name)
             # Below a hidden folder that holds an allowed file, only the whole path tells.
             path = prefix + name if secrets.allowed else name
-            if secrets.hides(path) and not (stat.S_ISDIR(mode) and secrets.allowed_under(path)):
+            if hides(path) and not (stat.S_ISDIR(mode) and secrets.allowed_under(path)):
                 continue
             if stat.S_ISDIR(mode):
                 pending.append((f"{prefix}{name}/", object_id))

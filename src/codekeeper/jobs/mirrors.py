@@ -5,6 +5,7 @@ import math
 import re
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from codekeeper.git import Mirror
@@ -31,7 +32,8 @@ def mirror_of(settings: Settings, repo: Repo) -> Mirror:
 class MirrorSync:
     """Every process polls. The mirror's lock and its status let only one of them sync it in each interval."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, after_sync: Callable[[Repo], None]) -> None:
+        self._after_sync = after_sync
         self._store = store
         self._settings = settings
         self._interval = settings.sync_interval_seconds or math.inf
@@ -67,6 +69,8 @@ class MirrorSync:
         if status and status.state == "failed":
             # Git's own words are left to list_repos.
             logger.warning("sync_failed", extra={"repo": repo.name})
+        elif status:
+            self._after_sync(repo)
 
     def _sweep(self, registered: set[str]) -> None:
         for folder in (self._settings.home / MIRRORS).glob("*"):

@@ -101,12 +101,12 @@ class Scan:
             if blob is None:
                 self.stopped_at = place
                 return
-            text = self._view[blob.start : blob.end]
             try:
                 if not self._matcher.pattern.occurs(self._view[blob.start : blob.stop], blob.spellings, self._deadline):
                     check_deadline(self._deadline)
                     continue
-                for hit in self._matcher.hits(text, first_line=place[1], context=context, deadline=self._deadline):
+                text = bytes(self._view[blob.start : blob.end])
+                for hit in self._matcher.hits_in_valid(text, blob.spellings, place[1], context, self._deadline):
                     yield current, hit
                     place = (current, hit.line + 1)
             except Refusal:
@@ -163,6 +163,10 @@ class Selection:
         """Count the matching lines. Counting stops somewhat before the deadline, to leave time for the hits."""
         layout, view, unloaded = self._prepare(load, _share(deadline, 0.6))
         return Scan(matcher, layout, view, unloaded, _share(deadline, 0.8), deadline)
+
+    def load(self, load: Loader, deadline: float) -> None:
+        """What a first search would begin with."""
+        self._prepare(load, deadline)
 
     def containing(self, words: Sequence[Matcher], load: Loader, deadline: float) -> list[set[int]]:
         """For each word, the indexes of the blobs that hold it. Refuses with `timeout` rather than miss any."""

@@ -9,7 +9,6 @@ import stringzilla as sz
 
 from codekeeper.limits import KIB
 from codekeeper.text.match.spelling import (
-    ANY,
     DECOMPOSED,
     ESCAPED,
     HEBREW,
@@ -68,8 +67,8 @@ class Literal:
         gaps = islice(sz.split_iter(text, self.needle), 1, None)
         return sum(map(sz.contains, gaps, repeat("\n")))
 
-    def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
-        text = bytes(self.comparable(window, ANY))
+    def indexes(self, window: Bytes, spellings: int, deadline: float | None) -> Iterator[int]:
+        text = bytes(self.comparable(window, spellings))
         index = start = 0
         while start < len(text) and (found := sz.find(text, self.needle, start)) >= 0:
             index += sz.count(text, "\n", start, found)

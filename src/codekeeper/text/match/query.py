@@ -42,7 +42,7 @@ class Pattern(Protocol):
     def count(self, window: Bytes, spellings: int, deadline: float | None) -> int:
         """How many lines match. `spellings` has a bit for each kind of normalising that the window may need."""
 
-    def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
+    def indexes(self, window: Bytes, spellings: int, deadline: float | None) -> Iterator[int]:
         """Which lines match, from 0."""
 
     def span(self, line: str, deadline: float | None) -> tuple[int, int]:
@@ -93,11 +93,16 @@ class Matcher:
         self, data: Bytes, *, first_line: int = 1, context: int = 0, deadline: float | None = None
     ) -> Iterator[Hit]:
         """One hit for each matching line from `first_line` on, found as it is asked for."""
-        text = repaired(data)
+        return self.hits_in_valid(repaired(data), ~0, first_line, context, deadline)
+
+    def hits_in_valid(
+        self, text: bytes, spellings: int, first_line: int, context: int, deadline: float | None
+    ) -> Iterator[Hit]:
+        """`hits` for text that is already `repaired`, and whose spellings are known."""
         lines, number = terminated(text), max(first_line, 1)
         for start, window in self._windows(lines, _skip_lines(text, 0, number - 1), deadline):
             low, last = start, 0
-            for index in self.pattern.indexes(window, deadline):
+            for index in self.pattern.indexes(window, spellings, deadline):
                 check_deadline(deadline)
                 low, last = _skip_lines(text, low, index - last), index
                 high = lines.index(b"\n", low)

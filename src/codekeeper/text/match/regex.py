@@ -3,9 +3,9 @@
 import re
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import islice
 from threading import Thread
 from typing import Any, TypeVar
@@ -17,8 +17,9 @@ from codekeeper.limits import KIB
 from codekeeper.refusal import Refusal
 from codekeeper.text.match import regex_syntax
 from codekeeper.text.match.deadlines import check_deadline, timeout
-from codekeeper.text.match.literal import ASCII_LOWER, Literal
-from codekeeper.text.match.spelling import ANY, DECOMPOSED, holds_any, normalised, position_in
+from codekeeper.text.match.literal import Literal
+from codekeeper.text.match.sieves import LiteralSieve, ShapeSieve
+from codekeeper.text.match.spelling import ANY, DECOMPOSED, normalised, position_in
 from codekeeper.text.match.vocabulary import RequiredWords
 from codekeeper.text.spans import Bytes
 
@@ -30,6 +31,8 @@ _LINES_BEYOND_ASCII = re.compile(rb"(?:[^\n\x80-\xff]*+[\x80-\xff].*+\n)++")
 # A call into RE2 costs as much as reading 1 KB, so where matching lines lie close, one call takes many.
 LEAP_LINES = 16
 CLOSE_BYTES = 2 * KIB
+# A shorter literal is on too many lines.
+WORTH_SIEVING = 2
 # Bytes times instructions that RE2 gets through in a second or two, at its slowest.
 BRIEF_WORK = 2**27
 
@@ -53,10 +56,12 @@ class Regex:
         self._asks_for_words = regex_syntax.asks_for_words(self._source)
         self._keeps_cr = regex_syntax.asks_for_cr(query)
         required = regex_syntax.required(query)
-        self._sieve = Sieve(required, case_sensitive and not regex_syntax.sets_flags(query))
+        keeps_case, shortest = case_sensitive and not regex_syntax.sets_flags(query), min(map(len, required), default=0)
+        shape = _rarest_shape(query, keeps_case) if shortest <= WORTH_SIEVING else None
+        self._sieve = shape or LiteralSieve(required, keeps_case)
         self.required = RequiredWords(*map(str.encode, required))
         # RE2 releases the GIL and the sieve holds it, so threads only help where the sieve has little to go on.
-        self.parallel = min(map(len, required), default=0) < 2
+        self.parallel = not shape and shortest < WORTH_SIEVING
 
     def occurs(self, text: Bytes, spellings: int, deadline: float | None) -> bool:
         return next(self._indexes(normalised(text, spellings & self._ignored), deadline), None) is not None
@@ -68,8 +73,8 @@ class Regex:
             parts = [(b"".join(part for part, framed in parts if framed == kind), kind) for kind in (False, True)]
         return sum(self._count(part, framed, deadline) for part, framed in parts)
 
-    def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
-        return self._indexes(normalised(window, self._ignored), deadline)
+    def indexes(self, window: Bytes, spellings: int, deadline: float | None) -> Iterator[int]:
+        return self._indexes(normalised(window, spellings & self._ignored), deadline)
 
     def span(self, line: str, deadline: float | None) -> tuple[int, int]:
         plain = bytes(self._plain(normalised(line.encode() + b"\n", self._ignored)))[:-1]
@@ -166,8 +171,8 @@ class WholeWord:
     def count(self, window: Bytes, spellings: int, deadline: float | None) -> int:
         return self._regex.count(self._literal.comparable(window, spellings), ANY, deadline)
 
-    def indexes(self, window: Bytes, deadline: float | None) -> Iterator[int]:
-        return self._regex.indexes(self._literal.comparable(window, ANY), deadline)
+    def indexes(self, window: Bytes, spellings: int, deadline: float | None) -> Iterator[int]:
+        return self._regex.indexes(self._literal.comparable(window, spellings), ANY, deadline)
 
     def span(self, line: str, deadline: float | None) -> tuple[int, int]:
         folded = bytes(self._literal.comparable(line.encode(), ANY)).decode()
@@ -244,6 +249,16 @@ class _Program:
             raise timeout() from None
 
 
+def _rarest_shape(query: str, case_sensitive: bool) -> ShapeSieve | None:
+    @cache
+    def members(token: str) -> bytes:
+        return b"".join(_compile(token, case_sensitive).findall(bytes(range(128))))
+
+    rows = ([members(token) for token in row] for row in regex_syntax.ascii_rows(query))
+    sieves = (ShapeSieve(row, case_sensitive) for row in rows if all(row))
+    return max((sieve for sieve in sieves if sieve.worth >= WORTH_SIEVING), key=lambda each: each.worth, default=None)
+
+
 def _compile(pattern: str, case_sensitive: bool) -> Any:
     options = re2.Options()
     options.case_sensitive = case_sensitive
@@ -262,43 +277,3 @@ def _invalid(fault: str) -> Refusal:
         f"The pattern is not valid: {fault}. The syntax is RE2's, without lookaround or backreferences. "
         "Leave out regex to search for the text as it is.",
     )
-
-
-# Picking out one line takes as long as RE2 needs for this much text.
-PICK_BYTES = 200
-# RE2 folds one character to one, and only these two meet ASCII that way.
-LOOKALIKES = {"k": "\u212a", "s": "\u017f"}
-
-
-class Sieve:
-    """Lets through at least the lines that hold one of the literals, and everything if there are none."""
-
-    def __init__(self, literals: Sequence[str], case_sensitive: bool) -> None:
-        self._caseless = not case_sensitive
-        self._literals = [text.encode().lower() if self._caseless else text.encode() for text in literals]
-        self._ascii = all(text.isascii() for text in literals)
-        self._lookalikes = [char.encode() for letter, char in LOOKALIKES.items() if letter in "".join(literals).lower()]
-
-    def passes(self, window: Bytes) -> bool:
-        find = sz.utf8_uncased_search if self._caseless else sz.find
-        return not self._literals or any(find(window, literal) >= 0 for literal in self._literals)
-
-    def lines(self, window: Bytes) -> Bytes:
-        """Whole lines of the window, each at most once, in any order."""
-        if not self._literals:
-            return window
-        text, find = sz.Str(window), sz.find
-        if self._caseless and self._ascii and not holds_any(window, self._lookalikes):
-            text = sz.Str(sz.translate(window, ASCII_LOWER))
-        elif self._caseless:
-            find = sz.utf8_uncased_search
-        lines: dict[int, Bytes] = {}
-        for literal in self._literals:
-            end, size, allowance = 0, len(window), 32 * KIB
-            while end < size and (found := find(text, literal, end)) >= 0:
-                start, end = text.rfind("\n", 0, found) + 1, text.find("\n", found) + 1
-                lines[start] = window[start:end]
-                allowance -= PICK_BYTES
-                if end + allowance < 0:
-                    return window
-        return b"".join(lines.values())

@@ -20,6 +20,10 @@ _LINE_ANCHORS = {"^": "(?m:^)", r"\A": "(?m:^)", "$": "(?m:$)", r"\z": "(?m:$)"}
 _CR = re.compile(r"\r|\\r|\\x0[dD]|\\x\{0*[dD]\}|\\015")
 _ESCAPE = re.compile(r"\\x\{[^}]*\}|\\[pP](?:\{[^}]*\}|.)|\\.")
 _MARK_CLASS = re.compile(r"\\[pP]\{?\^?M[nce]?\}?")
+_REPEAT = re.compile(r"(?:[*+?]|\{(?P<least>[0-9]+)(?:,[0-9]*)?\})\??")
+_LONGEST_REPEAT = 32
+_ASCII_ESCAPE = r"\\[ds!-/:-@\[-`{-~]"
+_ONE_OF_ASCII = re.compile(rf"(?![.^$()|])[ -~]|{_ASCII_ESCAPE}|\[(?!\^|.*\[:\^)(?:[ -\[\]-~]|{_ASCII_ESCAPE})+\]")
 _WORD_ESCAPES = {r"\b", r"\B", r"\w", r"\W"}
 # What `framed_text` puts before and after a character of each class.
 _CLASS_FRAMES = {r"\w": ("0", "1"), r"\W": (" ", "!")}
@@ -124,10 +128,33 @@ def _escapes(token: str) -> list[str]:
 def required(pattern: str) -> tuple[str, ...]:
     """Literals of which every match holds at least one, or () if none are known."""
     parts = tokens(pattern)
-    # Flags and empty quotes are no operands: a repeat after one applies to whatever came before it.
-    if any(_is_void(token) and following[0] in "*+?{" for token, following in pairwise(parts)):
-        return ()
-    return _alternatives(token for token in parts if not _is_void(token))
+    return () if _repeats_a_void(parts) else _alternatives(token for token in parts if not _is_void(token))
+
+
+def ascii_rows(pattern: str) -> list[list[str]]:
+    """Rows of tokens that match one character of ASCII each, if case counts. Every match holds every row."""
+    parts, depth = tokens(pattern), 0
+    rows: list[list[str]] = [[]]
+    for token, following in pairwise([*parts, ""]):
+        depth += (token[0] == "(" and not _is_void(token)) - (token == ")")
+        if token == "|" and not depth:
+            return []
+        if _REPEAT.fullmatch(token):
+            continue
+        if depth or not _ONE_OF_ASCII.fullmatch(token):
+            rows.append([])
+            continue
+        repeat = _REPEAT.fullmatch(following)
+        least = [token] * (min(int(repeat["least"] or following[0] == "+"), _LONGEST_REPEAT) if repeat else 1)
+        rows[-1] += least
+        if repeat and following != f"{{{len(least)}}}":
+            rows.append(least)
+    return [] if _repeats_a_void(parts) else [row for row in rows if row]
+
+
+def _repeats_a_void(parts: list[str]) -> bool:
+    """Flags and empty quotes are no operands: a repeat after one applies to whatever came before it."""
+    return any(_is_void(token) and following[0] in "*+?{" for token, following in pairwise(parts))
 
 
 def _is_void(token: str) -> bool:
