@@ -12,6 +12,7 @@ from codekeeper.search.meaning.model import DEFAULT_MODEL
 
 NAMES = (
     "calls",
+    "memory",
     "storage",
     "startup",
     "load",

@@ -28,6 +28,6 @@ def run(scratch):
             warm_up=500,
             burst=50,
         )
-        yield Result("Read of 30 KB", read[0], PEER, read[1], at_most=1)
+        yield Result("Read of 30 KB", read[0], PEER, read[1], at_most=0.6)
         edit = medians(texts.editor(ours, "edit.py"), edit_theirs, rounds=1_000, warm_up=200, burst=50)
-        yield Result("Durable edit of 90 KB", edit[0], f"{PEER}, which does not sync", edit[1], at_most=0.7)
+        yield Result("Durable edit of 90 KB", edit[0], f"{PEER}, which does not sync", edit[1], at_most=0.55)

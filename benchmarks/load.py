@@ -45,7 +45,7 @@ async def measure(one, two, bare, token):
         alone += await reads(one, token)
         beside_edits += (await asyncio.gather(reads(one, token), *(client(one, token, calls) for calls in editors)))[0]
     return [
-        Result("Authenticated 30 KB reads, 16 clients", rate, "bare SDK server", bare_rate, "a second", at_least=0.5),
+        Result("Authenticated 30 KB reads, 16 clients", rate, "bare SDK server", bare_rate, "a second", at_least=0.65),
         Result("The same with two workers", with_two, "one worker", rate, "a second"),
         Result("Read p95 while four clients edit", p95(beside_edits), "the same reads alone", p95(alone), at_most=3),
     ]

@@ -17,8 +17,9 @@ OTHERS = (
     ("Very common literal", "self", False, 1),
     ("Literal on most lines", "  ", False, None),
     ("Regex with a rare literal", r"class \w+Middleware\(", True, 1),
-    ("Regex with a common literal", r"def \w+\(self", True, 1),
-    ("Regex with no literal", r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}", True, 1.5),
+    ("Regex with a common literal", r"def \w+\(self", True, 0.7),
+    ("Regex with no literal", r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}", True, 0.7),
+    ("Regex with no literal and only wide classes", r"[a-z]+[A-Z_][a-z]+[0-9]", True, 0.7),
 )
 
 
@@ -32,7 +33,7 @@ def repository(tree, home):
     assert size >= 150e6
     git(tree, "init")
     commit(tree)
-    servers.run_codekeeper(home, "repo", "add", "r", tree)
+    added = milliseconds(lambda: servers.run_codekeeper(home, "repo", "add", "r", tree))
     with servers.codekeeper(home) as server:
 
         def search(query, **options):
@@ -43,11 +44,13 @@ def repository(tree, home):
 
         query = RARE["Rare literal"]
         first = milliseconds(lambda: next(filter(None, iter(search(query), ()))))
-        yield Result(f"First search of {size / 1e6:.0f} MB", first, "`git grep`", *medians(grep(query), rounds=3))
+        (by_git,) = medians(grep(query), rounds=3)
+        yield Result(f"A new server's first search of {size / 1e6:.0f} MB", first, "`git grep`", by_git, at_most=1)
+        yield Result("… the `repo add` before it", added, "`git grep`", by_git)
         for work, query in RARE.items():
             ours, by_git, by_ripgrep = compare(search(query), grep(query), ripgrep(tree, "-F", query))
             yield Result(f"{work}, `{query}`", ours, "`git grep`", by_git, at_most=1 / 15)
-            yield Result("…", ours, "ripgrep", by_ripgrep, at_most=1 / 4)
+            yield Result("…", ours, "ripgrep", by_ripgrep, at_most=1 / 20)
         for work, query, regex, at_most in OTHERS:
             ours, theirs = compare(search(query, regex=regex), ripgrep(tree, "-e" if regex else "-F", query))
             yield Result(f"{work}, `{query}`", ours, "ripgrep", theirs, at_most=at_most)
@@ -65,6 +68,7 @@ def repository(tree, home):
             cold,
             "`git grep`",
             *medians(grep(query), rounds=3),
+            at_most=1,
         )
 
 

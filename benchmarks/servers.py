@@ -13,6 +13,7 @@ from benchmarks.wire import Served, connect
 CACHE = Path(__file__).parent / ".cache"
 FILESYSTEM = "@modelcontextprotocol/server-filesystem"
 FILESYSTEM_VERSION = "2026.8.31"
+BASIC_MEMORY_VERSION = "0.24.1"
 START_SECONDS = 60
 
 CODEKEEPER = [sys.executable, "-m", "codekeeper"]
@@ -46,6 +47,27 @@ def filesystem_modules():
             ["npm", "install", "--silent", "--prefix", prefix, f"{FILESYSTEM}@{FILESYSTEM_VERSION}"], check=True
         )
     return prefix / "node_modules"
+
+
+def basic_memory(home):
+    """With nothing on that would reach the network, so it searches by words alone."""
+    home.mkdir()
+    off = ("AUTO_UPDATE", "LOGFIRE_ENABLED")
+    on = ("NO_PROMOS", "CLOUD_PROMO_OPT_OUT", "FORCE_LOCAL")
+    env = {f"BASIC_MEMORY_{name}": str(name in on).lower() for name in (*off, *on)}
+    env |= {"BASIC_MEMORY_LOG_LEVEL": "ERROR", "FASTMCP_CHECK_FOR_UPDATES": "off", "HOME": str(home)}
+    return connect([basic_memory_program(), "mcp"], env)
+
+
+def basic_memory_program():
+    venv = CACHE / f"basic-memory-{BASIC_MEMORY_VERSION}"
+    if not (venv / "bin" / "basic-memory").exists():
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        subprocess.run([*uv, "venv", "--clear", "--no-python-downloads", "--python", ">=3.12", venv], check=True)
+        subprocess.run([*uv, "pip", "install", "--python", venv, f"basic-memory=={BASIC_MEMORY_VERSION}"], check=True)
+        # Without this it downloads no model, and embeds nothing after a write.
+        subprocess.run([*uv, "pip", "uninstall", "--python", venv, "sqlite-vec"], check=True)
+    return venv / "bin" / "basic-memory"
 
 
 @contextmanager

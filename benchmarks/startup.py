@@ -8,7 +8,7 @@ from benchmarks.results import Result
 from benchmarks.wire import connect
 
 ROUNDS = 15
-# Long enough for the background chores to have had their first turn.
+# Long enough for the background jobs to have had their first turn.
 SETTLE_SECONDS = 4
 PEER = "bare SDK server"
 
@@ -24,7 +24,7 @@ def run(scratch):
     time_to_list(starts[0])
     times = [[time_to_list(start) for start in starts] for _ in range(ROUNDS)]
     ours, theirs = map(statistics.median, zip(*times, strict=True))
-    yield Result("Start to the first `tools/list`", ours, PEER, theirs, at_most=1.4)
+    yield Result("Start to the first `tools/list`", ours, PEER, theirs, at_most=1.15)
     yield Result("Idle memory", idle_memory(starts[0]), PEER, idle_memory(starts[1]), "MB", at_most=1.5)
 
 

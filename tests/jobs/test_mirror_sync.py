@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from codekeeper.core.runtime import Runtime
 from codekeeper.core.access import local_actor
+from codekeeper.core.runtime import Runtime
 from codekeeper.tools.framework.dispatch import dispatch
 from codekeeper.tools.registry import find_tool
 from tests.commands import CommandLine

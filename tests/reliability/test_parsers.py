@@ -201,17 +201,26 @@ def test_the_json_outline_has_the_keys_that_a_parser_finds_and_bears_any_damage(
         assert all(0 <= span.start < span.end <= len(source) for span in spans), source
 
 
-ASCII_ATOMS = r"\d \d \s [0-9] [a-c] [b-k] [ks] [-/] [^a] [\d.] [[:digit:]] [[:^digit:]] [aé] [\x61-\xff] - a k \. . (?i) (?-i)"
+ASCII_ATOMS = (
+    r"\d \d \s [0-9] [a-c] [b-k] [ks] [-/] [^a] [\d.] [[:digit:]] [[:^digit:]] [aé] [\x61-\xff] - a k \. . (?i) (?-i)"
+)
 
 
 def pattern(chance, depth, atoms=None):
-    atoms = atoms or r"a b ab k s S ß ſ ש é İ σ ς \. . [\pL\pN_] \x61 \141 \pL \Qa*\E \Q\E [ab] [^a] []|(] \| \) { {a} a{,2} ^ $ (?i) (?-i)"
+    atoms = (
+        atoms
+        or r"a b ab k s S ß ſ ש é İ σ ς \. . [\pL\pN_] \x61 \141 \pL \Qa*\E \Q\E [ab] [^a] []|(] \| \) { {a} a{,2} ^ $ (?i) (?-i)"
+    )
     groups, repeats = ("({})", "(?:{})", "(?i:{})", "(?P<n>{})"), ("", "", "", "", "?", "*", "+", "+?", "{0}", "{1,2}")
     repeats += ("", "{2}", "{3}", "{2,}") * (atoms == ASCII_ATOMS)
 
     def part():
         is_group = chance.random() < depth / 6
-        atom = chance.choice(groups).format(pattern(chance, depth - 1, atoms)) if is_group else chance.choice(atoms.split())
+        atom = (
+            chance.choice(groups).format(pattern(chance, depth - 1, atoms))
+            if is_group
+            else chance.choice(atoms.split())
+        )
         return atom + chance.choice(repeats)
 
     return "|".join("".join(part() for _ in range(chance.randint(1, 4))) for _ in range(chance.choice((1, 1, 2))))

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from codekeeper.text.match.spelling import ESCAPED, normalised
 
 MIN_CHARS = 300
 MAX_CHARS = 900
@@ -107,6 +106,8 @@ def snippet(text: str, placed: Iterable[tuple[int, str]], weights: Mapping[str, 
 
 def _unescaped(text: str) -> str:
     """JSON often holds other scripts as `\\u` escapes."""
+    from codekeeper.text.match.spelling import ESCAPED, normalised
+
     return bytes(normalised(text.encode(), ESCAPED)).decode() if "\\u" in text else text
 
 
