@@ -89,7 +89,9 @@ def test_the_caches_of_a_repository_that_was_removed_elsewhere_are_deleted(mirro
     for folder in (home / "mirrors").iterdir():
         os.utime(folder, (0, 0))
     poll(runtime)
-    assert (list((home / "mirrors").iterdir()), list((home / "search/repos").iterdir())) == ([kept], [])
+    assert [folder.name for caches in ("mirrors", "search/repos") for folder in (home / caches).iterdir()] == [
+        kept.name
+    ] * 2
 
 
 def test_git_ends_when_its_parent_is_killed(tmp_path):

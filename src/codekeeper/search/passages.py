@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-
 MIN_CHARS = 300
 MAX_CHARS = 900
 # A file with more parts than this, and with less text than that for each, is data, whose small keys stay together.
