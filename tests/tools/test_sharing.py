@@ -194,3 +194,20 @@ def test_eight_processes_of_two_users_lose_no_write_to_one_file(dana, agent, set
         list(pool.map(write, range(8), users, list(started)))
     marks = agent.text("notes/plan.md").removeprefix("# Plan").split(";")[:-1]
     assert sorted(marks) == sorted(f"{number}.{turn}" for number in range(8) for turn in range(rounds))
+
+
+@on_sqlite
+def test_the_files_of_two_owners_are_listed_one_owner_at_a_time(dana, connect, cli):
+    connect("third").save("own/a.md", "text")
+    cli.ok("share", "own", "dana", "--user", "third")
+    refusal = dana.call("list_files", prefix="/shared/")
+    assert (refusal["error"], sorted(refusal["prefixes"])) == ("several_owners", ["/shared/owner/", "/shared/third/"])
+    assert dana.ok("list_files", prefix="/shared/third/")["total"] == 1
+
+
+@on_sqlite
+def test_unsharing_names_the_share_through_which_the_user_still_gets_in(dana, user, cli):
+    cli.ok("share", "notes/inner", user("third").name)
+    cli.ok("share", "notes/inner", "dana")
+    assert cli.run("unshare", "notes/inner", "dana").stderr == "notes/ is still shared with dana.\n"
+    assert cli.run("unshare", "notes", "dana").stderr == ""

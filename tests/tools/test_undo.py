@@ -4,8 +4,10 @@ from unittest.mock import ANY
 
 import pytest
 
-from codekeeper.core import accounts, boards, collections
+from codekeeper import limits
+from codekeeper.core import accounts, boards, collections, notes
 from codekeeper.core.access import local_actor
+from codekeeper.core.merges import Draft
 
 on_sqlite = pytest.mark.database("sqlite")
 TEXT = "one\r\ntwo\r\nthree\r\nארבע"
@@ -133,6 +135,106 @@ def test_a_new_file_that_another_has_worked_on_is_not_taken_away(agent, other, l
     change = agent.ok("save_file", file_name="new", code="text")["change_id"]
     later(other)
     assert agent.call("undo_changes", change_id=change)["names"] == ["new"]
+
+
+@on_sqlite
+def test_a_new_collection_or_board_that_another_has_filled_is_not_taken_away(agent, other):
+    other.save("a", "text")
+    made, board = agent.ok("create_collection", name="Set"), agent.ok("create_board", name="Board")
+    run = last_run(agent)
+    other.ok("add_to_collection", collection_id=made["collection"]["id"], file_name="a")
+    other.ok("create_board_note", board_id=board["board"]["id"], content="mine")
+    assert sorted(agent.call("undo_changes", run=run)["names"]) == [
+        f"board {board['board']['id']}",
+        f"collection {made['collection']['id']}",
+    ]
+
+
+@on_sqlite
+def test_nothing_comes_back_under_a_name_or_title_that_has_been_taken(agent, runtime):
+    def create():
+        return (
+            agent.ok("create_board_note", board_id=home, content="text", title="Title")["note"]["id"],
+            agent.ok("create_board", name="Board")["board"]["id"],
+            agent.ok("create_collection", name="Set")["collection"]["id"],
+        )
+
+    home, person = agent.ok("list_boards")["boards"][0]["id"], local_actor(runtime, via="web")
+    note, board, collection = create()
+    notes.trash(person, note)
+    boards.delete(person, board)
+    collections.delete(person, collection)
+    create()
+    answer = agent.ok("undo_changes", run=person.run, partial=True)
+    assert sorted(answer["kept"]) == [f"board {board}", f"collection {collection}", f"note {note}"]
+
+
+@on_sqlite
+def test_of_two_files_that_had_one_name_only_one_comes_back(agent, other):
+    for text in ("first", "second"):
+        other.save("a", text)
+        agent.ok("delete_file", file_name="a")
+    answer = agent.ok("undo_changes", run=last_run(agent), partial=True)
+    assert (answer["undone"], answer["kept"], len(texts(agent))) == (1, ["a"], 1)
+
+
+@on_sqlite
+def test_a_name_is_not_taken_from_a_file_whose_text_alone_is_undone(agent, other):
+    other.save("a", "first")
+    agent.ok("rename_file", file_name="a", new_name="b")
+    other.save("a", "second")
+    edit(agent, "a", "second", "2")
+    assert agent.ok("undo_changes", run=last_run(agent), partial=True)["kept"] == ["b"]
+    assert texts(agent) == {"a": "second", "b": "first"}
+
+
+@on_sqlite
+def test_a_renamed_collection_gets_its_name_back_unless_two_have_swapped_theirs(agent, runtime):
+    ids = {name: agent.ok("create_collection", name=name)["collection"]["id"] for name in "abc"}
+    person = local_actor(runtime, via="web")
+    for first, old, new in (("a", "a", "spare"), ("b", "b", "a"), ("a", "spare", "b"), ("c", "c", "d")):
+        collections.edit(person, ids[first], Draft({"name": (old, new)}, lambda _: None))
+    assert len(agent.ok("undo_changes", run=person.run, partial=True)["kept"]) == 2
+    listed = agent.ok("list_collections")["collections"]
+    assert {each["name"]: each["id"] for each in listed} == {"b": ids["a"], "a": ids["b"], "c": ids["c"]}
+
+
+@on_sqlite
+def test_a_file_that_another_has_deleted_stays_deleted(agent, other):
+    made = agent.ok("save_file", file_name="new", code="text")["change_id"]
+    other.save("edited", "one")
+    edited = edit(agent, "edited", "one", "two")
+    other.save("as it was", "one")
+    edit(agent, "as it was", "one", "two")
+    edit(agent, "as it was", "two", "one")
+    run = last_run(agent)
+    for name in texts(other):
+        other.ok("delete_file", file_name=name)
+    assert agent.ok("undo_changes", change_id=made)["undone"] == 0
+    assert agent.call("undo_changes", change_id=edited)["error"] == "conflict"
+    assert (agent.ok("undo_changes", run=run, prefix="as it was")["undone"], texts(agent)) == (0, {})
+
+
+@on_sqlite
+@pytest.mark.parametrize(("limit", "enough"), [("BULK_FILES", 2), ("BULK_BYTES", 6)])
+def test_an_undo_rewrites_up_to_its_limits_and_no_more(agent, monkeypatch, limit, enough):
+    for name in "ab":
+        agent.save(name, "one")
+    change = agent.ok("replace_in_files", old_string="one", new_string="two")["change_id"]
+    monkeypatch.setattr(limits, limit, enough - 1)
+    assert agent.call("undo_changes", change_id=change)["error"] == "too_many_files"
+    monkeypatch.setattr(limits, limit, enough)
+    assert agent.ok("undo_changes", change_id=change)["undone"] == 2
+
+
+@on_sqlite
+def test_a_note_that_was_put_on_a_line_or_deleted_is_as_it_was(agent):
+    agent.save("a", TEXT)
+    note = agent.ok("create_note", file_name="a", content="on no line")["note"]["id"]
+    for tool, arguments in (("update_note", {"line": 2}), ("delete_note", {})):
+        agent.ok("undo_changes", change_id=agent.ok(tool, note_id=note, **arguments)["change_id"])
+        assert agent.ok("list_notes", file_name="a")["notes"][0]["line_start"] is None
+    assert agent.ok("list_changes")["changes"][-1]["kind"] == "note_restored"
 
 
 @on_sqlite
