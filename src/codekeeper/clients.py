@@ -88,11 +88,13 @@ CLIENTS = (
         "codex",
         "Codex",
         "Add this to ~/.codex/config.toml.",
-        32_000,
+        # It cuts at 40,000 bytes, and a result that its model prints whole is escaped again, which can double it.
+        19_900,
         section="mcp_servers",
         headers_key="http_headers",
-        # It waits 10 seconds by default, and a first start also creates the store. It passes on no other variables.
-        stdio_extras={"startup_timeout_sec": 30, "env_vars": list(_FOR_GIT)},
+        # It starts a turn without a server that takes over a second, unless that is required; and then it waits 10,
+        # though a first start also creates the store. It passes on no other variables.
+        stdio_extras={"required": True, "startup_timeout_sec": 30, "env_vars": list(_FOR_GIT)},
         syntax="toml",
     ),
     # It wraps an answer in 41 characters, and then cuts it at 40,000.

@@ -24,7 +24,7 @@ def test_the_stdio_configuration_starts_a_server_on_this_store_from_anywhere(cli
     cli.put("a.txt", "hers", "--user", "dana")
     server = entry(cli, "codex", "--user", "dana")
     with connected(StdioServerParameters(**server, cwd=tmp_path)) as agent:
-        assert (agent.text("a.txt"), agent.budget) == ("hers", 32_000)
+        assert (agent.text("a.txt"), agent.budget) == ("hers", 19_900)
 
 
 def test_the_http_configuration_reaches_the_server(cli, url, token):
@@ -48,7 +48,7 @@ def test_each_client_gets_a_budget_within_its_own_and_the_stores(cli):
         ("claude-code", {"type": "http", "url": f"{ENDPOINT}?answers=brief", "headers": BEARER}),
         ("cursor", {"url": f"{ENDPOINT}?max_bytes=40000&answers=brief", "headers": BEARER}),
         ("vscode", {"type": "http", "url": f"{ENDPOINT}?max_bytes=8000&answers=brief", "headers": BEARER}),
-        ("codex", {"url": f"{ENDPOINT}?max_bytes=32000&answers=brief", "http_headers": BEARER}),
+        ("codex", {"url": f"{ENDPOINT}?max_bytes=19900&answers=brief", "http_headers": BEARER}),
         ("gemini", {"httpUrl": f"{ENDPOINT}?max_bytes=39900&answers=brief", "headers": BEARER}),
         (
             "claude-desktop",
@@ -81,7 +81,7 @@ def test_settings_are_carried_and_secrets_are_not(cli, tmp_path, monkeypatch):
         "CODEKEEPER_ANSWERS": "brief",
         "CODEKEEPER_LOG_LEVEL": "debug",
         "CODEKEEPER_POSTHOG_HOST": "http://127.0.0.1:9",
-        "CODEKEEPER_MAX_ANSWER_BYTES": "32000",
+        "CODEKEEPER_MAX_ANSWER_BYTES": "19900",
     }
 
 

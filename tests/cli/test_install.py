@@ -96,7 +96,7 @@ def test_no_other_byte_changes_and_a_link_stays_a_link(cli, home, tmp_path, clie
 def test_an_entry_that_differs_is_replaced_only_by_force_and_keeps_the_users_own_keys(cli, home, closed):
     cli.ok("connect", "codex", "--install", "--prefix", "notes")
     path = home / CODEX
-    mine = path.read_text().replace("args =", "required = true  # mine\nargs =") + "LANG = 'he_IL'\n"
+    mine = path.read_text().replace("args =", "enabled = true  # mine\nargs =") + "LANG = 'he_IL'\n"
     path.write_text(mine)
     assert "differs in args." in cli.refused("connect", "codex", "--install")
     assert path.read_text() == mine
@@ -105,7 +105,7 @@ def test_an_entry_that_differs_is_replaced_only_by_force_and_keeps_the_users_own
 
     path.chmod(0o644)
     cli.ok("connect", "codex", "--install", "--force", "--url", closed, "--token", "secret")
-    assert tomllib.loads(path.read_text())["mcp_servers"]["codekeeper"].keys() == {"required", "url", "http_headers"}
+    assert tomllib.loads(path.read_text())["mcp_servers"]["codekeeper"].keys() == {"enabled", "url", "http_headers"}
     assert path.stat().st_mode & 0o777 == 0o600
 
 
@@ -166,7 +166,7 @@ def test_doctor_connects_as_each_client_would(cli, url, token, closed):
     cli.ok("connect", "cursor", "--install", "--url", url, "--token", "revoked")
     cli.ok("connect", "claude-code", "--install", "--url", closed, "--token", "x")
     found = checks(cli)
-    assert (found["codex"]["state"], found["codex"]["found"].endswith("up to 32,000 bytes")) == ("ok", True)
+    assert (found["codex"]["state"], found["codex"]["found"].endswith("up to 19,900 bytes")) == ("ok", True)
     assert (found["gemini"]["state"], found["gemini"]["found"].endswith("up to 39,900 bytes")) == ("ok", True)
     assert "may cut one of over 8,000" in found["vscode"]["found"]
     assert "token create" in found["cursor"]["fix"]

@@ -28,7 +28,8 @@ PRIVATE = 0o600
 
 # The keys of an entry that say how to reach the server. Any other, such as a list of allowed tools, is the user's.
 _TRANSPORT = frozenset(
-    {"type", "command", "args", "env", "env_vars", "startup_timeout_sec", "url", "httpUrl", "headers", "http_headers"}
+    {"type", "url", "httpUrl", "headers", "http_headers"}
+    | {"command", "args", "env", "env_vars", "required", "startup_timeout_sec"}
 )
 _IN_PROJECT = {
     "claude-code": ".mcp.json",
