@@ -55,7 +55,9 @@ def refusal(ask, *arguments, **more):
 def test_a_listed_file_is_read_exactly_with_a_hash_that_guards_an_edit(agent, name):
     agent.save("a b.txt", "another")
     agent.save(name, "\ufeffשלום\r\n")
-    text, facts = Person(agent).read(Person(agent).listed()[name])
+    uri = Person(agent).listed()[name]
+    assert [FILES + value for value in Person(agent).complete(uri.removeprefix(FILES)).values] == [uri]
+    text, facts = Person(agent).read(uri)
     assert text.text == "\ufeffשלום\r\n"
     agent.save(name, "new", expected_content_sha256=json.loads(facts.text)["file"]["content_sha256"])
     assert Person(agent).read(FILES + quote(name))[0].text == "new"
@@ -64,8 +66,8 @@ def test_a_listed_file_is_read_exactly_with_a_hash_that_guards_an_edit(agent, na
 @pytest.mark.parametrize("answers", ["full", "brief"])
 def test_a_long_file_is_cut_to_the_budget_and_next_gives_the_rest(connect, answers):
     agent = connect(max_bytes=8_000, answers=answers)
-    agent.save("ארוך.md", HEBREW)
-    start, facts = Person(agent).read(FILES + "ארוך.md")
+    agent.save(name := "/".join(["ארוך" * 20] * 4), HEBREW)
+    start, facts = Person(agent).read(FILES + name)
     rest = agent.follow(json.loads(facts.text))[1:]
     assert "\n".join([start.text, *(answer["file"]["code"] for answer in rest)]) == HEBREW
 
@@ -85,14 +87,17 @@ def test_the_primer_is_whole_or_goes_on_in_its_tool(agent, small, cli):
     start, facts = Person(small).read(PRIMER)
     assert start.text + "".join(answer["primer"] for answer in small.follow(json.loads(facts.text))[1:]) == whole
     assert '"tool":"codekeeper_get_primer"' in Person(small).prompt("start")
+    assert cli.ok("primer").decode() == whole
+    assert len(cut := cli.ok("primer", "--max-bytes", 8_000)) <= 8_000
+    assert cut.startswith(start.text.encode()) and b'"next"' in cut
 
 
 def test_the_list_is_one_page_of_the_latest_and_completion_finds_any_file(agent, small):
     names = [f"{'תיקייה' * 10}/{number:03}.md" for number in range(120)]
     for start in range(0, 120, 20):
         agent.ok("edit_files", files=[{"file_name": name, "code": "x"} for name in names[start : start + 20]])
-    assert list(Person(agent).listed()) == ["primer", *reversed(names[-50:])]
-    assert 5 < len(Person(small).listed()) < 50
+    assert list(Person(agent).listed()) == ["primer", *reversed(names)]
+    assert 5 < len(Person(small).listed()) < 100
     everything, few = Person(agent).complete(""), Person(small).complete("")
     assert (everything.values, everything.total, everything.has_more) == (names[:100], 120, True)
     assert few.values == names[: len(few.values)] != []
@@ -168,7 +173,8 @@ def test_nothing_outside_a_guests_folder_shows(agent, cli, url, token, user):
             person = Person(guest)
             assert (person.complete("").values, person.complete(".md").total) == (visible, len(visible))
             assert [person.read(FILES + name)[0].text for name in visible] == ["open"] * len(visible)
-            shown = [person.listed(), person.read(PRIMER), person.prompt("start")]
+            assert list(person.listed()) == ["primer", *visible]
+            shown = [person.read(PRIMER), person.prompt("start")]
             for name in (mount + name for mount in ("", "/shared/owner/") for name in hidden):
                 shown.append(refusal(person.prompt, "start", file_name=name))
                 shown.append(refusal(person.read, FILES + name).data | {"uri": None})

@@ -91,6 +91,21 @@ def doctor(as_json: JsonOption = False) -> None:
         raise Refusal("checks_failed", f"Checks that failed: {failed}.")
 
 
+@app.command()
+def primer(
+    max_bytes: Annotated[
+        int | None, typer.Option(metavar="N", help="Cut it to this size, and say how to get the rest.")
+    ] = None,
+    prefix: ConfineOption = "",
+    user: UserOption = OWNER,
+) -> None:
+    """Print the standing instructions and the latest files, for a client's hook to put in front of an agent."""
+    from codekeeper.tools.resources import read_primer
+
+    with acting_as(user) as actor:
+        write(read_primer(actor.narrowed(max_bytes=max_bytes).confined(prefix)).as_text.encode())
+
+
 def _over_stdio(client: Client, user: str, prefix: str, budget: int | None) -> tuple[Entry, dict[str, str]]:
     """An entry that holds no secret, and the variables that do."""
     # Opening the store shows a wrong setting or user here, where a client would only say that the server failed.

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import NamedTuple, Self
 
 from codekeeper import limits
@@ -214,6 +214,15 @@ def tree(
     # A prefix without its slash leaves that at the start.
     folded = re.compile(rf"/?(?:[^/]+/){{{depth}}}|.*" if depth else ".*", re.DOTALL)
     return Counter(found[0] for name in names if (found := folded.match(name, skipped)))
+
+
+def latest_names(actor: Actor, limit: int) -> list[str]:
+    """Of the files last changed. The spaces take turns."""
+    each = []
+    for space in spaces(actor):
+        with reading(actor, space) as reader:
+            each.append(recent_names(reader, limit))
+    return list(filter(None, chain(*zip_longest(*each))))[:limit]
 
 
 def names_like(actor: Actor, typed: str) -> list[str]:

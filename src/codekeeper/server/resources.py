@@ -62,15 +62,15 @@ def _get_prompt(actor: Actor, params: types.GetPromptRequestParams) -> types.Res
 
 
 def _complete(actor: Actor, params: types.CompleteRequestParams) -> types.Result:
-    """Every argument that there is takes a file's name."""
-    if isinstance(params.ref, types.PromptReference):
-        prompts.find_prompt(actor, params.ref.name)
-        is_known = params.argument.name == prompts.ARGUMENT
-    else:
-        is_known = (params.ref.uri, params.argument.name) == (resources.FILE_TEMPLATE, "name")
-    if not is_known:
-        raise Refusal("invalid_arguments", "There is no such template or argument.")
-    return types.CompleteResult.model_validate({"completion": resources.complete(actor, params.argument.value)})
+    match params.ref, params.argument.name:
+        case types.PromptReference(name=name), prompts.ARGUMENT:
+            prompts.find_prompt(actor, name)
+            completion = resources.complete(actor, params.argument.value)
+        case types.ResourceTemplateReference(uri=resources.FILE_TEMPLATE), "name":
+            completion = resources.complete_template(actor, params.argument.value)
+        case _:
+            raise Refusal("invalid_arguments", "There is no such template or argument.")
+    return types.CompleteResult.model_validate({"completion": completion})
 
 
 def _error(refusal: Refusal, uri: str | None) -> MCPError:

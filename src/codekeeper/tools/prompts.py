@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from codekeeper.answers.budget import Json, encode, size
+from codekeeper.answers.budget import Json, size
 from codekeeper.core import files
 from codekeeper.core.access import Actor, charge, writable_space
 from codekeeper.refusal import Refusal
@@ -11,7 +11,7 @@ from codekeeper.text.names import clean_name
 from codekeeper.tools.edits import save_file
 from codekeeper.tools.files import get_primer
 from codekeeper.tools.framework.tool import Tool
-from codekeeper.tools.resources import WRAPPING_BYTES, Read, leaving_room, read_file, read_primer
+from codekeeper.tools.resources import WRAPPING_BYTES, leaving_room, read_file, read_primer
 
 # Each prompt's one argument. Some clients split arguments at spaces, so none takes a sentence.
 ARGUMENT = "file_name"
@@ -39,10 +39,10 @@ def _start(actor: Actor, name: str) -> str:
     opening = "Start from my CodeKeeper primer, and follow its standing instructions."
     if name:
         opening += f" Then take up the work that {clean_name(name)} hands over."
-    text = f"{opening}\n\n{_shown(read_primer(leaving_room(actor, size(opening))))}"
+    text = f"{opening}\n\n{read_primer(leaving_room(actor, size(opening))).as_text}"
     if not name:
         return text
-    whole = f"{text}\n\n# The handover\n\n{_shown(read_file(actor, name))}"
+    whole = f"{text}\n\n# The handover\n\n{read_file(actor, name).as_text}"
     fits = size(whole) <= actor.budget - WRAPPING_BYTES
     return whole if fits else f"{text}\n\nRead the handover with codekeeper_get_file."
 
@@ -62,10 +62,6 @@ def _hand_over(actor: Actor, name: str) -> str:
         "symbols and commands exactly, and do not copy what can be read there. Leave out secrets.\n\n"
         "Then tell me that the prompt `start`, with that file's name, takes the work up."
     )
-
-
-def _shown(read: Read) -> str:
-    return "\n\n".join(filter(None, [read.text, encode(read.facts).decode() if read.facts else None]))
 
 
 PROMPTS = (

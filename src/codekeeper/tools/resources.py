@@ -3,7 +3,10 @@
 A read is a call of the tool that gives the same text, so it has that tool's rights, budget and usage record.
 """
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 from urllib.parse import quote, unquote
 
 from pydantic_core import from_json
@@ -12,23 +15,24 @@ from codekeeper.answers.attachments import Image
 from codekeeper.answers.budget import Json, encode, most_that_fit, size
 from codekeeper.core import files
 from codekeeper.core.access import Actor, charge
-from codekeeper.core.records import File
 from codekeeper.refusal import Refusal
 from codekeeper.text.markup.sections import is_markdown
 from codekeeper.tools.files import get_file, get_primer
 from codekeeper.tools.framework.dispatch import dispatch
 from codekeeper.tools.framework.tool import Tool
 
+T = TypeVar("T")
+
 PRIMER = "codekeeper://primer"
 FILES = "codekeeper://files/"
 FILE_TEMPLATE = FILES + "{+name}"
 
-# A client fetches every page of the list as it starts, so there is one page. Completion finds the other files.
-LISTED_FILES = 50
+# Clients attach only a file that is listed, but they fetch every page as they start. So there is one long page.
+LISTED_FILES = 1_000
 # The most that MCP allows.
 COMPLETIONS = 100
 # Room for the keys that the protocol puts round a result.
-WRAPPING_BYTES = 400
+WRAPPING_BYTES = 500
 
 _MARKDOWN = "text/markdown"
 _PRIMER = {"uri": PRIMER, "name": "primer", "description": get_primer.description, "mimeType": _MARKDOWN}
@@ -43,30 +47,43 @@ class Read:
     facts: Json
     image: Image | None = None
 
+    @property
+    def as_text(self) -> str:
+        return "\n\n".join(filter(None, [self.text, encode(self.facts).decode() if self.facts else None]))
+
 
 def listed(actor: Actor) -> list[Json]:
     """The primer, and the latest files."""
     charge(actor)
-    latest = files.latest(actor, LISTED_FILES).files if get_file.is_for(actor) else []
-    rows = [_PRIMER, *map(_row, latest)]
-    return rows[: most_that_fit(actor.budget - WRAPPING_BYTES, len(rows), lambda n: {"resources": rows[:n]})]
+    names = files.latest_names(actor, LISTED_FILES) if get_file.is_for(actor) else []
+    return _fitting(actor, [_PRIMER, *({"uri": FILES + escaped(name), "name": name} for name in names)])
 
 
 def templates(actor: Actor) -> list[Json]:
     return [_FILE] if get_file.is_for(actor) else []
 
 
-def complete(actor: Actor, typed: str) -> Json:
+def complete(actor: Actor, typed: str, spelt: Callable[[str], str] = str) -> Json:
     """Names of saved files."""
     charge(actor)
     names = files.names_like(actor, typed) if get_file.is_for(actor) else []
-    count = most_that_fit(actor.budget - WRAPPING_BYTES, min(len(names), COMPLETIONS), lambda n: {"values": names[:n]})
-    return {"values": names[:count], "total": len(names), "hasMore": count < len(names)}
+    values = _fitting(actor, list(map(spelt, names[:COMPLETIONS])))
+    return {"values": values, "total": len(names), "hasMore": len(values) < len(names)}
+
+
+def complete_template(actor: Actor, typed: str) -> Json:
+    """Clients put a value into the template as it is, and compare the result with the listed addresses."""
+    return complete(actor, unquote(typed), escaped)
+
+
+def escaped(name: str) -> str:
+    """Letters of any script stay, as in an IRI: a person and a model both read the address."""
+    return re.sub(r"[^\w/.~-]+", lambda found: quote(found[0]), name)
 
 
 def contents(actor: Actor, uri: str) -> list[Json]:
     """The text or the picture, and then what else the tool said: a file's version and hash, and any `next`."""
-    actor = leaving_room(actor, 2 * size(uri))
+    actor = leaving_room(actor, 3 * size(uri))
     if uri == PRIMER:
         read, media_type = read_primer(actor), _MARKDOWN
     elif uri.startswith(FILES):
@@ -80,7 +97,9 @@ def contents(actor: Actor, uri: str) -> list[Json]:
     if read.image:
         parts.append({"mimeType": read.image.media_type, "blob": read.image.base64})
     if read.facts:
-        parts.append({"mimeType": "application/json", "text": encode(read.facts).decode()})
+        # Claude Code tells the model that a resource is whole.
+        hint = {"hint": "That text is only the start. Follow next for the rest."} if "next" in read.facts else {}
+        parts.append({"mimeType": "application/json", "text": encode(read.facts | hint).decode()})
     return [{"uri": uri} | part for part in parts]
 
 
@@ -101,7 +120,9 @@ def read_file(actor: Actor, name: str) -> Read:
         files.get(actor, name)  # Its refusal says why.
     if "next" in read.facts:
         read = _call(actor, get_file, read.facts["next"]["arguments"])
-    return Read(read.facts.get("file", {}).pop("code", None), read.facts, read.image)
+    file = read.facts.setdefault("file", {})
+    file.setdefault("file_name", name)
+    return Read(file.pop("code", None), read.facts, read.image)
 
 
 def _call(actor: Actor, tool: Tool, arguments: Json) -> Read:
@@ -112,9 +133,8 @@ def _call(actor: Actor, tool: Tool, arguments: Json) -> Read:
     return Read(None, answer, reply.image)
 
 
-def _row(file: File) -> Json:
-    row = {"uri": FILES + quote(file.name), "name": file.name, "size": file.size}
-    return row | {"mimeType": file.media_type or _text_type(file.name)}
+def _fitting(actor: Actor, rows: list[T]) -> list[T]:
+    return rows[: most_that_fit(actor.budget - WRAPPING_BYTES, len(rows), lambda count: {"": rows[:count]})]
 
 
 def _text_type(name: str) -> str:

@@ -197,9 +197,9 @@ def file_at_event(reader: Reader, file: File, event: int) -> File | None:
     return replace(old, name=name, description=description, tags=tuple(tags), last_event=then.number) if name else None
 
 
-def recent_names(reader: Reader) -> Sequence[str]:
+def recent_names(reader: Reader, limit: int = NAMES_SEARCHED_FOR_SUGGESTIONS) -> Sequence[str]:
     queries, parameters = _prepare(reader, FileFilter())
-    recent = queries.by_name.order_by(None).order_by(files.c.last_event.desc()).limit(NAMES_SEARCHED_FOR_SUGGESTIONS)
+    recent = queries.by_name.order_by(None).order_by(files.c.last_event.desc()).limit(limit)
     return _names(reader, recent, parameters)
 
 
