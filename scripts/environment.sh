@@ -1,4 +1,4 @@
-# Sourced by the scripts beside it. Sets $root and $python, and defines `prepare`.
+# Sourced by the scripts beside it. Sets $root and $python, and defines `prepare` and its like for npm.
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd -P)
 venv=$root/.venv
@@ -50,3 +50,21 @@ prepare() {
         fail "the installation failed."
     echo "$wanted" | tee "$venv/installed" >"$stamp"
 }
+
+# npm_install: makes ./node_modules hold what ./package.json pins, unless it already does. No package's script runs.
+npm_install() {
+    cmp -s package.json node_modules/.installed && return
+    echo "Installing into $PWD/node_modules ..." >&2
+    npm install --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error >&2 ||
+        fail "the npm packages could not be installed."
+    cp package.json node_modules/.installed
+}
+
+# prepare_clients: installs the agent clients and their validators into tests/clients.
+prepare_clients() (
+    command -v npm >/dev/null || fail "this needs Node 20 or newer with npm on PATH."
+    cd "$root/tests/clients"
+    npm_install
+    # It links this platform's program, which npm has just installed, into place.
+    node node_modules/@anthropic-ai/claude-code/install.cjs >&2
+)
