@@ -87,6 +87,7 @@ _NONE_PENDING: Pending = {}
 
 _of_subject = versions.c.subject == bindparam("subject")
 _ALL = select(*columns_of(versions, Version, author=users.c.name)).join(users).order_by(versions.c.number.desc())
+_ONE = Statement(_ALL.where(_of_subject, versions.c.number == bindparam("number")))
 _WITH_HASH = _ALL.where(_of_subject, versions.c.sha256.startswith(bindparam("sha256"))).limit(1)
 _DOWN_FROM = _ALL.where(_of_subject, versions.c.number <= bindparam("number")).limit(bindparam("limit"))
 _PACKED = Statement(select(*columns_of(versions, Packed)).where(_of_subject, versions.c.number == bindparam("number")))
@@ -94,7 +95,8 @@ _INSERT = Statement(insert(versions))
 
 
 def find_version(reader: Reader, subject: str, number: int) -> Version | None:
-    return next((each for each in versions_down_from(reader, subject, number, 1) if each.number == number), None)
+    row = _ONE.first(reader.connection, {"subject": subject, "number": number})
+    return Version(*row) if row else None
 
 
 def latest_with_hash(reader: Reader, subject: str, sha256: str) -> Version | None:
