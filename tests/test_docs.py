@@ -31,16 +31,17 @@ def test_the_commands_of_the_readme_work_in_a_clone(settings, tmp_path, monkeypa
     for step in ("init", "add .", "-c user.name=Test -c user.email=test@example.com commit --no-gpg-sign -m All"):
         subprocess.run(["git", *step.split()], check=True, capture_output=True)
     lines = [shlex.split(line, comments=True) for line in examples("sh").splitlines() if line.startswith("codekeeper ")]
-    *_, section, search, _, diff = (CommandLine(settings).ok(*line[1:]).decode() for line in lines)
-    assert "## Several writers" in section
+    *_, ranked, search, _, diff, runs = (CommandLine(settings).ok(*line[1:]).decode() for line in lines)
+    assert "manual/undo.md" in ranked
     assert "keeper.py" in search
     assert "-# Using the tools\n+# Tools\n" in diff
+    assert len(runs.splitlines()) == 3
 
 
 @pytest.mark.database("sqlite")
-def test_the_python_of_the_readme_works(settings, agent, monkeypatch):
+def test_the_python_of_the_page_on_tools_works(settings, agent, monkeypatch):
     monkeypatch.setenv("CODEKEEPER_HOME", str(settings.home))
-    exec(examples("python"), {})
+    exec(examples("python", ROOT / "docs" / "tools.md"), {})
     assert agent.ok("get_file", file_name="plan.md")["file"]["code"].endswith("Ship.\n\n## Later\n\nMeasure.\n")
 
 
