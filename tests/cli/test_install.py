@@ -114,6 +114,12 @@ def test_a_setting_that_is_never_printed_is_installed(cli, home, closed):
     assert ("phc_secret" in (home / CURSOR).read_text(), "phc_secret" in result.output) == (True, False)
 
 
+@pytest.mark.database("postgresql")
+def test_a_databases_password_is_installed_in_place_of_its_placeholder(cli, home, settings):
+    cli.ok("connect", "cursor", "--install", database_url=(url := settings.database_url.replace("@", ":hunter2@")))
+    assert json.loads((home / CURSOR).read_text())["mcpServers"]["codekeeper"]["env"]["CODEKEEPER_DATABASE_URL"] == url
+
+
 def test_a_confined_entry_in_a_projects_file_starts_a_confined_server(cli, tmp_path):
     cli.put("יומן/a.md", "in")
     cli.put("b.md", "out")
