@@ -1,19 +1,21 @@
 """Pages of 3 KB over stdio, beside basic-memory, which keeps Markdown files with an index in SQLite."""
 
-import itertools
 import json
+import statistics
 import time
+from functools import partial
 from pydoc_data.topics import topics
 
 from benchmarks import servers
-from benchmarks.results import Result, medians
+from benchmarks.results import Result, medians, milliseconds
 
 PEER = "basic-memory"
-PAGES = 100
+PAGES = 50
 PAGE_CHARS = 3_000
 ROUNDS = 30
 WORD, PAGES_WITH_WORD = "zebrafish", 5
-INDEXING_SECONDS = 120
+# It answers a write first and indexes afterwards, which is not to be charged to the next call.
+INDEXING_SECONDS = 1
 PROSE = " ".join(topics.values())
 
 
@@ -23,50 +25,35 @@ def page(number):
 
 
 def run(scratch):
-    with servers.codekeeper(scratch / "home") as ours, servers.basic_memory(scratch / "peer") as theirs:
-        our_numbers, their_numbers = itertools.count(), itertools.count()
-
-        def write():
-            ours.answer("save_file", file_name=f"pages/{(number := next(our_numbers))}.md", code=page(number))
-
-        def write_theirs():
-            number = next(their_numbers)
-            assert "Created" in theirs.text("write_note", title=str(number), directory="pages", content=page(number))
-
-        def search():
-            return len(ours.answer("search_code", query=WORD)["results"])
-
-        def rank():
-            return len(ours.answer("search", query=WORD)["results"])
-
-        def search_theirs():
-            found = theirs.text("search_notes", query=WORD, search_type="text", output_format="json")
-            return len(json.loads(found)["results"])
-
-        # It answers first and indexes afterwards, so it gets turns of its own, and the time to catch up.
-        (written,), (written_theirs,) = (medians(action, rounds=PAGES) for action in (write, write_theirs))
+    with servers.codekeeper(scratch / "home") as ours, servers.basic_memory(scratch / "peer") as peer:
+        theirs = partial(peer.text, project="main")
+        times = []
+        for number in range(PAGES):
+            write = partial(ours.answer, "save_file", file_name=f"pages/{number}.md", code=page(number))
+            write_theirs = partial(theirs, "write_note", title=str(number), directory="pages", content=page(number))
+            times.append((milliseconds(write), milliseconds(write_theirs)))
+            time.sleep(INDEXING_SECONDS)
+        written, written_theirs = map(statistics.median, zip(*times, strict=True))
         yield Result("Write of a new page", written, PEER, written_theirs, at_most=1)
-        wait_for(lambda: theirs.text("search_notes", query=f'"Page {PAGES - 1}"').count(f"pages/{PAGES - 1}"))
-
-        def read():
-            return ours.answer("get_file", file_name="pages/7.md")["file"]["code"]
 
         readers = (
-            lambda: theirs.text("read_note", identifier="main/pages/7"),
-            lambda: json.loads(theirs.text("read_content", path="pages/7.md"))["text"],
+            lambda: ours.answer("get_file", file_name="pages/7.md")["file"]["code"],
+            lambda: theirs("read_note", identifier="main/pages/7"),
+            lambda: json.loads(theirs("read_content", path="pages/7.md"))["text"],
+            lambda: json.loads(theirs("cat", identifier="main/pages/7"))["content"],
         )
-        assert all(page(7).strip() in reader() for reader in (read, *readers))
-        taken, *theirs_taken = medians(read, *readers, rounds=ROUNDS, warm_up=10, burst=10)
-        yield Result("Read of a page", taken, f"{PEER}'s quicker read", min(theirs_taken), at_most=1)
+        assert all(page(7).strip() in reader() for reader in readers)
+        read, *read_theirs = medians(*readers, rounds=ROUNDS, warm_up=10, burst=10)
+        yield Result("Read of a page", read, f"{PEER}, the quickest of three tools", min(read_theirs), at_most=1)
 
-        assert search() == rank() == search_theirs() == PAGES_WITH_WORD
-        searched, ranked, searched_theirs = medians(search, rank, search_theirs, rounds=ROUNDS, warm_up=10, burst=10)
-        yield Result(f"`search_code` for a word in {PAGES} pages", searched, PEER, searched_theirs, at_most=1)
-        yield Result("… ranked, with `search`", ranked, PEER, searched_theirs, at_most=1)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + INDEXING_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline, f"{PEER} did not index its pages"
-        time.sleep(1)
+        searches = (
+            lambda: ours.answer("search_code", query=WORD),
+            lambda: ours.answer("search", query=WORD),
+            lambda: json.loads(theirs("search_notes", query=WORD, search_type="text", output_format="json")),
+            lambda: json.loads(theirs("grep", pattern=WORD)),
+        )
+        assert {len(search()["results"]) for search in searches} == {PAGES_WITH_WORD}
+        found, ranked, *found_theirs = medians(*searches, rounds=ROUNDS, warm_up=10, burst=10)
+        beside = f"{PEER}, the quicker of two tools"
+        yield Result(f"`search_code` for a word in {PAGES} pages", found, beside, min(found_theirs), at_most=1)
+        yield Result("… ranked, with `search`", ranked, beside, min(found_theirs), at_most=1)
