@@ -7,6 +7,7 @@ from sqlalchemy import update
 from codekeeper.clock import now
 from codekeeper.store.admin.schema import TABLES
 from tests import worst
+from tests.rows import statements
 
 on_sqlite = pytest.mark.database("sqlite")
 
@@ -242,3 +243,16 @@ def test_an_overwritten_description_and_tags_can_be_seen_and_brought_back(agent,
     agent.ok("update_file_description", file_name="a", description="Third")
     assert restored("description", version=2) == ("Second", ["t"])
     assert cli.json("restore", "a", "--description")["file"]["description"] == "Third"
+
+
+@pytest.mark.database("sqlite")
+def test_a_page_of_versions_finds_lost_tags_without_reading_the_plain_edits(agent, runtime):
+    agent.ok("save_file", file_name="a", code="1", tags=["x"])
+    sha256 = agent.ok("append_file", file_name="a", content="2")["file"]["content_sha256"]
+    agent.ok("save_file", file_name="a", code="3", tags=["y"], expected_content_sha256=sha256)
+    sent = statements(runtime)
+    assert [row["tags"] for row in agent.ok("list_versions", file_name="a")["earlier_labels"]] == [["x"]]
+    (statement,) = [each for each in sent if "events.previous" in each]
+    with runtime.store.connect() as connection:
+        plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}").all()
+    assert "USING INDEX relabellings" in plan[0][-1]

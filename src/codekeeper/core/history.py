@@ -101,7 +101,7 @@ def _labels_of(file: File) -> dict[str, str | Sequence[str]]:
 
 def _relabellings(reader: Reader, file: File) -> Iterator[Relabelling]:
     values = {label: getattr(file, label) for label in ("name", "description", "tags", "language")}
-    for event, old in replacements(reader, {"file_key": file.key}):
+    for event, old in replacements(reader, {"file_key": file.key}, plain_edits=False):
         for label in [label for label in values if label in old and event.number <= file.last_event]:
             yield Relabelling(event, label, old[label], values[label])
             values[label] = old[label]

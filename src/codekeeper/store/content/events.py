@@ -50,6 +50,8 @@ MAIN_KINDS = (
 )
 # The events in which a file gets a name. Spelt out, since neither database uses a partial index for bound values.
 NAMES_A_FILE = "kind IN ('created', 'renamed', 'restored')"
+# Leaves out the edits that replaced nothing but `{"version": N}`, of which a file can have very many.
+_MAY_RELABEL = "previous IS NOT NULL AND (kind <> 'edited' OR NOT is_complete OR length(previous) > 23)"
 RUN_PAUSE = timedelta(seconds=limits.RUN_PAUSE_SECONDS)
 
 
@@ -103,6 +105,7 @@ events = record_table(
     partial_index("events_by_note", "note_id", where="note_id IS NOT NULL"),
     partial_index("events_by_item", "item_key", where="item_key IS NOT NULL"),
     partial_index("events_by_name", "owner_id", "file_name", where=NAMES_A_FILE),
+    partial_index("relabellings", "file_key", "number", where=_MAY_RELABEL),
     partial_index("purges", "owner_id", "number", where="kind = 'purged'"),
     key="owner_id number",
     number=BigInteger,
@@ -227,10 +230,13 @@ def keys_changed_after(reader: Reader, number: int) -> Sequence[str]:
     return reader.connection.scalars(select(events.c.file_key).where(*later).distinct()).all()
 
 
-def replacements(reader: Reader, subject: Mapping[str, str]) -> Iterator[tuple[Event, dict[str, Any]]]:
+def replacements(
+    reader: Reader, subject: Mapping[str, str], *, plain_edits: bool = True
+) -> Iterator[tuple[Event, dict[str, Any]]]:
     """The events with these values in their columns that replaced something, each with that. Newest first."""
     about = (events.c[name] == value for name, value in subject.items())
-    query = _owned(reader, True).add_columns(events.c.previous).where(*about, events.c.previous.is_not(None))
+    replaced = events.c.previous.is_not(None) if plain_edits else text(_MAY_RELABEL)
+    query = _owned(reader, True).add_columns(events.c.previous).where(*about, replaced)
     for *row, previous in reader.connection.execute(query.order_by(events.c.number.desc())).all():
         yield _event(reader, row), _previous(reader, previous)
 

@@ -75,6 +75,11 @@ def _events() -> None:
         ("events_by_note", ["note_id"], text("note_id IS NOT NULL")),
         ("events_by_item", ["item_key"], text("item_key IS NOT NULL")),
         ("events_by_name", ["owner_id", "file_name"], text("kind IN ('created', 'renamed', 'restored')")),
+        (
+            "relabellings",
+            ["file_key", "number"],
+            text("previous IS NOT NULL AND (kind <> 'edited' OR NOT is_complete OR length(previous) > 23)"),
+        ),
         ("purges", ["owner_id", "number"], text("kind = 'purged'")),
     ):
         op.create_index(name, "events", columns, sqlite_where=where, postgresql_where=where)
