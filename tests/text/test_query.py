@@ -366,4 +366,4 @@ def test_the_rows_that_every_match_holds(query, rows):
 
 def test_a_regex_of_classes_alone_finds_every_spelling_of_them():
     assert lines(r"\d{4}[-/]\d\d", "2024-01\r\n2024_01\n\ufeff1999/12", regex=True) == [1, 3]
-    assert lines(r"[j-l]{4}[0-3][3-5]", "jklj35\nJKLJ03\nj\u212alj35\njklj53\n", regex=True) == [1, 2, 3]
+    assert lines(r"[r-t]{4}[0-3][3-5]", "rstr35\nRSTR03\nrſtr35\nrstr53\n", regex=True) == [1, 2, 3]

@@ -241,11 +241,11 @@ def files_by_change(
     queries, parameters = _prepare(reader, wanted)
     parameters |= {"as_of": as_of, "start": min(start, as_of), "limit": limit, "skip": skip}
     # In this order: a file that changes between the two is in both, never in neither.
-    rows = reader.connection.execute(queries.unchanged, parameters).all()
-    moved = reader.connection.execute(queries.changed_since, parameters).all()
+    unchanged = [file_of(reader, row) for row in queries.unchanged.rows(reader.connection, parameters)]
+    moved = [file_of(reader, row) for row in queries.changed_since.rows(reader.connection, parameters)]
     if skip:
-        moved = [row for row in moved if rows and row.last_event < rows[0].last_event]
-    by_key = {row.key: file_of(reader, row) for row in (*rows, *moved)}
+        moved = [file for file in moved if unchanged and file.last_event < unchanged[0].last_event]
+    by_key = {file.key: file for file in (*unchanged, *moved)}
     return sorted(by_key.values(), key=lambda file: -file.last_event)[:limit]
 
 
@@ -310,8 +310,8 @@ def _names(reader: Reader, query: Select[*tuple[Any, ...]], parameters: Mapping[
 class _Queries:
     count: Select[int]
     by_name: Select[*tuple[Any, ...]]
-    unchanged: Select[*tuple[Any, ...]]
-    changed_since: Select[*tuple[Any, ...]]
+    unchanged: Statement
+    changed_since: Statement
 
 
 def _prepare(reader: Reader, wanted: FileFilter) -> tuple[_Queries, dict[str, Any]]:
@@ -356,13 +356,17 @@ def _queries(ranges: int | None, by_language: bool, spellings: int, trashed: boo
     return _Queries(
         count=select(func.count()).select_from(files).where(*where),
         by_name=select(*FILE_COLUMNS).where(*where).order_by(files.c.name),
-        unchanged=select(*FILE_COLUMNS)
-        .where(*where, files.c.last_event <= bindparam("start"))
-        .order_by(files.c.last_event.desc())
-        .limit(bindparam("limit"))
-        .offset(bindparam("skip")),
-        changed_since=select(*columns_of(files, File, last_event=old_place))
-        .where(*where, files.c.last_event > bindparam("as_of"), old_place <= bindparam("start"))
-        .order_by(old_place.desc())
-        .limit(bindparam("limit")),
+        unchanged=Statement(
+            select(*FILE_COLUMNS)
+            .where(*where, files.c.last_event <= bindparam("start"))
+            .order_by(files.c.last_event.desc())
+            .limit(bindparam("limit"))
+            .offset(bindparam("skip"))
+        ),
+        changed_since=Statement(
+            select(*columns_of(files, File, last_event=old_place))
+            .where(*where, files.c.last_event > bindparam("as_of"), old_place <= bindparam("start"))
+            .order_by(old_place.desc())
+            .limit(bindparam("limit"))
+        ),
     )
