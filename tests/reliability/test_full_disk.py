@@ -97,6 +97,12 @@ def test_on_a_full_disk_reads_go_on_and_a_search_says_why_it_cannot(disk, serve,
     CommandLine(settings).ok("repo", "add", "project", origin.url)
     server, agent = serve(settings)
     agent.save("a.txt", text)
+    with disk.full(server, 0):
+        assert agent.ok("search_repo", repo="project", query="needle")["count"] == 1, "`repo add` filled the cache"
+    server.kill()
+    for cache in list(settings.home.rglob("corpus")):
+        cache.unlink()
+    server, agent = serve(settings)
     searches = [("search_code", {}), ("search_repo", {"repo": "project"})]
     # With a little room a part of the cache is written, and has to be mended later.
     for room in (0, 50_000, 50_000):
@@ -109,3 +115,9 @@ def test_on_a_full_disk_reads_go_on_and_a_search_says_why_it_cannot(disk, serve,
                 assert (refusal["error"], "search cache" in refusal["hint"]) == ("storage_unavailable", True)
             assert not list(settings.home.rglob("search/**/*.new"))
     assert [agent.ok(tool, query="needle", **more)["count"] for tool, more in searches] == [1, 1]
+
+
+def test_on_a_full_disk_the_rate_limit_still_holds(disk, serve):
+    server, agent = serve(Settings(home=disk.folder / "home", rate_limit_per_minute=3))
+    with disk.full(server, 0):
+        assert [agent.call("list_files").get("error") for _ in range(4)] == [None, None, None, "rate_limited"]

@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, Engine, Integer, Table, bindparam, text, update
 
 from codekeeper.clock import EPOCH, now
+from codekeeper.refusal import Refusal
 from codekeeper.store.columns import Moment, metadata, user_column
 from codekeeper.store.database import Store, open_sqlite, refusing_outages
 
@@ -56,6 +57,15 @@ class RateWindows:
 
     def renewed(self, user_id: str, lease: Lease, *, needed: int, limit: int) -> Lease:
         """The lease with at least `needed` calls, if the user's minute has that many left."""
+        try:
+            return self._leased(user_id, lease, needed, limit)
+        except Refusal:
+            # Reads must go on when the disk is full, so this instance counts the rest of the minute alone.
+            if lease.ends_at <= now():
+                return Lease(now() + WINDOW, held=limit)
+            return Lease(lease.ends_at, held=lease.held + lease.left)
+
+    def _leased(self, user_id: str, lease: Lease, needed: int, limit: int) -> Lease:
         with self._transaction() as connection:
             ends_at, leased = connection.execute(_LOCK, {"user": user_id}).one()
             if ends_at <= now():
