@@ -17,6 +17,8 @@ from tests.agents import connected
 from tests.commands import plant, tree
 from tests.servers import WAIT_SECONDS
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 CODE = b"def greet():\r\n    return 'hello'\r\n"
 

@@ -117,6 +117,7 @@ def test_a_model_finds_what_has_no_word_in_common_and_embeds_only_what_changed(c
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who listens on a socket")
+@pytest.mark.slow
 def test_a_dead_worker_is_replaced_and_words_answer_when_none_can_start(cli, agent, settings, model):
     agent.save("pets.md", PETS)
     cli.ok("index")

@@ -5,6 +5,8 @@ import pytest
 
 from tests.reliability.scribes import Scribes
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_killed_server_loses_no_acknowledged_write_and_leaves_none_half_made(
     settings, database, serve, cli, chance, times

@@ -14,6 +14,8 @@ from tests.origins import Origin
 from tests.processes import kill, start
 from tests.servers import wait_until
 
+pytestmark = pytest.mark.slow
+
 FILES = 30
 
 

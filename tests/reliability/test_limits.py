@@ -17,6 +17,8 @@ from tests.origins import Origin
 from tests.processes import served
 from tests.servers import WAIT_SECONDS
 
+pytestmark = pytest.mark.slow
+
 MEMORY_BYTES = 768 * MIB
 NAMES = (f"file{number}.md" for number in count())
 

@@ -141,6 +141,7 @@ class Persistent:
 
 
 @pytest.mark.database("postgresql")
+@pytest.mark.slow
 def test_two_instances_race_safely_also_while_one_is_killed_and_restarted(settings, agent, times):
     with ExitStack() as stack:
         (steady, first), (doomed, second) = (stack.enter_context(served(settings)) for _ in range(2))

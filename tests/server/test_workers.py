@@ -16,6 +16,8 @@ from tests.commands import CommandLine
 from tests.receivers import receiving
 from tests.servers import COMMAND, WAIT_SECONDS, environment, wait_until
 
+pytestmark = pytest.mark.slow
+
 on_sqlite = pytest.mark.database("sqlite")
 
 # Says when it has imported everything, and opens the store when told to, so that all begin at the same instant.

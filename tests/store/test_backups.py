@@ -184,6 +184,7 @@ def test_a_backup_that_fails_leaves_the_last_one_and_no_scraps(backup):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_store(runtime, agent, backup, tmp_path):
     for number in range(70):
         agent.save(f"{number}.txt", random.Random(number).randbytes(200_000).hex())

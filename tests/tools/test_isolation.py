@@ -143,6 +143,7 @@ def without_cursors(answer):
 
 
 @pytest.mark.database("sqlite")
+@pytest.mark.slow
 def test_nothing_outside_a_guests_folder_shows_or_changes(guest, runtime, url, request):
     reads, writes = ([tool for tool in TOOLS.values() if tool.writes is kind] for kind in (False, True))
     with over_http(f"{url}/mcp", guest.secret) as caller:

@@ -122,6 +122,7 @@ def test_every_change_shows_in_the_next_search(agent):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_two_processes_share_one_index(agent, settings):
     with forked_stdio(settings) as other:
         for number, (writer, reader) in enumerate([(agent, other), (other, agent)] * 2):

@@ -178,6 +178,7 @@ def test_a_confined_connection_works_in_its_folder_and_is_told_where_that_is(dan
     assert "invalid_file_name" in cli.refused("token", "create", "--prefix", "../notes")
 
 
+@pytest.mark.slow
 def test_eight_processes_of_two_users_lose_no_write_to_one_file(dana, agent, settings, times):
     rounds, places = times(3, 40), {"owner": "notes/plan.md", "dana": PLAN}
 

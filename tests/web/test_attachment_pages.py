@@ -22,6 +22,7 @@ def widths(page):
     return page.locator("main img").evaluate_all("images => images.map((image) => image.naturalWidth)")
 
 
+@pytest.mark.slow
 def test_an_uploaded_picture_is_shown_compared_and_downloaded(visitor, page):
     person = visitor()
     url = uploaded(person, "a.png", picture(size=(40, 30)))
@@ -44,6 +45,7 @@ def test_a_pdf_shows_its_text_and_any_other_attachment_its_download(visitor):
     assert "Download it to open it." in person.text(uploaded(person, "c.zip", b"PK\3\4\0\xff"))
 
 
+@pytest.mark.slow
 def test_a_pasted_dropped_or_chosen_picture_is_stored_beside_the_page_and_linked(agent, page, cli):
     page.goto(f"/files/{agent.save('notes/a.md', 'Look: ')['id'][:16]}/edit")
     editor = page.get_by_label("Text")

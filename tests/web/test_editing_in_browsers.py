@@ -6,7 +6,7 @@ from codekeeper.auth.passwords import set_password
 from codekeeper.core import accounts
 from codekeeper.core.access import local_actor
 
-pytestmark = pytest.mark.database("sqlite")
+pytestmark = [pytest.mark.database("sqlite"), pytest.mark.slow]
 
 PASSWORD = "correct horse battery"
 

@@ -24,6 +24,8 @@ from tests.browser import Document
 from tests.connectors import Connector
 from tests.servers import WAIT_SECONDS
 
+pytestmark = pytest.mark.slow
+
 PUBLIC = ("/sign-in", "/sign-in/link", "/sign-out")
 # These say nothing, since where they lead shows that they worked.
 SELF_EVIDENT = (*PUBLIC, "/oauth/authorize", "/notes/{note_id}/look", "/settings/password")

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 pytestmark = pytest.mark.database("sqlite")
 
 
+@pytest.mark.slow
 def test_a_folder_is_opened_moved_deleted_and_restored(page, agent, console_errors):
     for name in ("מסמכים/a.md", "מסמכים/old/b.md", "taken/b.md"):
         agent.save(name, "text")

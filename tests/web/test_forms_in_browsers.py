@@ -12,7 +12,7 @@ from codekeeper.core.access import local_actor
 from tests.connectors import Connector, query_of
 from tests.servers import serving, wait_until
 
-pytestmark = pytest.mark.database("sqlite")
+pytestmark = [pytest.mark.database("sqlite"), pytest.mark.slow]
 
 PASSWORD = "correct horse battery"
 

@@ -32,6 +32,7 @@ def home(agent, cli):
     return f"/files/{agent.save('Home.md', HOME)['id'][:16]}"
 
 
+@pytest.mark.slow
 def test_a_page_shows_its_properties_pictures_callouts_and_broken_links(home, page, url):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
@@ -49,6 +50,7 @@ def test_a_page_shows_its_properties_pictures_callouts_and_broken_links(home, pa
     assert [each for each in asked if not each.startswith(url)] == []
 
 
+@pytest.mark.slow
 def test_a_wiki_link_leads_to_its_heading_and_a_backlink_leads_back(home, page):
     page.goto(home)
     page.get_by_role("link", name="the plan").click()

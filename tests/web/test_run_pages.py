@@ -23,6 +23,7 @@ def review(agent, cli):
     return f"/runs/{agent.ok('list_changes')['changes'][-1]['run']}"
 
 
+@pytest.mark.slow
 def test_home_leads_to_a_runs_diff_where_a_file_or_the_rest_is_undone(page, review, agent, cli):
     cli.put("b.md", "one\nmine\n")
     page.goto("/")
