@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from codekeeper.server.app import create_app
 
 __all__ = ["Keeper", "Refusal", "create_app"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on use: the MCP SDK alone would take most of every command's start-up.
 _HOMES = {"Keeper": "codekeeper.keeper", "create_app": "codekeeper.server.app"}

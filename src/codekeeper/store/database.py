@@ -43,7 +43,7 @@ from codekeeper.text.content import ContentCache
 logger = logging.getLogger(__name__)
 
 # The format that this release writes: the last migration's.
-REVISION = "0007"
+REVISION = "0008"
 
 ROWS_AT_ONCE = 1_000
 # Each of these can be as large as a file.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, delete, insert, select
 
 from codekeeper.store.columns import Name, columns_of, record_table, user_column
 from codekeeper.store.database import Writer
@@ -23,6 +23,10 @@ class Share:
     folder: str
     can_write: bool
     created_at: datetime
+    # The number of the owner's last event before the folder was shared.
+    opened_at: int = 0
+    # Whether the guest also sees what happened before that.
+    with_history: bool = False
 
     @property
     def mount(self) -> str:
@@ -41,6 +45,7 @@ shares = record_table(
     user_column(),
     key="user_id owner_id folder",
     folder=Name,
+    opened_at=BigInteger,
     owner_name=None,
     user_name=None,
 )
