@@ -43,6 +43,10 @@ class Settings(BaseSettings):
         default="full",
         description="`brief` leaves out of each answer what the caller knows. Over HTTP, `?answers=` overrides it.",
     )
+    secret_check: bool = Field(
+        default=True,
+        description="Whether a tool's write that adds a credential of a published shape is refused.",
+    )
     sync_interval_seconds: int = Field(
         default=300,
         ge=0,
