@@ -54,12 +54,12 @@ def test_a_line_that_repeats_moves_with_its_neighbours():
     assert follow_lines(f"{first}{second}{rest}", new, [2, 5]) == {2: 14, 5: 11}
 
 
-def test_of_twins_that_moved_the_one_with_the_same_neighbours_wins_and_else_the_nearest():
+def test_of_twins_that_moved_the_one_with_the_same_neighbours_wins_and_else_none():
     rest = "".join(f"kept {n}\n" for n in range(9))
     assert follow_lines(f"a\nb\nx\nc\nd\n{rest}", f"{rest}d\nc\nx\nb\na\n-\n-\na\nb\nx\n", [3]) == {3: 19}
     assert follow_lines(
         f"{rest}{rest.upper()}x\n{rest.title()}", f"x\n{rest}x\n{rest.upper()}{rest.title()}", [19]
-    ) == {19: 11}
+    ) == {19: None}
 
 
 def test_a_long_text_is_never_held_as_a_list_of_its_lines():
@@ -74,10 +74,11 @@ def test_a_long_text_is_never_held_as_a_list_of_its_lines():
     assert peak < 6 * len(old)
 
 
-def test_of_several_new_lines_with_one_text_the_nearest_is_found():
-    follower = Follower("a\nb\nc\nd\n", "x\na\nb\n  x\nc\nd\nx\n")
-    assert [follower.added("x", near=line) for line in (1, 2, 3, 5, 6, 9)] == [1, 1, 4, 4, 7, 7]
-    assert follower.added("a", near=1) is None
+def test_a_lost_line_is_found_again_only_where_it_is_one_of_a_kind():
+    assert Follower("a\nb\n", "a\n  x\nb\n").added("x", near=1) == 2
+    assert Follower("a\nb\n", "x\na\nb\nx\n").added("x", near=1) is None
+    assert Follower("x\na\nb\n", "x\na\nb\nx\n").added("x", near=4) is None
+    assert Follower("a\nb\n", "a\nx\nb\n").added("a", near=1) is None
 
 
 @given(

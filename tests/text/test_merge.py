@@ -1,5 +1,6 @@
 import random
 import subprocess
+from collections import Counter
 from operator import attrgetter
 
 import pytest
@@ -30,12 +31,107 @@ def generated(rng):
     return ["".join(lines)[: -1 if rng.random() < 0.1 else None] for lines in (base, edited(shared), edited(shared))]
 
 
-def test_merges_agree_with_git(tmp_path):
+def prose(rng):
+    """Return a base and two edits of it, with blank lines, repeated lines, moves and additions that both sides make."""
+    common = ["- [ ] standup\n", "Same\n", "שלום\n"]
+
+    def paragraph(name):
+        return [rng.choice(common) if rng.random() < 0.3 else f"{name} {rng.random():.4f}\n", "\n"][: rng.randint(1, 2)]
+
+    def edited(name):
+        lines = list(base)
+        for _ in range(rng.randint(1, 2)):
+            at = rng.randint(0, len(lines))
+            taken = lines[at : at + rng.randint(0, 2)]
+            lines[at : at + len(taken)] = rng.choice([[], paragraph(name), shared])
+            if rng.random() < 0.2:
+                at = rng.randint(0, len(lines))
+                lines[at:at] = taken
+        return "".join(lines)
+
+    base = [line for _ in range(rng.randint(1, 7)) for line in paragraph("base")]
+    shared = paragraph("shared")
+    return "".join(base), edited("ours"), edited("theirs")
+
+
+def doubled(merged, ours, theirs):
+    most = Counter(ours.splitlines()) | Counter(theirs.splitlines())
+    return [line for line in Counter(merged.splitlines()) - most if line]
+
+
+@pytest.mark.parametrize("generate", [generated, prose])
+def test_merges_agree_with_git_unless_it_doubles_a_line(tmp_path, generate):
     rng = random.Random(1)
-    cases = [generated(rng) for _ in range(200)]
-    expected = [by_git(tmp_path, *case) for case in cases]
-    assert [merge(*case) for case in cases] == expected
-    assert 20 < expected.count(None) < 180
+    outcomes = Counter()
+    for _ in range(300):
+        base, ours, theirs = case = generate(rng)
+        expected = by_git(tmp_path, *case)
+        merged = merge(*case)
+        outcomes[expected is not None, merged is not None] += 1
+        assert merge(base, theirs, ours) == merged, case
+        if expected is None:
+            assert merged is None or not doubled(merged, ours, theirs), case
+        else:
+            assert merged == expected or (merged is None and doubled(expected, ours, theirs)), case
+    assert min(outcomes[True, True], outcomes[False, True], outcomes[False, False]) > 5
+    assert outcomes[True, False] < 6
+
+
+def test_a_merge_that_is_repeated_with_its_own_result_adds_no_line_that_git_would_not(tmp_path):
+    rng = random.Random(3)
+    repeats = 0
+    for _ in range(300):
+        base, ours, theirs = prose(rng)
+        merged = merge(base, ours, theirs, join_appends=True)
+        again = merged and merge(base, ours, merged, join_appends=True)
+        if again:
+            repeats += 1
+            assert not doubled(again, ours, merged) or again == by_git(tmp_path, base, ours, merged)
+    assert repeats > 50
+
+
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs"),
+    [
+        ("Intro\n\nOld\n", "Intro\n\nOld\n\nKeep\n", "Intro\n\nKeep\n"),
+        ("Intro\n\nOld\n\n", "Intro\n\nOld\n\nKeep\n", "Intro\n\nKeep\n\n"),
+        ("Intro\n\nOld\n", "Intro\n\nOld\n\nSame\n", "Intro\n\nSame\n"),
+        ("one\n\ntwo\n", "one\n\ntwo\n\nNEW\n", "one\n\nNEW\n"),
+        ("a\nb\nc\nx\nd\ne\nf\n", "x\na\nb\nc\nd\ne\nf\n", "a\nb\nc\nd\ne\nf\nx\n"),
+        ("a\nx\nc\nd\n", "x\na\nc\nd\n", "a\nc\nd\nx\n"),
+        ("a\nb\n", "a\nB\nours\n", "a\nb\ntheirs\n"),
+    ],
+    ids=["Keep", "Keep past a blank line", "Same", "NEW", "moved", "moved by one line", "no order"],
+)
+def test_what_would_double_a_line_or_has_two_readings_is_a_conflict(base, ours, theirs):
+    assert merge(base, ours, theirs) is None
+    woven = weave(base, ours, theirs)
+    for side in ("ours", "theirs"):
+        assert not doubled(woven.text(attrgetter(side)), ours, theirs)
+
+
+def test_an_appended_section_is_taken_back_from_under_a_later_line():
+    before = "# Log\n- one\n\n"
+    after = before + "\n## Two\n\ntext\n\n"
+    assert merge(after, before, after + "three\n") == before + "three\n"
+
+
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs", "expected"),
+    [
+        ("a\n", "a\no\n", "a\nt\n", "a\nt\no\n"),
+        ("a\r\nb", "a\r\nb\r\no", "a\r\nb\r\nt", "a\r\nb\r\nt\r\no"),
+        ("a\n", "a\n\no\n", "a\n\nt\n", "a\n\nt\n\no\n"),
+        ("a\n", "a\n\n# Day\no\n", "a\n\n# Day\nt\n", "a\n\n# Day\nt\no\n"),
+        ("a\n", "a\no\n", "a\nt\no\n", "a\nt\no\n"),
+        ("a\n", "a\nt\no\n", "a\nt\n", "a\nt\no\n"),
+        ("a\n", "a\n# Mon\nsame\n", "a\n# Tue\nsame\n", None),
+        ("a\n", "A\no\n", "a\nt\n", None),
+    ],
+)
+def test_appends_are_joined_when_asked_with_theirs_first(base, ours, theirs, expected):
+    assert merge(base, ours, theirs, join_appends=True) == expected
+    assert merge(base, ours, theirs) is None
 
 
 @pytest.mark.parametrize(
@@ -44,7 +140,7 @@ def test_merges_agree_with_git(tmp_path):
         ("A\n\0\r\nc", "a\n\0\r\nC", "A\n\0\r\nC"),
         ("A\n\0\r\nc", "A\n\0\r\nC", "A\n\0\r\nC"),
         ("A\n\0\r\nc", "B\n\0\r\nc", None),
-        ("A\n\0\r\nc", "a\nB\nc", None),
+        ("A\n\0\r\nc", "a\nB\nc", "A\nB\nc"),
     ],
     ids=["apart", "the same change", "the same line", "adjoining lines"],
 )

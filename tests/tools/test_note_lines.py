@@ -42,6 +42,24 @@ def test_a_note_follows_its_line_when_it_is_shifted_edited_and_moved(agent):
     assert noted.save("def deploy(stage, force):\nimport os\n\n    run(stage)\n") == 1
 
 
+@pytest.mark.parametrize("between", ["", "\n## Tuesday\n- call\n"])
+def test_a_note_stays_on_a_task_that_is_ticked_while_the_same_task_is_added_elsewhere(agent, between):
+    noted = Noted(agent, f"## Monday\n- [ ] standup\n{between}", 2)
+    assert noted.save(f"## Monday\n- [x] standup\n{between}\n## Wednesday\n- [ ] standup\n") == 2
+
+
+def test_a_note_stays_on_a_reworded_line_when_its_old_words_are_added_elsewhere(agent):
+    noted = Noted(agent, "## Monday\n- standup\n## Tuesday\n- call\n", 2)
+    assert noted.save("## Monday\n- standup, late\n## Tuesday\n- call\n## Wednesday\n- standup\n") == 2
+
+
+def test_a_note_whose_line_is_gone_never_settles_on_a_common_line(agent):
+    rest = "## Tuesday\n- call\n- [x] standup\n- lunch\n## Wednesday\n- [ ] standup\n"
+    noted = Noted(agent, "## Monday\n- [ ] standup\n## Tuesday\n- call\n- [x] standup\n- lunch\n", 2)
+    assert noted.save(f"## Monday\n{rest}") is None
+    assert noted.save(f"## Monday\n{rest}## Thursday\n- [ ] standup\n") is None
+
+
 def test_an_orphan_gets_its_line_back_when_that_returns_anywhere(agent):
     noted = Noted(agent, TEXT, 3)
     assert noted.save("import os\n") is None

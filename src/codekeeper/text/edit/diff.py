@@ -46,7 +46,7 @@ class LineSlicer:
         return self._lines.start(line) if line < self.end else len(self._text)
 
 
-__all__ = ["Change", "changed_lines", "line_changes", "unified_diff"]
+__all__ = ["Change", "changed_lines", "has_words", "line_changes", "unified_diff"]
 
 # libgit2 takes minutes on millions of lines that repeat, and holds the GIL. So long texts are compared a window at a
 # time, and once this many lines have been found to differ, the rest is reported as one change.
@@ -54,6 +54,11 @@ _WINDOW_LINES = 20_000
 _EFFORT_LINES = 300_000
 _HUNK_HEADER = re.compile(rb"\n@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _NEEDS_QUOTING = re.compile(r'["\\\x00-\x1f\x7f]')
+
+
+def has_words(line: str) -> bool:
+    """Tell whether a line says something. Blank lines, rules and lone brackets repeat without being copies."""
+    return any(map(str.isalnum, line))
 
 
 def line_changes(old: str, new: str) -> list[Change]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from operator import ne
 
-from codekeeper.text.edit.diff import Change, LineSlicer, line_changes
+from codekeeper.text.edit.diff import Change, LineSlicer, has_words, line_changes
 from codekeeper.text.edit.replace import Pair, Splice
 
 _MIN_SCORE = 60
@@ -18,6 +18,7 @@ _SEARCHED_LINES = 100_000
 _COMPARED_TWINS = 20
 _CONTEXT_LINES = 8
 _NEIGHBOURS = (-2, -1, 1, 2)
+_TICKED_TASK = re.compile(r"^((?:[-*+]|[0-9]{1,9}[.)]) )\[[xX]\]", re.MULTILINE)
 _SOME_LINES = re.compile(r"(?s:.{1,65536}).*\n?")
 
 
@@ -48,15 +49,21 @@ def follow_lines(
 
 
 class Follower:
-    """Lines are compared without the space round them, so that indenting a block changes none of it."""
+    """A follower finds the lines of an old text in a new one.
+
+    Lines are compared without their indentation or a task's tick, so a change to those leaves a line the same line.
+    """
 
     def __init__(self, old: str, new: str) -> None:
         self._old_total, self._new_total = (text.count("\n") + bool(text) for text in (old, new))
         old, new = _stripped(old), _stripped(new)
         self._old, self._new = LineSlicer(old), LineSlicer(new)
+        self._old_text = old
+        self._new_text = new
         self._changes = line_changes(old, new)
 
     def follow(self, line: int) -> int | None:
+        """Return where an old line is now, or None if it is gone."""
         if not 1 <= line <= self._old_total or not self._new_total:
             return None
         change, place = self._place(line)
@@ -65,13 +72,16 @@ class Follower:
         return self._moved(line, change, place) or self._kept_twin(line, change) or self._edited(line, change, place)
 
     def moved(self, line: int) -> int | None:
-        """Where a line that was removed stands again, unchanged."""
+        """Return where a line that was removed stands again, unchanged."""
         change, place = self._place(line)
         return self._moved(line, change, place) if change else None
 
     def added(self, text: str, *, near: int) -> int | None:
-        """The nearest of the new lines that say `text`, whatever their indentation."""
-        return min(self._added.get(text, ()), key=lambda line: abs(line - near), default=None)
+        """Return the new line that says `text`, unless other lines say so too and it could be any of them."""
+        text = _stripped(text)
+        if text not in self._added or self._is_common(text):
+            return None
+        return min(self._added[text], key=lambda line: abs(line - near))
 
     @cached_property
     def _added(self) -> dict[str, list[int]]:
@@ -122,14 +132,34 @@ class Follower:
         text = _line(self._old, line)
         twins = _nearest(self._added.get(text, []), expected)
         # A blank line or a lone bracket somewhere else is not this one.
-        if not any(character.isalnum() for character in text):
+        if not has_words(text):
             twins = [twin for twin in twins if change.new_start <= twin < change.new_end]
+        elif twins and (self._is_common(text) or self._was_reworded(line, change, expected)):
+            twins = [
+                twin for twin in twins if change.new_start <= twin < change.new_end or self._came_along(line, twin)
+            ]
         neighbours = _neighbours(self._old, line)
 
         def misfit(twin: int) -> tuple[int, int]:
             return sum(map(ne, neighbours, _neighbours(self._new, twin))), abs(twin - expected)
 
         return min(twins, key=misfit, default=None)
+
+    def _is_common(self, text: str) -> bool:
+        """Tell whether several lines of either version say `text`."""
+        return _is_repeated(text, self._old_text) or _is_repeated(text, self._new_text)
+
+    def _was_reworded(self, line: int, change: Change, expected: int) -> bool:
+        """Tell whether a line much like this one was newly written in its place."""
+        after = _around(self._new, expected, change.new_start, change.new_end)
+        written = {number: text for number, text in after.items() if text not in self._removed}
+        return _most_alike(_line(self._old, line)[:_COMPARED_CHARS], written, expected) is not None
+
+    def _came_along(self, line: int, twin: int) -> bool:
+        """Tell whether a neighbour that was one of a kind moved too, which shows that a block was moved."""
+        pairs = zip(_neighbours(self._old, line), _neighbours(self._new, twin), strict=True)
+        moved = [old for old, new in pairs if old == new and old in self._removed]
+        return any(has_words(text) and not _is_repeated(text, self._old_text) for text in moved)
 
     def _edited(self, line: int, change: Change, expected: int) -> int | None:
         before = _around(self._old, line, change.old_start, change.old_end)
@@ -202,8 +232,18 @@ def _nearest(lines: list[int], line: int) -> list[int]:
 
 
 def _stripped(text: str) -> str:
-    """Some lines at a time, since a list of them all is many times the size of the text."""
-    return "".join("\n".join(map(str.strip, some[0].split("\n"))) for some in _SOME_LINES.finditer(text))
+    """Return the text as it is compared. A list of all its lines would be many times its size, so it goes in parts."""
+    parts = ("\n".join(map(str.strip, some[0].split("\n"))) for some in _SOME_LINES.finditer(text))
+    return "".join(_TICKED_TASK.sub(r"\1[ ]", part) for part in parts)
+
+
+def _is_repeated(line: str, text: str) -> bool:
+    count = text.startswith(f"{line}\n") + text.endswith(f"\n{line}")
+    found = text.find(f"\n{line}\n")
+    while found >= 0 and count < 2:
+        count += 1
+        found = text.find(f"\n{line}\n", found + 1)
+    return count > 1
 
 
 def _line(lines: LineSlicer, line: int) -> str:

@@ -1,19 +1,30 @@
-"""Three-way merges: `merge` by git's rules, and `weave`, which joins more and reports what it cannot.
+"""The three-way merge of texts, which serves sync, undo and the editor.
 
-libgit2's own merge needs a repository and refuses text that holds NUL, so only its diff is used.
+Where `git merge-file` merges, the result is git's, unless git would double a line: one that both sides moved, or that
+both added with only blank lines between. Where git reports a conflict, changes that merely touch are still joined, if
+that has a single reading. libgit2's own merge needs a repository and refuses NUL, so only its diff is used.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
-from codekeeper.text.edit.diff import Change, LineSlicer, line_changes
+from codekeeper.text.edit.appends import joined_appends
+from codekeeper.text.edit.diff import Change, LineSlicer, has_words, line_changes
 
+_OURS = 0
+_THEIRS = 1
 _Sides = tuple[list[Change], list[Change]]
 
 
 @dataclass(frozen=True)
 class Clash:
-    """The base's lines from `start` up to `end`, which each side changed in its own way. Every line has its end."""
+    """A clash is the base's lines from `start` up to `end`, which each side changed in its own way.
+
+    Every line has its line end.
+    """
 
     start: int
     end: int
@@ -24,62 +35,84 @@ class Clash:
 
 @dataclass(frozen=True)
 class Woven:
-    """Merged text and clashes, in order."""
+    """The result of a merge is its merged text and its clashes, in order."""
 
     pieces: list[str | Clash]
-    # Was added to each text, so that a last line is like any other.
-    line_end: str
+    # The line end that was added to the last line for merging, and that the result must lose again.
+    added_line_end: str = ""
 
     @property
     def clashes(self) -> list[Clash]:
+        """Return the places that could not be merged."""
         return [piece for piece in self.pieces if isinstance(piece, Clash)]
 
     def text(self, settle: Callable[[Clash], str]) -> str:
-        """The whole text, with the lines that `settle` gives for each clash."""
+        """Return the whole text, with the lines that `settle` gives for each clash."""
         whole = "".join(piece if isinstance(piece, str) else settle(piece) for piece in self.pieces)
-        return whole.removesuffix(self.line_end if whole.endswith(self.line_end) else "\n")
+        if not self.added_line_end:
+            return whole
+        if whole.endswith(self.added_line_end):
+            return whole.removesuffix(self.added_line_end)
+        return whole.removesuffix("\n")
 
 
-def merge(base: str, ours: str, theirs: str) -> str | None:
-    """`base` with the changes of both sides, or None where they change the same or adjoining lines differently."""
-    if base == ours or ours == theirs:
-        return theirs
-    if base == theirs:
-        return ours
-    texts = _Texts(base, ours, theirs)
-    pieces = []
-    for piece in texts.pieces(_regions(texts.changes, lambda _change, _region: True)):
-        if isinstance(piece, Clash):
-            return None
-        pieces.append(piece)
-    return "".join(pieces)
+def merge(base: str, ours: str, theirs: str, *, join_appends: bool = False) -> str | None:
+    """Return `base` with the changes of both sides, or None if they conflict.
+
+    With `join_appends`, two sides that only add lines at the end do not conflict: theirs come first, then ours.
+    """
+    woven = weave(base, ours, theirs)
+    if not woven.clashes:
+        return woven.text(lambda clash: clash.ours)
+    if not join_appends:
+        return None
+    line_end = _line_end(base, ours, theirs)
+    joined = joined_appends(*(_terminated(text, line_end) for text in (base, ours, theirs)))
+    if joined is None or _ends_line(base, ours, theirs):
+        return joined
+    return joined.removesuffix(line_end)
 
 
 def weave(base: str, ours: str, theirs: str, *, max_clashes: int | None = None) -> Woven:
-    """As `merge`, but changes that only touch are joined too. Two insertions at one place clash: they have no order.
+    """Merge as `merge` does, and report each place that conflicts.
 
     The last of `max_clashes` takes in all that would follow it.
     """
+    if base == ours or ours == theirs:
+        return Woven([theirs])
+    if base == theirs:
+        return Woven([ours])
+
+    texts = _Texts(base, ours, theirs)
+    regions = list(_regions(texts.changes, _touches))
+    if not texts.has_clash(regions) and not texts.doublings(regions, strict=False):
+        return Woven(list(texts.pieces(regions)))
+
+    # A last line that lacks its line end would otherwise count as changed by whoever appends to it.
     line_end = _line_end(base, ours, theirs)
-    texts = _Texts(base + line_end, ours + line_end, theirs + line_end)
-    regions = (
-        part
-        for region in _regions(texts.changes, lambda _change, _region: True)
-        for part in (texts.parts(region) if isinstance(texts.outcome(region), Clash) else [region])
-    )
+    terminated = [_terminated(text, line_end) for text in (base, ours, theirs)]
+    if terminated != [base, ours, theirs]:
+        texts = _Texts(*terminated)
+    regions = [part for region in _regions(texts.changes, _touches) for part in texts.split(region)]
+    # Nobody reviews a merge that has no clash, so there any line that both sides added raises one.
+    regions = _fused(regions, texts.doublings(regions, strict=not texts.has_clash(regions)))
+
     pieces = list(texts.pieces(regions))
     places = [index for index, piece in enumerate(pieces) if isinstance(piece, Clash)]
     if max_clashes and len(places) > max_clashes:
         rest = slice(places[max_clashes - 1], places[-1] + 1)
-        pieces[rest] = [texts.joined(pieces[rest])]
+        pieces[rest] = [texts.one_clash(pieces[rest])]
+    if _ends_line(base, ours, theirs):
+        return Woven(pieces)
     return Woven(pieces, line_end)
 
 
 def changes_at(clashes: Sequence[Clash], base: str, other: str) -> list[list[tuple[int, str]]]:
-    """For each clash, what `other` made of its lines. That tells which of a run of versions had a hand in it."""
+    """Return, for each clash, what `other` made of its lines. That tells which versions had a hand in it."""
     line_end = _line_end(base, other)
-    lines = LineSlicer(other + line_end)
-    changes = list(_by_line(line_changes(base + line_end, other + line_end)))
+    other = _terminated(other, line_end)
+    lines = LineSlicer(other)
+    changes = list(_by_line(line_changes(_terminated(base, line_end), other)))
     return [
         [(each.old_start, lines.cut(each.new_start, each.new_end)) for each in changes if _overlaps(each, clash)]
         for clash in clashes
@@ -88,69 +121,188 @@ def changes_at(clashes: Sequence[Clash], base: str, other: str) -> list[list[tup
 
 @dataclass
 class _Region:
-    """A run of base lines, with each side's changes to it."""
+    """A region is a run of base lines, with each side's changes to it."""
 
     start: int
     end: int
     changes: _Sides
 
+    @property
+    def only_side(self) -> int | None:
+        """Return the one side that changed it, or None if both did."""
+        if all(self.changes):
+            return None
+        return _OURS if self.changes[_OURS] else _THEIRS
+
 
 class _Texts:
+    """The three texts of a merge answer questions about their regions."""
+
     def __init__(self, base: str, ours: str, theirs: str) -> None:
-        self.changes = line_changes(base, ours), line_changes(base, theirs)
+        self.changes = (line_changes(base, ours), line_changes(base, theirs))
         self._base = LineSlicer(base)
-        self._sides = LineSlicer(ours), LineSlicer(theirs)
+        self._sides = (LineSlicer(ours), LineSlicer(theirs))
 
     def pieces(self, regions: Iterable[_Region]) -> Iterator[str | Clash]:
+        """Yield the unchanged text and the outcome of each region, in order."""
         line = 1
         for region in regions:
             yield self._base.cut(line, region.start)
-            yield self.outcome(region)
+            yield self._outcome(region)
             line = region.end
         yield self._base.cut(line, self._base.end)
 
-    def outcome(self, region: _Region) -> str | Clash:
-        versions = self._versions(region)
-        if len(set(versions)) == 1:
-            return versions[0]
-        return Clash(region.start, region.end, self._base.cut(region.start, region.end), *versions)
+    def has_clash(self, regions: Iterable[_Region]) -> bool:
+        """Tell whether the sides disagree in any of the regions."""
+        return any(region.only_side is None and isinstance(self._outcome(region), Clash) for region in regions)
 
-    def parts(self, region: _Region) -> list[_Region]:
-        """Cut where its changes only touch. It stays whole if that would write twice a line that both sides added."""
-        ours, theirs = (list(_by_line(own)) for own in region.changes)
-        parts = list(_regions((ours, theirs), _overlaps))
-        added: tuple[set[str], set[str]] = set(), set()
-        for part in parts:
-            if not all(part.changes):
-                added[bool(part.changes[1])].update(map(str.strip, self._versions(part)[0].split("\n")))
-        return [region] if any(char.isalnum() for line in added[0] & added[1] for char in line) else parts
-
-    def joined(self, pieces: list[str | Clash]) -> Clash:
+    def one_clash(self, pieces: list[str | Clash]) -> Clash:
+        """Make one clash of several and the text between them."""
         first, *_, last = (piece for piece in pieces if isinstance(piece, Clash))
         ours = "".join(piece if isinstance(piece, str) else piece.ours for piece in pieces)
         theirs = "".join(piece if isinstance(piece, str) else piece.theirs for piece in pieces)
         return Clash(first.start, last.end, self._base.cut(first.start, last.end), ours, theirs)
 
+    def split(self, region: _Region) -> list[_Region]:
+        """Cut a clashing region where its changes only touch, unless the parts could be read in two ways."""
+        if not self.has_clash([region]) or self._both_move_lines(region):
+            return [region]
+        ours, theirs = (list(_by_line(own)) for own in region.changes)
+        parts = list(_regions((ours, theirs), _is_entangled))
+
+        gains: tuple[Counter[str], Counter[str]] = (Counter(), Counter())
+        for part in parts:
+            if part.only_side is not None:
+                gains[part.only_side].update(self._gains(part))
+        both_add = (+gains[_OURS]).keys() & (+gains[_THEIRS]).keys()
+        both_remove = (-gains[_OURS]).keys() & (-gains[_THEIRS]).keys()
+        if both_add or any(map(has_words, both_remove)):
+            return [region]
+        return parts
+
+    def doublings(self, regions: list[_Region], *, strict: bool) -> list[range]:
+        """Return the runs of regions that would double a line if each were merged alone.
+
+        Unless `strict`, two sides may add the same line in different places, as they may in git.
+        """
+        gains = [self._gains(region) for region in regions]
+        totals: dict[int | None, Counter[str]] = {_OURS: Counter(), _THEIRS: Counter(), None: Counter()}
+        for region, gained in zip(regions, gains, strict=True):
+            totals[region.only_side].update(gained)
+        both_add = set(filter(has_words, (+totals[_OURS]).keys() & (+totals[_THEIRS]).keys()))
+
+        # A line that both sides took from one place and added in others was moved twice.
+        doubled = {line for line in both_add if strict or totals[None][line] < 0}
+        places = defaultdict(list)
+        for index, gained in enumerate(gains):
+            for line in doubled & gained.keys():
+                places[line].append(index)
+        runs = [range(indexes[0], indexes[-1] + 1) for indexes in places.values()]
+        runs += self._moves_out_of_clashes(regions, gains)
+
+        for index, (first, second) in enumerate(pairwise(regions)):
+            if {first.only_side, second.only_side} != {_OURS, _THEIRS}:
+                continue
+            repeated = (+gains[index]).keys() & (+gains[index + 1]).keys() & both_add
+            if repeated and not self._base.cut(first.end, second.start).strip():
+                runs.append(range(index, index + 2))
+        return runs
+
+    def _moves_out_of_clashes(self, regions: list[_Region], gains: list[Counter[str]]) -> Iterator[range]:
+        """Yield the run from a clash to where one side moved a line of it. The other side's text still has that."""
+        arrivals = {
+            (region.only_side, line): index
+            for index, region in enumerate(regions)
+            for line in filter(has_words, +gains[index])
+        }
+        for index, region in enumerate(regions):
+            if not self.has_clash([region]):
+                continue
+            before = _counted(self._base.cut(region.start, region.end))
+            ours, theirs = map(_counted, self._versions(region))
+            for side, taken in ((_OURS, theirs - ours), (_THEIRS, ours - theirs)):
+                for line in taken.keys() & before.keys():
+                    arrival = arrivals.get((side, line), index)
+                    yield range(min(index, arrival), max(index, arrival) + 1)
+
+    def _outcome(self, region: _Region) -> str | Clash:
+        versions = self._versions(region)
+        if len(set(versions)) == 1:
+            return versions[0]
+        return Clash(region.start, region.end, self._base.cut(region.start, region.end), *versions)
+
     def _versions(self, region: _Region) -> list[str]:
-        """Its lines on each side that changed them."""
-        return [
-            side.cut(own[0].new_start - own[0].old_start + region.start, own[-1].new_end + region.end - own[-1].old_end)
-            for side, own in zip(self._sides, region.changes, strict=True)
-            if own
-        ]
+        """Return its lines on each side that changed them."""
+        versions = []
+        for side, own in zip(self._sides, region.changes, strict=True):
+            if own:
+                start = own[0].new_start - (own[0].old_start - region.start)
+                end = own[-1].new_end + (region.end - own[-1].old_end)
+                versions.append(side.cut(start, end))
+        return versions
+
+    def _gains(self, region: _Region) -> Counter[str]:
+        """Count how many more times each line is there after the change. Of a clash, that is our change."""
+        gains = _counted(self._versions(region)[0])
+        gains.subtract(_counted(self._base.cut(region.start, region.end)))
+        return gains
+
+    def _both_move_lines(self, region: _Region) -> bool:
+        """Tell whether both sides reorder lines here. A diff cannot say which of two swapped lines was moved."""
+        for side in (_OURS, _THEIRS):
+            removed, added = self._removed_and_added(side, region.changes[side])
+            if self._moved_lines[side].isdisjoint(removed | added):
+                return False
+        return True
+
+    @cached_property
+    def _moved_lines(self) -> list[set[str]]:
+        moved = []
+        for side in (_OURS, _THEIRS):
+            removed, added = self._removed_and_added(side, self.changes[side])
+            moved.append(set(filter(has_words, removed & added)))
+        return moved
+
+    def _removed_and_added(self, side: int, changes: list[Change]) -> tuple[set[str], set[str]]:
+        removed = "".join(self._base.cut(change.old_start, change.old_end) for change in changes)
+        added = "".join(self._sides[side].cut(change.new_start, change.new_end) for change in changes)
+        return set(_counted(removed)), set(_counted(added))
 
 
 def _regions(sides: _Sides, belongs: Callable[[Change, _Region], bool]) -> Iterator[_Region]:
-    """`belongs` is asked about a change that touches or overlaps the region before it."""
-    changes = ((change, side) for side in (0, 1) for change in sides[side])
+    """Group the changes of both sides. `belongs` tells whether a change is part of the region before it."""
+    changes = ((change, side) for side in (_OURS, _THEIRS) for change in sides[side])
     region = None
     for change, side in sorted(changes, key=lambda item: (item[0].old_start, item[0].old_end)):
-        if region is None or change.old_start > region.end or not belongs(change, region):
-            yield from [region] if region else []
+        if region is None or not belongs(change, region):
+            if region:
+                yield region
             region = _Region(change.old_start, change.old_end, ([], []))
         region.changes[side].append(change)
         region.end = max(region.end, change.old_end)
-    yield from [region] if region else []
+    if region:
+        yield region
+
+
+def _fused(regions: list[_Region], runs: list[range]) -> list[_Region]:
+    """Make one region of each run, so that it is settled as a whole."""
+    stops: dict[int, int] = defaultdict(int)
+    for run in runs:
+        stops[run.start] = max(stops[run.start], run.stop)
+    fused: list[_Region] = []
+    stop = 0
+    for index, region in enumerate(regions):
+        if index >= stop:
+            fused.append(_Region(region.start, region.end, ([], [])))
+        fused[-1].end = region.end
+        for side in (_OURS, _THEIRS):
+            fused[-1].changes[side].extend(region.changes[side])
+        stop = max(stop, stops.get(index, 0))
+    return fused
+
+
+def _touches(change: Change, region: _Region) -> bool:
+    return change.old_start <= region.end
 
 
 def _overlaps(change: Change, lines: _Region | Clash) -> bool:
@@ -158,8 +310,20 @@ def _overlaps(change: Change, lines: _Region | Clash) -> bool:
     return is_same or (change.old_start < lines.end and lines.start < change.old_end)
 
 
+def _is_entangled(change: Change, region: _Region) -> bool:
+    """Tell whether a change overlaps the region, or both add lines where they meet, which then have no order."""
+    if _overlaps(change, region):
+        return True
+    neighbours = [own[-1] for own in region.changes if own and own[-1].old_end == change.old_start]
+    return _grows(change) and any(map(_grows, neighbours))
+
+
+def _grows(change: Change) -> bool:
+    return change.new_count > change.old_count
+
+
 def _by_line(changes: list[Change]) -> Iterator[Change]:
-    """A change that keeps the number of lines is taken as one change to each."""
+    """Take a change that keeps the number of lines as one change to each."""
     for change in changes:
         if change.old_count == change.new_count:
             yield from (Change(change.old_start + n, 1, change.new_start + n, 1) for n in range(change.old_count))
@@ -167,5 +331,30 @@ def _by_line(changes: list[Change]) -> Iterator[Change]:
             yield change
 
 
+def _counted(lines: str) -> Counter[str]:
+    """Count the lines, without the space round them."""
+    if not lines:
+        return Counter()
+    return Counter(map(str.strip, lines.removesuffix("\n").split("\n")))
+
+
 def _line_end(*texts: str) -> str:
-    return "\r\n" if 2 * sum(text.count("\r\n") for text in texts) > sum(text.count("\n") for text in texts) else "\n"
+    """Return the line end that most lines have."""
+    crlf_count = sum(text.count("\r\n") for text in texts)
+    line_count = sum(text.count("\n") for text in texts)
+    return "\r\n" if 2 * crlf_count > line_count else "\n"
+
+
+def _is_terminated(text: str) -> bool:
+    return not text or text.endswith("\n")
+
+
+def _terminated(text: str, line_end: str) -> str:
+    return text if _is_terminated(text) else text + line_end
+
+
+def _ends_line(base: str, ours: str, theirs: str) -> bool:
+    """Tell whether the merged text ends in a line end. The side that changed that decides."""
+    if _is_terminated(ours) == _is_terminated(base):
+        return _is_terminated(theirs)
+    return _is_terminated(ours)
