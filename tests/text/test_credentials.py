@@ -25,6 +25,18 @@ def test_they_come_in_order_even_inside_a_json_string():
     assert [found.kind for found in find_credentials(text)] == KINDS[::-1]
 
 
+def test_the_other_shapes_of_a_kind_are_found():
+    letters = sample("Stripe key").removeprefix("sk_live_")
+    for text in (
+        f"github_pat_{letters[:22]}_{letters[22:81]}",
+        f"rk_live_{letters}",
+        f"sk-{letters[:20]}T3BlbkFJ{letters[20:40]}",
+        f"xapp-1-A{letters[:10].upper()}-9081726354091-{letters[:32].encode().hex()}",
+        sample("AWS access key").replace("AKIA", "ASIA"),
+    ):
+        assert len(list(find_credentials(text))) == 1, text
+
+
 @pytest.mark.parametrize("prefix", [PREFIX, ACCESS_PREFIX])
 def test_our_own_prefixes_are_known(prefix):
     assert list(find_credentials(prefix + sample("CodeKeeper token").removeprefix("ckmcp_")))

@@ -1,7 +1,7 @@
 """This module finds credentials in a text by the shapes that their issuers publish.
 
 A shape is a prefix, an alphabet and a length, and for GitHub a checksum. Nothing is guessed from how random a string
-looks, so hashes and ids never count. Every pattern starts with a literal, which lets `re` skip through clean text.
+looks, so hashes and ids never count.
 """
 
 import heapq
@@ -10,6 +10,8 @@ import string
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+
+import re2
 
 
 @dataclass(frozen=True)
@@ -104,9 +106,17 @@ _SHAPES = (
     _Shape("CodeKeeper token", _token("ck", r"(?:mcp|access|refresh|code)_[\w-]{43}")),
 )
 
+# Every shape has one of these in it. RE2 rules out a clean text in one pass, where the shapes take one each.
+_CLUES = re2.compile(
+    rb"gh[pousr]_|github_pat_|A[KS]IA|sk-ant-|T3BlbkFJ|xox[a-z]-|xapp-|hooks\.slack|k_live_|PRIVATE KEY"
+    rb"|ck(?:mcp|access|refresh|code)_"
+)
+
 
 def find_credentials(text: str) -> Iterator[FoundCredential]:
     """Yield the credentials in a text, in order. Where two overlap, only the first is given."""
+    if _CLUES.search(text.encode(errors="replace")) is None:
+        return
     line = 1
     last_start = 0
     last_end = 0
