@@ -85,7 +85,7 @@ def test_lines_split_on_lf_alone():
     assert lines("d", "a\x0cb\nc\u2028\rd\ne") == [2]
 
 
-@pytest.mark.parametrize("pattern", [r"a\sb", "a[^x]b", r"a\nb", "(?s)a.b"])
+@pytest.mark.parametrize("pattern", [r"a\sb", "a[^x]b", r"a[\n]b", "(?s)a.b"])
 def test_a_regex_never_crosses_a_line_end(pattern):
     assert lines(pattern, "a\nb\n", regex=True) == []
 

@@ -68,7 +68,7 @@ class TestReplace:
             ("fox\r\nfox\nfox", "fox$", "hen", "hen\r\nhen\nhen"),
             ("a=1\r\nb\r\n", "a=.*", r"C:\\root", "C:\\root\r\nb\r\n"),
             ("\u1112\u1161\u11ab\u1100\u1173\u11af", "\u1112\u1161\u11ab\u1100\u1173\u11af", "-", "-"),
-            ("İSTANBUL", "(?i)istanbul", "-", "-"),
+            ("İSTANBUL ISTANBUL", "(?i)istanbul", "-", "İSTANBUL -"),
         ]
         for name, (text, old, new, result) in enumerate(cases):
             agent.save(f"{name}", text)
@@ -79,12 +79,11 @@ class TestReplace:
             assert refusal["error"] == "invalid_pattern"
 
     @on_sqlite
-    def test_another_spelling_is_left_with_a_warning_and_a_glob_is_composed(self, agent):
+    def test_another_spelling_is_replaced_too_and_a_glob_is_composed(self, agent):
         save_all(agent, {"a": "שלום שָׁלוֹם", "café/b": "שלום"})
         call = {"old_string": "שלום", "new_string": "היי", "case_sensitive": False, "file_pattern": "!cafe\u0301/"}
         answer = agent.ok("replace_in_files", **call)
-        assert (answer["counts"], answer["warning"][:19]) == ({"a": 1}, "a: It is also spelt")
-        assert "also spelt" in agent.call("replace_in_files", **call)["hint"]
+        assert (answer["counts"], agent.text("a")) == ({"a": 2}, "היי היי")
 
     @on_sqlite
     def test_a_note_stays_on_its_line_when_a_pattern_adds_its_twin(self, agent):

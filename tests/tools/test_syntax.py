@@ -101,6 +101,21 @@ def test_an_append_that_underlines_a_sentence_is_stored_with_a_warning(agent):
     assert agent.text("a.md") == "Paid the rent.\n---\n"
 
 
+def test_an_appended_heading_that_takes_in_the_sentence_above_gets_that_warning_too(agent):
+    agent.save("a.md", "# One\n\nPaid the rent.\n\n# Two\n")
+    answer = agent.ok("append_file", file_name="a.md", section="One", content="Parts\n=====\n")
+    assert answer["warning"].startswith("Line 3 is now a heading")
+    assert "warning" not in agent.ok("append_file", file_name="a.md", content="Parts\n=====\n")
+    assert "warning" not in agent.ok("append_file", file_name="a.md", content="More\n----\n")
+
+
+def test_a_page_whose_lines_end_in_cr_gets_no_second_front_matter(agent):
+    agent.save("a.md", text := "---\rtitle: A\r---\rBody\r")
+    answer = agent.call("set_value", file_name="a.md", key="title", value='"B"')
+    assert (answer["error"], "CR alone" in answer["hint"]) == ("cannot_set", True)
+    assert agent.text("a.md") == text
+
+
 def test_the_yaml_parser_is_loaded_only_for_a_yaml_file(tmp_path):
     script = """
 import sys

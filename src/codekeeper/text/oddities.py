@@ -11,6 +11,7 @@ _ODD_SPACES = r"\u00a0\u2000-\u200a\u202f\u3000"
 _SPOILT_HEADING = re.compile(
     rf"^ {{0,3}}(?:([{_MARKS}])[{_MARKS}]*+#{{1,6}}\s|#{{1,6}}([{_MARKS}{_ODD_SPACES}]))", re.MULTILINE
 )
+_LINE = re.compile(r".+\n?|\n")
 _UNDERLINE = re.compile(r" {0,3}([!-/:-@\[-`{-~])\1*+[ \t\r]*+$", re.MULTILINE)
 
 
@@ -30,18 +31,18 @@ def spoilt_heading(markdown: str) -> str | None:
 
 
 def accidental_heading(name: str, before: str, after: str) -> str | None:
-    """A change that puts `---` right under a sentence, or a sentence right over a rule, makes it a heading."""
+    """Warn of a change that makes a sentence part of a heading, by leaving no blank line down to an underline."""
     if not has_sections(name) or before == after:
         return None
     head, tail = common_lines(before if before.endswith("\n") else before + _line_end_at(after, len(before)), after)
     for seam in dict.fromkeys((head, len(after) - tail)):
         above = after.rfind("\n", 0, max(seam - 1, 0)) + 1
-        if not (after[above:seam].strip() and _UNDERLINE.match(after, seam)):
+        if not (after[above:seam].strip() and _underline_below(after, seam) is not None):
             continue
         line = after.count("\n", 0, seam)
         old_line = line if seam == head else before.count("\n", 0, len(before) - tail)
         if _is_underlined(name, after, line) and not _is_underlined(name, before, old_line):
-            return f"Line {line} is now a heading, as the next line underlines it. A blank line between undoes that."
+            return f"Line {line} is now a heading, as a line below underlines it. A blank line after it undoes that."
     return None
 
 
@@ -49,15 +50,30 @@ def _line_end_at(text: str, offset: int) -> str:
     return next((ending for ending in ("\n", "\r\n") if text.startswith(ending, offset)), "")
 
 
+def _underline_below(text: str, offset: int) -> int | None:
+    """Return where the first underline ends in the lines from `offset` on, unless a blank line comes first."""
+    for line in _LINE.finditer(text, offset):
+        if not line[0].strip():
+            return None
+        if _UNDERLINE.match(line[0]):
+            return line.end()
+    return None
+
+
 def _is_underlined(name: str, text: str, line: int) -> bool:
-    """Whether that line is the last of a title that the next line underlines."""
+    """Tell whether that line is part of a title that is underlined."""
     section = next((each for each in reversed(parse_sections(name, text)) if each.first_line <= line), None)
     if section is None:
         return False
-    lines = text[section.start : section.body_end].split("\n")[: line - section.first_line + 2]
-    *title, underline = (each.strip() for each in lines)
+    source = text[section.start : section.body_end]
+    lines_through = line - section.first_line + 1
+    following = sum(len(each) + 1 for each in source.split("\n", lines_through)[:lines_through])
+    end = _underline_below(source, following)
+    if end is None:
+        return False
+    title = [each.strip() for each in source[:end].removesuffix("\n").split("\n")[:-1]]
     # The second form is reStructuredText's, with a line over the title too.
-    return bool(_UNDERLINE.match(underline)) and section.title in (" ".join(title), " ".join(title[1:]))
+    return section.title in (" ".join(title), " ".join(title[1:]))
 
 
 def escaped_query(data: bytes, query: str) -> str | None:

@@ -17,6 +17,7 @@ from codekeeper.text.markup.sections import is_markdown
 PREVIOUS_CHARS = 200
 _DEPTH = 64
 _PART = re.compile(r'\[(?P<index>[0-9]{1,9})\]|(?:^|(?<=.)\.)(?:(?P<quoted>"(?:[^"\\]|\\.)*+")|(?P<bare>[^.\[\]"]++))')
+_BARE_CR_IN_FIRST_LINE = re.compile(r"[^\r\n]*+\r++(?!\n)")
 _NUMBERED = re.compile(r"(.+) #([0-9]{1,9})", re.DOTALL)
 
 
@@ -39,6 +40,9 @@ def set_value(name: str, text: str, key: str, value: str | None) -> Changed:
     new = REMOVE if value is None else _parse_value(value)
     form, start, end = format_of(name), int(text.startswith("\ufeff")), len(text)
     if form is None and is_markdown(name):
+        if _BARE_CR_IN_FIRST_LINE.match(text):
+            hint = "Its lines end in CR alone, so its front matter cannot be read. Replace each CR with LF first."
+            raise cannot_set("does_not_parse", hint, line=1)
         if front_matter(text[start:]) is None:
             text = tree.splice(text, start, start, "---\n---\n")
         block = front_matter(text[start:])

@@ -85,6 +85,15 @@ class Literal:
         """The text in the form in which a match is the bytes of `needle`."""
         return self._folded(normalised(text, spellings & self._ignored))
 
+    def respell(self, text: str) -> str:
+        """Return the text in the form of `needle`. Unlike `comparable`, it treats a letter alike in every text."""
+        if text.isascii():
+            return text.lower() if self._caseless else text
+        plain = bytes(normalised(text.encode(), self._ignored))
+        if self._caseless:
+            plain = sz.utf8_uncased_fold(plain)
+        return plain.decode()
+
     def _folded(self, text: Bytes) -> Bytes:
         """The text, folded as far as this needle can tell. Lowering ASCII alone is several times faster."""
         if not self._caseless:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
+from codekeeper.text.match import regex_syntax
 from codekeeper.text.match.deadlines import check_deadline
 from codekeeper.text.spans import Bytes
 
@@ -66,7 +67,7 @@ class Matcher:
         in_escapes: bool = False,
         min_chars: int = 1,
     ) -> None:
-        _check(query, min_chars)
+        _check(query, min_chars, regex)
         # These load native libraries that start-up can do without.
         from codekeeper.text.match.literal import Literal
         from codekeeper.text.match.regex import Regex, WholeWord
@@ -88,6 +89,16 @@ class Matcher:
         for _, window in self._windows(lines, 0, deadline):
             total += self.pattern.count(window, spellings, deadline)
         return total
+
+    def line_indexes(self, text: bytes, deadline: float | None = None) -> Iterator[int]:
+        """Yield the index, from 0, of each matching line in valid UTF-8."""
+        lines = terminated(text)
+        before = 0
+        for start, window in self._windows(lines, 0, deadline):
+            for index in self.pattern.indexes(window, ~0, deadline):
+                check_deadline(deadline)
+                yield before + index
+            before += lines.count(b"\n", start, start + len(window))
 
     def hits(
         self, data: Bytes, *, first_line: int = 1, context: int = 0, deadline: float | None = None
@@ -134,12 +145,12 @@ def terminated(text: bytes) -> bytes:
     return text + b"\n" if text and not text.endswith(b"\n") else text
 
 
-def _check(query: str, min_chars: int) -> None:
+def _check(query: str, min_chars: int, is_regex: bool) -> None:
     if len(query) < min_chars:
         raise Refusal("query_too_short", f"Send a query of {min_chars} or more characters.")
     if len(query) > limits.QUERY_CHARS:
         raise Refusal("query_too_long", "Search for a shorter part of the text.", max=limits.QUERY_CHARS)
-    if "\n" in query:
+    if "\n" in query or (is_regex and regex_syntax.asks_for_line_end(query)):
         raise Refusal("query_multiline", "A query matches within one line. Search for one, and ask for context_lines.")
 
 

@@ -43,9 +43,7 @@ class Regex:
     window_bytes = 512 * KIB
 
     def __init__(self, query: str, case_sensitive: bool, *, whole_word: bool = False) -> None:
-        _compile(query, case_sensitive)
-        if r"\C" in regex_syntax.tokens(query):
-            raise _invalid("a match of a single byte")
+        check_pattern(query, case_sensitive)
         composed = regex_syntax.composed(query)
         query, self._ignored = (query, 0) if composed is None else (composed, DECOMPOSED)
         self._case_sensitive = case_sensitive
@@ -231,22 +229,41 @@ class _Program:
             return None  # Too large for RE2: go line by line.
 
     def _in_time(self, work: Callable[[], T], size: int, deadline: float | None) -> T:
-        """RE2 cannot be interrupted, so what may take long runs in a thread that the caller can leave behind."""
-        if deadline is None or size * self._size < BRIEF_WORK:
-            return work()
-        result: Future[T] = Future()
+        return in_time(work, size * self._size, deadline)
 
-        def run() -> None:
-            try:
-                result.set_result(work())
-            except Exception as error:  # noqa: BLE001 - raised again in the caller
-                result.set_exception(error)
 
-        Thread(target=run, daemon=True).start()
+def in_time(work: Callable[[], T], cost: int, deadline: float | None) -> T:
+    """Do work whose cost is its bytes times its program's size, or refuse at the deadline.
+
+    RE2 cannot be interrupted, so what may take long runs in a thread that the caller can leave behind.
+    """
+    if deadline is None or cost < BRIEF_WORK:
+        return work()
+    result: Future[T] = Future()
+
+    def run() -> None:
         try:
-            return result.result(deadline - time.monotonic())
-        except TimeoutError:
-            raise timeout() from None
+            result.set_result(work())
+        except Exception as error:  # noqa: BLE001 - raised again in the caller
+            result.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    try:
+        return result.result(deadline - time.monotonic())
+    except TimeoutError:
+        raise timeout() from None
+
+
+def check_pattern(pattern: str, case_sensitive: bool) -> None:
+    """Refuse a pattern that is not valid, or that could match part of a character."""
+    _compile(pattern, case_sensitive)
+    if r"\C" in regex_syntax.tokens(pattern):
+        raise _invalid("a match of a single byte")
+
+
+def compile_with_groups(pattern: str, case_sensitive: bool) -> Any:
+    """Compile a pattern whose groups are captured, and which may match a line end."""
+    return _compile(pattern, case_sensitive, finds_lines=False)
 
 
 def _rarest_shape(query: str, case_sensitive: bool) -> ShapeSieve | None:
@@ -259,10 +276,11 @@ def _rarest_shape(query: str, case_sensitive: bool) -> ShapeSieve | None:
     return max((sieve for sieve in sieves if sieve.worth >= WORTH_SIEVING), key=lambda each: each.worth, default=None)
 
 
-def _compile(pattern: str, case_sensitive: bool) -> Any:
+def _compile(pattern: str, case_sensitive: bool, *, finds_lines: bool = True) -> Any:
     options = re2.Options()
     options.case_sensitive = case_sensitive
-    options.never_nl = options.never_capture = True
+    options.never_nl = finds_lines
+    options.never_capture = finds_lines
     options.log_errors = False
     try:
         return re2.compile(pattern.encode(), options)

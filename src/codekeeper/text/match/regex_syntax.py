@@ -18,6 +18,8 @@ _TOKEN = re.compile(
 )
 _LINE_ANCHORS = {"^": "(?m:^)", r"\A": "(?m:^)", "$": "(?m:$)", r"\z": "(?m:$)"}
 _CR = re.compile(r"\r|\\r|\\x0[dD]|\\x\{0*[dD]\}|\\015")
+_LF = re.compile(r"\\?\n|\\n|\\x0[aA]|\\x\{0*[aA]\}|\\012|\\Q.*\n.*", re.DOTALL)
+_NAMED_GROUP = re.compile(r"\(\?P?<([^>]*)>")
 _ESCAPE = re.compile(r"\\x\{[^}]*\}|\\[pP](?:\{[^}]*\}|.)|\\.")
 _MARK_CLASS = re.compile(r"\\[pP]\{?\^?M[nce]?\}?")
 _REPEAT = re.compile(r"(?:[*+?]|\{(?P<least>[0-9]+)(?:,[0-9]*)?\})\??")
@@ -26,7 +28,8 @@ _ASCII_ESCAPE = r"\\[ds!-/:-@\[-`{-~]"
 _ONE_OF_ASCII = re.compile(rf"(?![.^$()|])[ -~]|{_ASCII_ESCAPE}|\[(?!\^|.*\[:\^)(?:[ -\[\]-~]|{_ASCII_ESCAPE})+\]")
 _WORD_ESCAPES = {r"\b", r"\B", r"\w", r"\W"}
 # What `framed_text` puts before and after a character of each class.
-_CLASS_FRAMES = {r"\w": ("0", "1"), r"\W": (" ", "!")}
+# Where a match may span lines, an LF is framed by two more.
+_CLASS_FRAMES = {r"\w": ("0", "1"), r"\W": (r"[ \n]", r"[!\n]")}
 
 
 def tokens(pattern: str) -> list[str]:
@@ -40,6 +43,41 @@ def for_lines(pattern: str) -> str:
 
 def asks_for_cr(pattern: str) -> bool:
     return any(_CR.fullmatch(token) for token in tokens(pattern))
+
+
+def asks_for_line_end(pattern: str) -> bool:
+    """Tell whether the pattern names an LF outside a class, and so is meant to span lines."""
+    return any(_LF.fullmatch(token) for token in tokens(pattern))
+
+
+def group_names(pattern: str) -> list[str | None]:
+    """Return the name of each group that captures, or None for one that has only its number."""
+    names: list[str | None] = []
+    for token in tokens(pattern):
+        if token == "(":
+            names.append(None)
+        elif named := _NAMED_GROUP.fullmatch(token):
+            names.append(named[1])
+    return names
+
+
+def with_plain_groups(pattern: str, spans_lines: bool) -> str:
+    r"""Return the pattern as `for_lines` does, but with its groups. Across lines, \A and \z are the text's ends."""
+    pieces = []
+    for token in tokens(pattern):
+        if _NAMED_GROUP.fullmatch(token):
+            pieces.append("(")
+        elif spans_lines and token in (r"\A", r"\z"):
+            pieces.append(token)
+        else:
+            pieces.append(_for_lines(token))
+    return "".join(pieces)
+
+
+def is_word_character(character: str) -> bool:
+    """Tell whether a character of any script is a letter, a mark, a digit or an underscore."""
+    category = unicodedata.category(character)
+    return category[0] in "LMN" or category == "Pc"
 
 
 def sets_flags(pattern: str) -> bool:
@@ -82,8 +120,7 @@ def loosened(pattern: str) -> str:
 
 class _Frames(dict[int, str]):
     def __missing__(self, code: int) -> str:
-        category = unicodedata.category(chr(code))
-        frame = f"0{chr(code)}1" if category[0] in "LMN" or category == "Pc" else f" {chr(code)}!"
+        frame = f"0{chr(code)}1" if is_word_character(chr(code)) else f" {chr(code)}!"
         if code <= 0xFFFF:  # bounds the table
             self[code] = frame
         return frame
@@ -113,10 +150,10 @@ def _framed(token: str) -> str:
         return "".join(_framed(quoted(character)) for character in token[2:].removesuffix(r"\E"))
     named = _CLASS_FRAMES.keys() & _escapes(token)
     if not named:
-        return f"(?:[0 ]{token}[1!])"
+        return rf"(?:[0 \n]{token}[1!\n])"
     # The frames tell \w from \W. Spelling them out in Unicode's classes would be too large to repeat.
     rest = _ESCAPE.sub(lambda escape: r"\P{Any}" if escape[0] in named else escape[0], token)
-    whole = r"\P{Any}" if token.startswith("[^") else "."
+    whole = r"\P{Any}" if token.startswith("[^") else "(?s:.)"
     choices = (f"{start}{whole if name in named else rest}{end}" for name, (start, end) in _CLASS_FRAMES.items())
     return f"(?:{'|'.join(choices)})"
 
