@@ -1,4 +1,4 @@
-"""Worker processes that run this same CodeKeeper, for C code that some files crash or stall."""
+"""Worker processes that run this same CodeKeeper, for code that some files crash or stall."""
 
 import faulthandler
 import os
@@ -16,11 +16,11 @@ _LENGTH_BYTES = 8
 
 
 class WorkerFailure(Exception):
-    """The worker ended before it replied."""
+    """A job gave no result. The `reason` is `timeout`, `crashed`, `busy`, or one that the worker gave."""
 
-    def __init__(self, *, timed_out: bool) -> None:
-        super().__init__()
-        self.timed_out = timed_out
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 class Worker:
@@ -32,15 +32,20 @@ class Worker:
         self._child: subprocess.Popen[bytes] | None = None
 
     def ask(self, *request: bytes, keep: bool) -> list[bytes]:
-        """A process seldom gives memory back, so `keep` it only after a small job."""
+        """Send a job and return the frames of its reply, or raise `WorkerFailure`.
+
+        A process seldom gives memory back, so `keep` it only after a small job.
+        """
         child = self._running()
         reusable = False
         try:
-            reply = self._exchange(child, request)
+            reason, *reply = self._exchange(child, request)
             reusable = keep
         finally:
             if not reusable:
                 self.stop()
+        if reason:
+            raise WorkerFailure(reason.decode())
         return reply
 
     def stop(self) -> None:
@@ -78,13 +83,13 @@ class Worker:
             _send(child.stdin, request)
             return _receive(child.stdout)
         except (EOFError, OSError):
-            raise WorkerFailure(timed_out=time.monotonic() >= deadline) from None
+            raise WorkerFailure("timeout" if time.monotonic() >= deadline else "crashed") from None
         finally:
             timer.cancel()
 
 
 def serve(reply_to: Callable[..., Sequence[bytes]], memory_bytes: int) -> None:
-    """A worker's main loop: a request in, a reply out, until its input closes."""
+    """Run a worker's main loop until its input closes. A reply's first frame is empty, or the reason for a failure."""
     requests, replies, deadline_seconds = sys.stdin.buffer, sys.stdout.buffer, float(sys.argv[1])
     _limit_resources(memory_bytes)
     with Path(os.devnull).open("w") as nowhere, suppress(EOFError, BrokenPipeError):

@@ -43,6 +43,27 @@ def test_a_log_is_continued_from_its_commit_and_takes_a_path_literally(mirrors, 
     assert [row["commit"] for row in agent.rows("commits", "repo_log", repo="r", path="app/[id]/p.ts")] == [root]
 
 
+def test_authors_have_the_names_that_the_mailmap_gives_them_as_in_git(mirrors, agent):
+    root = mirrors.add({"a": "1\n"})
+    mirrors.push({".mailmap": "דנה לוי <levi@example.com> <dana@example.com>\n"})
+    by_git = mirrors.origin().git("log", "--author=levi", "--format=%H %aN %aE").splitlines()
+    rows = agent.rows("commits", "repo_log", repo="r", author="levi")
+    assert [f"{row['commit']} {row['author']} {row['email']}" for row in rows] == by_git != []
+    assert agent.ok("repo_log", repo="r", path="a", lines=[1, 1])["commits"][0]["author"] == "דנה לוי"
+    assert agent.ok("repo_blame", repo="r", path="a", ref=root)["commits"][root]["author"] == "דנה לוי"
+
+
+def test_a_commits_diff_opens_with_its_message_and_a_long_one_is_a_call_away(mirrors, small):
+    root = mirrors.add({"a": "1\n"})
+    short = mirrors.push({"a": "2\n"}, "שינוי\n\nWhy")
+    long = mirrors.push({"a": "3\n" * 5_000}, message := "word " * 3_000 + "end")
+    assert small.ok("repo_diff", repo="r", commit=short)["message"] == "שינוי\n\nWhy"
+    assert "message" not in small.ok("repo_diff", repo="r", base=root, head=short)
+    first, *rest = small.follow(small.ok("repo_diff", repo="r", commit=long))
+    assert rest and not any("message" in page for page in rest)
+    assert "".join(page["message"] for page in small.follow(small.send(first["whole_message"]))) == message
+
+
 def test_a_diff_in_pieces_rejoins_to_a_patch_that_git_applies(mirrors, small, agent, tmp_path):
     before = {"a.txt": "1\n2", "gone": "x\n", "long": "א\n" * 9_000, "old name": "same\n" * 9, "z": "1\n"}
     after = {"a.txt": "1\n3", "long": "ב\n" * 3_000 + '"' * 20_000, "new name": "same\n" * 9, "z": "2\n"}

@@ -10,7 +10,8 @@ import pytest
 from codekeeper import limits
 from codekeeper.outline import Outliner
 from codekeeper.outline.languages import LANGUAGES, language_of
-from codekeeper.outline.worker import ParseFailure, ParserProcess
+from codekeeper.outline.worker import ParserProcess
+from codekeeper.processes import WorkerFailure
 from tests import mirrors as worst_repo
 from tests import worst
 
@@ -142,7 +143,7 @@ def test_a_file_that_could_not_be_read_is_named_and_a_secret_one_is_not(agent, m
 
     def crash_on_ruby(process, language, text, **options):
         if language == "ruby":
-            raise ParseFailure("parser_crashed")
+            raise WorkerFailure("crashed")
         return parse(process, language, text, **options)
 
     monkeypatch.setattr(ParserProcess, "parse", crash_on_ruby)

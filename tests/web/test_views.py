@@ -3,6 +3,7 @@ import pytest
 from codekeeper import limits
 from codekeeper.text.content import Content
 from codekeeper.text.match.query import Matcher
+from codekeeper.web.render import highlighting
 from codekeeper.web.render.code import code_page
 from codekeeper.web.render.diffs import diff_page
 from codekeeper.web.render.highlighting import highlight, with_matches
@@ -25,7 +26,7 @@ def test_code_is_coloured_and_its_direction_marks_are_shown():
 
 
 def test_a_lexer_past_its_deadline_leaves_the_text_plain(monkeypatch):
-    monkeypatch.setattr(limits, "HIGHLIGHT_SECONDS", 0.001)
+    monkeypatch.setattr(highlighting, "_lexer", highlighting.Lexer(deadline_seconds=0.001))
     assert highlight([("python", "import late\npass")]) == [[[("", "import late")], [("", "pass")]]]
 
 

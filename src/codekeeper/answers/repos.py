@@ -10,6 +10,7 @@ from codekeeper.answers.document import Document
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.request import Place, Request, invalid_cursor
 from codekeeper.core.records import Change, Entry, Patch, Snapshot, abbreviated
+from codekeeper.core.repo_history import Revision
 from codekeeper.core.repos import Mirrored
 
 GET_REPO_FILE = "codekeeper_get_repo_file"
@@ -27,11 +28,11 @@ def short_path(path: str) -> str:
     return abbreviated("/".join(part for part in path.split("/") if part not in ("", ".")))
 
 
-def short_ref(snapshot: Snapshot) -> str:
+def short_ref(snapshot: Snapshot | Revision) -> str:
     return snapshot.ref if size(snapshot.ref) <= ECHOED_BYTES else snapshot.commit
 
 
-def revision(snapshot: Snapshot) -> Json:
+def revision(snapshot: Snapshot | Revision) -> Json:
     return {"ref": short_ref(snapshot), "resolved_commit": snapshot.commit}
 
 

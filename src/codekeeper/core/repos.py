@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from codekeeper.core.access import Actor, may_read, readable_repo, readable_repos, reading
 from codekeeper.git import Entry, Patch, Repository, Snapshot, SyncStatus, lfs_size, split_range, without_credentials
@@ -81,13 +80,6 @@ class Comparison:
     def has_diverged(self) -> bool:
         """Whether the base has commits that the head lacks, whose changes then show as undone."""
         return self.base is not None and self.base != self.base.merge_base(self.head)
-
-
-class LogEnds(NamedTuple):
-    # Closed: only its ref and commit can be read.
-    base: Snapshot | None
-    ref: str | None
-    symmetric: bool
 
 
 # A row of a tree: a file, or a folder with the number of files in it.
@@ -185,15 +177,6 @@ def compare(
     if (common := start.merge_base(end)) is None:
         raise Refusal("no_merge_base", "These refs have no commit in common. Compare them directly.")
     return Comparison(common, end)
-
-
-def log_ends(actor: Actor, repo: Repo, base: str | None, ref: str | None, base_commit: str | None) -> LogEnds:
-    """`base` may be a range. `base_commit` is what it was in an earlier read."""
-    start, ref, symmetric = split_range(base, ref)
-    if start is None:
-        return LogEnds(None, ref, symmetric)
-    with at(actor, repo, start, base_commit) as snapshot:
-        return LogEnds(snapshot, ref, symmetric)
 
 
 def tree(snapshot: Snapshot, path: str, *, file_pattern: str | None = None, depth: int = 0) -> tuple[Node, ...]:

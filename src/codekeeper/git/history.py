@@ -20,7 +20,7 @@ from codekeeper.text.match.deadlines import check_deadline
 from codekeeper.text.match.query import folded
 from codekeeper.text.secrets import SecretPaths
 
-_FIELDS = ("%H", "%P", "%an", "%ae", "%at", "%ct", "%B")
+_FIELDS = ("%H", "%P", "%aN", "%aE", "%at", "%ct", "%B")
 _OPTIONS = ("--no-commit-header", "--encoding=UTF-8", "--format=" + "".join(f"{field}%x00" for field in _FIELDS))
 _MAX_COUNT = 2**30  # git counts in 32 bits
 _PICKAXE_COMMITS = 500
@@ -92,6 +92,8 @@ class History:
     objects: Objects
     secrets: SecretPaths
     deadline: float | None
+    mailmap: str
+    """The revision and path of the file that gives authors their proper names."""
 
     def walk(self, head: str, query: LogQuery, skip: int) -> Generator[Commit | None]:
         with ExitStack() as stack:
@@ -277,7 +279,7 @@ class History:
 
     def _git(self) -> Git:
         check_deadline(self.deadline)
-        return Git.reading(self.objects.folder, self.deadline)
+        return replace(Git.reading(self.objects.folder, self.deadline), config=(f"mailmap.blob={self.mailmap}",))
 
 
 def _commit(*fields: bytes) -> Commit:

@@ -101,7 +101,9 @@ class Repository:
         raise Refusal("ref_not_mirrored", "This repository is empty. It can be read once a commit has been synced.")
 
     def _snapshot(self, ref: str, commit: str) -> Snapshot:
-        return Snapshot(ref, commit, self._objects, self._secrets)
+        # As in a clone, the default branch's .mailmap names the authors of every ref.
+        default = self._refs.default.commit if self._refs.default else commit
+        return Snapshot(ref, commit, self._objects, self._secrets, f"{default}:.mailmap")
 
 
 def split_range(base: str | None, head: str | None) -> tuple[str | None, str | None, bool]:

@@ -26,6 +26,7 @@ class Snapshot:
     commit: str
     _objects: Objects
     _secrets: SecretPaths
+    _mailmap: str
 
     @property
     def key(self) -> Hashable:
@@ -108,7 +109,7 @@ class Snapshot:
         query = replace(
             query, path=self._lines_of(query.path, query.lines).path if query.lines else self.real(query.path)
         )
-        history = History(self._objects, self._secrets, deadline)
+        history = History(self._objects, self._secrets, deadline, self._mailmap)
         is_empty = True
         with closing(history.walk(self.commit, query, skip)) as commits:
             for commit in commits:
@@ -120,7 +121,7 @@ class Snapshot:
 
     def blame(self, path: str, lines: tuple[int, int] | None = None, deadline: float | None = None) -> Blame:
         """The commit that last changed each of these lines, or of all."""
-        return History(self._objects, self._secrets, deadline).blame(
+        return History(self._objects, self._secrets, deadline, self._mailmap).blame(
             self.commit, self._lines_of(path, lines).path, lines
         )
 

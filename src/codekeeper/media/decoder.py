@@ -1,16 +1,13 @@
 """The handle on the process that decodes, and what it has decoded lately."""
 
-import math
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-
-from cachetools import TLRUCache
 
 from codekeeper import limits
 from codekeeper.processes import Worker, WorkerFailure
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
+from codekeeper.worker_results import WorkerResults
 
 _BOOT = "from codekeeper.media import worker; worker.serve()"
 _CAUSES = {
@@ -22,10 +19,7 @@ _CAUSES = {
     "timeout": "It takes too long to decode.",
     "busy": "The decoder is busy with other attachments, so try again shortly.",
 }
-# A failure can come from a loaded machine, so it is not held against the file for ever.
-_FAILURE_SECONDS = 600
 _CACHE_BYTES = 32 * limits.MIB
-_ENTRY_BYTES = 1_000
 _RESTART_AFTER_BYTES = 2 * limits.MIB
 
 
@@ -44,13 +38,11 @@ class Decoder:
 
     def __init__(self, deadline_seconds: float = limits.DEADLINE_SECONDS) -> None:
         self._worker = Worker(_BOOT, deadline_seconds)
-        self._worker_lock = threading.Lock()
-        self._cache_lock = threading.Lock()
-        # By job and hash: a reply, whose first frame is empty or else the reason for a failure.
-        self._cache: TLRUCache[tuple[bytes, str], list[bytes]] = TLRUCache(
-            _CACHE_BYTES,
-            ttu=lambda _key, reply, now: now + (_FAILURE_SECONDS if reply[0] else math.inf),
-            getsizeof=lambda reply: _ENTRY_BYTES + sum(map(len, reply)),
+        self._results = WorkerResults[list[bytes]](
+            self._worker,
+            wait_seconds=limits.DEADLINE_SECONDS,
+            max_bytes=_CACHE_BYTES,
+            size_of=lambda reply: sum(map(len, reply)),
         )
 
     def picture(self, sha256: str, read: Callable[[], bytes], max_bytes: int) -> Picture:
@@ -63,41 +55,22 @@ class Decoder:
         return Content.from_utf8(self._decoded(b"pdf", sha256, read)[0])
 
     def forget(self) -> None:
-        """The worker's memory goes too."""
-        with self._worker_lock, self._cache_lock:
-            self._worker.stop()
-            self._cache.clear()
+        """Drop all that was decoded, and the worker's memory."""
+        self._results.forget()
 
     def close(self) -> None:
         self.forget()
 
     def _decoded(self, job: bytes, sha256: str, read: Callable[[], bytes]) -> list[bytes]:
-        reason, *reply = self._cached(job, sha256) or self._decode_in_turn(job, sha256, read)
-        if reason:
-            raise _unreadable(reason.decode())
-        return reply
-
-    def _cached(self, job: bytes, sha256: str) -> list[bytes] | None:
-        """A failure counts for every job, so that asking with another budget does not wait for it again."""
-        with self._cache_lock:
-            return self._cache.get((job, sha256)) or self._cache.get((b"", sha256))
-
-    def _decode_in_turn(self, job: bytes, sha256: str, read: Callable[[], bytes]) -> list[bytes]:
-        if not self._worker_lock.acquire(timeout=limits.DEADLINE_SECONDS):
-            raise _unreadable("busy")
-        try:
-            reply = self._cached(job, sha256) or self._decode(job, read())
-            with self._cache_lock:
-                self._cache[b"" if reply[0] else job, sha256] = reply
-            return reply
-        finally:
-            self._worker_lock.release()
-
-    def _decode(self, job: bytes, data: bytes) -> list[bytes]:
-        try:
+        def decode() -> list[bytes]:
+            data = read()
             return self._worker.ask(job, data, keep=len(data) < _RESTART_AFTER_BYTES)
+
+        try:
+            # A failure counts for every job, so that asking with another budget does not wait for it again.
+            return self._results.get((job, sha256), decode, failure_key=sha256)
         except WorkerFailure as failure:
-            return [b"timeout" if failure.timed_out else b"damaged"]
+            raise _unreadable("damaged" if failure.reason == "crashed" else failure.reason) from None
 
 
 def _unreadable(reason: str) -> Refusal:

@@ -1,19 +1,15 @@
 """Outlines by file name and content, parsed once."""
 
-import math
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-
-from cachetools import TLRUCache
+from collections.abc import Callable
 
 from codekeeper import limits
 from codekeeper.outline import bounds
 from codekeeper.outline.languages import language_of
 from codekeeper.outline.symbols import SymbolTable
-from codekeeper.outline.worker import ParseFailure, ParserProcess
+from codekeeper.outline.worker import ParserProcess
+from codekeeper.processes import WorkerFailure
 from codekeeper.refusal import Refusal
+from codekeeper.worker_results import WorkerResults
 
 _CAUSES = {
     "unsupported_language": "This kind of file has no outline.",
@@ -22,35 +18,19 @@ _CAUSES = {
     "too_many_symbols": "This file has too many symbols to outline.",
     "busy": "The parser is busy with other files, so try again shortly.",
 }
-# A failure can come from a loaded machine, so it is not held against the file for ever.
-_FAILURE_SECONDS = 600
-_ENTRY_BYTES = 1_000
 _SYMBOL_BYTES = 120
 _REGION_BYTES = 5
 
-# The language, the hash of the text, and whether the regions are wanted.
-_Key = tuple[str, str, bool]
-
-
-@dataclass(frozen=True, slots=True)
-class _Entry:
-    outcome: SymbolTable | str  # or the reason why there is none
-    size: int = _ENTRY_BYTES
-    seconds: float = math.inf
-
 
 class Outliner:
+    """An outliner parses texts in a worker process, and caches their symbols."""
+
     def __init__(
         self, deadline_seconds: float = limits.DEADLINE_SECONDS, cache_bytes: int = bounds.CACHE_BYTES
     ) -> None:
         self._process = ParserProcess(deadline_seconds)
-        self._process_lock = threading.Lock()
-        self._cache_lock = threading.Lock()
-        self._cache: TLRUCache[_Key, _Entry] = TLRUCache(
-            cache_bytes,
-            ttu=lambda _key, entry, now: now + entry.seconds,
-            # An outline larger than the cache is kept alone, so that paging through it never parses twice.
-            getsizeof=lambda entry: min(entry.size, cache_bytes),
+        self._results = WorkerResults(
+            self._process.worker, wait_seconds=2 * limits.DEADLINE_SECONDS, max_bytes=cache_bytes, size_of=_size
         )
 
     def symbols(self, name: str, text: str, sha256: str) -> SymbolTable:
@@ -66,54 +46,32 @@ class Outliner:
         if language is None:
             raise _no_outline("unsupported_language")
         key = (language.name, content_hash, with_regions)
-        entry = self._cached(key) or self._parse_in_turn(key, read())
-        if isinstance(entry.outcome, str):
-            raise _no_outline(entry.outcome)
-        return entry.outcome
+        try:
+            return self._results.get(key, lambda: self._process.parse(language.name, read(), with_regions=with_regions))
+        except WorkerFailure as failure:
+            raise _no_outline("parser_crashed" if failure.reason == "crashed" else failure.reason) from None
 
     def python_error_line(self, text: str) -> int:
-        """The line at which Python itself rejects `text`, or 0. The grammar passes bad indents and empty blocks."""
-        with self._turn(), suppress(ParseFailure):
-            return self._process.python_error_line(text)
-        return 0
+        """Return the line at which Python rejects `text`, or 0. The grammar passes bad indents and empty blocks."""
+        try:
+            return self._results.in_turn(lambda: self._process.python_error_line(text))
+        except WorkerFailure as failure:
+            if failure.reason == "busy":
+                raise _no_outline("busy") from None
+            return 0
 
     def forget(self) -> None:
-        # A parse that is under way would otherwise put its names back.
-        with self._process_lock, self._cache_lock:
-            self._cache.clear()
+        """Drop every outline, and the worker's memory."""
+        self._results.forget()
 
     def close(self) -> None:
-        with self._process_lock:
-            self._process.stop()
+        """End the worker."""
+        self._results.forget()
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        if not self._process_lock.acquire(timeout=2 * limits.DEADLINE_SECONDS):
-            raise _no_outline("busy")
-        try:
-            yield
-        finally:
-            self._process_lock.release()
 
-    def _cached(self, key: _Key) -> _Entry | None:
-        with self._cache_lock:
-            return self._cache.get(key)
-
-    def _parse_in_turn(self, key: _Key, text: str) -> _Entry:
-        with self._turn():
-            entry = self._cached(key) or self._parse(key, text)
-            with self._cache_lock:
-                self._cache[key] = entry
-            return entry
-
-    def _parse(self, key: _Key, text: str) -> _Entry:
-        language, _, with_regions = key
-        try:
-            table = self._process.parse(language, text, with_regions=with_regions)
-        except ParseFailure as failure:
-            return _Entry(failure.reason, seconds=_FAILURE_SECONDS)
-        symbols = _SYMBOL_BYTES * (len(table) + len(table.unparsed)) + sum(map(len, table.names))
-        return _Entry(table, _ENTRY_BYTES + symbols + _REGION_BYTES * len(table.regions))
+def _size(table: SymbolTable) -> int:
+    symbols = _SYMBOL_BYTES * (len(table) + len(table.unparsed)) + sum(map(len, table.names))
+    return symbols + _REGION_BYTES * len(table.regions)
 
 
 def _no_outline(reason: str) -> Refusal:

@@ -18,17 +18,11 @@ _COMPILE = "compile"  # the one job that is not a language's name
 _WITH_REGIONS = "+regions"
 
 
-class ParseFailure(Exception):
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
-
-
 class ParserProcess:
     """One worker, started when it is needed. For one thread at a time."""
 
     def __init__(self, deadline_seconds: float) -> None:
-        self._worker = processes.Worker(_BOOT, deadline_seconds)
+        self.worker = processes.Worker(_BOOT, deadline_seconds)
 
     def parse(self, language: str, text: str, *, with_regions: bool = False) -> SymbolTable:
         return SymbolTable.from_bytes(*self._ask(language + _WITH_REGIONS * with_regions, text))
@@ -36,18 +30,9 @@ class ParserProcess:
     def python_error_line(self, text: str) -> int:
         return int(self._ask(_COMPILE, text)[0])
 
-    def stop(self) -> None:
-        self._worker.stop()
-
     def _ask(self, job: str, text: str) -> list[bytes]:
         is_small = len(text) < _RESTART_AFTER_CHARS
-        try:
-            reason, *reply = self._worker.ask(job.encode(), text.encode(errors="replace"), keep=is_small)
-        except processes.WorkerFailure as failure:
-            raise ParseFailure("timeout" if failure.timed_out else "parser_crashed") from None
-        if reason:
-            raise ParseFailure(reason.decode())
-        return reply
+        return self.worker.ask(job.encode(), text.encode(errors="replace"), keep=is_small)
 
 
 def serve() -> None:

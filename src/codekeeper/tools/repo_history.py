@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import groupby
@@ -12,18 +12,32 @@ from pydantic import BeforeValidator, Field
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json, clip, cut, size, timestamp
+from codekeeper.answers.document import Document
+from codekeeper.answers.modes.outline import OneSymbol
+from codekeeper.answers.modes.text import LineRange
 from codekeeper.answers.paging import Excerpt, Item, fill, resumed_offset
-from codekeeper.answers.repos import ECHOED_BYTES, NO_FILE_HINT, Patches, revision, short_path, short_ref
-from codekeeper.answers.request import Place, Request, invalid_cursor
-from codekeeper.core import repos
+from codekeeper.answers.repos import (
+    ECHOED_BYTES,
+    GET_REPO_FILE,
+    NO_FILE_HINT,
+    Patches,
+    RepoFileEnvelope,
+    revision,
+    short_path,
+    short_ref,
+)
+from codekeeper.answers.request import Place, Request
+from codekeeper.core import repo_history, repos
 from codekeeper.core.records import Commit, LogQuery, Ref
+from codekeeper.core.repo_history import RepoRef
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Glob, Lines, ReadArguments, clamped, invalid_arguments
-from codekeeper.tools.framework.modes import Title
+from codekeeper.tools.framework.modes import Title, check_modes
 from codekeeper.tools.framework.tool import Call
-from codekeeper.tools.repos import RefName, chosen_lines, opened_at, repeat_path
+from codekeeper.tools.repos import RefName, repeat_path
 
+REPO_LOG = "codekeeper_repo_log"
 DIVERGED_HINT = "base is no ancestor of head, so its own changes show as undone. merge_base=true shows only head's."
 
 
@@ -36,8 +50,7 @@ class ListRepoRefs(ReadArguments):
 def list_repo_refs(call: Call, args: ListRepoRefs) -> Json:
     """List a repository's branches and tags, newest first."""
     repo = repos.get(call.actor, args.repo)
-    with repos.opened(call.actor, repo) as repository:
-        refs, default = repository.refs, repository.default_branch
+    refs, default = repo_history.refs(call.actor, repo)
     about = {"ok": True, "repo": repo.name, "default_branch": default and clip(default, ECHOED_BYTES)}
 
     def shape(rows: list[Any], more: bool) -> Json:
@@ -87,21 +100,14 @@ def repo_log(call: Call, args: RepoLog) -> Json:
     # A place counts the commits that were looked at, selected or not. It also pins the base.
     has_base = args.base is not None and args.part == "commits"
     first, *pinned_base = call.request.place(*(int, str)[: 1 + has_base]) or (0,)
-    ends = repos.log_ends(call.actor, repo, args.base, args.ref, next(iter(pinned_base), None))
-    with opened_at(call, repo, ends.ref) as snapshot:
-        if ends.base and ends.symmetric:
-            call.repeat(base=f"{short_ref(ends.base)}...{short_ref(snapshot)}", ref=None)
-        elif ends.base:
-            call.repeat(base=short_ref(ends.base))
-        path = snapshot.real(args.path)
-        # Only a path that is still there can be found again by its abbreviation.
-        if snapshot.spelt_out(short_path(path)) == path:
-            repeat_path(call, path)
-        about = {"ok": True, "repo": repo.name} | revision(snapshot)
-        if args.part == "message":
-            return _message(call.request, about, snapshot.log(args.path, limit=1)[0], snapshot.commit)
+    head = RepoRef(repo, args.ref, call.pinned, call.pins)
+    ends = repo_history.log_range(call.actor, head, args.base, next(iter(pinned_base), None))
+    head = ends.head
+    query = LogQuery(args.path)
+    if args.part == "commits":
+        head, lines = _chosen_lines(call, head, args)
         query = LogQuery(
-            path=path,
+            path=args.path,
             base=ends.base.commit if ends.base else None,
             symmetric=ends.symmetric,
             message=args.query,
@@ -109,11 +115,24 @@ def repo_log(call: Call, args: RepoLog) -> Json:
             since=_moment("since", args.since, "00:00"),
             until=_moment("until", args.until, "23:59:59"),
             changed=args.changed,
-            lines=chosen_lines(call, snapshot, path, args.lines, args.symbol),
+            lines=lines,
             no_merges=args.no_merges,
         )
-        with closing(snapshot.walk(query, skip=first, deadline=deadline)) as commits:
-            answer = _log(call.request, about, query, commits, first, args)
+    skip = first if args.part == "commits" else 0
+
+    with repo_history.log(call.actor, head, query, skip=skip, deadline=deadline) as log:
+        call.repeat(repo=repo.name, ref=head.ref and short_ref(log.revision))
+        if ends.base and ends.symmetric:
+            call.repeat(base=f"{short_ref(ends.base)}...{short_ref(log.revision)}", ref=None)
+        elif ends.base:
+            call.repeat(base=short_ref(ends.base))
+        # Only a path that is still there can be found again by its abbreviation.
+        if log.path_exists or short_path(log.path) == log.path:
+            repeat_path(call, log.path)
+        about = {"ok": True, "repo": repo.name} | revision(log.revision)
+        if args.part == "message":
+            return _message(call.request, about, next(filter(None, log.commits)), log.revision.commit)
+        answer = _log(call.request, about, replace(query, path=log.path), log.commits, first, args)
     if size(answer) > call.request.budget:
         if args.query or args.author or args.changed or args.symbol:
             raise Refusal(
@@ -121,6 +140,26 @@ def repo_log(call: Call, args: RepoLog) -> Json:
             )
         raise Refusal("path_too_long", "This path leaves no room for an answer. Give a folder that held it.")
     return answer
+
+
+def _chosen_lines(call: Call, head: RepoRef, args: "RepoLog | RepoBlame") -> tuple[RepoRef, tuple[int, int] | None]:
+    """Return the first and last line that `lines` or `symbol` means, and the place at which they hold."""
+    check_modes({name for name in ("lines", "symbol") if getattr(args, name) is not None})
+    if args.lines is not None:
+        chosen = LineRange.parse(args.lines)
+        return head, (chosen.first, chosen.last)
+    if args.symbol is None:
+        return head, None
+
+    source = repo_history.source(call.actor, head, args.path)
+    commit = source.revision.commit
+    bare = RepoFileEnvelope({}, lossy=False, is_published=False)
+    locator = {"repo": head.repo.name, "path": short_path(source.path), "ref": short_ref(source.revision)}
+    outliner = call.actor.runtime.outliner
+    document = Document(source.path, source.text, [bare], bare, GET_REPO_FILE, locator, commit, outliner)
+    start, end = OneSymbol(args.symbol).span(document, call.request)
+    lines = source.text.lines
+    return replace(head, commit=commit), (lines.at(start), lines.at(max(end - 1, start)))
 
 
 def _log(
@@ -228,6 +267,9 @@ def repo_diff(call: Call, args: RepoDiff) -> Json:
         about = (
             {"ok": True, "repo": repo.name} | names | {"base_commit": base and base.commit, "head_commit": head.commit}
         )
+        if args.commit and not call.request.cursor:
+            (commit,) = repo_history.commits(call.actor, RepoRef(repo, commit=head.commit), LogQuery(), limit=1)
+            about |= _opening_message(call.request, commit)
         if not changes and args.file_pattern and compared.changes(args.path):
             about["hint"] = NO_FILE_HINT
         elif not call.request.cursor and compared.has_diverged():
@@ -239,6 +281,15 @@ def repo_diff(call: Call, args: RepoDiff) -> Json:
             "query_too_long", "file_pattern leaves no room for an answer. Shorten it.", max=limits.QUERY_CHARS
         )
     return answer
+
+
+def _opening_message(request: Request, commit: Commit) -> Json:
+    """Return a commit's message for the first page of its diff. The rest of a long one is a call away."""
+    shown = clip(commit.message, request.budget // 8)
+    if shown == commit.message:
+        return {"message": shown}
+    whole = request.aside(REPO_LOG, commit.id, repo=request.arguments["repo"], ref=commit.id, part="message")
+    return {"message": shown, "whole_message": whole}
 
 
 class RepoBlame(ReadArguments):
@@ -254,17 +305,14 @@ def repo_blame(call: Call, args: RepoBlame) -> Json:
     """The commit that last changed each line of a file, or of its lines or symbol."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
     repo = repos.get(call.actor, args.repo)
-    with opened_at(call, repo, args.ref) as snapshot:
-        path = snapshot.entry(args.path).path
-        lines = chosen_lines(call, snapshot, path, args.lines, args.symbol)
-        call.repeat(path=short_path(path), symbol=None, lines=lines and list(lines))
-        first, last = lines or (1, snapshot.line_count(path))
-        if place := call.request.place(int):
-            if not first <= place[0] <= last:
-                raise invalid_cursor()
-            lines = (place[0], last)
-        blame = snapshot.blame(path, lines, deadline)
-    about = {"ok": True, "repo": repo.name} | revision(snapshot)
+    head, lines = _chosen_lines(call, RepoRef(repo, args.ref, call.pinned, call.pins), args)
+    (resume_at,) = call.request.place(int) or (None,)
+    found = repo_history.blame(call.actor, head, args.path, lines, resume_at=resume_at, deadline=deadline)
+    call.repeat(repo=repo.name, ref=args.ref and short_ref(found.revision))
+    call.repeat(path=short_path(found.path), symbol=None, lines=lines and list(found.lines))
+    blame = found.blame
+    last = found.lines[1]
+    about = {"ok": True, "repo": repo.name} | revision(found.revision)
 
     def shape(rows: list[Any], more: bool) -> Json:
         commits = {row["commit"]: blame.commits[row["commit"]] for row in rows}
@@ -272,7 +320,7 @@ def repo_blame(call: Call, args: RepoBlame) -> Json:
 
     items = (Item({"lines": [start, end], "commit": commit}, (start,)) for start, end, commit in blame.ranges)
     rest = (blame.stopped_at,) if blame.stopped_at and blame.stopped_at <= last else None
-    return fill(call.request, items, shape, pin=snapshot.commit, stopped_at=lambda: rest)
+    return fill(call.request, items, shape, pin=found.revision.commit, stopped_at=lambda: rest)
 
 
 def _blamed(commit: Commit) -> Json:

@@ -10,7 +10,6 @@ from pydantic import Field
 from codekeeper import limits
 from codekeeper.answers.budget import Json, clip, cut, first_fitting
 from codekeeper.answers.document import Document, Mode
-from codekeeper.answers.modes.outline import OneSymbol
 from codekeeper.answers.modes.sections import DEFAULT_MAX_CHARS, OneSection, Toc
 from codekeeper.answers.modes.text import LineRange
 from codekeeper.answers.paging import Item, fill, page
@@ -29,7 +28,6 @@ from codekeeper.answers.repos import (
 )
 from codekeeper.core import repos
 from codekeeper.core.records import Entry, Repo, Snapshot
-from codekeeper.refusal import Refusal
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Glob, Lines, Page, ReadArguments, clamped
@@ -50,26 +48,6 @@ def opened_at(call: Call, repo: Repo, ref: str | None) -> Iterator[Snapshot]:
 def repeat_path(call: Call, path: str) -> None:
     """`path` is spelt as the repository spells it."""
     call.repeat(path=short_path(path) or None)
-
-
-def chosen_lines(
-    call: Call, snapshot: Snapshot, path: str, lines: list[int] | None, symbol: str | None
-) -> tuple[int, int] | None:
-    """The first and last line that `lines` or `symbol` means in a file, as they do for get_repo_file."""
-    check_modes({name for name, value in (("lines", lines), ("symbol", symbol)) if value is not None})
-    if symbol is not None:
-        entry = snapshot.entry(path)
-        if (text := repos.text(call.actor, snapshot, entry)) is None:
-            raise Refusal("not_text", "This file is not text, so it has no symbols.")
-        bare, outliner = RepoFileEnvelope({}, lossy=False, is_published=False), call.actor.runtime.outliner
-        locator = {"repo": call.request.arguments["repo"], "path": short_path(entry.path), "ref": short_ref(snapshot)}
-        document = Document(entry.path, text, [bare], bare, GET_REPO_FILE, locator, snapshot.commit, outliner)
-        start, end = OneSymbol(symbol).span(document, call.request)
-        lines = [text.lines.at(start), text.lines.at(max(end - 1, start))]
-    if lines is None:
-        return None
-    chosen = LineRange.parse(lines)
-    return chosen.first, max(min(chosen.last, snapshot.line_count(path)), chosen.first)
 
 
 class ListRepos(ReadArguments):

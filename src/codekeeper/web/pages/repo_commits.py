@@ -1,7 +1,6 @@
 """A repository's commits, what one or a range of them changed, and blame."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -9,8 +8,9 @@ from typing import Any
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import repos
+from codekeeper.core import repo_history, repos
 from codekeeper.core.records import Change, LogQuery
+from codekeeper.core.repo_history import RepoRef
 from codekeeper.text.content import Content
 from codekeeper.text.languages import language_of
 from codekeeper.web.framework.pages import Pages
@@ -33,8 +33,11 @@ class FileDiff:
 @pages.get("/repos/{repo}/commits")
 def log(visit: Visit) -> Response:
     def log_page(at: Browsing) -> Response:
-        page, path = visit.query.number("page", 1), at.snapshot.real(visit.query["path"])
-        commits = at.snapshot.log(path, skip=(page - 1) * limits.PAGE_ROWS, limit=limits.PAGE_ROWS + 1)
+        page = visit.query.number("page", 1)
+        query = LogQuery(visit.query["path"])
+        with repo_history.log(visit.actor, _head(at), query, skip=(page - 1) * limits.PAGE_ROWS) as opened:
+            path = opened.path
+            commits = list(islice(opened.commits, limits.PAGE_ROWS + 1))
         has_more = len(commits) > limits.PAGE_ROWS
         return at.render("repo_log.html", path=path, commits=commits[: limits.PAGE_ROWS], page=page, has_more=has_more)
 
@@ -45,7 +48,8 @@ def log(visit: Visit) -> Response:
 def commit(visit: Visit) -> Response:
     def commit_page(at: Browsing) -> Response:
         compared = repos.compare(at.repository, commit=at.snapshot.commit)
-        return _changes_page(at, "repo_commit.html", compared, commit=at.snapshot.log(limit=1)[0])
+        (newest,) = repo_history.commits(visit.actor, _head(at), LogQuery(), limit=1)
+        return _changes_page(at, "repo_commit.html", compared, commit=newest)
 
     return browse(visit, commit_page, visit.path["commit"])
 
@@ -55,8 +59,9 @@ def compare(visit: Visit) -> Response:
     def compare_page(at: Browsing) -> Response:
         base, head = visit.query["base"].strip(), visit.query["ref"]
         compared = repos.compare(at.repository, base, head, merge_base="direct" not in visit.query)
-        with closing(compared.head.walk(LogQuery(base=compared.base.commit if compared.base else None))) as walk:
-            commits = list(islice(walk, limits.PAGE_ROWS + 1))
+        query = LogQuery(base=compared.base.commit if compared.base else None)
+        end = RepoRef(at.repo, commit=compared.head.commit)
+        commits = repo_history.commits(visit.actor, end, query, limit=limits.PAGE_ROWS + 1)
         has_more = len(commits) > limits.PAGE_ROWS
         return _changes_page(at, "repo_compare.html", compared, commits=commits[: limits.PAGE_ROWS], has_more=has_more)
 
@@ -72,7 +77,8 @@ def blame(visit: Visit) -> Response:
         if not (text := text_of(at, entry)) or not text.text:
             return at.render("repo_blame.html", path=entry.path, ranges=[], code=None)
         code = code_page(text, language_of(entry.path), page=visit.query.number("page", 1))
-        blamed = at.snapshot.blame(entry.path, (code.line_numbers[0], code.line_numbers[-1]))
+        shown_lines = (code.line_numbers[0], code.line_numbers[-1])
+        blamed = repo_history.blame(visit.actor, _head(at), entry.path, shown_lines).blame
         ranges = []
         for first, last, commit_id in blamed.ranges:
             lines = code.lines[first - code.first_line : last - code.first_line + 1]
@@ -81,6 +87,10 @@ def blame(visit: Visit) -> Response:
         return at.render("repo_blame.html", path=entry.path, ranges=ranges, code=code)
 
     return browse(visit, blame_page)
+
+
+def _head(at: Browsing) -> RepoRef:
+    return RepoRef(at.repo, at.snapshot.ref, at.snapshot.commit)
 
 
 def _changes_page(at: Browsing, template: str, compared: repos.Comparison, **context: Any) -> Response:

@@ -1,44 +1,71 @@
 """Syntax colours. Some texts stall a lexer's regex, which no thread can interrupt, so Pygments runs in a process."""
 
+import atexit
 import hashlib
 import json
-import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from pathlib import Path
 
-import pygments
-from cachetools import LRUCache, cached
 from markupsafe import Markup, escape
 
 from codekeeper import limits
+from codekeeper.processes import Worker, WorkerFailure
 from codekeeper.text.languages import PLAIN
 from codekeeper.text.match.query import Matcher
-from codekeeper.web.render import lexing
 from codekeeper.web.render.characters import reveal_in
+from codekeeper.worker_results import WorkerResults
 
-CACHED_RUNS = 500_000
+_BOOT = "from codekeeper.web.render import lexing; lexing.serve()"
+_CACHE_BYTES = 32 * limits.MIB
+_RUN_BYTES = 64
+_RESTART_AFTER_BYTES = limits.MIB
 
 # Pieces of text, each after the class of its colour.
 Line = list[tuple[str, str]]
 Runs = list[tuple[str, int]]
 
-_turns = threading.BoundedSemaphore(2)
+
+class Lexer:
+    """A lexer colours texts in a worker process, and caches the colours."""
+
+    def __init__(self, deadline_seconds: float) -> None:
+        self._worker = Worker(_BOOT, deadline_seconds)
+        self._results = WorkerResults[list[Runs]](
+            self._worker,
+            wait_seconds=deadline_seconds,
+            max_bytes=_CACHE_BYTES,
+            size_of=lambda texts: _RUN_BYTES * sum(map(len, texts)),
+        )
+
+    def runs(self, sources: Sequence[tuple[str, str]]) -> list[Runs]:
+        """Return the runs of each (language, text). They are empty where colours cannot be had in time."""
+        # Lexers expect a last line end.
+        request = json.dumps([(language, text + "\n") for language, text in sources]).encode()
+        try:
+            return self._results.get(hashlib.sha256(request).digest(), lambda: self._ask(request))
+        except WorkerFailure:
+            return [[] for _ in sources]
+
+    def close(self) -> None:
+        """End the worker."""
+        self._results.forget()
+
+    def _ask(self, request: bytes) -> list[Runs]:
+        (reply,) = self._worker.ask(request, keep=len(request) < _RESTART_AFTER_BYTES)
+        return [[(sys.intern(color), length) for color, length in runs] for runs in json.loads(reply)]
+
+
+_lexer = Lexer(limits.HIGHLIGHT_SECONDS)
+atexit.register(_lexer.close)
 
 
 def highlight(sources: Sequence[tuple[str, str]]) -> list[list[Line]]:
     """The lines of each (language, text), without their LF. They are plain where colours cannot be had in time."""
     runs: list[Runs] = [[] for _ in sources]
-    wanted = any(language != PLAIN and text for language, text in sources)
-    if wanted and _turns.acquire(timeout=limits.HIGHLIGHT_SECONDS):
-        try:
-            # Lexers expect a last line end.
-            runs = _lex(json.dumps([(language, text + "\n") for language, text in sources]).encode()) or runs
-        finally:
-            _turns.release()
+    if any(language != PLAIN and text for language, text in sources):
+        runs = _lexer.runs(sources)
     return [_lines(text, own or [("", len(text))]) for (_, text), own in zip(sources, runs, strict=True)]
 
 
@@ -65,22 +92,6 @@ def with_matches(line: str, matchers: list[Matcher]) -> Markup:
 
 def part_of(line: Line, start: int, end: int) -> Line:
     return [(line[index][0], text) for index, text, inside in _split(line, [(start, end)]) if inside]
-
-
-@cached(
-    LRUCache(CACHED_RUNS, getsizeof=lambda texts: 100 + sum(map(len, texts))),
-    key=lambda request: hashlib.sha256(request).digest(),
-    lock=threading.Lock(),
-)
-def _lex(request: bytes) -> list[Runs]:
-    """A failure is remembered too, so that a text which stalls its lexer is waited for once."""
-    seconds = limits.HIGHLIGHT_SECONDS
-    command = [sys.executable, "-I", "-S", lexing.__file__, str(seconds), str(Path(pygments.__file__).parents[1])]
-    try:
-        done = subprocess.run(command, input=request, capture_output=True, timeout=seconds, check=True)
-    except (subprocess.SubprocessError, OSError):
-        return []
-    return [[(sys.intern(color), length) for color, length in runs] for runs in json.loads(done.stdout)]
 
 
 def _lines(text: str, runs: Runs) -> list[Line]:

@@ -1,8 +1,10 @@
-"""A program: texts and their languages in, runs of one colour out. `highlighting` starts it, and says why."""
+"""The worker that turns texts and their languages into runs of one colour. `highlighting` starts it, and says why."""
 
-import faulthandler
 import json
-import sys
+
+from codekeeper import limits, processes
+
+_MEMORY_BYTES = 1_024 * limits.MIB
 
 # Of a token's type and its parents, the first that is here decides.
 _CLASSES = {
@@ -59,9 +61,10 @@ def _class_of(kind: str) -> str:
     return _CLASSES.get(kind, "")
 
 
-if __name__ == "__main__":
-    seconds, pygments_folder = sys.argv[1:]
-    # Should the parent die first, this watchdog, which needs no GIL, keeps the deadline.
-    faulthandler.dump_traceback_later(float(seconds), exit=True)
-    sys.path.append(pygments_folder)
-    print(json.dumps([runs(language, text) for language, text in json.load(sys.stdin)]))
+def serve() -> None:
+    """Answer requests, each a JSON list of languages with their texts."""
+    processes.serve(_reply, _MEMORY_BYTES)
+
+
+def _reply(request: bytes) -> list[bytes]:
+    return [b"", json.dumps([runs(language, text) for language, text in json.loads(request)]).encode()]
