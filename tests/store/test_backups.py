@@ -19,7 +19,7 @@ from codekeeper.store.admin.backups import create_backup, read_archive, restore_
 from codekeeper.store.admin.checks import find_damage
 from codekeeper.store.admin.schema import TABLES, open_store
 from codekeeper.store.columns import metadata
-from codekeeper.store.database import REVISION, stored_revision
+from codekeeper.store.database import REVISION, Store, stored_revision
 from codekeeper.store.migrations import upgrade
 from tests.servers import wait_until
 
@@ -53,7 +53,7 @@ def sound(backup, tmp_path):
 
 def restore(store, path):
     with path.open("rb") as file:
-        return restore_backup(store, file)
+        return restore_backup(store, file, keep_access=True).counts
 
 
 def rows_of(store, *tables):
@@ -117,7 +117,7 @@ def test_no_table_has_a_sequence_which_a_restore_would_leave_behind():
 
 
 def test_a_backup_of_the_first_format_is_loaded_and_then_migrated(runtime, sound, backup, tmp_path):
-    with closing(open_store(Settings(home=tmp_path / "source"))) as store:
+    with closing(Store(Settings(home=tmp_path / "source"))) as store:
         with store.transaction() as connection:
             metadata.drop_all(connection)
             connection.execute(text("DROP TABLE alembic_version"))

@@ -74,7 +74,7 @@ def test_its_store_opens(sample, settings, tmp_path):
 
 @each_sample
 def test_its_backup_restores(sample, settings, tmp_path):
-    CommandLine(settings).ok("backup", "restore", sample / "backup")
+    CommandLine(settings).ok("backup", "restore", "--keep-access", sample / "backup")
     assert_whole(settings, sample, tmp_path)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.cli.console import as_operator, say, warn_of_place
+from codekeeper.cli.console import as_operator, print_table, say, warn_of_place
 from codekeeper.core import admin
 from codekeeper.refusal import Refusal
 
@@ -29,11 +29,20 @@ def create(
 
 
 @backup.command()
-def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The file to read.")]) -> None:
-    """Fill an empty store, SQLite or PostgreSQL, from a backup of either."""
+def restore(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The file to read.")],
+    keep_access: Annotated[
+        bool, typer.Option("--keep-access", help="Keep tokens, passwords and shares working, to move a live store.")
+    ] = False,
+) -> None:
+    """Fill an empty store, SQLite or PostgreSQL, from a backup of either. Credentials and shares come back ended."""
     with as_operator() as actor:
-        counts = admin.restore(actor, file)
-    say(f"Restored from {file} ({_summary(counts)})")
+        restored = admin.restore(actor, file, keep_access=keep_access)
+    say(f"Restored from {file} ({_summary(restored.counts)})")
+    if restored.ended:
+        say("These were ended, since they may have been taken away after the backup was made:")
+        print_table(("KIND", "USER", "WHICH"), [(each.kind, each.user, each.label) for each in restored.ended])
+        say("`codekeeper login --user NAME` prints a link to sign in. To keep them, restore anew with --keep-access.")
 
 
 @app.command()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import accumulate, groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from codekeeper.clock import EPOCH, now
 from codekeeper.core.access import Actor, reading, require_admin, writing
@@ -17,7 +18,11 @@ from codekeeper.store.admin.checks import find_damage
 from codekeeper.store.admin.purges import Traces, delete_for_good, erase_deleted_rows
 from codekeeper.store.content.files import File, FileFilter, files_by_name, find_by_key
 from codekeeper.store.content.notes import Note, find_note, trashed_notes
+from codekeeper.store.upgrade_backups import remove_upgrade_backups, upgrade_backups
 from codekeeper.text.names import SHARED
+
+if TYPE_CHECKING:
+    from codekeeper.store.admin.backups import RestoredBackup
 
 # A batch of a purge holds the lock for about this many versions.
 VERSIONS_PER_BATCH = 300
@@ -40,15 +45,15 @@ def back_up(actor: Actor, path: Path) -> Counter[str]:
         raise Refusal("backup_failed", f"Cannot write {path}: {error.strerror}.") from None
 
 
-def restore(actor: Actor, path: Path) -> Counter[str]:
-    """Fills an empty store. Returns the number of rows in each table."""
+def restore(actor: Actor, path: Path, *, keep_access: bool = False) -> "RestoredBackup":
+    """Fill an empty store from a backup. Its credentials and shares come back ended, unless `keep_access` is set."""
     from codekeeper.store.admin.backups import restore_backup
 
     require_admin(actor)
     if not path.is_file():
         raise Refusal("not_a_file", "A backup is read twice, so it cannot come from a pipe. Save it as a file first.")
     with path.open("rb") as source:
-        return restore_backup(actor.runtime.store, source)
+        return restore_backup(actor.runtime.store, source, keep_access=keep_access)
 
 
 def damage(actor: Actor) -> Iterator[str]:
@@ -60,6 +65,11 @@ def damage(actor: Actor) -> Iterator[str]:
 def cautions(actor: Actor) -> list[str]:
     require_admin(actor)
     return schema.cautions(actor.runtime.store)
+
+
+def backups_from_upgrades(actor: Actor) -> list[str]:
+    """Return the names of the store's copies in the data folder, which a purge or a redaction deletes."""
+    return [path.name for path in upgrade_backups(actor.runtime.store, actor.runtime.settings.home)]
 
 
 def trash(actor: Actor, names: Sequence[str] = ()) -> Trash:
@@ -85,6 +95,9 @@ def purge(actor: Actor, confirmed: Trash) -> None:
     now_there = trash(actor)
     if not (set(confirmed.files) <= set(now_there.files) and set(confirmed.notes) <= set(now_there.notes)):
         raise Refusal("conflict", "The trash changed meanwhile, so nothing was purged. Look at it again.")
+    if confirmed.files or confirmed.notes:
+        # First, since a purge that is interrupted no longer knows that it destroyed anything.
+        remove_upgrade_backups(actor.runtime.store, actor.runtime.settings.home)
     # A write that is under way may commit after the first reading.
     traces, since, event = Traces(f'"{SHARED}{actor.user.name}/'), now() - timedelta(minutes=1), None
     with reading(actor) as reader:

@@ -13,6 +13,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,6 +23,7 @@ from sqlalchemy import Connection, MetaData, Table, exc, func, insert, select, t
 from codekeeper.clock import now
 from codekeeper.limits import MIB
 from codekeeper.refusal import Refusal
+from codekeeper.store.admin.restored_access import EndedAccess, end_access
 from codekeeper.store.admin.schema import LIFETIMES, TABLES
 from codekeeper.store.columns import metadata
 from codekeeper.store.content.versions import zstd
@@ -117,8 +119,16 @@ def create_backup(store: Store, path: Path) -> Counter[str]:
     return counts
 
 
-def restore_backup(store: Store, file: BinaryIO) -> Counter[str]:
-    """In one transaction, so that a failure leaves the store as it was."""
+@dataclass(frozen=True)
+class RestoredBackup:
+    """What a restore loaded, as the number of rows in each table, and the access that it ended."""
+
+    counts: Counter[str]
+    ended: list[EndedAccess]
+
+
+def restore_backup(store: Store, file: BinaryIO, *, keep_access: bool = False) -> RestoredBackup:
+    """Fill an empty store from a backup, in one transaction, so that a failure leaves the store as it was."""
     revision = _verify(file)
     with store.transaction() as connection:
         _drop_empty_store(connection)
@@ -132,10 +142,11 @@ def restore_backup(store: Store, file: BinaryIO) -> Counter[str]:
                 raise
             raise damaged(f"its rows do not fit the tables of format {revision}") from None
         upgrade(connection, REVISION)
+        ended = [] if keep_access else end_access(connection)
         # Without statistics, PostgreSQL would plan the first queries as for empty tables.
         if not store.is_sqlite:
             connection.execute(text(f"ANALYZE {_names(connection)}"))
-    return counts
+    return RestoredBackup(counts, ended)
 
 
 def _entries(connection: Connection, counts: Counter[str]) -> Iterator[Any]:
