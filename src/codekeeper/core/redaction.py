@@ -1,0 +1,221 @@
+"""This module takes a text out of all history, and lists where credentials occur. No tool leads here."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from codekeeper.core.access import Actor, exporter, reading, require_admin, space_at, writing
+from codekeeper.refusal import Refusal
+from codekeeper.store.admin import redactions
+from codekeeper.store.admin.purges import erase_deleted_rows
+from codekeeper.store.admin.redacted_versions import VersionedThing, each_version, rewrite_versions, versioned_things
+from codekeeper.store.content.events import record_event
+from codekeeper.store.content.files import files
+from codekeeper.store.database import Reader, Writer
+from codekeeper.store.identity.users import all_users
+from codekeeper.store.upgrade_backups import remove_upgrade_backups
+from codekeeper.text.content import Content
+from codekeeper.text.credentials import find_credentials
+from codekeeper.text.media import PDF, Attachment
+from codekeeper.text.redaction import Redaction
+
+
+@dataclass(frozen=True)
+class HoldingVersions:
+    """The versions of one file or note that hold the text."""
+
+    # Its name, without the text.
+    title: str
+    subject: str
+    numbers: list[int]
+
+
+@dataclass(frozen=True)
+class Occurrences:
+    """Every place among one user's things that holds the text."""
+
+    texts: list[HoldingVersions]
+    # These cannot be edited. They go only when they are deleted and purged.
+    attachments: list[HoldingVersions]
+    # How many rows of each other kind hold it, such as "events".
+    others: Counter[str]
+    # All that was searched, so that the redaction need only read again what has changed since.
+    searched: frozenset[VersionedThing]
+
+    @property
+    def can_redact(self) -> bool:
+        """Say whether a redaction would change anything."""
+        return bool(self.texts or self.others)
+
+
+@dataclass(frozen=True)
+class StoredCredential:
+    """One credential in one file or note: the versions that hold it, and its line in the last of them."""
+
+    title: str
+    kind: str
+    line: int
+    numbers: list[int]
+
+
+def owners(admin: Actor, user_name: str | None) -> list[Actor]:
+    """Return an admin as one user, or with None as each user, disabled ones too."""
+    require_admin(admin)
+    if user_name is not None:
+        return [exporter(admin, user_name)]
+    with admin.runtime.store.connect() as connection:
+        users = all_users(connection)
+    return [exporter(admin, user.name) for user in users]
+
+
+def find(actor: Actor, redaction: Redaction) -> Occurrences:
+    """Search all of the actor's own things for the text, with all their history."""
+    _require_person(actor)
+    texts = []
+    attachments = []
+    store = actor.runtime.store
+    with store.snapshot() as connection:
+        reader = Reader(lambda: connection, store.contents, space_at(actor))
+        marker = redactions.choose_marker(reader, redaction)
+        things = versioned_things(reader)
+        for thing in things:
+            in_texts, in_attachments = _versions_holding(actor, reader, thing, redaction)
+            title = redaction.apply(thing.title, marker)
+            if in_texts:
+                texts.append(HoldingVersions(title, thing.subject, in_texts))
+            if in_attachments:
+                attachments.append(HoldingVersions(title, thing.subject, in_attachments))
+        others = Counter(edit.title for edit in redactions.row_edits(reader, redaction, marker))
+        others["kept answers"] = len(redactions.answers_holding(reader, redaction))
+        others["waiting uploads"] = len(redactions.uploads_holding(reader, redaction))
+    return Occurrences(texts, attachments, +others, frozenset(things))
+
+
+def redact(actor: Actor, redaction: Redaction, found: Occurrences) -> None:
+    """Replace the text in the actor's things, in one transaction, also where it was written since `find`."""
+    _require_person(actor)
+    holding = {each.subject for each in found.texts}
+    with writing(actor) as writer:
+        things = [each for each in versioned_things(writer) if each.subject in holding or each not in found.searched]
+        _replace_everywhere(writer, things, redaction)
+        # Before the commit, since afterwards nothing would show that the copies hold the text.
+        remove_upgrade_backups(actor.runtime.store, actor.runtime.settings.home)
+
+
+def erase_remains(actor: Actor) -> None:
+    """Take redacted text out of this host's caches, and out of SQLite's free pages and log."""
+    actor.runtime.purge_caches()
+    erase_deleted_rows(actor.runtime.store)
+
+
+def scan(actor: Actor) -> Iterator[StoredCredential]:
+    """Yield the credentials of a published shape in any version of the actor's own files and notes."""
+    _require_person(actor)
+    with reading(actor) as reader:
+        for thing in versioned_things(reader):
+            yield from _credentials_of(actor, reader, thing)
+
+
+def scan_file(actor: Actor, file_key: str) -> list[StoredCredential]:
+    """List the credentials in any version of one of the actor's own files."""
+    _require_person(actor)
+    with reading(actor) as reader:
+        return _credentials_of(actor, reader, _own_file(reader, file_key))
+
+
+def require_own_file(actor: Actor, file_key: str) -> None:
+    """Refuse a file that is only shared with the actor, whose redaction would not reach it."""
+    with reading(actor) as reader:
+        _own_file(reader, file_key)
+
+
+def as_ranges(numbers: Sequence[int]) -> str:
+    """Write rising version numbers briefly, as in `1-3, 7`."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1][1:] = [number]
+        else:
+            runs.append([number])
+    return ", ".join("-".join(map(str, run)) for run in runs)
+
+
+def _require_person(actor: Actor) -> None:
+    if actor.is_agent or actor.prefix:
+        raise Refusal("insufficient_scope", "Only a person can redact, with the command or in the web app.")
+
+
+def _own_file(reader: Reader, file_key: str) -> VersionedThing:
+    for thing in versioned_things(reader):
+        if thing.subject == file_key:
+            return thing
+    raise Refusal("other_owner", "Only a file's owner can redact it.")
+
+
+def _replace_everywhere(writer: Writer, things: Sequence[VersionedThing], redaction: Redaction) -> None:
+    marker = redactions.choose_marker(writer, redaction)
+    new_hashes: dict[str, str] = {}
+    rewritten = []
+    for thing in things:
+        hashes = rewrite_versions(writer, thing, redaction, marker)
+        if hashes:
+            new_hashes |= hashes
+            rewritten.append(thing)
+    redactions.follow_hashes(writer, new_hashes)
+
+    file_keys = {thing.subject for thing in rewritten if thing.file_name}
+    for edit in list(redactions.row_edits(writer, redaction, marker)):
+        redactions.store_edit(writer, edit)
+        if edit.table is files:
+            file_keys.add(edit.key["key"])
+
+    ids = [*new_hashes, *file_keys, *(thing.subject for thing in rewritten)]
+    for key in redactions.answers_holding(writer, redaction, ids):
+        redactions.blank_answer(writer, key, redaction, marker)
+    redactions.discard_uploads(writer, redactions.uploads_holding(writer, redaction))
+
+    redactions.announce_files(writer, file_keys)
+    # Every server empties its caches when it sees this event.
+    record_event(writer, "purged")
+
+
+def _versions_holding(
+    actor: Actor, reader: Reader, thing: VersionedThing, redaction: Redaction
+) -> tuple[list[int], list[int]]:
+    """Return the numbers of the text versions that hold the text, and those of the attachments that do."""
+    texts = []
+    attachments = []
+    for number, content in each_version(reader, thing.subject):
+        is_in_text = redaction.is_in(_readable_text(actor, content))
+        if isinstance(content, Content):
+            if is_in_text:
+                texts.append(number)
+        elif is_in_text or redaction.is_in_bytes(content.data):
+            attachments.append(number)
+    return texts, attachments
+
+
+def _readable_text(actor: Actor, content: Content | Attachment) -> str:
+    """Return a text as it is, or what a search sees of an attachment."""
+    if isinstance(content, Content):
+        return content.text
+    if content.media_type == PDF:
+        with suppress(Refusal):
+            return actor.runtime.decoder.pdf_text(content.sha256, lambda: content.data).text
+    return ""
+
+
+def _credentials_of(actor: Actor, reader: Reader, thing: VersionedThing) -> list[StoredCredential]:
+    title = thing.title
+    for found in reversed(list(find_credentials(title))):
+        title = f"{title[: found.start]}<{found.kind}>{title[found.end :]}"
+    numbers: dict[str, dict[int, None]] = {}
+    last_seen = {}
+    for number, content in each_version(reader, thing.subject):
+        text = _readable_text(actor, content)
+        for found in find_credentials(text):
+            value = text[found.start : found.end]
+            numbers.setdefault(value, {})[number] = None
+            last_seen[value] = found
+    return [StoredCredential(title, each.kind, each.line, list(numbers[value])) for value, each in last_seen.items()]
