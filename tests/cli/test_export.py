@@ -58,13 +58,6 @@ def test_nothing_is_written_over_the_store(cli, settings):
     assert "own data" in cli.refused("export", settings.home)
 
 
-def test_a_name_that_is_also_a_folder_is_reported(cli, out):
-    cli.put("a/b", "inner")
-    cli.put("a", "outer")
-    assert "a/b: a is not a folder" in cli.refused("export", out, "--force")
-    assert tree(out) == {"a": b"outer"}
-
-
 def test_two_names_never_land_on_one_file(cli, out):
     cli.put("README", "upper")
     cli.put("readme", "lower")

@@ -76,9 +76,9 @@ def test_what_does_not_belong_in_the_store_is_skipped_and_listed(cli, disk, tmp_
     not_text = "skipped: A file name cannot hold a control character or bytes that are not text."
     assert imported(cli, disk) == {
         " padded.txt": "skipped: A file name cannot start or end with a space.",
-        ".env.local": "skipped: its name suggests a secret",
+        ".env.local": "skipped: its name suggests a secret; --include admits it",
         ".git/": "skipped: git's own data",
-        "Credentials/": "skipped: its name suggests a secret",
+        "Credentials/": "skipped: its name suggests a secret; --include admits it",
         "a.png": "skipped: binary",
         r"bell\x07.txt": not_text,
         "big.txt": "skipped: larger than 10 MiB",
@@ -115,7 +115,7 @@ def test_the_files_left_out_are_those_that_git_ignores(cli, disk, within):
     subprocess.run(["git", "init", "-q", disk], check=True)
     listing = ["git", "ls-files", "--others", "--exclude-per-directory=.gitignore"]
     expected = subprocess.check_output(listing, cwd=disk / within, text=True).splitlines()
-    cli.ok("import", disk / within)
+    cli.ok("import", disk / within, "--include", ".gitignore")
     assert cli.names() == sorted(expected)
 
 
@@ -194,7 +194,7 @@ def test_a_checkout_is_imported_as_git_sees_it(cli, tmp_path):
         subprocess.run(["git", *step.split()], cwd=folder, check=True, capture_output=True)
     plant(folder, {".git/info/exclude": "private.txt\n"})
     cli.ok("import", folder)
-    assert cli.names() == [".gitignore", "a.txt", "build/tracked.txt", "kept.log"]
+    assert cli.names() == ["a.txt", "build/tracked.txt", "kept.log"]
     cli.ok("import", folder / "sub", "--prefix", "sub")
     assert cli.names("sub") == []
 

@@ -303,16 +303,16 @@ def test_what_belongs_to_one_side_stays_there(cli, sync, vault, tmp_path):
     os.mkfifo(vault / "pipe")
     with (vault / "film.mp4").open("wb") as film:
         film.truncate(25 * 2**20 + 1)
-    skipped = [f"skipped {name}" for name in (".env", "build", "film.mp4", "link.md", "pipe")]
-    assert sync() == ["uploaded .gitignore", "uploaded 4913/a", "uploaded a.md", *skipped]
-    assert cli.ok("sync", vault) == b"Nothing to do, 5 skipped.\n"
+    skipped = [f"skipped {name}" for name in (".env", ".gitignore", "build", "film.mp4", "link.md", "pipe")]
+    assert sync() == ["uploaded 4913/a", "uploaded a.md", *skipped]
+    assert cli.ok("sync", vault) == b"Nothing to do, 6 skipped.\n"
 
     before = held(vault)
     stored = [".obsidian/plugins/x/main.js", ".Obsidian./y", ".codekeeper/lock", ".git/hooks/x", "id_rsa", "build/b"]
     for name in stored:
         cli.put(name, "store")
     assert set(sync()) == {*skipped, *(f"skipped {name}" for name in stored)}
-    assert (held(vault), len(cli.names())) == (before, 9)
+    assert (held(vault), len(cli.names())) == (before, 8)
 
 
 def test_a_file_that_becomes_ignored_or_a_link_is_not_taken_for_deleted(cli, sync, vault, plan):

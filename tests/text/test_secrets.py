@@ -6,13 +6,22 @@ from codekeeper.text.secrets import SecretPaths, parse_patterns
 
 @pytest.mark.parametrize(
     "path",
-    [".env", "app/.ENV.local", "tls/Server.PEM", "id_rsa.pub", "Credentials/a.txt", "a/secrets.d/b/c", "a\nb.key"],
+    [
+        ".env",
+        "app/.ENV.local",
+        "tls/Server.PEM",
+        "id_rsa.pub",
+        "Credentials/a.txt",
+        "a/secrets.d/b/c",
+        "a\nb.key",
+        "secrets/a.txt",
+    ],
 )
 def test_a_match_on_any_part_hides_the_path(path):
     assert SecretPaths().hides(path)
 
 
-@pytest.mark.parametrize("path", ["", "env", "a.env.md", "keys/a.py", "a.key.md", "my_secrets.py", "secrets/a.txt"])
+@pytest.mark.parametrize("path", ["", "env", "a.env.md", "keys/a.py", "a.key.md", "my_secrets.py"])
 def test_a_path_that_only_resembles_a_secret_is_shown(path):
     assert not SecretPaths().hides(path)
 

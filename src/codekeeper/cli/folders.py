@@ -39,6 +39,9 @@ def import_(
     attachments: Annotated[
         bool, typer.Option("--attachments", help="Also import pictures, PDFs and other files that are not text.")
     ] = False,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Also import these dot names, or names that look secret.")
+    ] = None,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
@@ -48,14 +51,18 @@ def import_(
     that should have gone in did not.
     """
     if any(path.suffix.lower() == ".zip" and not path.is_dir() for path in paths):
-        if len(paths) > 1 or prefix or force or attachments:
-            raise typer.BadParameter("a backup ZIP is imported by itself, without --prefix, --force or --attachments")
+        if len(paths) > 1 or prefix or force or attachments or include:
+            raise typer.BadParameter(
+                "a backup ZIP is imported by itself, without --prefix, --force, --attachments or --include"
+            )
         raise typer.Exit(0 if _import_backup(paths[0], user, as_json) else 1)
 
     from codekeeper.core.folders import import_paths
 
     with acting_as(user) as actor:
-        transfer = import_paths(actor, paths, prefix, encoding, force=force, attachments=attachments)
+        transfer = import_paths(
+            actor, paths, prefix, encoding, force=force, attachments=attachments, include=include or ()
+        )
         outcomes = _with_progress("Importing", transfer.outcomes, transfer.total)
     if not as_json and any(each.reason == BINARY for each in outcomes):
         say("To import pictures and other binary files too, add --attachments.")
@@ -69,6 +76,10 @@ def export(
         str, typer.Option(metavar="P", show_default=False, help="Only this folder of the store, named from within it.")
     ] = "",
     force: Annotated[bool, typer.Option("--force", help="Also overwrite files that were changed on disk.")] = False,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Also write these dot files, though an agent or another user wrote them."),
+    ] = None,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
@@ -82,7 +93,7 @@ def export(
     from codekeeper.core.folders import export_to
 
     with as_operator() as admin:
-        transfer = export_to(exporter(admin, user), Path(folder), prefix, force=force)
+        transfer = export_to(exporter(admin, user), Path(folder), prefix, force=force, include=include or ())
         outcomes = _with_progress("Exporting", transfer.outcomes, transfer.total)
     _report(outcomes, as_json)
 

@@ -3,8 +3,9 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,7 @@ from codekeeper.cli.console import JsonOption, UserOption, acting_as, explain, p
 from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
 from codekeeper.settings import load_settings
+from codekeeper.transfer.includes import Includes, changed_includes, remember_includes, remembered_includes
 from codekeeper.transfer.sync.report import Action, Outcome
 
 if TYPE_CHECKING:
@@ -38,6 +40,16 @@ def sync(
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="Sync with this server, with the token in CODEKEEPER_TOKEN.")
     ] = None,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="From now on, also sync these dot names, or names that look secret."),
+    ] = None,
+    drop_include: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Take back an --include. Its files stay on both sides.")
+    ] = None,
+    list_includes: Annotated[
+        bool, typer.Option("--list-includes", help="Print what this machine includes for DIR, and do not sync.")
+    ] = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
@@ -54,6 +66,11 @@ def sync(
         raise typer.BadParameter("with --server, the token says who the user is")
     from codekeeper.transfer.sync.engine import Sync
 
+    includes = _includes(Path(folder), include or [], drop_include or [], dry_run=dry_run)
+    if list_includes:
+        _print_includes(includes(), as_json)
+        return
+
     outcomes: list[Outcome] = []
 
     def report(outcome: Outcome) -> None:
@@ -65,7 +82,7 @@ def sync(
             print_json(_row(outcome))
 
     with _other_side(server, user) as (remote, own_paths):
-        synced = Sync(Path(folder), remote, _as_prefix(prefix), own_paths)
+        synced = Sync(Path(folder), remote, _as_prefix(prefix), own_paths, includes)
         if watch:
             from codekeeper.transfer.sync.watch import watch as keep_syncing
 
@@ -74,6 +91,25 @@ def sync(
             return
         synced.run(report, dry_run=dry_run, force=force)
     _sum_up(outcomes, as_json=as_json, dry_run=dry_run)
+
+
+def _includes(folder: Path, added: list[str], dropped: list[str], *, dry_run: bool) -> Callable[[], Includes]:
+    """Change the folder's includes, and return what reads them. A watcher so follows a later change too."""
+    home = load_settings().home
+    if added or dropped:
+        changed = changed_includes(remembered_includes(home, folder), added, dropped)
+        if dry_run:
+            return lambda: changed
+        remember_includes(home, folder, changed)
+    return partial(remembered_includes, home, folder)
+
+
+def _print_includes(includes: Includes, as_json: bool) -> None:
+    if as_json:
+        print_json(includes.globs)
+        return
+    for glob in includes.globs:
+        say(glob)
 
 
 @contextmanager

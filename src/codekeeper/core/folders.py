@@ -20,6 +20,7 @@ from codekeeper.core.access import Actor, reading, space_at, writing
 from codekeeper.core.edits import blaming_file
 from codekeeper.core.plans import Plan, write_files
 from codekeeper.refusal import Refusal
+from codekeeper.store.admin.authorship import written_by_others
 from codekeeper.store.content.files import File, FileFilter, find_by_key
 from codekeeper.store.content.sources import (
     DiskCopy,
@@ -36,7 +37,6 @@ from codekeeper.text.content import Content
 from codekeeper.text.decoding import decode
 from codekeeper.text.media import Attachment
 from codekeeper.text.names import clean_name
-from codekeeper.text.secrets import SecretPaths
 from codekeeper.transfer.disk import (
     BINARY,
     Destination,
@@ -47,10 +47,14 @@ from codekeeper.transfer.disk import (
     read_whole,
     sniff,
 )
+from codekeeper.transfer.includes import Includes
+from codekeeper.transfer.layout import laid_out
+from codekeeper.transfer.rules import has_unasked_dot
 from codekeeper.transfer.walk import Source, Walk
 
 BATCH_FILES = 50
 BATCH_BYTES = limits.MIB
+PLANTED = "an agent or another user wrote this dot file; --include writes it"
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,10 @@ def import_paths(
     *,
     force: bool = False,
     attachments: bool = False,
+    include: Sequence[str] = (),
 ) -> Transfer:
     """Never undoes what was changed in the store since the last import, unless forced."""
-    found = Walk(as_folder(prefix), SecretPaths(), own_paths(actor)).over(paths)
+    found = Walk(as_folder(prefix), Includes(include), own_paths(actor)).over(paths)
     decode(b"", encoding, strict=True)  # A wrong label is refused once, not for every file.
 
     def outcomes() -> Iterator[Outcome]:
@@ -103,18 +108,27 @@ def import_paths(
     return Transfer(len(found), outcomes())
 
 
-def export_to(actor: Actor, folder: Path, prefix: str = "", *, force: bool = False) -> Transfer:
-    """Never overwrites what was changed on disk since the last import or export, unless forced."""
+def export_to(
+    actor: Actor, folder: Path, prefix: str = "", *, force: bool = False, include: Sequence[str] = ()
+) -> Transfer:
+    """Write saved files into a folder. What changed on disk since the last import or export stays, unless forced."""
     prefix = as_folder(prefix)
-    # By name, so of `a` and `a/b` it is always `a` that is written.
     listed = files.by_name(actor, FileFilter(prefix=prefix))
+    planted = _planted(actor, listed, prefix, Includes(include))
+    paths = laid_out([file.name.removeprefix(prefix) for file in listed])
     destination = Destination(folder, own_paths(actor))
 
     def outcomes() -> Iterator[Outcome]:
         for first in range(0, len(listed), BATCH_FILES):
             written: list[tuple[File, DiskCopy]] = []
             for file in listed[first : first + BATCH_FILES]:
-                name = file.name.removeprefix(prefix)
+                if file.name in planted:
+                    yield Outcome(Status.SKIPPED, str(folder / file.name.removeprefix(prefix)), PLANTED)
+                    continue
+                name = paths[file.name.removeprefix(prefix)]
+                note = None
+                if prefix + name != file.name:
+                    note = f"this is {file.name}, whose name a folder has too"
                 check = (lambda _path: None) if force else partial(_check_unchanged, actor, file)
                 try:
                     status, path = destination.put(name, files.original_bytes(actor, file), check)
@@ -122,18 +136,27 @@ def export_to(actor: Actor, folder: Path, prefix: str = "", *, force: bool = Fal
                     yield _failed(folder / name, error)
                 else:
                     written.append((file, DiskCopy(bytes(path), file.name, file.sha256)))
-                    yield Outcome(status, str(folder / name))
+                    yield Outcome(status, str(folder / name), note)
             _record_exports(actor, space_at(actor, prefix), written)
 
     return Transfer(len(listed), outcomes())
 
 
+def _planted(actor: Actor, listed: list[File], prefix: str, includes: Includes) -> set[str]:
+    """Return the names of the dot files that the person neither wrote nor asked for."""
+    dotted = [file for file in listed if has_unasked_dot(file.name.removeprefix(prefix), includes)]
+    with reading(actor, space_at(actor, prefix)) as reader:
+        keys = written_by_others(reader, actor.user.id, [file.key for file in dotted])
+    return {file.name for file in dotted if file.key in keys}
+
+
 def zipped(actor: Actor) -> Iterator[bytes]:
     """A ZIP of every live file, made as it is read. Each is in its own encoding, while that can hold its text."""
     listed, made = files.by_name(actor, FileFilter()), _Pieces()
+    paths = laid_out([file.name for file in listed], disarmed=_planted(actor, listed, "", Includes()))
     with ZipFile(made, "w") as archive:
         for file in listed:
-            entry = ZipInfo(file.name, max(file.updated_at.timetuple()[:6], (1980, 1, 1, 0, 0, 0)))
+            entry = ZipInfo(paths[file.name], max(file.updated_at.timetuple()[:6], (1980, 1, 1, 0, 0, 0)))
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, files.download(actor, file), ZIP_DEFLATED)
             yield made.taken()

@@ -14,6 +14,7 @@ from codekeeper.clock import now
 from codekeeper.core.access import Actor, reading, visible_space
 from codekeeper.core.plans import Plan, write_files
 from codekeeper.refusal import Refusal
+from codekeeper.store.admin.purges import last_purges
 from codekeeper.store.content.events import events_down_from, keys_changed_after, owner_totals
 from codekeeper.store.content.files import (
     File,
@@ -66,7 +67,9 @@ class SyncedStore:
             entries = [_entry(file, prefix, encodings.get(key, UTF8)) for key, file in live.items()]
             gone = [key for key in touched if key not in live]
             count = len(entries) if since is None else count_files(reader, wanted)[1]
-        return Changes(store_id, newest, count, entries, gone, is_rewound=bool(cursor) and since is None)
+            has_purge = since is None or last_purges(reader.connection).get(reader.owner_id, 0) > since
+        is_rewound = bool(cursor) and since is None
+        return Changes(store_id, newest, count, entries, gone, is_rewound, has_purge)
 
     def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[Found | None, bytes]]:
         answers: list[tuple[Found | None, bytes]] = []

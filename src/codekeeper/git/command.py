@@ -53,6 +53,8 @@ class Git:
     timeout: float = limits.DEADLINE_SECONDS
     config: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # The exit statuses that are no failure.
+    statuses: tuple[int, ...] = (0,)
 
     @classmethod
     def reading(cls, folder: Path, deadline: float | None = None) -> "Git":
@@ -83,7 +85,7 @@ class Git:
             stderr = subprocess.STDOUT if with_stderr else errors
             with self._start(arguments, source if stdin else None, stderr) as process:
                 yield from _read(process, self.timeout)
-            if process.returncode:
+            if process.returncode not in self.statuses:
                 errors.seek(0)
                 raise GitFailure(printable(errors.read(_ERROR_BYTES)) or f"git exited with {process.returncode}.")
 

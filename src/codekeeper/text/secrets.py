@@ -27,6 +27,16 @@ DEFAULT_SECRET_PATTERNS = (
     ".npmrc",
     "*.keystore",
     "*.jks",
+    "*.env",
+    "secrets",
+    ".git-credentials",
+    ".pypirc",
+    ".pgpass",
+    ".htpasswd",
+    "_netrc",
+    "*.ppk",
+    "*.tfstate",
+    "*.tfstate.backup",
 )
 
 _MAX_GLOBS = 256

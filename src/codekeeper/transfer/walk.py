@@ -1,196 +1,102 @@
-"""Finding the files to import, by the rules of .gitignore as git applies them, and the name that each gets."""
+"""Finds the files to import, and the name that each gets."""
 
 import os
-import re
 import stat
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import accumulate
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
-from codekeeper.git.checkout import read_checkout
 from codekeeper.refusal import Refusal
-from codekeeper.text.decoding import decode
 from codekeeper.text.names import clean_name
-from codekeeper.text.secrets import SecretPaths
-from codekeeper.transfer.disk import OWN_FOLDER, Outcome, Status, is_git, is_within
-
-
-@dataclass(frozen=True)
-class _Rule:
-    # The folder of its .gitignore, ending in a slash.
-    base: str
-    expression: re.Pattern[str]
-    ignores: bool
-    folders_only: bool
-
-    def matches(self, path: str, is_folder: bool) -> bool:
-        # pathspec also matches whatever lies below a match, and marks that with a group. Git judges each entry alone.
-        found = (is_folder or not self.folders_only) and self.expression.search(path.removeprefix(self.base))
-        return bool(found and found.lastgroup is None)
-
-
-@dataclass(frozen=True)
-class Ignores:
-    """Paths here are absolute, with no link in them."""
-
-    # The first that matches decides.
-    rules: tuple[_Rule, ...] = ()
-    # The checkout's tracked files, and the folders that they are in. No rule hides these.
-    tracked: frozenset[str] = frozenset()
-    # Within an ignored folder that was entered for its tracked files.
-    hides_the_rest: bool = False
-
-    @classmethod
-    def above(cls, folder: Path) -> Self:
-        """The rules that a folder inherits within its git checkout. One that they ignore was asked for regardless."""
-        lineage = [folder, *folder.parents]
-        top = next((index for index, each in enumerate(lineage) if (each / ".git").exists()), 0)
-        ignores = cls()
-        for index in range(top, 0, -1):
-            ignores = ignores.entering(lineage[index])
-            if ignores._matches(lineage[index - 1], is_folder=True):
-                return cls()
-        return ignores
-
-    def entering(self, folder: Path) -> Self:
-        base, source = folder.as_posix().rstrip("/") + "/", folder / ".gitignore"
-        sources = [] if source.is_symlink() else [source]
-        within = replace(self, hides_the_rest=self._matches(folder, is_folder=True))
-        if (folder / ".git").exists() and (checkout := read_checkout(folder)):
-            folders = {parent for path in checkout.tracked for parent in accumulate(path.split("/"), "{}/{}".format)}
-            within = type(self)(tracked=frozenset(_composed(base + path) for path in folders))
-            sources += checkout.exclude_files
-        texts = (decode(each.read_bytes(), strict=False).text for each in sources if each.is_file())
-        rules = (_parse(line.removesuffix("\r"), base) for text in texts for line in reversed(text.split("\n")))
-        return replace(within, rules=(*filter(None, rules), *within.rules))
-
-    def hides(self, path: Path, *, is_folder: bool) -> bool:
-        return self._matches(path, is_folder) and _composed(path.as_posix()) not in self.tracked
-
-    def _matches(self, path: Path, is_folder: bool) -> bool:
-        spelled = path.as_posix()
-        return self.hides_the_rest or next(
-            (rule.ignores for rule in self.rules if rule.matches(spelled, is_folder)), False
-        )
-
-
-def _composed(path: str) -> str:
-    return unicodedata.normalize("NFC", path)
-
-
-def _parse(line: str, base: str) -> _Rule | None:
-    """None for a comment, a blank line, or a pattern that git too would let match nothing."""
-    folders_only = line.rstrip(" ").endswith("/")
-    try:
-        pattern = GitIgnoreSpecPattern(line.rstrip(" ").removesuffix("/") if folders_only else line)
-    except (ValueError, re.error):
-        return None
-    return _Rule(base, pattern.regex, bool(pattern.include), folders_only) if pattern.regex else None
+from codekeeper.transfer.disk import Outcome, Status, is_git, is_within
+from codekeeper.transfer.includes import Includes
+from codekeeper.transfer.rules import DiskRules, Exclusion, composed, name_fault
 
 
 @dataclass(frozen=True)
 class Source:
+    """A file on disk, and its name in the store."""
+
     path: Path
     name: str
-
-
-@dataclass(frozen=True)
-class _Entry:
-    # As the user would spell it, and with no link in it.
-    path: Path
-    real: Path
-    name: str
-    mode: int
-
-    @property
-    def is_folder(self) -> bool:
-        return stat.S_ISDIR(self.mode)
 
 
 @dataclass(frozen=True)
 class Walk:
+    """Goes through the paths that a person gave to import."""
+
     prefix: str
-    secrets: SecretPaths
+    includes: Includes
     own_paths: frozenset[Path]
 
     def over(self, paths: Sequence[Path]) -> list[Source | Outcome]:
-        """A link that is among `paths` is followed, and no other. Raises OSError if one of them is not there."""
-        roots = [_Entry(path, mode=path.stat().st_mode, real=path.resolve(), name="") for path in paths]
-        return _without_clashes([found for root in roots for found in self._root(root)])
+        """Return each file to import, and an outcome for whatever is passed over.
 
-    def _root(self, root: _Entry) -> Iterator[Source | Outcome]:
-        if is_within(root.real, self.own_paths):
-            yield Outcome(Status.SKIPPED, str(root.path), "CodeKeeper's own data")
-        elif any(map(is_git, root.real.parts)):
-            yield Outcome(Status.SKIPPED, str(root.path), "git's own data")
-        elif root.is_folder:
-            yield from self._tree(root)
+        A link that is among `paths` is followed, and no other. Raises OSError if one of them is not there.
+        """
+        return _without_clashes([found for path in paths for found in self._given(path)])
+
+    def _given(self, path: Path) -> Iterator[Source | Outcome]:
+        mode = path.stat().st_mode
+        real = path.resolve()
+        if is_within(real, self.own_paths):
+            yield _skipped(path, mode, Exclusion.OWN_DATA)
+        elif any(map(is_git, real.parts)):
+            yield _skipped(path, mode, Exclusion.GIT_DATA)
+        elif stat.S_ISDIR(mode):
+            yield from self._tree(path, DiskRules(real, self.own_paths, self.includes))
+        elif self._looks_secret(path) or self._looks_secret(real):
+            yield _skipped(path, mode, Exclusion.SECRET)
         else:
-            file = _Entry(root.path, root.real, root.path.name, root.mode)
-            yield self._skipped(file, Ignores()) or self._named(file)
+            yield self._file(path, mode, path.name)
 
-    def _tree(self, root: _Entry) -> Iterator[Source | Outcome]:
-        pending = [(root, Ignores.above(root.real))]
-        while pending:
-            folder, inherited = pending.pop()
-            try:
-                ignores, entries = inherited.entering(folder.real), _entries(folder)
-            except OSError as error:
-                yield Outcome(Status.FAILED, str(folder.path), f"{error.strerror}.")
-                continue
-            below = []
-            for entry in entries:
-                if skipped := self._skipped(entry, ignores):
-                    yield skipped
-                elif entry.is_folder:
-                    below.append((entry, ignores))
+    def _looks_secret(self, file: Path) -> bool:
+        """Apply the one rule that holds even for a file that the person named."""
+        rules = DiskRules(file.parent, self.own_paths, self.includes)
+        return rules.by_name(file.name, is_folder=False) is Exclusion.SECRET
+
+    def _tree(self, root: Path, rules: DiskRules) -> Iterator[Source | Outcome]:
+        folders = [""]
+        while folders:
+            modes: dict[str, int] = {}
+            for folder in folders:
+                try:
+                    modes |= {folder + path.name: path.lstat().st_mode for path in sorted((root / folder).iterdir())}
+                except OSError as error:
+                    yield Outcome(Status.FAILED, str(root / folder), f"{error.strerror}.")
+            excluded = rules.on_disk({name: stat.S_ISDIR(mode) for name, mode in modes.items()})
+            folders = []
+            for name, mode in modes.items():
+                if name in excluded:
+                    yield _skipped(root / name, mode, excluded[name])
+                elif stat.S_ISDIR(mode):
+                    folders.append(f"{name}/")
                 else:
-                    yield self._named(entry)
-            pending.extend(reversed(below))
+                    yield self._file(root / name, mode, name)
 
-    def _skipped(self, entry: _Entry, ignores: Ignores) -> Outcome | None:
-        if is_git(entry.path.name):
-            reason = "git's own data"
-        elif entry.real in self.own_paths or entry.path.name == OWN_FOLDER:
-            reason = "CodeKeeper's own data"
-        elif ignores.hides(entry.real, is_folder=entry.is_folder):
-            reason = "ignored by .gitignore"
-        elif self.secrets.hides(entry.path.name) or self.secrets.hides(entry.real.name):
-            reason = "its name suggests a secret"
-        elif stat.S_ISLNK(entry.mode):
-            reason = "a symbolic link"
-        elif not entry.is_folder and not stat.S_ISREG(entry.mode):
-            reason = "not a regular file"
-        else:
-            return None
-        return Outcome(Status.SKIPPED, f"{entry.path}{os.sep if entry.is_folder else ''}", reason)
-
-    def _named(self, file: _Entry) -> Source | Outcome:
-        # The store would trim the space, and export would then write another file.
-        if file.name != file.name.strip():
-            return Outcome(Status.SKIPPED, str(file.path), "A file name cannot start or end with a space.")
+    def _file(self, path: Path, mode: int, name: str) -> Source | Outcome:
+        if stat.S_ISLNK(mode):
+            return _skipped(path, mode, "a symbolic link")
+        if not stat.S_ISREG(mode):
+            return _skipped(path, mode, "not a regular file")
+        fault = name_fault(composed(name))
+        if fault:
+            return _skipped(path, mode, fault)
         try:
-            return Source(file.path, clean_name(self.prefix + file.name))
+            return Source(path, clean_name(self.prefix + name))
         except Refusal as refusal:
-            return Outcome(Status.SKIPPED, str(file.path), refusal.hint)
+            return _skipped(path, mode, refusal.hint)
 
 
-def _entries(folder: _Entry) -> list[_Entry]:
-    within = f"{folder.name}/" if folder.name else ""
-    return [
-        _Entry(path, folder.real / path.name, within + path.name, path.lstat().st_mode)
-        for path in sorted(folder.path.iterdir())
-    ]
+def _skipped(path: Path, mode: int, reason: str) -> Outcome:
+    if stat.S_ISDIR(mode):
+        return Outcome(Status.SKIPPED, f"{path}{os.sep}", reason)
+    return Outcome(Status.SKIPPED, str(path), reason)
 
 
 def _without_clashes(found: list[Source | Outcome]) -> list[Source | Outcome]:
-    """Of different files with one name none goes in, since either choice would be a guess."""
+    """Fail the different files that would get one name, since either choice would be a guess."""
     by_name = defaultdict[str, list[Source]](list)
     settled: list[Source | Outcome] = []
     for each in found:

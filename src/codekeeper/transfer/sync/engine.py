@@ -8,6 +8,8 @@ from pathlib import Path
 
 from codekeeper.refusal import Refusal
 from codekeeper.transfer.disk import check_place
+from codekeeper.transfer.includes import Includes
+from codekeeper.transfer.rules import DiskRules
 from codekeeper.transfer.sync.folder import Folder
 from codekeeper.transfer.sync.protocol import Changes, Remote
 from codekeeper.transfer.sync.report import Action, Outcome
@@ -23,9 +25,17 @@ PAUSE_SECONDS = 0.02
 class Sync:
     """A folder and a prefix of a store. Without a prefix, the one that the folder was last synced with."""
 
-    def __init__(self, folder: Path, remote: Remote, prefix: str | None, own_paths: frozenset[Path]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        remote: Remote,
+        prefix: str | None,
+        own_paths: frozenset[Path],
+        includes: Callable[[], Includes] = Includes,
+    ) -> None:
         # The folder itself may be a link: the user named it.
         self.folder = Folder(Path(os.path.realpath(folder)), own_paths)
+        self.includes = includes
         self._remote = remote
         self._prefix = prefix
         self._head = Head()
@@ -48,10 +58,11 @@ class Sync:
                 for name, copy in [] if dry_run else self.folder.sweep():
                     report(Outcome(Action.CONFLICT, name, copy))
                 self._follow(state, force=force)
-                if state.head.digest and state.head.digest == digest_of(self.folder.root, state.head.folders):
+                rules = DiskRules(self.folder.root, self.folder.own_paths, self.includes())
+                if _is_as_it_was(state.head, rules):
                     state.save()
                     break
-                this = Round(self.folder, self._remote, state, report, dry_run=dry_run)
+                this = Round(self.folder, rules, self._remote, state, report, dry_run=dry_run)
                 this.run(force=force)
                 failed = this.failed
                 if dry_run or not (this.has_acted or this.unsettled):
@@ -59,6 +70,11 @@ class Sync:
                 time.sleep(PAUSE_SECONDS)
             else:
                 failed |= dict.fromkeys(this.unsettled, "It kept changing. The next sync takes it up.")
+            if state.head.has_purge and not dry_run:
+                for name, copy in self.folder.sweep(keeps=state.stored.__contains__):
+                    report(Outcome(Action.CONFLICT, name, copy))
+                state.head.has_purge = False
+                state.save()
             self._head, self._saved = state.head, None if dry_run else state
         for name, reason in sorted(state.head.skipped.items()):
             report(Outcome(Action.SKIPPED, name, reason=reason, is_news=skipped_before.get(name) != reason))
@@ -106,9 +122,17 @@ class Sync:
         _apply(state, changes)
 
 
+def _is_as_it_was(head: Head, rules: DiskRules) -> bool:
+    """Tell whether the folder is as the last round that found nothing to do left it."""
+    if head.digest is None:
+        return False
+    return head.digest == digest_of(rules, head.folders) and rules.are_ignored(head.ignored)
+
+
 def _apply(state: State, changes: Changes) -> None:
     gone = [key for key in changes.gone if state.stored.pop(key, None)]
     state.stored.update((entry.key, entry) for entry in changes.entries)
     state.head.cursor = changes.cursor
+    state.head.has_purge |= changes.has_purge
     if gone or changes.entries or changes.count != len(state.stored):
         state.head.digest = None

@@ -13,7 +13,7 @@ import stat
 import sys
 import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -51,6 +51,7 @@ class _Ticket:
     new: str | None
     size: int
     mtime_ns: int
+    key: str = ""
 
 
 class Folder:
@@ -90,11 +91,11 @@ class Folder:
             self._move_in(path, name)
         self._left(path)
 
-    def replace(self, path: Path, old_sha256: str, data: bytes) -> None:
+    def replace(self, path: Path, old_sha256: str, data: bytes, key: str) -> None:
         with _unless_changed():
             before = self._holding(path, old_sha256)
             with self._draft(data, stat.S_IMODE(before.st_mode) & 0o777) as draft:
-                held = self._ticket(path, before, old_sha256, sha256(data))
+                held = self._ticket(path, before, old_sha256, sha256(data), key)
                 draft.rename(held)
             _swap(held, path)
             self._touched.add(path.parent)
@@ -102,9 +103,9 @@ class Folder:
                 _swap(held, path)
                 raise Changed
 
-    def remove(self, path: Path, old_sha256: str) -> None:
+    def remove(self, path: Path, old_sha256: str, key: str) -> None:
         with _unless_changed():
-            held = self._ticket(path, self._holding(path, old_sha256), old_sha256, None)
+            held = self._ticket(path, self._holding(path, old_sha256), old_sha256, None, key)
             path.rename(held)
             if _hash_of(held) != old_sha256:
                 _move_new(held, path)
@@ -134,13 +135,13 @@ class Folder:
         self._touched.clear()
         self._destination = None
 
-    def sweep(self) -> list[tuple[str, str]]:
+    def sweep(self, keeps: Callable[[str], bool] = lambda _key: True) -> list[tuple[str, str]]:
         """Clears out what is held. Text that only a held file has becomes a conflict copy: returns both names."""
         rescued = []
         for held in sorted(self._held.iterdir()):
             if held.suffix == ".draft":
                 held.unlink()
-            elif held.suffix != ".ticket" and (copy := self._release(held)):
+            elif held.suffix != ".ticket" and (copy := self._release(held, keeps)):
                 rescued.append(copy)
         kept = {held.stem for held in self._held.iterdir() if held.suffix != ".ticket"}
         for ticket in self._held.glob("*.ticket"):
@@ -148,7 +149,7 @@ class Folder:
                 ticket.unlink()
         return rescued
 
-    def _release(self, held: Path) -> tuple[str, str] | None:
+    def _release(self, held: Path, keeps: Callable[[str], bool]) -> tuple[str, str] | None:
         now, beside = held.lstat(), held.with_suffix(".ticket")
         try:
             ticket, age = _Ticket(**json.loads(beside.read_bytes())), time.time() - beside.stat().st_mtime
@@ -159,7 +160,11 @@ class Folder:
             with suppress(FileExistsError):
                 _move_new(held, self._place(ticket.name))
                 return None
-        if (now.st_size, now.st_mtime_ns) == (ticket.size, ticket.mtime_ns) and age < HOLD_SECONDS:
+        if (
+            (now.st_size, now.st_mtime_ns) == (ticket.size, ticket.mtime_ns)
+            and age < HOLD_SECONDS
+            and keeps(ticket.key)
+        ):
             return None
         if (found := _hash_of(held)) and found in (ticket.old, ticket.new):
             held.unlink()
@@ -207,10 +212,10 @@ class Folder:
             raise Changed
         return found
 
-    def _ticket(self, path: Path, before: os.stat_result, old: str, new: str | None) -> Path:
+    def _ticket(self, path: Path, before: os.stat_result, old: str, new: str | None, key: str) -> Path:
         """Returns where to hold the file."""
         held = self._held / secrets.token_hex(8)
-        ticket = _Ticket(path.relative_to(self.root).as_posix(), old, new, before.st_size, before.st_mtime_ns)
+        ticket = _Ticket(path.relative_to(self.root).as_posix(), old, new, before.st_size, before.st_mtime_ns, key)
         _write_new(held.with_suffix(".ticket"), json.dumps(asdict(ticket)).encode(), None)
         return held
 

@@ -49,6 +49,8 @@ class Changes:
     gone: list[str]
     # The cursor does not hold, as after a restore or a change of rights. `entries` is then everything.
     is_rewound: bool = False
+    # The owner may have purged files since the cursor.
+    has_purge: bool = False
 
 
 @dataclass(frozen=True)

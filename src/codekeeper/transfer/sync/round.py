@@ -14,10 +14,11 @@ from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.text.decoding import encode
 from codekeeper.text.edit.merge import weave
+from codekeeper.transfer.rules import ZIP_SIGNATURE, DiskRules, steers_git
 from codekeeper.transfer.sync.folder import Changed, Folder, read_file
 from codekeeper.transfer.sync.protocol import UTF8, Done, Entry, Found, Remote, Step, Wanted, as_stored, sha256
 from codekeeper.transfer.sync.report import Action, Outcome
-from codekeeper.transfer.sync.scan import STAYS_LOCAL, Scan, Stamp
+from codekeeper.transfer.sync.scan import Scan, Stamp
 from codekeeper.transfer.sync.state import Base, State
 
 # Up to this many files, a folder may be emptied without a question.
@@ -31,7 +32,14 @@ _BOM = "\ufeff"
 
 class Round:
     def __init__(
-        self, folder: Folder, remote: Remote, state: State, report: Callable[[Outcome], object], *, dry_run: bool
+        self,
+        folder: Folder,
+        rules: DiskRules,
+        remote: Remote,
+        state: State,
+        report: Callable[[Outcome], object],
+        *,
+        dry_run: bool,
     ) -> None:
         self.has_acted = False
         self.failed: dict[str, str] = {}
@@ -40,9 +48,11 @@ class Round:
         self._folder, self._remote, self._state, self._report, self._dry_run = folder, remote, state, report, dry_run
         self._prefix, self._bases = state.head.prefix, state.bases
         self._started = 0 if dry_run else folder.clock()
-        is_new = dry_run and not folder.root.exists()
-        self._scan = Scan(folder.root, folder.own_paths, self._bases.rows, is_empty=is_new)
-        self._skipped = {name: reason for name, reason in self._scan.skipped.items() if reason != STAYS_LOCAL}
+        self._rules = rules
+        self._scan = Scan(rules)
+        if folder.root.exists():
+            self._scan.add_everything()
+        self._skipped = self._scan.worth_listing
         # Each side's files by name: the hash of the bytes on disk, and the store's entry.
         self._disk: dict[str, str] = {}
         self._stored = {entry.name: entry for entry in state.stored.rows.values()}
@@ -69,6 +79,7 @@ class Round:
         head.skipped = self._skipped
         if not (self.has_acted or self.unsettled or self.failed) and all(map(self._is_old, self._scan.files.values())):
             head.folders, head.digest = self._scan.folders, self._scan.digest
+            head.ignored = self._scan.ignored
         self._save()
 
     def _look(self) -> None:
@@ -83,14 +94,25 @@ class Round:
                 self._disk[name] = sha256(read_file(scan.path(name)))
                 if base and base.disk_sha256 == self._disk[name]:
                     self._bases[name] = base._replace(stamp=self._stamp(name))
-        for name in (bases.keys() | self._stored.keys()) - scan.files.keys():
-            with self._trying(name):
-                self._check_absent(name)
+        absent = (bases.keys() | self._stored.keys()) - scan.files.keys()
+        excluded = self._rules.if_written(absent, self._is_zip)
+        for name in absent:
+            self._check_absent(name, excluded.get(name))
+        for name in filter(steers_git, bases.keys() | self._stored.keys()):
+            base, entry = bases.get(name), self._stored.get(name)
+            is_same = entry and entry.sha256 == self._disk.get(name)
+            if name not in self._left and not is_same and (base and base.entry) != entry:
+                self._left.add(name)
+                self._skipped[name] = "changed in the store, which may not decide what git ignores here"
 
-    def _check_absent(self, name: str) -> None:
+    def _is_zip(self, name: str) -> bool:
+        entry = self._stored.get(name)
+        return not entry or next(self._fetch([Wanted(entry.key, entry.sha256)]))[1].startswith(ZIP_SIGNATURE)
+
+    def _check_absent(self, name: str, reason: str | None) -> None:
         """A file that the scan passed over is not deleted, and none is written that the scan would pass over."""
         obstacle = self._scan.obstacle(name)
-        if reason := self._scan.exclusion(name):
+        if reason:
             self._left.add(name)
             if name in self._stored and name not in self._skipped:
                 self._skipped[name] = f"in the store alone: {reason}"
@@ -165,7 +187,7 @@ class Round:
             elif base and not entry and disk == base.disk_sha256:
                 with self._trying(name):
                     if not self._dry_run:
-                        self._folder.remove(self._scan.path(name), disk)
+                        self._folder.remove(self._scan.path(name), disk, base.entry.key)
                     del self._bases[name]
                     self._did(Outcome(Action.DELETED_ON_DISK, name))
             else:
@@ -177,7 +199,7 @@ class Round:
     def _still_missing(self, entries: list[Entry]) -> list[Entry]:
         """An editor may be about to put a file back, and one that moved during the scan was missed in both places."""
         time.sleep(SAVE_SECONDS)
-        files = Scan(self._folder.root, self._folder.own_paths, self._bases.rows).files
+        files = Scan(self._rules).add_everything().files
         if (self._bases.rows.keys() & self._scan.files.keys()) - files.keys():
             # Files are still going. The next round sees how many.
             self.unsettled.update(entry.name for entry in entries)
@@ -242,7 +264,7 @@ class Round:
         as_stored(name, data, entry.encoding)
         agreed = Base(entry, sha256(_on_disk(entry, theirs)))
         if not self._dry_run:
-            self._folder.replace(self._scan.path(name), self._disk[name], data)
+            self._folder.replace(self._scan.path(name), self._disk[name], data, entry.key)
         self._bases[name], self._disk[name] = agreed, sha256(data)
         self._scan.files.pop(name, None)
         self._did(Outcome(Action.MERGED, name))
@@ -269,7 +291,7 @@ class Round:
         if self._dry_run:
             return
         if old := self._disk.get(entry.name):
-            self._folder.replace(self._scan.path(entry.name), old, data)
+            self._folder.replace(self._scan.path(entry.name), old, data, entry.key)
         else:
             self._folder.create(entry.name, data)
         self._bases[entry.name] = Base(entry, sha256(data))

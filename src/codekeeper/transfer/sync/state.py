@@ -44,6 +44,9 @@ class Head:
     # Set while both sides are the same: the folders that were scanned, and a digest of what they held.
     folders: list[str] = field(default_factory=list)
     digest: str | None = None
+    ignored: list[str] = field(default_factory=list)
+    # Set from when a purge is heard of until the purged files are no longer held.
+    has_purge: bool = False
     # The names that the last sync passed over, with reasons.
     skipped: dict[str, str] = field(default_factory=dict)
 
@@ -82,6 +85,8 @@ class State:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+        # The names of purged files must not stay in free pages.
+        database.execute("PRAGMA secure_delete = ON")
         if (found := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise Refusal("state_too_new", "A newer CodeKeeper has synced this folder. Upgrade this one.")
         if not found:

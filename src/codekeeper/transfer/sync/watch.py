@@ -6,9 +6,9 @@ from itertools import chain
 from pathlib import Path
 
 from codekeeper.refusal import Refusal
+from codekeeper.transfer.rules import Exclusion, part_exclusion
 from codekeeper.transfer.sync.engine import Sync
 from codekeeper.transfer.sync.report import Action, Outcome
-from codekeeper.transfer.sync.scan import is_local
 
 POLL_SECONDS = 0.5
 # A network disk tells of no changes, and what failed may work now.
@@ -40,7 +40,7 @@ def watch(
         sync.run(tell, force=force)
 
     outage, due, polled = None, 0.0, 0.0
-    for has_changed in chain([True], _disk_changes(sync.folder.root)):
+    for has_changed in chain([True], _disk_changes(sync)):
         now = time.monotonic()
         try:
             if not (has_changed or now >= due):
@@ -59,14 +59,19 @@ def watch(
             outage, due = error, time.monotonic() + RETRY_SECONDS
 
 
-def _matters(parts: tuple[str, ...]) -> bool:
-    return not any(is_local(part, is_folder=depth < len(parts)) for depth, part in enumerate(parts, 1))
+def _matters(parts: tuple[str, ...], has_includes: bool) -> bool:
+    """Tell whether a change to this path can give a sync anything to do."""
+    exclusions = {part_exclusion(part, depth == len(parts)) for depth, part in enumerate(parts, 1)}
+    if has_includes or parts[-1:] == (".gitignore",):
+        exclusions.discard(Exclusion.DOT)
+    return exclusions <= {None, Exclusion.SECRET}
 
 
-def _disk_changes(root: Path) -> Iterator[bool]:
+def _disk_changes(sync: Sync) -> Iterator[bool]:
     """Whether anything changed that sync cares for, at least once in each period of polling."""
     import watchfiles
 
+    root = sync.folder.root
     # The first says yes, for what changed before the watching began.
     is_first = True
     try:
@@ -79,7 +84,8 @@ def _disk_changes(root: Path) -> Iterator[bool]:
             yield_on_timeout=True,
             ignore_permission_denied=True,
         ):
-            yield is_first or any(_matters(Path(path).parts[len(root.parts) :]) for _, path in changes)
+            has_includes = bool(sync.includes().globs)
+            yield is_first or any(_matters(Path(path).parts[len(root.parts) :], has_includes) for _, path in changes)
             is_first = False
     except (OSError, RuntimeError):
         # The system's limit on watches is reached, or a name is not Unicode. Scanning finds the changes too.
