@@ -5,7 +5,8 @@ from contextlib import closing
 from benchmarks import servers, texts
 from benchmarks.results import Result, medians
 from codekeeper.core.access import local_actor
-from codekeeper.core.plans import write_files
+from codekeeper.core.changes import file_steps
+from codekeeper.core.changes.commit import commit
 from codekeeper.core.runtime import Runtime
 from codekeeper.settings import Settings
 from codekeeper.text.edit.replace import Pair, apply_pair
@@ -50,13 +51,15 @@ def build(home, *, file_count, version_count):
     """Through the core, in one change, since a call for each would take minutes."""
 
     def fill(plan):
-        plan.create("plain", TEXT)
-        file = plan.create("old", TEXT.replace(texts.MARK.format(0), texts.MARK.format(1 - version_count)))
+        file_steps.create(plan, "plain", TEXT)
+        file = file_steps.create(
+            plan, "old", TEXT.replace(texts.MARK.format(0), texts.MARK.format(1 - version_count))
+        ).file
         for number in range(1 - version_count, 0):
             pair = Pair(texts.MARK.format(number), texts.MARK.format(number + 1))
-            file = plan.revise(file, lambda old, pair=pair: apply_pair(old.text, pair))
+            file = file_steps.revise(plan, file, lambda old, pair=pair: apply_pair(old.text, pair)).file
         for number in range(file_count - 2):
-            plan.create(f"folder{number % 100}/file{number}.py", f"# {number}\n{TEXT[:500]}")
+            file_steps.create(plan, f"folder{number % 100}/file{number}.py", f"# {number}\n{TEXT[:500]}")
 
     with closing(Runtime(Settings(home=home))) as runtime:
-        write_files(local_actor(runtime, via="benchmark"), (), fill)
+        commit(local_actor(runtime, via="benchmark"), fill)

@@ -31,3 +31,8 @@ def text_from(agent, answer):
 
 def text_of_row(agent, row):
     return row["content"] if "content" in row else text_from(agent, agent.send(row["next"]))
+
+
+def note_guard(agent, note_id):
+    """The argument that lets an agent replace a text which someone else wrote."""
+    return {"expected_content_sha256": agent.ok("get_note", note_id=note_id, lines=[1, 1])["note"]["content_sha256"]}

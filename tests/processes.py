@@ -26,7 +26,8 @@ FORKS.set_forkserver_preload(
                 "server.stdio",
                 "server.workers",
                 "core.backup_import",
-                "core.folders",
+                "core.imports",
+                "core.exports",
             )
         ),
         *("httpx2", "psycopg", "pygit2", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "uvicorn"),

@@ -47,7 +47,14 @@ class Refusal(Exception):
 
     def worded(self, remedies: Mapping[Remedy, str]) -> str:
         """The hint, and the remedy if this front end has words for it."""
-        return f"{self.hint} {remedies[self.remedy]}" if self.remedy and self.remedy in remedies else self.hint
+        return with_remedy(self.hint, self.remedy, remedies)
 
     def __str__(self) -> str:
         return f"{self.code}: {self.hint}"
+
+
+def with_remedy(hint: str, remedy: Remedy | None, remedies: Mapping[Remedy, str]) -> str:
+    """Return a hint, followed by the remedy if this front end has words for it."""
+    if remedy and remedy in remedies:
+        return f"{hint} {remedies[remedy]}"
+    return hint

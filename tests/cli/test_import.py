@@ -144,8 +144,8 @@ def test_a_wrong_argument_imports_nothing(cli, disk, options, cause):
 def test_a_second_import_versions_only_what_changed_on_disk(cli, disk):
     cli.ok("import", plant(disk, {f"{number}.txt": "old" for number in range(BATCH_FILES + 2)}))
     plant(disk, {"1.txt": "new", "more.txt": "x", "2.txt": "\ufeffold"})
-    assert cli.ok("import", disk) == f"1 added, 1 updated, {BATCH_FILES + 1} unchanged.\n".encode()
-    assert [file["file_name"] for file in cli.json("ls") if file["version"] > 1] == ["1.txt"]
+    assert cli.ok("import", disk) == f"1 added, 2 updated, {BATCH_FILES} unchanged.\n".encode()
+    assert [file["file_name"] for file in cli.json("ls") if file["version"] > 1] == ["1.txt", "2.txt"]
     assert cli.ok("export", disk) == f"{BATCH_FILES + 3} unchanged.\n".encode()
 
 

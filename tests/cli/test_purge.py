@@ -49,7 +49,11 @@ def test_nothing_of_a_purged_file_is_left_even_beside_a_running_server(cli, agen
     assert list(find_damage(runtime.store)) == []
     assert agent.ok("get_file", file_name="secret.txt") == {"found": False}
     assert [row["file_name"] for row in agent.ok("search_code", query="text")["results"]] == ["kept.txt"]
-    assert [change["kind"] for change in agent.ok("list_changes")["changes"]] == ["created", "purged"]
+    assert [change["kind"] for change in agent.ok("list_changes")["changes"]] == [
+        "created",
+        "collection_created",
+        "purged",
+    ]
     assert agent.ok("save_file", **trashed) == {"ok": True, "purged": True, "replayed": True}
 
 
@@ -93,7 +97,7 @@ def test_a_long_purge_lets_others_write_between_its_batches_and_is_one_event(cli
         dana.save(str(len(left)), "x")
 
     monkeypatch.setattr(admin, "VERSIONS_PER_BATCH", 2)
-    monkeypatch.setattr(admin, "give_way", between)
+    monkeypatch.setattr(admin, "_give_way", between)
     cli.ok("purge", "--yes")
     assert left == [5, 3, 1, 0]
     assert [change["kind"] for change in agent.ok("list_changes")["changes"]] == ["purged"]

@@ -150,16 +150,11 @@ def test_a_stdio_server_announces_its_writes_by_itself(runtime, settings, hook):
 
 
 @on_sqlite
-def test_boards_and_collections_are_announced_only_to_a_target_that_asks(runtime, agent, cli, hook):
-    with receiving() as eager:
-        subscribe(runtime, hook)
-        cli.ok("notify", "add", f"json://{eager.address}/x", "--all")
-        board = agent.ok("create_board", name="plans")["board"]["id"]
-        agent.save("a.md", "x")
-        with closing(Notifier(runtime.store)) as notifier:
-            notifier.poll()
-            assert [text.splitlines()[1] for text in eager.messages(2)] == [
-                f"board created {board}",
-                "created `a.md`, version 1",
-            ]
-            assert [text.splitlines()[1] for text in hook.messages(1)] == ["created `a.md`, version 1"]
+def test_boards_and_collections_are_announced_too(runtime, agent, hook):
+    subscribe(runtime, hook)
+    board = agent.ok("create_board", name="plans")["board"]["id"]
+    agent.save("a.md", "x")
+    with closing(Notifier(runtime.store)) as notifier:
+        notifier.poll()
+        told = [text.splitlines()[1] for text in hook.messages(2)]
+    assert told == [f"board created {board}", "created `a.md`, version 1"]

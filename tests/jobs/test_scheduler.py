@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import func, select
 
 from codekeeper.clock import now
-from codekeeper.core import edits
+from codekeeper.core import uploads
 from codekeeper.core.access import local_actor
 from codekeeper.jobs.scheduler import Job, Scheduler
 from codekeeper.refusal import Refusal
@@ -66,7 +66,7 @@ def test_records_are_removed_once_they_have_expired_and_not_before(runtime, agen
     agent.save("a.md", "x", request_id="r" * 16)
     runtime.usage.flush()
     caller = local_actor(runtime, via="test")
-    edits.upload(caller, b"x")
+    uploads.upload(caller, b"x")
     with runtime.store.transaction() as connection:
         connection.execute(
             TABLES["rate_windows"]

@@ -41,7 +41,17 @@ def rows_today(counts):
         today[{"note_versions": "versions", "arrivals": "backup_ids", "imports": "disk_copies"}.get(table, table)] += (
             count
         )
+    # A file's encoding is now a column of each version.
+    del today["encodings"]
     return today
+
+
+def reads_today(reads):
+    """A sample's reads. Where it read the feed with and without `all_kinds`, today's feed is the former."""
+    with_all_kinds = [read for read in reads if read["arguments"].pop("all_kinds", None)]
+    if not with_all_kinds:
+        return reads
+    return [read for read in reads if read["tool"] != "list_changes"] + with_all_kinds
 
 
 def assert_whole(settings, sample, scratch):
@@ -54,7 +64,7 @@ def assert_whole(settings, sample, scratch):
         assert [token_actor(runtime, secret).budget for secret in expected["secrets"]] == [9_000, 9_000]
         assert sign_in_by_password(runtime.store, "owner", PASSWORD, "127.0.0.1")
         with connected(local_server(local_actor(runtime, via="test"))) as agent:
-            for read in expected["reads"]:
+            for read in reads_today(expected["reads"]):
                 assert known_part(agent.send(read), read["answer"]) == read["answer"]
             assert agent.ok("append_file", file_name="מסמכים/plan.md", content="more")["file"]["version"] == 14
     CommandLine(settings).ok("export", scratch / "out")
@@ -79,7 +89,7 @@ def test_its_backup_restores(sample, settings, tmp_path):
 
 
 @pytest.mark.database("sqlite")
-def test_a_change_of_format_0006_is_undone_where_its_events_say_enough(settings):
+def test_a_change_of_format_0006_is_undone(settings):
     (settings.home / STORE_FILE).write_bytes(gzip.decompress((SAMPLES[0] / f"{STORE_FILE}.gz").read_bytes()))
     with closing(Runtime(settings)) as runtime, connected(local_server(local_actor(runtime, via="test"))) as agent:
         rows = agent.rows("changes", "list_changes", since="2000-01-01")
@@ -90,13 +100,29 @@ def test_a_change_of_format_0006_is_undone_where_its_events_say_enough(settings)
             "line 0: שורה 0\r\nnew\r\nline 1: ש",
             "gone",
         )
-
-        # That release did not record the language that a change replaced.
-        agent.ok("save_file", file_name="draft.md", code="new", language="rst", **guard(agent, "draft.md"))
         described = next(row for row in rows if row["kind"] == "described")
-        refused = agent.call("undo_changes", change_id=described["change_id"])
-        assert (refused["error"], "earlier release" in refused["hint"]) == ("cannot_undo", True)
+        assert agent.ok("undo_changes", change_id=described["change_id"])["undone"] == 1
+        assert agent.ok("get_file", file_name="draft.md")["file"]["description"] == "תיאור\0"
 
 
-def guard(agent, name):
-    return {"expected_content_sha256": agent.ok("get_file", file_name=name)["file"]["content_sha256"]}
+def test_a_run_of_format_0007_is_undone_once(settings):
+    CommandLine(settings).ok("backup", "restore", SAMPLES[1] / "backup")
+    with closing(Runtime(settings)) as runtime, connected(local_server(local_actor(runtime, via="test"))) as agent:
+        (run,) = (
+            each["run"] for each in agent.ok("list_changes", by_run=True)["runs"] if each["author"]["via"] == "sample"
+        )
+        assert agent.ok("undo_changes", run=run)["undone"] >= 4
+        assert agent.call("get_file", file_name="מסמכים/plan.md")["found"] is False
+        assert "undone already" in agent.ok("undo_changes", run=run)["hint"]
+        assert list(find_damage(runtime.store)) == []
+
+
+def test_a_share_of_format_0007_shows_no_history_from_before_it(settings):
+    CommandLine(settings).ok("backup", "restore", "--keep-access", SAMPLES[1] / "backup")
+    with (
+        closing(Runtime(settings)) as runtime,
+        connected(local_server(local_actor(runtime, "dana", via="test"))) as dana,
+    ):
+        name = "/shared/owner/מסמכים/plan.md"
+        assert [row["version"] for row in dana.ok("list_versions", file_name=name)["versions"]] == [13]
+        assert dana.ok("list_notes", file_name=name)["notes"] == []

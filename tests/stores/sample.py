@@ -15,7 +15,7 @@ from codekeeper.auth import passwords, sessions
 from codekeeper.auth.oauth.grants import mint
 from codekeeper.auth.tokens import issue_token
 from codekeeper.clock import now
-from codekeeper.core import accounts, edits, shares
+from codekeeper.core import accounts, shares, uploads
 from codekeeper.core.access import Actor, local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.core.runtime import Runtime
@@ -81,7 +81,7 @@ def write_credentials(runtime, owner):
     accounts.set_instructions(actor, "ענה בעברית")
     shares.share(actor, "מסמכים", "dana", can_write=True)
     accounts.add_notify_target(actor, "json://hooks.example/codekeeper")
-    edits.upload(actor, b"waiting")
+    uploads.upload(actor, b"waiting")
     with store.transaction() as connection:
         connection.execute(TABLES["rate_windows"].insert().values(user_id=owner.id, ends_at=now(), leased=1))
         client = Client(new_id(), "Connector", ("https://client.example/callback",))
@@ -104,7 +104,6 @@ def read_everything(agent):
 
     read("list_files", trashed=True)
     read("list_changes", since="2000-01-01")
-    read("list_changes", since="2000-01-01", all_kinds=True)
     notes = read("list_repo_notes", repo_name="project", repo_path="docs/guide.md")["notes"][:]
     for file in read("list_files")["files"]:
         notes += read("list_notes", file_name=file["file_name"])["notes"]

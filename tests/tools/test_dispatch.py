@@ -43,7 +43,7 @@ def unmeasurable_write(call, args: WriteArguments):
 
 @tool.writes("files")
 def crashing(call, args: WriteArguments):
-    edits.save(call.actor, "half done", "text")
+    edits.save(call.plan, "half done", "text")
     raise ValueError(SECRET)
 
 

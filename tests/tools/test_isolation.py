@@ -119,7 +119,7 @@ class Guest:
             for name in ("plan1.md", f"{PRIVATE[:4]}.md", "open.md")
             for more in (
                 {"by_run": True, "names_only": True, "broken": True, "where": ["status!=a"], "update_links": True},
-                {"all_kinds": True, "direction": "in", "fields": ["status"]},
+                {"direction": "in", "fields": ["status"]},
             )
         ]
         for tool in tools:

@@ -6,11 +6,10 @@ from urllib.parse import quote
 import pytest
 
 from codekeeper import limits
-from codekeeper.core import bulk, edits, files, links
+from codekeeper.core import edits, files, links, listings, moves
 from codekeeper.core.access import local_actor
-from codekeeper.core.plans import Plan
+from codekeeper.core.changes import file_steps
 from codekeeper.core.records import FileFilter
-from codekeeper.core.writes import UNGUARDED
 from tests.attachments import picture
 
 sqlite_only = pytest.mark.database("sqlite")
@@ -110,14 +109,14 @@ def test_a_name_that_a_link_cannot_hold_is_refused_and_nothing_changes(agent, na
 
 
 def test_a_link_that_is_written_during_a_rename_is_mended_too(agent, runtime, vault, monkeypatch):
-    actor, revise, late = local_actor(runtime, via="other"), Plan.revise, ["[[Plan]]"]
+    actor, revise, late = local_actor(runtime, via="other"), file_steps.revise, ["[[Plan]]"]
 
     def interrupted(*arguments, **options):
         if late:
             edits.save(actor, "late.md", late.pop())
         return revise(*arguments, **options)
 
-    monkeypatch.setattr(Plan, "revise", interrupted)
+    monkeypatch.setattr(file_steps, "revise", interrupted)
     agent.ok("rename_file", file_name="work/Plan.md", new_name="work/Aim.md", update_links=True)
     assert agent.text("late.md") == "[[Aim]]"
 
@@ -165,28 +164,28 @@ def test_after_any_rename_every_link_means_the_same_file_and_only_paths_differ(r
 
         def state(actor=actor):
             """By file key: each file's name, its text, and the files that its links mean."""
-            found = {file.name: file for file in files.by_name(actor, FileFilter())}
+            found = {file.name: file for file in listings.by_name(actor, FileFilter())}
             meant = {name: [] for name in found}
             for edge in links.listed(actor).edges:
                 meant[edge.page].append(found[edge.resolved].key if edge.resolved in found else None)
             return {file.key: (name, files.text(actor, file).text, meant[name]) for name, file in found.items()}
 
         for turn in range(4):
-            before, relinking = state(), links.Relinking(update=True)
+            before = state()
             taken = [name for name, _, _ in before.values()]
             old = chance.choice(taken)
             folder, new_folder = old[: old.rfind("/") + 1], chance.choice(FOLDERS) + chance.choice(["", f"new{turn}/"])
             moved = {new_folder + name.removeprefix(folder) for name in taken if name.startswith(folder)}
             if folder and moved.isdisjoint(taken) and chance.random() < 0.5:
-                bulk.move_folder(actor, folder, new_folder or "/", links=relinking)
+                moved = moves.rename(actor, folder, new_folder or "/", update_links=True)
             else:
                 free = [name for name in every if name not in taken and name.endswith(".md") == old.endswith(".md")]
-                edits.rename(actor, old, chance.choice(free), UNGUARDED, relinking)
+                moved = moves.rename(actor, old, chance.choice(free), update_links=True)
             for key, (_, text, meant) in state().items():
                 _, old_text, old_meant = before[key]
                 assert PATH.sub("", text) == PATH.sub("", old_text), seed
                 assert [new if old else None for old, new in zip(old_meant, meant, strict=True)] == old_meant, seed
-            mended += relinking.mended
+            mended += moved.links.mended
     assert mended > 500
 
 

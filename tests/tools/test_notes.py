@@ -6,6 +6,7 @@ import pytest
 
 from tests import worst
 from tests.notes import (
+    note_guard,
     WORST_ANCHOR,
     WORST_LABEL,
     WORST_TEXT,
@@ -363,7 +364,7 @@ def test_get_note_version_fits_in_the_worst_case(small, heavy):
 def test_list_note_versions_fits_in_the_worst_case(connect, small, heavy):
     writer = connect(client='"' * 200)
     for number in range(2, 41):
-        writer.ok("update_note", **heavy, content=str(number))
+        writer.ok("update_note", **heavy, content=str(number), **note_guard(writer, heavy["note_id"]))
     assert [row["version"] for row in small.rows("versions", "list_note_versions", **heavy)] == [*range(40, 0, -1)]
 
 

@@ -25,7 +25,7 @@ def assert_flat(schema):
 
 def test_the_list_of_tools_is_small(agent, connect):
     assert set(agent.tools) == set(TOOLS)
-    assert listed_bytes(agent) <= 36_000
+    assert listed_bytes(agent) <= 36_500
     assert listed_bytes(connect(toolsets=frozenset({"files"}))) <= 17_000
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.agents import over_http
 from tests.commands import plant, tree
+from tests.notes import note_guard
 from tests.processes import forked_stdio
 
 on_sqlite = pytest.mark.database("sqlite")
@@ -28,7 +29,7 @@ def dana(connect, agent, cli):
 def test_a_shared_folder_works_in_every_file_tool_and_history_names_its_authors(dana, agent):
     dana.ok("edit_file", file_name=PLAN, old_string="ferns", new_string="roses")
     note = dana.ok("create_note", file_name=PLAN, content="done", line=2)["note"]["id"]
-    agent.ok("update_note", note_id=note, content="thanks")
+    agent.ok("update_note", note_id=note, content="thanks", **note_guard(agent, note))
     dana.save(f"{NOTES}new/code.py", "def water(): pass")
     assert dana.ok("replace_in_files", old_string="water", new_string="feed", file_pattern=f"{NOTES}**")["counts"] == {
         f"{NOTES}new/code.py": 1,
@@ -37,7 +38,7 @@ def test_a_shared_folder_works_in_every_file_tool_and_history_names_its_authors(
     dana.ok("rename_file", file_name=f"{NOTES}new/", new_name=f"{NOTES}old/")
     assert dana.ok("list_files", prefix=NOTES, names_only=True)["names"] == ["old/code.py", "plan.md"]
     assert dana.ok("list_files", prefix="/shared/", depth=2)["folders"] == {"owner/docs/": 1, "owner/notes/": 2}
-    assert dana.ok("list_files")["total"] == 0
+    assert dana.ok("list_files")["total"] == 3
     assert dana.ok("grep_files", query="roses", file_pattern="/shared/*/**/*.md", output="files")["counts"] == {PLAN: 1}
     assert dana.ok("find_symbol", name="feed", file_pattern=NOTES)["definitions"][0]["path"] == f"{NOTES}old/code.py"
     assert dana.ok("get_note", note_id=note)["note"]["content"] == "thanks"
@@ -59,7 +60,8 @@ def test_the_owner_sees_anothers_run_and_undoes_their_own_part_of_it(dana, agent
     written = dana.ok("edit_files", files=entries)["files"]
     assert [file["file_name"] for file in written] == [entry["file_name"] for entry in entries]
     (hers,) = (run for run in dana.ok("list_changes", by_run=True)["runs"] if run["author"]["user"] == "dana")
-    assert "/shared/owner/" in dana.ok("list_changes", run=hers["run"])["hint"]
+    in_feed = {row["file_name"] for row in dana.ok("list_changes", run=hers["run"])["changes"]}
+    assert in_feed == {entry["file_name"] for entry in entries}
     seen = agent.ok("list_changes", by_run=True)["runs"][0]
     assert (seen["run"], seen["file_count"], hers["file_count"]) == (hers["run"], 1, 3)
     change = agent.ok("undo_changes", run=seen["run"])["change_id"]
@@ -70,7 +72,8 @@ def test_the_owner_sees_anothers_run_and_undoes_their_own_part_of_it(dana, agent
 
 @on_sqlite
 def test_a_write_without_the_right_says_which_right_is_missing(dana, agent):
-    guide, change = "/shared/owner/docs/guide.md", agent.ok("list_changes", prefix="docs/")["changes"][0]["change_id"]
+    guide = "/shared/owner/docs/guide.md"
+    change = agent.ok("append_file", file_name="docs/guide.md", content="more")["change_id"]
     note = agent.ok("create_note", file_name="docs/guide.md", content="a note")["note"]["id"]
     dana.save("mine.md", "text")
     made = dana.ok("create_collection", name="Set")["collection"]["id"]
@@ -91,7 +94,6 @@ def test_a_write_without_the_right_says_which_right_is_missing(dana, agent):
             dana.call("save_file", file_name=f"/shared/{name}/plan.md", code="text")
             for name in ("owner/notes-private", "owner", "nobody/notes", "dana/notes")
         ],
-        "several_owners": [dana.call("grep_files", query="ferns", file_pattern=f"{NOTES},*.md")],
     }
     assert {code: {each["error"] for each in answers} for code, answers in refused.items()} == {
         code: {code} for code in refused
@@ -195,15 +197,6 @@ def test_eight_processes_of_two_users_lose_no_write_to_one_file(dana, agent, set
         list(pool.map(write, range(8), users, list(started)))
     marks = agent.text("notes/plan.md").removeprefix("# Plan").split(";")[:-1]
     assert sorted(marks) == sorted(f"{number}.{turn}" for number in range(8) for turn in range(rounds))
-
-
-@on_sqlite
-def test_the_files_of_two_owners_are_listed_one_owner_at_a_time(dana, connect, cli):
-    connect("third").save("own/a.md", "text")
-    cli.ok("share", "own", "dana", "--user", "third")
-    refusal = dana.call("list_files", prefix="/shared/")
-    assert (refusal["error"], sorted(refusal["prefixes"])) == ("several_owners", ["/shared/owner/", "/shared/third/"])
-    assert dana.ok("list_files", prefix="/shared/third/")["total"] == 1
 
 
 @on_sqlite

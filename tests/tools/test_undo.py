@@ -5,9 +5,10 @@ from unittest.mock import ANY
 import pytest
 
 from codekeeper import limits
-from codekeeper.core import accounts, boards, collections, notes
+from codekeeper.core import accounts, boards, collections, note_edits
 from codekeeper.core.access import local_actor
-from codekeeper.core.merges import Draft
+from codekeeper.core.changes.merge import Draft
+from tests.notes import note_guard
 
 on_sqlite = pytest.mark.database("sqlite")
 TEXT = "one\r\ntwo\r\nthree\r\nארבע"
@@ -40,7 +41,7 @@ def test_a_run_of_every_kind_of_change_is_undone_in_one_call(agent, other):
     agent.ok("rename_file", file_name="b.md", new_name="moved/b.py")
     agent.ok("delete_file", file_name="c.md")
     agent.ok("update_file_description", file_name="a.md", description="", tags=["new"])
-    agent.ok("update_note", note_id=note, content="theirs", color="pink")
+    agent.ok("update_note", note_id=note, content="theirs", color="pink", **note_guard(agent, note))
     board = agent.ok("create_board", name="Board")["board"]["id"]
     agent.ok("create_board_note", board_id=board, content="on a board")
     made = agent.ok("create_collection", name="Set")["collection"]["id"]
@@ -161,7 +162,7 @@ def test_nothing_comes_back_under_a_name_or_title_that_has_been_taken(agent, run
 
     home, person = agent.ok("list_boards")["boards"][0]["id"], local_actor(runtime, via="web")
     note, board, collection = create()
-    notes.trash(person, note)
+    note_edits.trash(person, note)
     boards.delete(person, board)
     collections.delete(person, collection)
     create()
@@ -331,7 +332,7 @@ def test_what_cannot_be_undone_is_refused_with_the_reason(agent, cli, small):
     purge = agent.ok("list_changes")["changes"][-1]["change_id"]
     sent = [{}, {"run": "a", "change_id": "b"}, {"run": change}, {"change_id": "\0"}, {"change_id": purge}]
     errors = [agent.call("undo_changes", **each)["error"] for each in sent]
-    assert errors == ["change_id_or_run", "change_id_or_run", "not_found", "not_found", "cannot_undo"]
+    assert errors == ["change_id_or_run", "not_found", "not_found", "not_found", "cannot_undo"]
 
 
 @on_sqlite

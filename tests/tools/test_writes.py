@@ -10,8 +10,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from codekeeper import Keeper, Refusal, limits
-from codekeeper.core import plans, writes
 from codekeeper.core.access import local_actor, writing
+from codekeeper.core.changes import bookkeeping, plan
 from codekeeper.store.database import STORE_FILE
 from tests.agents import over_http
 from tests.notes import board_note
@@ -47,7 +47,7 @@ def other_process(settings):
 @pytest.fixture
 def meanwhile(monkeypatch):
     """Runs each action in turn after a write has worked out its new text, and before it stores it."""
-    actions, pack, is_inside = [], plans.pack_version, threading.local()
+    actions, pack, is_inside = [], plan.pack_version, threading.local()
 
     def interrupted(*arguments):
         if actions and not getattr(is_inside, "now", False):
@@ -56,17 +56,17 @@ def meanwhile(monkeypatch):
             is_inside.now = False
         return pack(*arguments)
 
-    monkeypatch.setattr(plans, "pack_version", interrupted)
+    monkeypatch.setattr(plan, "pack_version", interrupted)
     return actions
 
 
 @on_sqlite
 class TestChecks:
-    def test_a_hash_is_64_hex_digits_in_either_case_and_a_merge_needs_one(self, agent):
+    def test_a_hash_is_whole_or_short_in_either_case_and_a_merge_needs_one(self, agent):
         file = agent.save("a", "one")
         assert save_over(agent, file | {"content_sha256": "b" * 64}, "x")["error"] == "conflict"
         assert save_over(agent, file | {"content_sha256": "a" * 65}, "x")["error"] == "invalid_expected_content_sha256"
-        assert save_over(agent, file | {"content_sha256": file["content_sha256"].upper()}, "two")["ok"]
+        assert save_over(agent, file | {"content_sha256": file["content_sha256"][:16].upper()}, "two")["ok"]
         edit = {"file_name": "a", "old_string": "two", "new_string": "three"}
         assert agent.call("edit_file", **edit, on_conflict="merge")["error"] == "merge_without_hash"
         assert agent.call("edit_file", **edit)["ok"]
@@ -203,20 +203,19 @@ class TestEvents:
         assert list(map(runs.index, runs)) == [0, 0, 0, 0, 4, 5, 6, 5, 8]
         assert list(map(changes.index, changes)) == [0, 1, 2, 2, 4, 5, 6, 7, 8]
 
-    def test_feeds_give_boards_and_collections_only_when_asked(self, agent, cli):
+    def test_feeds_give_boards_and_collections_too(self, agent, cli):
         agent.save("a", "x")
         board = agent.ok("create_board", name="plans")["board"]["id"]
         collection = agent.ok("create_collection", name="kit")["collection"]["id"]
         agent.ok("add_to_collection", collection_id=collection, file_name="a")
-        assert [row["kind"] for row in agent.ok("list_changes")["changes"] + cli.json("log")] == ["created"] * 2
-        every = agent.ok("list_changes", all_kinds=True)["changes"]
+        every = agent.ok("list_changes")["changes"]
         assert [(row["kind"], row.get("board_id") or row.get("collection_id"), row["file_name"]) for row in every] == [
             ("created", None, "a"),
             ("board_created", board, None),
             ("collection_created", collection, None),
             ("item_added", collection, "a"),
         ]
-        assert [row["kind"] for row in cli.json("log", "--all")] == [row["kind"] for row in reversed(every)]
+        assert [row["kind"] for row in cli.json("log")] == [row["kind"] for row in reversed(every)]
 
     def test_history_names_the_author_who_need_not_be_the_owner(self, agent, runtime, user):
         agent.save("a", "x")
@@ -238,6 +237,13 @@ class TestWorkingOutsideTheLock:
         meanwhile.append(lambda: other_process.call("append_file", file_name="a", content="theirs\n"))
         assert save_over(agent, file, "mine\n")["error"] == "conflict"
         assert agent.text("a") == "one\ntheirs\n"
+
+    @pytest.mark.parametrize(("mine", "theirs"), [("a", "a/b.md"), ("a/b.md", "a")])
+    def test_a_name_that_becomes_both_file_and_folder_meanwhile_is_refused(
+        self, agent, other_process, meanwhile, mine, theirs
+    ):
+        meanwhile.append(lambda: other_process.call("save_file", file_name=theirs, code="theirs"))
+        assert agent.call("save_file", file_name=mine, code="mine")["error"] == "file_or_folder"
 
     def test_a_name_that_is_taken_meanwhile_is_refused(self, agent, other_process, meanwhile):
         meanwhile.append(lambda: other_process.call("save_file", file_name="a", code="theirs"))
@@ -293,6 +299,6 @@ def test_a_write_whose_answer_cannot_be_kept_for_a_retry_is_not_made(agent, monk
     def fail(*_):
         raise Refusal("storage_unavailable", "The disk is full.")
 
-    monkeypatch.setattr(writes, "keep_answer", fail)
+    monkeypatch.setattr(bookkeeping, "keep_answer", fail)
     assert agent.call("save_file", file_name="a", code="x", request_id="r" * 16)["error"] == "storage_unavailable"
     assert agent.call("get_file", file_name="a")["found"] is False

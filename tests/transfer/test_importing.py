@@ -65,7 +65,9 @@ def test_a_second_run_doubles_and_undoes_nothing_whatever_was_changed(move_in, a
     agent.ok("append_file", file_name="deploy.py", content="more")
     agent.ok("rename_file", file_name="deploy.py", new_name="ship.py")
     agent.ok("delete_file", file_name="big.log")
-    agent.ok("update_note", note_id=todo["id"], content="done", title="")
+    agent.ok(
+        "update_note", note_id=todo["id"], content="done", title="", expected_content_sha256=todo["content_sha256"]
+    )
     agent.ok("delete_note", note_id=twin["id"])
     cursor = agent.ok("list_changes")["cursor"]
 

@@ -1,8 +1,8 @@
 """Changes, runs and undos, as answers show them."""
 
 from codekeeper.answers.budget import Json, most_that_fit, timestamp
+from codekeeper.core.changes.undo import Undone
 from codekeeper.core.records import Event, Run, Version
-from codekeeper.core.undo import Undone
 
 # For each list of names. Two of them fit in the smallest budget.
 NAMES_BYTES = 3_000
@@ -35,7 +35,16 @@ def undone_answer(undone: Undone, dry_run: bool) -> Json:
                 "kept_count": len(undone.kept),
                 "hint": "A dry_run with a prefix lists the rest.",
             }
-    return answer if undone.names or undone.kept else answer | {"hint": "Nothing of it was left to undo."}
+    if undone.already:
+        answer["already_undone"] = len(undone.already)
+    if not (undone.names or undone.kept):
+        answer["hint"] = nothing_undone(undone)
+    return answer
+
+
+def nothing_undone(undone: Undone) -> str:
+    """Say why an undo changed nothing."""
+    return "It is undone already. Nothing was changed." if undone.already else "Nothing of it was left to undo."
 
 
 def first_names(names: list[str]) -> list[str]:

@@ -8,14 +8,14 @@ from codekeeper.answers.budget import Json, cut, timestamp
 from codekeeper.answers.document import Document
 from codekeeper.answers.paging import Item
 from codekeeper.answers.request import Place, Request
-from codekeeper.core import accounts, files, shares
+from codekeeper.core import accounts, listings, shares
 from codekeeper.core.access import Actor
 from codekeeper.core.files import Labels
 from codekeeper.core.records import File
 from codekeeper.outline import Outliner
 from codekeeper.text.content import Content
 from codekeeper.text.markup.pages import PDF_TEXT
-from codekeeper.text.names import SHARED, as_label
+from codekeeper.text.names import as_label
 
 GET_FILE = "codekeeper_get_file"
 SHED_HINT = (
@@ -125,7 +125,7 @@ DESCRIPTION_CHARS = 120
 def primer_for(actor: Actor) -> str:
     """The instructions always fit whole; files follow for as long as they do."""
     instructions = accounts.instructions(actor)
-    latest = files.latest(actor, LATEST_FILES)
+    latest = listings.latest(actor, LATEST_FILES)
     text = "# CodeKeeper\n\n"
     if instructions:
         text += f"## Standing instructions\n\n{instructions}\n\n"
@@ -146,7 +146,7 @@ def primer_for(actor: Actor) -> str:
 def _shared_folders(actor: Actor, room: int) -> str:
     if not (folders := shares.received(actor)):
         return ""
-    text = f"## Shared with you\n\nUse these in a name, prefix or file_pattern. All: prefix={SHARED} with depth=2.\n\n"
+    text = "## Shared with you\n\nLists and searches include these folders.\n\n"
     for folder, can_write in folders.items():
         longer = f"{text}- {folder}{'' if can_write else ' (read only)'}\n"
         if len(longer.encode()) > room // 2:

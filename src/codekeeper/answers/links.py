@@ -1,7 +1,7 @@
 """Links as answers show them."""
 
 from codekeeper.answers.budget import Json
-from codekeeper.core.links import Relinking
+from codekeeper.core.links import LinkReport
 from codekeeper.core.records import Edge
 
 
@@ -12,7 +12,7 @@ def link_row(edge: Edge) -> Json:
     return row | {"resolved": edge.resolved} | ({"missing_heading": True} if edge.is_broken else {})
 
 
-def relinked(links: Relinking) -> Json:
+def relinked(links: LinkReport) -> Json:
     """What a rename's answer says of links."""
     mended: Json = {"links_updated": links.mended} if links.update else {}
     if links.broken is None:

@@ -1,18 +1,22 @@
 """The answer to a write. Once it has committed it says `ok`, however little room there is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from codekeeper.answers.budget import Json, clip, cut, first_fitting, fitting_end, most_that_fit, size
 from codekeeper.answers.files import file_meta, identity, leaner, leanest
-from codekeeper.core.access import Actor
-from codekeeper.core.bulk import Replaced
-from codekeeper.core.plans import Saved
-from codekeeper.core.writes import last_change
+from codekeeper.answers.links import relinked
+from codekeeper.core.changes.file_steps import Saved
+from codekeeper.core.changes.plan import Plan
+from codekeeper.core.changes.preview import preview
+from codekeeper.core.moves import Moved
+from codekeeper.core.replacing import Replaced, SampleLine
 
 # Longer than any valid file name is in JSON, so that a name is kept.
 LONG_TEXT_BYTES = 2_100
 WARNED_NAME_BYTES = 200
+# What a dry run keeps of the answer that the write would give.
+DRY_RUN_REMARKS = ("merged", "warning", "links_updated")
 SUBJECTS = ("file", "note")
 
 
@@ -21,11 +25,20 @@ def fit_written(answer: Json, budget: int) -> Json:
         return answer
     if "counts" in answer:
         return with_fewer_counts(answer, budget)
-    return _fit_preview(answer, budget) if answer.get("dry_run") else first_fitting(budget, _smaller(answer))
+    return _fit_preview(answer, budget) if "diff" in answer else first_fitting(budget, _smaller(answer))
 
 
-def with_change_id(answer: Json, actor: Actor) -> Json:
-    return answer | {"change_id": change_id} if (change_id := last_change(actor)) else answer
+def with_change_id(answer: Json, change_id: str | None) -> Json:
+    """Add the id of the change, if the write made one."""
+    return answer | {"change_id": change_id} if change_id else answer
+
+
+def dry_run_answer(answer: Json, plan: Plan) -> Json:
+    """Turn the answer of a write into that of its dry run: a diff, or for a change to many files their names."""
+    if "counts" in answer or "undone" in answer:
+        return answer | {"dry_run": True}
+    remarks = {key: answer[key] for key in DRY_RUN_REMARKS if key in answer}
+    return {"ok": True, "dry_run": True, "diff": preview(plan)} | remarks
 
 
 def receipt(answer: Json) -> Json:
@@ -48,8 +61,6 @@ def leading_lines(text: str, room: int) -> str:
 def saved_answer(saved: Saved, **facts: Any) -> Json:
     """That of a write to a file's text."""
     remarks = ({"merged": True} if saved.merged else {}) | warning_of(saved)
-    if saved.diff is not None:
-        return {"ok": True, "dry_run": True, "diff": saved.diff} | remarks
     unchanged = {} if saved.changed_text else {"unchanged": True}
     return {"ok": True} | facts | remarks | unchanged | {"file": file_meta(saved.file)}
 
@@ -58,22 +69,25 @@ def warning_of(saved: Saved) -> Json:
     return {"warning": saved.warning} if saved.warning else {}
 
 
-def moved_answer(saved: Saved, restored_version: int | None = None) -> Json:
-    """That of a rename, a deletion or a restore."""
+def moved_answer(moved: Moved, restored_version: int | None = None) -> Json:
+    """Return the answer to a rename, a deletion or a restore."""
+    links = relinked(moved.links) if moved.links else {}
+    if moved.saved is None:
+        return {"ok": True, "file_count": moved.file_count} | links
     restored = {} if restored_version is None else {"restored_version": restored_version}
-    return {"ok": True} | restored | warning_of(saved) | {"file": file_meta(saved.file)}
+    return {"ok": True} | restored | warning_of(moved.saved) | {"file": file_meta(moved.saved.file)} | links
 
 
-def folder_answer(file_count: int) -> Json:
-    return {"ok": True, "file_count": file_count}
-
-
-def replaced_answer(replaced: Replaced, dry_run: bool) -> Json:
+def replaced_answer(replaced: Replaced, sample: Sequence[SampleLine] | None = None) -> Json:
+    """Return the answer to a replacement in many files. A dry run has a sample of its lines."""
     answer: Json = {"ok": True, "replacements": sum(replaced.counts.values()), "counts": replaced.counts}
+    if replaced.hint:
+        answer["hint"] = replaced.hint
     if warnings := [f"{clip(name, WARNED_NAME_BYTES)}: {warning}" for name, warning in replaced.warnings.items()]:
         answer["warning"] = warnings[0] + f" So too in {len(warnings) - 1} more." * (len(warnings) > 1)
-    sample = [{"file_name": name, "line": line, "snippet": text} for name, line, text in replaced.sample]
-    return answer | {"dry_run": True, "sample": sample} if dry_run else answer
+    if sample is not None:
+        answer["sample"] = [{"file_name": each.file_name, "line": each.line, "snippet": each.text} for each in sample]
+    return answer
 
 
 def with_fewer_counts(answer: Json, budget: int) -> Json:

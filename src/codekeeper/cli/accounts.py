@@ -8,6 +8,7 @@ import typer
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json, timestamp
+from codekeeper.cli.changing import DryRunOption, WriteReport, change
 from codekeeper.cli.console import (
     ConfineOption,
     JsonOption,
@@ -23,6 +24,7 @@ from codekeeper.cli.console import (
 )
 from codekeeper.cli.files import EncodingOption
 from codekeeper.core import accounts
+from codekeeper.core.changes.plan import Plan
 from codekeeper.core.records import OWNER, Token, User
 from codekeeper.text.decoding import decode
 from codekeeper.transfer.disk import read_bounded
@@ -197,25 +199,27 @@ def set_instructions(
         typer.FileBinaryRead, typer.Argument(help="A text file, or - for stdin. An empty one clears them.")
     ],
     encoding: EncodingOption = "utf-8",
+    dry_run: DryRunOption = False,
     user: UserOption = OWNER,
 ) -> None:
     """Replace the standing instructions."""
     text = decode(read_bounded(file), encoding, strict=True).text
-    with acting_as(user) as actor:
-        accounts.set_instructions(actor, text)
+
+    def build(plan: Plan) -> WriteReport:
+        accounts.set_instructions(plan, text)
+        return WriteReport({"ok": True}, "Saved the instructions.")
+
+    change(user, build, dry_run=dry_run)
 
 
 @notify.command("add")
 def add_target(
     url: Annotated[str, typer.Argument(help="An Apprise URL, or - to read it from stdin.")],
-    all_kinds: Annotated[bool, typer.Option("--all", help="Also tell of changes to boards and collections.")] = False,
     user: UserOption = OWNER,
 ) -> None:
     """Add a target, and print its id. The URL holds secrets, so no command prints it."""
     with acting_as(user) as actor:
-        say(
-            accounts.add_notify_target(actor, (sys.stdin.read() if url == "-" else url).strip(), all_kinds=all_kinds).id
-        )
+        say(accounts.add_notify_target(actor, (sys.stdin.read() if url == "-" else url).strip()).id)
 
 
 @notify.command("list")

@@ -126,6 +126,13 @@ def say(line: str) -> None:
     write(f"{printable(line)}\n".encode())
 
 
+def show_text(text: str) -> None:
+    """Print lines of stored text: exactly into a pipe, and made harmless on a terminal."""
+    if sys.stdout is not None and sys.stdout.isatty():
+        text = "\n".join(printable(line.removesuffix("\r").expandtabs()) for line in text.split("\n"))
+    write(text.encode())
+
+
 def warn(line: str) -> None:
     typer.echo(printable(line).encode(), err=True)
 
@@ -153,7 +160,7 @@ def explain(refusal: Refusal) -> str:
     sentences = [refusal.worded(REMEDIES)]
     if suggestions := refusal.details.get("suggestions"):
         sentences.append(f"Did you mean {' or '.join(map(str, suggestions))}?")
-    if refusal.code != "file_exists" and (names := refusal.details.get("names") or refusal.details.get("prefixes")):
+    if refusal.code != "file_exists" and (names := refusal.details.get("names")):
         sentences.append(f"See {', '.join(names[:SHOWN_NAMES])}{', ...' * (len(names) > SHOWN_NAMES)}.")
     for problem in refusal.details.get("problems", ()):
         if problem["msg"] != refusal.hint:

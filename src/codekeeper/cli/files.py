@@ -8,7 +8,8 @@ import typer
 
 from codekeeper import limits
 from codekeeper.answers.files import file_meta
-from codekeeper.answers.writes import warning_of, with_change_id
+from codekeeper.answers.writes import warning_of
+from codekeeper.cli.changing import DryRunOption, WriteReport, change
 from codekeeper.cli.console import (
     PATIENCE_SECONDS,
     JsonOption,
@@ -16,16 +17,18 @@ from codekeeper.cli.console import (
     acting_as,
     print_json,
     print_table,
-    say,
     standard_input,
     warn,
     write,
 )
-from codekeeper.core import edits, files, links
+from codekeeper.core import edits, files, links, listings
+from codekeeper.core.changes.plan import Plan
 from codekeeper.core.files import Labels
+from codekeeper.core.guards import Guard
 from codekeeper.core.records import OWNER, FileFilter
-from codekeeper.core.writes import Guard, noting_changes
 from codekeeper.text.data.properties import as_text
+from codekeeper.text.decoding import UTF8
+from codekeeper.text.ingest import ingest, ingest_piped
 from codekeeper.transfer.disk import read_bounded
 
 app = typer.Typer()
@@ -70,8 +73,10 @@ def ls(
         if selected.warning:
             warn(selected.warning)
         if depth:
-            return _print_tree(files.tree(actor, wanted, file_pattern=glob, depth=depth, among=selected.names), as_json)
-        listed = files.by_name(actor, wanted, glob, selected.names)
+            return _print_tree(
+                listings.tree(actor, wanted, file_pattern=glob, depth=depth, among=selected.names), as_json
+            )
+        listed = listings.by_name(actor, wanted, glob, selected.names)
     if as_json:
         return print_json(
             [file_meta(file) | ({"fields": selected.fields(file.name)} if field else {}) for file in listed]
@@ -114,26 +119,30 @@ def put(
     source: Annotated[str, typer.Argument(metavar="FILE", help="What to save; - is stdin.")] = "-",
     expect: ExpectOption = None,
     merge: Annotated[bool, typer.Option("--merge", help="With --expect: merge with changes made since.")] = False,
-    encoding: EncodingOption = "utf-8",
+    encoding: Annotated[
+        str | None, typer.Option(metavar="E", help="The encoding of text that has no BOM. Default: utf-8.")
+    ] = None,
     description: Annotated[str | None, typer.Option(help="Set the description.")] = None,
     tag: Annotated[list[str] | None, typer.Option(help="Set the tags; once for each.")] = None,
+    dry_run: DryRunOption = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """Save a text or an attachment as a new file, or as the next version of one."""
-    guard, labels = Guard.parse(expect, merge=merge), Labels.parse(description=description, tags=tag)
+    guard = Guard.parse(expect, merge=merge)
+    labels = Labels.parse(description=description, tags=tag)
     data = _read(source)
-    with acting_as(user) as actor:
-        actor = noting_changes(actor)
-        saved = edits.put(actor, name, data, encoding, guard, labels)
-    file, before = saved.file, saved.before
-    if as_json:
-        answer = {"ok": True, "created": before is None, "file": file_meta(file)} | warning_of(saved)
-        print_json(with_change_id(answer, actor))
-    else:
-        say(f"{'Unchanged' if file == before else 'Saved'}: {file.name}, version {file.version}.")
-        if saved.warning:
-            warn(saved.warning)
+    # So that `cat NAME | … | put NAME` keeps the encoding that `cat` took off.
+    is_piped_text = source == "-" and encoding is None
+    body = ingest_piped(name, data) if is_piped_text else ingest(name, data, encoding or UTF8.name)
+
+    def build(plan: Plan) -> WriteReport:
+        saved = edits.put(plan, name, body, guard, labels)
+        answer = {"ok": True, "created": saved.before is None, "file": file_meta(saved.file)} | warning_of(saved)
+        outcome = "Unchanged" if saved.file == saved.before else "Saved"
+        return WriteReport(answer, f"{outcome}: {saved.file.name}, version {saved.file.version}.")
+
+    change(user, build, dry_run=dry_run, as_json=as_json)
 
 
 def _read(source: str) -> bytes:

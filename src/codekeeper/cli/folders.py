@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from codekeeper.cli.changing import DryRunOption
 from codekeeper.cli.console import (
     REMEDIES,
     JsonOption,
@@ -22,7 +23,7 @@ from codekeeper.cli.console import (
 from codekeeper.cli.files import EncodingOption
 from codekeeper.core.access import exporter
 from codekeeper.core.records import OWNER
-from codekeeper.refusal import Refusal
+from codekeeper.refusal import Refusal, with_remedy
 from codekeeper.transfer.disk import BINARY, Outcome, Status
 
 app = typer.Typer()
@@ -42,6 +43,7 @@ def import_(
     include: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Also import these dot names, or names that look secret.")
     ] = None,
+    dry_run: DryRunOption = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
@@ -55,17 +57,19 @@ def import_(
             raise typer.BadParameter(
                 "a backup ZIP is imported by itself, without --prefix, --force, --attachments or --include"
             )
-        raise typer.Exit(0 if _import_backup(paths[0], user, as_json) else 1)
+        raise typer.Exit(0 if _import_backup(paths[0], user, as_json, dry_run=dry_run) else 1)
 
-    from codekeeper.core.folders import import_paths
+    from codekeeper.core.imports import import_paths
 
     with acting_as(user) as actor:
         transfer = import_paths(
-            actor, paths, prefix, encoding, force=force, attachments=attachments, include=include or ()
+            actor, paths, prefix, encoding, force=force, attachments=attachments, include=include or (), dry_run=dry_run
         )
         outcomes = _with_progress("Importing", transfer.outcomes, transfer.total)
     if not as_json and any(each.reason == BINARY for each in outcomes):
         say("To import pictures and other binary files too, add --attachments.")
+    if dry_run and not as_json:
+        say("This is a dry run: nothing was stored.")
     _report(outcomes, as_json)
 
 
@@ -90,7 +94,7 @@ def export(
     if not folder:
         # As a path it would mean the current folder, and it is more likely a variable that was not set.
         raise Refusal("missing_folder", "Name the folder to write into.")
-    from codekeeper.core.folders import export_to
+    from codekeeper.core.exports import export_to
 
     with as_operator() as admin:
         transfer = export_to(exporter(admin, user), Path(folder), prefix, force=force, include=include or ())
@@ -123,15 +127,15 @@ def _report(outcomes: list[Outcome], as_json: bool) -> None:
 
 
 def _reason(outcome: Outcome) -> str:
-    return Refusal("", outcome.reason or "", outcome.remedy).worded(REMEDIES)
+    return with_remedy(outcome.reason or "", outcome.remedy, REMEDIES)
 
 
-def _import_backup(path: Path, user: str, as_json: bool) -> bool:
-    """Whether everything that has a counterpart here arrived."""
+def _import_backup(path: Path, user: str, as_json: bool, *, dry_run: bool) -> bool:
+    """Import a backup ZIP, and tell whether everything that has a counterpart here arrived."""
     from codekeeper.core.backup_import import import_backup
 
     with acting_as(user) as actor:
-        report = import_backup(actor, path)
+        report = import_backup(actor, path, dry_run=dry_run)
     if as_json:
         print_json(report)
         return not report.left
@@ -140,7 +144,7 @@ def _import_backup(path: Path, user: str, as_json: bool) -> bool:
     for each in report.left:
         warn(f"left: {each.what}: {each.why}")
     already = f" Already here: {_counted(report.already_here)}." if report.already_here else ""
-    say(f"Imported {_counted(report.carried) or 'nothing'}.{already}")
+    say(f"{'Would import' if dry_run else 'Imported'} {_counted(report.carried) or 'nothing'}.{already}")
     return not report.left
 
 

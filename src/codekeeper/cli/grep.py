@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Annotated
 
 import typer
@@ -57,8 +57,8 @@ def grep(
     try:
         matcher = Matcher(query, regex=regex, case_sensitive=case_sensitive, whole_word=whole_word)
         with acting_as(user) as actor:
-            with _searched(actor, matcher, repo, ref, glob, vendored) as search:
-                for number, matches in enumerate(_by_file(search)):
+            with _searched(actor, matcher, repo, ref, glob, vendored) as searches:
+                for number, matches in enumerate(chain.from_iterable(map(_by_file, searches))):
                     if names_only or count:
                         _print_file(matches, count, as_json)
                     elif as_json:
@@ -69,24 +69,24 @@ def grep(
     except Refusal as refusal:
         warn(f"codekeeper: {explain(refusal)}")
         raise typer.Exit(TROUBLE) from None
-    if glob and not search.paths:
+    if glob and not any(search.paths for search in searches):
         warn("codekeeper: --glob selects no file.")
-    if not search.scan.total:
+    if not any(search.scan.total for search in searches):
         raise typer.Exit(NO_MATCH)
 
 
 @contextmanager
 def _searched(
     actor: Actor, matcher: Matcher, name: str | None, ref: str | None, glob: str | None, vendored: bool
-) -> Iterator[LineSearch]:
+) -> Iterator[list[LineSearch]]:
     deadline = time.monotonic() + PATIENCE_SECONDS
     if name is None:
-        with saved_lines(actor, matcher, deadline, file_pattern=glob) as search:
-            yield search
+        with saved_lines(actor, matcher, deadline, file_pattern=glob) as searches:
+            yield searches
         return
     repo = repos.get(actor, name)
     with repos.at(actor, repo, ref) as snapshot:
-        yield repo_lines(actor, repo, snapshot, matcher, deadline, file_pattern=glob, include_vendored=vendored)
+        yield [repo_lines(actor, repo, snapshot, matcher, deadline, file_pattern=glob, include_vendored=vendored)]
 
 
 def _by_file(search: LineSearch) -> Iterator[_Matches]:

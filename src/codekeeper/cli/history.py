@@ -1,26 +1,24 @@
 """What changed, and the ways back: versions, diffs, restoring, renaming, the trash, and purging it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
 from codekeeper import limits
-from codekeeper.answers.budget import Json, timestamp
-from codekeeper.answers.changes import run_row, undone_answer
-from codekeeper.answers.links import relinked
-from codekeeper.answers.refusals import refusal_answer
-from codekeeper.answers.writes import folder_answer, moved_answer, replaced_answer, with_change_id
-from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, warn, write
+from codekeeper.answers.budget import timestamp
+from codekeeper.answers.changes import nothing_undone, run_row, undone_answer
+from codekeeper.answers.writes import moved_answer, replaced_answer
+from codekeeper.cli.changing import DryRunOption, WriteReport, change
+from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, show_text, warn
 from codekeeper.cli.files import ExpectOption, FileName
-from codekeeper.core import admin, bulk, edits, files, history, runs, undo
+from codekeeper.core import admin, feed, files, history, moves, replacing, runs
 from codekeeper.core.access import Actor
-from codekeeper.core.links import Relinking
-from codekeeper.core.records import OWNER, Event, Selection, Version
-from codekeeper.core.writes import Guard, last_change, noting_changes
-from codekeeper.refusal import Refusal
-from codekeeper.text.names import is_folder
+from codekeeper.core.changes.plan import Plan
+from codekeeper.core.changes.selections import selection
+from codekeeper.core.changes.undo import undo
+from codekeeper.core.guards import Guard
+from codekeeper.core.records import OWNER, Event, Version
 
 LATEST_CHANGES = 20
 
@@ -38,9 +36,6 @@ def log(
         int | None,
         typer.Option(min=1, metavar="N", help=f"Default: all of a file's versions, or {LATEST_CHANGES} changes."),
     ] = None,
-    all_kinds: Annotated[
-        bool, typer.Option("--all", help="Also changes to boards, collections and instructions.")
-    ] = False,
     by_run: Annotated[bool, typer.Option("--runs", help="List runs: what one agent or command did in one go.")] = False,
     run: Annotated[str | None, typer.Option(metavar="ID", help="All the changes of one run.")] = None,
     prefix: PrefixOption = "",
@@ -55,11 +50,7 @@ def log(
             return _list_runs(actor, limit or LATEST_CHANGES, prefix, as_json)
         if name is None:
             most = limit or (limits.VERSIONS if run else LATEST_CHANGES)
-            columns, rows = _changes(
-                history.latest(actor, most, all_kinds=all_kinds or bool(run), prefix=prefix, run=run)
-            )
-            for mount in runs.elsewhere(actor, run, prefix) if run else ():
-                warn(f"The run also changed shared files: see --prefix {mount}")
+            columns, rows = _changes([each.row for each in feed.latest(actor, most, prefix=prefix, run=run)])
         else:
             columns, rows = _versions(
                 history.versions(actor, files.get(actor, name, trashed_too=True), limit=limit or limits.VERSIONS)
@@ -73,27 +64,35 @@ def log(
 
 @app.command("undo")
 def undo_changes(
-    which: Annotated[str | None, typer.Argument(metavar="ID", help="A change or a run, as `log` shows it.")] = None,
-    change_id: Annotated[str | None, typer.Option("--change", metavar="ID", help="One change.")] = None,
-    run: Annotated[str | None, typer.Option(metavar="ID", help="A whole run.")] = None,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ID...", help="Changes or runs, as `log` shows them.")
+    ] = None,
+    change_id: Annotated[list[str] | None, typer.Option("--change", metavar="ID", help="One change.")] = None,
+    run: Annotated[list[str] | None, typer.Option(metavar="ID", help="A whole run.")] = None,
     prefix: PrefixOption = "",
     partial: Annotated[bool, typer.Option("--partial", help="Skip what later work overlaps.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be undone.")] = False,
+    dry_run: DryRunOption = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
-    """Take back a change or a whole run, as one new change. What others did since stays."""
-    if sum(map(bool, (which, change_id, run))) != 1:
-        raise typer.BadParameter("Give one id. `codekeeper log` shows changes, and with --runs runs.")
-    with _changing(user, as_json) as actor:
-        run = run or (which if which and runs.find(actor, which) else None)
-        done = undo.undo(actor, Selection(run, change_id or which, prefix), partial=partial, dry_run=dry_run)
-    if not as_json and (done.names or done.kept):
-        undone = "would undo" if dry_run else "undone"
-        print_table(("", "NAME"), [*((undone, name) for name in done.names), *(("kept", name) for name in done.kept)])
-    outcome = f"{'Would undo' if dry_run else 'Undone'}: {len(done.names)}."
-    way_back = f" To bring it back: codekeeper undo {made}" if (made := last_change(actor)) else ""
-    _report(actor, undone_answer(done, dry_run), as_json, outcome + way_back)
+    """Take back changes or whole runs, as one new change. What others did since stays."""
+    if not (ids or change_id or run):
+        raise typer.BadParameter("Give an id. `codekeeper log` shows changes, and with --runs runs.")
+
+    def build(plan: Plan) -> WriteReport:
+        wanted = selection(runs=run or (), changes=change_id or (), either=ids or (), prefix=prefix)
+        done = undo(plan, wanted, partial=partial)
+        answer = undone_answer(done, dry_run)
+        if not (done.names or done.kept):
+            return WriteReport(answer, nothing_undone(done))
+        rows = [("would undo" if dry_run else "undone", name) for name in done.names]
+        rows += [("kept", name) for name in done.kept]
+        summary = f"{'Would undo' if dry_run else 'Undone'}: {len(done.names)}."
+        if plan.change_id and not dry_run:
+            summary += f" To bring it back: codekeeper undo {plan.change_id}"
+        return WriteReport(answer, summary, lambda: print_table(("", "NAME"), rows))
+
+    change(user, build, dry_run=dry_run, as_json=as_json)
 
 
 @app.command()
@@ -114,30 +113,36 @@ def diff(
             {"ok": True, "from_version": compared.start, "to_version": compared.file.version, "diff": compared.diff}
         )
     else:
-        write(compared.diff.encode())
+        show_text(compared.diff)
 
 
 @app.command()
 def restore(
     name: FileOrFolder,
     version: Annotated[int | None, typer.Option(min=1, metavar="N", help="The version to go back to.")] = None,
-    new_name: Annotated[str | None, typer.Option("--as", metavar="NAME", help="Under another name.")] = None,
+    new_name: Annotated[
+        str | None,
+        typer.Option("--as", metavar="NAME", help="Under another name. A file that is not in the trash is copied."),
+    ] = None,
     description: Annotated[bool, typer.Option("--description", help="Bring back the earlier description.")] = False,
     tags: Annotated[bool, typer.Option("--tags", help="Bring back the earlier tags.")] = False,
     expect: ExpectOption = None,
+    dry_run: DryRunOption = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """Store an earlier version's text as a new version, or without --version bring a file back from the trash."""
-    with _changing(user, as_json) as actor:
-        if is_folder(name):
-            count = bulk.restore_folder(actor, name, version, Guard.parse(expect), new_name)
-            return _report(actor, folder_answer(count), as_json, f"Files restored: {count}.")
-        labels = ["description"] * description + ["tags"] * tags
-        saved = edits.restore(actor, name, version, Guard.parse(expect), new_name, earlier=labels)
-    return _report(
-        actor, moved_answer(saved, version), as_json, f"Restored: {saved.file.name}, now version {saved.file.version}."
-    )
+    labels = [label for label, is_wanted in (("description", description), ("tags", tags)) if is_wanted]
+
+    def build(plan: Plan) -> WriteReport:
+        moved = moves.restore(plan, name, version, Guard.parse(expect), new_name, earlier=labels)
+        if moved.saved:
+            summary = f"Restored: {moved.saved.file.name}, now version {moved.saved.file.version}."
+        else:
+            summary = f"Files restored: {moved.file_count}."
+        return WriteReport(moved_answer(moved, version), summary)
+
+    change(user, build, dry_run=dry_run, as_json=as_json)
 
 
 @app.command()
@@ -146,35 +151,44 @@ def mv(
     new_name: Annotated[str, typer.Argument(help="A name that no file has.")],
     update_links: Annotated[bool, typer.Option("--update-links", help="Mend the links that this would break.")] = False,
     expect: ExpectOption = None,
+    dry_run: DryRunOption = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """Rename a file or a folder. History, notes and collections follow."""
-    links = Relinking(update_links)
-    with _changing(user, as_json) as actor:
-        if is_folder(name):
-            count = bulk.move_folder(actor, name, new_name, Guard.parse(expect), links)
-            answer, outcome = folder_answer(count), f"Files moved: {count}."
-        else:
-            saved = edits.rename(actor, name, new_name, Guard.parse(expect), links)
-            answer, outcome = moved_answer(saved), f"Renamed to {saved.file.name}."
-    if update_links:
-        outcome += f" Links updated: {links.mended}."
-    if links.broken:
-        remedy = "You may only read their pages." if update_links else "--update-links would have mended them."
-        outcome += f" Links broken: {links.broken}. {remedy}"
-    _report(actor, answer | relinked(links), as_json, outcome)
+
+    def build(plan: Plan) -> WriteReport:
+        moved = moves.rename(plan, name, new_name, Guard.parse(expect), update_links=update_links)
+        summary = f"Renamed to {moved.saved.file.name}." if moved.saved else f"Files moved: {moved.file_count}."
+        if moved.links and update_links:
+            summary += f" Links updated: {moved.links.mended}."
+        if moved.links and moved.links.broken:
+            remedy = "You may only read their pages." if update_links else "--update-links would have mended them."
+            summary += f" Links broken: {moved.links.broken}. {remedy}"
+        return WriteReport(moved_answer(moved), summary)
+
+    change(user, build, dry_run=dry_run, as_json=as_json)
 
 
 @app.command()
-def rm(name: FileOrFolder, expect: ExpectOption = None, user: UserOption = OWNER, as_json: JsonOption = False) -> None:
+def rm(
+    name: FileOrFolder,
+    expect: ExpectOption = None,
+    dry_run: DryRunOption = False,
+    user: UserOption = OWNER,
+    as_json: JsonOption = False,
+) -> None:
     """Move a file or a folder to the trash, from where `restore` brings it back."""
-    with _changing(user, as_json) as actor:
-        if is_folder(name):
-            count = bulk.trash_folder(actor, name, Guard.parse(expect))
-            return _report(actor, folder_answer(count), as_json, f"Files moved to the trash: {count}.")
-        saved = edits.trash(actor, name, Guard.parse(expect))
-    return _report(actor, moved_answer(saved), as_json, f"Moved to the trash: {saved.file.name}.")
+
+    def build(plan: Plan) -> WriteReport:
+        moved = moves.trash(plan, name, Guard.parse(expect))
+        if moved.saved:
+            summary = f"Moved to the trash: {moved.saved.file.name}."
+        else:
+            summary = f"Files moved to the trash: {moved.file_count}."
+        return WriteReport(moved_answer(moved), summary)
+
+    change(user, build, dry_run=dry_run, as_json=as_json)
 
 
 @app.command()
@@ -186,14 +200,15 @@ def replace(
     ignore_case: Annotated[bool, typer.Option("--ignore-case", "-i", help="Whatever its case.")] = False,
     word: Annotated[bool, typer.Option("--word", "-w", help="Only whole words.")] = False,
     expect_count: Annotated[int | None, typer.Option(metavar="N", help="Refuse unless there are so many.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change.")] = False,
+    dry_run: DryRunOption = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
     """Replace a text in all saved files, or in none. Each file gets one new version."""
-    with _changing(user, as_json) as actor:
-        done = bulk.replace_everywhere(
-            actor,
+
+    def build(plan: Plan) -> WriteReport:
+        done = replacing.replace_everywhere(
+            plan,
             old,
             new,
             regex=regex,
@@ -201,16 +216,20 @@ def replace(
             whole_word=word,
             file_pattern=glob,
             expected_count=expect_count,
-            dry_run=dry_run,
         )
-    if not as_json:
-        print_table(("COUNT", "NAME"), ((count, name) for name, count in done.counts.items()))
-        for name, line, text in done.sample:
-            say(f"{name}:{line}:{text}")
-        for name, warning in done.warnings.items():
-            warn(f"{name}: {warning}")
-    outcome = f"{'Would replace' if dry_run else 'Replaced'}: {sum(done.counts.values())}."
-    _report(actor, replaced_answer(done, dry_run), as_json, outcome)
+        sample = replacing.sample(plan, done) if dry_run else None
+        summary = f"{'Would replace' if dry_run else 'Replaced'}: {sum(done.counts.values())}. {done.hint}"
+        return WriteReport(replaced_answer(done, sample), summary.rstrip(), lambda: _print_replaced(done, sample or ()))
+
+    change(user, build, dry_run=dry_run, as_json=as_json)
+
+
+def _print_replaced(done: replacing.Replaced, sample: Sequence[replacing.SampleLine]) -> None:
+    print_table(("COUNT", "NAME"), ((count, name) for name, count in done.counts.items()))
+    for each in sample:
+        say(f"{each.file_name}:{each.line}:{each.text}")
+    for name, warning in done.warnings.items():
+        warn(f"{name}: {warning}")
 
 
 @app.command()
@@ -219,6 +238,7 @@ def purge(
         list[str] | None, typer.Argument(help="Trashed files by name, or notes by id. Default: the whole trash.")
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Confirm without being asked.")] = False,
+    dry_run: DryRunOption = False,
     user: UserOption = OWNER,
 ) -> None:
     """Destroy what is in the trash, with all its history. This cannot be undone."""
@@ -228,10 +248,12 @@ def purge(
         rows += [(note.deleted_at, note.version, f"note {note.id} {note.title or ''}") for note in chosen.notes]
         if rows:
             print_table(("DELETED", "VERSIONS", "NAME"), rows)
-            if not yes:
-                typer.confirm("Destroy these, with all their versions and notes?", abort=True)
+        if dry_run:
+            return say(f"Would purge: {len(rows)}.")
+        if rows and not yes:
+            typer.confirm("Destroy these, with all their versions and notes?", abort=True)
         admin.purge(actor, chosen)
-    say(f"Purged: {len(rows)}." if rows else "The trash is empty.")
+    return say(f"Purged: {len(rows)}." if rows else "The trash is empty.")
 
 
 def _list_runs(actor: Actor, limit: int, prefix: str, as_json: bool) -> None:
@@ -260,24 +282,3 @@ def _versions(versions: list[Version]) -> Table:
         for version in versions
     ]
     return ("at", "version", "file_size", "content_sha256", "user", "via"), rows
-
-
-@contextmanager
-def _changing(user: str, as_json: bool) -> Iterator[Actor]:
-    """With --json, a refusal is printed as a tool would answer it."""
-    with acting_as(user) as actor:
-        try:
-            yield noting_changes(actor)
-        except Refusal as refusal:
-            if as_json:
-                print_json(refusal_answer(refusal, actor.budget))
-            raise
-
-
-def _report(actor: Actor, answer: Json, as_json: bool, outcome: str) -> None:
-    if as_json:
-        print_json(with_change_id(answer, actor))
-        return
-    say(outcome)
-    if "file" in answer and "warning" in answer:
-        warn(answer["warning"])

@@ -17,18 +17,28 @@ def share(
     folder: Annotated[str | None, typer.Argument(help="A folder of saved files. Without it, list the shares.")] = None,
     other: Annotated[str | None, typer.Argument(metavar="[USER]", help="Whom to share it with.")] = None,
     write: Annotated[bool, typer.Option("--write", help="Let them write as well as read.")] = False,
+    with_history: Annotated[
+        bool, typer.Option("--with-history", help="Also show the versions, labels and notes from before now.")
+    ] = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
-    """Share a folder, with its notes and history. The other user has it as /shared/OWNER/FOLDER/."""
+    """Share a folder as it is from now on. The other user has it as /shared/OWNER/FOLDER/."""
     if folder is not None and other is None:
         raise typer.BadParameter("Name the user to share it with.")
     with acting_as(user) as actor:
         if folder is None or other is None:
             return _list(actor, as_json)
-        made = shares.share(actor, folder, other, can_write=write)
+        made = shares.share(actor, folder, other, can_write=write, with_history=with_history)
+        exposures = shares.exposures(actor, made)
     if as_json:
-        return print_json({"folder": made.folder, "user": made.user_name, "scope": _scope(write), "path": made.path})
+        about = {"folder": made.folder, "user": made.user_name, "scope": _scope(write), "path": made.path}
+        return print_json(about | {"with_history": with_history, "secrets": [vars(each) for each in exposures]})
+    for each in exposures:
+        where = f"on line {each.line}" if each.line else "in an earlier version"
+        warn(f"{each.file_name} holds a secret {where}: {each.kind}.")
+    if exposures:
+        warn("`codekeeper redact` removes a secret from every version.")
     return say(f"{made.user_name} can {'read and write' if write else 'read'} it as {made.path}")
 
 
@@ -47,12 +57,18 @@ def unshare(
 
 
 def _list(actor: Actor, as_json: bool) -> None:
-    rows = [(_scope(each.can_write), each.user_name, each.folder) for each in shares.given(actor)]
-    rows += [(_scope(can_write), actor.user.name, path) for path, can_write in shares.received(actor).items()]
+    rows = [(_scope(each.can_write), each.with_history, each.user_name, each.folder) for each in shares.given(actor)]
+    rows += [(_scope(can_write), False, actor.user.name, path) for path, can_write in shares.received(actor).items()]
     if as_json:
-        print_json([dict(zip(("scope", "user", "folder"), row, strict=True)) for row in rows])
+        print_json(
+            [
+                {"scope": scope, "user": user, "folder": folder} | ({"with_history": True} if with_history else {})
+                for scope, with_history, user, folder in rows
+            ]
+        )
     else:
-        print_table(("SCOPE", "USER", "FOLDER"), rows)
+        shown = ((f"{scope}, with history" if with_history else scope, *rest) for scope, with_history, *rest in rows)
+        print_table(("SCOPE", "USER", "FOLDER"), shown)
 
 
 def _scope(can_write: bool) -> str:

@@ -3,10 +3,9 @@
 A name, or the start of one, leads to a space: the actor's own, or under `/shared/OWNER/` what that user has shared.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -23,8 +22,8 @@ from codekeeper.store.content.notes import Target
 from codekeeper.store.database import Author, Reader, Writer
 from codekeeper.store.identity.shares import Share, shares_received
 from codekeeper.store.identity.users import OWNER, User, find_user
-from codekeeper.store.spaces import Space, narrowed
-from codekeeper.text.match.globs import split_globs
+from codekeeper.store.spaces import WITH_HISTORY, Space, narrowed
+from codekeeper.text.match.globs import FilePattern, split_globs
 from codekeeper.text.names import SHARED, clean_folder, split_shared, storable
 from codekeeper.text.secrets import SecretPaths
 
@@ -34,9 +33,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 TOOLSETS = ("files", "notes", "collections", "repos")
 LOCAL = "local"
-
-# Opens a transaction, given the usual way to. `writes.once` puts its own in an Actor.
-Transaction = Callable[[AbstractContextManager[Writer]], AbstractContextManager[Writer]]
 
 
 @dataclass(frozen=True)
@@ -57,9 +53,6 @@ class Actor:
     is_agent: bool = True
     answers: str | None = None
     run: str | None = None
-    transaction: Transaction | None = None
-    # Where given, each transaction that goes through adds its writers.
-    written: list[Writer] | None = None
 
     @property
     def budget(self) -> int:
@@ -145,18 +138,26 @@ def spaces(actor: Actor) -> Iterator[Space]:
     yield from _shared_spaces(actor, shares)
 
 
+def spaces_under(actor: Actor, prefix: str | None = None) -> list[Space]:
+    """Return the spaces that hold names with this prefix: all that a list or a search has to cover."""
+    prefix = storable(prefix or "")
+    if not prefix.startswith("/") and prefix:
+        return [space for space in [_own_space(actor)] if space.under(prefix)]
+    return [space for space in spaces(actor) if space.under(prefix) and (space.mount or not prefix)]
+
+
 def space_at(actor: Actor, place: str | Space | None = None) -> Space:
-    """That of a name or a prefix; with none, of the actor's own folder. What is not shared is an empty space."""
+    """Return the space of a name or a prefix; with none, that of the actor's own folder.
+
+    What is not shared with the actor is an empty space.
+    """
     if isinstance(place, Space):
         return place
     owner, _ = split_shared(storable((place or actor.prefix).strip()))
     if owner is None:
         return _own_space(actor)
-    mount = f"{SHARED}{owner}/" if owner else SHARED
-    found = [space for space in spaces(actor) if space.mount.startswith(mount)]
-    if len(found) > 1:
-        raise _several_owners(found)
-    return found[0] if found else Space(actor.user.id, (), (), mount)
+    mount = f"{SHARED}{owner}/"
+    return next((space for space in spaces(actor) if space.mount == mount), Space(actor.user.id, (), (), mount))
 
 
 def visible_space(actor: Actor, prefix: str) -> Space:
@@ -166,18 +167,21 @@ def visible_space(actor: Actor, prefix: str) -> Space:
     raise _not_shared() if prefix.startswith(actor.prefix) else _outside_prefix(actor)
 
 
-def space_of_pattern(actor: Actor, file_pattern: str | None, prefix: str | None = None) -> Space:
-    """That of the prefix, or else the one that the globs begin in."""
-    globs = [glob for each in split_globs(storable(file_pattern or "")) if (glob := each.strip())[:1] not in ("", "!")]
-    owners = {split_shared(glob)[0] for glob in globs}
-    if prefix or owners <= {None}:
-        return space_at(actor, prefix)
-    own, *shared = spaces(actor)
-    # A glob of the actor's own may start with a slash too, and they may have a folder named `shared`.
-    selected = [space for space in shared if any(fnmatchcase(space.mount, f"{SHARED}{each}/") for each in owners)]
-    if len(selected) > 1 or (selected and None in owners):
-        raise _several_owners(selected)
-    return selected[0] if selected else own
+def pattern_to_change(actor: Actor, space: Space, file_pattern: str | None) -> Callable[[str], bool]:
+    """Return a test of which names in a space a bulk change may touch, among those that its pattern matches.
+
+    Another owner's files are changed only by a glob that names them, which is one that starts with /shared/.
+    """
+    globs = [glob.strip() for glob in split_globs(storable(file_pattern or ""))]
+    selecting = [glob for glob in globs if glob and not glob.startswith("!")]
+    naming = [glob for glob in selecting if glob.startswith(SHARED)]
+    if space == space_at(actor):
+        # Patterns ignore a first slash, so these would also match a folder of the actor's own that is named `shared`.
+        is_about_others = bool(naming) and naming == selecting and not space.mount and len(spaces_under(actor)) > 1
+        return lambda _name: not is_about_others
+    if naming:
+        return FilePattern(",".join(naming)).matches
+    return lambda _name: False
 
 
 def looking(actor: Actor, find: Callable[[Reader], T | None]) -> T | None:
@@ -205,31 +209,29 @@ def writing_across(actor: Actor, wanted: Sequence[Space]) -> Iterator[list[Write
     """One change, with a Writer for each space. The caller checks each name with `require_writable`."""
     require_writer(actor)
     author = Author(actor.user.id, actor.via, actor.is_agent, actor.credential, actor.run)
-    transaction = actor.runtime.store.writing(wanted, author)
-    with actor.transaction(transaction) if actor.transaction else transaction as first:
+    with actor.runtime.store.writing(wanted, author) as first:
         # Once more under the lock, which an unsharing takes too.
         shared = {space for space in wanted if space.mount}
         if shared and not shared.issubset(_shared_spaces(actor, shares_received(first.connection, actor.user.id))):
             raise Refusal("not_found", "What is shared with you has just changed. Nothing was written.")
-        writers = [first, *map(first.beside, wanted[1:])]
-        yield writers
-        if actor.written is not None:
-            actor.written.extend(writers)
+        yield [first, *map(first.beside, wanted[1:])]
 
 
 def writable_space(actor: Actor, place: str | Space | None) -> Space:
-    """Refuses before anything is read, so that the answer is the same whatever is there."""
+    """Return the space of a place that the actor may change. The refusal is the same whatever is there."""
     require_writer(actor)
-    if place is None and actor.prefix:
-        raise _outside_prefix(actor)
     space = space_at(actor, place)
-    if isinstance(place, str):
+    if not isinstance(place, Space):
         require_writable(actor, space, place)
     return space
 
 
-def require_writable(actor: Actor, space: Space, name: str) -> None:
-    """Of a file, or of a folder with its slash."""
+def require_writable(actor: Actor, space: Space, name: str | None) -> None:
+    """Refuse unless the actor may change a file, a folder with its slash, or with None what belongs to no file."""
+    if name is None:
+        if not space.is_whole:
+            raise _outside_prefix(actor)
+        return
     if space.may_write(name := storable(name.strip())):
         return
     if not name.startswith(actor.prefix):
@@ -244,6 +246,42 @@ def require_writable(actor: Actor, space: Space, name: str) -> None:
 
 def may_write(actor: Actor, name: str) -> bool:
     return actor.can_write and space_at(actor, name).may_write(name)
+
+
+def may_change(space: Space, stored_name: str) -> bool:
+    """Tell whether a file, by its owner's name for it, lies in a part of the space that can be written."""
+    return space.may_write(space.mount + stored_name)
+
+
+def may_use(actor: Actor, toolsets: Iterable[str], *, to_write: bool = False) -> bool:
+    """Tell whether the connection has one of these toolsets, and the right to write if that is needed."""
+    return (actor.can_write or not to_write) and not actor.toolsets.isdisjoint(toolsets)
+
+
+def require_toolsets(actor: Actor, toolsets: Set[str], *, to_write: bool = False) -> frozenset[str]:
+    """Return those of the toolsets that the connection has, and refuse if it has none."""
+    if to_write:
+        require_writer(actor)
+    if not may_use(actor, toolsets):
+        raise Refusal("insufficient_scope", f"This connection lacks the toolset {' or '.join(sorted(toolsets))}.")
+    return actor.toolsets.intersection(toolsets)
+
+
+def is_confined(actor: Actor) -> bool:
+    """Tell whether the actor reaches only a folder, and so no boards, collections, shares or repositories."""
+    return bool(actor.prefix)
+
+
+def require_own_file(actor: Actor, name: str) -> None:
+    """Refuse a file in someone else's folder, for what can hold only the actor's own."""
+    owner, _ = split_shared(name.strip())
+    if owner and not is_confined(actor):
+        raise Refusal("other_owner", "A collection holds only your own files, and that one is in a shared folder.")
+
+
+def is_person(actor: Actor) -> bool:
+    """Tell whether the actor is a person with all their own things, who may do what no agent may."""
+    return not actor.is_agent and not is_confined(actor)
 
 
 def byline(actor: Actor, author: str, via: str) -> str:
@@ -317,19 +355,29 @@ def _own_space(actor: Actor) -> Space:
 
 
 def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
-    """One for each owner."""
+    """Return one space for each owner, as far as the actor's confinement leaves anything of it."""
     found = []
     for (owner_id, mount), of_owner in groupby(shares, key=lambda share: (share.owner_id, share.mount)):
-        rights = {share.folder: share.can_write for share in of_owner}
-        if folders := narrowed(tuple(rights), mount, actor.prefix):
-            writable = narrowed(tuple(filter(rights.get, rights)), mount, actor.prefix)
-            found.append(Space(owner_id, folders, writable, mount))
+        openings: dict[str, int] = {}
+        writable = []
+        for share in of_owner:
+            folder = narrowed(share.folder, mount, actor.prefix)
+            if folder is None:
+                continue
+            opened_at = _opening(actor, share)
+            openings[folder] = min(opened_at, openings.get(folder, opened_at))
+            if share.can_write:
+                writable.append(folder)
+        if openings:
+            found.append(Space(owner_id, tuple(openings), tuple(writable), mount, tuple(openings.values())))
     return found
 
 
-def _several_owners(found: Sequence[Space]) -> Refusal:
-    hint = "Ask for one owner's files at a time: your own, or those of one of `prefixes`."
-    return Refusal("several_owners", hint, prefixes=[space.mount for space in found])
+def _opening(actor: Actor, share: Share) -> int:
+    if not share.with_history:
+        return share.opened_at
+    # Whatever its user may see, a confined credential sees a file only from when it entered the folder.
+    return 0 if actor.prefix else WITH_HISTORY
 
 
 def _not_shared() -> Refusal:

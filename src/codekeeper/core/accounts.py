@@ -7,11 +7,14 @@ from codekeeper import limits
 from codekeeper.auth.tokens import issue_token
 from codekeeper.clock import now
 from codekeeper.core.access import Actor, active_user, known_user, reading, require_admin, writing
-from codekeeper.core.merges import TEXT, Draft, naming_authors
+from codekeeper.core.changes.commit import operation
+from codekeeper.core.changes.merge import TEXT, Draft
+from codekeeper.core.changes.plan import Plan
+from codekeeper.core.disputes import naming_authors
 from codekeeper.jobs.notifications import send, service_of
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.notifications import NotifyTarget, add_target, list_targets, remove_target
-from codekeeper.store.content.events import record_event
+from codekeeper.store.content.instructions import Instructions, find_instructions
 from codekeeper.store.identity import credentials, oauth
 from codekeeper.store.identity.credentials import Token
 from codekeeper.store.identity.oauth import Grant
@@ -121,20 +124,20 @@ def instructions(actor: Actor) -> str:
         return standing_instructions(reader.connection, actor.user.id)
 
 
-def set_instructions(actor: Actor, text: str | Draft) -> None:
-    """A blank text removes them. A draft is merged with what was written since it began."""
-    with naming_authors(actor, kind="instructions_edited"), writing(actor) as writer:
-        old = standing_instructions(writer.connection, writer.owner_id)
-        new = text if isinstance(text, str) else text.merged({TEXT: old}).get(TEXT, old)
-        new = new.replace("\r\n", "\n").strip()
-        if (size := len(new.encode())) > limits.INSTRUCTIONS_BYTES:
-            hint = (
-                f"Standing instructions take at most {limits.INSTRUCTIONS_BYTES} bytes. Put the rest in a saved file."
-            )
-            raise Refusal("instructions_too_long", hint, bytes=size, max=limits.INSTRUCTIONS_BYTES)
-        if new != old:
-            update_user(writer.connection, writer.owner_id, instructions=new or None)
-            record_event(writer, "instructions_edited", {"instructions": old})
+@operation
+def set_instructions(plan: Plan, text: str | Draft) -> None:
+    """Replace the standing instructions; a blank text removes them. A draft is merged with what was written since."""
+    plan.open(None)
+    old = find_instructions(plan.reader())
+    if isinstance(text, Draft):
+        with naming_authors(plan, kind="instructions_edited"):
+            text = str(text.merged({TEXT: old.instructions}).get(TEXT, old.instructions))
+    new = text.replace("\r\n", "\n").strip()
+    size = len(new.encode())
+    if size > limits.INSTRUCTIONS_BYTES:
+        hint = f"Standing instructions take at most {limits.INSTRUCTIONS_BYTES} bytes. Put the rest in a saved file."
+        raise Refusal("instructions_too_long", hint, bytes=size, max=limits.INSTRUCTIONS_BYTES)
+    plan.put(old, Instructions(new))
 
 
 def notify_targets(actor: Actor) -> list[NotifyTarget]:
@@ -142,12 +145,12 @@ def notify_targets(actor: Actor) -> list[NotifyTarget]:
         return list_targets(reader.connection, actor.user.id)
 
 
-def add_notify_target(actor: Actor, url: str, *, all_kinds: bool = False) -> NotifyTarget:
+def add_notify_target(actor: Actor, url: str) -> NotifyTarget:
     service = service_of(url)
     with writing(actor) as writer:
         if url in [target.url for target in list_targets(writer.connection, actor.user.id)]:
             raise Refusal("target_exists", "This user already has that target.")
-        return add_target(writer, service, url, all_kinds=all_kinds)
+        return add_target(writer, service, url)
 
 
 def remove_notify_target(actor: Actor, target_id: str) -> None:

@@ -1,5 +1,6 @@
 """Looking after the store: backups, checks for damage, and purging the trash. No tool leads here."""
 
+import time
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,13 +12,13 @@ from typing import TYPE_CHECKING
 
 from codekeeper.clock import EPOCH, now
 from codekeeper.core.access import Actor, reading, require_admin, writing
-from codekeeper.core.writes import give_way
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin import schema
 from codekeeper.store.admin.checks import find_damage
 from codekeeper.store.admin.purges import Traces, delete_for_good, erase_deleted_rows
 from codekeeper.store.content.files import File, FileFilter, files_by_name, find_by_key
 from codekeeper.store.content.notes import Note, find_note, trashed_notes
+from codekeeper.store.database import Writer
 from codekeeper.store.upgrade_backups import remove_upgrade_backups, upgrade_backups
 from codekeeper.text.names import SHARED
 
@@ -117,9 +118,15 @@ def purge(actor: Actor, confirmed: Trash) -> None:
                 [each.id for each in batch if isinstance(each, Note)],
             )
             since, event = writer.now, delete_for_good(writer, keys, ids, traces, replacing=event)
-        give_way(actor, writer)
+        _give_way(actor, writer)
     actor.runtime.purge_caches()
     erase_deleted_rows(actor.runtime.store)
+
+
+def _give_way(actor: Actor, writer: Writer) -> None:
+    """Pause between two batches. SQLite has no queue: other writers poll, and must often find it free."""
+    if actor.runtime.store.is_sqlite:
+        time.sleep(max((now() - writer.now).total_seconds(), 0) / 2)
 
 
 def _batches(things: Sequence[File | Note]) -> Iterator[list[File | Note]]:

@@ -2,34 +2,36 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, writing
-from codekeeper.core.collections import folder_name, require_collection
-from codekeeper.core.files import Labels, content_of
-from codekeeper.core.notes import NoteFields, add_note, on_repo_file
-from codekeeper.core.plans import Plan, write_files
-from codekeeper.core.writes import optimistically
+from codekeeper.core import boards, collections
+from codekeeper.core.access import Actor
+from codekeeper.core.changes import file_steps
+from codekeeper.core.changes.bookkeeping import ImportedRecord
+from codekeeper.core.changes.commit import commit, rehearse
+from codekeeper.core.changes.plan import Plan
+from codekeeper.core.files import Labels
+from codekeeper.core.note_edits import NoteFields, add_note
+from codekeeper.core.notes import on_repo_file
 from codekeeper.refusal import Refusal
-from codekeeper.store.content.collections import find_collection, find_item, insert_collection, insert_item
+from codekeeper.store.content.collections import Collection, find_collection, find_item
 from codekeeper.store.content.files import File, find_by_key
 from codekeeper.store.content.notes import (
     DEFAULT_BOARD,
-    Anchor,
+    Board,
     Target,
     find_board,
     find_note,
     id_of_titled,
-    insert_board,
-    move_anchors,
 )
-from codekeeper.store.content.sources import fingerprint, imported_id, record_imported_id
+from codekeeper.store.content.sources import fingerprint, imported_id
 from codekeeper.store.content.versions import latest_with_hash
-from codekeeper.store.database import Reader, Stale, Writer
+from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
 from codekeeper.text.edit.follow import Follower
 from codekeeper.text.names import bounded, required_name
@@ -70,35 +72,37 @@ class Report:
     unsupported: list[Left] = field(default_factory=list)
 
 
-def import_backup(actor: Actor, path: Path) -> Report:
-    """A backup that is refused imports nothing. Nothing in the store is overwritten, and nothing arrives twice."""
+def import_backup(actor: Actor, path: Path, *, dry_run: bool = False) -> Report:
+    """Import a backup. One that is refused imports nothing. Nothing is overwritten, and nothing arrives twice."""
     try:
         source = path.open("rb")
     except OSError as error:
         raise Refusal("unreadable_backup", f"Cannot open the backup: {error.strerror}.") from None
     with source:
-        return _Import(actor, read_backup(source)).run()
+        return _Import(actor, read_backup(source), dry_run=dry_run).run()
 
 
 @dataclass(frozen=True)
-class _Imported:
-    key: str
+class _ImportedFile:
+    file: File
     source: BackupFile
     sha256: str
 
 
-@dataclass
-class _Outcome:
-    """What the report says of one record if it is stored. An invalid field is dropped and reported."""
+class _RecordImport:
+    """The plan for one record, and what the report says of it if that is stored. An invalid field is left out."""
 
-    shown: str
-    report: Report = field(default_factory=Report)
+    def __init__(self, plan: Plan, shown: str) -> None:
+        self.plan = plan
+        self.report = Report()
+        self._shown = shown
 
     def count(self, kind: str, *, is_new: bool) -> None:
-        (self.report.carried if is_new else self.report.already_here)[kind] += 1
+        counter = self.report.carried if is_new else self.report.already_here
+        counter[kind] += 1
 
     def leave(self, part: str, why: str) -> None:
-        self.report.left.append(Left(f"{part} of {self.shown}", why))
+        self.report.left.append(Left(f"{part} of {self._shown}", why))
 
     def optional(self, part: str, check: Callable[..., T], *args: object, **keywords: object) -> T | None:
         try:
@@ -109,134 +113,159 @@ class _Outcome:
 
 
 class _Import:
-    def __init__(self, actor: Actor, backup: Backup) -> None:
+    """One import. It remembers what it made, which in a dry run is not in the store."""
+
+    def __init__(self, actor: Actor, backup: Backup, *, dry_run: bool) -> None:
         self.actor = actor
         self.backup = backup
+        self.is_dry_run = dry_run
         self.report = Report(left=list(backup.left), unsupported=backup.unsupported)
         # By the names and ids that they have in the backup.
-        self.files: dict[str, _Imported] = {}
-        self.collection_ids: dict[str, str] = {}
-        self.twins: Counter[str] = Counter()
+        self.files: dict[str, _ImportedFile] = {}
+        self.collections: dict[str, Collection] = {}
+        self.boards: dict[str, Board] = {}
 
     def run(self) -> Report:
         backup = self.backup
-        for file in _oldest_first(backup.files, lambda file: file.record.updated_at or file.record.created_at):
-            self._carry(file.record.shown, self._file, file)
+        for source in _oldest_first(backup.files, lambda file: file.record.updated_at or file.record.created_at):
+            imported = self._carry(source.record.shown, partial(self._file, source))
+            if imported:
+                self.files.setdefault(source.record.file_name, imported)
+        twins: Counter[str] = Counter()
         for note in _oldest_first(backup.notes, lambda note: note.created_at):
-            self._carry(note.shown, self._note, note)
-        for collection in _oldest_first(backup.collections, lambda collection: collection.created_at):
-            self._carry(collection.shown, self._collection, collection)
+            place = (note.file_name, note.board_id or note.board_name, note.repo_name, note.repo_path)
+            twin = fingerprint(backup.account, "note", place, note.created_at, note.title, note.content)
+            # A backup gives a note no id, and two can be alike in everything.
+            twins[twin] += 1
+            board = self._carry(note.shown, partial(self._note, note, fingerprint(twin, twins[twin])))
+            if board:
+                self.boards[board.name] = board
+        for record in _oldest_first(backup.collections, lambda collection: collection.created_at):
+            collection = self._carry(record.shown, partial(self._collection, record))
+            if collection:
+                self.collections[record.id] = collection
         for item in _oldest_first(backup.items, lambda item: item.added_at):
-            self._carry(item.shown, self._item, item)
+            self._carry(item.shown, partial(self._item, item))
         return self.report
 
-    def _carry(self, shown: str, store: Callable[[_Outcome, T], None], record: T) -> None:
+    def _carry(self, shown: str, build: Callable[[_RecordImport], T]) -> T | None:
+        def planned(plan: Plan) -> tuple[T, Report]:
+            plan.open(None)
+            one = _RecordImport(plan, shown)
+            return build(one), one.report
+
         try:
-            store(outcome := _Outcome(shown), record)
+            result, report = (rehearse if self.is_dry_run else commit)(self.actor, planned)
         except Refusal as refusal:
-            if refusal.code in ("storage_unavailable", "damaged_backup"):
+            if refusal.code in ("storage_unavailable", "backup_damaged"):
                 raise
             self.report.left.append(Left(shown, _WHY.get(refusal.code, refusal.hint)))
-            return
-        self.report.carried.update(outcome.report.carried)
-        self.report.already_here.update(outcome.report.already_here)
-        self.report.left.extend(outcome.report.left)
+            return None
+        self.report.carried.update(report.carried)
+        self.report.already_here.update(report.already_here)
+        self.report.left.extend(report.left)
+        return result
 
-    def _file(self, outcome: _Outcome, source: BackupFile) -> None:
-        record, content = source.record, Content(self.backup.text_of(source))
-        mark, key = fingerprint(self.backup.account, "file", source.entry.filename), ""
-
-        def fill(plan: Plan) -> None:
-            nonlocal key
-            outcome.report = Report()
-            earlier = find_by_key(plan.reader, imported_id(plan.reader, mark) or "")
-            file = earlier or plan.find(record.file_name)
-            if file and latest_with_hash(plan.reader, file.key, content.sha256):
-                outcome.count("files", is_new=False)
-            elif earlier:
-                file = earlier
-                outcome.leave("the text", "An earlier import brought another text of it, which stays.")
-            else:
-                file = plan.create(record.file_name, content.text, _labels(outcome, record), _times(record))
-                outcome.count("files", is_new=True)
-            key = file.key
-            if not earlier:
-                plan.also(lambda writer: record_imported_id(writer, mark, key))
-
-        write_files(self.actor, (), fill)
-        self.files.setdefault(record.file_name, _Imported(key, source, content.sha256))
+    def _file(self, source: BackupFile, one: _RecordImport) -> _ImportedFile:
+        reader = one.plan.reader()
+        record = source.record
+        content = Content(self.backup.text_of(source))
+        mark = fingerprint(self.backup.account, "file", source.entry.filename)
+        earlier = find_by_key(reader, imported_id(reader, mark) or "")
+        file = earlier or one.plan.find(record.file_name)
+        if file and latest_with_hash(reader, file.key, content.sha256):
+            one.count("files", is_new=False)
+        elif earlier:
+            file = earlier
+            one.leave("the text", "An earlier import brought another text of it, which stays.")
+        else:
+            file = file_steps.create(
+                one.plan, record.file_name, content.text, _labels(one, record), _times(record)
+            ).file
+            one.count("files", is_new=True)
+        if not earlier:
+            one.plan.keep(ImportedRecord(mark, file.key))
+        return _ImportedFile(file, source, content.sha256)
 
     def _stored_file(self, reader: Reader, name: str) -> File:
-        if name in self.files and (file := find_by_key(reader, self.files[name].key)):
-            return file
-        raise Refusal("file_not_found", "Its file was not carried.")
+        imported = self.files.get(name)
+        file = imported.file if imported else None
+        if file and not self.is_dry_run:
+            file = find_by_key(reader, file.key)
+        if file is None:
+            raise Refusal("file_not_found", "Its file was not carried.")
+        return file
 
-    def _note(self, outcome: _Outcome, record: NoteRecord) -> None:
-        place = (record.file_name, record.board_id or record.board_name, record.repo_name, record.repo_path)
-        twin = fingerprint(self.backup.account, "note", place, record.created_at, record.title, record.content)
-        # A backup gives a note no id, and two can be alike in everything.
-        self.twins[twin] += 1
-        mark = fingerprint(twin, self.twins[twin])
-        is_on_file = not (record.board_id or record.board_name or (record.repo_name and record.repo_path))
+    def _note(self, record: NoteRecord, mark: str, one: _RecordImport) -> Board | None:
+        """Plan a note, and return its board if it is on one."""
+        reader = one.plan.reader()
+        if find_note(reader, imported_id(reader, mark) or ""):
+            one.count("notes", is_new=False)
+            return None
+        file = None
+        board = None
+        if record.repo_name and record.repo_path:
+            target = on_repo_file(record.repo_name, record.repo_path)
+        elif record.board_id or record.board_name:
+            board = self._board(required_name(record.board_name.strip() or DEFAULT_BOARD), one)
+            target = Target(board_id=board.id)
+        else:
+            file = self._stored_file(reader, record.file_name)
+            target = Target(file_key=file.key)
 
-        def is_here(reader: Reader) -> bool:
-            return find_note(reader, imported_id(reader, mark) or "") is not None
+        values = _note_values(one, record, target)
+        if file and record.line_start:
+            line = self._line_today(one.plan, file, record)
+            values |= {"line": line} if line else {"line": record.line_start, "lost_from": ""}
+        note = add_note(one.plan, target, file, record.content, values, _times(record))
+        one.plan.keep(ImportedRecord(mark, note.id))
+        one.count("notes", is_new=True)
+        return board
 
-        def prepare(reader: Reader) -> Callable[[Writer], None]:
-            if is_here(reader):
-                return lambda _writer: outcome.count("notes", is_new=False)
-            file = self._stored_file(reader, record.file_name) if is_on_file else None
-            line = self._line_today(reader, file, record) if file and record.line_start else None
-            return lambda writer: store(writer, file, line)
+    def _board(self, name: str, one: _RecordImport) -> Board:
+        board = find_board(one.plan.reader(), "name", name)
+        if board is None and self.is_dry_run:
+            board = self.boards.get(name)
+        if board is None:
+            board = boards.create(one.plan, name)
+            one.count("boards", is_new=True)
+        return board
 
-        def store(writer: Writer, file: File | None, line: int | None) -> None:
-            if is_here(writer) or (file and find_by_key(writer, file.key) != file):
-                raise Stale
-            target = Target(file_key=file.key) if file else _other_target(outcome, writer, record)
-            given = replace(_note_fields(outcome, writer, record, target), line=line)
-            note = add_note(writer, target, record.content, given, _times(record))
-            if file and record.line_start and not line:
-                move_anchors(writer, {note.id: Anchor(record.line_start, lost_from="")})
-            record_imported_id(writer, mark, note.id)
-            outcome.count("notes", is_new=True)
-
-        optimistically(self.actor, prepare)
-
-    def _line_today(self, reader: Reader, file: File, record: NoteRecord) -> int | None:
-        """The file may have been edited since it was imported."""
-        imported, line = self.files[record.file_name], record.line_start
+    def _line_today(self, plan: Plan, file: File, record: NoteRecord) -> int | None:
+        """Return where a note's line is now, since the file may have been edited after it was imported."""
+        imported = self.files[record.file_name]
         if file.sha256 == imported.sha256:
-            return line if line <= file.lines else None
-        return Follower(self.backup.text_of(imported.source), content_of(reader, file).text).follow(line)
+            return record.line_start if record.line_start <= file.lines else None
+        return Follower(self.backup.text_of(imported.source), plan.text(file).text).follow(record.line_start)
 
-    def _collection(self, outcome: _Outcome, record: CollectionRecord) -> None:
+    def _collection(self, record: CollectionRecord, one: _RecordImport) -> Collection:
         name = required_name(record.name)
-        with writing(self.actor) as writer:
-            collection = find_collection(writer, "name", name)
-            outcome.count("collections", is_new=collection is None)
-            if collection is None:
-                about = outcome.optional("the description", bounded, "it", record.description, limits.DESCRIPTION_CHARS)
-                collection = insert_collection(writer, name, about or "", *_times(record) or (writer.now, writer.now))
-        self.collection_ids[record.id] = collection.id
+        collection = find_collection(one.plan.reader(), "name", name)
+        one.count("collections", is_new=collection is None)
+        if collection:
+            return collection
+        about = one.optional("the description", bounded, "description", record.description, limits.DESCRIPTION_CHARS)
+        return collections.create(one.plan, name, about or "", _times(record))
 
-    def _item(self, outcome: _Outcome, record: ItemRecord) -> None:
-        if record.collection_id not in self.collection_ids:
+    def _item(self, record: ItemRecord, one: _RecordImport) -> None:
+        if record.collection_id not in self.collections:
             raise Refusal("collection_not_found", "Its collection was not carried.")
-        with writing(self.actor) as writer:
-            collection = require_collection(writer, self.collection_ids[record.collection_id])
-            file = self._stored_file(writer, record.file_name)
-            mark = fingerprint("item", collection.id, file.key, record.folder)
-            outcome.count("collection items", is_new=(is_new := imported_id(writer, mark) is None))
-            if not is_new:
-                return
-            if find_item(writer, collection, "key", file.key):
-                raise Refusal(
-                    "item_exists", f"The file is in {quoted(collection.name)} already, and can be there once."
-                )
-            folder = outcome.optional("the folder", folder_name, record.folder)
-            note = outcome.optional("the note", bounded, "it", record.note, limits.DESCRIPTION_CHARS)
-            insert_item(writer, collection, file, folder or "", note or "", record.added_at or writer.now)
-            record_imported_id(writer, mark, collection.id)
+        reader = one.plan.reader()
+        collection = self.collections[record.collection_id]
+        if not self.is_dry_run:
+            collection = collections.require_collection(reader, collection.id)
+        file = self._stored_file(reader, record.file_name)
+        mark = fingerprint("item", collection.id, file.key, record.folder)
+        is_new = imported_id(reader, mark) is None
+        one.count("collection items", is_new=is_new)
+        if not is_new:
+            return
+        if find_item(reader, collection, "key", file.key):
+            raise Refusal("item_exists", f"The file is in {quoted(collection.name)} already, and can be there once.")
+        folder = one.optional("the folder", collections.folder_name, record.folder)
+        note = one.optional("the note", bounded, "note", record.note, limits.DESCRIPTION_CHARS)
+        collections.add_item(one.plan, collection, file, folder or "", note or "", record.added_at or one.plan.now)
+        one.plan.keep(ImportedRecord(mark, collection.id))
 
 
 def _times(record: FileRecord | NoteRecord | CollectionRecord) -> tuple[datetime, datetime] | None:
@@ -244,17 +273,7 @@ def _times(record: FileRecord | NoteRecord | CollectionRecord) -> tuple[datetime
     return (known, record.updated_at or known) if known else None
 
 
-def _other_target(outcome: _Outcome, writer: Writer, record: NoteRecord) -> Target:
-    if record.repo_name and record.repo_path:
-        return on_repo_file(record.repo_name, record.repo_path)
-    name = required_name(record.board_name.strip() or DEFAULT_BOARD)
-    if (board := find_board(writer, "name", name)) is None:
-        board = insert_board(writer, name)
-        outcome.count("boards", is_new=True)
-    return Target(board_id=board.id)
-
-
-def _labels(outcome: _Outcome, record: FileRecord) -> Labels:
+def _labels(outcome: _RecordImport, record: FileRecord) -> Labels:
     language = outcome.optional("the language", Labels.parse, language=record.programming_language)
     parsed = (outcome.optional(f"the tag {quoted(tag)}", Labels.parse, tags=[tag]) for tag in record.tags)
     tags = tuple(dict.fromkeys(tag for labels in parsed if labels for tag in labels.tags or ()))
@@ -263,15 +282,16 @@ def _labels(outcome: _Outcome, record: FileRecord) -> Labels:
     return Labels(language.language if language else None, record.description, tags[: limits.TAGS])
 
 
-def _note_fields(outcome: _Outcome, reader: Reader, record: NoteRecord, target: Target) -> NoteFields:
-    fields = NoteFields(is_minimized=record.is_minimized)
+def _note_values(one: _RecordImport, record: NoteRecord, target: Target) -> dict[str, Any]:
+    """Return the valid fields of a note, as they are stored."""
+    values = NoteFields(is_minimized=record.is_minimized).checked()
     for name in ("title", "color", "mode", "anchor_text"):
-        one = NoteFields(**{name: getattr(record, name)})
-        fields = replace(fields, **outcome.optional(f"the {name}", one.checked) or {})
-    if fields.title and id_of_titled(reader, target, fields.title):
-        outcome.leave("the title", "Another note there has it.")
-        return replace(fields, title=None)
-    return fields
+        given = NoteFields(**{name: getattr(record, name)})
+        values |= one.optional(f"the {name}", given.checked) or {}
+    if values.get("title") and id_of_titled(one.plan.reader(), target, values["title"]):
+        one.leave("the title", "Another note there has it.")
+        del values["title"]
+    return values
 
 
 def _oldest_first(things: Iterable[T], date: Callable[[T], datetime | None]) -> list[T]:

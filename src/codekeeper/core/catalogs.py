@@ -17,7 +17,8 @@ from codekeeper.media import Decoder
 from codekeeper.outline import Outliner, address, has_outline
 from codekeeper.refusal import Refusal
 from codekeeper.search.passages import Document, Part, Passage, digest, smallest_part, split
-from codekeeper.store.content.events import events_after, owner_totals
+from codekeeper.store.content.events import owner_totals
+from codekeeper.store.content.feed import events_after
 from codekeeper.store.content.files import File, FileFilter, files_by_name, files_changed_after
 from codekeeper.store.content.notes import Note, live_notes
 from codekeeper.store.content.versions import load_bytes
@@ -120,7 +121,7 @@ class UserCatalog(Catalog):
 
     def _follow(self, reader: Reader, as_of: int) -> int:
         """Returns how many live files there are."""
-        kinds = {event.kind for event in events_after(reader, self._as_of, EVENTS_READ, all_kinds=True)}
+        kinds = {event.kind for event in events_after(reader, self._as_of, EVENTS_READ)}
         spares_notes = as_of - self._as_of <= EVENTS_READ and kinds <= {"created", "edited"}
         notes = None if spares_notes else live_notes(reader)
         self._replace(self._things, self._ids, files_changed_after(reader, self._as_of), notes)

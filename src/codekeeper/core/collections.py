@@ -1,34 +1,32 @@
 """Collections: named groups of saved files, each of which may have a folder and a note there."""
 
-from collections.abc import Callable, Container
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, Literal
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading, writing
+from codekeeper.core.access import Actor, reading, require_own_file
+from codekeeper.core.changes.commit import operation
+from codekeeper.core.changes.merge import Draft
+from codekeeper.core.changes.plan import Plan
+from codekeeper.core.disputes import naming_authors
 from codekeeper.core.files import missing_file
-from codekeeper.core.merges import Draft, naming_authors
-from codekeeper.core.writes import optimistically
 from codekeeper.refusal import Refusal
+from codekeeper.store.columns import new_id
 from codekeeper.store.content.collections import (
     Collection,
     CollectionItem,
     collections_from,
     count_items,
-    delete_collection,
-    delete_item,
     find_collection,
     find_item,
-    insert_collection,
-    insert_item,
     items_of,
     list_folders,
-    update_collection,
-    update_item,
 )
-from codekeeper.store.content.files import File, find_file
-from codekeeper.store.database import Reader, Stale, Writer
-from codekeeper.text.names import CONTROL_CHARACTERS, as_id, bounded, clean_name, label, required_name, split_shared
+from codekeeper.store.content.files import File
+from codekeeper.store.database import Reader
+from codekeeper.text.names import CONTROL_CHARACTERS, as_id, bounded, clean_name, label, required_name
 
 
 @dataclass(frozen=True)
@@ -72,88 +70,107 @@ def item(actor: Actor, collection: Collection, file: File) -> CollectionItem:
         return _require_item(reader, collection, file)
 
 
-def create(actor: Actor, name: str, description: str = "") -> Collection:
+@operation
+def create(plan: Plan, name: str, description: str = "", times: tuple[datetime, datetime] | None = None) -> Collection:
+    """Make a collection with a name that no other has. `times` are when it was created and changed elsewhere."""
     name = required_name(name)
-    with writing(actor) as writer:
-        _check_free(writer, name)
-        description = bounded("description", description, limits.DESCRIPTION_CHARS)
-        return insert_collection(writer, name, description, writer.now, writer.now)
+    plan.open(None)
+    _check_free(plan.reader(), name)
+    description = bounded("description", description, limits.DESCRIPTION_CHARS)
+    created_at, updated_at = times or (plan.now, plan.now)
+    # It gets its number when it is stored.
+    collection = Collection(new_id(), 0, name, description, created_at, updated_at, items_count=0)
+    plan.put(None, collection)
+    return collection
 
 
-def edit(actor: Actor, collection_id: str, draft: Draft) -> None:
-    """Its name and description."""
-    with naming_authors(actor, collection_id=collection_id), writing(actor) as writer:
-        collection = require_collection(writer, collection_id)
-        if changes := _changes(collection, draft, "name", "description"):
-            _check_free(writer, changes.get("name", ""))
-            update_collection(writer, collection, changes)
+@operation
+def edit(plan: Plan, collection_id: str, draft: Draft) -> None:
+    """Set a collection's name and description, merged with what was set since the draft began."""
+    collection = _to_change(plan, collection_id)
+    with naming_authors(plan, collection_id=collection.id):
+        changes = _changes(collection, draft, "name", "description")
+    if changes:
+        _check_free(plan.reader(), changes.get("name", ""))
+        plan.put(collection, replace(collection, **changes, updated_at=plan.now))
 
 
-def delete(actor: Actor, collection_id: str) -> None:
-    """Its files stay saved."""
-    with writing(actor) as writer:
-        delete_collection(writer, require_collection(writer, collection_id))
+@operation
+def delete(plan: Plan, collection_id: str) -> None:
+    """Delete a collection. Its files stay saved."""
+    collection = _to_change(plan, collection_id)
+    # Each item has a step of its own, whose event a purge of its file can find.
+    for each in items_of(plan.reader(), collection, None, start=0, skip=0, limit=limits.VERSIONS):
+        plan.put(each, None)
+    plan.put(collection, None)
 
 
-def edit_item(actor: Actor, collection_id: str, file: File, draft: Draft) -> None:
-    """Its folder and note."""
-    with naming_authors(actor, collection_id=collection_id, item_key=file.key), writing(actor) as writer:
-        collection = require_collection(writer, collection_id)
-        found = _require_item(writer, collection, file)
-        if changes := _changes(found, draft, "folder", "note"):
-            update_item(writer, collection, found, changes)
+@operation
+def edit_item(plan: Plan, collection_id: str, file: File, draft: Draft) -> None:
+    """Set a file's folder and note in a collection, merged with what was set since the draft began."""
+    collection = _to_change(plan, collection_id)
+    found = _require_item(plan.reader(), collection, file)
+    with naming_authors(plan, collection_id=collection.id, item_key=file.key):
+        plan.put(found, replace(found, **_changes(found, draft, "folder", "note")))
 
 
+@operation
 def add(
-    actor: Actor,
+    plan: Plan,
     collection_id: str,
     file_name: str,
     folder: str | None = None,
     note: str | None = None,
     clear: Container[str] = (),
 ) -> Added:
-    """For a file that is there already, a blank folder or note stays as it is, unless `clear` names it."""
-    given = {"folder": folder_name(folder)} if folder else {}
-    given |= {"note": bounded("note", note, limits.DESCRIPTION_CHARS)} if note else {}
-    if both := [name for name, value in given.items() if value and name in clear]:
-        raise Refusal(f"{both[0]}_and_clear", f"Give a {both[0]} or clear it, not both.")
+    """Put a file in a collection. If it is there already, a blank folder or note stays, unless `clear` names it."""
+    given: dict[str, Any] = {}
+    if folder:
+        given["folder"] = folder_name(folder)
+    if note:
+        given["note"] = bounded("note", note, limits.DESCRIPTION_CHARS)
+    if given.get("folder") and "folder" in clear:
+        raise Refusal("folder_and_clear", "Give a folder or clear it, not both.")
+    if given.get("note") and "note" in clear:
+        raise Refusal("note_and_clear", "Give a note or clear it, not both.")
     given |= {name: "" for name in ("folder", "note") if name in clear}
 
-    if split_shared(file_name.strip())[0] and not actor.prefix:
-        raise Refusal("other_owner", "A collection holds only your own files, and that one is in a shared folder.")
-
-    def prepare(reader: Reader) -> Callable[[Writer], Added]:
-        require_collection(reader, collection_id)
-        if (file := find_file(reader, file_name)) is None:
-            raise missing_file(reader, file_name, "file_not_found")
-        return lambda writer: store(writer, file)
-
-    def store(writer: Writer, file: File) -> Added:
-        if (found := find_file(writer, file_name)) is None or found.key != file.key:
-            raise Stale
-        collection = require_collection(writer, collection_id)
-        if (item := find_item(writer, collection, "key", file.key)) is None:
-            insert_item(writer, collection, file, given.get("folder", ""), given.get("note", ""), writer.now)
-            return Added(collection, file, "added")
-        if changes := {name: value for name, value in given.items() if value != getattr(item, name)}:
-            update_item(writer, collection, item, changes)
-        return Added(collection, file, "updated" if changes else "unchanged")
-
-    return optimistically(actor, prepare)
+    require_own_file(plan.actor, file_name)
+    collection = _to_change(plan, collection_id)
+    file = plan.find(file_name)
+    if file is None:
+        raise missing_file(plan.reader(), file_name, "file_not_found")
+    found = find_item(plan.reader(), collection, "key", file.key)
+    if found is None:
+        add_item(plan, collection, file, given.get("folder", ""), given.get("note", ""), plan.now)
+        return Added(collection, file, "added")
+    changed = replace(found, **given)
+    plan.put(found, changed)
+    return Added(collection, file, "unchanged" if changed == found else "updated")
 
 
-def remove(actor: Actor, collection_id: str, file: str | File) -> tuple[Collection, CollectionItem]:
-    """The file stays saved."""
-    with writing(actor) as writer:
-        collection = require_collection(writer, collection_id)
-        is_name = isinstance(file, str)
-        item = find_item(
-            writer, collection, "name" if is_name else "key", clean_name(file) if isinstance(file, str) else file.key
-        )
-        if item is None:
-            raise Refusal("not_in_collection", "No file of that name is in it.", "list_items")
-        delete_item(writer, collection, item)
-    return collection, item
+def add_item(plan: Plan, collection: Collection, file: File, folder: str, note: str, at: datetime) -> None:
+    """Add the step that puts a file in a collection which does not hold it. It gets its number when it is stored."""
+    plan.put(None, CollectionItem(file, collection.id, new_id(), 0, folder, note, at))
+
+
+@operation
+def remove(plan: Plan, collection_id: str, file: str | File) -> tuple[Collection, CollectionItem]:
+    """Take a file out of a collection. The file stays saved."""
+    collection = _to_change(plan, collection_id)
+    if isinstance(file, str):
+        found = find_item(plan.reader(), collection, "name", clean_name(file))
+    else:
+        found = find_item(plan.reader(), collection, "key", file.key)
+    if found is None:
+        raise Refusal("not_in_collection", "No file of that name is in it.", "list_items")
+    plan.put(found, None)
+    return collection, found
+
+
+def _to_change(plan: Plan, collection_id: str) -> Collection:
+    plan.open(None)
+    return require_collection(plan.reader(), collection_id)
 
 
 def require_collection(reader: Reader, collection_id: str) -> Collection:
@@ -180,7 +197,7 @@ def _check_free(reader: Reader, name: str) -> None:
         raise Refusal("collection_exists", hint, collection_id=existing.id)
 
 
-def _changes(record: Collection | CollectionItem, draft: Draft, *fields: str) -> dict[str, str]:
+def _changes(record: Collection | CollectionItem, draft: Draft, *fields: str) -> dict[str, Any]:
     def checked(field: str, value: str) -> str:
         check = {"name": required_name, "folder": folder_name}.get(field)
         return check(value) if check else bounded(field, value, limits.DESCRIPTION_CHARS)

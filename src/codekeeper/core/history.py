@@ -1,28 +1,25 @@
-"""What changed: the versions of a file or a note, the difference between two, and the log of events."""
+"""The past of one file or note: its versions, the difference between two, and its earlier labels."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from codekeeper import limits
 from codekeeper.core.access import Actor, byline, reading
 from codekeeper.core.files import Labels, content_of, require_version
 from codekeeper.refusal import Refusal
-from codekeeper.store.content.events import (
-    Event,
-    events_after,
-    events_down_from,
-    last_event_before,
-    owner_totals,
-    replacements,
-)
-from codekeeper.store.content.files import File
+from codekeeper.store.content.events import Event, as_field
+from codekeeper.store.content.feed import replacements
+from codekeeper.store.content.fences import first_visible_version
+from codekeeper.store.content.files import LABELS, File
 from codekeeper.store.content.notes import Note
 from codekeeper.store.content.versions import Version, authors_between, versions_down_from
 from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
 from codekeeper.text.edit.diff import unified_diff
+
+# The language follows the name, so it is not brought back by itself.
+RESTORABLE_LABELS = tuple(label for label in LABELS if label != "language")
 
 
 @dataclass(frozen=True)
@@ -44,8 +41,8 @@ class Comparison:
 class Relabelling:
     event: Event
     label: str
-    old: str | Sequence[str]
-    new: str | Sequence[str]
+    old: Any
+    new: Any
 
 
 def versions(
@@ -53,9 +50,15 @@ def versions(
 ) -> list[Version]:
     """Newest first, from the number `first` down."""
     first = subject.version if first is None else min(max(first, 0), subject.version)
-    with reading(actor) as reader:
-        key = subject.key if isinstance(subject, File) else subject.id
+    key, place = (subject.key, subject.name) if isinstance(subject, File) else (subject.id, subject.file_name)
+    with reading(actor, place) as reader:
         return versions_down_from(reader, key, first, min(limit, limits.VERSIONS))
+
+
+def first_version(actor: Actor, file: File) -> int:
+    """Return the number of the oldest version that the actor may see: the one that the file had at its fence."""
+    with reading(actor, file.name) as reader:
+        return first_visible_version(reader, file.key)
 
 
 def version(actor: Actor, subject: File | Note, number: int | None = None) -> Version | None:
@@ -65,7 +68,7 @@ def version(actor: Actor, subject: File | Note, number: int | None = None) -> Ve
 
 def authors(actor: Actor, file: File, start: int, end: int) -> list[str]:
     """Everyone who wrote a version that lies between the texts of these two."""
-    with reading(actor) as reader:
+    with reading(actor, file.name) as reader:
         return [byline(actor, *who) for who in authors_between(reader, file.key, min(start, end), max(start, end))]
 
 
@@ -77,41 +80,42 @@ def relabellings(actor: Actor, file: File) -> list[Relabelling]:
 
 def lost_labels(actor: Actor, file: File) -> list[Relabelling]:
     """The changes that took away a description or tags which the file does not have now. Newest first."""
-    now = _labels_of(file)
-    return [each for each in relabellings(actor, file) if each.old and now.get(each.label, each.old) != each.old]
+    changes = (each for each in relabellings(actor, file) if each.label in RESTORABLE_LABELS)
+    return [each for each in changes if each.old and each.old != getattr(file, each.label)]
 
 
 def earlier_labels(reader: Reader, file: File, labels: Sequence[str], version: int | None) -> Labels:
     """For each of `description` and `tags`, the last other value that the file had, at that version or at any."""
-    changes, found = list(_relabellings(reader, file)), dict[str, Any]()
+    changes = list(_relabellings(reader, file))
+    found = {}
     for label in labels:
-        own = [each for each in changes if each.label == label]
-        since = [each for each in own if (each.event.version or 0) >= (version or 0)]
+        since = [each for each in changes if each.label == label and (each.event.version or 0) >= (version or 0)]
         later = [each for each in since if version and (each.event.version or 0) > version]
+        # The oldest of the later changes replaced the value that the version ended with.
         held = [each.old for each in since[max(len(later) - 1, 0) :]]
-        if not (others := [value for value in held if value != _labels_of(file)[label]]):
-            raise Refusal("no_earlier_label", f"The file had no other {label}{' at that version' * bool(version)}.")
+        others = [value for value in held if value != getattr(file, label)]
+        if not others:
+            when = " at that version" if version else ""
+            raise Refusal("no_earlier_label", f"The file had no other {label}{when}.")
         found[label] = next(filter(None, others), others[0])
-    return Labels(None, found.get("description"), tuple(found["tags"]) if "tags" in found else None)
-
-
-def _labels_of(file: File) -> dict[str, str | Sequence[str]]:
-    return {"description": file.description, "tags": list(file.tags)}
+    return Labels(**found)
 
 
 def _relabellings(reader: Reader, file: File) -> Iterator[Relabelling]:
-    values = {label: getattr(file, label) for label in ("name", "description", "tags", "language")}
+    values = {label: getattr(file, label) for label in ("name", *LABELS)}
     for event, old in replacements(reader, {"file_key": file.key}, plain_edits=False):
         for label in [label for label in values if label in old and event.number <= file.last_event]:
-            yield Relabelling(event, label, old[label], values[label])
-            values[label] = old[label]
+            yield Relabelling(event, label, as_field(old[label]), values[label])
+            values[label] = as_field(old[label])
 
 
 def compare(actor: Actor, newest: File, start: int | None = None, end: int | None = None) -> Comparison:
     """By default `end` is the newest version, and `start` the one before `end`."""
-    with reading(actor) as reader:
+    with reading(actor, newest.name) as reader:
         file = require_version(reader, newest, end or newest.version)
-        start = file.version - 1 if start is None else start
+        if start is None:
+            is_first = file.version == first_visible_version(reader, file.key)
+            start = 0 if is_first else file.version - 1
         old = _compared(reader, require_version(reader, newest, start)) if start else Content("")
         return Comparison(start, old, file, _compared(reader, file))
 
@@ -121,32 +125,3 @@ def _compared(reader: Reader, file: File) -> Content:
     if file.media_type:
         return Content(f"Attachment: {file.media_type}, {file.size} bytes, SHA-256 {file.sha256}\n")
     return content_of(reader, file)
-
-
-def last_event(actor: Actor, *, before: datetime | None = None, prefix: str = "") -> int:
-    """Its number, or 0."""
-    with reading(actor, prefix) as reader:
-        return last_event_before(reader, before) if before else owner_totals(reader)[0]
-
-
-def latest(
-    actor: Actor,
-    limit: int,
-    *,
-    start: int | None = None,
-    all_kinds: bool = False,
-    prefix: str = "",
-    run: str | None = None,
-) -> list[Event]:
-    """Newest first, from the event `start` down."""
-    with reading(actor, prefix) as reader:
-        first, limit = start or owner_totals(reader)[0], min(limit, limits.VERSIONS)
-        return events_down_from(reader, first, limit, all_kinds=all_kinds, prefix=prefix, run=run)
-
-
-def after(
-    actor: Actor, event: int, limit: int, *, all_kinds: bool = False, prefix: str = "", run: str | None = None
-) -> list[Event]:
-    """Oldest first."""
-    with reading(actor, prefix) as reader:
-        return events_after(reader, event, limit, all_kinds=all_kinds, prefix=prefix, run=run)

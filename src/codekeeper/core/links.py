@@ -11,13 +11,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading, space_of_pattern
-from codekeeper.core.files import missing_file
-from codekeeper.core.plans import Plan
+from codekeeper.core import files
+from codekeeper.core.access import Actor, may_change, reading
+from codekeeper.core.changes import file_steps
+from codekeeper.core.changes.plan import Plan
+from codekeeper.core.reach import readers
 from codekeeper.refusal import Refusal
 from codekeeper.search.pages import Edge, Page, Source
-from codekeeper.store.content.files import File, FileFilter, files_changed_after, find_file
-from codekeeper.store.database import Reader, Stale, Writer
+from codekeeper.store.content.files import File, FileFilter, find_file
+from codekeeper.store.database import Reader
+from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
 from codekeeper.text.data.properties import Condition, Properties, property_of
 from codekeeper.text.edit.replace import Edited
@@ -61,30 +64,38 @@ def listed(
 ) -> Listing:
     """The links into or out of a file, or without one all links. Only those on pages whose names have the prefix."""
     prefix = unicodedata.normalize("NFC", prefix)
-    with reading(actor, name or prefix) as reader:
-        if (file := find_file(reader, name) if name else None) is None and name:
-            raise missing_file(reader, name)
-        view = _View(actor, reader, seconds)
-        graph, source, start = view.graph, view.source, reader.space.stored(prefix)
-        if file and not inward:
-            own = reader.space.stored(file.name)
-            edges, page = graph.out_of(own, source), graph.page(own, source)
-            cut = [own] if page and page.has_more_links else []
-        else:
-            pages = graph.pages(source)
-            cut = [each for each, page in pages.items() if page.has_more_links and each.startswith(start)]
-            if file:
-                edges = list(graph.into(reader.space.stored(file.name), source))
-            elif broken:
-                edges = graph.broken(start, source)
-            else:
-                edges = [
-                    edge for each in sorted(pages) if each.startswith(start) for edge in graph.out_of(each, source)
-                ]
-    return Listing(
-        [edge for edge in map(view.shown, edges) if edge.page.startswith(prefix) and (edge.is_broken or not broken)],
-        _warning(f"Links after the first {limits.PAGE_LINKS:,} are left out", [view.mount + each for each in cut]),
-    )
+    edges: list[Edge] = []
+    cut = []
+    file = files.get(actor, name) if name else None
+    with readers(actor, file.name if file else prefix) as logs:
+        for reader in logs.values():
+            view = _View(actor, reader, seconds)
+            found, cut_pages = _edges(view, reader.space, file, prefix, inward=inward, broken=broken)
+            edges += map(view.shown, found)
+            cut += [view.mount + page for page in cut_pages]
+    wanted = [edge for edge in edges if edge.page.startswith(prefix) and (edge.is_broken or not broken)]
+    wanted.sort(key=lambda edge: edge.page)
+    return Listing(wanted, _warning(f"Links after the first {limits.PAGE_LINKS:,} are left out", cut))
+
+
+def _edges(
+    view: "_View", space: Space, file: File | None, prefix: str, *, inward: bool, broken: bool
+) -> tuple[list[Edge], list[str]]:
+    """Return the links of one space, and the pages that have more links than are read. Both use the owner's names."""
+    graph = view.graph
+    if file and not inward:
+        name = space.stored(file.name)
+        page = graph.page(name, view.source)
+        return list(graph.out_of(name, view.source)), [name] if page and page.has_more_links else []
+
+    start = space.stored(prefix) if prefix.startswith(space.mount) else ""
+    pages = {name: page for name, page in graph.pages(view.source).items() if name.startswith(start)}
+    cut = [name for name, page in pages.items() if page.has_more_links]
+    if file:
+        return list(graph.into(space.stored(file.name), view.source)), cut
+    if broken:
+        return list(graph.broken(start, view.source)), cut
+    return [edge for name in sorted(pages) for edge in graph.out_of(name, view.source)], cut
 
 
 @contextmanager
@@ -120,9 +131,11 @@ def select(
         raise Refusal("where_and_trashed", "Front matter is read only of files that are not in the trash.")
     conditions, prefix = list(map(Condition.parse, where)), unicodedata.normalize("NFC", wanted.prefix or "")
     matches = FilePattern(file_pattern).matches if file_pattern else bool
-    with reading(actor, space_of_pattern(actor, file_pattern, wanted.prefix)) as reader:
-        view = _View(actor, reader, seconds)
-        named = ((view.mount + name, page) for name, page in view.graph.pages(view.source).items())
+    named = []
+    with readers(actor, wanted.prefix) as logs:
+        for reader in logs.values():
+            view = _View(actor, reader, seconds)
+            named += [(view.mount + name, page) for name, page in view.graph.pages(view.source).items()]
     pages = {name: page for name, page in named if name.startswith(prefix) and matches(name)}
     read = {name: page.properties for name, page in pages.items() if page.properties is not None}
     names = {name for name, properties in read.items() if all(each.holds(properties) for each in conditions)}
@@ -130,47 +143,61 @@ def select(
     return Selected(names if where else None, read, [unicodedata.normalize("NFC", key) for key in fields], warning)
 
 
-@dataclass
-class Relinking:
-    """What a rename is to do about links, and afterwards how many it mended and broke."""
+@dataclass(frozen=True)
+class LinkReport:
+    """What a rename did to the links that led to its files."""
 
+    # Whether they were to be mended.
     update: bool
     mended: int = 0
     # With `update`, those on pages that the actor may only read. None if they could not be counted in a moment.
     broken: int | None = 0
 
-    def follow(self, actor: Actor, plan: Plan, folder: tuple[str, str] | None = None) -> None:
-        """For a plan whose renames are all made. `folder` is the old and new name of one that moved whole."""
-        space, stored = plan.reader.space, plan.reader.space.stored
-        names = ((each.before.name, each.file.name) for each in plan.saved if each.before)
-        renamed = {stored(old): stored(new) for old, new in names if old != new}
-        self.mended = self.broken = 0
-        if not renamed:
-            return
-        view = _View(actor, plan.reader, limits.BULK_SECONDS if self.update else limits.SIDE_SEARCH_SECONDS)
-        move = Move(view.graph.targets, renamed, folder and (stored(folder[0]), stored(folder[1])))
-        try:
-            pages = view.graph.touched_by(move, view.source)
-        except Refusal:
-            if self.update:
-                raise
-            self.broken = None
-            return
-        if self.update:
-            writable = {name: pages.pop(name) for name in sorted(pages) if space.may_write(space.mount + name)}
-            self.mended = _mend(plan, view, move, writable)
-        self.broken = sum(move.breaks(name, link) for name, page in pages.items() for link in page.links)
+
+def follow_renames(plan: Plan, place: str, *, update: bool, folder: tuple[str, str] | None = None) -> LinkReport:
+    """Count or mend the links that the plan's renames break. `folder` has both names of one that moved whole."""
+    reader = plan.reader(place)
+    space = reader.space
+    renamed = {space.stored(old): space.stored(new) for old, new in _renames(plan).items()}
+    if not renamed:
+        return LinkReport(update)
+    view = _View(plan.actor, reader, limits.BULK_SECONDS if update else limits.SIDE_SEARCH_SECONDS)
+    move = Move(view.graph.targets, renamed, folder and (space.stored(folder[0]), space.stored(folder[1])))
+    try:
+        pages = view.graph.touched_by(move, view.source)
+    except Refusal:
+        if update:
+            raise
+        return LinkReport(update, broken=None)
+    mended = 0
+    if update:
+        # Another write may add a link, or a file that a mended link would mean instead.
+        plan.depend_on_every_file(space)
+        writable = {name: pages.pop(name) for name in sorted(pages) if may_change(space, name)}
+        mended = _mend(plan, view, move, writable)
+    broken = sum(move.breaks(name, link) for name, page in pages.items() for link in page.links)
+    return LinkReport(update, mended, broken)
+
+
+def _renames(plan: Plan) -> dict[str, str]:
+    """Return the last name of each file that the plan renames, by its first."""
+    first_names: dict[str, str] = {}
+    last_names = {}
+    for step in plan.steps:
+        if isinstance(step.before, File) and isinstance(step.after, File):
+            last_names[first_names.setdefault(step.after.key, step.before.name)] = step.after.name
+    return {old: new for old, new in last_names.items() if old != new}
 
 
 class _View:
-    """The graph of the files that a reader sees, as of an event or later."""
+    """The graph of the files that a reader sees."""
 
     def __init__(self, actor: Actor, reader: Reader, seconds: float) -> None:
         deadline, index = time.monotonic() + seconds, actor.runtime.indexes.of_user(reader.owner_id)
-        self.as_of, files = index.current(reader)
+        _, seen = index.current(reader)
         self.mount, stored = reader.space.mount, reader.space.stored
-        self.graph = index.pages.graph(files, lambda: {stored(each.file.name): each.blob for each in files.entries})
-        self.source = Source(files.loader(reader, actor.runtime.decoder), deadline)
+        self.graph = index.pages.graph(seen, lambda: {stored(each.file.name): each.blob for each in seen.entries})
+        self.source = Source(seen.loader(reader, actor.runtime.decoder), deadline)
 
     def shown(self, edge: Edge) -> Edge:
         """With the reader's names."""
@@ -189,27 +216,20 @@ def _mend(plan: Plan, view: _View, move: Move, pages: Mapping[str, Page]) -> int
     if len(names) > limits.BULK_FILES:
         hint = "One call mends the links of at most `max` pages. Move fewer files at a time. Nothing was changed."
         raise Refusal("too_many_files", hint, max=limits.BULK_FILES)
-    count = 0
 
     def mended(name: str, content: Content) -> Edited:
-        nonlocal count
-        if (result := move.mend(name, content.text)) is None:
+        result = move.mend(name, content.text)
+        if result is None:
             hint = f"A link in {view.mount}{name} cannot hold the new name. Choose a plainer one. Nothing was changed."
             raise Refusal("cannot_update_links", hint, file_name=view.mount + name)
-        count += result.replacements
         return result
 
+    count = 0
     for name in names:
-        if (file := plan.find(view.mount + move.renamed.get(name, name))) and not file.media_type:
-            plan.revise(file, partial(mended, name))
-    plan.also(partial(_check_alone, view.as_of, {saved.file.key for saved in plan.saved}))
+        file = plan.find(view.mount + move.renamed.get(name, name))
+        if file and not file.media_type:
+            count += file_steps.revise(plan, file, partial(mended, name)).replacements
     return count
-
-
-def _check_alone(as_of: int, own: set[str], writer: Writer) -> None:
-    """Another write may have added a link, or a file that a mended link would mean instead."""
-    if any(file.key not in own for file in files_changed_after(writer, as_of)):
-        raise Stale
 
 
 def _warning(fault: str, names: Sequence[str]) -> str | None:

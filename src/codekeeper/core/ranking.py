@@ -8,14 +8,15 @@ from typing import Literal
 
 from codekeeper import limits
 from codekeeper.core import repos
-from codekeeper.core.access import Actor, reading, spaces, visibility
+from codekeeper.core.access import Actor, visibility
 from codekeeper.core.catalogs import State, Thing
+from codekeeper.core.reach import readers
 from codekeeper.git import Entry
 from codekeeper.refusal import Refusal
 from codekeeper.search.fusion import Score, fused
 from codekeeper.search.passages import Passage, snippet
 from codekeeper.store.content.files import File
-from codekeeper.store.content.notes import Note, note_in_sight
+from codekeeper.store.content.notes import Note, notes_in_sight
 from codekeeper.store.database import Reader
 from codekeeper.store.spaces import Space
 from codekeeper.text.markup.sections import has_sections
@@ -101,14 +102,12 @@ def saved(
         notes = state.things.notes.values()
         if space.is_whole and not file_pattern and scope == "both" and all(is_visible(each.target) for each in notes):
             return _Searched(state, state.things)
-        seen = ((each, _in_sight(space, thing)) for each, thing in state.things.items())
+        shown_notes = {note.id: note for note in notes_in_sight(reader, list(notes))}
+        seen = ((each, _in_sight(space, shown_notes, thing)) for each, thing in state.things.items())
         return _Searched(state, {each: thing for each, thing in seen if thing and is_wanted(thing)})
 
-    searched = []
-    for space in spaces(actor):
-        if space.folders:
-            with reading(actor, space) as reader:
-                searched.append(among(reader))
+    with readers(actor) as logs:
+        searched = [among(reader) for reader in logs.values()]
     return _rank(actor, searched, query, limit, end)
 
 
@@ -159,9 +158,9 @@ def _rank(actor: Actor, searched: list[_Searched], query: str, limit: int, end: 
     return Ranking(results, total, missing, meaning=bool(near))
 
 
-def _in_sight(space: Space, thing: Thing) -> Thing | None:
+def _in_sight(space: Space, shown_notes: Mapping[str, Note], thing: Thing) -> Thing | None:
     if isinstance(thing, Note):
-        return note_in_sight(space, thing)
+        return shown_notes.get(thing.id)
     if space.is_whole or isinstance(thing, Entry):
         return thing
     return replace(thing, name=name) if (name := space.shown(thing.name)) else None

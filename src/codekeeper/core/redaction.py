@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from codekeeper.core.access import Actor, exporter, reading, require_admin, space_at, writing
+from codekeeper.core.access import Actor, exporter, is_person, reading, require_admin, space_at, writing
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin import redactions
 from codekeeper.store.admin.purges import erase_deleted_rows
@@ -142,7 +142,7 @@ def as_ranges(numbers: Sequence[int]) -> str:
 
 
 def _require_person(actor: Actor) -> None:
-    if actor.is_agent or actor.prefix:
+    if not is_person(actor):
         raise Refusal("insufficient_scope", "Only a person can redact, with the command or in the web app.")
 
 

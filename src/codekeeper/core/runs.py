@@ -6,19 +6,24 @@ from datetime import datetime, timedelta
 from heapq import merge
 from itertools import islice
 
-from codekeeper.core.access import Actor, reading, space_at, spaces
-from codekeeper.core.timelines import FIELDS, LIVE, NEW, Kind, Stretch, Timeline, timelines
-from codekeeper.refusal import Refusal
-from codekeeper.store.content.events import Event, events_down_from, last_event_before, owner_totals
+from codekeeper.core.access import Actor, reading, spaces_under
+from codekeeper.core.changes.commit import rehearse
+from codekeeper.core.changes.kinds import KINDS, KindName
+from codekeeper.core.changes.selections import spaces_of
+from codekeeper.core.changes.steps import Record
+from codekeeper.core.changes.timelines import LIVE, NEW, Streak, Timeline, timelines
+from codekeeper.core.changes.undo import Undone, assess
+from codekeeper.store.content.events import owner_totals
+from codekeeper.store.content.feed import last_event_before
 from codekeeper.store.content.files import File
-from codekeeper.store.content.notes import Note, note_in_sight
-from codekeeper.store.content.runs import Run, Selection, count_changes, find_run, runs_by_activity
+from codekeeper.store.content.notes import Note
+from codekeeper.store.content.runs import Run, Selection, find_run, runs_by_activity
 from codekeeper.store.spaces import Space
 
 
 @dataclass(frozen=True)
-class Step:
-    """What a run did to one thing, with no other's change between."""
+class Effect:
+    """What a run did to one record, with no one else's change between."""
 
     # "created", "restored", "deleted" or "changed".
     outcome: str
@@ -30,19 +35,23 @@ class Step:
 
 @dataclass(frozen=True)
 class Touched:
-    kind: Kind
+    """One record that a run changed."""
+
+    kind: KindName
     title: str
     # That of a board or a collection, or of an item's file.
     name: str | None
     # A file or a note, as it is now.
-    thing: File | Note | None
+    record: File | Note | None
     # Oldest first.
-    steps: list[Step]
+    effects: list[Effect]
+    # Whether an undo has taken all of it back, and still stands.
+    is_undone: bool
 
 
 def latest(actor: Actor, limit: int, *, prefix: str = "", as_of: datetime | None = None, skip: int = 0) -> list[Run]:
     """Those that were last active come first. With `as_of`, as they stood then."""
-    within, activities = _within(actor, prefix), []
+    within, activities = spaces_under(actor, prefix), []
     for space in within:
         with reading(actor, space) as reader:
             start = last_event_before(reader, as_of + timedelta(milliseconds=1)) if as_of else owner_totals(reader)[0]
@@ -52,64 +61,33 @@ def latest(actor: Actor, limit: int, *, prefix: str = "", as_of: datetime | None
 
 
 def find(actor: Actor, run_id: str, prefix: str = "") -> Run | None:
-    return _whole(actor, _within(actor, prefix), run_id, prefix, None)
-
-
-def elsewhere(actor: Actor, run_id: str, prefix: str) -> list[str]:
-    """The mounts of the shared spaces that a run changed, other than the one of this prefix."""
-    others = [] if prefix else [space for space in spaces(actor) if space.mount and space != space_at(actor)]
-    return [space.mount for space in others if _whole(actor, [space], run_id, "", None)]
-
-
-def last_events(actor: Actor, run: Run, limit: int, prefix: str = "") -> list[Event]:
-    """Newest first."""
-    found = []
-    for space in _within(actor, prefix):
-        with reading(actor, space) as reader:
-            found += events_down_from(reader, owner_totals(reader)[0], limit, all_kinds=True, prefix=prefix, run=run.id)
-    return sorted(found, key=lambda event: event.at, reverse=True)[:limit]
+    return _whole(actor, spaces_under(actor, prefix), run_id, prefix, None)
 
 
 def review(actor: Actor, wanted: Selection) -> list[Touched]:
-    """Each thing that it changed, but for the files that have left the actor's sight. Files come first, by name."""
-    found = []
+    """List each record that a selection changed, but for files that have left the actor's sight. Files come first."""
+    found: list[Touched] = []
     for space in spaces_of(actor, wanted):
         with reading(actor, space) as reader:
-            for each in timelines(reader, wanted):
-                if not each.file_name or space.shown(each.file_name):
-                    steps = [step for stretch in reversed(each.stretches) if (step := _step(space, each, stretch))]
-                    last, title, thing = each.stretches[0], title_of(space, each), _shown(space, each.thing)
-                    name = None if thing else last.after.get("name") or last.before.get("name") or last.first.file_name
-                    found.append(Touched(each.subject.kind, title, name, thing, steps))
-    return sorted((each for each in found if each.steps), key=lambda each: (each.kind != "file", each.title))
+            in_sight = [each for each in timelines(reader, wanted) if not each.file_name or space.shown(each.file_name)]
+        found += filter(None, (_touched(space, each) for each in in_sight))
+    return sorted(found, key=lambda each: (each.kind != "file", each.title))
 
 
-def spaces_of(actor: Actor, wanted: Selection) -> list[Space]:
-    """Those in which it changed something. Refuses if there are none."""
-    counts = {}
-    for space in _within(actor, wanted.prefix):
-        with reading(actor, space) as reader:
-            counts[space] = count_changes(reader, wanted)
-    if not any(counts.values()):
-        where = " under that prefix" if wanted.prefix else ""
-        raise Refusal("not_found", f"No {'run' if wanted.run else 'change'}{where} has that id.", "list_changes")
-    if not wanted.run and max(counts.values()) > 1:
-        raise Refusal("ambiguous_change", "Two changes have that id. Add a prefix that only one of them is under.")
-    return [space for space, count in counts.items() if count]
+def preview_undo(actor: Actor, wanted: Selection) -> Undone:
+    """Tell what is left to undo of a selection, and what cannot be undone."""
+    return rehearse(actor, lambda plan: assess(plan, wanted))
 
 
-def title_of(space: Space, timeline: Timeline) -> str:
-    """A file's name; for anything else, its kind and its name or id."""
-    (kind, key, _), first = timeline.subject, timeline.stretches[-1].first
-    if kind == "file":
-        return next(filter(None, map(space.shown, (timeline.file_name, first.file_name, first.old_name))))
-    if kind == "item":
-        return f"{first.file_name} in collection {key}"
-    return "standing instructions" if kind == "instructions" else f"{kind} {key}"
-
-
-def _within(actor: Actor, prefix: str) -> list[Space]:
-    return [space_at(actor, prefix)] if prefix else [space for space in spaces(actor) if space.folders]
+def _touched(space: Space, timeline: Timeline) -> Touched | None:
+    streaks = timeline.streaks(timeline.selected)
+    effects = list(filter(None, (_effect(space, timeline.subject.kind, each) for each in reversed(streaks))))
+    if not effects:
+        return None
+    record = _shown(space, timeline.record)
+    last = streaks[0]
+    name = None if record else last.after.get("name") or last.before.get("name") or last.first.file_name
+    return Touched(timeline.subject.kind, timeline.title(space), name, record, effects, not timeline.pending())
 
 
 def _whole(actor: Actor, within: list[Space], run_id: str, prefix: str, as_of: datetime | None) -> Run | None:
@@ -129,25 +107,33 @@ def _whole(actor: Actor, within: list[Space], run_id: str, prefix: str, as_of: d
     )
 
 
-def _shown(space: Space, thing: File | Note | None) -> File | Note | None:
-    if isinstance(thing, File):
-        return replace(thing, name=space.mount + thing.name)
-    return thing and note_in_sight(space, thing)
+def _shown(space: Space, record: Record | None) -> File | Note | None:
+    if isinstance(record, File):
+        return replace(record, name=space.mount + record.name)
+    if isinstance(record, Note):
+        return replace(record, file_name=space.shown(record.file_name))
+    return None
 
 
-def _step(space: Space, timeline: Timeline, stretch: Stretch) -> Step | None:
-    before, after, kind = stretch.before, stretch.after, timeline.subject.kind
-    is_new = before[NEW] or (kind == "file" and not space.shown(before["name"]))
-    old, new = dict({} if is_new else before), dict(after)
+def _effect(space: Space, kind: KindName, streak: Streak) -> Effect | None:
+    is_new = streak.before[NEW] or streak.crosses_fence
+    was_live = streak.before[LIVE] and not streak.crosses_fence
+    is_live = streak.after[LIVE]
+    old = {} if is_new else dict(streak.before)
+    new = dict(streak.after)
     if kind == "file":
-        old["name"], new["name"] = space.shown(old.get("name")), space.shown(new["name"])
-    fields = {
-        name: (old.get(name), new.get(name))
-        for name in FIELDS[kind]
-        if (old.get(name) or None) != (new.get(name) or None)
-    }
+        old["name"] = space.shown(old.get("name"))
+        new["name"] = space.shown(new["name"])
+    pairs = {name: (old.get(name), new.get(name)) for name in KINDS[kind].fields}
+    fields = {name: (before, after) for name, (before, after) in pairs.items() if (before or None) != (after or None)}
     start, end = fields.pop("version", (None, None))
-    if not (before[LIVE] or after[LIVE]) or (before[LIVE] == after[LIVE] and not fields and not end):
+    if not (was_live or is_live) or (was_live == is_live and not fields and not end):
         return None
-    outcome = "deleted" if not after[LIVE] else "created" if is_new else "changed" if before[LIVE] else "restored"
-    return Step(outcome, (start or 0, end) if end else None, fields)
+
+    if not is_live:
+        outcome = "deleted"
+    elif is_new:
+        outcome = "created"
+    else:
+        outcome = "changed" if was_live else "restored"
+    return Effect(outcome, (start or 0, end) if end else None, fields)

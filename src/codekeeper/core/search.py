@@ -1,15 +1,15 @@
 """Finding saved files by words, best first, and the lines of saved files or of a repository that match a query."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading, space_of_pattern
+from codekeeper.core.access import Actor
 from codekeeper.core.indexes import FileSet, Indexed, blob_loader, searched_text
+from codekeeper.core.reach import Bookmark, newest_events, readers
 from codekeeper.core.runtime import Runtime
 from codekeeper.git import Snapshot
 from codekeeper.refusal import Refusal
@@ -19,6 +19,7 @@ from codekeeper.store.content.files import File, FileFilter, file_at_event, file
 from codekeeper.store.database import Reader
 from codekeeper.text.match.globs import FilePattern
 from codekeeper.text.match.query import Hit, Matcher, Words
+from codekeeper.text.names import SHARED, split_shared
 
 MATCHES = 3
 
@@ -32,11 +33,14 @@ class Tier(IntEnum):
     APART = 3
 
 
-class Position(NamedTuple):
-    """A place in the order that the results had at event `as_of`: by tier, then last changed first."""
+@dataclass(frozen=True)
+class Position:
+    """A place in the order that the results had at `as_of`: by tier, then by owner, then last changed first."""
 
-    as_of: int
+    as_of: Bookmark
     tier: int
+    # The label of the owner's log, and the file's last event in it.
+    log: str
     event: int
 
 
@@ -73,8 +77,26 @@ def files(
     actor: Actor, words: Words, *, language: str | None = None, start: Position | None = None
 ) -> Iterator[Results]:
     """The live files that hold every word. One that changed since the first page keeps the place that it had then."""
-    with reading(actor) as reader:
-        yield _ranked(actor.runtime, reader, words, language, start)
+    with readers(actor) as logs:
+        as_of = start.as_of if start else newest_events(logs)
+        searched = {}
+        ranks = []
+        for label, reader in logs.items():
+            _, searched[label] = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
+            of_space = _ranked(actor.runtime, reader, searched[label], words, language, as_of[label])
+            ranks += [(tier, label, age, index) for tier, age, index in of_space]
+        ranks.sort()
+        first = (start.tier, start.log, -start.event) if start else ()
+        loaders = {label: searched[label].loader(logs[label], actor.runtime.decoder) for label in logs}
+
+        def found() -> Iterator[Found]:
+            for tier, label, age, index in ranks:
+                if (tier, label, age) >= first:
+                    text = searched[label].selection.text(index, loaders[label])
+                    matches = words.hits(text, MATCHES, time.monotonic() + limits.DEADLINE_SECONDS)
+                    yield Found(searched[label].entries[index].file, matches, Position(as_of, int(tier), label, -age))
+
+        yield Results(len(ranks), found())
 
 
 def in_trash(actor: Actor, words: Words) -> list[File]:
@@ -87,39 +109,65 @@ def in_trash(actor: Actor, words: Words) -> list[File]:
         text = searched_text(reader, actor.runtime.decoder, file) if rest and time.monotonic() < deadline else None
         return all(matcher.count(text or b"") for matcher in rest)
 
-    with reading(actor) as reader:
-        return [file for file in files_by_name(reader, FileFilter(trashed=True)) if holds(reader, file)]
+    found = []
+    with readers(actor) as logs:
+        for reader in logs.values():
+            found += [file for file in files_by_name(reader, FileFilter(trashed=True)) if holds(reader, file)]
+    return found
+
+
+@contextmanager
+def saved_texts(actor: Actor, file_pattern: str | None) -> Iterator[list[tuple[FileSet, Loader]]]:
+    """Give the live files that match a pattern, by name, and a loader of their texts, for each space that has any."""
+    matches = FilePattern(file_pattern).matches if file_pattern else bool
+    with readers(actor) as logs:
+        parts = []
+        for reader in sorted(logs.values(), key=lambda reader: reader.space.mount):
+            _, every = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
+            matching = [entry for entry in every.entries if matches(entry.file.name)]
+            if matching:
+                chosen = FileSet(every.corpus, sorted(matching, key=lambda entry: entry.file.name))
+                parts.append((chosen, chosen.loader(reader, actor.runtime.decoder)))
+        yield parts
 
 
 @contextmanager
 def saved_lines(
     actor: Actor, matcher: Matcher, deadline: float, *, file_pattern: str | None = None
-) -> Iterator[LineSearch]:
-    pattern = FilePattern(file_pattern) if file_pattern else None
-    with reading(actor, space_of_pattern(actor, file_pattern)) as reader:
-        _, every = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
-        matching = (entry for entry in every.entries if pattern is None or pattern.matches(entry.file.name))
-        chosen = FileSet(every.corpus, sorted(matching, key=lambda entry: entry.file.name))
-        names, load = [entry.file.name for entry in chosen.entries], chosen.loader(reader, actor.runtime.decoder)
-        yield LineSearch(names, chosen.selection.scan(matcher, load, deadline), chosen.selection, load)
+) -> Iterator[list[LineSearch]]:
+    """Give a search of the actor's own files, and then one of each other owner's, in the order of `owner_order`."""
+    with saved_texts(actor, file_pattern) as parts:
+        searches = []
+        for chosen, load in parts:
+            names = [entry.file.name for entry in chosen.entries]
+            searches.append(LineSearch(names, chosen.selection.scan(matcher, load, deadline), chosen.selection, load))
+        yield searches
 
 
-def files_holding(actor: Actor, reader: Reader, needles: Sequence[str], file_pattern: str | None) -> list[File]:
-    """By name: the live text files that hold any of these caseless literals, or with none, all of them."""
+def owner_order(name: str) -> str:
+    """Return the key that sorts a file's owner among the searches of `saved_lines`."""
+    owner, _ = split_shared(name)
+    return "" if owner is None else f"{SHARED}{owner}/"
+
+
+def files_holding(
+    actor: Actor, reader: Reader, needles: Sequence[str], matches: Callable[[str], bool]
+) -> list[File] | None:
+    """List by name the live text files that hold any of these caseless literals, or with none, all of them.
+
+    Only names that `matches` accepts count. The result is None if it accepts none.
+    """
     _, every = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
+    if not any(matches(entry.file.name) for entry in every.entries):
+        return None
     entries: Iterable[Indexed] = every.entries
     if needles:
         deadline = time.monotonic() + limits.BULK_SECONDS
         load = every.loader(reader, actor.runtime.decoder)
         found = every.selection.containing([Matcher(needle) for needle in needles], load, deadline)
         entries = [every.entries[index] for index in set().union(*found)]
-    matches = FilePattern(file_pattern).matches if file_pattern else bool
-    if file_pattern and not any(matches(entry.file.name) for entry in every.entries):
-        raise Refusal("no_match", "The file pattern selects no saved file.", "list_files")
-    return sorted(
-        (entry.file for entry in entries if matches(entry.file.name) and not entry.file.media_type),
-        key=lambda file: file.name,
-    )
+    texts = [entry.file for entry in entries if matches(entry.file.name) and not entry.file.media_type]
+    return sorted(texts, key=lambda file: file.name)
 
 
 def repo_lines(
@@ -137,14 +185,16 @@ def repo_lines(
     return LineSearch(scope.paths, scope.selection.scan(matcher, load, deadline), scope.selection, load)
 
 
-def _ranked(runtime: Runtime, reader: Reader, words: Words, language: str | None, start: Position | None) -> Results:
+def _ranked(
+    runtime: Runtime, reader: Reader, searched: FileSet, words: Words, language: str | None, as_of: int
+) -> list[tuple[Tier, int, int]]:
+    """Return the tier, the negated last event and the index of each file of one space that holds every word."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
-    as_of, searched = runtime.indexes.of_user(reader.owner_id).current(reader)
-    load, entries = searched.loader(reader, runtime.decoder), searched.entries
+    load = searched.loader(reader, runtime.decoder)
+    entries = searched.entries
     tiers = _tiers(searched, words, load, deadline)
     if language := (language or "").strip().lower():
         tiers = {index: tier for index, tier in tiers.items() if entries[index].file.language == language}
-    as_of = start.as_of if start else as_of
     ranked = [
         (tier, -entries[index].file.last_event, index)
         for index, tier in tiers.items()
@@ -152,18 +202,7 @@ def _ranked(runtime: Runtime, reader: Reader, words: Words, language: str | None
     ]
     if changed := [index for index in tiers if entries[index].file.last_event > as_of]:
         ranked += _ranked_as_of(as_of, runtime, reader, searched, changed, words, deadline)
-    ranked.sort()
-    first = (start.tier, -start.event) if start else ()
-
-    def found() -> Iterator[Found]:
-        for tier, age, index in ranked:
-            if (tier, age) >= first:
-                matches = words.hits(
-                    searched.selection.text(index, load), MATCHES, time.monotonic() + limits.DEADLINE_SECONDS
-                )
-                yield Found(entries[index].file, matches, Position(as_of, int(tier), -age))
-
-    return Results(len(ranked), found())
+    return ranked
 
 
 def _tiers(searched: FileSet, words: Words, load: Loader, deadline: float) -> dict[int, Tier]:

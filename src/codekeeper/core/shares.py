@@ -1,23 +1,69 @@
 """Sharing a folder with another user, for reading or for writing too. People do this; no tool leads here."""
 
-from codekeeper.core.access import Actor, active_user, known_user, reading, spaces, writing
+from dataclasses import dataclass
+
+from codekeeper import limits
+from codekeeper.core.access import Actor, active_user, is_confined, known_user, reading, spaces, writing
 from codekeeper.refusal import Refusal
-from codekeeper.store.identity.shares import Share, put_share, remove_share, shares_given
+from codekeeper.store.content.events import owner_totals
+from codekeeper.store.content.files import File, FileFilter, files_by_name
+from codekeeper.store.content.versions import load_bytes
+from codekeeper.store.database import Reader
+from codekeeper.store.identity.shares import Share, put_share, remove_share, shares_given, shares_received
+from codekeeper.text.credentials import find_credentials
 from codekeeper.text.names import SHARED, clean_folder
 
 
-def share(actor: Actor, folder: str, user_name: str, *, can_write: bool = False) -> Share:
-    """Sharing it again changes the right. The folder need not hold a file yet."""
+@dataclass(frozen=True)
+class Exposure:
+    """A file in a shared folder holds a credential of this kind, which the guest can read."""
+
+    file_name: str
+    kind: str
+    # None where only an earlier version holds it.
+    line: int | None
+
+
+def share(actor: Actor, folder: str, user_name: str, *, can_write: bool = False, with_history: bool = False) -> Share:
+    """Share a folder, which need not hold a file yet. Sharing it again changes the rights, and keeps the fence."""
     folder = _own_folder(folder)
     with writing(actor) as writer:
-        if (user := active_user(writer.connection, user_name.strip())).id == actor.user.id:
+        guest = active_user(writer.connection, user_name.strip())
+        if guest.id == actor.user.id:
             raise Refusal("share_with_self", "That folder is already yours. Name another user.")
-        put_share(writer, user.id, folder, can_write=can_write)
-        return Share(actor.user.id, actor.user.name, user.id, user.name, folder, can_write, writer.now)
+        held = shares_received(writer.connection, guest.id)
+        if len({actor.user.id, *(each.owner_id for each in held)}) > limits.SHARING_OWNERS:
+            raise Refusal("too_many_shares", f"At most {limits.SHARING_OWNERS} users can share folders with one user.")
+
+        last_event, _ = owner_totals(writer)
+        earlier = next((each for each in held if each.owner_id == actor.user.id and each.folder == folder), None)
+        made = Share(
+            owner_id=actor.user.id,
+            owner_name=actor.user.name,
+            user_id=guest.id,
+            user_name=guest.name,
+            folder=folder,
+            can_write=can_write,
+            created_at=earlier.created_at if earlier else writer.now,
+            opened_at=earlier.opened_at if earlier else last_event,
+            with_history=with_history,
+        )
+        put_share(writer, made)
+    return made
+
+
+def exposures(actor: Actor, shared: Share) -> list[Exposure]:
+    """Name the files of a shared folder that hold a credential; with history, in any version and in the trash too."""
+    with reading(actor) as reader:
+        held = files_by_name(reader, FileFilter(shared.folder))
+        if shared.with_history:
+            held += files_by_name(reader, FileFilter(shared.folder, trashed=True))
+        found = (_exposure(reader, file, with_history=shared.with_history) for file in held if not file.media_type)
+        return [each for each in found if each]
 
 
 def unshare(actor: Actor, folder: str, user_name: str) -> list[Share]:
-    """Returns the other shares through which the user still reaches that folder or a part of it."""
+    """End a share. Return the other shares through which the user still reaches that folder or a part of it."""
     folder = _own_folder(folder)
     with writing(actor) as writer:
         user = known_user(writer.connection, user_name.strip())
@@ -28,23 +74,36 @@ def unshare(actor: Actor, folder: str, user_name: str) -> list[Share]:
 
 
 def given(actor: Actor) -> list[Share]:
+    """List the shares that the actor has given."""
+    if is_confined(actor):
+        return []
     with reading(actor) as reader:
-        return [] if actor.prefix else shares_given(reader.connection, actor.user.id)
+        return shares_given(reader.connection, actor.user.id)
 
 
 def received(actor: Actor) -> dict[str, bool]:
-    """The folders of others that the actor reaches, each with whether they may write there."""
+    """Return the folders of others that the actor reaches, each with whether they may write there."""
     return {
-        space.mount + folder: folder.startswith(space.writable)
+        space.mount + folder: space.may_write(space.mount + folder)
         for space in spaces(actor)
         for folder in space.folders
         if space.mount
     }
 
 
+def _exposure(reader: Reader, file: File, *, with_history: bool) -> Exposure | None:
+    oldest = 1 if with_history else file.version
+    for number in range(file.version, oldest - 1, -1):
+        text = (load_bytes(reader, file.key, number) or b"").decode(errors="replace")
+        for found in find_credentials(text):
+            return Exposure(file.name, found.kind, found.line if number == file.version else None)
+    return None
+
+
 def _own_folder(name: str) -> str:
     if name.strip().startswith(SHARED):
         raise Refusal("other_owner", "Only its owner can share that folder.")
-    if not (folder := clean_folder(name)):
+    folder = clean_folder(name)
+    if not folder:
         raise Refusal("invalid_file_name", "Name a folder: the top one cannot be shared.")
     return folder

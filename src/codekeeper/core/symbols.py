@@ -3,7 +3,7 @@
 import re
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,8 +11,9 @@ from functools import partial
 from typing import NamedTuple
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading, space_of_pattern
-from codekeeper.core.indexes import FileSet, Scope, blob_loader
+from codekeeper.core.access import Actor
+from codekeeper.core.indexes import Scope, blob_loader
+from codekeeper.core.search import saved_texts
 from codekeeper.git import Snapshot
 from codekeeper.outline import Outliner, Symbol, SymbolTable, address
 from codekeeper.outline.symbols import all_named
@@ -21,7 +22,6 @@ from codekeeper.refusal import Refusal
 from codekeeper.search import Loader
 from codekeeper.store.admin.repos import Repo
 from codekeeper.text.match.deadlines import check_deadline, timeout
-from codekeeper.text.match.globs import FilePattern
 from codekeeper.text.match.query import Matcher
 
 
@@ -73,12 +73,14 @@ class _File:
 class SymbolSearch:
     """One search for one name, which `in_files` or `in_repo` begins."""
 
-    def __init__(self, outliner: Outliner, scope: Scope, load: Loader, name: str) -> None:
-        self._outliner, self._scope, self._load, self._name = outliner, scope, load, name
+    def __init__(self, outliner: Outliner, scopes: Sequence[tuple[Scope, Loader]], name: str) -> None:
+        self._outliner = outliner
+        self._scopes = scopes
+        self._name = name
         self._identifier = identifier_of(name)
         self._deadline = time.monotonic() + limits.DEADLINE_SECONDS
         self._position = Position()
-        self.has_files = bool(scope.paths)
+        self.has_files = any(scope.paths for scope, _ in scopes)
         # Where the findings ended for lack of time, if they did.
         self.stopped_at: Position | None = None
 
@@ -105,11 +107,12 @@ class SymbolSearch:
         word = (re.findall(r"\w+", self._identifier) or [self._identifier])[-1]
         is_whole = word.replace("_", "a").isalnum() and not self._identifier.endswith("…")
         matcher = Matcher(word, case_sensitive=case_sensitive, whole_word=is_whole, in_escapes=True)
-        scope, text = self._scope, self._scope.selection.text
-        (found,) = scope.selection.containing([matcher], self._load, self._deadline)
-        files = (
-            _File(scope.paths[index], scope.blobs[index].hex(), partial(text, index, self._load)) for index in found
-        )
+        files = []
+        for scope, load in self._scopes:
+            (found,) = scope.selection.containing([matcher], load, self._deadline)
+            for index in found:
+                read = partial(scope.selection.text, index, load)
+                files.append(_File(scope.paths[index], scope.blobs[index].hex(), read))
         return sorted(files, key=lambda file: file.path)
 
     def _table(self, file: _File) -> SymbolTable | NotParsed:
@@ -166,15 +169,13 @@ class SymbolSearch:
 
 @contextmanager
 def in_files(actor: Actor, name: str, *, file_pattern: str | None = None) -> Iterator[SymbolSearch]:
-    with reading(actor, space_of_pattern(actor, file_pattern)) as reader:
-        _, files = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
-        if file_pattern:
-            pattern = FilePattern(file_pattern)
-            files = FileSet(files.corpus, (entry for entry in files.entries if pattern.matches(entry.file.name)))
-        scope = Scope(
-            [entry.file.name for entry in files.entries], [entry.blob for entry in files.entries], files.selection
-        )
-        yield SymbolSearch(actor.runtime.outliner, scope, files.loader(reader, actor.runtime.decoder), name)
+    """Begin a search of all the saved files that the actor may read."""
+    with saved_texts(actor, file_pattern) as parts:
+        scopes = []
+        for files, load in parts:
+            names = [entry.file.name for entry in files.entries]
+            scopes.append((Scope(names, [entry.blob for entry in files.entries], files.selection), load))
+        yield SymbolSearch(actor.runtime.outliner, scopes, name)
 
 
 def in_repo(
@@ -187,4 +188,4 @@ def in_repo(
     include_vendored: bool = False,
 ) -> SymbolSearch:
     scope = actor.runtime.indexes.of_repo(repo.id).scope(snapshot, file_pattern, include_vendored)
-    return SymbolSearch(actor.runtime.outliner, scope, blob_loader(snapshot), name)
+    return SymbolSearch(actor.runtime.outliner, [(scope, blob_loader(snapshot))], name)

@@ -7,15 +7,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 
 from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.core.access import Actor, reading, visible_space
-from codekeeper.core.plans import Plan, write_files
+from codekeeper.core.changes import file_steps
+from codekeeper.core.changes.commit import commit
+from codekeeper.core.changes.plan import Plan
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.purges import last_purges
-from codekeeper.store.content.events import events_down_from, keys_changed_after, owner_totals
+from codekeeper.store.content.events import owner_totals
+from codekeeper.store.content.feed import events_down_from, keys_changed_after
 from codekeeper.store.content.files import (
     File,
     FileFilter,
@@ -25,11 +27,11 @@ from codekeeper.store.content.files import (
     find_by_key,
     find_trashed,
 )
-from codekeeper.store.content.sources import Encoding, encoding_of, encodings_of, set_encoding
 from codekeeper.store.content.versions import damaged_version, latest_with_hash, load_bytes
 from codekeeper.store.database import Reader
+from codekeeper.text.ingest import ingest
 from codekeeper.text.names import clean_folder, clean_name
-from codekeeper.transfer.sync.protocol import UTF8, Changes, Done, Entry, Found, Step, Wanted, as_stored, sha256
+from codekeeper.transfer.sync.protocol import Changes, Done, Entry, Found, Step, Wanted, sha256
 
 # A file that comes back to its name this soon is the same file: an editor or git took it away for a moment.
 RETURN_TIME = timedelta(minutes=1)
@@ -63,10 +65,9 @@ class SyncedStore:
             touched = () if since is None else keys_changed_after(reader, since)
             changed = files_by_name(reader, wanted) if since is None else files_changed_after(reader, since)
             live = {file.key: file for file in changed if not file.deleted_at and file.name.startswith(prefix)}
-            encodings = encodings_of(reader, list(live))
-            entries = [_entry(file, prefix, encodings.get(key, UTF8)) for key, file in live.items()]
+            entries = [_entry(file, prefix) for file in live.values()]
             gone = [key for key in touched if key not in live]
-            count = len(entries) if since is None else count_files(reader, wanted)[1]
+            count = len(entries) if since is None else count_files(reader, wanted)
             has_purge = since is None or last_purges(reader.connection).get(reader.owner_id, 0) > since
         is_rewound = bool(cursor) and since is None
         return Changes(store_id, newest, count, entries, gone, is_rewound, has_purge)
@@ -90,13 +91,9 @@ class SyncedStore:
         return answers
 
     def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]]) -> list[Done]:
-        prefix, results = _checked(prefix), list[Done]()
-
-        def fill(plan: Plan) -> None:
-            results[:] = [_attempt(plan, prefix, step, data) for step, data in steps]
-
-        write_files(self.actor, (), fill, places=[visible_space(self.actor, prefix)])
-        return results
+        prefix = _checked(prefix)
+        visible_space(self.actor, prefix)
+        return commit(self.actor, lambda plan: [_attempt(plan, prefix, step, data) for step, data in steps])
 
 
 def _checked(prefix: str) -> str:
@@ -118,9 +115,7 @@ def _sight(reader: Reader, prefix: str) -> str:
 
 
 def _last_change(reader: Reader, event: int) -> tuple[int, str]:
-    return next(
-        ((each.number, each.change_id) for each in events_down_from(reader, event, 1, all_kinds=True)), (0, "0")
-    )
+    return next(((each.number, each.change_id) for each in events_down_from(reader, event, 1)), (0, "0"))
 
 
 def _place(reader: Reader, prefix: str, cursor: str, last: int) -> int | None:
@@ -134,9 +129,8 @@ def _place(reader: Reader, prefix: str, cursor: str, last: int) -> int | None:
     return None if event > last or (found >= number and (found, found_change) != (number, change_id)) else event
 
 
-def _entry(file: File, prefix: str, encoding: Encoding) -> Entry:
-    form = UTF8 if file.media_type else encoding
-    return Entry(file.key, file.name.removeprefix(prefix), file.version, file.sha256, form.name, form.bom)
+def _entry(file: File, prefix: str) -> Entry:
+    return Entry(file.key, file.name.removeprefix(prefix), file.version, file.sha256, file.encoding, file.bom)
 
 
 def _attempt(plan: Plan, prefix: str, step: Step, data: bytes) -> Done:
@@ -151,23 +145,23 @@ def _attempt(plan: Plan, prefix: str, step: Step, data: bytes) -> Done:
 def _take(plan: Plan, prefix: str, step: Step, data: bytes) -> Entry | None:
     name = prefix + clean_name(step.name)
     file = plan.find(prefix + clean_name(step.old.name) if step.old else name)
-    encoding = encoding_of(plan.reader, file) if file else UTF8
-    if (file and _entry(file, prefix, encoding)) != step.old or (file is None and step.action != "put"):
+    if (file and _entry(file, prefix)) != step.old or (file is None and step.action != "put"):
         raise Refusal("conflict", "The file changed since it was listed.")
     if file and step.action == "trash":
-        plan.trash(file)
+        file_steps.trash(plan, file)
         return None
     if file and step.action == "rename":
-        return _entry(plan.rename(file, name), prefix, encoding)
-    whole, new_encoding = as_stored(name, data, step.encoding)
-    if file is None and (trashed := find_trashed(plan.reader, name)) and _returns(trashed, step, data):
-        file, encoding = plan.untrash(trashed), encoding_of(plan.reader, trashed)
-    stored = plan.overwrite(file, whole) if file else plan.create(name, whole)
-    if new_encoding != encoding:
-        plan.also(partial(set_encoding, file_key=stored.key, encoding=new_encoding))
-        if stored == file:
-            plan.touch(stored)
-    return _entry(stored, prefix, new_encoding)
+        return _entry(file_steps.rename(plan, file, name).file, prefix)
+    body = ingest(name, data, earlier=step.encoding)
+    if file:
+        # The rename comes first, so that the new text is never recorded under the old name.
+        file = file_steps.rename(plan, file, name).file
+    else:
+        trashed = find_trashed(plan.reader(name), name)
+        if trashed and _returns(trashed, step, data):
+            file = file_steps.untrash(plan, trashed).file
+    saved = file_steps.overwrite(plan, file, body) if file else file_steps.create(plan, name, body)
+    return _entry(saved.file, prefix)
 
 
 def _returns(trashed: File, step: Step, data: bytes) -> bool:

@@ -13,7 +13,8 @@ from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.settings import require_extra
 from codekeeper.store.admin.notifications import NotifyTarget, due_targets, hold_target
-from codekeeper.store.content.events import Event, events_after, owner_totals
+from codekeeper.store.content.events import Event, owner_totals
+from codekeeper.store.content.feed import events_after
 from codekeeper.store.database import Store
 from codekeeper.store.spaces import Space
 
@@ -123,7 +124,6 @@ class Notifier:
                 reader,
                 target.sent_event,
                 MOST_EVENTS_A_WRITE,
-                all_kinds=target.all_kinds,
                 by_agents_since=now() - STALE,
             )
         change = list(takewhile(lambda event: event.change_id == news[0].change_id, news))

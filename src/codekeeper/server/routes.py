@@ -1,6 +1,5 @@
 """Plain HTTP for programs: bearer tokens, refusals, and the routes that move text without passing through a model."""
 
-import hashlib
 import re
 from urllib.parse import quote
 
@@ -14,7 +13,7 @@ from codekeeper import limits
 from codekeeper.answers.budget import encode
 from codekeeper.answers.files import primer_for
 from codekeeper.answers.refusals import refusal_answer
-from codekeeper.core import edits, files
+from codekeeper.core import files, uploads
 from codekeeper.core.access import Actor, charge, require_writer, token_actor
 from codekeeper.core.records import File
 from codekeeper.core.runtime import Runtime
@@ -145,6 +144,6 @@ def _attachment(name: str) -> str:
 
 
 def _upload(actor: Actor, data: bytes) -> Response:
-    upload_id = edits.upload(actor, data).id
-    facts = {"upload_id": upload_id, "bytes": len(data), "content_sha256": hashlib.sha256(data).hexdigest()}
+    waiting, sha256 = uploads.upload(actor, data)
+    facts = {"upload_id": waiting.id, "bytes": len(data), "content_sha256": sha256}
     return JSONResponse(facts | {"expires_in_seconds": limits.UPLOAD_SECONDS}, 201)

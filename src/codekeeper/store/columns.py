@@ -40,10 +40,11 @@ def new_id() -> str:
     return secrets.token_hex(12)
 
 
-def id_and_number(was: tuple[str, int] | None, used: Collection[int]) -> tuple[str, int]:
-    """For a row of an ordered list. One that comes back keeps its id, and its place unless that is taken."""
-    row_id, number = was or (new_id(), 0)
-    return row_id, number if number and number not in used else max(used, default=0) + 1
+def free_number(wanted: int, used: Collection[int]) -> int:
+    """Return a row's place in an ordered list: the one that it had, if it had one that is free, or else the end."""
+    if wanted and wanted not in used:
+        return wanted
+    return max(used, default=0) + 1
 
 
 class Moment(TypeDecorator[datetime]):

@@ -49,7 +49,6 @@ ROWS_AT_ONCE = 1_000
 # Each of these can be as large as a file.
 BLOBS_AT_ONCE = 8
 
-# Short, since every write's answer has one. Two of an owner's changes all but never share an id.
 CHANGE_ID_LETTERS = 6
 
 STORE_FILE = "store.sqlite"
@@ -117,9 +116,15 @@ class Reader:
         self.release()
         _refuse_outage(error)
 
+    def within(self, space: Space) -> "Reader":
+        """Return a reader of another space, which borrows this one's connection."""
+        if space == self.space:
+            return self
+        return _Borrower(self, space)
+
     def unbounded(self) -> "Reader":
-        """For a cache of all the owner's things, which the caller then filters. It borrows this connection."""
-        return self if self.space.is_whole else Reader(lambda: self.connection, self.contents, Space(self.owner_id))
+        """Return a reader of all the owner's things, for a cache or a check whose results the caller filters."""
+        return self.within(Space(self.owner_id))
 
     def release(self) -> None:
         """Gives the connection back until the next query."""
@@ -128,23 +133,38 @@ class Reader:
             self._connection = None
 
 
+class _Borrower(Reader):
+    """A reader that uses whichever connection another reader has at the time."""
+
+    def __init__(self, lender: Reader, space: Space) -> None:
+        super().__init__(lambda: lender.connection, lender.contents, space)
+
+    @property
+    def connection(self) -> Connection:
+        return self._connect()
+
+
 class Writer(Reader):
-    """One change: a transaction that no other write to the same owner's things overlaps, in any process."""
+    """A writer is a transaction that no other write to the same owner's things overlaps, in any process."""
 
     def __init__(self, connection: Connection, contents: ContentCache, space: Space, author: Author) -> None:
         super().__init__(lambda: connection, contents, space)
         self.author = author
         self.now = now()
-        self.change_id = "".join(random.choices(string.ascii_letters, k=CHANGE_ID_LETTERS))
+        self.change_id = new_change_id()
         self.run = author.run
-        self.has_events = False
-        self.is_undo = False
 
     def beside(self, space: Space) -> "Writer":
-        """The same change in another of the spaces that its transaction has locked."""
+        """Return a writer for another of the spaces that this transaction has locked."""
         other = Writer(self.connection, self.contents, space, self.author)
-        other.now, other.change_id = self.now, self.change_id
+        other.now = self.now
+        other.change_id = self.change_id
         return other
+
+
+def new_change_id() -> str:
+    """Return a random id. It is short, since every write's answer has one; two of an owner's rarely match."""
+    return "".join(random.choices(string.ascii_letters, k=CHANGE_ID_LETTERS))
 
 
 class KeyedLock:

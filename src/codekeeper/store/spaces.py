@@ -1,13 +1,16 @@
-"""A space: the part of one owner's things that a caller reaches, and the names under which they see it."""
+"""A space is the part of one owner's things that a caller reaches, under the names that the caller has for them."""
 
 from dataclasses import dataclass
 
 from codekeeper.text.names import SHARED
 
+# In place of an event's number: the folder was shared with all of its history.
+WITH_HISTORY = -1
+
 
 @dataclass(frozen=True)
 class Space:
-    """By default all of them. With less, it holds only the files under `folders` and their notes.
+    """A space holds all of an owner's things by default, and otherwise the files under `folders` and their notes.
 
     Folders end in a slash, and are as the owner names them. The caller's names have `mount` before the owner's.
     """
@@ -16,33 +19,52 @@ class Space:
     folders: tuple[str, ...] = ("",)
     writable: tuple[str, ...] = ("",)
     mount: str = ""
+    # For each of `folders` that was shared: the owner's last event before that, or WITH_HISTORY.
+    openings: tuple[int, ...] = ()
 
     @property
     def is_whole(self) -> bool:
+        """Tell whether this is an owner's own view of all their things."""
         return not self.mount and self.folders == ("",)
 
     def stored(self, name: str) -> str:
+        """Return the owner's name for one of the caller's."""
         return name.removeprefix(self.mount)
 
     def shown(self, stored: str | None) -> str | None:
-        """The caller's name for one of the owner's. None if it is out of sight."""
-        return self.mount + stored if stored and stored.startswith(self.folders) else None
+        """Return the caller's name for one of the owner's, or None if it is outside the space."""
+        if stored and stored.startswith(self.folders):
+            return self.mount + stored
+        return None
 
     def holds(self, name: str) -> bool:
+        """Tell whether one of the caller's names lies in this space."""
         return self._is_named_here(name) and self.stored(name).startswith(self.folders)
 
     def may_write(self, name: str) -> bool:
+        """Tell whether one of the caller's names lies in a part of this space that can be written."""
         return self._is_named_here(name) and self.stored(name).startswith(self.writable)
 
     def under(self, prefix: str) -> tuple[str, ...]:
-        """The starts of the stored names that are in sight, and that the caller's `prefix` selects."""
-        return narrowed(self.folders, self.mount, prefix)
+        """Return the starts of the owner's names that are in the space, and that the caller's `prefix` selects."""
+        starts = (narrowed(folder, self.mount, prefix) for folder in self.folders)
+        return tuple(dict.fromkeys(start for start in starts if start is not None))
+
+    def opened_at(self, stored: str) -> int | None:
+        """Return the event after which one of the owner's names has been in the space, or None if it is not in it."""
+        openings = self.openings or (0,) * len(self.folders)
+        pairs = zip(self.folders, openings, strict=True)
+        return min((event for folder, event in pairs if stored.startswith(folder)), default=None)
 
     def _is_named_here(self, name: str) -> bool:
-        return name.startswith(self.mount) if self.mount else not name.startswith(SHARED)
+        if self.mount:
+            return name.startswith(self.mount)
+        return not name.startswith(SHARED)
 
 
-def narrowed(folders: tuple[str, ...], mount: str, prefix: str) -> tuple[str, ...]:
-    """The parts of these folders, seen at `mount`, whose names start with `prefix`."""
-    pairs = (sorted((mount + folder, prefix), key=len) for folder in folders)
-    return tuple(dict.fromkeys(inner.removeprefix(mount) for outer, inner in pairs if inner.startswith(outer)))
+def narrowed(folder: str, mount: str, prefix: str) -> str | None:
+    """Return the part of a folder, seen at `mount`, whose names start with `prefix`; or None if there is none."""
+    outer, inner = sorted((mount + folder, prefix), key=len)
+    if inner.startswith(outer):
+        return inner.removeprefix(mount)
+    return None

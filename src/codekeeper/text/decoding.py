@@ -11,6 +11,17 @@ _BOMS = {"utf-8": codecs.BOM_UTF8, "utf-16le": codecs.BOM_UTF16_LE, "utf-16be": 
 _SNIFFED_BYTES = 8_000  # as many as git looks at
 
 
+@dataclass(frozen=True)
+class Encoding:
+    """How a text is written as bytes outside the store: its WHATWG name, and whether a BOM comes first."""
+
+    name: str = "utf-8"
+    bom: bool = False
+
+
+UTF8 = Encoding()
+
+
 @dataclass(frozen=True, slots=True)
 class Decoded:
     text: str

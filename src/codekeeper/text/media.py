@@ -89,14 +89,6 @@ def media_type_of(name: str, data: bytes, encoding: str = "utf-8") -> str | None
     return None
 
 
-def as_attachment(name: str, data: bytes, encoding: str = "utf-8") -> Attachment | None:
-    """For one file that is sent on purpose: of no known format, it is text if it decodes, even with NULs in it."""
-    media_type = media_type_of(name, data, encoding)
-    if media_type is None or (media_type == UNKNOWN and not decode(data, encoding, strict=False).lossy):
-        return None
-    return Attachment(data, media_type)
-
-
 def is_picture(media_type: str | None) -> bool:
     return (media_type or "").startswith("image/")
 

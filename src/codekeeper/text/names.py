@@ -117,3 +117,8 @@ def is_folder(name: str) -> bool:
 def clean_folder(name: str) -> str:
     """What the names of a folder's files start with: nothing for the top one, `/`."""
     return "" if name.strip() == "/" else clean_name(name.strip().removesuffix("/")) + "/"
+
+
+def folders_above(name: str) -> list[str]:
+    """Return the folders that a name lies in, outermost first, each with its slash."""
+    return [name[: index + 1] for index, character in enumerate(name) if character == "/"]

@@ -1,9 +1,9 @@
 """The feed of changes and runs, and taking them back."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json
@@ -11,9 +11,10 @@ from codekeeper.answers.changes import change_row, run_row, undone_answer
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.request import invalid_cursor
 from codekeeper.clock import EPOCH, now
-from codekeeper.core import history, runs, undo
-from codekeeper.core.records import Selection
-from codekeeper.refusal import Refusal
+from codekeeper.core import feed, runs
+from codekeeper.core.changes.selections import selection
+from codekeeper.core.changes.undo import undo
+from codekeeper.core.reach import Bookmark
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import ReadArguments, WriteArguments, invalid_arguments
 from codekeeper.tools.framework.tool import Call
@@ -30,35 +31,36 @@ class ListChanges(ReadArguments):
     prefix: str = Field("", max_length=limits.NAME_BYTES)
     run: str | None = Field(None, max_length=limits.LABEL_CHARS)
     by_run: bool = Field(False, description="List runs, latest first")
-    all_kinds: bool = Field(False, description="Also boards, collections")
 
 
 @tool.reads("files", "notes")
 def list_changes(call: Call, args: ListChanges) -> Json:
-    """Changes to files and notes, oldest first, with their authors: the latest, a run's, or all since the cursor of an
-    earlier answer."""
+    """Changes, oldest first, with their authors: the latest, a run's, or all since the cursor of an earlier answer."""
     since = _moment(args.since) if args.since else None
     if args.by_run:
         return _runs(call, args, since)
-    actor, request, prefix = call.actor, call.request.changed(since=None), args.prefix
-    # Whoever asks for a run wants all that an undo would take back.
-    all_kinds, hint = args.all_kinds or bool(args.run), _elsewhere(call, args)
-    if place := request.place(int):
-        if (after := place[0]) > history.last_event(actor, prefix=prefix):
-            raise invalid_cursor()
-    elif since or args.run:
-        after = history.last_event(actor, before=since, prefix=prefix) if since else 0
-    else:
-        latest = history.latest(actor, LATEST_CHANGES, all_kinds=all_kinds, prefix=prefix)
-        after = latest[-1].number - 1 if latest else 0
+    request = call.request.changed(since=None)
+    seen = _last_seen(call, args, since)
     most = request.budget // SHORTEST_CHANGE_BYTES + 2
-    found = history.after(actor, after, most, all_kinds=all_kinds, prefix=prefix, run=args.run)
+    found = feed.after(call.actor, seen, most, prefix=args.prefix, run=args.run)
 
     def shape(rows: list[Any], more: bool) -> Json:
-        seen = found[len(rows) - 1].number if rows else after
-        return {"ok": True, "changes": rows, "cursor": request.write_cursor("", (seen,))} | hint
+        end = found[len(rows) - 1].past if rows else seen
+        return {"ok": True, "changes": rows, "cursor": request.write_cursor("", (str(end),))}
 
-    return fill(request, (Item(change_row(event), (event.number - 1,)) for event in found), shape)
+    return fill(request, (Item(change_row(each.row), (str(each.here),)) for each in found), shape)
+
+
+def _last_seen(call: Call, args: ListChanges, since: datetime | None) -> Bookmark:
+    """Return the place in the feed that the answer goes on from."""
+    if call.request.cursor and call.request.cursor.place:
+        return Bookmark.parse(str(call.request.cursor.place[0]))
+    if since:
+        return feed.before(call.actor, since, args.prefix)
+    if args.run:
+        return Bookmark()
+    latest = feed.latest(call.actor, LATEST_CHANGES, prefix=args.prefix)
+    return latest[-1].past if latest else Bookmark()
 
 
 def _runs(call: Call, args: ListChanges, since: datetime | None) -> Json:
@@ -76,13 +78,6 @@ def _runs(call: Call, args: ListChanges, since: datetime | None) -> Json:
     return fill(call.request, items, lambda rows, _more: {"ok": True, "runs": rows}, limit=LATEST_RUNS)
 
 
-def _elsewhere(call: Call, args: ListChanges) -> Json:
-    """Each owner has a feed of their own."""
-    if not args.run or call.request.cursor or not (others := runs.elsewhere(call.actor, args.run, args.prefix)):
-        return {}
-    return {"hint": f"The run also changed shared files. For those, send a prefix: {', '.join(others[:3])}"}
-
-
 def _moment(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text)
@@ -91,18 +86,24 @@ def _moment(text: str) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def _joined(sent: Any) -> Any:
+    """Take a list of ids as the text that it stands for."""
+    is_list_of_ids = isinstance(sent, list) and all(isinstance(each, str) for each in sent)
+    return ",".join(sent) if is_list_of_ids else sent
+
+
+Ids = Annotated[str, BeforeValidator(_joined), Field(max_length=limits.UNDO_IDS * 20)]
+
+
 class UndoChanges(WriteArguments):
-    change_id: str | None = Field(None, max_length=limits.LABEL_CHARS)
-    run: str | None = Field(None, max_length=limits.LABEL_CHARS)
+    change_id: Ids = Field("", description="Or several, with commas")
+    run: Ids = ""
     prefix: str = Field("", max_length=limits.NAME_BYTES, description="Only these files")
     partial: bool = Field(False, description="Skip what later work overlaps")
-    dry_run: bool = False
 
 
 @tool.writes("files")
 def undo_changes(call: Call, args: UndoChanges) -> Json:
-    """Take back one change or a whole run, as a new change. Later work stays. list_changes has the ids."""
-    if bool(args.change_id) == bool(args.run):
-        raise Refusal("change_id_or_run", "Send either change_id or run.", "list_changes")
-    wanted = Selection(args.run, args.change_id, args.prefix)
-    return undone_answer(undo.undo(call.actor, wanted, partial=args.partial, dry_run=args.dry_run), args.dry_run)
+    """Take back changes or whole runs, as one new change. Later work stays. list_changes has the ids."""
+    wanted = selection(runs=[args.run], changes=[args.change_id], prefix=args.prefix)
+    return undone_answer(undo(call.plan, wanted, partial=args.partial), args.dry_run)

@@ -84,7 +84,7 @@ class CreateCollection(WriteArguments):
 @tool.writes("collections", additive=True)
 def create_collection(call: Call, args: CreateCollection) -> Json:
     """Create a collection, to group saved files."""
-    return {"ok": True, "collection": collection_row(collections.create(call.actor, args.name, args.description), [])}
+    return {"ok": True, "collection": collection_row(collections.create(call.plan, args.name, args.description), [])}
 
 
 class Membership(WriteArguments):
@@ -101,7 +101,7 @@ class AddToCollection(Membership):
 @tool.writes("collections", idempotent=True)
 def add_to_collection(call: Call, args: AddToCollection) -> Json:
     """Add a saved file to a collection, or change or clear its folder or note there."""
-    done = collections.add(call.actor, args.collection_id, args.file_name, args.folder, args.note, args.clear or ())
+    done = collections.add(call.plan, args.collection_id, args.file_name, args.folder, args.note, args.clear or ())
     answer = {"ok": True, "collection_id": done.collection.id, "file_name": done.file.name}
     return answer | {"added": done.outcome == "added", "updated": done.outcome == "updated"}
 
@@ -109,7 +109,7 @@ def add_to_collection(call: Call, args: AddToCollection) -> Json:
 @tool.writes("collections")
 def remove_from_collection(call: Call, args: Membership) -> Json:
     """Take a file out of a collection. The file stays saved."""
-    collection, item = collections.remove(call.actor, args.collection_id, args.file_name)
+    collection, item = collections.remove(call.plan, args.collection_id, args.file_name)
     answer = {"ok": True, "collection_id": collection.id, "file_name": item.file.name, "removed": True}
     # What it takes to put the item back as it was.
     return answer | {"folder": item.folder, "note": item.note}

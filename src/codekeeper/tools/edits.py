@@ -14,10 +14,12 @@ from codekeeper.answers.modes.outline import OneSymbol
 from codekeeper.answers.modes.sections import OneSection
 from codekeeper.answers.modes.text import LineRange
 from codekeeper.answers.writes import replaced_answer, saved_answer
-from codekeeper.core import bulk, edits, files
+from codekeeper.core import edits, replacing
+from codekeeper.core.changes.file_steps import blaming_file
 from codekeeper.core.files import Labels
+from codekeeper.core.guards import Guard
 from codekeeper.core.records import File
-from codekeeper.core.writes import Guard
+from codekeeper.core.uploads import Upload
 from codekeeper.outline import Symbol, has_outline
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
@@ -53,7 +55,7 @@ def update_file_description(call: Call, args: UpdateFileDescription) -> Json:
     """Set a saved file's description or tags, without a new version. Blank clears; what is left out stays."""
     if args.description is None and args.tags is None:
         raise Refusal("no_fields_to_update", "Send description or tags.")
-    saved = edits.describe(call.actor, args.file_name, Labels.parse(description=args.description, tags=args.tags))
+    saved = edits.describe(call.plan, args.file_name, Labels.parse(description=args.description, tags=args.tags))
     file, before = saved.file, saved.before or saved.file
     answer = {
         "ok": True,
@@ -86,11 +88,11 @@ def save_file(call: Call, args: SaveFile) -> Json:
     labels = Labels.parse(language=args.language, description=None if too_long else args.description, tags=args.tags)
     sha256 = args.expected_content_sha256
     # For a new file, a blank hash is one that a client filled in.
-    is_new = sha256 is None or (sha256 == "" and files.find(call.actor, args.file_name) is None)
+    is_new = sha256 is None or (sha256 == "" and call.plan.find(args.file_name) is None)
     guard = Guard.parse(None if is_new else sha256, merge=args.on_conflict == "merge")
-    saved = edits.save(call.actor, args.file_name, text, None if is_new else guard, labels, dry_run=args.dry_run)
+    saved = edits.save(call.plan, args.file_name, text, None if is_new else guard, labels)
     answer, hints = saved_answer(saved, created=is_new), []
-    if saved.before and not (args.dry_run or saved.file.media_type) and saved.file.size * 2 < saved.before.size:
+    if saved.before and not saved.file.media_type and saved.file.size * 2 < saved.before.size:
         answer["shrunk"] = True
         hints.append(
             f"Over half of the text is gone. To undo: codekeeper_restore_file with version={saved.before.version}."
@@ -112,7 +114,7 @@ class EditFile(MergingArguments):
 def edit_file(call: Call, args: EditFile) -> Json:
     """Replace old_string in a saved file. It must match exactly, and once unless replace_all."""
     pair = Pair(args.old_string, args.new_string, args.replace_all)
-    saved = edits.edit(call.actor, args.file_name, pair, args.guard(), dry_run=args.dry_run)
+    saved = edits.edit(call.plan, args.file_name, pair, args.guard())
     return saved_answer(saved, replacements=saved.replacements, changed_lines=saved.changed_lines)
 
 
@@ -134,7 +136,7 @@ class MultiEditFile(MergingArguments):
 def multi_edit_file(call: Call, args: MultiEditFile) -> Json:
     """Make up to 50 exact replacements in a saved file as one version, each on the result of the last: all or none."""
     pairs = _pairs(args.edits)
-    saved = edits.edit(call.actor, args.file_name, pairs, args.guard(), dry_run=args.dry_run)
+    saved = edits.edit(call.plan, args.file_name, pairs, args.guard())
     return saved_answer(
         saved, edits_applied=len(pairs), replacements=saved.replacements, changed_lines=saved.changed_lines
     )
@@ -149,7 +151,6 @@ class FileEdits(Arguments):
 
 class EditFiles(WriteArguments):
     files: list[FileEdits]
-    dry_run: bool = False
 
     @field_validator("files", mode="before")
     @classmethod
@@ -166,7 +167,7 @@ def edit_files(call: Call, args: EditFiles) -> Json:
         raise Refusal("missing_files", "Send at least one file with its edits.")
     entries = []
     for index, entry in enumerate(args.files):
-        with edits.blaming_file(index):
+        with blaming_file(index):
             if entry.code and entry.edits:
                 raise Refusal("code_and_edits", "Send either code or edits for a file.")
             # For a new file, a blank hash is one that a client filled in.
@@ -174,12 +175,10 @@ def edit_files(call: Call, args: EditFiles) -> Json:
                 (entry.expected_content_sha256 or None) if entry.code else entry.expected_content_sha256
             )
             entries.append(edits.FileEdits(entry.file_name, entry.code or _pairs(entry.edits), guard))
-    written = edits.edit_many(call.actor, entries, dry_run=args.dry_run)
+    written = edits.edit_many(call.plan, entries)
     warned = warning(
         " ".join(f"files[{index}]: {saved.warning}" for index, saved in enumerate(written) if saved.warning)
     )
-    if args.dry_run:
-        return {"ok": True, "dry_run": True, "diff": "".join(saved.diff or "" for saved in written)} | warned
     return {"ok": True, "files": [file_meta(saved.file) for saved in written]} | warned
 
 
@@ -191,16 +190,14 @@ class ReplaceInFiles(WriteArguments):
     whole_word: bool = False
     file_pattern: Glob = None
     expected_count: int | None = None
-    dry_run: bool = False
 
 
 @tool.writes("files")
 def replace_in_files(call: Call, args: ReplaceInFiles) -> Json:
     """Replace every occurrence in all saved files, or those of file_pattern: all or none. No need to read first."""
-    options = args.model_dump(exclude={"old_string", "new_string", "request_id"})
-    return replaced_answer(
-        bulk.replace_everywhere(call.actor, args.old_string, args.new_string, **options), args.dry_run
-    )
+    options = args.model_dump(exclude={"old_string", "new_string", "request_id", "dry_run"})
+    replaced = replacing.replace_everywhere(call.plan, args.old_string, args.new_string, **options)
+    return replaced_answer(replaced, replacing.sample(call.plan, replaced) if args.dry_run else None)
 
 
 class AppendFile(GuardedArguments):
@@ -216,7 +213,7 @@ def append_file(call: Call, args: AppendFile) -> Json:
     if not (text := _text_or_upload("content", args.content, args.upload_id)):
         raise Refusal("empty_content", "Send the text to add as content.")
     within = partial(_span, call, OneSection(args.section)) if args.section else None
-    saved, chars = edits.append(call.actor, args.file_name, text, args.guard(), within)
+    saved, chars = edits.append(call.plan, args.file_name, text, args.guard(), within)
     return saved_answer(saved, appended_chars=chars)
 
 
@@ -251,7 +248,7 @@ def replace_part(call: Call, args: ReplacePart) -> Json:
             return address.find(file_document(file, content, call.actor.runtime.outliner), call.request)
         return _span(call, address, file, content)
 
-    saved = edits.replace_part(call.actor, args.file_name, locate, args.content, args.guard(), dry_run=args.dry_run)
+    saved = edits.replace_part(call.plan, args.file_name, locate, args.content, args.guard())
     return saved_answer(saved, changed_lines=saved.changed_lines)
 
 
@@ -267,14 +264,15 @@ def set_value(call: Call, args: SetValue) -> Json:
     """Set, add or remove one key of JSON, YAML, TOML or Markdown front matter. Comments and layout stay."""
     if args.remove == (args.value is not None):
         raise Refusal("value_or_remove", "Send either value, as JSON text in a string, or remove=true.")
-    saved, previous = edits.set_value(call.actor, args.file_name, args.key, args.value, args.guard())
+    saved, previous = edits.set_value(call.plan, args.file_name, args.key, args.value, args.guard())
     return saved_answer(saved) if previous is None else saved_answer(saved, previous=previous)
 
 
-def _text_or_upload(field: str, text: str, upload_id: str | None) -> str | edits.Upload:
+def _text_or_upload(field: str, text: str, upload_id: str | None) -> str | Upload:
     if text and upload_id:
-        raise Refusal(f"{field}_and_upload_id", f"Send either {field} or upload_id.")
-    return edits.Upload(upload_id) if upload_id else text
+        code = "code_and_upload_id" if field == "code" else "content_and_upload_id"
+        raise Refusal(code, f"Send either {field} or upload_id.")
+    return Upload(upload_id) if upload_id else text
 
 
 def _span(call: Call, address: Address, file: File, content: Content) -> tuple[int, int]:

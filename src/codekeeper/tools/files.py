@@ -14,9 +14,11 @@ from codekeeper.answers.modes.text import Whole
 from codekeeper.answers.paging import Excerpt, Item, fill, page, resumed_offset
 from codekeeper.answers.repos import NO_FILE_HINT
 from codekeeper.answers.request import Place
-from codekeeper.core import attachments, files, links
+from codekeeper.core import attachments, files, links, listings
 from codekeeper.core.access import TOOLSETS
 from codekeeper.core.links import Selected
+from codekeeper.core.listings import ListPosition
+from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import File, FileFilter
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
@@ -121,10 +123,12 @@ def list_files(call: Call, args: ListFiles) -> Json:
     if args.names_only or args.depth:
         return _names(call, args, wanted, selected)
     latest = partial(
-        files.latest, call.actor, args.per_page + 1, wanted, file_pattern=args.file_pattern, among=selected.names
+        listings.latest, call.actor, args.per_page + 1, wanted, file_pattern=args.file_pattern, among=selected.names
     )
-    if place := call.request.place(int, int, int, int):
-        first, listing = place[3], latest(start=files.Position(*place[:3]))
+    place = call.request.place(str, int, str, int)
+    if place:
+        as_of, total, start, first = place
+        listing = latest(position=ListPosition(Bookmark.parse(as_of), total, Bookmark.parse(start)))
     else:
         first = (args.page - 1) * args.per_page
         listing = latest(skip=first)
@@ -134,7 +138,8 @@ def list_files(call: Call, args: ListFiles) -> Json:
         return {"files": rows} | paging | _no_file(args, listing.total) | warning(selected.warning)
 
     items = (
-        _item(call, file, selected, (*listing.position(file), index)) for index, file in enumerate(listing.files, first)
+        _item(call, each.row, selected, (str(listing.as_of), listing.total, str(each.here), index))
+        for index, each in enumerate(listing.placed, first)
     )
     return page(call.request, items, shape, per_page=args.per_page)
 
@@ -149,7 +154,7 @@ def _item(call: Call, file: File, selected: Selected, place: Place) -> Item:
 
 
 def _names(call: Call, args: ListFiles, wanted: FileFilter, selected: Selected) -> Json:
-    tree = files.tree(call.actor, wanted, file_pattern=args.file_pattern, depth=args.depth, among=selected.names)
+    tree = listings.tree(call.actor, wanted, file_pattern=args.file_pattern, depth=args.depth, among=selected.names)
     (start,), total = call.request.place(str) or ("",), tree.total()
 
     def shape(rows: list[Any], more: bool) -> Json:

@@ -6,13 +6,10 @@ from pydantic import Field
 
 from codekeeper.answers.budget import Json, most_that_fit, timestamp
 from codekeeper.answers.changes import author_of
-from codekeeper.answers.links import relinked
 from codekeeper.answers.paging import Excerpt, Item, page, resumed_offset
-from codekeeper.answers.writes import folder_answer, moved_answer
-from codekeeper.core import bulk, edits, files, history
-from codekeeper.core.links import Relinking
+from codekeeper.answers.writes import moved_answer
+from codekeeper.core import files, history, moves
 from codekeeper.core.records import File, Version, version_id
-from codekeeper.text.names import is_folder
 from codekeeper.tools.files import locate
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import GuardedArguments, Page, ReadArguments, clamped
@@ -37,10 +34,11 @@ def list_versions(call: Call, args: ListVersions) -> Json:
         file = _found(files.by_id(call.actor, call.pinned))
     (first,) = call.request.place(int) or (file.version - (args.page - 1) * args.per_page,)
     listed = history.versions(call.actor, file, first=first, limit=args.per_page + 1)
+    total = file.version - history.first_version(call.actor, file) + 1
     lost = _lost_labels(call, file) if first == file.version else {}
 
     def shape(rows: list[Any], more: bool) -> Json:
-        return {"file_name": file.name, "count": len(rows), "total": file.version, "versions": rows} | lost
+        return {"file_name": file.name, "count": len(rows), "total": total, "versions": rows} | lost
 
     items = (Item(_version_row(version), (version.number,)) for version in listed)
     return page(call.request, items, shape, per_page=args.per_page, pin=file.id)
@@ -101,15 +99,15 @@ class RestoreFile(GuardedArguments):
 
 @tool.writes("files")
 def restore_file(call: Call, args: RestoreFile) -> Json:
-    """Store an earlier version's text as a new version. Without version, take a file or folder/ out of the
-    trash."""
-    guard = args.guard()
-    if args.file_name and is_folder(args.file_name):
-        return folder_answer(bulk.restore_folder(call.actor, args.file_name, args.version, guard, args.new_name))
+    """Store an earlier version's text as a new version, or with new_name as a copy. Without version, take a file or
+    folder/ out of the trash."""
     file = _found(files.by_id(call.actor, args.file_id)) if args.file_id else args.file_name or ""
-    saved = edits.restore(call.actor, file, args.version, guard, args.new_name, earlier=args.labels)
-    answer = moved_answer(saved, args.version) | {label: getattr(saved.file, label) for label in args.labels}
-    if args.version and not args.labels and history.lost_labels(call.actor, saved.file):
+    moved = moves.restore(call.plan, file, args.version, args.guard(), args.new_name, earlier=args.labels)
+    answer = moved_answer(moved, args.version)
+    if moved.saved is None:
+        return answer
+    answer |= {label: getattr(moved.saved.file, label) for label in args.labels}
+    if args.version and not args.labels and history.lost_labels(call.actor, moved.saved.file):
         answer["hint"] = "The description and tags were left as they are. To bring one back, name it in labels."
     return answer
 
@@ -123,12 +121,8 @@ class RenameFile(GuardedArguments):
 @tool.writes("files")
 def rename_file(call: Call, args: RenameFile) -> Json:
     """Rename a saved file, or a whole folder/. History, notes and collections follow."""
-    links = Relinking(args.update_links)
-    if is_folder(args.file_name):
-        answer = folder_answer(bulk.move_folder(call.actor, args.file_name, args.new_name, args.guard(), links))
-    else:
-        answer = moved_answer(edits.rename(call.actor, args.file_name, args.new_name, args.guard(), links))
-    return answer | relinked(links)
+    moved = moves.rename(call.plan, args.file_name, args.new_name, args.guard(), update_links=args.update_links)
+    return moved_answer(moved)
 
 
 class DeleteFile(GuardedArguments):
@@ -138,6 +132,4 @@ class DeleteFile(GuardedArguments):
 @tool.writes("files")
 def delete_file(call: Call, args: DeleteFile) -> Json:
     """Move a saved file or a folder/ to the trash, freeing its name. codekeeper_restore_file brings it back."""
-    if is_folder(args.file_name):
-        return folder_answer(bulk.trash_folder(call.actor, args.file_name, args.guard()))
-    return moved_answer(edits.trash(call.actor, args.file_name, args.guard()))
+    return moved_answer(moves.trash(call.plan, args.file_name, args.guard()))

@@ -7,8 +7,8 @@ from pydantic import Field
 from codekeeper.answers.budget import Json
 from codekeeper.answers.notes import full_list, lean_list, note_row
 from codekeeper.answers.paging import Item, fill
-from codekeeper.core import boards, files, notes
-from codekeeper.core.notes import NoteFields
+from codekeeper.core import boards, files, note_edits, notes
+from codekeeper.core.note_edits import NoteFields
 from codekeeper.core.records import Board, Target
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import ReadArguments, WriteArguments
@@ -32,7 +32,7 @@ class NewNote(WriteArguments):
 
     def create(self, call: Call, target: Target) -> Json:
         fields = NoteFields(**self.model_dump(include={"color", "line", "anchor_text", "mode", "title"}))
-        return {"ok": True, "note": note_row(notes.create(call.actor, target, self.content, fields), self.content)}
+        return {"ok": True, "note": note_row(note_edits.create(call.plan, target, self.content, fields), self.content)}
 
 
 class NewTitledNote(NewNote):
@@ -81,7 +81,7 @@ class CreateBoard(WriteArguments):
 @tool.writes("notes", additive=True)
 def create_board(call: Call, args: CreateBoard) -> Json:
     """Create a board for notes."""
-    return {"ok": True, "board": _board_row(boards.create(call.actor, args.name), 0)}
+    return {"ok": True, "board": _board_row(boards.create(call.plan, args.name), 0)}
 
 
 def _board_row(board: Board, note_count: int) -> Json:

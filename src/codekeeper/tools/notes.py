@@ -10,8 +10,9 @@ from codekeeper.answers.notes import found_item, note_document, note_meta, note_
 from codekeeper.answers.paging import Excerpt, Item, fill, resumed_offset
 from codekeeper.answers.ranked import RANKED_HINT
 from codekeeper.answers.request import invalid_cursor
-from codekeeper.core import history, notes
-from codekeeper.core.notes import NO_FIELDS, NoteFields
+from codekeeper.core import history, note_edits, notes
+from codekeeper.core.note_edits import NO_FIELDS, NoteFields
+from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import Note, Version
 from codekeeper.refusal import Refusal
 from codekeeper.text.edit.replace import Pair
@@ -107,15 +108,15 @@ def search_notes(call: Call, args: SearchNotes) -> Json:
     def shape(rows: list[Any], more: bool) -> Json:
         return {"ok": True, "query": echoed, "count": len(rows), "truncated": False, "notes": rows} | hint
 
-    found = notes.search(
-        call.actor, matcher, args.limit + 1, in_text=args.search_content, start=request.place(int, int)
-    )
+    place = request.place(str, str)
+    position = (Bookmark.parse(place[0]), Bookmark.parse(place[1])) if place else None
+    found = notes.search(call.actor, matcher, args.limit + 1, in_text=args.search_content, position=position)
     is_in_a_text = not (found or args.search_content or request.cursor) and notes.search(
         call.actor, matcher, 1, in_text=True
     )
     advice = "No title has it, but a note's text does. Send search_content=true." if is_in_a_text else RANKED_HINT
     hint = {} if found or request.cursor else {"hint": advice}
-    items = (found_item(request, each.note, each.position) for each in found)
+    items = (found_item(request, each.note, tuple(map(str, each.position))) for each in found)
     return fill(request, items, shape, limit=args.limit, limit_reason="max_results")
 
 
@@ -140,7 +141,7 @@ def update_note(call: Call, args: UpdateNote) -> Json:
     given = NoteFields(args.title, args.color, None, args.line, args.anchor_text, args.is_minimized)
     if args.content is None and given == NO_FIELDS:
         raise Refusal("no_fields_to_update", "Send content, line, color, anchor_text, is_minimized or title.")
-    written = notes.update(call.actor, args.note_id, args.content, given, args.guard())
+    written = note_edits.update(call.plan, args.note_id, args.content, given, args.guard())
     return {"ok": True, "note": note_row(written.note, written.text)} | ({} if written.changed else {"unchanged": True})
 
 
@@ -153,8 +154,8 @@ class NoteStrReplace(NoteWrite):
 @tool.writes("notes")
 def note_str_replace(call: Call, args: NoteStrReplace) -> Json:
     """Replace old_string in a note. It must match exactly, and once unless replace_all."""
-    written = notes.edit(
-        call.actor, args.note_id, Pair(args.old_string, args.new_string, args.replace_all), args.guard()
+    written = note_edits.edit(
+        call.plan, args.note_id, Pair(args.old_string, args.new_string, args.replace_all), args.guard()
     )
     return {"ok": True, "replacements": written.replacements, "note": note_row(written.note, written.text)}
 
@@ -162,7 +163,7 @@ def note_str_replace(call: Call, args: NoteStrReplace) -> Json:
 @tool.writes("notes")
 def delete_note(call: Call, args: NoteWrite) -> Json:
     """Move a note to the trash. codekeeper_restore_note brings it back."""
-    return {"ok": True, "note": note_meta(notes.trash(call.actor, args.note_id, args.guard()))}
+    return {"ok": True, "note": note_meta(note_edits.trash(call.plan, args.note_id, args.guard()))}
 
 
 class RestoreNote(NoteWrite):
@@ -172,6 +173,6 @@ class RestoreNote(NoteWrite):
 @tool.writes("notes")
 def restore_note(call: Call, args: RestoreNote) -> Json:
     """Bring a note back from the trash, or store an earlier version's text as a new version."""
-    written = notes.restore(call.actor, args.note_id, args.version, args.guard())
+    written = note_edits.restore(call.plan, args.note_id, args.version, args.guard())
     restored = {} if args.version is None else {"restored_version": args.version}
     return {"ok": True} | restored | {"note": note_row(written.note, written.text)}

@@ -7,6 +7,7 @@ from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.ranked import result_row
 from codekeeper.answers.repos import NO_FILE_HINT
 from codekeeper.core import ranking
+from codekeeper.core.access import require_toolsets
 from codekeeper.core.ranking import Ranking, Scope
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
@@ -50,8 +51,7 @@ def _ranking(call: Call, args: Search) -> Ranking:
     if args.repo and args.scope:
         raise Refusal("scope_and_repo", "Send scope for saved files and notes, or repo for a repository, not both.")
     asked = {"repos"} if args.repo else {"files", "notes"} if args.scope in (None, "both") else {args.scope}
-    if not (allowed := asked & call.actor.toolsets):
-        raise Refusal("insufficient_scope", f"This connection lacks the toolset {' or '.join(sorted(asked))}.")
+    allowed = require_toolsets(call.actor, asked)
     if args.repo:
         return ranking.in_repo(call.actor, args.repo, args.query, args.limit, file_pattern=args.file_pattern)
     scope: Scope = "both" if len(allowed) > 1 else "files" if "files" in allowed else "notes"

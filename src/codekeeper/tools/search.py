@@ -19,6 +19,7 @@ from codekeeper.answers.ranked import RANKED_HINT
 from codekeeper.answers.repos import GET_REPO_FILE, NO_FILE_HINT, revision, short_path
 from codekeeper.answers.request import Place, Request, link
 from codekeeper.core import repos, search
+from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import Repo, Snapshot
 from codekeeper.core.search import Found, LineSearch, Position
 from codekeeper.refusal import Refusal
@@ -45,7 +46,8 @@ def search_code(call: Call, args: SearchCode) -> Json:
     """Find saved files that hold every word, caseless, in their name, description, tags or text; best first, with
     matching lines. "A quoted phrase" is one word."""
     words, request = Words(args.query), call.request
-    start = Position(*place) if (place := request.place(int, int, int)) else None
+    place = request.place(str, int, str, int)
+    start = Position(Bookmark.parse(place[0]), *place[1:]) if place else None
     with search.files(call.actor, words, language=args.language, start=start) as results:
         about = {"query": _echo(request, args.query), "total": results.total}
         hint = {} if results.total else {"hint": f"No file has every word. {RANKED_HINT}"}
@@ -64,7 +66,8 @@ def _file(request: Request, found: Found) -> Item:
         for hit in found.matches
     ]
     file = found.file
-    item = file_item(request, file, file_row(file) | {"matches": matches}, found.position)
+    at = found.position
+    item = file_item(request, file, file_row(file) | {"matches": matches}, (str(at.as_of), at.tier, at.log, at.event))
 
     def smaller() -> Iterator[Json]:
         *leaner, named, stub = item.smaller()
@@ -149,10 +152,22 @@ def grep_files(call: Call, args: Grep) -> Json:
     """Find the lines of all saved files that hold a caseless literal, or match a regex, as rg does."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
     name, line = call.request.place(str, int) or ("", 1)
-    with search.saved_lines(call.actor, args.matcher(), deadline, file_pattern=args.file_pattern) as found:
-        index = bisect_left(found.paths, name)
-        part = _SavedFiles(found, (index, line if name in found.paths[index : index + 1] else 1))
-        return _answer(call, args, [part], lambda parts: ({"ok": True}, ""))
+    with search.saved_lines(call.actor, args.matcher(), deadline, file_pattern=args.file_pattern) as searches:
+        parts = [_SavedFiles(found, _resumed(found, name, line)) for found in searches]
+        return _answer(call, args, parts, lambda parts: ({"ok": True}, ""))
+
+
+def _resumed(found: LineSearch, name: str, line: int) -> tuple[int, int] | None:
+    """Return where a cursor goes on in one owner's files, or None if earlier answers had all of their results."""
+    owner = search.owner_order(found.paths[0])
+    if owner < search.owner_order(name):
+        return None
+    if owner > search.owner_order(name):
+        return 0, 1
+    index = bisect_left(found.paths, name)
+    if index == len(found.paths):
+        return None
+    return index, line if found.paths[index] == name else 1
 
 
 @tool.reads("repos")
@@ -188,7 +203,8 @@ def _answer(
             room = None if limit is None or args.output == "count" else limit + 1 - len(items)
             items += islice(_items(call.request, args, part, *part.start), room)
             stopped_at = part.found.scan.stopped_at and part.place(*part.found.scan.stopped_at)
-    if stopped_at and not items and stopped_at == parts[0].place(*parts[0].start or (0, 1)):
+    began_at = next((part.place(*part.start) for part in parts if part.start), None)
+    if stopped_at and not items and stopped_at == began_at:
         hint = "The search ran out of time. Try again, as the first is the slowest; or narrow or simplify it."
         raise Refusal("timeout", hint)
     request, (about, pin) = call.request, describe(parts)

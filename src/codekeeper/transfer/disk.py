@@ -14,9 +14,8 @@ from typing import BinaryIO
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal, Remedy
-from codekeeper.store.content.sources import Encoding
 from codekeeper.text.content import Content, file_content, file_too_large
-from codekeeper.text.decoding import Decoded, decode, encode, is_binary
+from codekeeper.text.decoding import Decoded, Encoding, decode, encode, is_binary
 from codekeeper.text.media import SNIFFED_BYTES, UNKNOWN, Attachment, attachment_too_large, media_type_of
 from codekeeper.text.names import clean_name
 

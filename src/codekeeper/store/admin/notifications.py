@@ -24,7 +24,6 @@ class NotifyTarget:
     failures: int
     # Nobody sends before this: an instance is at it, or the target is being given time to recover.
     held_until: datetime
-    all_kinds: bool
 
 
 notify_targets = record_table(
@@ -35,11 +34,9 @@ notify_targets = record_table(
 _COLUMNS = columns_of(notify_targets, NotifyTarget)
 
 
-def add_target(writer: Writer, service: str, url: str, *, all_kinds: bool) -> NotifyTarget:
+def add_target(writer: Writer, service: str, url: str) -> NotifyTarget:
     """It hears of what happens from now on."""
-    target = NotifyTarget(
-        new_id(), writer.owner_id, service, url, writer.now, owner_totals(writer)[0], 0, EPOCH, all_kinds
-    )
+    target = NotifyTarget(new_id(), writer.owner_id, service, url, writer.now, owner_totals(writer)[0], 0, EPOCH)
     writer.connection.execute(insert(notify_targets), vars(target))
     return target
 

@@ -12,7 +12,7 @@ from sqlalchemy import Column, ColumnElement, Table, delete, select, update
 from codekeeper import limits
 from codekeeper.store.admin.schema import TABLES
 from codekeeper.store.content.events import events, record_event
-from codekeeper.store.content.files import files
+from codekeeper.store.content.files import LABELS, files
 from codekeeper.store.content.notes import notes
 from codekeeper.store.content.requests import retries, uploads
 from codekeeper.store.database import Reader, Writer, stream
@@ -42,7 +42,7 @@ class _TextColumns:
 
 
 _TEXT_COLUMNS = (
-    _TextColumns("files' names and labels", "files", ("name", "description", "tags", "language")),
+    _TextColumns("files' names and labels", "files", ("name", *LABELS)),
     _TextColumns("notes' titles and anchors", "notes", ("title", "anchor_text", "lost_text", "repo_path")),
     _TextColumns("boards' names", "boards", ("name",)),
     _TextColumns("collections", "collections", ("name", "description")),

@@ -1,6 +1,6 @@
 """Collections: named groups of saved files. A file is in one once, and stays through renames and the trash."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -26,14 +26,13 @@ from codekeeper.store.columns import (
     FreeText,
     Moment,
     columns_of,
-    id_and_number,
+    free_number,
     metadata,
-    new_id,
     parent_column,
     record_table,
     user_column,
 )
-from codekeeper.store.content.events import record_event
+from codekeeper.store.content.events import events
 from codekeeper.store.content.files import FILE_COLUMNS, File, files
 from codekeeper.store.database import Reader, Writer
 
@@ -79,7 +78,10 @@ collections = record_table(
 
 @dataclass(frozen=True)
 class CollectionItem:
+    """A file's place in a collection."""
+
     file: File
+    collection_id: str
     id: str
     number: int
     folder: str
@@ -89,7 +91,9 @@ class CollectionItem:
 
 _count = select(func.count()).where(items.c.collection_id == collections.c.id).scalar_subquery()
 _ALL = select(*columns_of(collections, Collection, items_count=_count)).order_by(collections.c.number)
-_ITEMS = select(*FILE_COLUMNS, *items.c["id", "number", "folder", "note", "added_at"]).select_from(items.join(files))
+_ITEMS = select(*FILE_COLUMNS, *items.c["collection_id", "id", "number", "folder", "note", "added_at"]).select_from(
+    items.join(files)
+)
 
 
 def find_collection(reader: Reader, column: Literal["id", "name"], value: str) -> Collection | None:
@@ -104,37 +108,17 @@ def collections_from(reader: Reader, start: int, limit: int | None) -> list[Coll
     return [Collection(*row) for row in reader.connection.execute(query)]
 
 
-def insert_collection(
-    writer: Writer,
-    name: str,
-    description: str,
-    created_at: datetime,
-    updated_at: datetime,
-    *,
-    was: tuple[str, int] | None = None,
-) -> Collection:
-    """One that comes back has the id that it `was`, and the number too if that is free."""
-    used = writer.connection.scalars(select(collections.c.number).filter_by(owner_id=writer.owner_id)).all()
-    collection = Collection(*id_and_number(was, used), name, description, created_at, updated_at, 0)
-    writer.connection.execute(insert(collections), {**vars(collection), "owner_id": writer.owner_id, "items_added": 0})
-    record_event(writer, "collection_created", collection_id=collection.id)
-    return collection
-
-
-def update_collection(writer: Writer, collection: Collection, changes: Mapping[str, str]) -> None:
-    previous = {name: getattr(collection, name) for name in changes}
-    record_event(writer, "collection_edited", previous, collection_id=collection.id)
-    query = update(collections).where(collections.c.id == collection.id)
-    writer.connection.execute(query.values(**changes, updated_at=writer.now))
-
-
-def delete_collection(writer: Writer, collection: Collection) -> None:
-    """Each item has an event of its own, which a purge of its file can find."""
-    for item in items_of(writer, collection, None, start=0, skip=0, limit=collection.items_count):
-        delete_item(writer, collection, item)
-    previous = {name: value for name, value in vars(collection).items() if name not in ("id", "items_count")}
-    record_event(writer, "collection_deleted", previous, collection_id=collection.id)
-    writer.connection.execute(delete(collections).where(collections.c.id == collection.id))
+def store_collection(writer: Writer, before: Collection | None, after: Collection | None) -> None:
+    """Make, change or remove a collection. One that comes back keeps its place in the list, unless that is taken."""
+    if before and after:
+        changes = {"name": after.name, "description": after.description, "updated_at": after.updated_at}
+        writer.connection.execute(update(collections).where(collections.c.id == after.id).values(changes))
+    elif before:
+        writer.connection.execute(delete(collections).where(collections.c.id == before.id))
+    elif after:
+        used = writer.connection.scalars(select(collections.c.number).filter_by(owner_id=writer.owner_id)).all()
+        row = {**vars(after), "number": free_number(after.number, used), "owner_id": writer.owner_id, "items_added": 0}
+        writer.connection.execute(insert(collections), row)
 
 
 def items_of(
@@ -145,10 +129,11 @@ def items_of(
     return [_item(row) for row in reader.connection.execute(query.offset(skip).limit(limit))]
 
 
-def collections_holding(reader: Reader, file_key: str, *, since: datetime) -> Sequence[str]:
-    """The ids of those that the file was added to from then on."""
-    query = select(items.c.collection_id).where(items.c.file_key == file_key, items.c.added_at >= since)
-    return reader.connection.scalars(query).all()
+def collections_holding(reader: Reader, file_key: str, *, since: int) -> Sequence[str]:
+    """Return the ids of the collections that hold a file, and that it was added to after the event `since`."""
+    added = (events.c.item_key == file_key, events.c.kind == "item_added", events.c.number > since)
+    is_added = items.c.collection_id.in_(select(events.c.collection_id).where(*added))
+    return reader.connection.scalars(select(items.c.collection_id).where(items.c.file_key == file_key, is_added)).all()
 
 
 def count_items(reader: Reader, collection: Collection, folder: str | None = None) -> int:
@@ -174,40 +159,32 @@ def find_item(
     return _item(row) if row else None
 
 
-def insert_item(
-    writer: Writer,
-    collection: Collection,
-    file: File,
-    folder: str,
-    note: str,
-    at: datetime,
-    *,
-    was: tuple[str, int] | None = None,
-) -> None:
-    """One that comes back has the id that it `was`, and the number too if that is free."""
-    item_id, number = new_id(), _record(writer, collection, file, "item_added", None, at)
-    if was:
-        item_id, is_taken = (
-            was[0],
-            writer.connection.scalar(select(items.c.id).where(*_in(collection), items.c.number == was[1])),
-        )
-        number = number if is_taken else was[1]
-        # A collection that came back has forgotten how many it was given.
-        behind = update(collections).where(collections.c.id == collection.id, collections.c.items_added < number)
-        writer.connection.execute(behind.values(items_added=number))
-    row = {"id": item_id, "collection_id": collection.id, "file_key": file.key, "number": number}
-    writer.connection.execute(insert(items), {**row, "folder": folder, "note": note, "added_at": at})
+def store_item(writer: Writer, before: CollectionItem | None, after: CollectionItem | None) -> None:
+    """Add, change or remove an item, and date its collection."""
+    item = after or before
+    assert item is not None
+    is_item = (items.c.collection_id == item.collection_id) & (items.c.file_key == item.file.key)
+    is_collection = collections.c.id == item.collection_id
+    updated_at, items_added = writer.connection.execute(
+        select(collections.c.updated_at, collections.c.items_added).where(is_collection)
+    ).one()
 
+    if before and after:
+        writer.connection.execute(update(items).where(is_item).values(folder=after.folder, note=after.note))
+    elif before:
+        writer.connection.execute(delete(items).where(is_item))
+    else:
+        is_taken = select(items.c.id).filter_by(collection_id=item.collection_id, number=item.number)
+        keeps_its_place = item.number and writer.connection.scalar(is_taken) is None
+        number = item.number if keeps_its_place else items_added + 1
+        # A collection that came back has forgotten how many items it was given.
+        items_added = max(items_added, number)
+        row = {name: value for name, value in vars(item).items() if name != "file"}
+        writer.connection.execute(insert(items), row | {"file_key": item.file.key, "number": number})
 
-def update_item(writer: Writer, collection: Collection, item: CollectionItem, changes: Mapping[str, str]) -> None:
-    _record(writer, collection, item.file, "item_edited", {name: getattr(item, name) for name in changes}, writer.now)
-    writer.connection.execute(update(items).where(*_in(collection), items.c.number == item.number).values(changes))
-
-
-def delete_item(writer: Writer, collection: Collection, item: CollectionItem) -> None:
-    previous = {name: value for name, value in vars(item).items() if name != "file"}
-    _record(writer, collection, item.file, "item_removed", previous, writer.now)
-    writer.connection.execute(delete(items).where(*_in(collection), items.c.number == item.number))
+    changed_at = writer.now if before else item.added_at
+    dated = {"updated_at": max(changed_at, updated_at), "items_added": items_added}
+    writer.connection.execute(update(collections).where(is_collection).values(dated))
 
 
 def _owned(reader: Reader) -> Select[*tuple[Any, ...]]:
@@ -216,16 +193,3 @@ def _owned(reader: Reader) -> Select[*tuple[Any, ...]]:
 
 def _in(collection: Collection, folder: str | None = None) -> list[ColumnElement[bool]]:
     return [items.c.collection_id == collection.id, true() if folder is None else items.c.folder == folder]
-
-
-def _record(
-    writer: Writer, collection: Collection, file: File, kind: str, previous: Mapping[str, Any] | None, at: datetime
-) -> int:
-    """Logs a change to an item, and dates the collection. Returns how many items it was ever given."""
-    record_event(writer, kind, previous, collection_id=collection.id, item_key=file.key, file_name=file.name)
-    added = collections.c.items_added + int(previous is None)
-    query = update(collections).where(collections.c.id == collection.id).returning(collections.c.items_added)
-    number: int = writer.connection.execute(
-        query.values(updated_at=max(at, collection.updated_at), items_added=added)
-    ).scalar_one()
-    return number

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import cache
 from itertools import groupby
@@ -21,22 +21,22 @@ from sqlalchemy import (
     text,
     update,
 )
-from sqlalchemy.exc import IntegrityError
 
 from codekeeper import limits
 from codekeeper.clock import EPOCH
 from codekeeper.store.columns import FreeText, Name, columns_of, partial_index, record_table, user_column
 from codekeeper.store.content.events import (
     NAMES_A_FILE,
+    as_field,
     events,
-    insert_events,
     owner_totals,
-    replaced_fields,
-    reserve_events,
 )
-from codekeeper.store.content.versions import Packed, Version, add_versions, find_version
-from codekeeper.store.database import Reader, Stale, Writer
+from codekeeper.store.content.fences import was_seen_as
+from codekeeper.store.content.versions import Packed, Version, find_version
+from codekeeper.store.database import Reader, Writer
+from codekeeper.store.spaces import Space
 from codekeeper.store.statements import Statement
+from codekeeper.text.decoding import UTF8
 from codekeeper.text.names import clean_name, storable
 
 NAMES_SEARCHED_FOR_SUGGESTIONS = 20_000
@@ -64,6 +64,9 @@ class File:
     last_event: int = 0
     # Of an attachment, which has no lines; None for text. It belongs to the version.
     media_type: str | None = None
+    # How the version's text is written outside the store.
+    encoding: str = UTF8.name
+    bom: bool = False
 
     @property
     def id(self) -> str:
@@ -92,20 +95,14 @@ class FileFilter:
     trashed: bool = False
 
 
-@dataclass(frozen=True)
-class FileStep:
-    """A change to a file as it was read: the kind of its event, the fields that it sets, and a new version."""
-
-    file: File
-    kind: str
-    changes: Mapping[str, Any]
-    packed: Packed | None = None
-
-
 FILE_COLUMNS = columns_of(files, File)
-OF_VERSION = ("sha256", "size", "lines", "media_type")
-# No event repeats these: a version or the event itself holds them.
-_DERIVED = (*OF_VERSION, "updated_at", "last_event")
+OF_VERSION = ("sha256", "size", "lines", "media_type", "encoding", "bom")
+_BOOKKEEPING = ("created_at", "updated_at", "deleted_at", "described_at_version", "last_event")
+# Every other field is a label: something that a person says about a file. Undo, history, search and answers take a new
+# one from here.
+LABELS = tuple(
+    each.name for each in fields(File) if each.name not in ("key", "name", "version", *OF_VERSION, *_BOOKKEEPING)
+)
 
 # Sorts after anything that can follow a prefix: no part of a name is this long.
 _AFTER_EVERY_NAME = "\U0010ffff" * 64
@@ -128,10 +125,13 @@ _ONCE_NAMED = Statement(
     .order_by(events.c.number.desc())
     .limit(1)
 )
-_INSERT = Statement(insert(files))
-_UPDATE = Statement(
-    update(files).where(files.c.key == bindparam("file_key"), files.c.last_event == bindparam("seen_event"))
+_IN_FOLDER = Statement(
+    select(files.c.key, files.c.name).where(
+        _is_owned, _is_live, files.c.name >= bindparam("folder"), files.c.name < bindparam("past")
+    )
 )
+_INSERT = Statement(insert(files))
+_UPDATE = Statement(update(files).where(files.c.key == bindparam("file_key")))
 
 
 def version_id(file_key: str, number: int) -> str:
@@ -150,8 +150,19 @@ def file_of(reader: Reader, row: Sequence[Any]) -> File:
 
 
 def in_sight(reader: Reader, rows: Iterable[Sequence[Any]]) -> list[File]:
-    """The files of those rows that are in the reader's space."""
-    return [file_of(reader, row) for row in rows if row[1].startswith(reader.space.folders)]
+    """Return the files of those rows that are in the reader's space."""
+    found = [file_of(reader, row) for row in rows]
+    if reader.space.is_whole:
+        return found
+    return [file for file in found if _is_in_space(reader.space, file)]
+
+
+def _is_in_space(space: Space, file: File) -> bool:
+    opened_at = space.opened_at(space.stored(file.name))
+    if opened_at is None:
+        return False
+    # What was trashed before its folder was shared never came into the space.
+    return file.deleted_at is None or file.last_event > opened_at
 
 
 def find_file(reader: Reader, name: str) -> File | None:
@@ -164,8 +175,11 @@ def find_trashed(reader: Reader, name: str) -> File | None:
 
 
 def find_renamed(reader: Reader, name: str) -> File | None:
-    """The live file that had this name last."""
-    return _named(reader, _ONCE_NAMED, name)
+    """Return the live file that had this name last."""
+    file = _named(reader, _ONCE_NAMED, name)
+    if file and was_seen_as(reader, file.key, reader.space.stored(clean_name(name))):
+        return file
+    return None
 
 
 def find_by_key(reader: Reader, key: str) -> File | None:
@@ -183,7 +197,7 @@ def file_at_version(reader: Reader, file: File, number: int) -> File | None:
 
 
 def file_at_event(reader: Reader, file: File, event: int) -> File | None:
-    """With the text, name, description and tags that it had just after `event`. None if it was not there then."""
+    """Return a file with the text, name and labels that it had just after `event`, or None if it was not there."""
     own = select(events).where(events.c.file_key == file.key).order_by(events.c.number.desc())
     then = reader.connection.execute(own.where(events.c.number <= event).limit(1)).first()
     old = file_at_version(reader, file, then.version) if then and then.kind != "deleted" else None
@@ -192,9 +206,17 @@ def file_at_event(reader: Reader, file: File, event: int) -> File | None:
     previous: dict[str, Any] = {}
     for later in reader.connection.execute(own.where(events.c.number > event)):
         previous |= json.loads(later.previous or "{}")
-    description, tags = (previous.get(label, getattr(old, label)) for label in ("description", "tags"))
     name = reader.space.shown(then.file_name)
-    return replace(old, name=name, description=description, tags=tuple(tags), last_event=then.number) if name else None
+    if name is None:
+        return None
+    labels = {label: as_field(previous[label]) for label in LABELS if label in previous}
+    return replace(old, name=name, last_event=then.number, **labels)
+
+
+def files_in_folder(reader: Reader, stored_folder: str) -> list[tuple[str, str]]:
+    """Return the key and the stored name of each of the owner's live files in a folder."""
+    wanted = {"owner": reader.owner_id, "folder": stored_folder, "past": stored_folder + _AFTER_EVERY_NAME}
+    return [(key, name) for key, name in _IN_FOLDER.rows(reader.connection, wanted)]
 
 
 def recent_names(reader: Reader, limit: int = NAMES_SEARCHED_FOR_SUGGESTIONS) -> Sequence[str]:
@@ -225,13 +247,13 @@ def names_of(reader: Reader, wanted: FileFilter) -> Sequence[str]:
     return _names(reader, queries.by_name, parameters)
 
 
-def count_files(reader: Reader, wanted: FileFilter) -> tuple[int, int]:
-    """The owner's last event, and how many files match."""
-    as_of, live_files = owner_totals(reader)
+def count_files(reader: Reader, wanted: FileFilter) -> int:
+    """Count the files that match."""
     if wanted == FileFilter() and reader.space.is_whole:
-        return as_of, live_files
+        _, live_files = owner_totals(reader)
+        return live_files
     queries, parameters = _prepare(reader, wanted)
-    return as_of, reader.connection.execute(queries.count, parameters).scalar_one()
+    return reader.connection.execute(queries.count, parameters).scalar_one()
 
 
 def files_by_change(
@@ -255,41 +277,26 @@ def files_by_name(reader: Reader, wanted: FileFilter) -> list[File]:
     return [file_of(reader, row) for row in reader.connection.execute(queries.by_name, parameters)]
 
 
-def store_files(writer: Writer, steps: Sequence[FileStep]) -> list[File]:
-    """Each file as its step leaves it. Raises Stale if one has changed since it was read, or its name was taken.
+def store_files(writer: Writer, steps: Sequence[tuple[int, File | None, File]]) -> None:
+    """Store files, each given with the number of its event and its state before and after.
 
     Like steps in a row take one statement, however many they are.
     """
-    added = sum({"created": 1, "deleted": -1}.get(step.kind, bool(step.file.deleted_at)) for step in steps)
-    first, newest = reserve_events(writer, len(steps), files_added=added), dict[str, File]()
-    stored, logged, rows, stored_name = [], [], [], writer.space.stored
-    for number, step in enumerate(steps, first):
-        before, is_new = newest.get(step.file.key, step.file), step.kind == "created"
-        dated = "created_at" if is_new else "deleted_at" if step.kind == "deleted" else "updated_at"
-        changes: dict[str, Any] = {"updated_at": writer.now, dated: writer.now, "last_event": number}
-        changes = changes | dict(step.changes) if is_new else {**step.changes, **changes}
-        stored.append(file := replace(before, **changes))
-        newest[file.key], previous = file, None if is_new else replaced_fields(before, file, but=_DERIVED)
-        if "name" in changes or is_new:
-            changes["name"] = stored_name(file.name)
-        if previous and "name" in previous:
-            previous["name"] = stored_name(before.name)
-        subject = {"file_key": file.key, "file_name": stored_name(file.name), "version": file.version}
-        subject["old_name"] = previous.get("name") if previous else None
-        logged.append({"number": number, "kind": step.kind, "previous": previous, **subject})
-        seen = {"file_key": file.key, "seen_event": before.last_event}
-        rows.append({**vars(file), **changes, "owner_id": writer.owner_id} if is_new else changes | seen)
-    insert_events(writer, logged)
+    rows = []
+    for event, before, after in steps:
+        row = {name: value for name, value in vars(after).items() if before is None or value != getattr(before, name)}
+        row["last_event"] = event
+        if "name" in row:
+            row["name"] = writer.space.stored(after.name)
+        if before is None:
+            row["owner_id"] = writer.owner_id
+        else:
+            row["file_key"] = after.key
+        rows.append(row)
+
     for columns, group in groupby(rows, key=tuple):
-        try:
-            changed = (_UPDATE if "seen_event" in columns else _INSERT).write(writer.connection, like := list(group))
-        except IntegrityError:
-            raise Stale from None
-        if "seen_event" in columns and changed != len(like):
-            raise Stale
-    made = ((file, step.packed) for file, step in zip(stored, steps, strict=True) if step.packed)
-    add_versions(writer, ((file.key, packed, file.updated_at, file.last_event) for file, packed in made))
-    return stored
+        statement = _UPDATE if "file_key" in columns else _INSERT
+        statement.write(writer.connection, list(group))
 
 
 def _first(reader: Reader, query: Statement, **parameters: str) -> File | None:
@@ -319,6 +326,8 @@ def _prepare(reader: Reader, wanted: FileFilter) -> tuple[_Queries, dict[str, An
     prefixes = reader.space.under(storable(wanted.prefix or ""))
     for number, prefix in enumerate(prefixes):
         parameters |= {f"prefix_{number}": prefix, f"past_{number}": prefix + _AFTER_EVERY_NAME}
+        if wanted.trashed:
+            parameters[f"opened_{number}"] = reader.space.opened_at(prefix)
     if wanted.language:
         parameters["language"] = storable(wanted.language).strip().lower()
     spellings = _spellings(reader, storable(wanted.tag).strip()) if wanted.tag else set()
@@ -337,6 +346,8 @@ def _spellings(reader: Reader, tag: str) -> set[str]:
 def _queries(ranges: int | None, by_language: bool, spellings: int, trashed: bool) -> _Queries:
     name = files.c.name
     named = [(name >= bindparam(f"prefix_{n}")) & (name < bindparam(f"past_{n}")) for n in range(ranges or 0)]
+    if trashed:
+        named = [each & (files.c.last_event > bindparam(f"opened_{n}")) for n, each in enumerate(named)]
     # LIKE ignores case on SQLite and not on PostgreSQL.
     tagged = [
         func.replace(files.c.tags, bindparam(f"tag_{n}", type_=Text), "") != files.c.tags for n in range(spellings)

@@ -1,7 +1,7 @@
 """Notes, and the boards that hold those which belong to no file."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
@@ -12,19 +12,16 @@ from codekeeper.store.columns import (
     FreeText,
     Name,
     columns_of,
-    id_and_number,
-    new_id,
+    free_number,
     parent_column,
     record_table,
     user_column,
 )
-from codekeeper.store.content.events import record_event, replaced_fields
+from codekeeper.store.content.fences import OUT_OF_REACH, fence_of, fences_of
 from codekeeper.store.content.files import files
-from codekeeper.store.content.versions import add_versions, pack_keyframe, unpack_keyframe, versions
+from codekeeper.store.content.versions import unpack_keyframe, versions
 from codekeeper.store.database import Reader, Writer
-from codekeeper.store.spaces import Space
 from codekeeper.store.statements import Statement
-from codekeeper.text.content import Content
 
 NOTES_PER_QUERY = 100
 DEFAULT_BOARD = "Default"
@@ -38,7 +35,7 @@ class Board:
 
     @property
     def is_default(self) -> bool:
-        return self.number == 0
+        return self.name == DEFAULT_BOARD
 
 
 # A user's default board has no row.
@@ -191,35 +188,35 @@ def count_board_notes(reader: Reader) -> dict[str, int]:
     return dict(rows.all())
 
 
-def insert_board(writer: Writer, name: str, *, was: tuple[str, int] | None = None) -> Board:
-    """One that comes back has the id that it `was`, and the number too if that is free."""
-    used = writer.connection.scalars(select(boards.c.number).where(boards.c.owner_id == writer.owner_id)).all()
-    board = Board(*id_and_number(was, used), name)
-    writer.connection.execute(insert(boards), {**vars(board), "owner_id": writer.owner_id})
-    record_event(writer, "board_created", board_id=board.id)
-    return board
+def store_board(writer: Writer, before: Board | None, after: Board | None) -> None:
+    """Make, rename or remove a board. One that comes back keeps its place in the list, unless that is taken."""
+    if before and after:
+        writer.connection.execute(update(boards).where(boards.c.id == after.id).values(name=after.name))
+    elif before:
+        writer.connection.execute(delete(boards).where(boards.c.id == before.id))
+    elif after:
+        used = writer.connection.scalars(select(boards.c.number).where(boards.c.owner_id == writer.owner_id)).all()
+        row = {**vars(after), "number": free_number(after.number, used), "owner_id": writer.owner_id}
+        writer.connection.execute(insert(boards), row)
 
 
-def rename_board(writer: Writer, board: Board, name: str) -> None:
-    writer.connection.execute(update(boards).where(boards.c.id == board.id).values(name=name))
-    record_event(writer, "board_renamed", {"name": board.name}, board_id=board.id)
+def notes_of_board(reader: Reader, board: Board) -> list[Note]:
+    """List a board's notes, live and trashed, oldest first."""
+    return _notes(reader, _OWNED.where(notes.c.board_id == board.id).order_by(notes.c.number))
 
 
-def delete_board(writer: Writer, board: Board) -> None:
-    """Its notes go to the trash, as the default board's, so that each can still be restored."""
-    moved = {"board_id": default_board(writer).id}
-    for note in _notes(writer, _OWNED.where(notes.c.board_id == board.id).order_by(notes.c.number)):
-        kind, trashed = ("note_moved", {}) if note.deleted_at else ("note_deleted", {"deleted_at": writer.now})
-        update_note(writer, note, kind, moved | trashed, None)
-    writer.connection.execute(delete(boards).where(boards.c.id == board.id))
-    record_event(writer, "board_deleted", {"name": board.name, "number": board.number}, board_id=board.id)
-
-
-def note_in_sight(space: Space, note: Note) -> Note | None:
-    """One of the owner's notes as the space shows it, if it does."""
+def notes_in_sight(reader: Reader, owned: Sequence[Note]) -> list[Note]:
+    """Return those of the owner's notes that the reader may see: the ones left on its files since their fences."""
+    space = reader.space
     if space.is_whole:
-        return note
-    return replace(note, file_name=name) if (name := space.shown(note.file_name)) else None
+        return list(owned)
+    on_its_files = [note for note in owned if space.shown(note.file_name)]
+    fences = fences_of(reader, {note.file_key or "" for note in on_its_files})
+    return [
+        replace(note, file_name=space.shown(note.file_name))
+        for note in on_its_files
+        if note.number > fences.get(note.file_key or "", OUT_OF_REACH)
+    ]
 
 
 def find_note(reader: Reader, note_id: str) -> Note | None:
@@ -270,33 +267,22 @@ def notes_by_write(reader: Reader, *, as_of: int, start: int, with_text: bool) -
     query = _BY_WRITE if with_text else _BY_WRITE.where(notes.c.title.is_not(None))
     rows = reader.connection.execute(query, {"owner": reader.owner_id, "as_of": as_of, "start": start}).all()
     for first in range(0, len(rows), NOTES_PER_QUERY):
-        seen = (
-            (note_in_sight(reader.space, Note(*row[:-1])), row[-1]) for row in rows[first : first + NOTES_PER_QUERY]
-        )
-        batch = {note.id: (note, event) for note, event in seen if note}
-        texts = _newest_texts(reader, list(batch)) if with_text else {}
-        yield from ((note, event, texts.get(note.id, b"")) for note, event in batch.values())
+        written = {Note(*row[:-1]): row[-1] for row in rows[first : first + NOTES_PER_QUERY]}
+        event_of = {note.id: event for note, event in written.items()}
+        batch = notes_in_sight(reader, list(written))
+        texts = _newest_texts(reader, [note.id for note in batch]) if with_text else {}
+        for note in batch:
+            yield note, event_of[note.id], texts.get(note.id, b"")
 
 
-def insert_note(writer: Writer, target: Target, content: Content, values: Mapping[str, Any]) -> Note:
-    note_id = new_id()
-    event = record_event(writer, "note_created", note_id=note_id, version=1)
-    row = {"id": note_id, "owner_id": writer.owner_id, "number": event, **vars(target), **_newest(1, content)}
-    writer.connection.execute(_INSERT, {**row, **values})
-    add_versions(writer, [(note_id, pack_keyframe(1, content), values["updated_at"], event)])
-    return _notes(writer, _BY_ID, id=note_id)[0]
-
-
-def update_note(writer: Writer, note: Note, kind: str, changes: Mapping[str, Any], content: Content | None) -> Note:
-    """With `content`, that is its next version."""
-    changes = {**changes, "updated_at": writer.now, **(_newest(note.version + 1, content) if content else {})}
-    changed = replace(note, **changes)
-    previous = replaced_fields(note, changed, but=("sha256", "size", "updated_at"))
-    event = record_event(writer, kind, previous, note_id=note.id, version=changed.version)
-    writer.connection.execute(_UPDATE, {**changes, "note_id": note.id})
-    if content:
-        add_versions(writer, [(note.id, pack_keyframe(changed.version, content), writer.now, event)])
-    return changed
+def store_note(writer: Writer, event: int, before: Note | None, after: Note) -> None:
+    """Store a note as the step with this event leaves it. A new one takes the event's number."""
+    row = {name: value for name, value in vars(after).items() if name in notes.c}
+    if before is None:
+        writer.connection.execute(_INSERT, row | {"number": event, "owner_id": writer.owner_id})
+        return
+    changes = {name: value for name, value in row.items() if value != getattr(before, name)}
+    writer.connection.execute(_UPDATE, changes | {"note_id": after.id})
 
 
 def anchors_of(reader: Reader, file_key: str) -> dict[str, Anchor]:
@@ -316,10 +302,6 @@ def move_anchors(writer: Writer, anchors: Mapping[str, Anchor]) -> None:
         writer.connection.execute(_UPDATE, [{"note_id": note_id, **vars(to)} for note_id, to in anchors.items()])
 
 
-def _newest(number: int, content: Content) -> dict[str, Any]:
-    return {"version": number, "sha256": content.sha256, "size": len(content.data)}
-
-
 def _newest_texts(reader: Reader, ids: list[str]) -> dict[str, bytes]:
     """A note is short, so each of its versions is a keyframe, and one query reads many."""
     is_newest = (versions.c.subject == notes.c.id) & (versions.c.number == notes.c.version)
@@ -329,9 +311,10 @@ def _newest_texts(reader: Reader, ids: list[str]) -> dict[str, bytes]:
 
 def _notes(reader: Reader, query: Select[*tuple[Any, ...]], **parameters: str) -> list[Note]:
     rows = reader.connection.execute(query, {"owner": reader.owner_id, **parameters})
-    return [note for row in rows if (note := note_in_sight(reader.space, Note(*row)))]
+    return notes_in_sight(reader, [Note(*row) for row in rows])
 
 
 def _on(reader: Reader, target: Target) -> list[ColumnElement[bool]]:
     place = (notes.c[column] == value for column, value in vars(target).items() if value is not None)
-    return [notes.c.owner_id == reader.owner_id, _is_live, *place]
+    fence = fence_of(reader, target.file_key) if target.file_key else 0
+    return [notes.c.owner_id == reader.owner_id, _is_live, notes.c.number > fence, *place]

@@ -1,14 +1,16 @@
 """Reading the log by runs and changes: what each run came to, and all that happened to the things it touched."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, distinct, func, select, true
+from sqlalchemy import ColumnElement, distinct, false, func, or_, select, true
 
-from codekeeper.store.content.events import EVENTS, Event, events, is_in_sight
+from codekeeper.store.content.events import EVENTS, Event, events
+from codekeeper.store.content.feed import is_in_sight
 from codekeeper.store.content.files import FILE_COLUMNS, File, files
 from codekeeper.store.database import ROWS_AT_ONCE, Reader
 from codekeeper.store.identity.users import users
@@ -29,23 +31,25 @@ class Run:
 
 @dataclass(frozen=True)
 class Selection:
-    """A run or a change; of that, only the part about the files under `prefix`, or one file, and their notes."""
+    """Some runs and changes; of those, only the part about the files under `prefix`, or one file, and their notes."""
 
-    run: str | None = None
-    change_id: str | None = None
+    runs: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()
     prefix: str = ""
     file_key: str | None = None
 
 
 @dataclass(frozen=True)
-class Logged:
+class LoggedEvent:
     """An event as it is stored, with the owner's names."""
 
     event: Event
     item_key: str | None
     previous: dict[str, Any]
-    is_complete: bool
+    undone_by: int | None
     is_selected: bool
+    # Whether it took back an event from before the selection.
+    undid_earlier: bool
 
 
 def runs_by_activity(reader: Reader, start: int, prefix: str) -> Iterator[tuple[datetime, str]]:
@@ -68,46 +72,60 @@ def find_run(reader: Reader, run_id: str, prefix: str, as_of: datetime | None) -
     query = (
         select(func.min(users.c.name), func.max(events.c.via), func.min(events.c.at), func.max(events.c.at), *counts)
         .join(users, users.c.id == events.c.author_id)
-        .where(_is_of(reader, Selection(run_id), prefix), events.c.at <= as_of if as_of else true())
+        .where(_is_of(reader, Selection((run_id,)), prefix), events.c.at <= as_of if as_of else true())
     )
     row = reader.connection.execute(query).one()
     return Run(run_id, *row) if row[0] else None
 
 
-def count_changes(reader: Reader, wanted: Selection) -> int:
-    """By their times, so that two changes with one id are two."""
-    query = select(func.count(distinct(events.c.at))).where(_is_of(reader, wanted, wanted.prefix))
-    return reader.connection.execute(query).scalar_one()
+def count_changes(reader: Reader, wanted: Selection) -> Counter[str]:
+    """Count the changes of each selected id in the reader's space. Two with one id differ in their times."""
+    counts: Counter[str] = Counter()
+    for column, ids in ((events.c.run, wanted.runs), (events.c.change_id, wanted.changes)):
+        if ids:
+            query = select(column, func.count(distinct(events.c.at))).group_by(column)
+            query = query.where(column.in_([storable(each) for each in ids]), is_in_sight(reader, wanted.prefix))
+            counts.update(dict(reader.connection.execute(query).all()))
+    return counts
 
 
-def selected_and_since(reader: Reader, wanted: Selection) -> tuple[list[Logged], list[File]]:
-    """The selected events, and every later one about the same things, oldest first; and those files, read before."""
-    chosen = select(events.c.number).where(_is_of(reader, wanted, wanted.prefix))
-    if (first := reader.connection.scalar(chosen.with_only_columns(func.min(events.c.number)))) is None:
+def selected_and_since(reader: Reader, wanted: Selection) -> tuple[list[LoggedEvent], list[File]]:
+    """Return the selected events and every later one about the same records, oldest first; and those files.
+
+    A prefix chooses records, and each of those has all its selected events. The files are read before the events.
+    """
+    is_selected = _is_of(reader, wanted)
+    first = reader.connection.scalar(select(func.min(events.c.number)).where(is_selected))
+    if first is None:
         return [], []
-    is_later = (events.c.owner_id == reader.owner_id) & (events.c.number >= first)
-    columns = events.c["file_key", "note_id", "item_key"]
-    keys, ids, item_keys = (chosen.where(is_later).with_only_columns(each).correlate(None) for each in columns)
-    found = [File(*row) for row in reader.connection.execute(select(*FILE_COLUMNS).where(files.c.key.in_(keys)))]
-    is_other = (
-        events.c.item_key.in_(item_keys) if wanted.prefix else events.c.file_key.is_(None) & events.c.note_id.is_(None)
+    is_owned = events.c.owner_id == reader.owner_id
+    is_later = is_owned & (events.c.number >= first)
+    chosen = select(events.c.number).where(is_later, _is_of(reader, wanted, wanted.prefix))
+    keys, note_ids, item_keys = (
+        chosen.with_only_columns(column).correlate(None) for column in events.c["file_key", "note_id", "item_key"]
     )
-    query = EVENTS.add_columns(*events.c["item_key", "previous", "is_complete"], _is_of(reader, wanted))
-    query = query.where(is_later, events.c.file_key.in_(keys) | events.c.note_id.in_(ids) | is_other)
-    return [
-        Logged(Event(*row), item_key, json.loads(previous or "{}"), is_complete, bool(is_selected))
-        for *row, item_key, previous, is_complete, is_selected in reader.connection.execute(
-            query.order_by(events.c.number)
-        )
-    ], found
+    found = [File(*row) for row in reader.connection.execute(select(*FILE_COLUMNS).where(files.c.key.in_(keys)))]
 
+    is_other: ColumnElement[bool]
+    if wanted.prefix:
+        is_other = events.c.item_key.in_(item_keys)
+    else:
+        is_other = events.c.file_key.is_(None) & events.c.note_id.is_(None)
+    query = EVENTS.add_columns(*events.c["item_key", "previous", "undone_by"], is_selected).order_by(events.c.number)
+    query = query.where(is_later, events.c.file_key.in_(keys) | events.c.note_id.in_(note_ids) | is_other)
+    rows = reader.connection.execute(query).all()
 
-def has_other_events_after(reader: Reader, number: int) -> bool:
-    """About anything but a file."""
-    later = (events.c.owner_id == reader.owner_id, events.c.number > number, events.c.file_key.is_(None))
-    return reader.connection.scalar(select(events.c.number).where(*later).limit(1)) is not None
+    undone_since = select(events.c.undone_by, events.c.number).where(is_owned, events.c.undone_by >= first)
+    undid_earlier = {undo for undo, number in reader.connection.execute(undone_since) if number < first}
+    log = []
+    for *columns, item_key, previous, undone_by, selected in rows:
+        event = Event(*columns)
+        replaced = json.loads(previous or "{}")
+        log.append(LoggedEvent(event, item_key, replaced, undone_by, bool(selected), event.number in undid_earlier))
+    return log, found
 
 
 def _is_of(reader: Reader, wanted: Selection, prefix: str = "") -> ColumnElement[bool]:
-    column, value = (events.c.run, wanted.run) if wanted.run else (events.c.change_id, wanted.change_id)
-    return (column == storable(value or "").strip()) & is_in_sight(reader, prefix)
+    columns = ((events.c.run, wanted.runs), (events.c.change_id, wanted.changes))
+    is_named = or_(false(), *(column.in_([storable(each) for each in ids]) for column, ids in columns if ids))
+    return is_named & is_in_sight(reader, prefix)

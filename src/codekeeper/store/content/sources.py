@@ -1,15 +1,14 @@
-"""Where things came from: a file's encoding, its copies on disk, and its id in a backup of the original."""
+"""Where things came from: a file's copies on disk, and its id in a backup of the original."""
 
 import hashlib
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Column, Table, Text, bindparam, delete, insert, select
 
 from codekeeper.store.columns import Name, columns_of, metadata, parent_column, record_table, user_column
 from codekeeper.store.content.files import FILE_COLUMNS, File, files, in_sight
-from codekeeper.store.database import ROWS_AT_ONCE, Reader, Writer
+from codekeeper.store.database import Reader, Writer
 
 # Maps a backup's things to ours, so that importing it again adds no duplicates.
 backup_ids = Table(
@@ -22,20 +21,10 @@ backup_ids = Table(
 
 
 @dataclass(frozen=True)
-class Encoding:
-    name: str = "utf-8"
-    bom: bool = False
-
-
-# Only for a file that is not plain UTF-8 outside the store.
-encodings = record_table("encodings", Encoding, parent_column("file_key", "files.key"), key="file_key")
-
-
-@dataclass(frozen=True)
 class DiskCopy:
     """The name and text hash that a file had when it was last imported from this path, or exported to it."""
 
-    # Empty for an import of format 0006, which did not record it.
+    # Empty where it is not known, which is taken for a folder that has moved.
     path: bytes
     name: str
     sha256: str
@@ -49,37 +38,15 @@ disk_copies = record_table(
 )
 
 
-_ENCODING = select(*columns_of(encodings, Encoding)).where(encodings.c.file_key == bindparam("key"))
-_ENCODINGS = select(encodings.c.file_key, *columns_of(encodings, Encoding)).where(
-    encodings.c.file_key.in_(bindparam("keys", expanding=True))
-)
 _COPIES = select(*columns_of(disk_copies, DiskCopy)).where(disk_copies.c.file_key == bindparam("key"))
 # By key, so that the search starts from the few copies of that name and not from all of the owner's files.
 _COPIED_AS = select(*FILE_COLUMNS, files.c.owner_id).where(
     files.c.key.in_(select(disk_copies.c.file_key).where(disk_copies.c.name == bindparam("name")))
 )
-_FORGET_ENCODING = delete(encodings).where(encodings.c.file_key == bindparam("key"))
 _FORGET_COPY = delete(disk_copies).where(
     disk_copies.c.file_key == bindparam("key"), disk_copies.c.path == bindparam("at")
 )
 _INSERT_COPY = insert(disk_copies)
-
-
-def encoding_of(reader: Reader, file: File) -> Encoding:
-    return Encoding(*reader.connection.execute(_ENCODING, {"key": file.key}).first() or ())
-
-
-def encodings_of(reader: Reader, file_keys: Sequence[str]) -> dict[str, Encoding]:
-    """Of those among these files that are not plain UTF-8."""
-    batches = (file_keys[first : first + ROWS_AT_ONCE] for first in range(0, len(file_keys), ROWS_AT_ONCE))
-    rows = (row for keys in batches for row in reader.connection.execute(_ENCODINGS, {"keys": keys}))
-    return {key: Encoding(*encoding) for key, *encoding in rows}
-
-
-def set_encoding(writer: Writer, file_key: str, encoding: Encoding) -> None:
-    writer.connection.execute(_FORGET_ENCODING, {"key": file_key})
-    if encoding != Encoding():
-        writer.connection.execute(insert(encodings), {"file_key": file_key, **vars(encoding)})
 
 
 def copies_of(reader: Reader, file: File) -> list[DiskCopy]:

@@ -18,10 +18,12 @@ from sqlalchemy import BigInteger, Column, Text, bindparam, func, insert, select
 from codekeeper.limits import KIB
 from codekeeper.refusal import Refusal
 from codekeeper.store.columns import Moment, columns_of, record_table, user_column
+from codekeeper.store.content.fences import first_visible_version
 from codekeeper.store.database import Reader, Writer
 from codekeeper.store.identity.users import users
 from codekeeper.store.statements import Statement
 from codekeeper.text.content import Content
+from codekeeper.text.decoding import UTF8
 from codekeeper.text.media import Attachment
 
 if sys.version_info >= (3, 14):
@@ -53,6 +55,8 @@ class Version:
     # The owner's event that made it.
     event: int
     media_type: str | None = None
+    encoding: str = UTF8.name
+    bom: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,8 @@ class Packed:
     base: int | None
     frame: bytes
     media_type: str | None = None
+    encoding: str = UTF8.name
+    bom: bool = False
 
 
 versions = record_table(
@@ -86,36 +92,44 @@ Pending = Mapping[tuple[str, int], Packed]
 _NONE_PENDING: Pending = {}
 
 _of_subject = versions.c.subject == bindparam("subject")
-_ALL = select(*columns_of(versions, Version, author=users.c.name)).join(users).order_by(versions.c.number.desc())
-_ONE = Statement(_ALL.where(_of_subject, versions.c.number == bindparam("number")))
-_WITH_HASH = _ALL.where(_of_subject, versions.c.sha256.startswith(bindparam("sha256"))).limit(1)
-_DOWN_FROM = _ALL.where(_of_subject, versions.c.number <= bindparam("number")).limit(bindparam("limit"))
+_is_visible = _of_subject & (versions.c.number >= bindparam("first_visible"))
+_VISIBLE = (
+    select(*columns_of(versions, Version, author=users.c.name))
+    .join(users)
+    .where(_is_visible)
+    .order_by(versions.c.number.desc())
+)
+_ONE = Statement(_VISIBLE.where(versions.c.number == bindparam("number")))
+_WITH_HASH = _VISIBLE.where(versions.c.sha256.startswith(bindparam("sha256"))).limit(1)
+_DOWN_FROM = _VISIBLE.where(versions.c.number <= bindparam("number")).limit(bindparam("limit"))
 _PACKED = Statement(select(*columns_of(versions, Packed)).where(_of_subject, versions.c.number == bindparam("number")))
 _INSERT = Statement(insert(versions))
 
 
 def find_version(reader: Reader, subject: str, number: int) -> Version | None:
-    row = _ONE.first(reader.connection, {"subject": subject, "number": number})
+    """Return one version of a file or a note, unless it is behind the reader's fence."""
+    row = _ONE.first(reader.connection, _visible(reader, subject) | {"number": number})
     return Version(*row) if row else None
 
 
 def latest_with_hash(reader: Reader, subject: str, sha256: str) -> Version | None:
-    """`sha256` may be the start of one."""
-    row = reader.connection.execute(_WITH_HASH, {"subject": subject, "sha256": sha256}).first()
+    """Return the newest visible version whose hash is `sha256`, or starts with it."""
+    row = reader.connection.execute(_WITH_HASH, _visible(reader, subject) | {"sha256": sha256}).first()
     return Version(*row) if row else None
 
 
 def versions_down_from(reader: Reader, subject: str, number: int, limit: int) -> list[Version]:
-    rows = reader.connection.execute(_DOWN_FROM, {"subject": subject, "number": number, "limit": limit})
+    """List the visible versions from that number down."""
+    rows = reader.connection.execute(_DOWN_FROM, _visible(reader, subject) | {"number": number, "limit": limit})
     return [Version(*row) for row in rows]
 
 
 def authors_between(reader: Reader, subject: str, after: int, last: int) -> list[tuple[str, str]]:
-    """The user and `via` of those versions, each once, in the order in which they first wrote."""
+    """List the user and `via` of those versions, each once, in the order in which they first wrote."""
     who = (users.c.name, versions.c.via)
-    query = select(*who).join(versions).where(versions.c.subject == subject, versions.c.number.between(after + 1, last))
-    rows = reader.connection.execute(query.group_by(*who).order_by(func.min(versions.c.number)))
-    return [(name, via) for name, via in rows]
+    query = select(*who).join(versions).where(_is_visible, versions.c.number.between(after + 1, last))
+    query = query.group_by(*who).order_by(func.min(versions.c.number))
+    return [(name, via) for name, via in reader.connection.execute(query, _visible(reader, subject))]
 
 
 def load_content(
@@ -201,6 +215,10 @@ def add_versions(writer: Writer, made: Iterable[tuple[str, Packed, datetime, int
 
 def damaged_version(number: int) -> Refusal:
     return Refusal("storage_unavailable", f"Version {number} is damaged in the store. Run `codekeeper check`.")
+
+
+def _visible(reader: Reader, subject: str) -> dict[str, str | int]:
+    return {"subject": subject, "first_visible": first_visible_version(reader, subject)}
 
 
 def _packed(number: int, content: Content | Attachment, base: int | None, frame: bytes) -> Packed:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, delete, insert, select
 
@@ -24,9 +23,9 @@ class Share:
     can_write: bool
     created_at: datetime
     # The number of the owner's last event before the folder was shared.
-    opened_at: int = 0
+    opened_at: int
     # Whether the guest also sees what happened before that.
-    with_history: bool = False
+    with_history: bool
 
     @property
     def mount(self) -> str:
@@ -69,10 +68,10 @@ def shares_given(connection: Connection, owner_id: str) -> list[Share]:
     return [Share(*row) for row in connection.execute(_ALL.where(shares.c.owner_id == owner_id))]
 
 
-def put_share(writer: Writer, user_id: str, folder: str, *, can_write: bool) -> None:
-    remove_share(writer, user_id, folder)
-    row: dict[str, Any] = {"owner_id": writer.owner_id, "user_id": user_id, "folder": folder}
-    writer.connection.execute(insert(shares), row | {"can_write": can_write, "created_at": writer.now})
+def put_share(writer: Writer, share: Share) -> None:
+    """Store a share, in place of any of the same folder with the same user."""
+    remove_share(writer, share.user_id, share.folder)
+    writer.connection.execute(insert(shares), {column.name: getattr(share, column.name) for column in shares.columns})
 
 
 def remove_share(writer: Writer, user_id: str, folder: str) -> bool:

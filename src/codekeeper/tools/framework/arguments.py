@@ -16,7 +16,7 @@ from pydantic_core import from_json
 from codekeeper import limits
 from codekeeper.answers.budget import Json, encode
 from codekeeper.answers.request import MAX_NUMBER
-from codekeeper.core.writes import Guard
+from codekeeper.core.guards import Guard
 from codekeeper.refusal import Refusal
 from codekeeper.text.names import as_label
 
@@ -110,6 +110,7 @@ class ReadArguments(Arguments):
 
 class WriteArguments(Arguments):
     request_id: str | None = Field(None, min_length=16, max_length=128)
+    dry_run: bool = False
 
 
 class GuardedArguments(WriteArguments):
@@ -124,7 +125,6 @@ class GuardedArguments(WriteArguments):
 
 class MergingArguments(GuardedArguments):
     on_conflict: Literal["refuse", "merge"] = "refuse"
-    dry_run: bool = False
 
     def guard(self) -> Guard:
         return Guard.parse(self.expected_content_sha256, merge=self.on_conflict == "merge")

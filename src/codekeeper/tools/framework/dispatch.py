@@ -11,19 +11,19 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from codekeeper import limits
 from codekeeper.answers.attachments import Image
 from codekeeper.answers.brief import brief
 from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, encode, refused
 from codekeeper.answers.files import GET_FILE
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.answers.request import Request
-from codekeeper.answers.writes import fit_written, receipt, with_change_id
+from codekeeper.answers.writes import dry_run_answer, fit_written, receipt, with_change_id
 from codekeeper.clock import now
 from codekeeper.core import usage
-from codekeeper.core.access import Actor, can_read_at_once, charge
+from codekeeper.core.access import Actor, can_read_at_once, charge, require_toolsets
+from codekeeper.core.changes.commit import commit, commit_once, rehearse
+from codekeeper.core.changes.plan import Plan
 from codekeeper.core.records import Usage
-from codekeeper.core.writes import invalid_hash, noting_changes, once
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework.arguments import Arguments
 from codekeeper.tools.framework.tool import Call, Tool, WouldBlock
@@ -73,14 +73,9 @@ def dispatch_at_once(actor: Actor, tool: Tool, sent: Mapping[str, Any]) -> Reply
 
 def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
     """Everything that is checked before storage is touched. Sets `call.request`."""
-    if not tool.is_for(call.actor):
-        lacking = "the write scope" if tool.writes and not call.actor.can_write else "that tool's toolset"
-        raise Refusal("insufficient_scope", f"This connection does not have {lacking}.")
+    require_toolsets(call.actor, tool.toolsets, to_write=tool.writes)
     values = tool.arguments.tidy(sent)
     args = tool.arguments.parse(values)
-    hashes = (each.get("expected_content_sha256") for each in (values, *values.get("files", ())))
-    if not call.actor.is_brief and any(len(each or "") == limits.SHORT_HASH_DIGITS for each in hashes):
-        raise invalid_hash()
     call.request, call.sent = Request.parse(tool.name, values, call.request.budget), values
     return args
 
@@ -147,14 +142,23 @@ def _run(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Json:
 
 
 def _write(call: Call, tool: Tool, args: Arguments) -> Json:
-    def change(actor: Actor) -> Json:
-        return with_change_id(tool.function(replace(call, actor=actor), args), actor)
+    """Run a write on a plan, and show or commit that. The tool's function runs again if the plan goes stale."""
+
+    def answer_of(plan: Plan) -> Json:
+        return tool.function(replace(call, planned=plan), args)
+
+    def written(plan: Plan) -> Json:
+        return with_change_id(answer_of(plan), plan.change_id)
 
     arguments = call.request.arguments
-    if "request_id" not in arguments or arguments.get("dry_run"):
-        return change(noting_changes(call.actor))
+    if arguments.get("dry_run"):
+        return rehearse(call.actor, lambda plan: dry_run_answer(answer_of(plan), plan), refuses_secrets=True)
+    if "request_id" not in arguments:
+        return commit(call.actor, written, refuses_secrets=True)
     request = encode([tool.name, _in_order(arguments)])
-    kept, is_replay = once(call.actor, arguments["request_id"], request, lambda actor: encode(change(actor)).decode())
+    kept, is_replay = commit_once(
+        call.actor, arguments["request_id"], request, lambda plan: encode(written(plan)).decode(), refuses_secrets=True
+    )
     return {**from_json(kept), **({"replayed": True} if is_replay else {})}
 
 

@@ -9,7 +9,8 @@ from codekeeper.answers.attachments import Image
 from codekeeper.answers.budget import Json
 from codekeeper.answers.document import Document, Mode
 from codekeeper.answers.request import Request
-from codekeeper.core.access import Actor
+from codekeeper.core.access import Actor, may_use
+from codekeeper.core.changes.plan import Plan
 from codekeeper.tools.framework.arguments import Arguments
 
 PREFIX = "codekeeper_"
@@ -27,6 +28,8 @@ class Call:
     sent: Json = field(default_factory=dict)
     on_event_loop: bool = False
     is_charged: bool = False
+    # Only while a write is being worked out.
+    planned: Plan | None = None
     # The commits that the reads of one batch agree on, and the version that this read was of.
     pins: dict[str, str] | None = None
     pin: str | None = None
@@ -35,6 +38,12 @@ class Call:
     # Noted along the way, for the usage record.
     read_mode: str | None = None
     file_bytes: int | None = None
+
+    @property
+    def plan(self) -> Plan:
+        """Return the plan that a write adds its steps to."""
+        assert self.planned is not None
+        return self.planned
 
     @property
     def pinned(self) -> str | None:
@@ -81,7 +90,7 @@ class Tool:
         return self.arguments.schema_of()
 
     def is_for(self, actor: Actor) -> bool:
-        return (actor.can_write or not self.writes) and not self.toolsets.isdisjoint(actor.toolsets)
+        return may_use(actor, self.toolsets, to_write=self.writes)
 
     def declaration(self, budget: int) -> Json:
         """Its entry in `tools/list`."""
@@ -106,5 +115,5 @@ def reads(*toolsets: str) -> Callable[[Callable[[Call, Any], Json]], Tool]:
 def writes(
     toolset: str, *, additive: bool = False, idempotent: bool = False
 ) -> Callable[[Callable[[Call, Any], Json]], Tool]:
-    """The function ends with one operation that writes, and returns its whole answer, which is fitted afterwards."""
+    """Declare a write. Its function adds to `call.plan` and returns its whole answer, which is fitted later."""
     return lambda function: Tool(function, frozenset({toolset}), True, additive, idempotent)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
-from codekeeper.store.content.sources import Encoding
+from codekeeper.text.decoding import Encoding
 from codekeeper.text.media import Attachment
 from codekeeper.transfer.disk import read_whole
 

@@ -3,7 +3,7 @@
 import hashlib
 from functools import partial
 
-from codekeeper.core.merges import TEXT, Dispute, Draft
+from codekeeper.core.changes.merge import TEXT, Dispute, Draft
 from codekeeper.text.names import CONTROL_CHARACTERS
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.render.textarea import Textarea

@@ -11,8 +11,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from codekeeper import limits
+from codekeeper.core import history
 from codekeeper.core.access import Actor, browser_actor, byline, may_write
-from codekeeper.core.records import Event, Run, Version
+from codekeeper.core.records import Event, File, Run, Version
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.forms import Form
@@ -114,6 +115,10 @@ class Visit:
 
     def may_write(self, name: str) -> bool:
         return may_write(self.actor, name)
+
+    def first_version(self, file: File) -> int:
+        """Return the number of the oldest version of a file that this person may see."""
+        return history.first_version(self.actor, file)
 
     def segment(self, number: int) -> str:
         """Of this page's path, counted from 1. Empty past its end."""

@@ -6,8 +6,9 @@ from typing import Any
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import boards, history, notes
-from codekeeper.core.notes import NoteFields
+from codekeeper.core import boards, feed, note_edits, notes
+from codekeeper.core.note_edits import NoteFields
+from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import Board, Target
 from codekeeper.text.match.query import Matcher
 from codekeeper.web.framework.drafts import draft_of, with_exact
@@ -26,10 +27,10 @@ pages = Pages()
 @pages.get("/boards/search")
 def search_page(visit: Visit) -> Response:
     matcher = Matcher(visit.query["q"].strip())
-    last = history.last_event(visit.actor)
-    listed = notes.search(
-        visit.actor, matcher, limits.PAGE_ROWS + 1, in_text=True, start=(last, visit.query.number("from", last))
-    )
+    position = None
+    if visit.query["from"]:
+        position = (feed.end(visit.actor), Bookmark.parse(visit.query["from"]))
+    listed = notes.search(visit.actor, matcher, limits.PAGE_ROWS + 1, in_text=True, position=position)
     rows = []
     for each in listed[: limits.PAGE_ROWS]:
         shown = shown_note(visit.actor, each.note)
@@ -64,7 +65,7 @@ def create_board(visit: Visit, form: Form) -> Response:
 @pages.post("/boards/{board_id}/notes")
 def add_note(visit: Visit, form: Form) -> Response:
     given = NoteFields(title=form["title"], color=form["color"])
-    note = notes.create(visit.actor, Target(board_id=_board(visit).id), form.text("text"), given)
+    note = note_edits.create(visit.actor, Target(board_id=_board(visit).id), form.text("text"), given)
     return visit.redirect(place_url(note), "Added the note.")
 
 

@@ -3,9 +3,10 @@
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import collections, files
+from codekeeper.core import collections, listings
 from codekeeper.core.records import Collection
 from codekeeper.refusal import Refusal
+from codekeeper.text.names import SHARED
 from codekeeper.web.framework.drafts import draft_of, with_exact
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, any_file, found
@@ -40,7 +41,7 @@ def view(visit: Visit) -> Response:
         collection=collection,
         items=collections.items(actor, collection, folder, limits.PAGE_ROWS, skip=skip),
         folders=collections.folders(actor, collection),
-        recent=files.latest(actor, SUGGESTED_FILES).files,
+        recent=[file for file in listings.latest(actor, SUGGESTED_FILES).files if not file.name.startswith(SHARED)],
         page=page,
         pages=last_page,
     )

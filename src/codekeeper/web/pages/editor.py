@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from starlette.responses import PlainTextResponse, Response
 
 from codekeeper import limits
-from codekeeper.core import edits, files, folders
+from codekeeper.core import edits, files, moves, uploads
+from codekeeper.core.changes.merge import TEXT
 from codekeeper.core.files import Labels
-from codekeeper.core.links import Relinking
-from codekeeper.core.merges import TEXT
+from codekeeper.core.guards import Guard
 from codekeeper.core.records import File
-from codekeeper.core.writes import Guard
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
 from codekeeper.text.links.targets import markdown_link
@@ -74,7 +73,9 @@ def upload(visit: Visit, form: Form) -> Response:
         raise Refusal("missing_files", "Choose at least one file.")
     sent = [(typed_folder(form["folder"]) + each.name, each.data) for each in form.uploads]
     try:
-        stored = folders.upload(visit.actor, sent, form["encoding"].strip() or "utf-8", may_replace="replace" in form)
+        stored = uploads.save_sent(
+            visit.actor, sent, form["encoding"].strip() or "utf-8", may_replace="replace" in form
+        )
     except Refusal as refusal:
         refusal.details["upload"] = form.uploads[refusal.details.get("file_index", 0)].name
         raise
@@ -89,7 +90,7 @@ def attach(visit: Visit, form: Form) -> Response:
     if len(form.uploads) != 1:
         raise Refusal("missing_files", "Choose one file.")
     page = clean_name(form["name"])
-    file = folders.attach(visit.actor, page, form.uploads[0].name, form.uploads[0].data)
+    file = uploads.attach(visit.actor, page, form.uploads[0].name, form.uploads[0].data)
     return PlainTextResponse("!" * bool(picture_type(file)) + markdown_link(page, file.name))
 
 
@@ -129,14 +130,15 @@ def details_page(visit: Visit) -> Response:
 def describe(visit: Visit, form: Form) -> Response:
     file = live_file(visit)
     draft = with_exact(draft_of(form, "name", "language", "description"), "description", file.description)
-    old_tags, tags = (form.tags(name) if name in form else list(file.tags) for name in ("old_tags", "tags"))
-    edits.describe_draft(visit.actor, file, draft, old_tags, tags, links := Relinking("update_links" in form))
+    old_tags, tags = (tuple(form.tags(name)) if name in form else file.tags for name in ("old_tags", "tags"))
+    draft = draft.with_field("tags", old_tags, tags)
+    links = edits.describe_draft(visit.actor, file, draft, update_links="update_links" in form)
     return visit.redirect(file_url(file), f"Saved the details.{relinked(links)}")
 
 
 @pages.post("/files/{key}/delete")
 def delete(visit: Visit, form: Form) -> Response:
-    edits.trash(visit.actor, any_file(visit), Guard.parse(form["sha256"]))
+    moves.trash(visit.actor, any_file(visit), Guard.parse(form["sha256"]))
     return visit.redirect("/files", "Moved the file to the trash.")
 
 
@@ -148,7 +150,7 @@ def untrash_page(visit: Visit) -> Response:
 @pages.post("/files/{key}/untrash")
 def untrash(visit: Visit, form: Form) -> Response:
     if (file := any_file(visit)).deleted_at:
-        edits.restore(visit.actor, file, new_name=form["name"])
+        moves.restore(visit.actor, file, new_name=form["name"])
     return visit.redirect(file_url(file), "Restored the file.")
 
 

@@ -8,12 +8,13 @@ from urllib.parse import quote
 from starlette.responses import Response, StreamingResponse
 
 from codekeeper import limits
-from codekeeper.core import attachments, edits, files, folders, history, notes, search
+from codekeeper.core import attachments, exports, files, history, listings, moves, note_edits, search
 from codekeeper.core.access import Actor
-from codekeeper.core.notes import NoteFields
+from codekeeper.core.guards import Guard
+from codekeeper.core.note_edits import NoteFields
+from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import File, FileFilter, Target
 from codekeeper.core.search import Position
-from codekeeper.core.writes import Guard
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
 from codekeeper.text.match.query import Words
@@ -49,22 +50,24 @@ def trash(visit: Visit) -> Response:
 def _listed(visit: Visit, *, trashed: bool) -> Response:
     query = visit.query
     wanted = FileFilter(query["prefix"] or None, query["language"] or None, query["tag"] or None, trashed)
-    page, last_page, skip = query.page(total := files.count(visit.actor, wanted))
-    rows = [(file, ()) for file in files.latest(visit.actor, limits.PAGE_ROWS, wanted, skip=skip).files]
+    page, last_page, skip = query.page(total := listings.count(visit.actor, wanted))
+    rows = [(file, ()) for file in listings.latest(visit.actor, limits.PAGE_ROWS, wanted, skip=skip).files]
     return visit.render("files.html", rows=rows, total=total, trashed=trashed, query="", page=page, pages=last_page)
 
 
 def _found(visit: Visit) -> Response:
     query = visit.query
     words = Words(query["q"])
-    start = Position(*map(query.number, Position._fields)) if query.number("as_of") else None
+    start = None
+    if query["as_of"]:
+        start = Position(Bookmark.parse(query["as_of"]), query.number("tier"), query["log"], query.number("event"))
     with search.files(visit.actor, words, language=query["language"], start=start) as results:
         found = list(islice(results.found, RESULTS + 1))
     rows = [
         (each.file, [(hit.line, with_matches(hit.snippet, words.matchers)) for hit in each.matches])
         for each in found[:RESULTS]
     ]
-    more = len(found) > RESULTS and visit.here(**found[-1].position._asdict())
+    more = len(found) > RESULTS and visit.here(**vars(found[-1].position))
     in_trash = [] if start else search.in_trash(visit.actor, words)
     return visit.render(
         "files.html", rows=rows, trashed=False, query=query["q"], total=results.total, more=more, in_trash=in_trash
@@ -86,7 +89,7 @@ def export(visit: Visit) -> Response:
 
 def zip_of(actor: Actor) -> Response:
     headers = _attachment(f"codekeeper-{actor.user.name}.zip")
-    return StreamingResponse(folders.zipped(actor), headers=headers, media_type="application/zip")
+    return StreamingResponse(exports.zipped(actor), headers=headers, media_type="application/zip")
 
 
 @pages.get("/files/{key}")
@@ -134,7 +137,9 @@ def _readable(actor: Actor, file: File) -> tuple[Content, str]:
 @pages.post("/files/{key}/notes")
 def add_note(visit: Visit, form: Form) -> Response:
     file, given = live_file(visit), NoteFields(color=form["color"], line=form.number("line") or None)
-    note = notes.create(visit.actor, Target(file_key=file.key), form.text("text"), given, seen=form.number("version"))
+    note = note_edits.create(
+        visit.actor, Target(file_key=file.key), form.text("text"), given, seen=form.number("version")
+    )
     is_adrift = given.line and not note.line
     return visit.redirect(place_url(note), "Added the note" + (" to the file: its line is gone." if is_adrift else "."))
 
@@ -153,7 +158,8 @@ def _attachment(name: str) -> dict[str, str]:
 @pages.get("/files/{key}/history")
 def versions_page(visit: Visit) -> Response:
     file = any_file(visit)
-    page, last_page, skip = visit.query.page(file.version)
+    first_version = history.first_version(visit.actor, file)
+    page, last_page, skip = visit.query.page(file.version - first_version + 1)
     versions = history.versions(visit.actor, file, first=file.version - skip, limit=limits.PAGE_ROWS)
     relabelled = defaultdict(list)
     for each in history.relabellings(visit.actor, file):
@@ -191,7 +197,7 @@ def diff(visit: Visit) -> Response:
 @pages.post("/files/{key}/restore")
 def restore(visit: Visit, form: Form) -> Response:
     file, version = live_file(visit), form.number("version")
-    saved = edits.restore(visit.actor, file, version, Guard.parse(form["sha256"]))
-    if not saved.changed_text:
+    saved = moves.restore(visit.actor, file, version, Guard.parse(form["sha256"])).saved
+    if saved is None or not saved.changed_text:
         return visit.redirect(file_url(file), f"The file has the text of version {version} already.")
     return visit.redirect(file_url(file), f"Restored version {version} as version {saved.file.version}.")

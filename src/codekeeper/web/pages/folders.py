@@ -7,10 +7,9 @@ from urllib.parse import urlencode
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import bulk, files, shares
-from codekeeper.core.links import Relinking
+from codekeeper.core import listings, moves, shares
 from codekeeper.core.records import FileFilter
-from codekeeper.text.names import is_folder
+from codekeeper.text.names import SHARED, is_folder
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
@@ -24,8 +23,10 @@ pages = Pages()
 def view(visit: Visit) -> Response:
     path = typed_folder(visit.query["path"])
     parts = re.findall("/?[^/]+/", path)
-    live, trashed = (files.tree(visit.actor, FileFilter(path, trashed=each), depth=1) for each in (False, True))
+    live, trashed = (listings.tree(visit.actor, FileFilter(path, trashed=each), depth=1) for each in (False, True))
     names = sorted({*live, *filter(is_folder, trashed)}, key=lambda name: (not is_folder(name), name))
+    # The top folder lists what is shared in a card of its own.
+    names = [name for name in names if name != SHARED]
     page, last_page, skip = visit.query.page(len(names))
     return visit.render(
         "folder.html",
@@ -42,21 +43,24 @@ def view(visit: Visit) -> Response:
 
 @pages.post("/folders/move")
 def move(visit: Visit, form: Form) -> Response:
-    links = Relinking("update_links" in form)
-    count = bulk.move_folder(visit.actor, form["folder"], form["to"], links=links)
-    return _beside(visit, form["to"], f"Files moved: {count:,}.{relinked(links)}")
+    moved = moves.rename(visit.actor, _folder(form), form["to"], update_links="update_links" in form)
+    return _beside(visit, form["to"], f"Files moved: {moved.file_count:,}.{relinked(moved.links)}")
 
 
 @pages.post("/folders/delete")
 def delete(visit: Visit, form: Form) -> Response:
-    count = bulk.trash_folder(visit.actor, form["folder"])
+    count = moves.trash(visit.actor, _folder(form)).file_count
     return _beside(visit, form["folder"], f"Files moved to the trash: {count:,}.")
 
 
 @pages.post("/folders/restore")
 def restore(visit: Visit, form: Form) -> Response:
-    count = bulk.restore_folder(visit.actor, form["folder"])
+    count = moves.restore(visit.actor, _folder(form)).file_count
     return _beside(visit, form["folder"], f"Files restored: {count:,}.")
+
+
+def _folder(form: Form) -> str:
+    return form["folder"].strip().removesuffix("/") + "/"
 
 
 def _beside(visit: Visit, folder: str, outcome: str) -> Response:

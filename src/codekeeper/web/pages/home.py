@@ -7,8 +7,9 @@ from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.clients import CLIENTS
-from codekeeper.core import boards, collections, files, history, notes, runs, shares
+from codekeeper.core import boards, collections, feed, files, history, listings, notes, runs, shares
 from codekeeper.core.access import Actor
+from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import Event, File, Note, Run
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.pages import Pages
@@ -71,8 +72,8 @@ class ListedRun:
 @pages.get("/")
 def home(visit: Visit) -> Response:
     actor, prefix, page = visit.actor, visit.query["prefix"], visit.query.number("page", 1)
-    recent, received = files.latest(actor, RECENT_FILES), shares.received(actor)
-    if not recent.as_of and not received:
+    recent, received = listings.latest(actor, RECENT_FILES), shares.received(actor)
+    if not any(recent.as_of.events.values()) and not received:
         return connect(visit)
     if "all" in visit.query or "from" in visit.query:
         return changes(visit)
@@ -90,18 +91,16 @@ def home(visit: Visit) -> Response:
 
 @pages.get("/changes")
 def changes(visit: Visit) -> Response:
-    actor, rows, prefix = visit.actor, limits.PAGE_ROWS, visit.query["prefix"]
-    last = history.last_event(actor, prefix=prefix)
-    start = min(visit.query.number("from", last), last)
-    listed, later = (
-        history.latest(actor, rows + 1, start=start, all_kinds=True, prefix=prefix),
-        history.after(actor, start, rows, all_kinds=True, prefix=prefix),
-    )
+    actor = visit.actor
+    prefix = visit.query["prefix"]
+    start = Bookmark.parse(visit.query["from"]) if visit.query["from"] else feed.end(actor, prefix)
+    listed = feed.latest(actor, limits.PAGE_ROWS + 1, start=start, prefix=prefix)
+    later = feed.after(actor, start, limits.PAGE_ROWS, prefix=prefix)
     return visit.render(
         "changes.html",
-        feed=[_activity(actor, event) for event in listed[:rows]],
-        newer=later and visit.here(**{"from": later[-1].number}),
-        older=len(listed) > rows and visit.here(**{"from": listed[-1].number}),
+        feed=[_activity(actor, each.row) for each in listed[: limits.PAGE_ROWS]],
+        newer=later and visit.here(**{"from": str(later[-1].past)}),
+        older=len(listed) > limits.PAGE_ROWS and visit.here(**{"from": str(listed[-1].here)}),
     )
 
 
@@ -112,7 +111,8 @@ def connect(visit: Visit) -> Response:
 
 
 def _listed(actor: Actor, run: Run, prefix: str) -> ListedRun:
-    events, by_thing = runs.last_events(actor, run, EVENTS, prefix), dict[tuple[str | None, ...], Event]()
+    events = [each.row for each in feed.latest(actor, EVENTS, prefix=prefix, run=run.id)]
+    by_thing: dict[tuple[str | None, ...], Event] = {}
     for event in events:
         by_thing.setdefault((event.file_key, event.note_id, event.board_id, event.collection_id), event)
     shown = [_activity(actor, event) for event in list(by_thing.values())[:THINGS]]

@@ -3,11 +3,11 @@
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import history, notes
-from codekeeper.core.merges import TEXT
-from codekeeper.core.notes import NoteFields
+from codekeeper.core import history, note_edits, notes
+from codekeeper.core.changes.merge import TEXT
+from codekeeper.core.guards import Guard
+from codekeeper.core.note_edits import NoteFields
 from codekeeper.core.records import Note
-from codekeeper.core.writes import Guard
 from codekeeper.text.content import Content
 from codekeeper.text.languages import PLAIN
 from codekeeper.web.framework.drafts import draft_of, with_exact
@@ -42,12 +42,12 @@ def save(visit: Visit, form: Form) -> Response:
     if form["over"] == note.sha256:
         base, original = note, notes.text(actor, note)
     draft = with_exact(draft_of(form, "title", "color"), "title", note.title or "").with_field(TEXT, original, text)
-    return visit.redirect(place_url(notes.save_draft(actor, base, draft).note), "Saved the note.")
+    return visit.redirect(place_url(note_edits.save_draft(actor, base, draft).note), "Saved the note.")
 
 
 @pages.post("/notes/{note_id}/line")
 def put_on_line(visit: Visit, form: Form) -> Response:
-    note = notes.put_on_line(visit.actor, live_note(visit).id, form.number("line"), form.number("version"))
+    note = note_edits.put_on_line(visit.actor, live_note(visit).id, form.number("line"), form.number("version"))
     return visit.redirect(place_url(note), f"Put the note on line {note.line}.")
 
 
@@ -68,18 +68,18 @@ def versions_page(visit: Visit) -> Response:
 def restyle(visit: Visit, form: Form) -> Response:
     color = form["custom"] if form["color"] == "custom" else form["color"] or None
     given = NoteFields(color=color, is_minimized=form["minimised"] == "yes" if "minimised" in form else None)
-    return visit.redirect(place_url(notes.update(visit.actor, live_note(visit).id, fields=given).note))
+    return visit.redirect(place_url(note_edits.update(visit.actor, live_note(visit).id, fields=given).note))
 
 
 @pages.post("/notes/{note_id}/delete")
 def delete(visit: Visit, form: Form) -> Response:
-    note = notes.trash(visit.actor, live_note(visit).id, Guard.parse(form["sha256"]))
+    note = note_edits.trash(visit.actor, live_note(visit).id, Guard.parse(form["sha256"]))
     return visit.redirect(place_url(note), "Moved the note to the trash.")
 
 
 @pages.post("/notes/{note_id}/restore")
 def restore(visit: Visit, form: Form) -> Response:
-    written = notes.restore(
+    written = note_edits.restore(
         visit.actor, any_note(visit).id, form.number("version") or None, Guard.parse(form["sha256"]), form.get("title")
     )
     return visit.redirect(place_url(written.note), "Restored the note.")

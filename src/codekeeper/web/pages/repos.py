@@ -10,8 +10,8 @@ from itertools import accumulate, groupby, islice
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import notes, repos, search
-from codekeeper.core.notes import NoteFields
+from codekeeper.core import note_edits, notes, repos, search
+from codekeeper.core.note_edits import NoteFields
 from codekeeper.core.records import Entry, Repo, Repository, Snapshot, Target
 from codekeeper.core.repos import BlobText
 from codekeeper.refusal import Refusal
@@ -121,7 +121,9 @@ def view(visit: Visit) -> Response:
 def add_note(visit: Visit, form: Form) -> Response:
     name, given = visited_repo(visit).name, NoteFields(title=form["title"], color=form["color"])
     target = notes.repo_target(visit.actor, name, visit.query["path"], for_new_note=True)
-    return visit.redirect(place_url(notes.create(visit.actor, target, form.text("text"), given)), "Added the note.")
+    return visit.redirect(
+        place_url(note_edits.create(visit.actor, target, form.text("text"), given)), "Added the note."
+    )
 
 
 @pages.get("/repos/{repo}/search")

@@ -6,10 +6,12 @@ from urllib.parse import urlencode
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import files, notes, runs, undo
+from codekeeper.core import files, notes, runs
 from codekeeper.core.access import Actor
+from codekeeper.core.changes.selections import selection
+from codekeeper.core.changes.undo import Undone, undo
 from codekeeper.core.records import File, Note, Selection
-from codekeeper.core.runs import Step, Touched
+from codekeeper.core.runs import Effect, Touched
 from codekeeper.text.content import Content
 from codekeeper.web.framework.errors import not_found
 from codekeeper.web.framework.forms import Form
@@ -29,7 +31,7 @@ class Reviewed:
     heading: str
     url: str | None
     # None where there is no text to compare, or no room left on the page.
-    steps: list[tuple[Step, DiffPage | None]]
+    steps: list[tuple[Effect, DiffPage | None]]
 
 
 @pages.get("/runs/{run_id}")
@@ -45,7 +47,7 @@ def review(visit: Visit) -> Response:
         run=run,
         total=len(touched),
         things=[_reviewed(actor, each, room) for each in touched[skip : skip + limits.PAGE_ROWS]],
-        left=undo.preview(actor, wanted) if touched else undo.Undone(),
+        left=runs.preview_undo(actor, wanted) if touched else Undone(),
         page=page,
         pages=last_page,
     )
@@ -54,20 +56,25 @@ def review(visit: Visit) -> Response:
 @pages.post("/runs/{run_id}/undo")
 def take_back(visit: Visit, form: Form) -> Response:
     wanted = replace(_selection(visit, form), file_key=form["key"] or None)
-    done = undo.undo(visit.actor, wanted, partial=bool(form["partial"]))
+    done = undo(visit.actor, wanted, partial=bool(form["partial"]))
     kept = f" Kept, because later work overlaps: {len(done.kept):,}." * bool(done.kept)
     query = urlencode({name: form[name] for name in ("change", "prefix", "page") if form[name]})
-    outcome = f"Undid the changes to {count(len(done.names), 'thing')}." if done.names else "Nothing was left to undo."
+    if done.names:
+        outcome = f"Undid the changes in {count(len(done.names), 'place')}."
+    else:
+        outcome = "It is undone already." if done.already else "Nothing was left to undo."
     return visit.redirect(f"/runs/{visit.path['run_id']}?{query}".rstrip("?"), outcome + kept)
 
 
 def _selection(visit: Visit, given: Form) -> Selection:
-    return Selection(None if given["change"] else visit.path["run_id"], given["change"], given["prefix"])
+    if given["change"]:
+        return selection(changes=[given["change"]], prefix=given["prefix"])
+    return selection(runs=[visit.path["run_id"]], prefix=given["prefix"])
 
 
 def _reviewed(actor: Actor, touched: Touched, room: DiffRoom) -> Reviewed:
-    thing, steps = touched.thing, []
-    for step in touched.steps:
+    thing, steps = touched.record, []
+    for step in touched.effects:
         texts = (
             [_text(actor, thing, each) for each in step.versions] if thing and step.versions and room.is_left else []
         )

@@ -1,10 +1,12 @@
 """A user's tokens, connected clients, shared folders, standing instructions and password."""
 
+from urllib.parse import urlencode
+
 from starlette.responses import Response
 
 from codekeeper.clients import CLIENTS
 from codekeeper.core import accounts, shares, sign_in
-from codekeeper.core.merges import TEXT
+from codekeeper.core.changes.merge import TEXT
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.drafts import draft_of, with_exact
 from codekeeper.web.framework.forms import Form
@@ -57,13 +59,23 @@ def revoke_client(visit: Visit, form: Form) -> Response:
 
 @pages.get("/settings/sharing")
 def sharing_page(visit: Visit) -> Response:
-    return visit.render("settings_sharing.html", given=shares.given(visit.actor), received=shares.received(visit.actor))
+    given = shares.given(visit.actor)
+    just_made = [
+        each for each in given if (each.folder, each.user_name) == (visit.query["shared"], visit.query["with"])
+    ]
+    exposures = [exposure for each in just_made for exposure in shares.exposures(visit.actor, each)]
+    return visit.render(
+        "settings_sharing.html", given=given, received=shares.received(visit.actor), exposures=exposures
+    )
 
 
 @pages.post("/settings/sharing")
 def share(visit: Visit, form: Form) -> Response:
-    made = shares.share(visit.actor, form["folder"], form["user"], can_write=form["scope"] == "write")
-    return visit.redirect("/settings/sharing", f"Shared the folder with {made.user_name}.")
+    can_write = form["scope"] == "write"
+    with_history = "with_history" in form
+    made = shares.share(visit.actor, form["folder"], form["user"], can_write=can_write, with_history=with_history)
+    query = urlencode({"shared": made.folder, "with": made.user_name})
+    return visit.redirect(f"/settings/sharing?{query}", f"Shared the folder with {made.user_name}.")
 
 
 @pages.post("/settings/sharing/stop")

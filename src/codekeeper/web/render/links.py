@@ -30,8 +30,10 @@ def backlinks(actor: Actor, file: File) -> list[tuple[str, list[int]]] | None:
     return [(page, sorted({edge.link.line for edge in own})) for page, own in by_page]
 
 
-def relinked(done: links.Relinking) -> str:
+def relinked(done: links.LinkReport | None) -> str:
     """What follows the news of a rename."""
+    if done is None:
+        return ""
     counts = {"mended": done.mended, "broken": done.broken}
     return "".join(f" Links {outcome}: {count:,}." for outcome, count in counts.items() if count)
 

@@ -1,7 +1,15 @@
 """The format of release 0.2: each function below adds what one of its features stores."""
 
+import json
+from datetime import timedelta
+from itertools import groupby
+from typing import Any
+
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, false
+from sqlalchemy import BigInteger, Boolean, Column, Text, false, text
+
+from codekeeper.clock import EPOCH
+from codekeeper.text.languages import language_of
 
 revision = "0008"
 down_revision = "0007"
@@ -9,6 +17,10 @@ down_revision = "0007"
 
 def upgrade() -> None:
     _fence_shares()
+    _notify_of_every_kind()
+    _complete_old_events()
+    _record_undos()
+    _keep_encodings_by_version()
 
 
 def _fence_shares() -> None:
@@ -20,3 +32,68 @@ def _fence_shares() -> None:
         "SELECT MAX(number) FROM events WHERE events.owner_id = shares.owner_id AND events.at <= shares.created_at"
         "), 0)"
     )
+    moves = text("(old_name IS NOT NULL OR kind IN ('deleted', 'restored'))")
+    op.create_index("moves", "events", ["file_key", "number"], sqlite_where=moves, postgresql_where=moves)
+
+
+def _notify_of_every_kind() -> None:
+    op.execute("ALTER TABLE notify_targets DROP COLUMN all_kinds")
+
+
+def _complete_old_events() -> None:
+    """Give the events of format 0006 the replaced values that it did not log, as far as the store still tells them."""
+    connection = op.get_bind()
+    old_events = text(
+        "SELECT COALESCE(e.file_key, e.note_id) AS subject, e.owner_id, e.number, e.kind, e.at, e.version, e.previous, "
+        "e.old_name, e.file_name, v.event = e.number AS made_version, f.name AS name_today, f.language "
+        "FROM events e LEFT JOIN files f ON f.key = e.file_key "
+        "LEFT JOIN versions v ON v.subject = COALESCE(e.file_key, e.note_id) AND v.number = e.version "
+        "WHERE NOT e.is_complete AND COALESCE(e.file_key, e.note_id) IS NOT NULL ORDER BY 1, e.number"
+    )
+    completed = []
+    for _, of_subject in groupby(connection.execute(old_events).all(), key=lambda event: event.subject):
+        last_kind = ""
+        for event in of_subject:
+            previous = _replaced_by(event, last_kind)
+            if previous:
+                logged = json.dumps(previous, ensure_ascii=False).encode()
+                completed.append({"previous": logged, "owner_id": event.owner_id, "number": event.number})
+            last_kind = event.kind
+    if completed:
+        complete = text("UPDATE events SET previous = :previous WHERE owner_id = :owner_id AND number = :number")
+        connection.execute(complete, completed)
+
+    op.drop_index("relabellings")
+    op.execute("ALTER TABLE events DROP COLUMN is_complete")
+    relabels = text("previous IS NOT NULL AND (kind <> 'edited' OR length(previous) > 23)")
+    op.create_index("relabellings", "events", ["file_key", "number"], sqlite_where=relabels, postgresql_where=relabels)
+
+
+def _replaced_by(event: Any, last_kind: str) -> dict[str, Any]:
+    previous: dict[str, Any] = json.loads(event.previous or "{}")
+    if event.made_version and event.version > 1:
+        previous["version"] = event.version - 1
+    if event.kind.endswith("restored") and last_kind.endswith("deleted"):
+        previous["deleted_at"] = (EPOCH + timedelta(milliseconds=event.at)).isoformat()
+    follows_name = event.old_name and event.language == language_of(event.name_today)
+    if follows_name and language_of(event.old_name) != language_of(event.file_name):
+        previous["language"] = language_of(event.old_name)
+    return previous
+
+
+def _record_undos() -> None:
+    op.add_column("events", Column("undone_by", BigInteger))
+    undone = text("undone_by IS NOT NULL")
+    op.create_index("undone_events", "events", ["owner_id", "undone_by"], sqlite_where=undone, postgresql_where=undone)
+
+
+def _keep_encodings_by_version() -> None:
+    """Give each version of a text the encoding that its file had, which held for all of them."""
+    for table, key in (("files", "key"), ("versions", "subject")):
+        op.add_column(table, Column("encoding", Text, nullable=False, server_default="utf-8"))
+        op.add_column(table, Column("bom", Boolean, nullable=False, server_default=false()))
+        op.execute(
+            f"UPDATE {table} SET encoding = encodings.name, bom = encodings.bom FROM encodings "
+            f"WHERE encodings.file_key = {table}.{key} AND {table}.media_type IS NULL"
+        )
+    op.drop_table("encodings")

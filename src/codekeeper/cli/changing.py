@@ -1,0 +1,54 @@
+"""What the commands that change content share: a dry run, and the report of a write or of its refusal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import typer
+
+from codekeeper.answers.budget import Json
+from codekeeper.answers.refusals import refusal_answer
+from codekeeper.answers.writes import dry_run_answer, with_change_id
+from codekeeper.cli.console import acting_as, print_json, say, show_text, warn
+from codekeeper.core.changes.commit import commit, rehearse
+from codekeeper.core.changes.plan import Plan
+from codekeeper.refusal import Refusal
+
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
+
+
+@dataclass(frozen=True)
+class WriteReport:
+    """What a command has to say of its write: the answer that a tool would give, and the same for a person."""
+
+    answer: Json
+    summary: str
+    # Prints what goes before the summary, such as a table of the files.
+    print_details: Callable[[], None] = lambda: None
+
+
+def change(user: str, build: Callable[[Plan], WriteReport], *, dry_run: bool, as_json: bool = False) -> None:
+    """Commit a write as this user, or only show it, and print its report."""
+
+    def reported(plan: Plan) -> WriteReport:
+        report = build(plan)
+        answer = dry_run_answer(report.answer, plan) if dry_run else with_change_id(report.answer, plan.change_id)
+        return replace(report, answer=answer)
+
+    with acting_as(user) as actor:
+        try:
+            report = rehearse(actor, reported) if dry_run else commit(actor, reported)
+        except Refusal as refusal:
+            if as_json:
+                print_json(refusal_answer(refusal, actor.budget))
+            raise
+    if as_json:
+        print_json(report.answer)
+        return
+    if "diff" in report.answer:
+        show_text(report.answer["diff"] or "Nothing would change.\n")
+    else:
+        report.print_details()
+        say(report.summary)
+    if "warning" in report.answer and "counts" not in report.answer:
+        warn(report.answer["warning"])

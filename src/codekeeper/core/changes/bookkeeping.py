@@ -1,0 +1,67 @@
+"""Bookkeeping is what a change stores beside its steps. It is no content, so it makes no event and is never undone."""
+
+from dataclasses import dataclass
+
+from codekeeper.store.content.events import NOTHING_TO_UNDO, mark_undone
+from codekeeper.store.content.requests import Kept, RetryKey, first_answer, keep_answer, spend_upload
+from codekeeper.store.content.sources import DiskCopy, record_copy, record_imported_id
+from codekeeper.store.database import Stale, Writer
+
+
+@dataclass(frozen=True)
+class SpentUpload:
+    """An upload was saved, and cannot be used again."""
+
+    upload_id: str
+
+    def store(self, writer: Writer) -> None:
+        spend_upload(writer, self.upload_id)
+
+
+@dataclass(frozen=True)
+class ImportedCopy:
+    """A file was imported from a path on a disk."""
+
+    file_key: str
+    copy: DiskCopy
+    replaced: DiskCopy | None
+
+    def store(self, writer: Writer) -> None:
+        record_copy(writer, self.file_key, self.copy, self.replaced)
+
+
+@dataclass(frozen=True)
+class ImportedRecord:
+    """A record of a backup ZIP was stored under an id of ours."""
+
+    fingerprint: str
+    stored_as: str
+
+    def store(self, writer: Writer) -> None:
+        record_imported_id(writer, self.fingerprint, self.stored_as)
+
+
+@dataclass(frozen=True)
+class AlreadyGone:
+    """An undo found nothing left of these events. They count as undone, so that a repeat changes nothing either."""
+
+    events: tuple[int, ...]
+
+    def store(self, writer: Writer) -> None:
+        mark_undone(writer, dict.fromkeys(self.events, NOTHING_TO_UNDO))
+
+
+@dataclass(frozen=True)
+class KeptAnswer:
+    """The answer to a request is kept for its retries."""
+
+    key: RetryKey
+    kept: Kept
+
+    def store(self, writer: Writer) -> None:
+        if first_answer(writer, self.key):
+            raise Stale
+        keep_answer(writer, self.key, self.kept)
+
+
+Bookkeeping = SpentUpload | ImportedCopy | ImportedRecord | AlreadyGone | KeptAnswer

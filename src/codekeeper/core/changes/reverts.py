@@ -1,0 +1,243 @@
+"""A revert is what one record becomes when its events are taken back, unless later work stands in the way."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NoReturn
+
+from codekeeper.core.changes.kinds import KINDS, Subject
+from codekeeper.core.changes.merge import TEXT, merge_field
+from codekeeper.core.changes.plan import Plan
+from codekeeper.core.changes.timelines import LIVE, NEW, State, Streak, Timeline
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.collections import collections_holding, find_collection, items_of
+from codekeeper.store.content.files import File, find_file
+from codekeeper.store.content.notes import Note, Target, find_board, id_of_titled, notes_on
+from codekeeper.store.content.versions import Version, damaged_version, find_version
+from codekeeper.store.database import Reader
+from codekeeper.store.spaces import Space
+
+# These fields hold a text, or the number of a version that has one.
+_TEXT_FIELDS = ("version", "instructions")
+
+
+class Overlap(Exception):
+    """Taking it back would destroy later work."""
+
+
+@dataclass(frozen=True)
+class Revert:
+    """The state that a record is to have. Its `version` is the number of an earlier one, or a merged text."""
+
+    timeline: Timeline
+    # Newest first.
+    streaks: list[Streak]
+    now: State
+    wanted: State
+
+    @property
+    def subject(self) -> Subject:
+        return self.timeline.subject
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """Return the fields to set. A record that was new is only taken away."""
+        if self.wanted.get(NEW):
+            return {}
+        fields = KINDS[self.subject.kind].fields
+        return {field: self.wanted[field] for field in fields if self.wanted.get(field) != self.now.get(field)}
+
+    @property
+    def leaves(self) -> bool:
+        return bool(self.now[LIVE] and not self.wanted[LIVE])
+
+    @property
+    def returns(self) -> bool:
+        return bool(self.wanted[LIVE] and not self.now[LIVE])
+
+    @property
+    def has_effect(self) -> bool:
+        """Tell whether anything is left to take back."""
+        return self.leaves or self.returns or bool(self.wanted[LIVE] and self.changes)
+
+
+def revert_of(plan: Plan, space: Space, timeline: Timeline, streaks: list[Streak]) -> Revert:
+    """Work out a record's state without these streaks. Raises Overlap."""
+    versions = _Versions(plan, plan.reader(space).unbounded(), timeline.subject.id)
+    now = timeline.now
+    state = now
+    for streak in streaks:
+        state = _without(streak, state, KINDS[timeline.subject.kind].fields, versions)
+    if "version" in state and versions.same(state["version"], now["version"]):
+        state = {**state, "version": now["version"]}
+    return Revert(timeline, streaks, now, state)
+
+
+class _Versions:
+    """The texts of one file or note. A text is given by a version's number, or as itself."""
+
+    def __init__(self, plan: Plan, reader: Reader, subject: str) -> None:
+        self._plan = plan
+        self._find: Callable[[int], Version | None] = cache(lambda number: find_version(reader, subject, number))
+
+    def same(self, one: int | str, other: int | str) -> bool:
+        if isinstance(one, int) and isinstance(other, int):
+            return one == other or self._bytes_of(one) == self._bytes_of(other)
+        return self.text(one) == self.text(other)
+
+    def text(self, given: int | str) -> str:
+        if isinstance(given, str):
+            return given
+        version = self._version(given)
+        if version.media_type:
+            raise Overlap
+        return self._plan.text(version).text
+
+    def _bytes_of(self, number: int) -> tuple[str, str, bool]:
+        version = self._version(number)
+        return version.sha256, version.encoding, version.bom
+
+    def _version(self, number: int) -> Version:
+        found = self._find(number)
+        if found is None:
+            raise damaged_version(number)
+        return found
+
+
+def _without(streak: Streak, state: State, fields: tuple[str, ...], versions: _Versions) -> State:
+    """Merge a streak out of a state. The base of that three-way merge is the state after the streak."""
+    before = streak.before
+    after = streak.after
+
+    def same(field: str, one: State, other: State) -> bool:
+        if field == "version":
+            return versions.same(one[field], other[field])
+        return one.get(field) == other.get(field)
+
+    def merged(field: str) -> Any:
+        has_parts = field in _TEXT_FIELDS or isinstance(before[field], tuple)
+        # A value that someone has chosen since is theirs, even if it is the one that the streak left.
+        if same(field, state, after) and (has_parts or field not in streak.set_since):
+            return before[field]
+        if same(field, state, before) or same(field, before, after):
+            return state[field]
+        if not has_parts:
+            raise Overlap
+        if field not in _TEXT_FIELDS:
+            return merge_field(field, after[field], before[field], state[field], _refuse)
+        base, ours, theirs = (versions.text(each[field]) for each in (after, before, state))
+        try:
+            return merge_field(TEXT, base, ours, theirs, _refuse)
+        except Refusal as refusal:
+            if refusal.code == "storage_unavailable":
+                raise
+            raise Overlap from None
+
+    changed = [field for field in fields if before.get(field) != after.get(field)]
+    if not before[LIVE]:
+        if not (state[LIVE] and after[LIVE]):
+            return state
+        if LIVE in streak.set_since or not all(same(field, state, after) for field in fields):
+            raise Overlap
+        return before
+    if not state[LIVE] and (after[LIVE] or LIVE in streak.set_since):
+        if after[LIVE] and all(same(field, before, after) for field in changed):
+            return state
+        raise Overlap
+    # Of a board, collection or item, only the log has the other fields that bring it back.
+    return {**before, **state, LIVE: True, NEW: False} | {field: merged(field) for field in changed}
+
+
+def _refuse(_clash: object) -> NoReturn:
+    raise Overlap
+
+
+def blocked(plan: Plan, space: Space, reverts: Mapping[Subject, Revert]) -> Iterator[tuple[Subject, Subject | None]]:
+    """Yield each revert that cannot be made beside the rest, with the record that is in its way, if one is.
+
+    Its name may be taken, its board or collection may be gone, or later work would go with it.
+    """
+    reader = plan.reader(space).unbounded()
+    moving_files = {subject.id for subject, each in reverts.items() if each.leaves or "name" in each.changes}
+    claimed: set[Hashable] = set()
+    for subject, revert in reverts.items():
+        if revert.leaves:
+            staying = (each for each in _dependents(reader, revert) if each not in reverts or not reverts[each].leaves)
+            for dependent in staying:
+                yield subject, dependent
+                break
+            continue
+
+        container, is_there = _container(reader, revert)
+        if container and not (reverts[container].wanted[LIVE] if container in reverts else is_there):
+            yield subject, container
+            continue
+
+        claim = _claim(reader, revert)
+        if claim is None:
+            continue
+        slot, holder = claim
+        if holder not in (None, subject) and not _gives_way(reverts.get(holder or subject), revert):
+            yield subject, holder
+        elif slot in claimed:
+            yield subject, None
+        elif subject.kind == "file":
+            obstacle = plan.obstacle(space.mount + revert.wanted["name"], moving_files)
+            if obstacle:
+                file = find_file(reader, space.stored(obstacle))
+                yield subject, Subject("file", file.key) if file else None
+        claimed.add(slot)
+
+
+def _dependents(reader: Reader, revert: Revert) -> Iterator[Subject]:
+    """Yield what was put on or in a record since it came."""
+    kind, key, _ = revert.subject
+    first = revert.streaks[-1].first
+    if kind == "file":
+        yield from (Subject("note", note.id) for note in notes_on(reader, Target(file_key=key), first.number))
+        yield from (Subject("item", each, key) for each in collections_holding(reader, key, since=first.number))
+    elif kind == "board":
+        yield from (Subject("note", note.id) for note in notes_on(reader, Target(board_id=key)))
+    elif kind == "collection":
+        collection = find_collection(reader, "id", key)
+        items = items_of(reader, collection, None, start=0, skip=0, limit=collection.items_count) if collection else []
+        yield from (Subject("item", key, item.file.key) for item in items)
+
+
+def _container(reader: Reader, revert: Revert) -> tuple[Subject | None, bool]:
+    """Return the board or collection that a record is to be in, and whether that is there now."""
+    board_id = revert.wanted.get("board_id")
+    if board_id:
+        return Subject("board", board_id), find_board(reader, "id", board_id) is not None
+    if revert.subject.kind == "item":
+        collection_id = revert.subject.id
+        return Subject("collection", collection_id), find_collection(reader, "id", collection_id) is not None
+    return None, True
+
+
+def _claim(reader: Reader, revert: Revert) -> tuple[Hashable, Subject | None] | None:
+    """Return the name that a record is to take, and the record that has it now."""
+    kind = revert.subject.kind
+    record = revert.timeline.record
+    name = revert.wanted.get("title" if kind == "note" else "name")
+    if not name or not (revert.returns or revert.changes.keys() & {"name", "title"}):
+        return None
+    scope: Hashable = kind
+    if isinstance(record, Note):
+        scope = target = Target(board_id=revert.wanted["board_id"]) if record.board_id else record.target
+        holder_id = id_of_titled(reader, target, name)
+    elif isinstance(record, File):
+        file = find_file(reader, name)
+        holder_id = file.key if file else None
+    else:
+        found = find_board(reader, "name", name) if kind == "board" else find_collection(reader, "name", name)
+        holder_id = found.id if found else None
+    return (scope, name), Subject(kind, holder_id) if holder_id else None
+
+
+def _gives_way(holder: Revert | None, claimant: Revert) -> bool:
+    if holder is None:
+        return False
+    # Files are renamed in an order that frees each name first. Boards and collections are not.
+    can_wait = claimant.subject.kind in ("file", "note") or claimant.returns
+    return holder.leaves or (can_wait and bool(holder.changes.keys() & {"name", "title"}))

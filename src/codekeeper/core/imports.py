@@ -1,0 +1,155 @@
+"""Importing files and folders from a disk."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from codekeeper import limits
+from codekeeper.core.access import Actor, reading
+from codekeeper.core.changes import file_steps
+from codekeeper.core.changes.bookkeeping import ImportedCopy
+from codekeeper.core.changes.commit import commit, rehearse
+from codekeeper.core.changes.plan import Plan
+from codekeeper.core.folders import BATCH_FILES, Transfer, failed, last_copy, own_paths
+from codekeeper.refusal import Refusal
+from codekeeper.store.content.files import File
+from codekeeper.store.content.sources import (
+    DiskCopy,
+    copied_as,
+    copies_of,
+)
+from codekeeper.text.decoding import decode
+from codekeeper.text.ingest import Body, ingest
+from codekeeper.transfer.disk import (
+    BINARY,
+    Outcome,
+    Status,
+    as_folder,
+    read_bounded,
+    sniff,
+)
+from codekeeper.transfer.includes import Includes
+from codekeeper.transfer.walk import Source, Walk
+
+BATCH_BYTES = limits.MIB
+
+
+@dataclass(frozen=True)
+class _Incoming:
+    """A file that was read from the disk."""
+
+    path: str
+    body: Body
+    copy: DiskCopy
+
+
+def import_paths(
+    actor: Actor,
+    paths: Sequence[Path],
+    prefix: str = "",
+    encoding: str = "utf-8",
+    *,
+    force: bool = False,
+    attachments: bool = False,
+    include: Sequence[str] = (),
+    dry_run: bool = False,
+) -> Transfer:
+    """Bring files into the store. What was changed there since the last import stays, unless forced."""
+    found = Walk(as_folder(prefix), Includes(include), own_paths(actor)).over(paths)
+    decode(b"", encoding, strict=True)  # A wrong label is refused once, not for every file.
+    run = rehearse if dry_run else commit
+
+    def stored(batch: list[_Incoming]) -> list[Outcome]:
+        return run(actor, lambda plan: [_attempt(plan, each, force=force) for each in batch])
+
+    def outcomes() -> Iterator[Outcome]:
+        batch: list[_Incoming] = []
+        for each in found:
+            read = each if isinstance(each, Outcome) else _read(actor, each, encoding, attachments=attachments)
+            if isinstance(read, Outcome):
+                yield read
+                continue
+            batch.append(read)
+            if len(batch) == BATCH_FILES or sum(len(one.body.content.data) for one in batch) >= BATCH_BYTES:
+                yield from stored(batch)
+                batch = []
+        yield from stored(batch)
+
+    return Transfer(len(found), outcomes())
+
+
+def _read(actor: Actor, source: Source, encoding: str, *, attachments: bool) -> _Incoming | Outcome:
+    path = str(source.path)
+    try:
+        with source.path.open("rb") as stream:
+            if not attachments and sniff(stream, source.name, encoding):
+                return Outcome(Status.SKIPPED, path, BINARY)
+            data = read_bounded(stream)
+        try:
+            body = ingest(source.name, data, encoding)
+        except Refusal:
+            # Asked only now, since most files need no query.
+            body = ingest(source.name, data, encoding, earlier=_last_encoding(actor, source.name))
+    except (Refusal, OSError) as error:
+        if isinstance(error, Refusal) and error.code == "code_too_large":
+            return Outcome(Status.SKIPPED, path, f"larger than {error.details['max'] // limits.MIB} MiB")
+        return failed(source.path, error)
+    return _Incoming(path, body, DiskCopy(bytes(source.path.resolve()), source.name, body.content.sha256))
+
+
+def _last_encoding(actor: Actor, name: str) -> str | None:
+    """Return the encoding that was named for this file at an earlier import."""
+    with reading(actor, name) as reader:
+        file = copied_as(reader, name)
+    return file.encoding if file and not file.bom else None
+
+
+def _attempt(plan: Plan, incoming: _Incoming, *, force: bool) -> Outcome:
+    try:
+        status, reason = _take(plan, incoming, force=force)
+    except Refusal as refusal:
+        if refusal.code != "file_or_folder":
+            raise
+        return failed(Path(incoming.path), refusal)
+    return Outcome(status, incoming.path, reason)
+
+
+def _take(plan: Plan, incoming: _Incoming, *, force: bool) -> tuple[Status, str | None]:
+    new = incoming.copy
+    plan.open(new.name)
+    reader = plan.reader(new.name)
+    file = plan.find(new.name) or copied_as(reader, new.name)
+    copies = copies_of(reader, file) if file else []
+    last = last_copy(copies, new.path)
+    change = _change_in_store(file, last, new, copies) if file and not force else None
+    if change and last and (last.name, last.sha256) == (new.name, new.sha256):
+        return Status.LEFT, f"{change}, and the same on disk as at the last import"
+    if change:
+        return Status.FAILED, f"{change}, so it is left as it is. --force imports it."
+
+    if file is None or file.name != new.name:
+        created = file_steps.create(plan, new.name, incoming.body).file
+        plan.keep(ImportedCopy(created.key, new, None), new.name)
+        return Status.ADDED, None
+    plan.depend_on(file)
+    live = file_steps.untrash(plan, file).file if file.deleted_at else file
+    stored = file_steps.overwrite(plan, live, incoming.body).file
+    if last != new:
+        plan.keep(ImportedCopy(file.key, new, last), new.name)
+    return Status.UNCHANGED if stored == file else Status.UPDATED, None
+
+
+def _change_in_store(file: File, last: DiskCopy | None, new: DiskCopy, copies: list[DiskCopy]) -> str | None:
+    """Say what an import would undo in the store, if anything."""
+    if file.deleted_at:
+        return "moved to the trash in the store"
+    if file.name != new.name:
+        return f"renamed to {file.name} in the store"
+    if file.sha256 == new.sha256:
+        return None
+    if last is None and copies:
+        return f"the saved file of this name came from another folder, {Path(os.fsdecode(copies[0].path)).parent}"
+    if last is None or last.name != new.name:
+        return "the store has another text under this name, which no import put there"
+    return None if file.sha256 == last.sha256 else "edited in the store"

@@ -1,0 +1,155 @@
+"""Lists of saved files. Each covers all that the actor may read, shared folders included."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+
+from codekeeper import limits
+from codekeeper.core.access import Actor, reading
+from codekeeper.core.reach import Bookmark, Placed, interleave, newest_events, readers
+from codekeeper.store.content.files import (
+    File,
+    FileFilter,
+    count_files,
+    files_by_change,
+    files_by_name,
+    names_of,
+    recent_names,
+)
+from codekeeper.text.match.globs import FilePattern
+from codekeeper.text.names import storable
+
+
+@dataclass(frozen=True)
+class ListPosition:
+    """Where a list goes on: the events that fixed its order, how many files matched then, and the next file's place."""
+
+    as_of: Bookmark
+    total: int
+    start: Bookmark
+
+
+@dataclass(frozen=True)
+class FileList:
+    """Some of the files that match, last changed first."""
+
+    as_of: Bookmark
+    total: int
+    placed: list[Placed[File]]
+
+    @property
+    def files(self) -> list[File]:
+        return [each.row for each in self.placed]
+
+
+def latest(
+    actor: Actor,
+    limit: int,
+    wanted: FileFilter | None = None,
+    *,
+    skip: int = 0,
+    position: ListPosition | None = None,
+    file_pattern: str | None = None,
+    among: Container[str] | None = None,
+) -> FileList:
+    """List files, last changed first. From a `position`, they keep the order that they had when the list began."""
+    wanted = wanted or FileFilter()
+    is_narrowed = bool(file_pattern) or among is not None
+    matches = _matcher(file_pattern, among)
+    with readers(actor, wanted.prefix) as logs:
+        as_of = position.as_of if position else newest_events(logs)
+        start = position.start if position else as_of
+        # The database can skip rows only where its order is the list's.
+        skipped = skip if len(logs) == 1 and not is_narrowed else 0
+        most = limits.VERSIONS if is_narrowed else skip - skipped + limit
+        lists = {}
+        for label, reader in logs.items():
+            found = files_by_change(reader, wanted, as_of=as_of[label], start=start[label], limit=most, skip=skipped)
+            lists[label] = [file for file in found if matches(file.name)]
+        if position:
+            total = position.total
+        elif is_narrowed:
+            total = sum(map(len, lists.values()))
+        else:
+            total = sum(count_files(reader, wanted) for reader in logs.values())
+    merged = interleave(lists, start, lambda file: (file.updated_at, file.last_event), newest_first=True)
+    first = skip - skipped
+    return FileList(as_of, total, list(islice(merged, first, first + limit)))
+
+
+def count(actor: Actor, wanted: FileFilter) -> int:
+    """Count the files that match."""
+    with readers(actor, wanted.prefix) as logs:
+        return sum(count_files(reader, wanted) for reader in logs.values())
+
+
+def by_name(
+    actor: Actor, wanted: FileFilter, file_pattern: str | None = None, among: Container[str] | None = None
+) -> list[File]:
+    """List all the files that match, in the order of their names."""
+    matches = _matcher(file_pattern, among)
+    with readers(actor, wanted.prefix) as logs:
+        found = [file for reader in logs.values() for file in files_by_name(reader, wanted)]
+    return sorted((file for file in found if matches(file.name)), key=lambda file: file.name)
+
+
+def in_folder(actor: Actor, folder: str) -> list[File]:
+    """List the live files of one owner's folder by name. The top folder holds only the actor's own."""
+    with reading(actor, folder) as reader:
+        return files_by_name(reader, FileFilter(folder))
+
+
+def tree(
+    actor: Actor,
+    wanted: FileFilter,
+    *,
+    file_pattern: str | None = None,
+    depth: int = 0,
+    among: Container[str] | None = None,
+) -> Counter[str]:
+    """Return the names in order and relative to the prefix, each with its number of files.
+
+    What lies deeper than `depth` is folded into its folder, whose name ends in a slash.
+    """
+    with readers(actor, wanted.prefix) as logs:
+        names = sorted(name for reader in logs.values() for name in names_of(reader, wanted))
+    prefix_length = len(unicodedata.normalize("NFC", wanted.prefix or ""))
+    # A prefix without its slash leaves that at the start.
+    shown_part = re.compile(rf"/?(?:[^/]+/){{{depth}}}|.*" if depth else ".*", re.DOTALL)
+    found = (shown_part.match(name, prefix_length) for name in filter(_matcher(file_pattern, among), names))
+    return Counter(match[0] for match in found if match)
+
+
+def latest_names(actor: Actor, limit: int) -> list[str]:
+    """Return the names of the most recently changed files, taking one from each space in turn."""
+    with readers(actor) as logs:
+        lists = [recent_names(reader, limit) for reader in logs.values()]
+    return list(filter(None, chain(*zip_longest(*lists))))[:limit]
+
+
+def names_like(actor: Actor, typed: str) -> list[str]:
+    """Return the names that hold `typed`, in any case.
+
+    First come those that start with it, then those whose last part does, and among equals the shortest.
+    """
+    wanted = storable(typed).casefold()
+    with readers(actor) as logs:
+        names = [name for reader in logs.values() for name in names_of(reader, FileFilter())]
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        folded = name.casefold()
+        last_part = folded.rpartition("/")[2]
+        return not folded.startswith(wanted), not last_part.startswith(wanted), len(folded)
+
+    return sorted((name for name in names if wanted in name.casefold()), key=rank)
+
+
+def _matcher(file_pattern: str | None, among: Container[str] | None) -> Callable[[str], bool]:
+    """Return a test of whether a name matches the pattern and is among those names, where either is given."""
+    matches: Callable[[str], bool] = FilePattern(file_pattern).matches if file_pattern else bool
+    if among is None:
+        return matches
+    return lambda name: name in among and matches(name)
