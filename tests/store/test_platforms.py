@@ -10,8 +10,9 @@ import pytest
 from sqlalchemy import event
 
 from codekeeper import Keeper
-from codekeeper.store.admin import schema
+from codekeeper.store import network_disks
 from codekeeper.store.database import STORE_FILE, WAL_BYTES
+from tests.commands import tree
 from tests.servers import free_port, wait_until
 
 on_sqlite = pytest.mark.database("sqlite")
@@ -25,12 +26,14 @@ def test_an_old_sqlite_is_refused_at_the_start(cli, monkeypatch):
 
 
 @on_sqlite
-def test_a_store_on_a_network_disk_is_warned_of(cli, settings, tmp_path, monkeypatch):
-    monkeypatch.setattr(schema, "_MOUNTS", mounts := tmp_path / "mounts")
+def test_a_store_on_a_network_disk_is_refused_with_the_way_to_move_it(cli, settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(network_disks, "_MOUNTS", mounts := tmp_path / "mounts")
     mounts.write_text(f"nas:/ / nfs4 rw 0 0\n/dev/sda {settings.home} ext4 rw 0 0\n")
     assert cli.run("check").stderr == ""
     mounts.write_text(f"/dev/sda / ext4 rw 0 0\nnas:/ {settings.home} nfs4 rw 0 0\n")
-    assert "on a network disk" in cli.run("check").stderr
+    before = tree(settings.home)
+    assert f"move the folder {settings.home} to a local disk" in cli.refused("put", "a.md", input=b"text")
+    assert tree(settings.home) == before
 
 
 @on_sqlite

@@ -76,7 +76,7 @@ def test_a_damaged_version_is_never_served_and_never_looks_missing(agent, runtim
 
 def test_a_store_from_a_newer_release_is_refused_and_left_alone(runtime, settings):
     def stamp(revision):
-        with runtime.store.transaction() as connection:
+        with runtime.store.engine.connect() as connection:
             connection.exec_driver_sql(f"UPDATE alembic_version SET version_num = '{revision}'")
 
     stamp("9999")

@@ -9,6 +9,7 @@ import random
 import sqlite3
 import string
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -23,11 +24,15 @@ from sqlalchemy import (
     LargeBinary,
     Row,
     Select,
+    Text,
+    column,
     create_engine,
     event,
     exc,
     inspect,
     make_url,
+    select,
+    table,
     text,
 )
 from sqlalchemy.exc import ArgumentError
@@ -36,8 +41,10 @@ from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
+from codekeeper.store.network_disks import refuse_network_disk
 from codekeeper.store.spaces import Space
-from codekeeper.store.statements import command, driver_of
+from codekeeper.store.statements import Statement, command, driver_of
+from codekeeper.store.write_barrier import declaration_for_postgresql, declare_on_sqlite
 from codekeeper.text.content import ContentCache
 
 logger = logging.getLogger(__name__)
@@ -55,6 +62,8 @@ STORE_FILE = "store.sqlite"
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 5
 IDLE_CONNECTIONS = 16
+# On PostgreSQL a look at the format is a trip over the network, so reads take one only this often.
+FORMAT_CHECK_SECONDS = 1
 # The first with RETURNING.
 OLDEST_SQLITE = (3, 35)
 # SQLite's log is emptied once it is past this, and cut back to it.
@@ -66,8 +75,9 @@ _LOCK_OWNER = text("SELECT id FROM users WHERE id = :owner FOR NO KEY UPDATE")
 # Stated, because a server's own defaults could acknowledge a commit that is not on disk, or hide a waited-for write.
 _BEGIN_POSTGRESQL = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
-    f"SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s'"
+    f"SET LOCAL lock_timeout = '{LOCK_WAIT_SECONDS}s'; {declaration_for_postgresql(REVISION)}"
 )
+_FORMAT = Statement(select(column("version_num", Text)).select_from(table("alembic_version")))
 
 
 class Stale(Exception):
@@ -188,6 +198,9 @@ class Store:
             self.engine = open_engine(settings)
         except OSError as error:
             raise Refusal("storage_unavailable", f"Cannot use {error.filename}: {error.strerror}.") from None
+        # `open_store` sets this once the store has today's format. From then on, any other format is refused.
+        self.is_up_to_date = False
+        self._next_format_check = 0.0
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self._wal = Path(f"{os.path.realpath(self.sqlite_file or '')}-wal")
         self.contents = ContentCache()
@@ -220,6 +233,7 @@ class Store:
             if self.is_sqlite:
                 self._checkpoint_if_due(connection)
             command(connection, "BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_POSTGRESQL)
+            self._require_format(connection)
             yield connection
             command(connection, "COMMIT")
 
@@ -251,9 +265,27 @@ class Store:
 
     def _take(self) -> Connection:
         try:
-            return self._idle.pop()
+            connection = self._idle.pop()
         except IndexError:
-            return self.engine.connect()
+            connection = self.engine.connect()
+        if self.is_sqlite or time.monotonic() >= self._next_format_check:
+            try:
+                self._require_format(connection)
+            except BaseException:
+                connection.close()
+                raise
+        return connection
+
+    def _require_format(self, connection: Connection) -> None:
+        """Refuse to go on if another release has changed the format since this process opened the store."""
+        if not self.is_up_to_date:
+            return
+        row = _FORMAT.first(connection, {})
+        if row is None or row[0] != REVISION:
+            self._next_format_check = 0.0
+            hint = "Another release of CodeKeeper has changed the store's format, so this server must be restarted."
+            raise Refusal("storage_unavailable", hint)
+        self._next_format_check = time.monotonic() + FORMAT_CHECK_SECONDS
 
     def _give_back(self, connection: Connection) -> None:
         is_clean = self.is_sqlite and not (connection.invalidated or driver_of(connection).in_transaction)
@@ -295,7 +327,7 @@ def _refuse_outage(error: BaseException | None) -> None:
 
 
 def stream(connection: Connection, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
-    has_blobs = any(isinstance(column.type, LargeBinary) for column in query.selected_columns)
+    has_blobs = any(isinstance(each.type, LargeBinary) for each in query.selected_columns)
     with connection.execute(query.execution_options(yield_per=BLOBS_AT_ONCE if has_blobs else ROWS_AT_ONCE)) as rows:
         yield from rows
 
@@ -331,6 +363,7 @@ def open_sqlite(path: Path, synchronous: str = "FULL") -> Engine:
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         hint = f"This Python has SQLite {sqlite3.sqlite_version}, and 3.35 is needed. Use a newer build, or PostgreSQL."
         raise Refusal("sqlite_too_old", hint)
+    refuse_network_disk(path)
     if not path.exists():
         # SQLite gives its log the mode of the store, so this keeps both private.
         path.touch(mode=0o600)
@@ -341,6 +374,7 @@ def open_sqlite(path: Path, synchronous: str = "FULL") -> Engine:
     def configure(connection: sqlite3.Connection, _record: object) -> None:
         connection.executescript(f"PRAGMA synchronous={synchronous}; PRAGMA fullfsync=ON; PRAGMA foreign_keys=ON")
         connection.executescript(f"PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit={WAL_BYTES}")
+        declare_on_sqlite(connection, REVISION)
 
     return engine
 
@@ -366,7 +400,10 @@ def _postgresql(url: URL) -> Engine:
         # A pooler such as PgBouncer makes up the process's id, and may send each transaction to another one.
         if connection.execute("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid:
             connection.prepare_threshold = None
-        connection.rollback()
+        else:
+            # Not through a pooler, which would lend the session to a server of another release.
+            connection.execute(declaration_for_postgresql(REVISION, for_session=True))
+        connection.commit()
 
     return engine
 

@@ -1,10 +1,7 @@
 """The tables as they are today, which the migrations build, and opening a store in that format."""
 
-import os
-import re
 from contextlib import ExitStack, closing
 from datetime import timedelta
-from pathlib import Path
 
 from sqlalchemy import delete, exc
 
@@ -57,11 +54,6 @@ LIFETIMES = (
     (rates.rate_windows.c.ends_at, timedelta()),
 )
 
-_MOUNTS = Path("/proc/self/mounts")
-_NETWORK_DISK = re.compile(
-    r"nfs\d?|cifs|smb\w*|9p|afs|ceph|lustre|virtiofs|fuse\.(sshfs|glusterfs|rclone|s3fs|gcsfuse)"
-)
-
 
 def open_store(settings: Settings) -> Store:
     """Creates the store, or migrates it, if need be."""
@@ -79,14 +71,16 @@ def open_store(settings: Settings) -> Store:
             # Alembic takes longer to import than the rest of the store.
             from codekeeper.store.migrations import migrate
 
-            migrate(store)
+            migrate(store, settings.home)
+        store.is_up_to_date = True
         on_failure.pop_all()
     return store
 
 
 def cautions(store: Store) -> list[str]:
     """What is wrong with the place where a store is, that does not stop it from opening."""
-    return [fault for fault in (_wrong_encoding(store), _on_network_disk(store)) if fault]
+    fault = _wrong_encoding(store)
+    return [fault] if fault else []
 
 
 def database_version(store: Store) -> str:
@@ -110,16 +104,3 @@ def _wrong_encoding(store: Store) -> str | None:
     return (
         None if encoding == "UTF8" else f"The database's encoding is {encoding}, which cannot hold every name. {advice}"
     )
-
-
-def _on_network_disk(store: Store) -> str | None:
-    """Known from Linux's table of mounts, or from a path on Windows."""
-    if store.sqlite_file is None:
-        return None
-    path = store.sqlite_file.resolve()
-    mounts = [line.split() for line in os.fsdecode(_MOUNTS.read_bytes()).splitlines()] if _MOUNTS.exists() else []
-    kinds = {Path(folder.replace("\\040", " ")): kind for _, folder, kind, *_ in mounts}
-    kind = next((kinds[folder] for folder in path.parents if folder in kinds), "")
-    if not (_NETWORK_DISK.fullmatch(kind) or path.drive.startswith("\\\\")):
-        return None
-    return "The store is on a network disk, where SQLite can damage it. Move it to a local disk, or use PostgreSQL."
