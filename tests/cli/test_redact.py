@@ -172,3 +172,12 @@ def test_the_history_page_offers_it_to_the_owner(visitor, agent, runtime):
     person.post(f"{page}/redact", text=SECRET, confirmed="1")
     assert agent.text("a.md") == f"key: {MARKER}"
     assert traces(runtime) == []
+
+
+def test_a_trashed_folder_still_comes_back_whole(cli):
+    cli.put("d/a.md", SECRET)
+    cli.put("d/b.md", "other")
+    cli.ok("rm", "d/")
+    redact(cli)
+    cli.ok("restore", "d/")
+    assert sorted(cli.names()) == ["d/a.md", "d/b.md"]

@@ -27,14 +27,17 @@ def test_every_write_tool_shows_in_a_dry_run_what_it_then_does(agent, runtime, t
     world = World(agent, runtime, tmp_path)
     for tool in (each for each in TOOLS.values() if each.writes):
         before = everything(runtime, but=NOT_CONTENT)
-        tried = ((each, agent.call(tool.name, **each, dry_run=True)) for each in world.argument_sets(tool.schema))
-        arguments, answer = next((each, answer) for each, answer in tried if answer.get("diff", answer.get("dry_run")))
+        answers = [(each, agent.call(tool.name, **each, dry_run=True)) for each in world.argument_sets(tool.schema)]
+        effective = [(each, answer) for each, answer in answers if answer.get("diff", answer.get("dry_run"))]
+        assert effective, tool.name
+        arguments, answer = effective[0]
         assert (answer["dry_run"], "change_id" in answer) == (True, False), tool.name
         assert everything(runtime, but=NOT_CONTENT) == before, tool.name
         assert "change_id" in agent.ok(tool.name, **arguments), tool.name
         world.renew()
-        agent.ok("add_to_collection", collection_id=world.values["collection_id"], file_name="code.py")
-        world.values["folder"] = "other"
+        # So that there is something to restore, and something to add.
+        agent.ok("update_note", note_id=world.values["note_id"], content="a needle, changed")
+        world.values |= {"folder": "other", "name": f"new {tool.name}"}
 
 
 @on_sqlite

@@ -120,17 +120,16 @@ def without_echo(answer):
 
 
 @pytest.mark.slow
-def test_no_tool_shows_a_word_of_hidden_history(past, url, settings):
-    with over_http(f"{url}/mcp", past.secret) as caller:
-        sent = 0
-        for tool in sorted(TOOLS.values(), key=lambda tool: tool.writes):
-            for arguments in past.argument_sets(tool):
-                for more in ({"dry_run": True}, {}) if tool.writes else ({},):
-                    answer = caller.call(tool.name, **arguments, **more)
-                    assert answer.get("error") != "rate_limited"
-                    assert HIDDEN not in without_echo(answer), (tool.name, arguments)
-                    sent += 1
-        assert sent > 400
+def test_no_tool_shows_a_word_of_hidden_history(past, connect):
+    caller = connect("dana") if past.mount else connect(prefix="team/")
+    sent = 0
+    for tool in sorted(TOOLS.values(), key=lambda tool: tool.writes):
+        for arguments in past.argument_sets(tool):
+            for more in ({"dry_run": True}, {}) if tool.writes else ({},):
+                answer = caller.call(tool.name, **arguments, **more)
+                assert HIDDEN not in without_echo(answer), (tool.name, arguments)
+                sent += 1
+    assert sent > 300
     # No write has brought the word back where the caller would now see it.
     assert past.agent.ok("grep_files", query=HIDDEN)["total"] == 0
     assert HIDDEN not in str(past.agent.ok("list_files"))

@@ -6,13 +6,13 @@ import pytest
 
 from tests import worst
 from tests.notes import (
-    note_guard,
     WORST_ANCHOR,
     WORST_LABEL,
     WORST_TEXT,
     board_note,
     default_board,
     fill_board,
+    note_guard,
     text_from,
     text_of_row,
 )

@@ -80,5 +80,6 @@ def test_sharing_a_folder_names_the_files_that_hold_one(agent, cli, user, visito
     assert told.startswith("team/now.md holds a secret on line 2: GitHub token.\n`codekeeper redact`")
     with_history = cli.json("share", "team", "dana", "--with-history")["secrets"]
     assert [(each["file_name"], each["line"]) for each in with_history] == [("team/now.md", 2), ("team/once.md", None)]
-    page = visitor().post("/settings/sharing", folder="team", user="dana").text
+    owner = visitor()
+    page = owner.get(owner.post("/settings/sharing", folder="team", user="dana").headers["location"]).text
     assert ("now.md" in page, "GitHub token" in page, KEY in page) == (True, True, False)

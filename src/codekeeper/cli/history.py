@@ -248,6 +248,8 @@ def purge(
         rows += [(note.deleted_at, note.version, f"note {note.id} {note.title or ''}") for note in chosen.notes]
         if rows:
             print_table(("DELETED", "VERSIONS", "NAME"), rows)
+            for backup in admin.backups_from_upgrades(actor):
+                say(f"The copy of the store from before an upgrade holds them too, and goes as well: {backup}")
         if dry_run:
             return say(f"Would purge: {len(rows)}.")
         if rows and not yes:

@@ -84,6 +84,8 @@ def create(
     """Make a file. `times` are when it was created and last changed elsewhere."""
     body = _as_body(plan, new)
     name = free_name(plan, name)
+    # The name comes first, since a refusal of the text repeats it.
+    plan.screen("", name, field="name")
     if isinstance(body.content, Content):
         plan.screen("", body.content.text, file_name=name)
     key = secrets.token_hex(8)

@@ -121,13 +121,16 @@ def follow_hashes(writer: Writer, new_hashes: Mapping[str, str]) -> None:
 
 
 def announce_files(writer: Writer, file_keys: Collection[str]) -> None:
-    """Give each file an event that replaces nothing.
+    """Give each live file an event that replaces nothing.
 
     Sync and the indexes then read the file again, and a write that was planned on its old text starts over.
     """
     execute = writer.connection.execute
     for key in sorted(file_keys):
-        file = execute(select(files.c.name, files.c.version).filter_by(key=key)).one()
+        file = execute(select(files.c.name, files.c.version, files.c.deleted_at).filter_by(key=key)).one()
+        if file.deleted_at:
+            # Its last event stays its deletion, which says what was deleted with it and whether a guest may see it.
+            continue
         number = record_event(writer, "described", file_key=key, file_name=file.name, version=file.version)
         execute(update(files).filter_by(key=key).values(last_event=number))
 

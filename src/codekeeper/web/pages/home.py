@@ -32,7 +32,7 @@ _KINDS = {
     "renamed": ("renamed a file to", "file"),
     "deleted": ("deleted", "trash"),
     "restored": ("restored", "restore"),
-    "purged": ("emptied the trash", "trash"),
+    "purged": ("purged or redacted something for good", "trash"),
     "note_created": ("left a note on", "note"),
     "note_edited": ("edited a note on", "note"),
     "note_deleted": ("deleted a note on", "trash"),
