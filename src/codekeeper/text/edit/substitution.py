@@ -1,9 +1,9 @@
 """Replaces every occurrence of a text or of a pattern, in one text after another."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from codekeeper import limits
@@ -11,21 +11,29 @@ from codekeeper.refusal import Refusal
 from codekeeper.text.edit.replace import Edited, Pair, Splice, match_line_ends
 from codekeeper.text.edit.templates import Template, parse_template
 from codekeeper.text.match import regex_syntax
-from codekeeper.text.match.alignment import AlignedText, continues_letter
+from codekeeper.text.match.alignment import AlignedText, continues_letter, is_in_step
 from codekeeper.text.match.occurrences import LiteralFinder, OccurrenceFinder, RegexFinder, Spans
 from codekeeper.text.match.query import BOM, Matcher
 from codekeeper.text.spans import utf8_size
 
 # What a caseless search does not read as it stands: line ends, and the dotted and dotless i.
 _UNSTABLE = "\r\niI\u0130\u0131"
+# With a match in more than one of so many lines, one pass over the text is faster than a pass over each such line.
+_DENSE_LINES = 20
+# `measure` keeps this many spans for `apply`, over all texts. Each takes up to 1 KiB.
+_KEPT_SPANS = 100_000
 
 
 class _Searched(NamedTuple):
-    """A part of a text that may hold occurrences: a line, or the whole text if the query spans lines."""
+    """A part of a text that may hold occurrences: a line, or the whole text."""
 
     start: int
     end: int
     text: AlignedText
+    is_whole: bool = False
+
+
+_Found = tuple[_Searched, Iterable[Spans]]
 
 
 class Substitution:
@@ -56,6 +64,9 @@ class Substitution:
             self._finder = LiteralFinder(old, case_sensitive=case_sensitive, whole_word=whole_word)
             self._template = [new]
 
+        self._measured: dict[str, list[_Found]] = {}
+        self._room = _KEPT_SPANS
+
         self._search = None
         if not self._finder.spans_lines and len(old) <= limits.QUERY_CHARS:
             self._search = Matcher(old, regex=is_regex, case_sensitive=case_sensitive, whole_word=whole_word)
@@ -79,11 +90,24 @@ class Substitution:
         groups = [piece for piece in template if isinstance(piece, int)]
         count = 0
         growth = 0
-        for part in self._parts(text, deadline):
-            for spans in self._occurrences(part, deadline):
+        kept: list[_Found] = []
+        room = self._room
+        for part, occurrences in self._found(text, deadline):
+            written = part.text.written
+            kept_spans: list[Spans] = []
+            if room > 0:
+                kept.append((part, kept_spans))
+            for spans in occurrences:
                 count += 1
-                growth += new_size - utf8_size(part.text.written(*spans[0]))
-                growth += sum(utf8_size(part.text.written(*spans[group])) for group in groups)
+                growth += new_size - utf8_size(written(*spans[0]))
+                for group in groups:
+                    growth += utf8_size(written(*spans[group]))
+                if room > 0:
+                    kept_spans.append(spans)
+                    room -= len(spans)
+        if count and room > 0:
+            self._measured[text] = kept
+            self._room = room
         return count, growth
 
     def misses_a_spelling(self, text: str) -> bool:
@@ -100,18 +124,19 @@ class Substitution:
         steps: list[Splice] = []
         count = 0
         copied = 0
-        for part in self._parts(text, deadline):
+        for part, occurrences in self._found(text, deadline):
+            written = part.text.written
             result.write(text[copied : part.start])
             position = 0
-            for spans in self._occurrences(part, deadline):
+            for spans in occurrences:
                 start, end = spans[0]
-                new = "".join(each if isinstance(each, str) else part.text.written(*spans[each]) for each in template)
-                result.write(part.text.written(position, start) + new)
+                new = "".join([each if isinstance(each, str) else written(*spans[each]) for each in template])
+                result.write(written(position, start) + new)
                 position = end
                 count += 1
                 if count <= limits.EDIT_PAIRS:
                     steps += _as_splice(part, start, end, new)
-            result.write(part.text.written(position, len(part.text.compared)))
+            result.write(written(position, len(part.text.compared)))
             copied = part.end
         result.write(text[copied:])
         # Notes follow the steps exactly. Each costs a pass over the text, so many are left to a diff.
@@ -138,14 +163,35 @@ class Substitution:
             return "\n"
         return match_line_ends(text, "\n")
 
+    def _found(self, text: str, deadline: float) -> Iterable[_Found]:
+        """Return each part with its occurrences, without looking again for those that `measure` has kept."""
+        if text in self._measured:
+            return self._measured[text]
+        return ((part, self._occurrences(part, deadline)) for part in self._parts(text, deadline))
+
+    def _reads_as_its_lines(self, text: str) -> bool:
+        """Tell whether the whole text can be searched at once, with the same result as line by line."""
+        if not self._finder.takes_many_lines or "\r" in text or text.find(BOM, 1) >= 0:
+            return False
+        return is_in_step(text, self._respell(text), self._respell)
+
     def _parts(self, text: str, deadline: float) -> Iterator[_Searched]:
         """Yield the lines that a search finds, without their line ends, or else the whole text."""
         if self._search is None:
             yield self._part(text, 0, len(text))
             return
+        indexes = self._search.line_indexes(text.encode(), deadline)
+        few = text.count("\n") // _DENSE_LINES
+        first_indexes = list(islice(indexes, few + 1))
+        if len(first_indexes) > few and self._reads_as_its_lines(text):
+            whole = self._part(text, 0, len(text))
+            # A text of a BOM alone has one line, which is empty.
+            if whole.text.compared:
+                yield whole._replace(is_whole=True)
+                return
         start = 0
         line = 0
-        for wanted in self._search.line_indexes(text.encode(), deadline):
+        for wanted in chain(first_indexes, indexes):
             for _ in range(wanted - line):
                 start = text.index("\n", start) + 1
             line = wanted
@@ -169,7 +215,7 @@ class Substitution:
     def _occurrences(self, part: _Searched, deadline: float) -> Iterator[Spans]:
         compared = part.text.compared
         # No line starts after the last line end, or in an empty text.
-        ends_in_no_line = self._finder.spans_lines and compared[-1:] in ("", "\n")
+        ends_in_no_line = (self._finder.spans_lines or part.is_whole) and compared[-1:] in ("", "\n")
         for spans in self._finder.find(compared, deadline):
             if not (ends_in_no_line and spans[0][0] == len(compared)):
                 yield spans

@@ -29,8 +29,7 @@ class AlignedText:
         self.compared = respell(written)
         self._written = written
         self._respellings: list[_Respelling] = []
-        is_ascii_in_step = written.isascii() and len(written) == len(self.compared)
-        if self.compared != written and not is_ascii_in_step:
+        if not is_in_step(written, self.compared, respell):
             self._respellings = list(_respellings(written, cache(respell)))
 
     def offset(self, position: int) -> int | None:
@@ -44,6 +43,8 @@ class AlignedText:
 
     def written(self, start: int, end: int) -> str:
         """Return a part as it was written. Of a letter that is only partly in it, the compared form must do."""
+        if not self._respellings:
+            return self._written[start:end]
         inner_start = start
         while inner_start < end and self.offset(inner_start) is None:
             inner_start += 1
@@ -60,6 +61,19 @@ class AlignedText:
         return self._respellings[index - 1] if index else None
 
 
+def is_in_step(written: str, compared: str, respell: Callable[[str], str]) -> bool:
+    """Tell whether each character of the compared form stands for the written one at the same place."""
+    if len(written) != len(compared):
+        return False
+    if written.isascii() or written == compared:
+        return True
+    forms = {character: respell(character) for character in set(written)}
+    for character, form in forms.items():
+        if len(form) != 1 or (form != character and continues_letter(character)):
+            return False
+    return written.translate(str.maketrans(forms)) == compared
+
+
 def continues_letter(character: str) -> bool:
     """Tell whether a character belongs to the letter before it."""
     return unicodedata.category(character)[0] == "M" or ord(character) in _HANGUL_ENDINGS
@@ -70,8 +84,8 @@ def _respellings(written: str, respell: Callable[[str], str]) -> Iterator[_Respe
     for start, end in _letters(written):
         letter = written[start:end]
         form = respell(letter)
-        is_in_step = len(form) == len(letter) and form[1:] == letter[1:]
-        if not is_in_step:
+        matches_letter = len(form) == len(letter) and form[1:] == letter[1:]
+        if not matches_letter:
             yield _Respelling(position, position + len(form), start, end)
         position += len(form)
 

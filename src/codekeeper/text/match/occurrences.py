@@ -1,8 +1,11 @@
 """Finds every occurrence of a query, by the rules by which a search finds the lines that hold one."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, Protocol
+
+import re2
 
 from codekeeper.text.match import regex_syntax
 from codekeeper.text.match.deadlines import check_deadline
@@ -14,6 +17,7 @@ from codekeeper.text.match.spelling import DECOMPOSED, normalised
 Spans = list[tuple[int, int]]
 
 _BATCH = 1_000
+_NO_SPAN = (-1, -1)
 
 
 class OccurrenceFinder(Protocol):
@@ -23,6 +27,8 @@ class OccurrenceFinder(Protocol):
     """Whether the query asks for a CR, which is otherwise part of a line's end."""
     spans_lines: bool
     """Whether the query asks for a line end."""
+    takes_many_lines: bool
+    """Whether it finds in several lines at once just what it finds in each of them."""
 
     def respell(self, text: str) -> str:
         """Return the text in the form in which it is compared."""
@@ -37,7 +43,9 @@ class LiteralFinder:
     def __init__(self, query: str, *, case_sensitive: bool, whole_word: bool) -> None:
         self.keeps_cr = "\r" in query
         self.spans_lines = "\n" in query
+        self.takes_many_lines = True
         self._literal = Literal(query, case_sensitive)
+        self._needle = self._literal.needle.decode()
         self._whole_word = whole_word
 
     def respell(self, text: str) -> str:
@@ -46,17 +54,21 @@ class LiteralFinder:
 
     def find(self, text: str, deadline: float) -> Iterator[Spans]:
         """Yield the occurrences in a respelt text."""
-        needle = self._literal.needle.decode()
+        needle = self._needle
         start = text.find(needle)
         while start >= 0:
             check_deadline(deadline)
             end = start + len(needle)
-            neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
-            if self._whole_word and any(map(regex_syntax.is_word_character, neighbours)):
+            if self._whole_word and _touches_a_word(text, start, end):
                 start = text.find(needle, start + 1)
             else:
                 yield [(start, end)]
                 start = text.find(needle, end)
+
+
+def _touches_a_word(text: str, start: int, end: int) -> bool:
+    neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
+    return any(map(regex_syntax.is_word_character, neighbours))
 
 
 class RegexFinder:
@@ -69,15 +81,17 @@ class RegexFinder:
         composed = regex_syntax.composed(query)
         self._ignored = 0 if composed is None else DECOMPOSED
         self._whole_word = whole_word
+        # A whole word takes along the character before it, which may be a line end.
+        self.takes_many_lines = not (whole_word or self.spans_lines)
+        compiled = partial(compile_with_groups, case_sensitive=case_sensitive, within_lines=self.takes_many_lines)
 
         source = f"({regex_syntax.with_plain_groups(composed or query, self.spans_lines)})"
         if whole_word:
             source = rf"\W{source}(?:\W|\z)"
-        self._program = compile_with_groups(source, case_sensitive)
+        self._program = compiled(source)
         self._framed_program = None
         if regex_syntax.asks_for_words(source):
-            # Whole frames are skipped, so that no match starts inside one.
-            self._framed_program = compile_with_groups(f"(?s:...)*?{regex_syntax.framed(source)}", case_sensitive)
+            self._framed_program = compiled(regex_syntax.framed(source))
 
     def respell(self, text: str) -> str:
         """Return the text in the form in which it is compared."""
@@ -96,20 +110,20 @@ class RegexFinder:
         # A whole word takes the character before it along, so the first one needs such a character too.
         lead = "\n" if self._whole_word else ""
         if self._framed_program is None or text.isascii():
-            search = self._program.search
-            subject = _Subject(lead + text, width=1)
+            subject = _Subject(self._program, lead + text, width=1)
         else:
-            search = self._framed_program.match
-            subject = _Subject(regex_syntax.framed_text(lead + text).replace("\n", "\n\n\n"), width=3)
+            framed = regex_syntax.framed_text(lead + text).replace("\n", "\n\n\n")
+            subject = _Subject(self._framed_program, framed, width=3)
 
         position = 0
         previous_end = -1
         while position <= len(text):
             check_deadline(deadline)
-            match = search(subject.data, subject.advance_to(position))
-            if match is None:
+            spans = subject.search(position, deadline)
+            if spans is None:
                 return
-            spans = subject.spans(match, shift=-len(lead))
+            if lead:
+                spans = [(max(start - 1, 0), max(end - 1, 0)) for start, end in spans]
             start, end = spans[0]
             if start < end or start != previous_end:
                 yield spans
@@ -120,29 +134,56 @@ class RegexFinder:
 class _Subject:
     """A subject is a text as RE2 reads it, in bytes, with `width` characters standing for each of the real text."""
 
-    def __init__(self, text: str, width: int) -> None:
-        self.data = text.encode()
+    def __init__(self, program: Any, text: str, width: int) -> None:
+        # The binding's own call gives all spans at once. Its wrapper costs more than the match itself.
+        self._match = partial(program._regexp.Match, re2._Anchor.UNANCHORED)
+        self._data = text.encode()
         self._text = text
         self._width = width
-        self._position = 0
+        self._is_plain = width == 1 and text.isascii()
+        # The last place that was converted, in characters of `text` and in bytes.
+        self._character = 0
         self._byte = 0
 
-    def advance_to(self, position: int) -> int:
-        """Move on to a character of the real text, and return its first byte."""
-        self._byte += len(self._text[self._position * self._width : position * self._width].encode())
-        self._position = position
+    def search(self, position: int, deadline: float) -> Spans | None:
+        """Return the groups of the first match at or after a character of the real text, in such characters."""
+        data = self._data
+        if self._is_plain:
+            whole, *groups = self._match(data, position, len(data))
+            if whole == _NO_SPAN:
+                return None
+            return [(0, 0) if span == _NO_SPAN else span for span in groups]
+
+        character = position * self._width
+        while character <= len(self._text):
+            whole, *groups = self._match(data, self._byte_of(character), len(data))
+            if whole == _NO_SPAN:
+                break
+            # A match counts only if it starts between two characters of the real text.
+            start = whole[0]
+            while start < len(data) and data[start] & 0xC0 == 0x80:
+                start += 1
+            self._character += len(data[self._byte : start].decode())
+            self._byte = start
+            into_frame = self._character % self._width
+            if start == whole[0] and not into_frame:
+                return [self._characters_of(span) for span in groups]
+            character = self._character + -into_frame % self._width
+            check_deadline(deadline)
+        return None
+
+    def _byte_of(self, character: int) -> int:
+        if character >= self._character:
+            self._byte += len(self._text[self._character : character].encode())
+        else:
+            self._byte -= len(self._text[character : self._character].encode())
+        self._character = character
         return self._byte
 
-    def spans(self, match: Any, shift: int) -> Spans:
-        """Return the characters of each group of a match that was found from the current place."""
-        spans = []
-        for group in range(1, match.re.groups + 1):
-            start, end = match.span(group)
-            if start < 0:
-                spans.append((0, 0))
-            else:
-                spans.append((self._position_of(start) + shift, self._position_of(end) + shift))
-        return spans
-
-    def _position_of(self, byte: int) -> int:
-        return self._position + len(self.data[self._byte : byte].decode()) // self._width
+    def _characters_of(self, span: tuple[int, int]) -> tuple[int, int]:
+        if span == _NO_SPAN:
+            return 0, 0
+        start_byte, end_byte = span
+        start = self._character + len(self._data[self._byte : start_byte].decode())
+        end = start + len(self._data[start_byte:end_byte].decode())
+        return start // self._width, end // self._width

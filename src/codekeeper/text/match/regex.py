@@ -261,9 +261,9 @@ def check_pattern(pattern: str, case_sensitive: bool) -> None:
         raise _invalid("a match of a single byte")
 
 
-def compile_with_groups(pattern: str, case_sensitive: bool) -> Any:
-    """Compile a pattern whose groups are captured, and which may match a line end."""
-    return _compile(pattern, case_sensitive, finds_lines=False)
+def compile_with_groups(pattern: str, case_sensitive: bool, *, within_lines: bool = False) -> Any:
+    """Compile a pattern whose groups are captured. It may match a line end, unless it is to stay `within_lines`."""
+    return _compile(pattern, case_sensitive, within_lines=within_lines, captures=True)
 
 
 def _rarest_shape(query: str, case_sensitive: bool) -> ShapeSieve | None:
@@ -276,11 +276,11 @@ def _rarest_shape(query: str, case_sensitive: bool) -> ShapeSieve | None:
     return max((sieve for sieve in sieves if sieve.worth >= WORTH_SIEVING), key=lambda each: each.worth, default=None)
 
 
-def _compile(pattern: str, case_sensitive: bool, *, finds_lines: bool = True) -> Any:
+def _compile(pattern: str, case_sensitive: bool, *, within_lines: bool = True, captures: bool = False) -> Any:
     options = re2.Options()
     options.case_sensitive = case_sensitive
-    options.never_nl = finds_lines
-    options.never_capture = finds_lines
+    options.never_nl = within_lines
+    options.never_capture = not captures
     options.log_errors = False
     try:
         return re2.compile(pattern.encode(), options)
