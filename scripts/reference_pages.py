@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import typer
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from codekeeper import refusal_codes
 from codekeeper.cli.app import app
 from codekeeper.core.access import TOOLSETS
 from codekeeper.settings import ENV_PREFIX, Settings
@@ -21,7 +23,7 @@ NOTICE = "<!-- Written by scripts/reference. Change the code, then run that. -->
 
 
 def pages() -> dict[str, str]:
-    blocks = {"tools.md": _tools(), "commands.md": _commands(), "settings.md": _settings()}
+    blocks = {"tools.md": _tools(), "commands.md": _commands(), "settings.md": _settings(), "refusals.md": _refusals()}
     return {name: "\n\n".join(filter(None, [NOTICE, *page])) + "\n" for name, page in blocks.items()}
 
 
@@ -87,6 +89,16 @@ def _settings() -> Iterator[str]:
     yield "Each is an environment variable. `Keeper` and `create_app` also take them, in lower case with no prefix."
     rows = ((f"`{ENV_PREFIX}{name.upper()}`", *_setting(field)) for name, field in Settings.model_fields.items())
     yield _table(("Variable", "Default", "Meaning"), rows)
+
+
+def _refusals() -> Iterator[str]:
+    yield "# Refusal codes"
+    yield "A refusal has a code for programs, under `error`, and a `hint` that says what to do. New codes may appear."
+    source = inspect.getsource(refusal_codes)
+    for heading, group in re.findall(r'^    # (.*)\n((?:    ".*\n)+)', source, re.MULTILINE):
+        yield f"## {heading}"
+        rows = ((f"`{code}`", meaning) for code, meaning in re.findall(r'"(\w+)",  # (.*)', group))
+        yield _table(("Code", "Meaning"), rows)
 
 
 def _setting(field: FieldInfo) -> tuple[str, str]:

@@ -72,7 +72,7 @@ def interrupted(step, action=None, *, can_swap=True):
             os: ("rename", "link", "unlink", "fsync"),
             folder: ("_rename_with", "read_file"),
             state.State: ("save",),
-            SyncedStore: ("changes", "read", "write"),
+            SyncedStore: ("changes", "read", "write", "recall"),
         }.items():
             for name in names:
                 patch.setattr(owner, name, pausing(getattr(owner, name)))

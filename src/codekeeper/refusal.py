@@ -1,7 +1,9 @@
 """The one exception that callers are meant to see."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Self, cast
+
+from codekeeper.refusal_codes import Code
 
 # A way forward that depends on the front end. Tools and commands each have their own words for it.
 Remedy = Literal[
@@ -38,12 +40,17 @@ class Refusal(Exception):
     `code` is for programs, `hint` says what is wrong or what to do, and `details` become keys of the answer.
     """
 
-    def __init__(self, code: str, hint: str, remedy: Remedy | None = None, /, **details: Any) -> None:
+    def __init__(self, code: Code, hint: str, remedy: Remedy | None = None, /, **details: Any) -> None:
         super().__init__(code, hint)
-        self.code = code
+        self.code: Code = code
         self.hint = hint
         self.remedy = remedy
         self.details = details
+
+    @classmethod
+    def relayed(cls, code: str, hint: str) -> Self:
+        """Return the refusal that a server sent, whose release may have codes that this one lacks."""
+        return cls(cast(Code, code), hint)
 
     def worded(self, remedies: Mapping[Remedy, str]) -> str:
         """The hint, and the remedy if this front end has words for it."""

@@ -30,5 +30,5 @@ def test_import_takes_a_backup_and_says_what_it_did_not_carry(run_import):
 def test_a_damaged_backup_and_options_that_cannot_apply_are_refused(run_import):
     damaged = run_import(zipped(TYPICAL)[:-30])
     assert (damaged.exit_code, damaged.stdout) == (1, "")
-    assert "damaged_backup" in damaged.stderr
+    assert "backup_damaged" in damaged.stderr
     assert run_import(zipped(TYPICAL), "--prefix", "old").exit_code == 2

@@ -178,7 +178,7 @@ def test_a_rename_on_disk_keeps_history_and_notes_though_the_store_changed(cli, 
     agent.ok("create_note", file_name="plan.md", content="Ask Dana")
     cli.put("plan.md", "newer\n")
     plan.rename(vault / "תוכנית.md")
-    assert sync() == ["renamed_in_store plan.md -> תוכנית.md", "downloaded תוכנית.md"]
+    assert sync() == ["downloaded תוכנית.md", "renamed_in_store plan.md -> תוכנית.md"]
     assert (cli.names(), versions(agent, "תוכנית.md")) == (["תוכנית.md"], 2)
     assert "Ask Dana" in str(agent.ok("list_notes", file_name="תוכנית.md"))
 
@@ -361,7 +361,7 @@ def test_a_shared_folder_is_synced_until_it_is_unshared(cli, sync, vault, url, t
     assert sync("--server", url, "--prefix", "/shared/owner/team", **dana) == ["downloaded a.md", "uploaded b.md"]
     (vault / "b.md").rename(vault / "c.md")
     cli.ok("rm", "team/a.md")
-    assert sync("--server", url, **dana) == ["renamed_in_store b.md -> c.md", "deleted_on_disk a.md"]
+    assert sync("--server", url, **dana) == ["deleted_on_disk a.md", "renamed_in_store b.md -> c.md"]
     cli.ok("unshare", "team", "dana")
     assert "No such folder is shared" in cli.refused("sync", vault, "--server", url, **dana)
     assert (held(vault), cli.names()) == ({"c.md": b"b"}, ["team/c.md"])

@@ -264,7 +264,7 @@ def test_no_name_from_a_server_leads_out_of_the_folder(cli, vault, url, token, t
 
         monkeypatch.setattr(SyncedStore, "changes", lying)
         listed = json.loads(cli.run("sync", vault, "--json", *options, token=token()).stdout)["listed"]
-        assert [row for row in listed if row["action"] == "failed" or "store alone" in row.get("reason", "")], name
+        assert [row for row in listed if row["action"] == "failed" or "the store" in row.get("reason", "")], name
     assert tree(outside) == {"file": b"theirs"}
     assert {path.name for path in tmp_path.iterdir()} == {"home", "outside", "vault"}
 

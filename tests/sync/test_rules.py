@@ -1,14 +1,19 @@
 """Which files on a disk count, for import, export and sync alike."""
 
+import gzip
 import io
 import shutil
 import subprocess
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from codekeeper.core import folders
 from codekeeper.core.access import local_actor
+from codekeeper.core.sync import SyncedStore
+from codekeeper.store.database import STORE_FILE
+from codekeeper.transfer.sync.engine import Sync
 from tests import rows
 from tests.commands import plant, tree
 from tests.vaults import held, synced
@@ -151,6 +156,16 @@ def test_a_mirror_hides_the_same_secrets(agent, mirrors):
     assert {agent.call("get_repo_file", repo="r", path=path)["error"] for path in SECRETS} == {"path_denied"}
 
 
+def test_a_repository_of_an_earlier_release_hides_them_too(cli, settings, database):
+    sample = Path(__file__).parents[1] / "stores" / "0007"
+    if database == "sqlite":
+        (settings.home / STORE_FILE).write_bytes(gzip.decompress((sample / f"{STORE_FILE}.gz").read_bytes()))
+    else:
+        cli.ok("backup", "restore", sample / "backup")
+    (repo,) = cli.json("repo", "list")
+    assert {"*.env", ".git-credentials", ".pypirc", "secrets", "*.secret", "*.pem"} <= set(repo["secret_patterns"])
+
+
 @pytest.mark.parametrize("syncs_between", [True, False])
 def test_a_purged_file_is_no_longer_held(cli, vault, syncs_between):
     synced(cli, plant(vault, {"salaries.md": "first sum", "other.md": "other"}))
@@ -191,3 +206,11 @@ def test_a_file_that_has_a_folders_name_is_exported_beside_it(cli, runtime, tmp_
     expected = {"fo/b/1.md": b"fo/b/1.md", "fo/b (file)": b"fo/b (file)", "fo/b (file 2)": b"later"}
     assert b"this is fo/b," in cli.ok("export", tmp_path / "out")
     assert tree(tmp_path / "out") == unpacked(runtime, tmp_path / "zip") == expected
+
+
+@on_sqlite
+def test_a_named_path_in_a_checkout_that_is_itself_ignored_stays(cli, runtime, vault):
+    git(plant(vault, {".gitignore": "vendor/\n", "vendor/x/a.md": "a"}) / "vendor" / "x", "init")
+    sync = Sync(vault, SyncedStore(local_actor(runtime, via="sync")), "", frozenset())
+    sync.run(lambda _outcome: None, paths=["vendor/x/a.md"])
+    assert cli.names() == []

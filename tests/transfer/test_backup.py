@@ -29,11 +29,11 @@ def refusal_of(data):
 
 
 REFUSED = {
-    "no ZIP": (b"text", "damaged_backup", "not a zip"),
-    "cut short": (WHOLE[:-30], "damaged_backup", "not a zip"),
-    "a changed byte": (zipped(TYPICAL, zipfile.ZIP_STORED).replace(b"line", b"lime", 1), "damaged_backup", "big.log"),
-    "shorter than declared": (declaring(WHOLE, 1_000), "damaged_backup", "shorter"),
-    "bzip2": (zipped(TYPICAL, zipfile.ZIP_BZIP2), "damaged_backup", "deflate"),
+    "no ZIP": (b"text", "backup_damaged", "not a zip"),
+    "cut short": (WHOLE[:-30], "backup_damaged", "not a zip"),
+    "a changed byte": (zipped(TYPICAL, zipfile.ZIP_STORED).replace(b"line", b"lime", 1), "backup_damaged", "big.log"),
+    "shorter than declared": (declaring(WHOLE, 1_000), "backup_damaged", "shorter"),
+    "bzip2": (zipped(TYPICAL, zipfile.ZIP_BZIP2), "backup_damaged", "deflate"),
     "too large": (declaring(WHOLE, limits.BACKUP_BYTES), "backup_too_large", "2,048 MiB"),
     "other files": (zipped({"a.txt": "x"}), "not_a_backup", "files.json"),
     "dots": (zipped(TYPICAL | {"files/../../x": ""}), "unsafe_backup", "files/../../x"),
@@ -41,11 +41,11 @@ REFUSED = {
     "absolute": (zipped(TYPICAL | {"/x": ""}), "unsafe_backup", "climbs"),
     "a drive": (zipped(TYPICAL | {"C:x": ""}), "unsafe_backup", "climbs"),
     "dots in metadata": (zipped(entries({}, [file("../x")])), "unsafe_backup", "../x"),
-    "no JSON": (zipped(TYPICAL | {"metadata/sticky_notes.json": "[{"}), "malformed_backup", "sticky_notes"),
-    "deep JSON": (zipped(TYPICAL | {"metadata/sticky_notes.json": "[" * 99_999}), "malformed_backup", "not JSON"),
-    "a list": (zipped(TYPICAL | {"metadata/files.json": "[]"}), "malformed_backup", "not an object"),
-    "no list": (zipped(entries({}, 5)), "malformed_backup", "regular_files"),
-    "a newer format": (zipped(TYPICAL | {"backup_info.json": '{"version":2}'}), "malformed_backup", "version"),
+    "no JSON": (zipped(TYPICAL | {"metadata/sticky_notes.json": "[{"}), "backup_damaged", "sticky_notes"),
+    "deep JSON": (zipped(TYPICAL | {"metadata/sticky_notes.json": "[" * 99_999}), "backup_damaged", "not JSON"),
+    "a list": (zipped(TYPICAL | {"metadata/files.json": "[]"}), "backup_damaged", "not an object"),
+    "no list": (zipped(entries({}, 5)), "backup_damaged", "regular_files"),
+    "a newer format": (zipped(TYPICAL | {"backup_info.json": '{"version":2}'}), "backup_damaged", "version"),
 }
 
 
@@ -60,7 +60,7 @@ def test_an_entry_that_hides_its_size_is_refused_without_being_unpacked():
     data = declaring(zipped({"files/zeros": bytes(40 * limits.MIB)} | TYPICAL), 10)
     tracemalloc.start()
     try:
-        assert refusal_of(data).code == "damaged_backup"
+        assert refusal_of(data).code == "backup_damaged"
         assert tracemalloc.get_traced_memory()[1] < 4 * limits.MIB
     finally:
         tracemalloc.stop()

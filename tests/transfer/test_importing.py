@@ -142,6 +142,6 @@ def test_what_is_invalid_or_over_a_limit_is_listed_and_costs_only_itself(move_in
 
 @sqlite_only
 def test_a_refused_backup_imports_nothing(move_in, agent):
-    with pytest.raises(Refusal, match="malformed_backup"):
+    with pytest.raises(Refusal, match="backup_damaged"):
         move_in(TYPICAL | {"metadata/collections.json": "{"})
     assert agent.ok("list_changes")["changes"] == []

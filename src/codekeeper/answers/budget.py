@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from codekeeper.refusal_codes import Code
+
 Json = dict[str, Any]
 
 BYTE_BUDGET = "byte_budget"
@@ -80,5 +82,5 @@ def cut_reason(value: Any) -> str | None:
     return reason
 
 
-def refused(code: str, hint: str, /, **details: Any) -> Json:
+def refused(code: Code, hint: str, /, **details: Any) -> Json:
     return {"ok": False, "error": code, **details, "hint": hint}

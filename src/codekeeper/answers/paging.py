@@ -22,6 +22,10 @@ class Item:
     smaller: Callable[[], Iterable[Any]] = tuple
 
 
+class OutOfTime(Item):
+    """This item has no row. It ends a list that time cut short, and tells where the rest starts."""
+
+
 def fill(
     request: Request,
     items: Iterable[Item],
@@ -30,19 +34,19 @@ def fill(
     pin: str = "",
     limit: int | None = None,
     limit_reason: str | None = None,
-    stopped_at: Callable[[], Place | None] = lambda: None,
 ) -> Json:
-    """Reads no further into `items` than the budget reaches. Stopping at `limit` is a cut only with a reason.
+    """Answer with as many items as fit, reading no further into them than the budget reaches.
 
-    Items that end early for lack of time say in `stopped_at` where the rest starts.
+    Stopping at `limit` counts as a cut only if there is a reason for it.
     """
     taken, is_full = _take(items, request.budget, limit)
-    # A shape may show rows in fewer bytes than they measure, and then all that were taken could pass for all there are.
-    if is_full and (limit is None or len(taken) <= limit):
-        limit, limit_reason = len(taken) - 1, BYTE_BUDGET
-    elif place := stopped_at():
-        limit, limit_reason = len(taken), "timeout"
-        taken.append(Item(None, place))
+    if taken and isinstance(taken[-1], OutOfTime):
+        limit = len(taken) - 1
+        limit_reason = "timeout"
+    elif is_full and (limit is None or len(taken) <= limit):
+        # A shape may show rows in fewer bytes than they measure, and then those taken could pass for all there are.
+        limit = len(taken) - 1
+        limit_reason = BYTE_BUDGET
 
     def answer(rows: list[Any], reason: str | None) -> Json:
         if len(rows) == len(taken):

@@ -7,8 +7,8 @@ from typing import Any
 
 from codekeeper.answers.budget import Json, cut, fitting_end, size, timestamp
 from codekeeper.answers.document import Document
-from codekeeper.answers.paging import Item, fill
-from codekeeper.answers.request import Place, Request, invalid_cursor
+from codekeeper.answers.paging import Item, OutOfTime, fill
+from codekeeper.answers.request import Request, invalid_cursor
 from codekeeper.core.records import Change, Entry, Patch, Snapshot, abbreviated
 from codekeeper.core.repo_history import Revision
 from codekeeper.core.repos import Mirrored
@@ -113,18 +113,16 @@ class Patches:
         first, offset = self.request.place(int, int) or (0, 0)
         if offset and (first >= len(self.changes) or offset >= len(self._patch(first).text)):
             raise invalid_cursor()
-        stopped_at: Place | None = None
 
         def items() -> Iterator[Item]:
-            nonlocal stopped_at
             yield from (self._item(index, offset) for index in range(first, len(self.changes))[:1])
             for index in range(first + 1, len(self.changes)):
                 if time.monotonic() >= deadline:
-                    stopped_at = (index, 0)
+                    yield OutOfTime(None, (index, 0))
                     return
                 yield self._item(index, 0)
 
-        answer = fill(self.request, items(), self._shape, pin=self.pin, stopped_at=lambda: stopped_at)
+        answer = fill(self.request, items(), self._shape, pin=self.pin)
         return answer if size(answer) <= self.request.budget else self._piece(first, offset)
 
     def _shape(self, rows: list[Any], more: bool) -> Json:

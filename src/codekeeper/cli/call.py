@@ -35,7 +35,7 @@ def call(
 def _parse(given: str) -> Json:
     data = standard_input().read(limits.BODY_BYTES + 1) if given == "-" else given.encode()
     if len(data) > limits.BODY_BYTES:
-        raise Refusal("request_too_large", f"The arguments take at most {limits.BODY_BYTES} bytes.")
+        raise Refusal("body_too_large", f"The arguments take at most {limits.BODY_BYTES} bytes.")
     try:
         arguments = from_json(decode(data, strict=True).text)
     except ValueError as error:

@@ -34,7 +34,7 @@ FIXES = {
     "broken_model": "Run `codekeeper model remove`, and then `codekeeper model install`.",
     "invalid_configuration": "Mend that file by hand.",
     "invalid_token": "Put a new token in the entry: `codekeeper token create --write`, on the server.",
-    "unreachable": "Start `codekeeper serve` there, or correct the entry's address.",
+    "server_unreachable": "Start `codekeeper serve` there, or correct the entry's address.",
 }
 
 # As clients write them: ${NAME}, ${env:NAME}, ${NAME:-default}.

@@ -138,7 +138,8 @@ def _as_prefix(prefix: str | None) -> str | None:
 def _line(outcome: Outcome) -> str:
     line = f"{outcome.action.replace('_', ' ')}: {outcome.name}"
     if outcome.to:
-        line += f": the disk's version is kept as {outcome.to}" if outcome.action in TROUBLES else f" -> {outcome.to}"
+        kept = "it" if outcome.reason else "the disk's version"
+        line += f": {kept} is kept as {outcome.to}" if outcome.action in TROUBLES else f" -> {outcome.to}"
     return f"{line}: {outcome.reason}" if outcome.reason else line
 
 

@@ -9,6 +9,7 @@ from typing import Self
 from codekeeper import limits
 from codekeeper.core.access import Actor, looking, reading
 from codekeeper.refusal import Refusal
+from codekeeper.refusal_codes import Code
 from codekeeper.store.content.fences import first_visible_version
 from codekeeper.store.content.files import (
     File,
@@ -69,7 +70,7 @@ def find(actor: Actor, name: str, version: int | None = None) -> File | None:
         return file_at_version(reader, file, version) if file and version else file
 
 
-def get(actor: Actor, name: str, *, code: str = "not_found", trashed_too: bool = False) -> File:
+def get(actor: Actor, name: str, *, code: Code = "not_found", trashed_too: bool = False) -> File:
     """The live file of that name. The refusal says what may have been meant."""
     with reading(actor, name) as reader:
         if file := find_file(reader, name) or (find_trashed(reader, name) if trashed_too else None):
@@ -131,7 +132,7 @@ def download(actor: Actor, file: File) -> bytes:
         return text(actor, file).data
 
 
-def missing_file(reader: Reader, name: str, code: str = "not_found") -> Refusal:
+def missing_file(reader: Reader, name: str, code: Code = "not_found") -> Refusal:
     if find_trashed(reader, name):
         return Refusal(code, "That file is in the trash.", "restore_file", in_trash=True)
     if moved := find_renamed(reader, name):

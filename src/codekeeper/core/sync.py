@@ -10,12 +10,14 @@ from datetime import timedelta
 
 from codekeeper import limits
 from codekeeper.clock import now
-from codekeeper.core.access import Actor, reading, visible_space
+from codekeeper.core.access import Actor, reading, visible_space, writable_space, writing
 from codekeeper.core.changes import file_steps
+from codekeeper.core.changes.bookkeeping import SyncReceipt
 from codekeeper.core.changes.commit import commit
 from codekeeper.core.changes.plan import Plan
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.purges import last_purges
+from codekeeper.store.admin.receipts import find_receipt, keep_receipt
 from codekeeper.store.content.events import owner_totals
 from codekeeper.store.content.feed import events_down_from, keys_changed_after
 from codekeeper.store.content.files import (
@@ -27,11 +29,11 @@ from codekeeper.store.content.files import (
     find_by_key,
     find_trashed,
 )
-from codekeeper.store.content.versions import damaged_version, latest_with_hash, load_bytes
+from codekeeper.store.content.versions import Version, damaged_version, find_version, latest_with_hash, load_bytes
 from codekeeper.store.database import Reader
 from codekeeper.text.ingest import ingest
 from codekeeper.text.names import clean_folder, clean_name
-from codekeeper.transfer.sync.protocol import Changes, Done, Entry, Found, Step, Wanted, sha256
+from codekeeper.transfer.sync.protocol import Batch, Changes, Done, Entry, Found, Receipt, Step, Wanted, sha256
 
 # A file that comes back to its name this soon is the same file: an editor or git took it away for a moment.
 RETURN_TIME = timedelta(minutes=1)
@@ -79,7 +81,7 @@ class SyncedStore:
             prefix = _checked(prefix)
             for each in wanted:
                 file = find_by_key(reader, each.key) if _HEX.fullmatch(each.key + each.sha256) else None
-                version = file and file.name.startswith(prefix) and latest_with_hash(reader, file.key, each.sha256)
+                version = file and file.name.startswith(prefix) and _wanted_version(reader, each)
                 if not version:
                     answers.append((None, b""))
                     continue
@@ -90,10 +92,50 @@ class SyncedStore:
                 answers.append((Found(version.number, is_text=not version.media_type), data))
         return answers
 
-    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]]) -> list[Done]:
+    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]], batch: Batch | None = None) -> list[Done]:
+        """Take each step that still applies, as one change, and keep a receipt if they are a batch."""
         prefix = _checked(prefix)
-        visible_space(self.actor, prefix)
-        return commit(self.actor, lambda plan: [_attempt(plan, prefix, step, data) for step, data in steps])
+        space = visible_space(self.actor, prefix)
+
+        def build(plan: Plan) -> list[Done]:
+            if batch and find_receipt(plan.reader(space), self._receipt_id(batch.id)) is not None:
+                raise Refusal("batch_closed", "These changes were already dealt with. Sync again to go on.")
+            results = [_attempt(plan, prefix, step, data) for step, data in steps]
+            if batch:
+                receipt = tuple(_result(step, done) for (step, _), done in zip(steps, results, strict=True))
+                kept = SyncReceipt(self._receipt_id(batch.id), receipt, self._receipt_id(batch.previous))
+                plan.keep(kept, writable_space(self.actor, space))
+            return results
+
+        return commit(self.actor, build)
+
+    def recall(self, prefix: str, batch_id: str) -> Receipt:
+        """Return what came of a batch. One that has not arrived gets an empty receipt, which bars it for good."""
+        receipt_id = self._receipt_id(batch_id)
+        with writing(self.actor, writable_space(self.actor, visible_space(self.actor, prefix))) as writer:
+            receipt = find_receipt(writer, receipt_id)
+            if receipt is None:
+                keep_receipt(writer, receipt_id, [])
+        return list(receipt or ())
+
+    def _receipt_id(self, batch_id: str) -> str:
+        """Return the id of a batch's receipt, which no other user of a shared folder can name."""
+        return sha256(ascii((self.actor.user.id, batch_id)).encode())[:32]
+
+
+def _result(step: Step, done: Done) -> tuple[str, int] | None:
+    changed = done.entry or step.old
+    if done.error or changed is None:
+        return None
+    return changed.key, changed.version
+
+
+def _wanted_version(reader: Reader, wanted: Wanted) -> Version | None:
+    if wanted.sha256:
+        return latest_with_hash(reader, wanted.key, wanted.sha256)
+    if not 0 < wanted.version <= limits.VERSIONS:
+        return None
+    return find_version(reader, wanted.key, wanted.version)
 
 
 def _checked(prefix: str) -> str:

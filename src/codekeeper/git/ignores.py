@@ -53,10 +53,27 @@ class GitIgnores:
                 work_tree = self._work_tree_of(folder)
                 if work_tree:
                     groups[work_tree].append(path)
-            return {path for work_tree, group in groups.items() for path in self._ignored(work_tree, group)}
+            ignored = {path for work_tree, group in groups.items() for path in self._ignored(work_tree, group)}
+            # A checkout within the folder knows nothing of a rule outside it that ignores it whole.
+            inner = {
+                work_tree.top.relative_to(self._root).as_posix(): group
+                for work_tree, group in groups.items()
+                if self._root in work_tree.top.parents
+            }
+            if inner:
+                ignored.update(path for top in self.among(inner) for path in inner[top])
+            return ignored
         except GitFailure as failure:
             hint = f"Git could not say which files it ignores in {self._root}: {failure}"
             raise Refusal("ignores_unknown", hint) from None
+
+    def note_listing(self, folder: str, names: Iterable[str]) -> None:
+        """Take in what a walk found in a folder, which spares looking there for git's files."""
+        self._links[folder] = False
+        parent = folder.rpartition("/")[0]
+        has_git_files = any(name[:4].lower() == ".git" for name in names)
+        if parent in self._work_trees and not has_git_files:
+            self._work_trees[folder] = self._work_trees[parent]
 
     def _leads_through_link(self, folder: str) -> bool:
         if folder not in self._links:

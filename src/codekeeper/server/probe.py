@@ -49,14 +49,16 @@ def probe_http(url: str, headers: Mapping[str, str]) -> Offer:
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         # The text of an error in a header would quote the token.
         cause = error if isinstance(error, httpx2.ConnectError) else type(error).__name__
-        raise Refusal("unreachable", f"The server cannot be reached: {cause}.") from None
+        raise Refusal("server_unreachable", f"The server cannot be reached: {cause}.") from None
     with suppress(ValueError):
         match response.json():
             case {"result": result}:
                 return _offer(types.ListToolsResult.model_validate(result))
             case {"error": str(code), "hint": str(hint)}:
-                raise Refusal(code, hint)
-    raise Refusal("unreachable", f"That address answers with status {response.status_code}, and not as CodeKeeper.")
+                raise Refusal.relayed(code, hint)
+    raise Refusal(
+        "server_unreachable", f"That address answers with status {response.status_code}, and not as CodeKeeper."
+    )
 
 
 def _offer(listed: types.ListToolsResult) -> Offer:

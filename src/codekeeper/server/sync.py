@@ -11,7 +11,7 @@ from codekeeper import limits
 from codekeeper.core.sync import SyncedStore
 from codekeeper.refusal import Refusal
 from codekeeper.server.routes import INERT, admit, bearer_actor
-from codekeeper.transfer.sync.protocol import Changes, Done, Found, Step, Wanted, pack, to_json, unpack
+from codekeeper.transfer.sync.protocol import Batch, Changes, Done, Found, Receipt, Step, Wanted, pack, to_json, unpack
 from codekeeper.web.framework.forms import read_body
 
 
@@ -32,14 +32,25 @@ async def read(request: Request) -> Response:
 
 async def write(request: Request) -> Response:
     store = SyncedStore(await admit(request, writes=True))
-    done = await run_sync(store.write, _prefix(request), await _parts(request, Step, limits.BODY_BYTES))
+    steps = await _parts(request, Step, limits.BODY_BYTES)
+    query = request.query_params
+    batch = Batch(query["batch"], query.get("previous", "")) if "batch" in query else None
+    done = await run_sync(store.write, _prefix(request), steps, batch)
     return Response(to_json(list[Done], done), headers=INERT, media_type="application/json")
+
+
+async def recall(request: Request) -> Response:
+    """Tell a folder what came of a write whose answer it never got."""
+    store = SyncedStore(await admit(request, writes=True))
+    receipt = await run_sync(store.recall, _prefix(request), request.query_params.get("batch", ""))
+    return Response(to_json(Receipt, receipt), headers=INERT, media_type="application/json")
 
 
 SYNC_ROUTES = [
     Route("/api/sync/changes", changes),
     Route("/api/sync/read", read, methods=["POST"]),
     Route("/api/sync/write", write, methods=["POST"]),
+    Route("/api/sync/recall", recall, methods=["POST"]),
 ]
 
 

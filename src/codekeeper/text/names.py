@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
+from codekeeper.refusal_codes import Code
 
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -63,9 +64,20 @@ def as_id(text: str) -> str | None:
     return text if _ID.fullmatch(text) else None
 
 
+_TOO_LONG: dict[str, Code] = {
+    "anchor_text": "anchor_text_too_long",
+    "description": "description_too_long",
+    "folder": "folder_too_long",
+    "name": "name_too_long",
+    "note": "note_too_long",
+    "title": "title_too_long",
+}
+
+
 def bounded(field: str, text: str, max_chars: int) -> str:
+    """Return the text of a field, or refuse it if it is too long."""
     if len(text) > max_chars:
-        raise Refusal(f"{field}_too_long", f"Shorten {field} to at most {max_chars} characters.", max=max_chars)
+        raise Refusal(_TOO_LONG[field], f"Shorten {field} to at most {max_chars} characters.", max=max_chars)
     return text
 
 

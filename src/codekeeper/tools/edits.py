@@ -22,6 +22,7 @@ from codekeeper.core.records import File
 from codekeeper.core.uploads import Upload
 from codekeeper.outline import Symbol, has_outline
 from codekeeper.refusal import Refusal
+from codekeeper.refusal_codes import Code
 from codekeeper.text.content import Content
 from codekeeper.text.edit.replace import Pair
 from codekeeper.tools.framework import tool
@@ -270,7 +271,7 @@ def set_value(call: Call, args: SetValue) -> Json:
 
 def _text_or_upload(field: str, text: str, upload_id: str | None) -> str | Upload:
     if text and upload_id:
-        code = "code_and_upload_id" if field == "code" else "content_and_upload_id"
+        code: Code = "code_and_upload_id" if field == "code" else "content_and_upload_id"
         raise Refusal(code, f"Send either {field} or upload_id.")
     return Upload(upload_id) if upload_id else text
 

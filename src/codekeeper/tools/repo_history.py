@@ -15,7 +15,7 @@ from codekeeper.answers.budget import Json, clip, cut, size, timestamp
 from codekeeper.answers.document import Document
 from codekeeper.answers.modes.outline import OneSymbol
 from codekeeper.answers.modes.text import LineRange
-from codekeeper.answers.paging import Excerpt, Item, fill, resumed_offset
+from codekeeper.answers.paging import Excerpt, Item, OutOfTime, fill, resumed_offset
 from codekeeper.answers.repos import (
     ECHOED_BYTES,
     GET_REPO_FILE,
@@ -166,10 +166,8 @@ def _log(
     request: Request, about: Json, query: LogQuery, commits: Iterator[Commit | None], first: int, args: RepoLog
 ) -> Json:
     base = (query.base,) if query.base else ()
-    stopped_at: Place | None = None
 
     def items() -> Iterator[Item]:
-        nonlocal stopped_at
         index = first
         try:
             for commit in commits:
@@ -181,12 +179,12 @@ def _log(
                 raise
             if index == first:
                 raise Refusal("timeout", "The log ran out of time. Narrow it with path, base or since.") from None
-            stopped_at = (index, *base)
+            yield OutOfTime(None, (index, *base))
 
     def shape(rows: list[Any], more: bool) -> Json:
         return about | {"count": len(rows), "commits": rows}
 
-    return fill(request, items(), shape, pin=about["resolved_commit"], limit=args.limit, stopped_at=lambda: stopped_at)
+    return fill(request, items(), shape, pin=about["resolved_commit"], limit=args.limit)
 
 
 def _moment(name: str, text: str | None, time_of_day: str) -> datetime | None:
@@ -318,9 +316,10 @@ def repo_blame(call: Call, args: RepoBlame) -> Json:
         commits = {row["commit"]: blame.commits[row["commit"]] for row in rows}
         return about | {"ranges": rows, "commits": {key: _blamed(commit) for key, commit in commits.items()}}
 
-    items = (Item({"lines": [start, end], "commit": commit}, (start,)) for start, end, commit in blame.ranges)
-    rest = (blame.stopped_at,) if blame.stopped_at and blame.stopped_at <= last else None
-    return fill(call.request, items, shape, pin=found.revision.commit, stopped_at=lambda: rest)
+    items = [Item({"lines": [start, end], "commit": commit}, (start,)) for start, end, commit in blame.ranges]
+    if blame.stopped_at and blame.stopped_at <= last:
+        items.append(OutOfTime(None, (blame.stopped_at,)))
+    return fill(call.request, items, shape, pin=found.revision.commit)
 
 
 def _blamed(commit: Commit) -> Json:

@@ -14,7 +14,7 @@ from codekeeper import limits
 from codekeeper.answers.budget import Json, clip, cut, size
 from codekeeper.answers.files import GET_FILE, file_item, file_row
 from codekeeper.answers.modes.query import CLIPPED_QUERY_BYTES, hit_item
-from codekeeper.answers.paging import Item, fill
+from codekeeper.answers.paging import Item, OutOfTime, fill
 from codekeeper.answers.ranked import RANKED_HINT
 from codekeeper.answers.repos import GET_REPO_FILE, NO_FILE_HINT, revision, short_path
 from codekeeper.answers.request import Place, Request, link
@@ -216,9 +216,9 @@ def _answer(
         listed = {"count": len(rows), "results": rows} if args.output == "lines" else {"counts": dict(rows)}
         return about | listed | {"truncated": False}
 
-    answer = fill(
-        request, items, shape, pin=pin, limit=limit, limit_reason="max_results", stopped_at=lambda: stopped_at
-    )
+    if stopped_at:
+        items.append(OutOfTime(None, stopped_at))
+    answer = fill(request, items, shape, pin=pin, limit=limit, limit_reason="max_results")
     return _fitted(request, answer)
 
 

@@ -7,10 +7,11 @@ from pydantic import Field
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json, clip, cut, size
-from codekeeper.answers.paging import Item, fill
+from codekeeper.answers.paging import Item, OutOfTime, fill
 from codekeeper.answers.repos import ECHOED_BYTES, NO_FILE_HINT, revision, short_path
 from codekeeper.answers.request import Place, Request
 from codekeeper.core import repos, symbols
+from codekeeper.core.access import require_toolsets
 from codekeeper.core.symbols import Definition, Finding, NotParsed, Position, Stage, SymbolSearch
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
@@ -35,9 +36,7 @@ class FindSymbol(ReadArguments):
 @tool.reads("files", "repos")
 def find_symbol(call: Call, args: FindSymbol) -> Json:
     """Where a function, class or key is defined, in a repo or else in saved files. references adds its uses in code."""
-    toolset = "repos" if args.repo else "files"
-    if toolset not in call.actor.toolsets:
-        raise Refusal("insufficient_scope", f"This connection lacks the {toolset} toolset.")
+    require_toolsets(call.actor, {"repos" if args.repo else "files"})
     if not args.name.strip():
         raise invalid_arguments([{"loc": ["name"], "msg": "cannot be blank"}])
     if not args.repo:
@@ -91,12 +90,13 @@ def _answer(
             answer["hint"] = UNDEFINED_HINT
         return answer
 
-    def stopped_at() -> Place | None:
-        return search.stopped_at and place(search.stopped_at)
+    def items() -> Iterator[Item]:
+        for position, finding in search.findings(start, references=args.references):
+            yield _item(position, finding, place(position), shortened)
+        if search.stopped_at:
+            yield OutOfTime(None, place(search.stopped_at))
 
-    findings = search.findings(start, references=args.references)
-    items = (_item(position, finding, place(position), shortened) for position, finding in findings)
-    answer = fill(request, items, shape, pin=about.get("resolved_commit", ""), limit=PAGE_ROWS, stopped_at=stopped_at)
+    answer = fill(request, items(), shape, pin=about.get("resolved_commit", ""), limit=PAGE_ROWS)
     if size(answer) > request.budget:
         hint = "The name and file_pattern leave no room for an answer within this budget. Shorten them."
         raise Refusal("query_too_long", hint, max=limits.QUERY_CHARS)

@@ -14,10 +14,10 @@ from typing import BinaryIO
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal, Remedy
-from codekeeper.text.content import Content, file_content, file_too_large
-from codekeeper.text.decoding import Decoded, Encoding, decode, encode, is_binary
-from codekeeper.text.media import SNIFFED_BYTES, UNKNOWN, Attachment, attachment_too_large, media_type_of
+from codekeeper.text.content import file_too_large
+from codekeeper.text.media import SNIFFED_BYTES, attachment_too_large, media_type_of
 from codekeeper.text.names import clean_name
+from codekeeper.transfer.attributes import copy_attributes
 
 # A text's limit is on UTF-8, and UTF-16 takes at most twice that and a BOM.
 MOST_BYTES_ON_DISK = max(2 * limits.FILE_BYTES + 2, limits.ATTACHMENT_BYTES)
@@ -62,40 +62,6 @@ def sniff(stream: BinaryIO, name: str, encoding: str) -> str | None:
     return media_type
 
 
-def read_text(stream: BinaryIO, encoding: str) -> tuple[Content, Decoded] | None:
-    """A text that will turn back into the same bytes, or None for a binary file."""
-    if is_binary(stream.read(SNIFFED_BYTES), encoding):
-        return None
-    stream.seek(0)
-    data = read_bounded(stream)
-    decoded = decode(data, encoding, strict=True)
-    # What only starts like UTF-16, as UTF-32 does, shows its NULs once it is decoded.
-    if is_binary(decoded.text[:SNIFFED_BYTES].encode()):
-        return None
-    if not _returns(decoded, data):
-        hint = f"Written as {decoded.encoding} again, it would have other bytes. Convert it to UTF-8 first."
-        raise Refusal("irreversible_encoding", hint)
-    return file_content(decoded.text), decoded
-
-
-def read_whole(stream: BinaryIO, name: str, encoding: str) -> tuple[str | Attachment, str, Encoding | None]:
-    """What to store, its hash there, and a text's encoding."""
-    media_type = sniff(stream, name, encoding)
-    if read := None if media_type else read_text(stream, encoding):
-        content, decoded = read
-        return content.text, content.sha256, Encoding(decoded.encoding, decoded.bom)
-    stream.seek(0)
-    attachment = Attachment(stream.read(limits.ATTACHMENT_BYTES + 1), media_type or UNKNOWN)
-    return attachment, attachment.sha256, None
-
-
-def _returns(decoded: Decoded, data: bytes) -> bool:
-    try:
-        return encode(decoded.text, decoded.encoding, decoded.bom) == data
-    except Refusal:
-        return False
-
-
 def fold(name: str) -> str:
     """Equal for any two names that some file system takes for one."""
     visible = name if name.isascii() else "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
@@ -129,6 +95,8 @@ class Destination:
         self._root = Path(os.path.realpath(folder))
         self._own_paths = own_paths
         self._written = defaultdict[str, dict[str, Path]](dict)
+        # The folders that it has made.
+        self.made: set[Path] = set()
         self._spellings: dict[Path, dict[str, str]] = {}
         check_place(self._root, own_paths)
         self._root.mkdir(parents=True, exist_ok=True)
@@ -175,6 +143,7 @@ class Destination:
     def _enter(self, folder: Path) -> None:
         if not os.path.lexists(folder):
             folder.mkdir()
+            self.made.add(folder)
         elif not stat.S_ISDIR(folder.lstat().st_mode):
             kind = "a symbolic link, which is never followed" if folder.is_symlink() else "not a folder"
             raise _unsafe(f"{folder.relative_to(self._root)} is {kind}.")
@@ -188,8 +157,11 @@ def replace_file(target: Path, data: bytes, old_mode: int | None) -> None:
                 draft.chmod(old_mode)
             stream.write(data)
             if old_mode is not None:
-                # A power cut must not leave an empty file where the old one was.
                 stream.flush()
+                if target.exists():
+                    copy_attributes(target, draft)
+                    draft.chmod(old_mode)
+                # A power cut must not leave an empty file where the old one was.
                 os.fsync(stream.fileno())
         draft.replace(target)
     except BaseException:

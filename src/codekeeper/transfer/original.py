@@ -93,7 +93,7 @@ def _reading(what: str) -> Iterator[None]:
 
 
 def _damaged(what: str, cause: str) -> Refusal:
-    return Refusal("damaged_backup", f"Cannot read {what} in the ZIP: {cause}. Nothing was imported.")
+    return Refusal("backup_damaged", f"Cannot read {what} in the ZIP: {cause}. Nothing was imported.")
 
 
 def _unsafe(name: str) -> Refusal:
@@ -327,4 +327,4 @@ class _BackupReader:
 
 
 def _malformed(where: str, cause: str) -> Refusal:
-    return Refusal("malformed_backup", f"Cannot use {where}: {cause}. Nothing was imported.")
+    return Refusal("backup_damaged", f"Cannot use {where}: {cause}. Nothing was imported.")

@@ -77,6 +77,10 @@ class DiskRules:
                 others.append(name)
         return excluded | dict.fromkeys(self._ignores.among(others), Exclusion.IGNORED)
 
+    def note_listing(self, folder: str, names: Iterable[str]) -> None:
+        """Take in the names that a walk found in a folder, which makes judging them quicker."""
+        self._ignores.note_listing(folder, names)
+
     def are_ignored(self, paths: Collection[str]) -> bool:
         """Tell whether git ignores every one of these paths."""
         return len(self._ignores.among(paths)) == len(paths)
@@ -148,7 +152,7 @@ def is_litter(part: str) -> bool:
 
 def steers_git(name: str) -> bool:
     """Tell whether a file decides what git ignores, and so what may leave the disk."""
-    return fold(name.rpartition("/")[2]) == ".gitignore"
+    return ".gitignore" in fold(name).split("/")
 
 
 def name_fault(name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from codekeeper.store.admin.receipts import keep_receipt
 from codekeeper.store.content.events import NOTHING_TO_UNDO, mark_undone
 from codekeeper.store.content.requests import Kept, RetryKey, first_answer, keep_answer, spend_upload
 from codekeeper.store.content.sources import DiskCopy, record_copy, record_imported_id
@@ -64,4 +65,16 @@ class KeptAnswer:
         keep_answer(writer, self.key, self.kept)
 
 
-Bookkeeping = SpentUpload | ImportedCopy | ImportedRecord | AlreadyGone | KeptAnswer
+@dataclass(frozen=True)
+class SyncReceipt:
+    """What came of a batch of sync's writes is kept, in place of the folder's earlier batch."""
+
+    batch: str
+    results: tuple[tuple[str, int] | None, ...]
+    replaces: str
+
+    def store(self, writer: Writer) -> None:
+        keep_receipt(writer, self.batch, self.results, replacing=self.replaces)
+
+
+Bookkeeping = SpentUpload | ImportedCopy | ImportedRecord | AlreadyGone | KeptAnswer | SyncReceipt

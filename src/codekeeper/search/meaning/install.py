@@ -20,7 +20,7 @@ _FILES += ["tokenizer.json", "model.safetensors"]
 def install(models: ModelFolder, name: str) -> Model:
     """A folder, or a name on Hugging Face. Until the new one has answered a query, the old one stays."""
     if not has_libraries():
-        raise Refusal("extra_missing", "A model needs the extra `meaning`. Install codekeeper-mcp[meaning].")
+        raise Refusal("missing_extra", "A model needs the extra `meaning`. Install codekeeper-mcp[meaning].")
     from codekeeper.search.meaning.encoder import Encoder, convert
 
     source = Path(name) if Path(name).is_dir() else _download(name)

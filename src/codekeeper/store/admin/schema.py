@@ -9,7 +9,7 @@ from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
-from codekeeper.store.admin import notifications, repos, usage
+from codekeeper.store.admin import notifications, receipts, repos, usage
 from codekeeper.store.columns import metadata
 from codekeeper.store.content import collections, events, files, notes, requests, sources, versions
 from codekeeper.store.database import REVISION, Store, stored_revision
@@ -19,6 +19,7 @@ from codekeeper.store.identity.credentials import sessions, tokens
 # Each module declares its own tables.
 _MODULES = (
     notifications,
+    receipts,
     repos,
     usage,
     collections,

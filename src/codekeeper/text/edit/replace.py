@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
+from codekeeper.refusal_codes import Code
 from codekeeper.text.edit.near import closest
 from codekeeper.text.spans import (
     MAX_LINE_RANGES,
@@ -52,7 +53,7 @@ class Edited:
 
 @dataclass(frozen=True)
 class SizeLimit:
-    code: str
+    code: Code
     max: int
     measure: Callable[[str], int]
 

@@ -110,10 +110,6 @@ class Substitution:
             self._room = room
         return count, growth
 
-    def misses_a_spelling(self, text: str) -> bool:
-        """Tell whether a search with the same options finds more than is replaced, which it never does."""
-        return False
-
     def apply(self, text: str, deadline: float) -> Edited:
         """Return the text with every occurrence replaced."""
         if pair := self._as_pair(text):

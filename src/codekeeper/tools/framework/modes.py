@@ -1,7 +1,7 @@
 """The arguments that choose a read mode. Every tool that reads a Document takes them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import Field
 
@@ -14,6 +14,7 @@ from codekeeper.answers.modes.sections import DEFAULT_MAX_CHARS, OneSection, Toc
 from codekeeper.answers.modes.text import LineRange, Whole
 from codekeeper.answers.request import MAX_NUMBER
 from codekeeper.refusal import Refusal
+from codekeeper.refusal_codes import Code
 from codekeeper.text.match.query import Matcher
 from codekeeper.tools.framework.arguments import Lines, Page, ReadArguments, clamped
 
@@ -80,9 +81,12 @@ class ModeArguments(ReadArguments):
 
 
 def check_modes(given: set[str]) -> None:
+    """Refuse two modes in one call, and an option without its mode."""
     modes = [mode for mode in MODES if mode in given]
     if len(modes) > 1 and modes != ["outline", "symbol"]:
-        raise Refusal(f"{modes[0]}_and_{modes[1]}", f"Send {modes[0]} or {modes[1]}, one to a call.")
+        code = cast(Code, f"{modes[0]}_and_{modes[1]}")
+        raise Refusal(code, f"Send {modes[0]} or {modes[1]}, one to a call.")
     for option, owners in OPTIONS.items():
         if option in given and given.isdisjoint(owners):
-            raise Refusal(f"{option}_without_{owners[0]}", f"{option} goes only with {' or '.join(owners)}.")
+            code = cast(Code, f"{option}_without_{owners[0]}")
+            raise Refusal(code, f"{option} goes only with {' or '.join(owners)}.")

@@ -2,16 +2,18 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from codekeeper.refusal import Refusal
 from codekeeper.transfer.disk import check_place
 from codekeeper.transfer.includes import Includes
-from codekeeper.transfer.rules import DiskRules
+from codekeeper.transfer.rules import DiskRules, composed
 from codekeeper.transfer.sync.folder import Folder
-from codekeeper.transfer.sync.protocol import Changes, Remote
+from codekeeper.transfer.sync.journal import recover
+from codekeeper.transfer.sync.protocol import Remote, Wanted
 from codekeeper.transfer.sync.report import Action, Outcome
 from codekeeper.transfer.sync.round import Round
 from codekeeper.transfer.sync.scan import digest_of
@@ -39,47 +41,81 @@ class Sync:
         self._remote = remote
         self._prefix = prefix
         self._head = Head()
-        # That of the last run, if it came to its end.
-        self._saved: State | None = None
         check_place(self.folder.root, own_paths)
 
-    def run(self, report: Callable[[Outcome], object], *, dry_run: bool = False, force: bool = False) -> None:
-        """Reports each change once it is made, and at the end what was skipped and what failed."""
+    def run(
+        self,
+        report: Callable[[Outcome], object],
+        *,
+        paths: Collection[str] | None = None,
+        dry_run: bool = False,
+        force: bool = False,
+    ) -> None:
+        """Sync the folder. Each change is reported once it is made, and at the end what was skipped and what failed.
+
+        With `paths`, which are relative to the folder, only those are looked at on disk, besides whatever the store
+        has changed. The folder is then walked only if a file may have moved, or if there is much to do.
+        """
         self._require_folder(force=force, dry_run=dry_run)
         with (
             nullcontext() if dry_run else self.folder.locked(),
             open_state(self.folder.own / "state.sqlite", dry_run=dry_run) as state,
         ):
-            earlier, self._saved = self._saved, None
-            if earlier:
-                state.take_tables(earlier)
-            skipped_before, failed = state.head.skipped, dict[str, str]()
-            for _ in range(ROUNDS):
-                for name, copy in [] if dry_run else self.folder.sweep():
-                    report(Outcome(Action.CONFLICT, name, copy))
+            skipped_before = state.head.skipped
+            self.folder.look_again()
+            if state.journal() and not dry_run:
+                # Only the store that the batch went to can say what came of it.
                 self._follow(state, force=force)
-                rules = DiskRules(self.folder.root, self.folder.own_paths, self.includes())
-                if _is_as_it_was(state.head, rules):
-                    state.save()
-                    break
-                this = Round(self.folder, rules, self._remote, state, report, dry_run=dry_run)
-                this.run(force=force)
-                failed = this.failed
-                if dry_run or not (this.has_acted or this.unsettled):
-                    break
-                time.sleep(PAUSE_SECONDS)
-            else:
-                failed |= dict.fromkeys(this.unsettled, "It kept changing. The next sync takes it up.")
+                recover(self.folder, self._remote, state)
+            names = None if paths is None else set(map(composed, paths))
+            failed = self._rounds(state, report, names, dry_run=dry_run, force=force)
             if state.head.has_purge and not dry_run:
-                for name, copy in self.folder.sweep(keeps=state.stored.__contains__):
-                    report(Outcome(Action.CONFLICT, name, copy))
+                self._sweep(report, keeps=partial(self._is_still_stored, state))
                 state.head.has_purge = False
-                state.save()
-            self._head, self._saved = state.head, None if dry_run else state
+            state.save()
+            self._head = state.head
         for name, reason in sorted(state.head.skipped.items()):
             report(Outcome(Action.SKIPPED, name, reason=reason, is_news=skipped_before.get(name) != reason))
         for name, reason in sorted(failed.items()):
             report(Outcome(Action.FAILED, name, reason=reason))
+
+    def _rounds(
+        self, state: State, report: Callable[[Outcome], object], paths: set[str] | None, *, dry_run: bool, force: bool
+    ) -> dict[str, str]:
+        """Run rounds until one finds nothing to do. Return the names that failed, with reasons."""
+        for _ in range(ROUNDS):
+            self.folder.look_again()
+            rescued = set() if dry_run else self._sweep(report, keeps=lambda _key, _sha256: True)
+            self._follow(state, force=force)
+            rules = DiskRules(self.folder.root, self.folder.own_paths, self.includes())
+            if paths is not None:
+                paths = paths | rescued
+            elif _is_as_it_was(state.head, rules):
+                return {}
+            this = Round(self.folder, rules, self._remote, state, report, dry_run=dry_run)
+            this.run(paths, force=force)
+            progress = this.progress
+            if dry_run or not (progress.has_acted or progress.unsettled):
+                return progress.failed
+            if paths is None or progress.unsettled:
+                time.sleep(PAUSE_SECONDS)
+            if paths is not None:
+                paths = paths | progress.touched | progress.unsettled
+        return progress.failed | dict.fromkeys(progress.unsettled, "It kept changing. The next sync takes it up.")
+
+    def _sweep(self, report: Callable[[Outcome], object], keeps: Callable[[str, str], bool]) -> set[str]:
+        """Clear out the held files, and return the names of the conflict copies that came of that."""
+        rescued = self.folder.sweep(keeps)
+        for name, copy in rescued:
+            report(Outcome(Action.CONFLICT, name, copy))
+        return {copy for _, copy in rescued}
+
+    def _is_still_stored(self, state: State, key: str, sha256: str) -> bool:
+        """Tell whether a live file still has this version, which a purge or a redaction may have destroyed."""
+        if state.entry(key) is None:
+            return False
+        found, _ = self._remote.read(state.head.prefix, [Wanted(key, sha256)])[0]
+        return found is not None
 
     def is_behind(self) -> bool:
         """Whether the store may have changed since the last run."""
@@ -102,7 +138,7 @@ class Sync:
         prefix = head.prefix if self._prefix is None else self._prefix
         changes = self._remote.changes(prefix, head.cursor)
         if (changes.store_id, prefix) != (head.store_id, head.prefix):
-            if head.store_id and state.bases and not force:
+            if head.store_id and state.count_bases() and not force:
                 other = f"the prefix {head.prefix or '/'}" if prefix != head.prefix else "another store or user"
                 hint = f"This folder is synced with {other}. --force joins it to this one instead, and deletes nothing."
                 raise Refusal("synced_elsewhere", hint)
@@ -110,16 +146,13 @@ class Sync:
         elif changes.cursor == head.cursor:
             return
         elif not changes.is_rewound:
-            _apply(state, changes)
-            if changes.count != len(state.stored):
-                state.stored.clear()
-                _apply(state, self._remote.changes(prefix, None))
+            state.follow(changes)
+            if changes.count != state.count_entries():
+                state.follow(self._remote.changes(prefix, None), is_whole=True)
             return
         # Nothing that was agreed with another history holds: this store may lack the text of any file on disk.
-        state.bases.clear()
-        state.stored.clear()
-        state.head = Head(changes.store_id, prefix)
-        _apply(state, changes)
+        state.start_over(changes.store_id, prefix)
+        state.follow(changes)
 
 
 def _is_as_it_was(head: Head, rules: DiskRules) -> bool:
@@ -127,12 +160,3 @@ def _is_as_it_was(head: Head, rules: DiskRules) -> bool:
     if head.digest is None:
         return False
     return head.digest == digest_of(rules, head.folders) and rules.are_ignored(head.ignored)
-
-
-def _apply(state: State, changes: Changes) -> None:
-    gone = [key for key in changes.gone if state.stored.pop(key, None)]
-    state.stored.update((entry.key, entry) for entry in changes.entries)
-    state.head.cursor = changes.cursor
-    state.head.has_purge |= changes.has_purge
-    if gone or changes.entries or changes.count != len(state.stored):
-        state.head.digest = None

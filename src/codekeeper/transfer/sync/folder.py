@@ -8,28 +8,31 @@ import ctypes
 import errno
 import json
 import os
+import re
 import secrets
 import stat
 import sys
 import time
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
+from codekeeper.transfer.attributes import copy_attributes
 from codekeeper.transfer.disk import OWN_FOLDER, Destination
+from codekeeper.transfer.layout import marked
+from codekeeper.transfer.rules import composed, is_litter
 from codekeeper.transfer.sync.protocol import sha256
 
 # A program that had a file open goes on writing to the one that was swapped out, so that is kept for a while.
 HOLD_SECONDS = 60
 
 _READ_FLAGS = sum(getattr(os, flag, 0) for flag in ("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_CONFLICT_MARK = re.compile(r"\.conflict-\d{4}-\d\d-\d\d(?:-\d+)?(?=(?:\.[^./]*)?$)")
 _AT_FDCWD = -100
 # The flags of renameat2 and of renamex_np.
 _NO_REPLACE = 4 if sys.platform == "darwin" else 1
@@ -51,10 +54,13 @@ class _Ticket:
     new: str | None
     size: int
     mtime_ns: int
+    # The store's key, by which a purge finds it.
     key: str = ""
 
 
 class Folder:
+    """A synced folder. New bytes are first staged under a token, and what lies under that token shows their fate."""
+
     def __init__(self, root: Path, own_paths: frozenset[Path]) -> None:
         self.root = root
         self.own = root / OWN_FOLDER
@@ -62,6 +68,7 @@ class Folder:
         self._held = self.own / "held"
         self._touched: set[Path] = set()
         self._destination: Destination | None = None
+        self._listings: dict[Path, set[str]] = {}
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -82,45 +89,96 @@ class Folder:
         os.utime(self._held)
         return self._held.stat().st_mtime_ns
 
-    def create(self, name: str, data: bytes) -> None:
-        with self._draft(data, None) as draft:
-            self._move_in(draft, name)
+    def stage(self, token: str, data: bytes, like: Path | None = None) -> str:
+        """Write a draft for `create` or `replace`, with the attributes of the file `like`. Return its inode."""
+        draft = self._draft(token)
+        try:
+            with _unless_changed():
+                _write_new(draft, data, like)
+        except (OSError, Changed):
+            draft.unlink(missing_ok=True)
+            raise
+        self._touched.add(self._held)
+        return str(draft.stat().st_ino)
 
-    def move(self, path: Path, name: str) -> None:
+    def create(self, token: str, name: str) -> Path:
+        """Put a draft at a free name, and return its path."""
+        return self._move_in(self._draft(token), name)
+
+    def move(self, path: Path, name: str) -> Path:
+        """Move a file to a free name, and return its path."""
         with _unless_changed():
-            self._move_in(path, name)
+            target = self._move_in(path, name)
         self._left(path)
+        return target
 
-    def replace(self, path: Path, old_sha256: str, data: bytes, key: str) -> None:
+    def replace(self, token: str, path: Path, old_sha256: str, new_sha256: str, key: str) -> None:
+        """Swap a draft with a file, if that still has the old bytes."""
         with _unless_changed():
-            before = self._holding(path, old_sha256)
-            with self._draft(data, stat.S_IMODE(before.st_mode) & 0o777) as draft:
-                held = self._ticket(path, before, old_sha256, sha256(data), key)
-                draft.rename(held)
+            held = self._ticket(token, path, old_sha256, new_sha256, key)
+            self._draft(token).rename(held)
             _swap(held, path)
-            self._touched.add(path.parent)
+            self._touched.update((path.parent, self._held))
             if _hash_of(held) != old_sha256:
                 _swap(held, path)
                 raise Changed
 
-    def remove(self, path: Path, old_sha256: str, key: str) -> None:
+    def remove(self, token: str, path: Path, old_sha256: str, key: str) -> None:
+        """Take a file out of the folder, if it still has the old bytes."""
         with _unless_changed():
-            held = self._ticket(path, self._holding(path, old_sha256), old_sha256, None, key)
+            held = self._ticket(token, path, old_sha256, None, key)
             path.rename(held)
             if _hash_of(held) != old_sha256:
                 _move_new(held, path)
                 raise Changed
         self._left(path)
 
-    def keep_copy(self, name: str, data: bytes) -> str:
-        """Writes a conflict copy, unless an interrupted sync already did, and returns its name."""
-        for copy in _conflict_names(name):
-            if not os.path.lexists(path := self._place(copy)):
-                self.create(copy, data)
-            elif _hash_of(path) != sha256(data):
-                continue
-            return copy
+    def was_placed(self, token: str, new_sha256: str) -> bool:
+        """Tell whether a draft went into the folder, which it did if it is no longer here."""
+        held = self._held / token
+        for place in (self._draft(token), held, held.with_suffix(".old")):
+            if os.path.lexists(place):
+                # A move by way of a hard link may have been cut short.
+                return _hash_of(place) != new_sha256 or place.lstat().st_nlink > 1
+        return True
+
+    def was_removed(self, token: str) -> bool:
+        """Tell whether a file was taken out of the folder."""
+        return os.path.lexists(self._held / token)
+
+    def was_moved(self, old_name: str, name: str, inode: str | None) -> bool:
+        """Tell whether a file was moved. A move by way of a hard link that was cut short is finished."""
+        old = self.root / old_name
+        new = self.root / name
+        if not new.is_file():
+            return False
+        if not old.is_file():
+            return True
+        if old.samefile(new):
+            if not self._is_listed(new):
+                return False
+            if self._is_listed(old):
+                old.unlink()
+            return True
+        return str(new.stat().st_ino) == inode
+
+    def keep_copy(self, name: str, data: bytes, is_taken: Callable[[str], bool]) -> str:
+        """Write a conflict copy, unless an interrupted sync already did, and return its name."""
+        for copy in conflict_names(name):
+            path = self._place(copy)
+            if _hash_of(path) == sha256(data):
+                return copy
+            if not os.path.lexists(path) and not is_taken(copy):
+                token = new_token()
+                self.stage(token, data, like=self._place(name))
+                self.create(token, copy)
+                return copy
         raise AssertionError
+
+    def look_again(self) -> None:
+        """Forget how the folders' names were spelt. Within a round each is listed once, whatever goes into it."""
+        self._destination = None
+        self._listings.clear()
 
     def flush(self) -> None:
         """Makes the new names durable, which they must be before the state speaks of them."""
@@ -133,10 +191,12 @@ class Folder:
                 finally:
                     os.close(descriptor)
         self._touched.clear()
-        self._destination = None
 
-    def sweep(self, keeps: Callable[[str], bool] = lambda _key: True) -> list[tuple[str, str]]:
-        """Clears out what is held. Text that only a held file has becomes a conflict copy: returns both names."""
+    def sweep(self, keeps: Callable[[str, str], bool]) -> list[tuple[str, str]]:
+        """Clears out what is held. Text that only a held file has becomes a conflict copy: returns both names.
+
+        A file goes before its time if `keeps` is false for its key and hash.
+        """
         rescued = []
         for held in sorted(self._held.iterdir()):
             if held.suffix == ".draft":
@@ -149,7 +209,7 @@ class Folder:
                 ticket.unlink()
         return rescued
 
-    def _release(self, held: Path, keeps: Callable[[str], bool]) -> tuple[str, str] | None:
+    def _release(self, held: Path, keeps: Callable[[str, str], bool]) -> tuple[str, str] | None:
         now, beside = held.lstat(), held.with_suffix(".ticket")
         try:
             ticket, age = _Ticket(**json.loads(beside.read_bytes())), time.time() - beside.stat().st_mtime
@@ -163,13 +223,13 @@ class Folder:
         if (
             (now.st_size, now.st_mtime_ns) == (ticket.size, ticket.mtime_ns)
             and age < HOLD_SECONDS
-            and keeps(ticket.key)
+            and keeps(ticket.key, ticket.old)
         ):
             return None
         if (found := _hash_of(held)) and found in (ticket.old, ticket.new):
             held.unlink()
             return None
-        copy = next(copy for copy in _conflict_names(ticket.name) if not os.path.lexists(self._place(copy)))
+        copy = next(copy for copy in conflict_names(ticket.name) if not os.path.lexists(self._place(copy)))
         self._move_in(held, copy)
         return ticket.name, copy
 
@@ -177,56 +237,64 @@ class Folder:
         self._destination = self._destination or Destination(self.root, self.own_paths)
         return self._destination.target(name)
 
-    def _move_in(self, source: Path, name: str) -> None:
+    def _move_in(self, source: Path, name: str) -> Path:
         target = self._place(name)
+        assert self._destination is not None
         folders = target.parents[: name.count("/")]
-        if not all(folder in self._touched or _is_listed(folder) for folder in folders):
+        if not all(folder in self._destination.made or self._was_listed(folder) for folder in folders):
             raise _taken_for_another()
+        if target.is_dir() and not target.is_symlink():
+            for folder, _, _ in os.walk(target, topdown=False):
+                _remove_if_empty(Path(folder))
         try:
             _move_new(source, target)
         except FileExistsError:
             if not stat.S_ISREG(target.lstat().st_mode):
                 raise Refusal("unsafe_path", "A folder, a link or a device is in its place.") from None
-            if _is_listed(target):
+            if self._is_listed(target):
                 raise Changed from None
             if not source.samefile(target):
                 raise _taken_for_another() from None
             source.rename(target)
         # Some disks drop these without a word.
-        if name.endswith((".", " ")) and not _is_listed(target):
+        if name.endswith((".", " ")) and not self._is_listed(target):
             _move_new(target, source)
             raise _taken_for_another()
         self._touched.update((self.root, *folders))
+        return target
+
+    def _is_listed(self, path: Path) -> bool:
+        """Tell whether its folder has that very name, and not only one that the disk takes for it."""
+        self._listings[path.parent] = {composed(each.name) for each in path.parent.iterdir()}
+        return composed(path.name) in self._listings[path.parent]
+
+    def _was_listed(self, path: Path) -> bool:
+        return composed(path.name) in self._listings.get(path.parent, ()) or self._is_listed(path)
 
     def _left(self, path: Path) -> None:
-        """The store has no empty folders, so one that sync has emptied goes."""
-        with suppress(OSError):
-            for folder in path.parents[: len(path.parts) - len(self.root.parts) - 1]:
-                folder.rmdir()
+        """Remove the folders that a file's leaving has emptied, since the store has no empty folders."""
+        for folder in path.parents[: len(path.parts) - len(self.root.parts) - 1]:
+            if not _remove_if_empty(folder):
+                break
         self._touched.add(next(folder for folder in path.parents if folder.exists()))
 
-    def _holding(self, path: Path, expected: str) -> os.stat_result:
-        """A first look, which spares the editor a swap and a swap back."""
-        found = path.lstat()
-        if path.parent.resolve() != path.parent or _hash_of(path) != expected:
+    def _ticket(self, token: str, path: Path, old: str, new: str | None, key: str) -> Path:
+        """Prepare to hold a file, and return where. A first look spares its editor a swap and a swap back."""
+        before = path.lstat()
+        if path.parent.resolve() != path.parent or _hash_of(path) != old:
             raise Changed
-        return found
-
-    def _ticket(self, path: Path, before: os.stat_result, old: str, new: str | None, key: str) -> Path:
-        """Returns where to hold the file."""
-        held = self._held / secrets.token_hex(8)
+        held = self._held / token
         ticket = _Ticket(path.relative_to(self.root).as_posix(), old, new, before.st_size, before.st_mtime_ns, key)
         _write_new(held.with_suffix(".ticket"), json.dumps(asdict(ticket)).encode(), None)
         return held
 
-    @contextmanager
-    def _draft(self, data: bytes, mode: int | None) -> Iterator[Path]:
-        draft = self._held / f"{secrets.token_hex(8)}.draft"
-        try:
-            _write_new(draft, data, mode)
-            yield draft
-        finally:
-            draft.unlink(missing_ok=True)
+    def _draft(self, token: str) -> Path:
+        return self._held / f"{token}.draft"
+
+
+def new_token() -> str:
+    """Return a name for a draft or a held file."""
+    return secrets.token_hex(8)
 
 
 def read_file(path: Path) -> bytes:
@@ -255,23 +323,41 @@ def _hash_of(path: Path) -> str | None:
         return None
 
 
-def _is_listed(path: Path) -> bool:
-    """Whether its folder has that very name, and not only one that the disk takes for it."""
-    composed = partial(unicodedata.normalize, "NFC")
-    return composed(path.name) in (composed(each.name) for each in path.parent.iterdir())
+def _remove_if_empty(folder: Path) -> bool:
+    """Remove a folder that holds nothing but a file manager's litter, and tell whether it went."""
+    litter = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if not (is_litter(entry.name) and entry.is_file(follow_symlinks=False)):
+                    return False
+                litter.append(Path(entry))
+        for path in litter:
+            path.unlink()
+        folder.rmdir()
+    except OSError:
+        return False
+    return True
 
 
 def _taken_for_another() -> Refusal:
     return Refusal("unsafe_path", "This disk takes its name, or its folder's, for another. Rename one of them.")
 
 
-def _conflict_names(name: str) -> Iterator[str]:
-    folder, slash, last = name.rpartition("/")
-    stem, suffix = os.path.splitext(last)  # noqa: PTH122
-    for number in count(1):
-        ending = f".conflict-{time.strftime('%Y-%m-%d')}{f'-{number}' if number > 1 else ''}{suffix[:40]}"
-        room = min(limits.NAME_PART_BYTES, limits.NAME_BYTES - len(f"{folder}/".encode())) - len(ending.encode())
-        yield f"{folder}{slash}{stem.encode()[: max(room, 1)].decode(errors='ignore')}{ending}"
+def original_of(name: str) -> str | None:
+    """Return the name of the file that this is a conflict copy of, if it is one."""
+    original = _CONFLICT_MARK.sub("", name)
+    if original == name:
+        return None
+    return original
+
+
+def conflict_names(name: str) -> Iterator[str]:
+    """Yield the names that a conflict copy of a file may take, in order."""
+    mark = f".conflict-{time.strftime('%Y-%m-%d')}"
+    yield marked(name, mark)
+    for number in count(2):
+        yield marked(name, f"{mark}-{number}")
 
 
 @contextmanager
@@ -282,12 +368,12 @@ def _unless_changed() -> Iterator[None]:
         raise Changed from None
 
 
-def _write_new(path: Path, data: bytes, mode: int | None) -> None:
+def _write_new(path: Path, data: bytes, like: Path | None) -> None:
     with path.open("xb") as stream:
-        if mode is not None:
-            path.chmod(mode)
         stream.write(data)
         stream.flush()
+        if like:
+            copy_attributes(like, path)
         os.fsync(stream.fileno())
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
@@ -11,13 +10,14 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 from pydantic import TypeAdapter
 
 from codekeeper import limits
-from codekeeper.refusal import Refusal
-from codekeeper.text.decoding import Encoding
-from codekeeper.text.media import Attachment
-from codekeeper.transfer.disk import read_whole
+from codekeeper.text.decoding import UTF8, Encoding, encode
+from codekeeper.text.ingest import Body
 
 T = TypeVar("T")
-UTF8 = Encoding()
+# A write that is refused for one of these fails its files, and downloads go on.
+REFUSED_WRITES = ("insufficient_scope", "read_only", "outside_prefix", "body_too_large")
+# For each step of a batch, the key and the version of the file that it changed, or None if it was refused.
+Receipt = list[tuple[str, int] | None]
 
 
 class Entry(NamedTuple):
@@ -55,10 +55,11 @@ class Changes:
 
 @dataclass(frozen=True)
 class Wanted:
-    """A file's latest version with this hash."""
+    """A file's latest version with this hash, or with an empty hash, the version with this number."""
 
     key: str
     sha256: str
+    version: int = 0
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,10 @@ class Found:
 
 @dataclass(frozen=True)
 class Step:
-    """A change that is made only if the file is still `old`, or with None, only if the name is free."""
+    """A change that is made only if the file is still `old`, or with None, only if the name is free.
+
+    A put under another name than `old` has also renames the file.
+    """
 
     action: Literal["put", "rename", "trash"]
     name: str
@@ -88,26 +92,42 @@ class Done:
     hint: str = ""
 
 
+@dataclass(frozen=True)
+class Batch:
+    """Names the steps of one write, so that the store can be asked later what came of them."""
+
+    id: str
+    # The folder's batch before this one, whose receipt is no longer needed.
+    previous: str = ""
+
+
 class Remote(Protocol):
+    """The store as sync uses it, in this process or on a server."""
+
     def changes(self, prefix: str, cursor: str | None) -> Changes:
         """Since the cursor, or without one, everything."""
 
     def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[Found | None, bytes]]:
         """The stored bytes of the first few, and at least one."""
 
-    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]]) -> list[Done]:
+    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]], batch: Batch | None) -> list[Done]:
         """One transaction, in which each step succeeds or is refused by itself."""
 
+    def recall(self, prefix: str, batch_id: str) -> Receipt:
+        """Return what came of a batch. If it has not arrived, the receipt is empty, and it will never be written."""
 
-def as_stored(name: str, data: bytes, encoding: str) -> tuple[str | Attachment, Encoding]:
-    """What the store keeps of a file's bytes. `encoding` is the one that the file had before."""
-    if encoding != UTF8.name:
-        # A one-byte encoding would also read a file that was since converted to UTF-8, so that is tried first.
-        with suppress(Refusal):
-            if isinstance((stored := as_stored(name, data, UTF8.name))[0], str):
-                return stored
-    whole, _, form = read_whole(BytesIO(data), name, encoding)
-    return whole, form or UTF8
+
+def content_of(body: Body) -> tuple[str, str, bool]:
+    """Return the `content` of the entry that storing this would give."""
+    encoding = body.encoding or UTF8
+    return body.content.sha256, encoding.name, encoding.bom
+
+
+def as_on_disk(entry: Entry, stored: bytes) -> bytes:
+    """Return the bytes that a version has on disk: a text is written in its own encoding."""
+    if Encoding(entry.encoding, entry.bom) == UTF8:
+        return stored
+    return encode(stored.decode(errors="replace"), entry.encoding, entry.bom)
 
 
 def sha256(data: bytes) -> str:

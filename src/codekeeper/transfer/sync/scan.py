@@ -19,7 +19,7 @@ from codekeeper.transfer.rules import DiskRules, Exclusion, composed, name_fault
 IN_ICLOUD = "iCloud has taken it off this disk"
 # Nobody expects these to be synced, so nobody is told that they are not.
 _UNLISTED_EXCLUSIONS = (Exclusion.GIT_DATA, Exclusion.OWN_DATA, Exclusion.TEMPORARY)
-_UNLISTED_FOLDERS = (".obsidian", ".trash")
+_UNLISTED_FOLDERS = frozenset({".obsidian", ".trash"})
 
 # Size, times of the last write and of the last change of any kind, and inode.
 Stamp = tuple[int, int, int, int]
@@ -57,7 +57,7 @@ class Scan:
         return {
             name: str(reason)
             for name, reason in self.skipped.items()
-            if reason not in _UNLISTED_EXCLUSIONS and name.rpartition("/")[2] not in _UNLISTED_FOLDERS
+            if reason not in _UNLISTED_EXCLUSIONS and _UNLISTED_FOLDERS.isdisjoint(name.split("/"))
         }
 
     def add_everything(self) -> "Scan":
@@ -124,6 +124,7 @@ class Scan:
                     self.failed[composed(folder[:-1])] = f"{error.strerror}."
                     continue
                 self.folders.append(folder)
+                self._rules.note_listing(folder[:-1], listing)
                 self._digest.update(marshal.dumps(listing, 2))
                 for part, found in listing.items():
                     level[folder + part] = found

@@ -12,7 +12,18 @@ import httpx2
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
-from codekeeper.transfer.sync.protocol import Changes, Done, Found, Step, Wanted, from_json, pack, unpack
+from codekeeper.transfer.sync.protocol import (
+    Batch,
+    Changes,
+    Done,
+    Found,
+    Receipt,
+    Step,
+    Wanted,
+    from_json,
+    pack,
+    unpack,
+)
 
 T = TypeVar("T")
 # A write may wait half a minute for the store's lock.
@@ -40,11 +51,15 @@ class Server:
             raise _not_understood()
         return found
 
-    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]]) -> list[Done]:
-        done = self._ask("write", pack(Step, steps), partial(from_json, list[Done]), prefix=prefix)
+    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]], batch: Batch | None) -> list[Done]:
+        named = {"batch": batch.id, "previous": batch.previous} if batch else {}
+        done = self._ask("write", pack(Step, steps), partial(from_json, list[Done]), prefix=prefix, **named)
         if len(done) != len(steps):
             raise _not_understood()
         return done
+
+    def recall(self, prefix: str, batch_id: str) -> Receipt:
+        return self._ask("recall", b"", partial(from_json, Receipt), prefix=prefix, batch=batch_id)
 
     def _ask(self, route: str, body: bytes | None, parse: Callable[[bytes], T], **query: str) -> T:
         send = partial(self._client.request, "GET" if body is None else "POST", route, params=query, content=body)
@@ -76,7 +91,7 @@ def _origin(url: str) -> str:
 def _refusal(answer: httpx2.Response) -> Refusal:
     with suppress(ValueError, KeyError, TypeError):
         said = json.loads(answer.content)
-        return Refusal(str(said["error"])[: limits.LABEL_CHARS], str(said["hint"])[: limits.SNIPPET_BYTES])
+        return Refusal.relayed(str(said["error"])[: limits.LABEL_CHARS], str(said["hint"])[: limits.SNIPPET_BYTES])
     if answer.status_code == 413:
         return Refusal("body_too_large", "A proxy before the server refused a request of that size.")
     if answer.is_server_error:

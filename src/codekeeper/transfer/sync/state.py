@@ -2,134 +2,214 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from codekeeper.refusal import Refusal
-from codekeeper.transfer.sync.protocol import Entry
+from codekeeper.transfer.sync.protocol import Changes, Entry
 
-T = TypeVar("T")
-FORMAT = 1
-
-_KEYS = {"stored": "key", "bases": "name"}
-_ENTRY = "key, name, version, sha256, encoding, bom"
-_SCHEMA = f"""
-    BEGIN;
+# Each script makes the next format. A released one is never edited.
+_MIGRATIONS = (
+    """
     CREATE TABLE head (id PRIMARY KEY, json);
-    CREATE TABLE stored ({_ENTRY}, PRIMARY KEY (key)) WITHOUT ROWID;
-    CREATE TABLE bases ({_ENTRY}, disk_sha256, stamp, PRIMARY KEY (name)) WITHOUT ROWID;
-    PRAGMA user_version = {FORMAT};
-    COMMIT;
-"""
+    CREATE TABLE stored (key, name, version, sha256, encoding, bom, PRIMARY KEY (key)) WITHOUT ROWID;
+    CREATE TABLE bases (key, name, version, sha256, encoding, bom, disk_sha256, stamp, PRIMARY KEY (name))
+        WITHOUT ROWID;
+    """,
+    """
+    ALTER TABLE bases RENAME TO bases_by_name;
+    CREATE TABLE bases (
+        key PRIMARY KEY, name, version, sha256, encoding, bom, disk_name UNIQUE, disk_sha256, stamp, inode
+    ) WITHOUT ROWID;
+    -- An old stamp ends in the inode. Of two rows for one file, the one with its name in the store stays.
+    REPLACE INTO bases
+        SELECT key, name, version, sha256, encoding, bom, name, disk_sha256, stamp,
+            rtrim(substr(stamp, length(rtrim(stamp, '0123456789)')) + 1), ')')
+        FROM bases_by_name AS old ORDER BY name IS (SELECT name FROM stored WHERE stored.key = old.key);
+    DROP TABLE bases_by_name;
+    CREATE INDEX bases_by_inode ON bases (inode);
+    CREATE INDEX stored_by_name ON stored (name);
+    CREATE TABLE due (key PRIMARY KEY) WITHOUT ROWID;
+    INSERT INTO due SELECT key FROM stored UNION SELECT key FROM bases;
+    CREATE TABLE journal (json);
+    """,
+)
+FORMAT = len(_MIGRATIONS)
 
 
 class Base(NamedTuple):
-    """A file as it was when both sides last agreed."""
+    """A file as it was when both sides last agreed, and where it now is on disk.
+
+    While `disk_name` differs from the entry's name, a rename on disk has yet to reach the store.
+    """
 
     entry: Entry
+    disk_name: str
     disk_sha256: str
     # While the file on disk has this stamp, it has that hash.
     stamp: str | None = None
+    # As text, since it may not fit SQLite's integers.
+    inode: str | None = None
 
 
 @dataclass
 class Head:
+    """What holds for the folder as a whole."""
+
     store_id: str | None = None
     prefix: str = ""
     cursor: str | None = None
-    # Set while both sides are the same: the folders that were scanned, and a digest of what they held.
+    # Set while both sides are the same: the folders that were scanned, a digest of them, and what git ignored.
     folders: list[str] = field(default_factory=list)
     digest: str | None = None
     ignored: list[str] = field(default_factory=list)
     # Set from when a purge is heard of until the purged files are no longer held.
     has_purge: bool = False
+    # The last batch of writes whose answer is recorded here, so that the store can drop its receipt.
+    last_batch: str = ""
     # The names that the last sync passed over, with reasons.
     skipped: dict[str, str] = field(default_factory=dict)
 
 
-class Table(MutableMapping[str, T]):
-    """Rows in memory, and which of them have changed."""
-
-    def __init__(self, rows: dict[str, T]) -> None:
-        self.rows = rows
-        self.changed: set[str] = set()
-
-    def __getitem__(self, key: str) -> T:
-        return self.rows[key]
-
-    def __setitem__(self, key: str, row: T) -> None:
-        self.rows[key] = row
-        self.changed.add(key)
-
-    def __delitem__(self, key: str) -> None:
-        del self.rows[key]
-        self.changed.add(key)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.rows)
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def clear(self) -> None:
-        self.changed.update(self.rows)
-        self.rows.clear()
-
-
 class State:
-    """The tables are read when they are first used, so a sync with nothing to do reads neither."""
+    """A folder's tables. Changes to them hold from the next `save`, all together.
+
+    `stored` lists the store's live files as of the cursor. `due` has the keys of those that a round must still look
+    at, whatever paths it was given. `journal` has what was about to be done.
+    """
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         # The names of purged files must not stay in free pages.
         database.execute("PRAGMA secure_delete = ON")
-        if (found := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+        found = database.execute("PRAGMA user_version").fetchone()[0]
+        if found > FORMAT:
             raise Refusal("state_too_new", "A newer CodeKeeper has synced this folder. Upgrade this one.")
-        if not found:
-            database.executescript(_SCHEMA)
+        if found < FORMAT:
+            database.executescript(f"BEGIN; {''.join(_MIGRATIONS[found:])} PRAGMA user_version = {FORMAT}; COMMIT;")
         saved = database.execute("SELECT json FROM head").fetchone()
-        self._saved_head = saved and saved[0]
-        self.head = Head(**json.loads(saved[0])) if saved else Head()
-
-    @cached_property
-    def stored(self) -> Table[Entry]:
-        """The store's live files as of the cursor, by key."""
-        return Table({row[0]: _entry(row) for row in self._database.execute("SELECT * FROM stored")})
-
-    @cached_property
-    def bases(self) -> Table[Base]:
-        """By name."""
-        rows = self._database.execute("SELECT * FROM bases")
-        return Table({row[1]: Base(_entry(row), *row[6:]) for row in rows})
-
-    def take_tables(self, earlier: "State") -> None:
-        """Those of a state that was saved, if no other sync has moved on from it. Reading them takes longer."""
-        if self.head.digest and self._saved_head == earlier._saved_head:
-            vars(self).update({name: vars(earlier)[name] for name in _KEYS if name in vars(earlier)})
+        self._saved_head = saved[0] if saved else "{}"
+        self.head = Head(**json.loads(self._saved_head))
 
     def save(self) -> None:
-        with self._database:
-            if (head := json.dumps(vars(self.head))) != self._saved_head:
-                self._database.execute("REPLACE INTO head VALUES (1, ?)", [head])
-                self._saved_head = head
-            for name, key in _KEYS.items():
-                if (table := vars(self).get(name)) is not None:
-                    self._save(name, key, table)
+        """Make every change since the last save durable."""
+        head = json.dumps(vars(self.head))
+        if head != self._saved_head:
+            self._database.execute("REPLACE INTO head VALUES (1, ?)", [head])
+        self._database.commit()
+        self._saved_head = head
 
-    def _save(self, name: str, key: str, table: Table[Any]) -> None:
-        self._database.executemany(f"DELETE FROM {name} WHERE {key} = ?", [(each,) for each in table.changed])
-        if rows := [_row(table[each]) for each in table.changed if each in table]:
-            self._database.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(rows[0]))})", rows)
-        table.changed.clear()
+    def start_over(self, store_id: str, prefix: str) -> None:
+        """Forget all that was agreed, so that the next round is a first sync."""
+        for table in ("bases", "stored", "due", "journal"):
+            self._database.execute(f"DELETE FROM {table}")
+        self.head = Head(store_id, prefix)
+
+    def follow(self, changes: Changes, *, is_whole: bool = False) -> None:
+        """Bring the list of the store's files up to date. With `is_whole`, files that `changes` lacks are gone."""
+        if is_whole:
+            listed = {entry.key for entry in changes.entries}
+            gone = [entry.key for entry in self.entries() if entry.key not in listed]
+        else:
+            gone = [key for key in changes.gone if self.entry(key)]
+        self._database.executemany("DELETE FROM stored WHERE key = ?", zip(gone))
+        self._database.executemany("REPLACE INTO stored VALUES (?, ?, ?, ?, ?, ?)", changes.entries)
+        self.mark_due([*gone, *(entry.key for entry in changes.entries)])
+        self.head.cursor = changes.cursor
+        self.head.has_purge |= changes.has_purge
+        if gone or changes.entries:
+            self.forget_digest()
+
+    def forget_digest(self) -> None:
+        """Make the next whole sync compare the two sides."""
+        self.head.digest = None
+        self.head.folders = []
+        self.head.ignored = []
+
+    def entries(self) -> list[Entry]:
+        """Return all the store's files."""
+        return self._entries("1")
+
+    def entry(self, key: str) -> Entry | None:
+        """Return the store's file with this key, if it is live."""
+        return next(iter(self._entries("key = ?", key)), None)
+
+    def has_entry_named(self, name: str) -> bool:
+        """Tell whether the store has a file of this name."""
+        return bool(self._entries("name = ?", name))
+
+    def count_entries(self) -> int:
+        """Count the store's files."""
+        return int(self._database.execute("SELECT count(*) FROM stored").fetchone()[0])
+
+    def bases(self) -> list[Base]:
+        """Return the bases of all files."""
+        return self._bases("1")
+
+    def base(self, key: str) -> Base | None:
+        """Return the base of the file with this key, if it has one."""
+        return next(iter(self._bases("key = ?", key)), None)
+
+    def keys_at(self, name: str, inode: str | None) -> list[str]:
+        """Return the keys of the files that either side has at this name or below it, or that had this inode."""
+        # In the order of bytes, 0 comes straight after the slash.
+        query = """
+            SELECT key FROM bases WHERE disk_name = :name OR inode = :inode
+                OR (disk_name > :name || '/' AND disk_name < :name || '0')
+            UNION ALL SELECT key FROM stored WHERE name = :name OR (name > :name || '/' AND name < :name || '0')
+        """
+        return [key for (key,) in self._database.execute(query, {"name": name, "inode": inode})]
+
+    def count_bases(self) -> int:
+        """Count the files that both sides have agreed on."""
+        return int(self._database.execute("SELECT count(*) FROM bases").fetchone()[0])
+
+    def put_base(self, base: Base) -> None:
+        """Record a base, in place of any other for that file or for that name on disk."""
+        self._database.execute("REPLACE INTO bases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*base.entry, *base[1:]))
+
+    def drop_base(self, key: str) -> None:
+        """Forget what was agreed about a file."""
+        self._database.execute("DELETE FROM bases WHERE key = ?", [key])
+
+    def due(self) -> list[str]:
+        """Return the keys of the files that the next round must look at."""
+        return [key for (key,) in self._database.execute("SELECT key FROM due")]
+
+    def mark_due(self, keys: Iterable[str]) -> None:
+        """Have the next round look at these files."""
+        self._database.executemany("INSERT OR IGNORE INTO due VALUES (?)", zip(keys))
+
+    def keep_due(self, keys: set[str]) -> None:
+        """Make these the only files that are due."""
+        due = set(self.due())
+        self._database.executemany("DELETE FROM due WHERE key = ?", zip(due - keys))
+        self.mark_due(keys - due)
+
+    def journal(self) -> bytes | None:
+        """Return the record of what was about to be done, if its outcome was never recorded."""
+        return next((record for (record,) in self._database.execute("SELECT json FROM journal").fetchall()), None)
+
+    def set_journal(self, record: bytes | None) -> None:
+        """Record what is about to be done, or with None, that nothing is."""
+        self._database.execute("DELETE FROM journal")
+        if record:
+            self._database.execute("INSERT INTO journal VALUES (?)", [record])
+
+    def _entries(self, condition: str, *values: str) -> list[Entry]:
+        return [_entry(row) for row in self._database.execute(f"SELECT * FROM stored WHERE {condition}", values)]
+
+    def _bases(self, condition: str, *values: str) -> list[Base]:
+        rows = self._database.execute(f"SELECT * FROM bases WHERE {condition}", values)
+        return [Base(_entry(row), *row[6:]) for row in rows]
 
 
 @contextmanager
 def open_state(path: Path, *, dry_run: bool) -> Iterator[State]:
-    """A dry run works on a copy in memory."""
+    """Open a folder's state, and migrate it if need be. A dry run works on a copy in memory."""
     try:
         with closing(sqlite3.connect(":memory:" if dry_run else path)) as database:
             if dry_run and path.exists():
@@ -145,7 +225,3 @@ def open_state(path: Path, *, dry_run: bool) -> Iterator[State]:
 
 def _entry(row: tuple[Any, ...]) -> Entry:
     return Entry._make((*row[:5], bool(row[5])))
-
-
-def _row(record: Entry | Base) -> tuple[Any, ...]:
-    return (*record.entry, *record[1:]) if isinstance(record, Base) else record

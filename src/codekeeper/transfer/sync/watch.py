@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from codekeeper.refusal import Refusal
-from codekeeper.transfer.rules import Exclusion, part_exclusion
+from codekeeper.transfer.rules import Exclusion, part_exclusion, steers_git
 from codekeeper.transfer.sync.engine import Sync
 from codekeeper.transfer.sync.report import Action, Outcome
 
@@ -17,7 +17,14 @@ RETRY_SECONDS = 3
 # A burst of changes is over after this pause, or after the longer time.
 QUIET_MS, BURST_MS = 100, 500
 
-_PASSING = ("server_unreachable", "storage_unavailable", "state_unavailable", "rate_limited", "invalid_answer")
+_PASSING = (
+    "server_unreachable",
+    "storage_unavailable",
+    "state_unavailable",
+    "rate_limited",
+    "invalid_answer",
+    "batch_closed",
+)
 
 
 def watch(
@@ -26,10 +33,11 @@ def watch(
     """Goes on through outages, and ends only with a refusal that needs a person. `force` holds for the first sync."""
     failures: set[Outcome] = set()
 
-    def run(*, force: bool) -> None:
+    def run(paths: set[str] | None, *, force: bool) -> None:
         """A failure is told once."""
         told = failures.copy()
-        failures.clear()
+        if paths is None:
+            failures.clear()
 
         def tell(outcome: Outcome) -> None:
             if outcome.action is Action.FAILED:
@@ -37,26 +45,33 @@ def watch(
             if outcome not in told:
                 report(outcome)
 
-        sync.run(tell, force=force)
+        sync.run(tell, paths=paths, force=force)
 
-    outage, due, polled = None, 0.0, 0.0
-    for has_changed in chain([True], _disk_changes(sync)):
+    outage: Refusal | OSError | None = None
+    walk_at = 0.0
+    polled_at = 0.0
+    for paths in chain([None], _disk_changes(sync)):
         now = time.monotonic()
         try:
-            if not (has_changed or now >= due):
-                if outage or now < polled + POLL_SECONDS / 2:
-                    continue
-                polled = now
-                if not sync.is_behind():
-                    continue
-            run(force=force)
-            force, outage, due = False, None, time.monotonic() + RESCAN_SECONDS
+            # After an outage, the paths that changed during it are not known.
+            if paths is None or now >= walk_at or (outage and paths):
+                run(None, force=force)
+                force = False
+                outage = None
+                walk_at = time.monotonic() + RESCAN_SECONDS
+            elif paths:
+                run(paths, force=False)
+            elif not outage and now >= polled_at + POLL_SECONDS / 2:
+                polled_at = now
+                if sync.is_behind():
+                    run(paths, force=False)
         except (Refusal, OSError) as error:
             if isinstance(error, BrokenPipeError) or (isinstance(error, Refusal) and error.code not in _PASSING):
                 raise
             if not outage:
                 warn(error)
-            outage, due = error, time.monotonic() + RETRY_SECONDS
+            outage = error
+            walk_at = time.monotonic() + RETRY_SECONDS
 
 
 def _matters(parts: tuple[str, ...], has_includes: bool) -> bool:
@@ -67,12 +82,12 @@ def _matters(parts: tuple[str, ...], has_includes: bool) -> bool:
     return exclusions <= {None, Exclusion.SECRET}
 
 
-def _disk_changes(sync: Sync) -> Iterator[bool]:
-    """Whether anything changed that sync cares for, at least once in each period of polling."""
+def _disk_changes(sync: Sync) -> Iterator[set[str] | None]:
+    """Yield the changed paths that sync cares for, or None if any may have, at least once in each period of polling."""
     import watchfiles
 
     root = sync.folder.root
-    # The first says yes, for what changed before the watching began.
+    # The first is None, for what changed before the watching began.
     is_first = True
     try:
         for changes in watchfiles.watch(
@@ -85,10 +100,15 @@ def _disk_changes(sync: Sync) -> Iterator[bool]:
             ignore_permission_denied=True,
         ):
             has_includes = bool(sync.includes().globs)
-            yield is_first or any(_matters(Path(path).parts[len(root.parts) :], has_includes) for _, path in changes)
+            changed = (Path(path).parts[len(root.parts) :] for _, path in changes)
+            paths = {"/".join(parts) for parts in changed if _matters(parts, has_includes)}
+            if is_first or "" in paths or any(map(steers_git, paths)):
+                yield None
+            else:
+                yield paths
             is_first = False
     except (OSError, RuntimeError):
         # The system's limit on watches is reached, or a name is not Unicode. Scanning finds the changes too.
         while True:
-            yield True
+            yield None
             time.sleep(POLL_SECONDS)

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Text, false, text
+from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Text, false, text
 
 from codekeeper.clock import EPOCH
 from codekeeper.text.languages import language_of
@@ -21,6 +21,8 @@ def upgrade() -> None:
     _complete_old_events()
     _record_undos()
     _keep_encodings_by_version()
+    _hide_more_secrets()
+    _add_sync_receipts()
 
 
 def _fence_shares() -> None:
@@ -97,3 +99,26 @@ def _keep_encodings_by_version() -> None:
             f"WHERE encodings.file_key = {table}.{key} AND {table}.media_type IS NULL"
         )
     op.drop_table("encodings")
+
+
+def _hide_more_secrets() -> None:
+    """Give every repository the secret patterns that a new one has gained. Each stands between two line ends."""
+    patterns = (
+        *("*.env", "secrets", ".git-credentials", ".pypirc", ".pgpass", ".htpasswd", "_netrc", "*.ppk"),
+        *("*.tfstate", "*.tfstate.backup"),
+    )
+    connection = op.get_bind()
+    for repo_id, stored in connection.execute(text("SELECT id, secret_patterns FROM repos")).all():
+        added = "".join(f"{pattern}\n" for pattern in patterns if f"\n{pattern}\n" not in stored)
+        values = {"id": repo_id, "patterns": (stored or "\n") + added}
+        connection.execute(text("UPDATE repos SET secret_patterns = :patterns WHERE id = :id"), values)
+
+
+def _add_sync_receipts() -> None:
+    """Keep what came of each synced folder's last batch of writes, in case the answer was lost."""
+    op.create_table(
+        "sync_receipts",
+        Column("owner_id", Text, ForeignKey("users.id"), primary_key=True),
+        Column("batch", Text, primary_key=True),
+        Column("results", Text, nullable=False),
+    )

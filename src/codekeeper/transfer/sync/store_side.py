@@ -1,0 +1,184 @@
+"""Reads from the store and writes to it for a round, in batches that the journal knows of."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from codekeeper import limits
+from codekeeper.refusal import Refusal
+from codekeeper.text.decoding import UTF8
+from codekeeper.text.ingest import ingest
+from codekeeper.transfer.sync import journal
+from codekeeper.transfer.sync.folder import Folder
+from codekeeper.transfer.sync.journal import Intent, Journal
+from codekeeper.transfer.sync.ordering import in_order
+from codekeeper.transfer.sync.progress import Progress, SyncedFile
+from codekeeper.transfer.sync.protocol import (
+    REFUSED_WRITES,
+    Batch,
+    Done,
+    Entry,
+    Found,
+    Remote,
+    Step,
+    Wanted,
+    as_on_disk,
+    content_of,
+    sha256,
+)
+from codekeeper.transfer.sync.report import Action, Outcome
+from codekeeper.transfer.sync.state import State
+
+
+@dataclass(frozen=True)
+class _Queued:
+    file: SyncedFile
+    step: Step
+    # None where the step changes nothing that was agreed.
+    intent: Intent | None
+    outcomes: Sequence[Outcome] = ()
+    data: bytes = b""
+
+
+class StoreSide:
+    """The store as one round uses it. Writes are queued, and go in their order when a batch is full or at `send`."""
+
+    def __init__(self, remote: Remote, folder: Folder, state: State, progress: Progress, *, dry_run: bool) -> None:
+        self._remote = remote
+        self._folder = folder
+        self._state = state
+        self._progress = progress
+        self._dry_run = dry_run
+        self._queued: list[_Queued] = []
+        self._queued_bytes = 0
+
+    def fetch(self, wanted: Sequence[Wanted]) -> Iterator[tuple[Found | None, bytes]]:
+        """Yield the stored bytes of each of these versions."""
+        position = 0
+        while position < len(wanted):
+            batch = wanted[position : position + limits.SYNC_BATCH_FILES]
+            answers = self._remote.read(self._state.head.prefix, batch)
+            for each, (found, data) in zip(batch, answers, strict=False):
+                if found and each.sha256 and sha256(data) != each.sha256:
+                    raise Refusal("invalid_answer", "A file came from the store with other bytes than its hash says.")
+                yield found, data
+            position += len(answers)
+
+    def bytes_of(self, entry: Entry) -> bytes:
+        """Return a version's stored bytes, or none if it cannot be read."""
+        _found, data = next(self.fetch([Wanted(entry.key, entry.sha256)]))
+        return data
+
+    def texts_on_disk(self, entries: Sequence[Entry]) -> Iterator[bytes | None]:
+        """Yield the bytes that each of these versions had on disk, or None where it is no text or cannot be read."""
+        fetched = self.fetch([Wanted(entry.key, entry.sha256) for entry in entries])
+        for entry, (found, data) in zip(entries, fetched, strict=True):
+            if found and found.is_text:
+                yield as_on_disk(entry, data)
+            else:
+                yield None
+
+    def trash(self, file: SyncedFile) -> None:
+        """Queue the trashing of a file that was deleted on disk."""
+        assert file.base is not None
+        step = Step("trash", file.name, file.entry)
+        self._queue(_Queued(file, step, Intent("trash", file.base), [Outcome(Action.TRASHED, file.name)]))
+
+    def move_aside(self, file: SyncedFile, name: str, outcome: Outcome) -> None:
+        """Queue a rename that the disk will then follow, like any other in the store."""
+        self._queue(_Queued(file, Step("rename", name, file.entry), None, [outcome]))
+
+    def upload(self, files: Sequence[SyncedFile]) -> None:
+        """Queue the disk's renames, edits and new files. Renames go first, since they free names."""
+        renamed = {file.entry.name: file for file in files if file.entry and file.entry.name != file.name}
+        others = [file for file in files if not file.entry or file.entry.name == file.name]
+        entries = {origin: file.entry for origin, file in renamed.items() if file.entry}
+        for hop in in_order({origin: file.name for origin, file in renamed.items()}, on_disk=False):
+            file = renamed[hop.origin]
+            if hop.is_last:
+                self._carry(file, entries[hop.origin], [Outcome(Action.RENAMED_IN_STORE, hop.origin, hop.to)])
+            else:
+                self._rename(file, entries[hop.origin], hop.to, [])
+                entries[hop.origin] = entries[hop.origin]._replace(name=hop.to)
+        for file in others:
+            if file.is_edited_on_disk:
+                self._carry(file, file.entry, [])
+
+    def send(self) -> None:
+        """Write what is queued in one transaction, and record what came of each step."""
+        queued = self._queued
+        self._queued = []
+        self._queued_bytes = 0
+        if not queued:
+            return
+        made = []
+        for each, done in zip(queued, self._write(queued), strict=True):
+            if done.error == "conflict":
+                self._progress.put_off(each.file)
+            elif done.error:
+                each.file.is_left = True
+                self._progress.failed[each.step.name] = done.hint
+            else:
+                self._record(each, done)
+                made.append(each)
+        journal.finish(self._folder, self._state)
+        for each in made:
+            self._progress.did(*each.outcomes)
+
+    def _carry(self, file: SyncedFile, old: Entry | None, outcomes: list[Outcome]) -> None:
+        """Queue one step that gives the store both a file's name and its text.
+
+        Apart, a move into or out of a shared folder would show its guests a text that was not meant for them.
+        """
+        assert file.disk is not None
+        if old and (not file.is_edited_on_disk or (self._dry_run and file.is_merged)):
+            self._rename(file, old, file.name, outcomes)
+            return
+        last = old or (file.base.entry if file.base else None)
+        encoding = last.encoding if last and not last.bom else UTF8.name
+        with self._progress.trying(file):
+            data = file.disk.read()
+            # What the store would refuse is not sent.
+            expected = Entry("", file.name, 0, *content_of(ingest(file.name, data, earlier=encoding)))
+        if file.is_left:
+            return
+        if not file.is_merged:
+            outcomes = [*outcomes, Outcome(Action.UPLOADED, file.name)]
+        step = Step("put", file.name, old, encoding, revives=last.key if last and not old else None)
+        self._queue(_Queued(file, step, Intent("send", file.agreed(expected)), outcomes, data))
+
+    def _rename(self, file: SyncedFile, old: Entry, name: str, outcomes: list[Outcome]) -> None:
+        assert file.base is not None
+        intent = Intent("send", file.base._replace(entry=old._replace(name=name)))
+        self._queue(_Queued(file, Step("rename", name, old), intent, outcomes))
+
+    def _queue(self, queued: _Queued) -> None:
+        has_room = self._queued_bytes + len(queued.data) <= limits.SYNC_BATCH_BYTES
+        if len(self._queued) == limits.SYNC_BATCH_FILES or not has_room:
+            self.send()
+        self._queued.append(queued)
+        self._queued_bytes += len(queued.data)
+
+    def _write(self, queued: list[_Queued]) -> list[Done]:
+        if self._dry_run:
+            return [Done(each.step.old and each.step.old._replace(name=each.step.name)) for each in queued]
+        head = self._state.head
+        batch = Batch(secrets.token_hex(16), previous=head.last_batch)
+        journal.begin(Journal([each.intent for each in queued], batch.id), self._folder, self._state)
+        try:
+            results = self._remote.write(head.prefix, [(each.step, each.data) for each in queued], batch)
+        except Refusal as refusal:
+            if refusal.code not in REFUSED_WRITES:
+                raise
+            return [Done(None, refusal.code, refusal.hint)] * len(queued)
+        head.last_batch = batch.id
+        return results
+
+    def _record(self, queued: _Queued, done: Done) -> None:
+        queued.file.entry = done.entry
+        intent = queued.intent
+        if intent is None:
+            return
+        if done.entry:
+            intent = replace(intent, base=intent.base._replace(entry=done.entry))
+        journal.record(intent, self._state)
