@@ -68,7 +68,7 @@ def test_no_words_end_a_command_in_a_traceback_or_leave_the_store_unsound(
 ):
     world, commands, outcomes = World(agent, runtime, tmp_path, "notes/"), typer.main.get_command(app), Counter()
     user("guest")
-    for _ in range(times(3, 60)):
+    for _ in range(times(5, 60)):
         known = plausible(world)
         for name in FUZZED:
             words = words_for(commands.commands[name], known, chance)

@@ -292,5 +292,5 @@ def test_a_damaged_backup_is_restored_or_refused_with_nothing_changed(runtime, s
                 assert refusal.code in ("backup_damaged", "backup_too_new")
                 outcomes[refusal.code] += 1
                 # Only an empty store takes a backup.
-                assert restore_backup(target, io.BytesIO(sound))["files"] == 4
+                assert restore_backup(target, io.BytesIO(sound)).counts["files"] == 4
     print(dict(outcomes))

@@ -48,7 +48,7 @@ def test_a_connection_of_the_last_release_can_write_to_no_table(database, tmp_pa
             old.exec_driver_sql(write)
         open_store(settings).close()
         for write in writes:
-            with pytest.raises(exc.OperationalError, match=r"may.write|no such table"):
+            with pytest.raises(exc.DatabaseError, match=r"may.write|no such table|does not exist"):
                 old.exec_driver_sql(write)
     engine.dispose()
 

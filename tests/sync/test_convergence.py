@@ -9,7 +9,7 @@ from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from codekeeper.core import files, history
+from codekeeper.core import files, history, listings
 from codekeeper.core.access import local_actor
 from codekeeper.core.records import FileFilter
 from codekeeper.core.sync import SyncedStore
@@ -54,13 +54,13 @@ class Store:
         self.agent, self.actor, self.prefix = agent, actor, prefix
 
     def texts(self):
-        listed = files.by_name(self.actor, FileFilter(self.prefix))
+        listed = listings.by_name(self.actor, FileFilter(self.prefix))
         return {file.name.removeprefix(self.prefix): files.text(self.actor, file).text for file in listed}
 
     def past(self):
         """Every version of every file, in the trash too."""
         for trashed in (False, True):
-            for file in files.by_name(self.actor, FileFilter(self.prefix, trashed=trashed)):
+            for file in listings.by_name(self.actor, FileFilter(self.prefix, trashed=trashed)):
                 for version in history.versions(self.actor, file):
                     yield files.text(self.actor, files.at_version(self.actor, file, version.number)).text
 

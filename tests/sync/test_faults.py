@@ -15,13 +15,14 @@ import httpx2
 import pytest
 
 from codekeeper import create_app
-from codekeeper.core import files
+from codekeeper.core import files, listings
 from codekeeper.core.access import local_actor
 from codekeeper.core.records import FileFilter
 from codekeeper.core.sync import SyncedStore
 from codekeeper.transfer.sync import folder, server
 from codekeeper.transfer.sync.engine import Sync
 from codekeeper.transfer.sync.protocol import Found, Step, Wanted, pack, unpack
+from tests import rows
 from tests.commands import plant, tree
 from tests.servers import COMMAND, environment, free_port, serving, wait_until
 from tests.vaults import Killed, copy_of, held, interrupted, synced
@@ -48,7 +49,7 @@ def scenes(runtime, agent, tmp_path, times):
 
         def settled(self):
             self.sync()
-            listed = files.by_name(actor, FileFilter(self.prefix))
+            listed = listings.by_name(actor, FileFilter(self.prefix))
             assert held(self.root) == {f.name.removeprefix(self.prefix): files.text(actor, f).data for f in listed}
             return held(self.root)
 
@@ -176,13 +177,13 @@ def test_two_syncs_at_once_and_a_real_kill_leave_one_copy_of_each_file(cli, vaul
     plant(vault, notes)
     start = {"args": [*COMMAND, "sync", vault], "env": environment(settings), "stdout": subprocess.PIPE}
     with subprocess.Popen(**start) as first, subprocess.Popen(**start) as second:
-        wait_until(lambda: files.count(actor, FileFilter()))
+        wait_until(lambda: listings.count(actor, FileFilter()))
         first.kill()
         second.communicate()
     assert second.returncode == 0
     assert synced(cli, vault) == []
     assert held(vault) == notes
-    assert [file.version for file in files.by_name(actor, FileFilter())] == [1] * len(notes)
+    assert [file.version for file in listings.by_name(actor, FileFilter())] == [1] * len(notes)
 
 
 @pytest.mark.parametrize("is_written", [False, True])
@@ -276,9 +277,10 @@ def test_bytes_that_do_not_have_their_hash_are_not_written(cli, vault, monkeypat
     assert held(vault) == {}
 
 
-def test_names_that_the_disk_cannot_hold_together_are_reported_and_left(cli, vault):
+def test_names_that_the_disk_cannot_hold_together_are_reported_and_left(cli, runtime, vault):
     cli.put("a", "file")
-    cli.put("a/b", "below a file")
+    cli.put("later", "below a file")
+    rows.overwrite(runtime, "files", lambda columns: columns.name == "later", name="a/b")
     assert cli.refused("sync", vault) == "failed: a/b: a is not a folder."
     assert synced(cli, vault, exit_code=1) == ["failed a/b"]
     assert (held(vault), len(cli.names())) == ({"a": b"file"}, 2)

@@ -12,7 +12,7 @@ from itertools import count
 
 import pytest
 
-from codekeeper.core import files
+from codekeeper.core import files, listings
 from codekeeper.core.access import local_actor
 from codekeeper.core.records import FileFilter
 from codekeeper.core.sync import SyncedStore
@@ -61,7 +61,7 @@ class Agent:
         self.store = SyncedStore(actor)
 
     def texts(self):
-        listed = files.by_name(self.actor, FileFilter(self.prefix))
+        listed = listings.by_name(self.actor, FileFilter(self.prefix))
         return {file.name.removeprefix(self.prefix): files.text(self.actor, file).text for file in listed}
 
     def write(self, name, text):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from codekeeper.core import folders
+from codekeeper.core import exports
 from codekeeper.core.access import local_actor
 from codekeeper.core.sync import SyncedStore
 from codekeeper.store.database import STORE_FILE
@@ -182,7 +182,7 @@ def test_a_purged_file_is_no_longer_held(cli, vault, syncs_between):
 
 
 def unpacked(runtime, folder):
-    zipfile.ZipFile(io.BytesIO(b"".join(folders.zipped(local_actor(runtime, via="test"))))).extractall(folder)
+    zipfile.ZipFile(io.BytesIO(b"".join(exports.zipped(local_actor(runtime, via="test"))))).extractall(folder)
     return tree(folder)
 
 

@@ -78,7 +78,7 @@ def test_changed_bytes_give_a_refusal_or_texts_that_are_intact(changes):
     try:
         backup = read_backup(io.BytesIO(data))
     except Refusal as refusal:
-        assert refusal.code.endswith(("backup", "too_large"))
+        assert "backup" in refusal.code or refusal.code == "code_too_large"
         return
     assert all(backup.text_of(each) == TYPICAL[each.entry.filename] for each in backup.files)
 

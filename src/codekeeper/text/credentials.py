@@ -11,8 +11,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import re2
-
 
 @dataclass(frozen=True)
 class FoundCredential:
@@ -107,7 +105,7 @@ _SHAPES = (
 )
 
 # Every shape has one of these in it. RE2 rules out a clean text in one pass, where the shapes take one each.
-_CLUES = re2.compile(
+_CLUES = (
     rb"gh[pousr]_|github_pat_|A[KS]IA|sk-ant-|T3BlbkFJ|xox[a-z]-|xapp-|hooks\.slack|k_live_|PRIVATE KEY"
     rb"|ck(?:mcp|access|refresh|code)_"
 )
@@ -115,7 +113,10 @@ _CLUES = re2.compile(
 
 def find_credentials(text: str) -> Iterator[FoundCredential]:
     """Yield the credentials in a text, in order. Where two overlap, only the first is given."""
-    if _CLUES.search(text.encode(errors="replace")) is None:
+    # Imported here, since a server that only reads should not wait for it.
+    import re2
+
+    if re2.search(_CLUES, text.encode(errors="replace")) is None:
         return
     line = 1
     last_start = 0
