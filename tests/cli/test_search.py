@@ -97,7 +97,7 @@ def test_a_model_finds_what_has_no_word_in_common_and_embeds_only_what_changed(c
 
     agent.ok("edit_file", file_name="pets.md", old_string="Invoices are due", new_string="Tomatoes get watered")
     agent.ok("rename_file", file_name="pets.md", new_name="home.md")
-    wait_until(lambda: runtime.ranked.follow() or vector_count(settings) > 3)
+    wait_until(lambda: runtime.index_upkeep.take_turns() or vector_count(settings) > 3)
     wait_until(lambda: best(agent, "vegetable garden") == (True, [("home.md", "Money")]))
     assert vector_count(settings) == 4
     # As a process leaves it that is killed in a commit. The words are indexed again, and the vectors stay.

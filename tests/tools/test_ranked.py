@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from codekeeper.core import ranking
-from codekeeper.search import scoring, word_index
+from codekeeper.search import ranker, scoring, word_index
 from tests import worst
 from tests.commands import tree
 from tests.mirrors import NAME, PATH
@@ -134,7 +134,7 @@ def test_two_processes_share_one_index(agent, settings):
 @on_sqlite
 def test_a_wide_pattern_finds_its_files_however_many_others_rank_higher(agent, monkeypatch):
     monkeypatch.setattr(scoring, "MANY_IDS", 0)
-    monkeypatch.setattr(ranking, "CANDIDATES", 1)
+    monkeypatch.setattr(ranker, "CANDIDATES", 1)
     for number in range(3):
         agent.save(f"old/{number}.txt", "walrus walrus")
     agent.save("new.txt", "A walrus, among other words.")
@@ -200,7 +200,7 @@ def test_an_index_that_outlasts_the_call_answers_from_what_it_has_and_is_finishe
         patch.setattr(ranking, "INDEXING_SECONDS", 1e9)
         patch.setattr(word_index, "BATCH_SECONDS", 0)
         clock = type("Clock", (), {"monotonic": lambda: 0})
-        patch.setattr("codekeeper.core.catalogs.time", clock)
+        patch.setattr("codekeeper.search.ranked_index.time", clock)
 
         def last_batch(*arguments):
             clock.monotonic = lambda: 1e18
@@ -210,7 +210,7 @@ def test_an_index_that_outlasts_the_call_answers_from_what_it_has_and_is_finishe
         answer = agent.ok("search", query="walrus")
         assert len(answer["results"]) == 1
         assert answer["warning"].startswith("2 documents are not indexed yet")
-    runtime.ranked.follow()
+    runtime.index_upkeep.take_turns()
     monkeypatch.delattr(word_index.WordIndex, "update")
     assert len(names(agent, "walrus")) == 3
 

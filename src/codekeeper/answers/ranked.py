@@ -2,8 +2,8 @@
 
 from codekeeper.answers.budget import Json, clip, size
 from codekeeper.answers.repos import short_path
-from codekeeper.core.ranking import Result
-from codekeeper.core.records import File, Note
+from codekeeper.search.documents import SavedFile, SavedNote
+from codekeeper.search.ranker import RankedResult
 
 # A snippet gets what the rest of its row leaves of this, so that eight rows take under 2.5 KB.
 ROW_BYTES = 290
@@ -13,13 +13,18 @@ ADDRESS_BYTES = 1_000
 RANKED_HINT = "codekeeper_search takes a question, and need not find all of it."
 
 
-def result_row(result: Result) -> Json:
-    thing, passage = result.thing, result.passage
+def result_row(result: RankedResult) -> Json:
+    document = result.document
+    passage = result.passage
     row: Json
-    if isinstance(thing, Note):
-        row = {"note_id": thing.id} | ({"title": thing.title} if thing.title else {})
+    if isinstance(document, SavedNote):
+        row = {"note_id": document.note.id}
+        if document.note.title:
+            row["title"] = document.note.title
+    elif isinstance(document, SavedFile):
+        row = {"file_name": document.name}
     else:
-        row = {"file_name": thing.name} if isinstance(thing, File) else {"path": short_path(thing.path)}
+        row = {"path": short_path(document.name)}
     row["line_range"] = [passage.first_line, passage.last_line]
     if passage.address and size(passage.address) <= ADDRESS_BYTES:
         row["section" if result.is_section else "symbol"] = passage.address

@@ -20,9 +20,10 @@ from codekeeper.cli.console import (
     warn,
 )
 from codekeeper.cli.grep import NO_MATCH, TROUBLE
-from codekeeper.core import indexing, ranking
-from codekeeper.core.records import OWNER, Note
+from codekeeper.core import ranking, search_admin
+from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
+from codekeeper.search.documents import SavedNote
 
 app = typer.Typer()
 model = typer.Typer(no_args_is_help=True, help="The model with which search ranks by meaning too.")
@@ -57,8 +58,12 @@ def search(
     if as_json:
         print_json({"results": list(map(result_row, found.results)), "meaning": found.meaning})
     for result in () if as_json else found.results:
-        thing, passage = result.thing, result.passage
-        name, title = (f"note {thing.id}", thing.title) if isinstance(thing, Note) else (result.name, None)
+        passage = result.passage
+        name = result.document.name
+        title = None
+        if isinstance(result.document, SavedNote):
+            name = f"note {result.document.note.id}"
+            title = result.document.note.title
         say("  ".join(filter(None, (f"{name}:{passage.first_line}-{passage.last_line}", title, passage.address))))
         say(f"    {result.snippet}")
     if glob and not found.searched:
@@ -75,7 +80,9 @@ def index() -> None:
     from rich.progress import Progress
 
     with as_operator() as actor:
-        for (name, is_repo, stage), steps in groupby(indexing.index_all(actor), lambda s: (s.name, s.is_repo, s.stage)):
+        for (name, is_repo, stage), steps in groupby(
+            search_admin.index_all(actor), lambda s: (s.name, s.is_repo, s.stage)
+        ):
             title = f"{'Repository' if is_repo else 'User'} {name}"
             with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
                 task = bar.add_task(escape(printable(f"{title}, {stage}")))
@@ -94,7 +101,7 @@ def install(
 ) -> None:
     """Download and convert a model, in place of any other. Needs the extra `meaning`."""
     with as_operator() as actor:
-        installed = indexing.install_model(actor, name)
+        installed = search_admin.install_model(actor, name)
     say(f"Installed {installed.name}. Vectors follow in the background, or now with `codekeeper index`.")
 
 
@@ -102,7 +109,7 @@ def install(
 def remove() -> None:
     """Remove the model and its vectors. Search goes on by words."""
     with as_operator() as actor:
-        removed = indexing.remove_model(actor)
+        removed = search_admin.remove_model(actor)
     say(f"Removed {removed.name}." if removed else "No model is installed.")
 
 

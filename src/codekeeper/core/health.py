@@ -40,7 +40,7 @@ def git() -> str:
 def model(actor: Actor) -> Model | None:
     """The search model, once it has loaded and embedded a word."""
     require_admin(actor)
-    folder = actor.runtime.ranked.meaning.models
+    folder = actor.runtime.meaning.models
     if (installed := folder.installed()) is None:
         return None
     if not has_libraries():

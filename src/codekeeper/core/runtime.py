@@ -2,11 +2,10 @@
 
 import threading
 from contextlib import suppress
+from functools import partial
 
 from codekeeper import limits
 from codekeeper.auth.tokens import RateLimit, TokenUses
-from codekeeper.core.indexes import Indexes
-from codekeeper.core.ranked_indexes import RankedIndexes
 from codekeeper.jobs.memory import trim_heap
 from codekeeper.jobs.mirrors import POLL_SECONDS, MirrorSync, mirror_of
 from codekeeper.jobs.notifications import Notifier
@@ -15,6 +14,9 @@ from codekeeper.jobs.usage import PostHogSink, UsageLog
 from codekeeper.media import Decoder
 from codekeeper.outline import Outliner
 from codekeeper.refusal import Refusal
+from codekeeper.search.meaning.client import Meaning
+from codekeeper.search.open_indexes import OpenIndexes
+from codekeeper.search.upkeep import IndexUpkeep
 from codekeeper.settings import Settings
 from codekeeper.store.admin.purges import last_purges
 from codekeeper.store.admin.repos import Repo, all_repos
@@ -33,8 +35,11 @@ class Runtime:
         self.reads_at_once = self.store.is_sqlite
         self.outliner = Outliner()
         self.decoder = Decoder()
-        self.indexes = Indexes(settings.home / "search")
-        self.ranked = RankedIndexes(settings, self.store, self.indexes, self.outliner, self.decoder)
+        self.indexes = OpenIndexes(settings.home / "search", self.outliner)
+        self.meaning = Meaning(settings.home, settings.model_idle_seconds)
+        self.index_upkeep = IndexUpkeep(
+            self.store, self.indexes, self.decoder, self.meaning, partial(mirror_of, settings)
+        )
         self.usage = UsageLog(self.store, sink)
         self.usage_totals = UsageTotals(self.store)
         self.rates = RateLimit(self.store, settings.rate_limit_per_minute)
@@ -62,7 +67,7 @@ class Runtime:
             Job("mirrors", POLL_SECONDS, self.mirror_sync.poll),
             Job("removed repositories", 10, self.drop_unused_indexes),
             Job("memory", 10, trim_heap),
-            Job("ranked indexes", 3, self.ranked.follow),
+            Job("ranked indexes", 3, self.index_upkeep.take_turns),
             Job("corpora", 10 * 60, self.compact_corpora),
         ]
 
@@ -74,7 +79,6 @@ class Runtime:
             self.store.contents.clear()
             self.outliner.forget()
             self.decoder.forget()
-            self.ranked.forget(owner_id)
             self.indexes.drop_user(owner_id, purge=number)
         self._purges = purges
 
@@ -82,7 +86,6 @@ class Runtime:
         indexed = self.indexes.repo_ids()
         with self.store.connect() as connection:
             for repo_id in indexed - {repo.id for repo in all_repos(connection)}:
-                self.ranked.forget(repo_id)
                 self.indexes.drop_repo(repo_id)
 
     def prepare_search(self, repo: Repo) -> None:
@@ -92,12 +95,12 @@ class Runtime:
 
     def _after_sync(self, repo: Repo) -> None:
         # A server that has not searched it would hold the index for nothing.
-        if repo.id in self.indexes.open_now()[1]:
+        if repo.id in self.indexes.open_text_indexes()[1]:
             self.prepare_search(repo)
 
     def compact_corpora(self) -> None:
         """Only those that this process has searched: opening any other would read all of it."""
-        of_users, of_repos = self.indexes.open_now()
+        of_users, of_repos = self.indexes.open_text_indexes()
         for owner_id, file_index in of_users.items():
             with self.store.reading(Space(owner_id)) as reader:
                 file_index.compact(reader)

@@ -8,12 +8,13 @@ from enum import IntEnum
 
 from codekeeper import limits
 from codekeeper.core.access import Actor
-from codekeeper.core.indexes import FileSet, Indexed, blob_loader, searched_text
 from codekeeper.core.reach import Bookmark, newest_events, readers
 from codekeeper.core.runtime import Runtime
 from codekeeper.git import Snapshot
 from codekeeper.refusal import Refusal
 from codekeeper.search import Loader, Scan, Selection
+from codekeeper.search.documents import SavedFile, StoredTexts
+from codekeeper.search.text_index import FileSet, blob_loader
 from codekeeper.store.admin.repos import Repo
 from codekeeper.store.content.files import File, FileFilter, file_at_event, files_by_name
 from codekeeper.store.database import Reader
@@ -104,9 +105,12 @@ def in_trash(actor: Actor, words: Words) -> list[File]:
     deadline = time.monotonic() + limits.SIDE_SEARCH_SECONDS
 
     def holds(reader: Reader, file: File) -> bool:
-        labels = Indexed.of(file).labels
+        document = SavedFile.of(file)
+        labels = document.folded_labels
         rest = [matcher for word, matcher in zip(words.folded, words.matchers, strict=True) if word not in labels]
-        text = searched_text(reader, actor.runtime.decoder, file) if rest and time.monotonic() < deadline else None
+        text = None
+        if rest and time.monotonic() < deadline:
+            text = document.read(StoredTexts(reader, actor.runtime.decoder))
         return all(matcher.count(text or b"") for matcher in rest)
 
     found = []
@@ -139,8 +143,8 @@ def saved_lines(
     with saved_texts(actor, file_pattern) as parts:
         searches = []
         for chosen, load in parts:
-            names = [entry.file.name for entry in chosen.entries]
-            searches.append(LineSearch(names, chosen.selection.scan(matcher, load, deadline), chosen.selection, load))
+            scan = chosen.selection.scan(matcher, load, deadline)
+            searches.append(LineSearch(chosen.names, scan, chosen.selection, load))
         yield searches
 
 
@@ -160,7 +164,7 @@ def files_holding(
     _, every = actor.runtime.indexes.of_user(reader.owner_id).current(reader)
     if not any(matches(entry.file.name) for entry in every.entries):
         return None
-    entries: Iterable[Indexed] = every.entries
+    entries: Iterable[SavedFile] = every.entries
     if needles:
         deadline = time.monotonic() + limits.BULK_SECONDS
         load = every.loader(reader, actor.runtime.decoder)
@@ -180,9 +184,9 @@ def repo_lines(
     file_pattern: str | None = None,
     include_vendored: bool = False,
 ) -> LineSearch:
-    scope = actor.runtime.indexes.of_repo(repo.id).scope(snapshot, file_pattern, include_vendored)
+    texts = actor.runtime.indexes.of_repo(repo.id).files(snapshot, file_pattern, include_vendored)
     load = blob_loader(snapshot)
-    return LineSearch(scope.paths, scope.selection.scan(matcher, load, deadline), scope.selection, load)
+    return LineSearch(texts.names, texts.selection.scan(matcher, load, deadline), texts.selection, load)
 
 
 def _ranked(
@@ -216,11 +220,11 @@ def _tiers(searched: FileSet, words: Words, load: Loader, deadline: float) -> di
             raise
         hint = "The search ran out of time. Try again, as the first is the slowest; or send fewer words."
         raise Refusal("timeout", hint) from None
-    in_labels = [{index for index, entry in enumerate(entries) if word in entry.labels} for word in words.folded]
+    in_labels = [{index for index, entry in enumerate(entries) if word in entry.folded_labels} for word in words.folded]
     matching = set.intersection(*map(set.union, in_labels, in_text))
     tiers = dict.fromkeys(matching, Tier.APART) | dict.fromkeys(matching & in_text[-1], Tier.TOGETHER)
     for index in set.intersection(*in_labels):
-        tiers[index] = Tier.NAME if all(word in entries[index].name for word in words.folded) else Tier.LABELS
+        tiers[index] = Tier.NAME if all(word in entries[index].folded_name for word in words.folded) else Tier.LABELS
     return tiers
 
 
@@ -229,6 +233,6 @@ def _ranked_as_of(
 ) -> list[tuple[Tier, int, int]]:
     """The ranks that these files had at that event. One that did not match then has none."""
     old = {index: then for index in changed if (then := file_at_event(reader, searched.entries[index].file, as_of))}
-    past, indexes = FileSet(searched.corpus, map(Indexed.of, old.values())), list(old)
+    past, indexes = FileSet(searched.corpus, map(SavedFile.of, old.values())), list(old)
     tiers = _tiers(past, words, past.loader(reader, runtime.decoder), deadline)
     return [(tier, -past.entries[number].file.last_event, indexes[number]) for number, tier in tiers.items()]

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from codekeeper import limits
 from codekeeper.core.access import Actor
-from codekeeper.core.indexes import Scope, blob_loader
 from codekeeper.core.search import saved_texts
 from codekeeper.git import Snapshot
 from codekeeper.outline import Outliner, Symbol, SymbolTable, address
@@ -20,6 +19,7 @@ from codekeeper.outline.symbols import all_named
 from codekeeper.outline.uses import Occurrences, Use, identifier_of
 from codekeeper.refusal import Refusal
 from codekeeper.search import Loader
+from codekeeper.search.text_index import TextSet, blob_loader
 from codekeeper.store.admin.repos import Repo
 from codekeeper.text.match.deadlines import check_deadline, timeout
 from codekeeper.text.match.query import Matcher
@@ -73,14 +73,14 @@ class _File:
 class SymbolSearch:
     """One search for one name, which `in_files` or `in_repo` begins."""
 
-    def __init__(self, outliner: Outliner, scopes: Sequence[tuple[Scope, Loader]], name: str) -> None:
+    def __init__(self, outliner: Outliner, scopes: Sequence[tuple[TextSet[Any], Loader]], name: str) -> None:
         self._outliner = outliner
         self._scopes = scopes
         self._name = name
         self._identifier = identifier_of(name)
         self._deadline = time.monotonic() + limits.DEADLINE_SECONDS
         self._position = Position()
-        self.has_files = any(scope.paths for scope, _ in scopes)
+        self.has_files = any(scope.names for scope, _ in scopes)
         # Where the findings ended for lack of time, if they did.
         self.stopped_at: Position | None = None
 
@@ -112,7 +112,7 @@ class SymbolSearch:
             (found,) = scope.selection.containing([matcher], load, self._deadline)
             for index in found:
                 read = partial(scope.selection.text, index, load)
-                files.append(_File(scope.paths[index], scope.blobs[index].hex(), read))
+                files.append(_File(scope.names[index], scope.blobs[index].hex(), read))
         return sorted(files, key=lambda file: file.path)
 
     def _table(self, file: _File) -> SymbolTable | NotParsed:
@@ -171,11 +171,7 @@ class SymbolSearch:
 def in_files(actor: Actor, name: str, *, file_pattern: str | None = None) -> Iterator[SymbolSearch]:
     """Begin a search of all the saved files that the actor may read."""
     with saved_texts(actor, file_pattern) as parts:
-        scopes = []
-        for files, load in parts:
-            names = [entry.file.name for entry in files.entries]
-            scopes.append((Scope(names, [entry.blob for entry in files.entries], files.selection), load))
-        yield SymbolSearch(actor.runtime.outliner, scopes, name)
+        yield SymbolSearch(actor.runtime.outliner, parts, name)
 
 
 def in_repo(
@@ -187,5 +183,5 @@ def in_repo(
     file_pattern: str | None = None,
     include_vendored: bool = False,
 ) -> SymbolSearch:
-    scope = actor.runtime.indexes.of_repo(repo.id).scope(snapshot, file_pattern, include_vendored)
+    scope = actor.runtime.indexes.of_repo(repo.id).files(snapshot, file_pattern, include_vendored)
     return SymbolSearch(actor.runtime.outliner, [(scope, blob_loader(snapshot))], name)

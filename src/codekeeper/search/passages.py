@@ -43,7 +43,7 @@ class Passage(NamedTuple):
     text: str
 
 
-class Document(NamedTuple):
+class CutDocument(NamedTuple):
     # A file's name. It and `about` count in the whole, and in the first passage.
     name: str
     # What is said about it: a description and tags, or a note's title.

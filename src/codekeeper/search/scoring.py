@@ -37,7 +37,7 @@ Weights = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class View:
+class IndexView:
     """It keeps the files mapped, and can be shared by threads."""
 
     folder: Path
@@ -107,7 +107,7 @@ def _best(searcher: Searcher, schema: Schema, weights: Weights, count: int, only
     return search(only, count)
 
 
-def rarities_in(views: Collection[View], weights: Weights) -> dict[str, float]:
+def rarities_in(views: Collection[IndexView], weights: Weights) -> dict[str, float]:
     """What each term adds to the score of a passage of average length that has it once."""
     counts = {term: sum(view.passages_with(term) for view in views) for term in (None, *weights)}
     total = max(counts.values())

@@ -10,18 +10,19 @@ import shutil
 import threading
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from itertools import filterfalse
 from pathlib import Path
+from typing import TypeVar
 
 import tantivy
 from filelock import FileLock
 
 from codekeeper.refusal import Refusal
-from codekeeper.search.passages import Document, digest
-from codekeeper.search.scoring import DOCUMENTS, PASSAGES, View
+from codekeeper.search.passages import CutDocument, digest
+from codekeeper.search.scoring import DOCUMENTS, PASSAGES, IndexView
 from codekeeper.search.terms import Analyzer
 
 # Raise it whenever the same text would get other passages or terms.
@@ -40,6 +41,7 @@ _SEGMENT_FILES = ("idx", "pos", "term", "store", "fast", "fieldnorm")
 _COMMITTING = "committing"
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
+T = TypeVar("T")
 # A file's path, size and time of change.
 Stamp = tuple[str, int, int]
 
@@ -50,12 +52,12 @@ class WordIndex:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._looking = threading.Lock()
-        self._view: View | None = None
+        self._view: IndexView | None = None
         self._stamps: set[Stamp] = set()
         # Kept from one batch to the next, which has mostly the same words.
         self._analyzer = Analyzer()
 
-    def view(self, ids: frozenset[int] | None = None) -> View | None:
+    def view(self, ids: frozenset[int] | None = None) -> IndexView | None:
         """As it is now. None if it is missing, damaged or in the middle of a commit. A writer knows its `ids`."""
         with self._looking, suppress(*_DAMAGE):
             (folder,) = self.folder.glob(f"{FORMAT}-*")
@@ -64,17 +66,18 @@ class WordIndex:
                 for path, _, _ in stamps - self._stamps:
                     _verify(Path(path))
                 documents, passages = (_open(folder / kind).searcher() for kind in _KINDS)
-                self._view, self._stamps = View(folder, documents, passages, ids), stamps
+                self._view, self._stamps = IndexView(folder, documents, passages, ids), stamps
             # A commit that ended while they were opened may show in only one of the two.
             is_torn = (folder / _COMMITTING).exists() or (is_new and _stamps(folder) != stamps)
             return None if is_torn else self._view
         return None
 
     def update(
-        self, wanted: Callable[[], Collection[int]], load: Callable[[int], Document | None], deadline: float
-    ) -> bool:
-        """One batch, from the last that is wanted back. Returns whether it did all, and not if another is writing.
+        self, wanted: Callable[[], Mapping[int, T]], load: Callable[[T], CutDocument | None], deadline: float
+    ) -> Mapping[int, T] | None:
+        """Index one batch of the wanted documents, from the last one back.
 
+        Return those documents if the index is now complete, and None if more are left or another process is writing.
         Loading under the lock keeps a text that was read before a purge from arriving after it.
         """
         try:
@@ -85,16 +88,16 @@ class WordIndex:
                 ids = wanted()
                 missing = list(filterfalse(view.ids.__contains__, ids))
                 stop = min(deadline, time.monotonic() + BATCH_SECONDS)
-                removed, added = view.ids.difference(ids), _loaded(missing, load, stop)
+                removed, added = view.ids.difference(ids), _loaded(missing, lambda each: load(ids[each]), stop)
                 self.view(_write(view, writers, self._analyzer, removed, added))
                 if not missing or len(self._analyzer) > REMEMBERED_WORDS:
                     self._analyzer.clear()
                 merging = threading.Thread(target=_finish, args=(held.pop_all(),), daemon=False)
                 merging.start()
                 merging.join(MERGE_SECONDS)
-                return not missing
+                return None if missing else ids
         except TimeoutError:
-            return False
+            return None
         except (OSError, ValueError) as error:
             hint = "The search index could not be written. Use another search, or try again later."
             raise Refusal("storage_unavailable", hint) from error
@@ -109,7 +112,7 @@ class WordIndex:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return FileLock(self.folder / "lock", timeout=timeout, mode=0o600, poll_interval=0.005, thread_local=False)
 
-    def _sound(self) -> tuple[View, list[tantivy.Index]]:
+    def _sound(self) -> tuple[IndexView, list[tantivy.Index]]:
         """Under the lock no commit is under way, so whatever cannot be read is damaged."""
         if view := self.view():
             with suppress(*_DAMAGE):
@@ -125,7 +128,7 @@ class WordIndex:
         for kind, schema in _KINDS.items():
             (folder / kind).mkdir()
             indexes.append(tantivy.Index(schema, str(folder / kind)))
-        return View(folder, indexes[0].searcher(), indexes[1].searcher()), indexes
+        return IndexView(folder, indexes[0].searcher(), indexes[1].searcher()), indexes
 
     def _remove(self, but: Path | None = None) -> None:
         with self._looking:
@@ -137,7 +140,9 @@ class WordIndex:
                 folder.rename(folder.with_name(f"old-{folder.name.partition('-')[2]}"))
 
 
-def _loaded(missing: list[int], load: Callable[[int], Document | None], stop: float) -> Iterator[tuple[int, Document]]:
+def _loaded(
+    missing: list[int], load: Callable[[int], CutDocument | None], stop: float
+) -> Iterator[tuple[int, CutDocument]]:
     """Takes them off the list. At least one, so that every batch gets further."""
     while missing:
         if document := load(each := missing.pop()):
@@ -159,11 +164,11 @@ def _finish(held: ExitStack) -> None:
 
 
 def _write(
-    view: View,
+    view: IndexView,
     writers: list[tantivy.IndexWriter],
     analyzer: Analyzer,
     removed: frozenset[int],
-    added: Iterable[tuple[int, Document]],
+    added: Iterable[tuple[int, CutDocument]],
 ) -> frozenset[int]:
     """Returns the ids that it holds afterwards."""
     changed = set(removed)
@@ -182,7 +187,7 @@ def _write(
     return frozenset(changed) ^ view.ids
 
 
-def _add(writers: list[tantivy.IndexWriter], analyzer: Analyzer, document_id: int, document: Document) -> None:
+def _add(writers: list[tantivy.IndexWriter], analyzer: Analyzer, document_id: int, document: CutDocument) -> None:
     documents, passages = writers
     name, about = analyzer.terms(document.name), analyzer.terms(document.about)
     # Labels count twice.

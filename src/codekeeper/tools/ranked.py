@@ -8,8 +8,9 @@ from codekeeper.answers.ranked import result_row
 from codekeeper.answers.repos import NO_FILE_HINT
 from codekeeper.core import ranking
 from codekeeper.core.access import require_toolsets
-from codekeeper.core.ranking import Ranking, Scope
+from codekeeper.core.ranking import Scope
 from codekeeper.refusal import Refusal
+from codekeeper.search.ranker import Ranking
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import ReadArguments, clamped
 from codekeeper.tools.framework.tool import Call

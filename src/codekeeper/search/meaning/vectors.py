@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codekeeper.search.meaning.encoder import Encoder, Matrix
-from codekeeper.search.scoring import View
+from codekeeper.search.scoring import IndexView
 
 PASSAGES_PER_STEP = 16
 # Vectors that no passage has are kept for an undo or a restore, until they are this many and half of all.
@@ -22,11 +22,11 @@ _NONE_KNOWN: Numbers = np.full((2, 1), -1, np.int64)
 class Vectors:
     """They lie inside the index's folder, so whatever removes its texts removes them. One thread may `embed_some`."""
 
-    def __init__(self, view: View, model_id: str) -> None:
+    def __init__(self, view: IndexView, model_id: str) -> None:
         self.folder = view.folder
         self._path = view.folder / f"vectors-{model_id}"
         self._lock = threading.Lock()
-        self._view: View | None = None
+        self._view: IndexView | None = None
         # A column for each passage, those of a document together: that one's id, the passage's number, and its hash.
         self._passages: Numbers = np.zeros((3, 0), np.int64)
         # Where each one's vector is in the blocks, or -1.
@@ -48,7 +48,7 @@ class Vectors:
         rows = self._rows
         return int((rows >= 0).sum()), len(rows)
 
-    def follow(self, view: View) -> None:
+    def follow(self, view: IndexView) -> None:
         with self._lock:
             if view is self._view:
                 return

@@ -3,8 +3,8 @@
 from starlette.responses import Response
 
 from codekeeper.core import ranking
-from codekeeper.core.ranking import Result
-from codekeeper.core.records import File, Note
+from codekeeper.search.documents import SavedFile, SavedNote
+from codekeeper.search.ranker import RankedResult
 from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.render.addresses import file_url, place_url
@@ -22,15 +22,15 @@ def search(visit: Visit) -> Response:
         return visit.redirect("/files")
     found = ranking.saved(visit.actor, query, RESULTS)
     rows = [
-        (result, isinstance(result.thing, Note), _url(result), painted([("", result.snippet)], result.marks))
+        (result, isinstance(result.document, SavedNote), _url(result), painted([("", result.snippet)], result.marks))
         for result in found.results
     ]
     return visit.render("search.html", query=query, rows=rows, missing=found.missing)
 
 
-def _url(result: Result) -> str:
+def _url(result: RankedResult) -> str:
     first, last = result.passage.first_line, result.passage.last_line
-    if isinstance(result.thing, Note):
-        return place_url(result.thing)
-    assert isinstance(result.thing, File)
-    return f"{file_url(result.thing)}?line={first}#L{first}-L{last}"
+    if isinstance(result.document, SavedNote):
+        return place_url(result.document.note)
+    assert isinstance(result.document, SavedFile)
+    return f"{file_url(result.document.file)}?line={first}#L{first}-L{last}"
