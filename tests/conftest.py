@@ -12,6 +12,7 @@ from codekeeper.auth.tokens import issue_token
 from codekeeper.core import edits
 from codekeeper.core.access import local_actor
 from codekeeper.core.files import Labels
+from codekeeper.core.records import Confinement
 from codekeeper.core.runtime import Runtime
 from codekeeper.settings import ENV_PREFIX, Settings
 from codekeeper.store.admin.schema import open_store
@@ -136,7 +137,8 @@ def connect(runtime, user):
 
     with ExitStack() as stack:
 
-        def connect(name=OWNER, client="test-client", **limits):
+        def connect(name=OWNER, client="test-client", prefix="", **limits):
+            limits.setdefault("confinement", Confinement.parse([prefix]))
             caller = replace(local_actor(runtime, user(name).name, via="stdio"), **limits)
             return stack.enter_context(connected(local_server(caller), client))
 
@@ -174,7 +176,12 @@ def small(connect):
 @pytest.fixture
 def token(runtime, user):
     """Issues a bearer token, by default one that can write."""
-    return lambda name=OWNER, /, **options: issue_token(runtime.store, user(name), **{"can_write": True} | options)[1]
+
+    def token(name=OWNER, /, prefix="", **options):
+        defaults = {"can_write": True, "confinement": Confinement.parse([prefix])}
+        return issue_token(runtime.store, user(name), **defaults | options)[1]
+
+    return token
 
 
 @pytest.fixture

@@ -43,9 +43,12 @@ class Client:
         entry = {"command": command[0], "args": list(command[1:]), **self.stdio_extras, "env": variables}
         return self._typed("stdio", entry)
 
-    def http_entry(self, url: str, token: str | None = None, budget: int | None = None) -> Entry:
+    def http_entry(
+        self, url: str, token: str | None = None, budget: int | None = None, project: str | None = None
+    ) -> Entry:
         """`url` is the server's address, with or without `/mcp`. The budget is by default the client's own."""
-        endpoint, bearer = _endpoint(url, budget or self.budget), f"Bearer {token or TOKEN_PLACEHOLDER}"
+        endpoint = _endpoint(url, budget or self.budget, project)
+        bearer = f"Bearer {token or TOKEN_PLACEHOLDER}"
         if self.url_key is None:
             return self._typed("stdio", _bridged(endpoint, bearer))
         return self._typed("http", {self.url_key: endpoint, self.headers_key: {"Authorization": bearer}})
@@ -137,7 +140,7 @@ def _letters(name: str) -> str:
     return re.sub(r"[\s_-]", "", name.lower())
 
 
-def _endpoint(url: str, budget: int | None) -> str:
+def _endpoint(url: str, budget: int | None, project: str | None) -> str:
     try:
         parts = urlsplit(url.strip())
         is_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
@@ -145,7 +148,8 @@ def _endpoint(url: str, budget: int | None) -> str:
         is_address = False
     if not is_address:
         raise Refusal("invalid_url", "Give the server's address, such as http://127.0.0.1:8765.")
-    query = ({"max_bytes": str(budget)} if budget else {}) | {"answers": "brief"} | dict(parse_qsl(parts.query))
+    options = {"max_bytes": budget, "answers": "brief", "toolsets": "auto", "project": project}
+    query = {name: str(value) for name, value in options.items() if value} | dict(parse_qsl(parts.query))
     path = parts.path.rstrip("/").removesuffix("/mcp") + "/mcp"
     return parts._replace(path=path, query=urlencode(query, safe=","), fragment="").geturl()
 

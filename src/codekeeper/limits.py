@@ -126,3 +126,6 @@ MARKDOWN_CHARS = 300_000
 EDITOR_CHARS = 500_000
 EDITOR_LINES = 10_000
 HIGHLIGHT_SECONDS = 3.0
+
+# The folders and repositories that one credential can be confined to.
+CONFINEMENT_PLACES = 20

@@ -20,6 +20,7 @@ Code = Literal[
     "read_only",  # The folder, or a client's configuration, can only be read.
     "sign_in_required",  # The page needs a signed-in person.
     "too_many_attempts",  # Too many wrong passwords were tried.
+    "too_many_places",  # A credential would be confined to too many folders and repositories.
     "user_disabled",  # The user is disabled.
     "wrong_password",  # The name or the password is wrong.
     # OAuth, as its standards name them
@@ -146,7 +147,7 @@ Code = Literal[
     "would_break_syntax",  # The new part would leave the file unparsable.
     # Encodings
     "invalid_encoding",  # The label names no WHATWG encoding.
-    "invalid_utf8",  # An uploaded text is not UTF-8.
+    "invalid_utf8",  # An uploaded text, an argument or a setting is not UTF-8.
     "irreversible_encoding",  # The text would not turn back into the same bytes.
     "undecodable",  # The bytes are not text in that encoding.
     "unencodable",  # The encoding cannot hold the text.
@@ -266,6 +267,7 @@ Code = Literal[
     "invalid_entry",  # A client's entry has neither a command nor an address.
     "invalid_model",  # That model cannot be used.
     "invalid_setting",  # A setting has a value that cannot be used.
+    "io_error",  # A command could not read or write a file or a stream.
     "missing_extra",  # An optional part of the package is not installed.
     "missing_install",  # An option needs `--install`.
     "missing_token",  # An address needs a token.

@@ -45,11 +45,14 @@ def test_each_client_gets_a_budget_within_its_own_and_the_stores(cli):
 @pytest.mark.parametrize(
     ("client", "expected"),
     [
-        ("claude-code", {"type": "http", "url": f"{ENDPOINT}?answers=brief", "headers": BEARER}),
-        ("cursor", {"url": f"{ENDPOINT}?max_bytes=40000&answers=brief", "headers": BEARER}),
-        ("vscode", {"type": "http", "url": f"{ENDPOINT}?max_bytes=8000&answers=brief", "headers": BEARER}),
-        ("codex", {"url": f"{ENDPOINT}?max_bytes=19900&answers=brief", "http_headers": BEARER}),
-        ("gemini", {"httpUrl": f"{ENDPOINT}?max_bytes=39900&answers=brief", "headers": BEARER}),
+        ("claude-code", {"type": "http", "url": f"{ENDPOINT}?answers=brief&toolsets=auto", "headers": BEARER}),
+        ("cursor", {"url": f"{ENDPOINT}?max_bytes=40000&answers=brief&toolsets=auto", "headers": BEARER}),
+        (
+            "vscode",
+            {"type": "http", "url": f"{ENDPOINT}?max_bytes=8000&answers=brief&toolsets=auto", "headers": BEARER},
+        ),
+        ("codex", {"url": f"{ENDPOINT}?max_bytes=19900&answers=brief&toolsets=auto", "http_headers": BEARER}),
+        ("gemini", {"httpUrl": f"{ENDPOINT}?max_bytes=39900&answers=brief&toolsets=auto", "headers": BEARER}),
         (
             "claude-desktop",
             {
@@ -57,7 +60,7 @@ def test_each_client_gets_a_budget_within_its_own_and_the_stores(cli):
                 "args": [
                     "-y",
                     "mcp-remote",
-                    f"{ENDPOINT}?max_bytes=140000&answers=brief",
+                    f"{ENDPOINT}?max_bytes=140000&answers=brief&toolsets=auto",
                     "--header",
                     "Authorization:${AUTH_HEADER}",
                 ],

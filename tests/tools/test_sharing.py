@@ -165,7 +165,7 @@ def test_a_confined_connection_works_in_its_folder_and_is_told_where_that_is(dan
         remote.save(f"{NOTES}sub/a.md", "text")
         assert local.ok("list_files", names_only=True)["names"] == ["notes/plan.md", "notes/sub/a.md"]
         assert remote.ok("list_files", names_only=True)["names"] == [f"{NOTES}sub/a.md"]
-        assert "only the files under notes/" in local.ok("get_primer")["primer"]
+        assert "only notes/" in local.ok("get_primer")["primer"]
         refused = [
             local.call("save_file", file_name="notes-private/new.md", code="text"),
             local.call("delete_file", file_name="notes-private/plan.md"),

@@ -129,8 +129,8 @@ def primer_for(actor: Actor) -> str:
     text = "# CodeKeeper\n\n"
     if instructions:
         text += f"## Standing instructions\n\n{instructions}\n\n"
-    if actor.prefix:
-        text += f"This connection reaches only the files under {actor.prefix} and their notes.\n\n"
+    if actor.confinement:
+        text += f"This connection reaches only {actor.confinement}.\n\n"
     text += _shared_folders(actor, limits.PRIMER_BYTES - len(text.encode()))
     if not latest.total:
         return text + "No files are saved yet. codekeeper_save_file saves one.\n"

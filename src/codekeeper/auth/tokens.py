@@ -12,6 +12,7 @@ from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.store.columns import new_id
 from codekeeper.store.database import KeyedLock, Store
+from codekeeper.store.identity.confinement import UNCONFINED, Confinement
 from codekeeper.store.identity.credentials import Token, add_token, find_token, record_uses
 from codekeeper.store.identity.oauth import find_access
 from codekeeper.store.identity.rates import Lease, RateWindows
@@ -34,7 +35,7 @@ class Credential:
     name: str
     can_write: bool = True
     max_bytes: int | None = None
-    prefix: str = ""
+    confinement: Confinement = UNCONFINED
 
 
 def digest(secret: str) -> str:
@@ -58,7 +59,7 @@ def issue_token(
     can_write: bool = False,
     max_bytes: int | None = None,
     days: float | None = None,
-    prefix: str = "",
+    confinement: Confinement = UNCONFINED,
 ) -> tuple[Token, str]:
     """The token and its secret, which cannot be had again."""
     if days is not None and not 0 < days <= MAX_DAYS:
@@ -74,7 +75,7 @@ def issue_token(
         expires_at=None if days is None else created_at + timedelta(days=days),
         revoked_at=None,
         start=secret[: len(PREFIX) + SHOWN_CHARS],
-        prefix=prefix,
+        confinement=confinement,
     )
     with store.transaction() as connection:
         add_token(connection, token, digest(secret))
@@ -87,11 +88,11 @@ def identify(store: Store, secret: str) -> Credential | None:
     with store.connect() as connection:
         if not secret.startswith(ACCESS_PREFIX):
             if (own := find_token(connection, digest(secret))) and (token := own[0]).is_live:
-                found = Credential(own[1], token.id, token.name, token.can_write, token.max_bytes, token.prefix)
+                found = Credential(own[1], token.id, token.name, token.can_write, token.max_bytes, token.confinement)
         elif granted := find_access(connection, digest(secret)):
             grant, user = granted
             # The id is the grant's and not the token's, so that retry keys and runs outlast a refresh.
-            found = Credential(user, grant.id, grant.client_name, grant.can_write, grant.max_bytes, grant.prefix)
+            found = Credential(user, grant.id, grant.client_name, grant.can_write, grant.max_bytes, grant.confinement)
     return found if found and not found.user.disabled_at else None
 
 

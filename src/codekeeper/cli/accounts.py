@@ -12,9 +12,12 @@ from codekeeper.cli.changing import DryRunOption, WriteReport, change
 from codekeeper.cli.console import (
     ConfineOption,
     JsonOption,
+    ReadFolderOption,
+    ReadRepoOption,
     UserOption,
     acting_as,
     as_operator,
+    confinement_of,
     print_json,
     print_table,
     say,
@@ -113,16 +116,23 @@ def create_token(
     write: Annotated[bool, typer.Option("--write", help="Let it write as well as read.")] = False,
     max_bytes: Annotated[int | None, typer.Option(metavar="N", help="A smaller budget for its answers.")] = None,
     expires: Annotated[float | None, typer.Option(metavar="DAYS", help="How long it lasts. Default: no end.")] = None,
-    prefix: ConfineOption = "",
+    prefix: ConfineOption = None,
+    read: ReadFolderOption = None,
+    repo: ReadRepoOption = None,
     user: UserOption = OWNER,
 ) -> None:
     """Print a new token, alone on stdout. It cannot be shown again."""
     with acting_as(user) as actor:
         issued, secret = accounts.create_token(
-            actor, name=name, can_write=write, max_bytes=max_bytes, days=expires, prefix=prefix
+            actor,
+            name=name,
+            can_write=write,
+            max_bytes=max_bytes,
+            days=expires,
+            confinement=confinement_of(prefix, read, repo),
         )
     say(secret)
-    where = f", in {issued.prefix} alone" if issued.prefix else ""
+    where = f", in {issued.confinement} alone" if issued.confinement else ""
     warn(f"Token {issued.id} can {'read and write' if write else 'only read'} as {actor.user.name}{where}.")
 
 
@@ -143,7 +153,7 @@ def list_tokens(user: UserOption = OWNER, as_json: JsonOption = False) -> None:
                 each.expires_at,
                 each.start,
                 each.used_at,
-                each.prefix or None,
+                each.confinement or None,
                 each.name,
             )
             for each in listed
@@ -167,7 +177,8 @@ def _token_row(token: Token) -> Json:
         "name": token.name,
         "scope": _scope(token),
         "state": _state(token),
-        "prefix": token.prefix or None,
+        "prefix": token.confinement.home or None,
+        **vars(token.confinement),
     }
     times = _times(created_at=token.created_at, expires_at=token.expires_at, revoked_at=token.revoked_at)
     return {**row, "max_bytes": token.max_bytes, "start": token.start, **times, **_times(used_at=token.used_at)}

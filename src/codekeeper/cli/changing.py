@@ -7,12 +7,10 @@ from typing import Annotated
 import typer
 
 from codekeeper.answers.budget import Json
-from codekeeper.answers.refusals import refusal_answer
 from codekeeper.answers.writes import dry_run_answer, with_change_id
 from codekeeper.cli.console import acting_as, print_json, say, show_text, warn
 from codekeeper.core.changes.commit import commit, rehearse
 from codekeeper.core.changes.plan import Plan
-from codekeeper.refusal import Refusal
 
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")]
 
@@ -36,12 +34,7 @@ def change(user: str, build: Callable[[Plan], WriteReport], *, dry_run: bool, as
         return replace(report, answer=answer)
 
     with acting_as(user) as actor:
-        try:
-            report = rehearse(actor, reported) if dry_run else commit(actor, reported)
-        except Refusal as refusal:
-            if as_json:
-                print_json(refusal_answer(refusal, actor.budget))
-            raise
+        report = rehearse(actor, reported) if dry_run else commit(actor, reported)
     if as_json:
         print_json(report.answer)
         return

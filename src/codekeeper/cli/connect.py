@@ -12,11 +12,26 @@ from typing import Annotated
 import typer
 
 from codekeeper.auth.tokens import check_budget
-from codekeeper.cli.console import ConfineOption, JsonOption, UserOption, acting_as, print_json, say, warn, write
+from codekeeper.cli.console import (
+    ConfineOption,
+    JsonOption,
+    ProjectOption,
+    ReadFolderOption,
+    ReadRepoOption,
+    UserOption,
+    acting_as,
+    confinement_of,
+    print_json,
+    say,
+    warn,
+    write,
+)
 from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Client, Entry, find_client
-from codekeeper.core.records import OWNER
+from codekeeper.core.access import checked_confinement
+from codekeeper.core.records import OWNER, Confinement
 from codekeeper.refusal import Refusal
 from codekeeper.settings import ENV_PREFIX, Settings
+from codekeeper.text.names import clean_folder
 
 # Up to the last @, since people leave one unescaped in a password.
 _PASSWORD = re.compile(r"(^[^:]*://[^:/]*:).*(?=@)|([?&]\w*password=)[^&]*", re.IGNORECASE | re.DOTALL)
@@ -39,7 +54,10 @@ def connect(
     url: Annotated[str | None, typer.Option(help="Connect over HTTP to the server at this address.")] = None,
     token: Annotated[str | None, typer.Option(help="With --url: a token from `token create`.")] = None,
     max_bytes: Annotated[int | None, typer.Option(metavar="N", help="A budget other than the client's.")] = None,
-    prefix: ConfineOption = "",
+    prefix: ConfineOption = None,
+    read: ReadFolderOption = None,
+    repo: ReadRepoOption = None,
+    project: ProjectOption = None,
     user: UserOption = OWNER,
 ) -> None:
     """Print a client's configuration on stdout and where to put it on stderr, or put it there.
@@ -54,16 +72,17 @@ def connect(
         raise Refusal(
             "user_with_url", "Over HTTP the token says who the user is. See `codekeeper token create --user`."
         )
-    if url is not None and prefix:
+    confinement = confinement_of(prefix, read, repo)
+    if url is not None and confinement:
         raise Refusal("prefix_with_url", "Over HTTP the token confines. See `codekeeper token create --prefix`.")
     if (file or force) and not install:
         raise Refusal("missing_install", "--file and --force go with --install.")
     if url is not None and install and not token:
         raise Refusal("missing_token", "Give --token, with what `codekeeper token create --write` prints.")
     if url is None:
-        entry, secrets = _over_stdio(chosen, user, prefix, budget)
+        entry, secrets = _over_stdio(chosen, user, confinement, project, budget)
     else:
-        entry, secrets = chosen.http_entry(url, token, budget), {}
+        entry, secrets = chosen.http_entry(url, token, budget, project), {}
     if install:
         entry |= {"env": entry["env"] | secrets} if secrets else {}
         _install(chosen, file, entry, force=force, holds_secret=bool(secrets or token))
@@ -96,23 +115,39 @@ def primer(
     max_bytes: Annotated[
         int | None, typer.Option(metavar="N", help="Cut it to this size, and say how to get the rest.")
     ] = None,
-    prefix: ConfineOption = "",
+    prefix: ConfineOption = None,
+    read: ReadFolderOption = None,
+    repo: ReadRepoOption = None,
+    project: ProjectOption = None,
     user: UserOption = OWNER,
 ) -> None:
     """Print the standing instructions and the latest files, for a client's hook to put in front of an agent."""
     from codekeeper.tools.resources import read_primer
 
     with acting_as(user) as actor:
-        write(read_primer(actor.narrowed(max_bytes=max_bytes).confined(prefix)).as_text.encode())
+        write(
+            read_primer(
+                actor.narrowed(max_bytes=max_bytes).confined(confinement_of(prefix, read, repo)).in_project(project)
+            ).as_text.encode()
+        )
 
 
-def _over_stdio(client: Client, user: str, prefix: str, budget: int | None) -> tuple[Entry, dict[str, str]]:
+def _over_stdio(
+    client: Client, user: str, confinement: Confinement, project: str | None, budget: int | None
+) -> tuple[Entry, dict[str, str]]:
     """An entry that holds no secret, and the variables that do."""
     # Opening the store shows a wrong setting or user here, where a client would only say that the server failed.
     with acting_as(user) as actor:
-        settings, folder = actor.runtime.settings, actor.confined(prefix).prefix
+        settings = actor.runtime.settings
+        checked_confinement(actor, confinement)
     command = [*_installation(), "stdio", *([] if user == OWNER else ["--user", actor.user.name])]
-    command += ["--prefix", folder] if folder else []
+    command += ["--toolsets", "auto"]
+    options = {"--prefix": confinement.folders, "--read": confinement.read_folders, "--repo": confinement.repos}
+    for option, values in options.items():
+        for value in values:
+            command += [option, value]
+    if project:
+        command += ["--project", clean_folder(project)]
     environment, given = _environment(settings), {name.upper(): value for name, value in os.environ.items()}
     secret = set(map(_variable, settings.model_fields_set)) - set(environment)
     secret |= {name for name, value in environment.items() if PASSWORD_PLACEHOLDER in value}

@@ -3,16 +3,18 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from typing import Annotated, Any, BinaryIO
 
 import typer
 from typer.core import TyperGroup
 
+from codekeeper import limits
 from codekeeper.answers.budget import encode
 from codekeeper.core import admin
 from codekeeper.core.access import Actor, local_actor, operator
+from codekeeper.core.records import Confinement
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal, Remedy
 from codekeeper.settings import load_settings
@@ -24,7 +26,17 @@ PATIENCE_SECONDS = 30 * 60
 
 UserOption = Annotated[str, typer.Option("--user", metavar="NAME", help="The user to act as.")]
 ConfineOption = Annotated[
-    str, typer.Option("--prefix", metavar="FOLDER", help="Confine it to the files in this folder, and their notes.")
+    list[str] | None,
+    typer.Option("--prefix", metavar="FOLDER", help="Confine it to this folder's files and notes; once for each."),
+]
+ReadFolderOption = Annotated[
+    list[str] | None, typer.Option("--read", metavar="FOLDER", help="Confine it, and let it only read this folder.")
+]
+ReadRepoOption = Annotated[
+    list[str] | None, typer.Option("--repo", metavar="NAME", help="Confine it, and let it read this repository.")
+]
+ProjectOption = Annotated[
+    str | None, typer.Option("--project", metavar="FOLDER", help="The folder of saved files that it works in.")
 ]
 
 
@@ -32,21 +44,44 @@ class Commands(TyperGroup):
     """However a command fails, it says why in one line and exits with 1."""
 
     def invoke(self, ctx: Any) -> Any:
+        _JsonOutput.is_owed = False
         try:
             return super().invoke(ctx)
         except Refusal as refusal:
-            reason = explain(refusal)
+            failure = refusal
         except BrokenPipeError:
             raise  # The reader has what it wanted, and Typer ends quietly.
         except OSError as error:
-            reason = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+            failure = Refusal("io_error", f"{cause}.")
         except Exception as error:
             # The store's library wraps the error of a value that it could not encode.
             if not isinstance(error.__cause__ or error, UnicodeEncodeError):
                 raise
-            reason = "An argument or a setting holds bytes that are not UTF-8."
-        warn(f"codekeeper: {reason}")
+            failure = Refusal("invalid_utf8", "An argument or a setting holds bytes that are not UTF-8.")
+        report_refusal(failure)
         raise typer.Exit(1)
+
+
+class _JsonOutput:
+    """This holds whether the running command was given --json, and has printed none yet."""
+
+    is_owed = False
+
+
+def _note_json_option(is_given: bool) -> bool:
+    _JsonOutput.is_owed = is_given
+    return is_given
+
+
+def report_refusal(refusal: Refusal) -> None:
+    """Say why a command failed in one line on stderr, and with --json also as a tool's answer on stdout."""
+    warn(f"codekeeper: {explain(refusal)}")
+    if _JsonOutput.is_owed:
+        from codekeeper.answers.refusals import refusal_answer
+
+        with suppress(Refusal, OSError, ValueError):
+            print_json(refusal_answer(refusal, limits.MAX_BUDGET_BYTES) | {"hint": refusal.worded(REMEDIES)})
 
 
 def program() -> typer.Typer:
@@ -74,6 +109,11 @@ def as_operator() -> Iterator[Actor]:
         yield operator(runtime)
 
 
+def confinement_of(folders: list[str] | None, read_folders: list[str] | None, repos: list[str] | None) -> Confinement:
+    """Return the confinement that --prefix, --read and --repo ask for."""
+    return Confinement.parse(folders or (), read_folders or (), repos or ())
+
+
 def warn_of_place(runtime: Runtime) -> None:
     for caution in admin.cautions(operator(runtime)):
         warn(f"codekeeper: warning: {caution}")
@@ -85,11 +125,17 @@ def standard_input() -> BinaryIO:
     return sys.stdin.buffer
 
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.", callback=_note_json_option)]
 
 # Controls, line separators, overrides of the text's direction, and the bytes of a path that is not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _CONTROLS_THAT_JSON_ALLOWS = re.compile(r"[\x7f-\x9f]")
+
+# `grep` and `replace` share these.
+GlobOption = Annotated[str | None, typer.Option("--glob", "-g", help="Only files that match, such as '*.py,!test/'.")]
+RegexOption = Annotated[bool, typer.Option("--regex", "-E", help="The text is an RE2 regular expression.")]
+WordOption = Annotated[bool, typer.Option("--word-regexp", "--word", "-w", help="Only whole words.")]
+CaseOption = Annotated[bool, typer.Option("--case-sensitive/--ignore-case", "-s/-i", help="Whether case counts.")]
 
 REMEDIES: dict[Remedy, str] = {
     "export_as_utf8": "Change it, or write the file as UTF-8 with `codekeeper cat`.",
@@ -138,6 +184,8 @@ def warn(line: str) -> None:
 
 
 def print_json(value: Any) -> None:
+    """Print a value as one line of JSON."""
+    _JsonOutput.is_owed = False
     text = _CONTROLS_THAT_JSON_ALLOWS.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(value).decode())
     write(f"{text}\n".encode())
 

@@ -10,7 +10,20 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.cli.console import UserOption, acting_as, explain, print_json, printable, warn, write
+from codekeeper.cli.console import (
+    CaseOption,
+    GlobOption,
+    JsonOption,
+    RegexOption,
+    UserOption,
+    WordOption,
+    acting_as,
+    print_json,
+    printable,
+    report_refusal,
+    warn,
+    write,
+)
 from codekeeper.core import repos
 from codekeeper.core.access import Actor
 from codekeeper.core.records import OWNER
@@ -35,23 +48,24 @@ class _Matches:
 
 @app.command()
 def grep(
-    query: Annotated[str, typer.Argument(help="A literal, found whatever its case.")],
+    query: Annotated[str, typer.Argument(help="The text to find.")],
     repo: Annotated[str | None, typer.Option(metavar="NAME", help="Search this repository, not saved files.")] = None,
     ref: Annotated[str | None, typer.Option(help="The repository's branch, tag or commit.")] = None,
-    glob: Annotated[
-        str | None, typer.Option("--glob", "-g", help="Only files that match, such as '*.py,!test/'.")
-    ] = None,
-    regex: Annotated[bool, typer.Option("--regex", "-E", help="The query is an RE2 regular expression.")] = False,
-    case_sensitive: Annotated[bool, typer.Option("--case-sensitive", "-s", help="Case counts.")] = False,
-    whole_word: Annotated[bool, typer.Option("--word-regexp", "-w", help="Only whole words.")] = False,
+    glob: GlobOption = None,
+    regex: RegexOption = False,
+    case_sensitive: CaseOption = False,
+    whole_word: WordOption = False,
     context: Annotated[int, typer.Option("--context", "-C", min=0, metavar="N", help="Lines round each match.")] = 0,
     names_only: Annotated[bool, typer.Option("--files-with-matches", "-l", help="Print only the names.")] = False,
     count: Annotated[bool, typer.Option("--count", "-c", help="Print each file's number of matching lines.")] = False,
     vendored: Annotated[bool, typer.Option("--vendored", help="Search a repository's vendored files too.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object to a line, for scripts.")] = False,
+    as_json: JsonOption = False,
     user: UserOption = OWNER,
 ) -> None:
-    """Print matching lines as NAME:LINE:TEXT. Exits with 0 if there are any, 1 if none, and 2 on an error."""
+    """Print matching lines as NAME:LINE:TEXT, or with --json an object to a line.
+
+    Exits with 0 if there are any, 1 if none, and 2 on an error. With -s, it shows what `replace` would change.
+    """
     if repo is None and (ref or vendored):
         raise typer.BadParameter("--ref and --vendored go only with --repo.")
     try:
@@ -67,7 +81,7 @@ def grep(
                         _print_lines(matches, context, is_first=number == 0)
             actor.runtime.compact_corpora()
     except Refusal as refusal:
-        warn(f"codekeeper: {explain(refusal)}")
+        report_refusal(refusal)
         raise typer.Exit(TROUBLE) from None
     if glob and not any(search.paths for search in searches):
         warn("codekeeper: --glob selects no file.")

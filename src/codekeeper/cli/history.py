@@ -10,7 +10,20 @@ from codekeeper.answers.budget import timestamp
 from codekeeper.answers.changes import nothing_undone, run_row, undone_answer
 from codekeeper.answers.writes import moved_answer, replaced_answer
 from codekeeper.cli.changing import DryRunOption, WriteReport, change
-from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, show_text, warn
+from codekeeper.cli.console import (
+    CaseOption,
+    GlobOption,
+    JsonOption,
+    RegexOption,
+    UserOption,
+    WordOption,
+    acting_as,
+    print_json,
+    print_table,
+    say,
+    show_text,
+    warn,
+)
 from codekeeper.cli.files import ExpectOption, FileName
 from codekeeper.core import admin, feed, files, history, moves, replacing, runs
 from codekeeper.core.access import Actor
@@ -194,11 +207,11 @@ def rm(
 @app.command()
 def replace(
     old: Annotated[str, typer.Argument(help="The text to replace, exactly.")],
-    new: Annotated[str, typer.Argument(help="What takes its place.")],
-    glob: Annotated[str | None, typer.Option("--glob", "-g", help="Only files that match, such as '*.md'.")] = None,
-    regex: Annotated[bool, typer.Option("--regex", "-E", help=r"OLD is a pattern, and \1 in NEW a group.")] = False,
-    ignore_case: Annotated[bool, typer.Option("--ignore-case", "-i", help="Whatever its case.")] = False,
-    word: Annotated[bool, typer.Option("--word", "-w", help="Only whole words.")] = False,
+    new: Annotated[str, typer.Argument(help=r"What takes its place. With --regex, \1 is a group.")],
+    glob: GlobOption = None,
+    regex: RegexOption = False,
+    case_sensitive: CaseOption = True,
+    whole_word: WordOption = False,
     expect_count: Annotated[int | None, typer.Option(metavar="N", help="Refuse unless there are so many.")] = None,
     dry_run: DryRunOption = False,
     user: UserOption = OWNER,
@@ -212,8 +225,8 @@ def replace(
             old,
             new,
             regex=regex,
-            case_sensitive=not ignore_case,
-            whole_word=word,
+            case_sensitive=case_sensitive,
+            whole_word=whole_word,
             file_pattern=glob,
             expected_count=expect_count,
         )

@@ -9,7 +9,20 @@ from typing import Annotated
 import typer
 
 from codekeeper import limits
-from codekeeper.cli.console import ConfineOption, UserOption, acting_as, opened, program, say, warn, warn_of_place
+from codekeeper.cli.console import (
+    ConfineOption,
+    ProjectOption,
+    ReadFolderOption,
+    ReadRepoOption,
+    UserOption,
+    acting_as,
+    confinement_of,
+    opened,
+    program,
+    say,
+    warn,
+    warn_of_place,
+)
 from codekeeper.core.access import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.core.runtime import Runtime
@@ -81,9 +94,12 @@ def _http_url(address: str, port: int) -> str:
 
 @app.command()
 def stdio(
-    toolsets: Annotated[str | None, typer.Option(help="Any of files,notes,collections,repos. Default: all.")] = None,
+    toolsets: Annotated[str | None, typer.Option(help="auto, or any of files,notes,collections,repos.")] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer no tool that writes.")] = False,
-    prefix: ConfineOption = "",
+    prefix: ConfineOption = None,
+    read: ReadFolderOption = None,
+    repo: ReadRepoOption = None,
+    project: ProjectOption = None,
     user: UserOption = OWNER,
 ) -> None:
     """Serve MCP over stdin and stdout, for a client that starts the server itself."""
@@ -93,7 +109,8 @@ def stdio(
     with opened() as runtime:
         start_logging(runtime.settings.log_level)
         warn_of_place(runtime)
-        actor = local_actor(runtime, user, via="stdio").narrowed(toolsets=toolsets).confined(prefix)
+        actor = local_actor(runtime, user, via="stdio").narrowed(toolsets=toolsets)
+        actor = actor.confined(confinement_of(prefix, read, repo)).in_project(project)
         serve_stdio(replace(actor, can_write=not read_only))
 
 

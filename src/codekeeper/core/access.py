@@ -20,6 +20,7 @@ from codekeeper.store.admin.repos import Repo, all_repos, find_repo, is_shared, 
 from codekeeper.store.content.events import new_run
 from codekeeper.store.content.notes import Target
 from codekeeper.store.database import Author, Reader, Writer
+from codekeeper.store.identity.confinement import UNCONFINED, Confinement
 from codekeeper.store.identity.shares import Share, shares_received
 from codekeeper.store.identity.users import OWNER, User, find_user
 from codekeeper.store.spaces import WITH_HISTORY, Space, narrowed
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 TOOLSETS = ("files", "notes", "collections", "repos")
+# In place of a toolset, this asks for the short list of tools.
+AUTO = "auto"
 LOCAL = "local"
 
 
@@ -48,8 +51,11 @@ class Actor:
     can_write: bool = True
     max_bytes: int | None = None
     toolsets: frozenset[str] = frozenset(TOOLSETS)
-    # The folder that it is confined to, as its user names it; or nothing.
-    prefix: str = ""
+    # Whether the client is shown only the tools that it has a use for. It can still call the others.
+    has_short_list: bool = False
+    confinement: Confinement = UNCONFINED
+    # The folder that the connection works in. It orders what is shown, and hides nothing.
+    project: str = ""
     is_agent: bool = True
     answers: str | None = None
     run: str | None = None
@@ -63,20 +69,29 @@ class Actor:
         return (self.answers or self.runtime.settings.answers) == "brief"
 
     def narrowed(self, *, toolsets: str | None = None, max_bytes: int | None = None) -> Self:
-        """With no more than these toolsets, separated by commas, and this budget."""
-        if not toolsets and max_bytes is None:
-            return self
-        chosen = self.toolsets & _parse_toolsets(toolsets) if toolsets else self.toolsets
-        budget = self.budget if max_bytes is None else min(self.budget, check_budget(max_bytes))
-        return replace(self, toolsets=chosen, max_bytes=budget)
+        """Return this actor with no more than these toolsets, separated by commas, and this budget."""
+        actor = self
+        if toolsets:
+            names = _parse_toolsets(toolsets)
+            chosen = names - {AUTO} or self.toolsets
+            actor = replace(actor, toolsets=self.toolsets & chosen, has_short_list=AUTO in names)
+        if max_bytes is not None:
+            actor = replace(actor, max_bytes=min(self.budget, check_budget(max_bytes)))
+        return actor
 
-    def confined(self, prefix: str | None) -> Self:
-        """With only the files under a folder, and their notes. `notes` means `notes/`."""
-        if not prefix or prefix.isspace():
+    def confined(self, wanted: Confinement) -> Self:
+        """Return this actor with only these folders, their notes, and these repositories."""
+        if not wanted:
             return self
-        if not (folder := clean_folder(prefix)).startswith(self.prefix):
-            raise _outside_prefix(self)
-        return replace(self, prefix=folder)
+        if not self.confinement.covers(wanted):
+            raise _outside_confinement(self)
+        return replace(self, confinement=wanted)
+
+    def in_project(self, folder: str | None) -> Self:
+        """Return this actor with the folder that it works in. `app` means `app/`."""
+        if not folder or folder.isspace():
+            return self
+        return replace(self, project=clean_folder(folder))
 
 
 def local_actor(runtime: Runtime, user_name: str = OWNER, *, via: str, is_agent: bool = True) -> Actor:
@@ -153,7 +168,7 @@ def space_at(actor: Actor, place: str | Space | None = None) -> Space:
     """
     if isinstance(place, Space):
         return place
-    owner, _ = split_shared(storable((place or actor.prefix).strip()))
+    owner, _ = split_shared(storable((place or actor.confinement.home).strip()))
     if owner is None:
         return _own_space(actor)
     mount = f"{SHARED}{owner}/"
@@ -164,7 +179,9 @@ def visible_space(actor: Actor, prefix: str) -> Space:
     """For a caller that would take an empty list to mean that the files are gone. Refuses a prefix out of sight."""
     if (space := space_at(actor, prefix)).under(storable(prefix)):
         return space
-    raise _not_shared() if prefix.startswith(actor.prefix) else _outside_prefix(actor)
+    if actor.confinement.reaches(prefix):
+        raise _not_shared()
+    raise _outside_confinement(actor)
 
 
 def pattern_to_change(actor: Actor, space: Space, file_pattern: str | None) -> Callable[[str], bool]:
@@ -230,12 +247,14 @@ def require_writable(actor: Actor, space: Space, name: str | None) -> None:
     """Refuse unless the actor may change a file, a folder with its slash, or with None what belongs to no file."""
     if name is None:
         if not space.is_whole:
-            raise _outside_prefix(actor)
+            raise _outside_confinement(actor)
         return
     if space.may_write(name := storable(name.strip())):
         return
-    if not name.startswith(actor.prefix):
-        raise _outside_prefix(actor)
+    if not actor.confinement.reaches(name):
+        raise _outside_confinement(actor)
+    if not actor.confinement.lets_write(name):
+        raise Refusal("read_only", "This connection may only read that folder.")
     if space.mount and space.holds(name):
         raise Refusal("read_only", "That folder is shared with you for reading only. Its owner can change that.")
     if split_shared(name)[0] != split_shared(space.mount)[0]:
@@ -268,8 +287,8 @@ def require_toolsets(actor: Actor, toolsets: Set[str], *, to_write: bool = False
 
 
 def is_confined(actor: Actor) -> bool:
-    """Tell whether the actor reaches only a folder, and so no boards, collections, shares or repositories."""
-    return bool(actor.prefix)
+    """Tell whether the actor reaches only some places, and so no boards, collections or shares."""
+    return bool(actor.confinement)
 
 
 def require_own_file(actor: Actor, name: str) -> None:
@@ -300,7 +319,24 @@ def require_admin(actor: Actor) -> None:
 
 
 def may_read(actor: Actor, reader: Reader, repo: Repo) -> bool:
-    return not actor.prefix and (actor.user.is_admin or is_shared(reader.connection, repo, actor.user))
+    """Tell whether the actor may read a repository."""
+    if not actor.confinement.reaches_repo(repo.name):
+        return False
+    return actor.user.is_admin or is_shared(reader.connection, repo, actor.user)
+
+
+def may_read_docs(actor: Actor, repo: Repo) -> bool:
+    """Tell whether the actor may read the pages that a repository publishes, as every user may."""
+    return actor.confinement.reaches_repo(repo.name)
+
+
+def checked_confinement(actor: Actor, wanted: Confinement) -> Confinement:
+    """Return the confinement for a new credential or connection. Refuses a repository that the actor cannot read."""
+    with reading(actor) as reader:
+        for name in wanted.repos:
+            if readable_repo(actor, reader, name) is None:
+                raise Refusal("repo_not_found", f"No repository named {name} is shared with you.", "list_repos")
+    return actor.confined(wanted).confinement
 
 
 def readable_repo(actor: Actor, reader: Reader, name: str) -> Repo | None:
@@ -310,9 +346,9 @@ def readable_repo(actor: Actor, reader: Reader, name: str) -> Repo | None:
 
 
 def readable_repos(actor: Actor, reader: Reader) -> list[Repo]:
-    if actor.prefix:
-        return []
-    return all_repos(reader.connection) if actor.user.is_admin else shared_repos(reader.connection, actor.user)
+    """List the repositories that the actor may read."""
+    of_user = all_repos(reader.connection) if actor.user.is_admin else shared_repos(reader.connection, actor.user)
+    return [repo for repo in of_user if actor.confinement.reaches_repo(repo.name)]
 
 
 def visibility(actor: Actor, reader: Reader) -> Callable[[Target], bool]:
@@ -342,16 +378,16 @@ def _actor(runtime: Runtime, found: Credential | None, *, is_agent: bool) -> Act
         found.id,
         found.can_write,
         found.max_bytes,
-        prefix=found.prefix,
+        confinement=found.confinement,
         is_agent=is_agent,
     )
 
 
 def _own_space(actor: Actor) -> Space:
-    if not actor.prefix:
+    if not actor.confinement:
         return Space(actor.user.id)
-    folders = () if actor.prefix.startswith(SHARED) else (actor.prefix,)
-    return Space(actor.user.id, folders, folders)
+    readable = tuple(folder for folder in actor.confinement.readable if not folder.startswith(SHARED))
+    return Space(actor.user.id, readable, tuple(filter(actor.confinement.lets_write, readable)))
 
 
 def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
@@ -361,13 +397,14 @@ def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
         openings: dict[str, int] = {}
         writable = []
         for share in of_owner:
-            folder = narrowed(share.folder, mount, actor.prefix)
-            if folder is None:
-                continue
-            opened_at = _opening(actor, share)
-            openings[folder] = min(opened_at, openings.get(folder, opened_at))
-            if share.can_write:
-                writable.append(folder)
+            for allowed in actor.confinement.readable if actor.confinement else [""]:
+                folder = narrowed(share.folder, mount, allowed)
+                if folder is None:
+                    continue
+                opened_at = _opening(actor, share)
+                openings[folder] = min(opened_at, openings.get(folder, opened_at))
+                if share.can_write and actor.confinement.lets_write(mount + folder):
+                    writable.append(folder)
         if openings:
             found.append(Space(owner_id, tuple(openings), tuple(writable), mount, tuple(openings.values())))
     return found
@@ -377,16 +414,16 @@ def _opening(actor: Actor, share: Share) -> int:
     if not share.with_history:
         return share.opened_at
     # Whatever its user may see, a confined credential sees a file only from when it entered the folder.
-    return 0 if actor.prefix else WITH_HISTORY
+    return 0 if actor.confinement else WITH_HISTORY
 
 
 def _not_shared() -> Refusal:
     return Refusal("not_found", "No such folder is shared with you.", "list_shares")
 
 
-def _outside_prefix(actor: Actor) -> Refusal:
-    hint = f"This connection reaches only the files under {actor.prefix} and their notes."
-    return Refusal("outside_prefix", hint, prefix=actor.prefix)
+def _outside_confinement(actor: Actor) -> Refusal:
+    hint = f"This connection reaches only {actor.confinement}."
+    return Refusal("outside_prefix", hint, prefix=actor.confinement.home)
 
 
 def _is_rated(actor: Actor) -> bool:
@@ -395,6 +432,6 @@ def _is_rated(actor: Actor) -> bool:
 
 def _parse_toolsets(names: str) -> frozenset[str]:
     chosen = frozenset(names.replace(",", " ").split())
-    if not chosen or not chosen.issubset(TOOLSETS):
-        raise Refusal("invalid_toolsets", f"Choose among {', '.join(TOOLSETS)}, separated by commas.")
+    if not chosen or not chosen.issubset([*TOOLSETS, AUTO]):
+        raise Refusal("invalid_toolsets", f"Choose {AUTO}, or among {', '.join(TOOLSETS)}, separated by commas.")
     return chosen

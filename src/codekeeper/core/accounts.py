@@ -6,7 +6,7 @@ import unicodedata
 from codekeeper import limits
 from codekeeper.auth.tokens import issue_token
 from codekeeper.clock import now
-from codekeeper.core.access import Actor, active_user, known_user, reading, require_admin, writing
+from codekeeper.core.access import Actor, active_user, checked_confinement, known_user, reading, require_admin, writing
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.merge import TEXT, Draft
 from codekeeper.core.changes.plan import Plan
@@ -16,6 +16,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.store.admin.notifications import NotifyTarget, add_target, list_targets, remove_target
 from codekeeper.store.content.instructions import Instructions, find_instructions
 from codekeeper.store.identity import credentials, oauth
+from codekeeper.store.identity.confinement import UNCONFINED, Confinement
 from codekeeper.store.identity.credentials import Token
 from codekeeper.store.identity.oauth import Grant
 from codekeeper.store.identity.users import (
@@ -87,11 +88,18 @@ def create_token(
     can_write: bool = False,
     max_bytes: int | None = None,
     days: float | None = None,
-    prefix: str = "",
+    confinement: Confinement = UNCONFINED,
 ) -> tuple[Token, str]:
-    """The token and its secret, which cannot be had again. With a prefix, it reaches only that folder."""
-    store, folder = actor.runtime.store, actor.confined(prefix).prefix
-    return issue_token(store, actor.user, name=name, can_write=can_write, max_bytes=max_bytes, days=days, prefix=folder)
+    """Issue a token, and return it with its secret, which cannot be had again."""
+    return issue_token(
+        actor.runtime.store,
+        actor.user,
+        name=name,
+        can_write=can_write,
+        max_bytes=max_bytes,
+        days=days,
+        confinement=checked_confinement(actor, confinement),
+    )
 
 
 def list_tokens(actor: Actor) -> list[Token]:

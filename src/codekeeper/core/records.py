@@ -25,6 +25,7 @@ from codekeeper.store.content.files import File, FileFilter, version_id
 from codekeeper.store.content.notes import Board, Note, NotedPath, Target
 from codekeeper.store.content.runs import Run, Selection
 from codekeeper.store.content.versions import Version
+from codekeeper.store.identity.confinement import Confinement
 from codekeeper.store.identity.credentials import Token
 from codekeeper.store.identity.oauth import Grant
 from codekeeper.store.identity.shares import Share

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from codekeeper.core.access import Actor, may_read, readable_repo, readable_repos, reading
+from codekeeper.core.access import Actor, may_read, may_read_docs, readable_repo, readable_repos, reading
 from codekeeper.git import Entry, Patch, Repository, Snapshot, SyncStatus, lfs_size, split_range, without_credentials
 from codekeeper.git.caching import RowCache
 from codekeeper.git.diffs import Change
@@ -191,9 +191,9 @@ def page(
 ) -> Page:
     """A published page. Whoever may not read the rest of its repository gets it from the default branch alone."""
     with reading(actor) as reader:
-        published = [] if actor.prefix else published_repos(reader.connection)
-        repo = find_repo(reader.connection, name) if name and published else next(iter(published), None)
-        if repo is None or repo.docs_folder is None:
+        published = [each for each in published_repos(reader.connection) if may_read_docs(actor, each)]
+        repo = find_repo(reader.connection, name) if name else next(iter(published), None)
+        if repo is None or repo.docs_folder is None or not may_read_docs(actor, repo):
             hint = (
                 "Name one of the repositories in `allowed`."
                 if published

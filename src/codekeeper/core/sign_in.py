@@ -8,8 +8,9 @@ from codekeeper.auth.oauth import clients, grants
 from codekeeper.auth.oauth.grants import Authorization, Callback
 from codekeeper.auth.oauth.parameters import Parameters, is_registered
 from codekeeper.core import accounts
-from codekeeper.core.access import Actor, active_user, reading, require_admin
+from codekeeper.core.access import Actor, active_user, checked_confinement, reading, require_admin
 from codekeeper.core.runtime import Runtime
+from codekeeper.store.identity.confinement import UNCONFINED, Confinement
 from codekeeper.store.identity.oauth import Grant
 from codekeeper.store.identity.users import OWNER, User, find_user, password_hash
 
@@ -99,7 +100,7 @@ def approve(
     *,
     can_write: bool,
     max_bytes: int,
-    prefix: str = "",
+    confinement: Confinement = UNCONFINED,
     replacing: Container[str] = (),
 ) -> str:
     """Makes the grant, ends the earlier ones whose ids are in `replacing`, and gives the URL that takes its code."""
@@ -109,7 +110,7 @@ def approve(
         actor.user,
         can_write=can_write,
         max_bytes=max_bytes,
-        prefix=actor.confined(prefix).prefix,
+        confinement=checked_confinement(actor, confinement),
     )
     for grant in earlier_grants(actor, authorization.callback):
         if grant.id in replacing:

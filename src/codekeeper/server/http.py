@@ -96,6 +96,7 @@ def _narrowed(actor: Actor, request: Request) -> Actor:
         if answers not in ("full", "brief"):
             raise Refusal("invalid_answers", "answers is full or brief.")
         actor = replace(actor, answers=answers)
+    actor = actor.in_project(request.query_params.get("project"))
     return actor.narrowed(toolsets=request.query_params.get("toolsets"), max_bytes=budget)
 
 

@@ -49,7 +49,7 @@ def _start(actor: Actor, name: str) -> str:
 
 def _hand_over(actor: Actor, name: str) -> str:
     charge(actor)
-    writable_space(actor, name := clean_name(name or actor.prefix + HANDOVER))
+    writable_space(actor, name := clean_name(name or (actor.project or actor.confinement.home) + HANDOVER))
     how = (
         "That file exists. Read it with codekeeper_get_file, keep what still holds, and edit the rest."
         if files.find(actor, name)

@@ -20,6 +20,7 @@ from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.store.columns import new_id
 from codekeeper.store.database import Store
+from codekeeper.store.identity.confinement import Confinement
 from codekeeper.store.identity.oauth import (
     Client,
     Grant,
@@ -95,7 +96,7 @@ def read_authorization(callback: Callback, query: Parameters) -> Authorization:
 
 
 def approve(
-    store: Store, authorization: Authorization, user: User, *, can_write: bool, max_bytes: int, prefix: str
+    store: Store, authorization: Authorization, user: User, *, can_write: bool, max_bytes: int, confinement: Confinement
 ) -> str:
     """Makes the grant, and gives the URL that takes its code to the client."""
     callback, created_at = authorization.callback, now()
@@ -111,7 +112,7 @@ def approve(
         created_at=created_at,
         refreshed_at=None,
         expires_at=created_at + timedelta(seconds=limits.OAUTH_CODE_SECONDS),
-        prefix=prefix,
+        confinement=confinement,
     )
     with store.transaction() as connection:
         keep_client(connection, grant.client_id)

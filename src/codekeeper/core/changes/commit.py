@@ -87,7 +87,8 @@ def commit_once(
     Return the answer, and whether it is that earlier one.
     """
     # Local processes are one credential, whatever each is confined to.
-    key = RetryKey(actor.user.id, actor.credential + actor.prefix, hashlib.sha256(request_id.encode()).hexdigest())
+    credential = actor.credential + "\n".join(actor.confinement.readable)
+    key = RetryKey(actor.user.id, credential, hashlib.sha256(request_id.encode()).hexdigest())
     request_sha256 = hashlib.sha256(request).hexdigest()
 
     def build_and_keep(plan: Plan) -> tuple[str, bool]:

@@ -113,7 +113,7 @@ class Plan:
         """Return the space that a place lies in. Shares are looked up once for each plan."""
         if isinstance(place, Space):
             return place
-        owner, _ = split_shared((place or self.actor.prefix).strip())
+        owner, _ = split_shared((place or self.actor.confinement.home).strip())
         if owner not in self._spaces:
             self._spaces[owner] = space_at(self.actor, place)
         return self._spaces[owner]

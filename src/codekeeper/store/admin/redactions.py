@@ -52,8 +52,8 @@ _TEXT_COLUMNS = (
     _TextColumns("versions' authors", "versions", ("via",), "author_id"),
     _TextColumns("records of imports and exports", "disk_copies", ("name", "path"), "file_key", "files"),
     _TextColumns("shared folders", "shares", ("folder",)),
-    _TextColumns("tokens' names and folders", "tokens", ("name", "prefix"), "user_id"),
-    _TextColumns("clients' folders", "oauth_grants", ("prefix",), "user_id"),
+    _TextColumns("tokens' names and folders", "tokens", ("name", "confinement"), "user_id"),
+    _TextColumns("clients' folders", "oauth_grants", ("confinement",), "user_id"),
 )
 # Two things, or two folders, must not come to have one name.
 _NAME_COLUMNS = (

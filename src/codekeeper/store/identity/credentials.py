@@ -8,6 +8,7 @@ from sqlalchemy import Column, Connection, Table, Text, bindparam, delete, func,
 
 from codekeeper.clock import now
 from codekeeper.store.columns import Moment, columns_of, metadata, new_id, record_table, user_column
+from codekeeper.store.identity.confinement import UNCONFINED, Confinement, ConfinementText
 from codekeeper.store.identity.users import USER_COLUMNS, User, users
 from codekeeper.store.statements import Statement
 
@@ -25,8 +26,7 @@ class Token:
     # The first characters of its secret, by which its holder can tell it. None for one from format 0006.
     start: str | None = None
     used_at: datetime | None = None
-    # The folder that it is confined to, or nothing.
-    prefix: str = ""
+    confinement: Confinement = UNCONFINED
 
     @property
     def is_live(self) -> bool:
@@ -34,7 +34,12 @@ class Token:
 
 
 tokens = record_table(
-    "tokens", Token, user_column(), Column("secret_sha256", Text, nullable=False, unique=True), key="id"
+    "tokens",
+    Token,
+    user_column(),
+    Column("secret_sha256", Text, nullable=False, unique=True),
+    key="id",
+    confinement=ConfinementText,
 )
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Boolean, Column, Connection, Index, Text, bindparam, dele
 from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.store.columns import Moment, columns_of, parent_column, record_table, user_column
+from codekeeper.store.identity.confinement import UNCONFINED, Confinement, ConfinementText
 from codekeeper.store.identity.users import USER_COLUMNS, User, users
 from codekeeper.store.statements import Statement
 
@@ -77,11 +78,10 @@ class Grant:
     # When the client last got tokens; None until it has redeemed its code.
     refreshed_at: datetime | None
     expires_at: datetime
-    # The folder that it is confined to, or nothing.
-    prefix: str = ""
+    confinement: Confinement = UNCONFINED
 
 
-grants = record_table("oauth_grants", Grant, user_column(index=True), key="id")
+grants = record_table("oauth_grants", Grant, user_column(index=True), key="id", confinement=ConfinementText)
 
 
 @dataclass(frozen=True)

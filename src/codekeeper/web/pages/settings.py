@@ -12,7 +12,7 @@ from codekeeper.web.framework.drafts import draft_of, with_exact
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, found
 from codekeeper.web.framework.visit import SESSION, Visit
-from codekeeper.web.pages.sign_in import enter
+from codekeeper.web.pages.sign_in import confinement_of, enter
 
 pages = Pages()
 
@@ -35,7 +35,7 @@ def create_token(visit: Visit, form: Form) -> Response:
         can_write=form["scope"] == "write",
         max_bytes=max_bytes,
         days=days,
-        prefix=form["prefix"],
+        confinement=confinement_of(form),
     )
     return visit.render("settings_new_token.html", token=token, secret=secret, clients=CLIENTS)
 

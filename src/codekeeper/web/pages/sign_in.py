@@ -14,6 +14,7 @@ from codekeeper.auth.oauth.parameters import Parameters, is_loopback
 from codekeeper.auth.sessions import LINK_PATH
 from codekeeper.clients import suggested_budget
 from codekeeper.core import sign_in
+from codekeeper.core.records import Confinement
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, allow_form_action
@@ -104,10 +105,15 @@ def decide(visit: Visit, form: Form) -> Response:
         authorization,
         can_write=can_write,
         max_bytes=max_bytes,
-        prefix=form["prefix"],
+        confinement=confinement_of(form),
         replacing=form.all("replace"),
     )
     return RedirectResponse(url, 303)
+
+
+def confinement_of(form: Form) -> Confinement:
+    """Return the confinement that a form asks for, whose fields hold one name to a line."""
+    return Confinement.parse(*(form[field].split("\n") for field in ("prefix", "read", "repos")))
 
 
 def _requested(visit: Visit) -> tuple[Callback, Parameters]:

@@ -23,6 +23,7 @@ def upgrade() -> None:
     _keep_encodings_by_version()
     _hide_more_secrets()
     _add_sync_receipts()
+    _confine_to_several_places()
 
 
 def _fence_shares() -> None:
@@ -112,6 +113,13 @@ def _hide_more_secrets() -> None:
         added = "".join(f"{pattern}\n" for pattern in patterns if f"\n{pattern}\n" not in stored)
         values = {"id": repo_id, "patterns": (stored or "\n") + added}
         connection.execute(text("UPDATE repos SET secret_patterns = :patterns WHERE id = :id"), values)
+
+
+def _confine_to_several_places() -> None:
+    """Turn each credential's one folder into a list of places."""
+    for table in ("tokens", "oauth_grants"):
+        op.execute(f"ALTER TABLE {table} RENAME COLUMN prefix TO confinement")
+        op.execute(f"UPDATE {table} SET confinement = 'folder ' || confinement WHERE confinement <> ''")
 
 
 def _add_sync_receipts() -> None:
