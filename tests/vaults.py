@@ -26,7 +26,7 @@ def copy_of(name, number=""):
 
 def synced(cli, vault, *options, exit_code=0, **settings):
     """What the command did, as `action name` or `action name -> name`."""
-    result = cli.run("sync", vault, "--json", *options, **settings)
+    result = cli.run("sync", "--once", vault, "--json", *options, **settings)
     assert result.exit_code == exit_code, result.output
     rows = json.loads(result.stdout)["listed"]
     return [f"{row['action']} {row['name']}" + (f" -> {row['to']}" if "to" in row else "") for row in rows]

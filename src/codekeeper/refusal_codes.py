@@ -223,9 +223,13 @@ Code = Literal[
     "user_not_found",  # There is no such user.
     # Folders on disk
     "batch_closed",  # A batch of sync arrived after it was given up.
+    "disk_failed",  # A linked folder cannot be read or written.
+    "folder_busy",  # Another sync of the folder has not ended.
     "ignores_unknown",  # Git cannot say which files it ignores.
     "invalid_answer",  # The server's answer to sync cannot be used.
     "missing_folder",  # The folder is not there, or none was named.
+    "nested_folder",  # One linked folder would hold another.
+    "not_linked",  # The folder is not linked.
     "redacted",  # The copy on disk may hold a text that was redacted.
     "server_unreachable",  # The server did not answer.
     "state_damaged",  # What sync remembers of the folder is damaged.

@@ -52,7 +52,7 @@ def write_files(agent, runtime, scratch):
     cli = CommandLine(runtime.settings)
     cli.ok("purge", "purged.txt", "--yes")
     cli.ok("import", plant(scratch / "folder", ON_DISK))
-    cli.ok("sync", plant(scratch / "vault", {"synced.md": "synced"}), "--prefix", "vault")
+    cli.ok("sync", "--once", plant(scratch / "vault", {"synced.md": "synced"}), "--prefix", "vault")
     (scratch / "old.zip").write_bytes(backup_zips.zipped(backup_zips.TYPICAL))
     cli.ok("import", scratch / "old.zip")
 

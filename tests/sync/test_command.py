@@ -72,7 +72,7 @@ def test_a_change_on_one_side_is_copied_and_keeps_the_mode(cli, vault, plan):
     cli.put("plan.md", "new\n")
     cli.put("from/store.md", "s")
     plant(vault, {"from/disk.md": "d"})
-    assert cli.ok("sync", vault).decode().splitlines() == [
+    assert cli.ok("sync", "--once", vault).decode().splitlines() == [
         "downloaded: from/store.md",
         "downloaded: plan.md",
         "uploaded: from/disk.md",
@@ -80,7 +80,7 @@ def test_a_change_on_one_side_is_copied_and_keeps_the_mode(cli, vault, plan):
     ]
     assert held(vault) == {"plan.md": b"new\n", "from/store.md": b"s", "from/disk.md": b"d"}
     assert (cli.ok("cat", "from/disk.md"), plan.stat().st_mode & 0o777) == (b"d", 0o750)
-    assert cli.ok("sync", vault) == b"Nothing to do.\n"
+    assert cli.ok("sync", "--once", vault) == b"Nothing to do.\n"
 
 
 def test_a_change_that_keeps_the_size_and_the_time_is_seen(cli, sync, plan):
@@ -144,7 +144,7 @@ def test_a_folder_that_was_imported_earlier_joins_without_a_conflict(cli, sync, 
     assert sync() == ["uploaded same.txt"]
     assert cli.ok("cat", "same.txt") == "שלום\nשלום\n".encode()
     cli.put("same.txt", "🙂")
-    assert "cannot hold U+1F642" in cli.refused("sync", vault)
+    assert "cannot hold U+1F642" in cli.refused("sync", "--once", vault)
     assert held(vault) == {"same.txt": hebrew * 2, "older.md": b"v2"}
 
 
@@ -218,12 +218,12 @@ def test_a_prefix_bounds_the_sync_and_is_remembered(cli, agent, sync, vault):
     plant(vault, {"c.md": "c"})
     assert sync() == ["deleted_on_disk a.md", "uploaded c.md"]
     assert sorted(cli.names()) == ["a.md", "work/c.md", "workshop/b.md"]
-    assert "synced with the prefix work/" in cli.refused("sync", vault, "--prefix", "workshop")
+    assert "synced with the prefix work/" in cli.refused("sync", "--once", vault, "--prefix", "workshop")
     assert sync("--prefix", "workshop", "--force") == ["downloaded b.md", "uploaded c.md"]
 
 
 def test_another_user_or_store_is_refused(cli, user, vault, plan):
-    assert "another store or user" in cli.refused("sync", vault, "--user", user("dana").name)
+    assert "another store or user" in cli.refused("sync", "--once", vault, "--user", user("dana").name)
     assert held(vault) == {"plan.md": PLAN.encode()}
 
 
@@ -244,7 +244,7 @@ def test_a_store_that_went_back_to_a_backup_takes_nothing_off_the_disk(cli, sync
 
 def test_a_missing_folder_is_refused(cli, vault, plan):
     shutil.rmtree(vault)
-    assert "is not there" in cli.refused("sync", vault)
+    assert "is not there" in cli.refused("sync", "--once", vault)
     assert (vault.exists(), cli.names()) == (False, ["plan.md"])
     assert synced(cli, vault, "--force") == ["downloaded plan.md"]
 
@@ -253,7 +253,7 @@ def test_a_missing_folder_is_refused(cli, vault, plan):
 def test_the_loss_of_most_files_is_refused_until_forced(cli, sync, vault, dozen, side):
     for number in range(7):
         (vault / f"old/{number}.md").unlink() if side == "disk" else cli.ok("rm", f"old/{number}.md")
-    assert f"7 of 12 files have vanished from {side}" in cli.refused("sync", vault)
+    assert f"7 of 12 files have vanished from {side}" in cli.refused("sync", "--once", vault)
     assert sorted([len(held(vault)), len(cli.names())]) == [5, 12]
     sync("--force")
     assert len(held(vault)) == len(cli.names()) == 5
@@ -305,7 +305,7 @@ def test_what_belongs_to_one_side_stays_there(cli, sync, vault, tmp_path):
         film.truncate(25 * 2**20 + 1)
     skipped = [f"skipped {name}" for name in (".env", ".gitignore", "build", "film.mp4", "link.md", "pipe")]
     assert sync() == ["uploaded 4913/a", "uploaded a.md", *skipped]
-    assert cli.ok("sync", vault) == b"Nothing to do, 6 skipped.\n"
+    assert cli.ok("sync", "--once", vault) == b"Nothing to do, 6 skipped.\n"
 
     before = held(vault)
     stored = [".obsidian/plugins/x/main.js", ".Obsidian./y", ".codekeeper/lock", ".git/hooks/x", "id_rsa", "build/b"]
@@ -327,7 +327,7 @@ def test_a_file_that_becomes_ignored_or_a_link_is_not_taken_for_deleted(cli, syn
 
 def test_text_in_an_unknown_encoding_fails_alone(cli, vault):
     plant(vault, {"old.txt": "שלום".encode("windows-1255"), "new.txt": "new"})
-    assert "failed: old.txt: Byte 0xf9 at offset 0" in cli.refused("sync", vault)
+    assert "failed: old.txt: Byte 0xf9 at offset 0" in cli.refused("sync", "--once", vault)
     assert cli.names() == ["new.txt"]
 
 
@@ -340,7 +340,7 @@ def test_a_decomposed_name_on_disk_is_the_same_file(cli, sync, vault):
     sync()
     assert held(vault) == {decomposed: b"store", unicodedata.normalize("NFD", "café/new.md"): b"new"}
     plant(vault, {"café/résumé.md": "twin"})
-    assert "differ only in how" in cli.refused("sync", vault)
+    assert "differ only in how" in cli.refused("sync", "--once", vault)
     assert cli.ok("cat", "café/résumé.md") == b"store"
 
 
@@ -363,5 +363,5 @@ def test_a_shared_folder_is_synced_until_it_is_unshared(cli, sync, vault, url, t
     cli.ok("rm", "team/a.md")
     assert sync("--server", url, **dana) == ["deleted_on_disk a.md", "renamed_in_store b.md -> c.md"]
     cli.ok("unshare", "team", "dana")
-    assert "No such folder is shared" in cli.refused("sync", vault, "--server", url, **dana)
+    assert "No such folder is shared" in cli.refused("sync", "--once", vault, "--server", url, **dana)
     assert (held(vault), cli.names()) == ({"c.md": b"b"}, ["team/c.md"])

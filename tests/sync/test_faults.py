@@ -128,7 +128,7 @@ def test_a_full_disk_leaves_files_whole(cli, vault, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        result = cli.run("sync", vault)
+        result = cli.run("sync", "--once", vault)
     assert (result.exit_code, result.stderr.count("No space left")) == (1, 2)
     assert (held(vault), tree(vault / ".codekeeper" / "held")) == ({"a.md": b"old"}, {})
     assert synced(cli, vault) == ["downloaded a.md", "downloaded b.md"]
@@ -144,14 +144,14 @@ def test_a_folder_that_cannot_be_read_is_not_taken_for_deleted(cli, vault, monke
         return open_(path, *more, **named)
 
     monkeypatch.setattr(os, "open", refusing)
-    assert cli.refused("sync", vault) == "failed: closed: Permission denied."
+    assert cli.refused("sync", "--once", vault) == "failed: closed: Permission denied."
     assert cli.names() == ["closed/a.md"]
 
 
 def test_a_lost_or_damaged_state_deletes_nothing(cli, vault):
     synced(cli, plant(vault, {"a.md": "a", "b.md": "b"}))
     (vault / ".codekeeper" / "state.sqlite").write_text("damaged" * 100)
-    assert "Delete it" in cli.refused("sync", vault)
+    assert "Delete it" in cli.refused("sync", "--once", vault)
     shutil.rmtree(vault / ".codekeeper")
     (vault / "a.md").unlink()
     assert synced(cli, vault) == ["downloaded a.md"]
@@ -198,16 +198,18 @@ def test_a_connection_that_drops_is_reported_and_the_next_sync_goes_on(cli, vaul
 
     with monkeypatch.context() as patch:
         patch.setattr(httpx2.Client, "send", dropping)
-        assert "did not answer" in cli.refused("sync", plant(vault, {"a.md": "a"}), "--server", url, **options)
+        assert "did not answer" in cli.refused(
+            "sync", "--once", plant(vault, {"a.md": "a"}), "--server", url, **options
+        )
     assert synced(cli, vault, "--server", url, **options) == ([] if is_written else ["uploaded a.md"])
     assert (cli.names(), held(vault)) == (["a.md"], {"a.md": b"a"})
 
 
 def test_a_wrong_address_or_token_is_named(cli, vault, url, token):
-    assert "CODEKEEPER_TOKEN" in cli.refused("sync", vault, "--server", url)
-    assert "invalid_token" in cli.refused("sync", vault, "--server", url, token="wrong")
-    assert "invalid_url" in cli.refused("sync", vault, "--server", "keeper.example.com", token="x")
-    assert "HTTP 40" in cli.refused("sync", vault, "--server", f"{url}/elsewhere", token=token())
+    assert "CODEKEEPER_TOKEN" in cli.refused("sync", "--once", vault, "--server", url)
+    assert "invalid_token" in cli.refused("sync", "--once", vault, "--server", url, token="wrong")
+    assert "invalid_url" in cli.refused("sync", "--once", vault, "--server", "keeper.example.com", token="x")
+    assert "HTTP 40" in cli.refused("sync", "--once", vault, "--server", f"{url}/elsewhere", token=token())
 
 
 def test_a_token_that_cannot_write_still_downloads(cli, vault, url, token):
@@ -224,7 +226,7 @@ def test_a_sync_waits_out_the_rate_limit_and_an_idle_poll_is_free(cli, vault, se
             synced(cli, vault, "--server", url, token=secret)
         assert waits == []
         cli.put("a.md", "a")
-        assert "rate_limited" in cli.refused("sync", vault, "--server", url, token=secret)
+        assert "rate_limited" in cli.refused("sync", "--once", vault, "--server", url, token=secret)
     assert len(waits) == server.RATE_LIMIT_WAITS
 
 
@@ -264,7 +266,7 @@ def test_no_name_from_a_server_leads_out_of_the_folder(cli, vault, url, token, t
             return replace(found, entries=[entry._replace(name=name) for entry in found.entries])
 
         monkeypatch.setattr(SyncedStore, "changes", lying)
-        listed = json.loads(cli.run("sync", vault, "--json", *options, token=token()).stdout)["listed"]
+        listed = json.loads(cli.run("sync", "--once", vault, "--json", *options, token=token()).stdout)["listed"]
         assert [row for row in listed if row["action"] == "failed" or "the store" in row.get("reason", "")], name
     assert tree(outside) == {"file": b"theirs"}
     assert {path.name for path in tmp_path.iterdir()} == {"home", "outside", "vault"}
@@ -273,7 +275,7 @@ def test_no_name_from_a_server_leads_out_of_the_folder(cli, vault, url, token, t
 def test_bytes_that_do_not_have_their_hash_are_not_written(cli, vault, monkeypatch):
     cli.put("a.md", "a")
     monkeypatch.setattr(SyncedStore, "read", lambda *_: [(Found(1, True), b"other")])
-    assert "invalid_answer" in cli.refused("sync", vault)
+    assert "invalid_answer" in cli.refused("sync", "--once", vault)
     assert held(vault) == {}
 
 
@@ -281,7 +283,7 @@ def test_names_that_the_disk_cannot_hold_together_are_reported_and_left(cli, run
     cli.put("a", "file")
     cli.put("later", "below a file")
     rows.overwrite(runtime, "files", lambda columns: columns.name == "later", name="a/b")
-    assert cli.refused("sync", vault) == "failed: a/b: a is not a folder."
+    assert cli.refused("sync", "--once", vault) == "failed: a/b: a is not a folder."
     assert synced(cli, vault, exit_code=1) == ["failed a/b"]
     assert (held(vault), len(cli.names())) == ({"a": b"file"}, 2)
 
@@ -310,7 +312,7 @@ def test_files_that_are_still_being_deleted_are_counted_when_that_is_over(cli, v
     synced(cli, plant(vault, {f"all/{number}": str(number) for number in range(12)}))
     (vault / "all" / "0").unlink()
     monkeypatch.setattr("time.sleep", lambda _seconds: shutil.rmtree(vault / "all", ignore_errors=True))
-    assert "12 of 12 files have vanished" in cli.refused("sync", vault)
+    assert "12 of 12 files have vanished" in cli.refused("sync", "--once", vault)
     assert len(cli.names()) == 12
 
 

@@ -90,7 +90,7 @@ def test_a_sole_writer_whose_answer_is_lost_gets_no_merge(cli, sync, vault, url,
     plant(vault, {"a.md": "one\n\ntwo\n\nNEW\n", "new.md": "first\n"})
     with monkeypatch.context() as patch:
         patch.setattr(httpx2.Client, "send", dropping)
-        cli.refused("sync", vault, "--server", url, **remote)
+        cli.refused("sync", "--once", vault, "--server", url, **remote)
     plant(vault, {"a.md": "one\n\nNEW\n", "new.md": "second\n"})
     assert sync("--server", url, **remote) == ["uploaded a.md", "uploaded new.md"]
     assert (cli.ok("cat", "a.md"), rows.count(runtime, "sync_receipts")) == (b"one\n\nNEW\n", 1)
@@ -193,7 +193,7 @@ def test_a_folder_that_both_sides_rename_is_there_once(cli, agent, sync, vault, 
     sync()
     (vault / "d").rename(vault / "e")
     agent.ok("rename_file", file_name="d/", new_name="f/")
-    assert b"e/a.md -> f/a.md: both sides renamed it" in cli.ok("sync", vault)
+    assert b"e/a.md -> f/a.md: both sides renamed it" in cli.ok("sync", "--once", vault)
     assert (same(), (vault / "e").exists()) == ({"f/a.md": "a"}, False)
 
 
@@ -241,7 +241,9 @@ def test_a_note_that_the_store_gives_a_secrets_name_stays(cli, sync, vault, tmp_
     plant(vault, {"plan.md": "plan", "talk.key": b"PK\x03\x04\0"})
     sync()
     cli.ok("mv", "plan.md", "Credentials plan.md")
-    assert b"renamed it to Credentials plan.md: its name suggests a secret; --include" in cli.ok("sync", vault)
+    assert b"renamed it to Credentials plan.md: its name suggests a secret; --include" in cli.ok(
+        "sync", "--once", vault
+    )
     assert "plan.md" in held(vault)
     assert sync("--include", "Credentials plan.md") == ["renamed_on_disk plan.md -> Credentials plan.md"]
     assert synced(cli, tmp_path / "other", "--force") == ["downloaded talk.key", "skipped Credentials plan.md"]
@@ -255,7 +257,7 @@ def test_extended_attributes_outlast_an_edit(cli, sync, vault):
     except OSError:
         pytest.skip("this disk has no extended attributes")
     sync()
-    for command in (("sync", vault), ("export", vault, "--force")):
+    for command in (("sync", "--once", vault), ("export", vault, "--force")):
         cli.put("a.md", command[0])
         cli.ok(*command)
         assert (note.read_text(), os.getxattr(note, "user.xdg.tags")) == (command[0], b"red")

@@ -35,7 +35,7 @@ def carried(cli):
 
     def carried(folder, *options):
         cli.ok("import", folder, "--prefix", "imported", "--attachments", *options)
-        cli.ok("sync", folder, "--prefix", "synced", *options)
+        cli.ok("sync", "--once", folder, "--prefix", "synced", *options)
         names = [name.removeprefix("synced/") for name in cli.names("synced/")]
         assert names == [name.removeprefix("imported/") for name in cli.names("imported/")]
         return names
@@ -98,8 +98,8 @@ def test_an_include_is_remembered_and_once_dropped_its_files_stay_on_both_sides(
     synced(cli, vault, "--include", ".other", "--dry-run")
     synced(cli, vault, "--include", ".notes")
     assert synced(cli, plant(vault, {".notes/a.md": "A"})) == ["uploaded .notes/a.md"]
-    assert cli.ok("sync", vault, "--list-includes") == b".notes\n"
-    assert "does not include" in cli.refused("sync", vault, "--drop-include", ".other")
+    assert cli.ok("sync", "--once", vault, "--list-includes") == b".notes\n"
+    assert "does not include" in cli.refused("sync", "--once", vault, "--drop-include", ".other")
     synced(cli, vault, "--drop-include", ".notes")
     cli.put(".notes/a.md", "store")
     cli.ok("rm", ".notes/b.md")
@@ -147,7 +147,7 @@ def test_where_git_cannot_answer_nothing_is_carried(cli, vault, monkeypatch):
     plant(vault, {".gitignore": "b.md\n", "b.md": "b"})
     for command in ("sync", "import"):
         assert "git program is not installed" in cli.refused(command, vault)
-    assert "UTF-16" in cli.refused("sync", plant(vault, {".gitignore": "b.md\n".encode("utf-16")}))
+    assert "UTF-16" in cli.refused("sync", "--once", plant(vault, {".gitignore": "b.md\n".encode("utf-16")}))
     assert cli.names() == ["a.md"]
 
 

@@ -148,7 +148,7 @@ def test_the_commands_list_shares_and_refuse_what_makes_no_sense(dana, cli):
 @on_sqlite
 def test_a_shared_folder_is_synced_until_it_is_unshared(dana, agent, cli, tmp_path):
     folder = plant(tmp_path / "hers", {"new.md": b"hers"})
-    sync = ("sync", folder, "--prefix", NOTES, "--user", "dana")
+    sync = ("sync", "--once", folder, "--prefix", NOTES, "--user", "dana")
     cli.ok(*sync)
     agent.ok("rename_file", file_name="notes/plan.md", new_name="notes-private/moved.md")
     cli.ok(*sync)

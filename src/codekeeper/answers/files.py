@@ -1,5 +1,6 @@
 """A saved file as answers show it, and the primer, which lists the latest."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 
@@ -8,7 +9,7 @@ from codekeeper.answers.budget import Json, cut, timestamp
 from codekeeper.answers.document import Document
 from codekeeper.answers.paging import Item
 from codekeeper.answers.request import Place, Request
-from codekeeper.core import accounts, listings, shares
+from codekeeper.core import accounts, linked, listings, shares
 from codekeeper.core.access import Actor
 from codekeeper.core.files import Labels
 from codekeeper.core.records import File
@@ -131,6 +132,7 @@ def primer_for(actor: Actor) -> str:
         text += f"## Standing instructions\n\n{instructions}\n\n"
     if actor.confinement:
         text += f"This connection reaches only {actor.confinement}.\n\n"
+    text += _linked_folders(actor, limits.PRIMER_BYTES - len(text.encode()))
     text += _shared_folders(actor, limits.PRIMER_BYTES - len(text.encode()))
     if not latest.total:
         return text + "No files are saved yet. codekeeper_save_file saves one.\n"
@@ -141,6 +143,20 @@ def primer_for(actor: Actor) -> str:
             break
         text = longer
     return text
+
+
+def _linked_folders(actor: Actor, room: int) -> str:
+    """Say what is wrong with any linked folder, and to a caller on this machine where each one is."""
+    lines = [linked.warning_for(actor)]
+    for link in linked.links_in_sight(actor):
+        path = as_label(os.fsencode(link.path).decode(errors="replace"), limits.NAME_BYTES)
+        lines.append(f"- {link.prefix or 'The store'} is kept the same as {path} on this machine.")
+    heading = "## Linked folders\n\n"
+    text = ""
+    for line in filter(None, lines):
+        if len(f"{heading}{text}{line}".encode()) < room // 2:
+            text += f"{line}\n"
+    return text and f"{heading}{text}\n"
 
 
 def _shared_folders(actor: Actor, room: int) -> str:

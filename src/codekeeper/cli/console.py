@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from codekeeper import limits
 from codekeeper.answers.budget import encode
-from codekeeper.core import admin
+from codekeeper.core import admin, linked
 from codekeeper.core.access import Actor, local_actor, operator
 from codekeeper.core.records import Confinement
 from codekeeper.core.runtime import Runtime
@@ -99,14 +99,38 @@ def opened() -> Iterator[Runtime]:
 
 @contextmanager
 def acting_as(user: str, via: str = "cli") -> Iterator[Actor]:
-    with opened() as runtime:
+    """Open the store as a user, with its linked folders kept current."""
+    with opened() as runtime, _with_linked_folders(runtime):
         yield local_actor(runtime, user, via=via, is_agent=False)
 
 
 @contextmanager
-def as_operator() -> Iterator[Actor]:
+def reading_as(user: str, name: str) -> Iterator[Actor]:
+    """Open the store as a user who only reads one file, which alone is then looked at on disk."""
     with opened() as runtime:
+        linked.catch_up(runtime, only=name)
+        yield local_actor(runtime, user, via="cli", is_agent=False)
+        _warn_of_stopped_folders(runtime)
+
+
+@contextmanager
+def as_operator() -> Iterator[Actor]:
+    """Open the store as whoever looks after it, with its linked folders kept current."""
+    with opened() as runtime, _with_linked_folders(runtime):
         yield operator(runtime)
+
+
+@contextmanager
+def _with_linked_folders(runtime: Runtime) -> Iterator[None]:
+    with linked.kept_current(runtime):
+        yield
+    _warn_of_stopped_folders(runtime)
+
+
+def _warn_of_stopped_folders(runtime: Runtime) -> None:
+    for link, trouble in linked.troubles(runtime):
+        if trouble.code:
+            warn(f"codekeeper: warning: {link.path} is {trouble.state}, and was not synced. See `codekeeper status`.")
 
 
 def confinement_of(folders: list[str] | None, read_folders: list[str] | None, repos: list[str] | None) -> Confinement:

@@ -17,6 +17,7 @@ from codekeeper.cli.console import (
     acting_as,
     print_json,
     print_table,
+    reading_as,
     standard_input,
     warn,
     write,
@@ -104,7 +105,7 @@ def cat(
     as_json: JsonOption = False,
 ) -> None:
     """Write a saved file's whole text to stdout, as UTF-8; or an attachment's bytes."""
-    with acting_as(user) as actor:
+    with reading_as(user, name) as actor:
         file = files.at_version(actor, files.get(actor, name), version)
         data = files.stored_bytes(actor, file)
     if as_json:

@@ -1,21 +1,27 @@
-"""Two-way sync of a folder."""
+"""The command that syncs a folder, links it, and unlinks it."""
 
 import os
+import sys
+import time
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from codekeeper.cli.console import JsonOption, UserOption, acting_as, explain, print_json, printable, say, warn
+from codekeeper.cli.console import JsonOption, opened, print_json, printable, say, warn
+from codekeeper.core import linked
+from codekeeper.core.access import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
 from codekeeper.settings import load_settings
 from codekeeper.transfer.includes import Includes, changed_includes, remember_includes, remembered_includes
+from codekeeper.transfer.linked.registry import LinkedFolder, find_link, refuse_nesting, remove_link, save_link
+from codekeeper.transfer.linked.troubles import PASSING, Trouble, record_trouble, trouble_file
 from codekeeper.transfer.sync.report import Action, Outcome
 
 if TYPE_CHECKING:
@@ -23,6 +29,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 TROUBLES = (Action.CONFLICT, Action.FAILED)
+# A first sync names at most this many of the files that it skips.
+NAMED_SKIPS = 10
 
 
 @app.command()
@@ -32,7 +40,9 @@ def sync(
         str | None,
         typer.Option(metavar="P", help="The store's folder. By default that of the last sync, or all files."),
     ] = None,
-    watch: Annotated[bool, typer.Option("--watch", help="Go on syncing whenever either side changes.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Sync now, and do not link the folder.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Unlink the folder. Its files stay on both sides.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Stay, and show each change as it is carried.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be done, and change nothing.")] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Go ahead though DIR is missing, or most files vanished on one side.")
@@ -50,57 +60,250 @@ def sync(
     list_includes: Annotated[
         bool, typer.Option("--list-includes", help="Print what this machine includes for DIR, and do not sync.")
     ] = False,
-    user: UserOption = OWNER,
+    user: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The user to act as. By default the link's, or the owner.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Keep a folder and the store the same, both ways.
+    """Make a folder and the store the same, both ways, and link them so that they stay so.
 
     Changes on both sides are merged. Where they overlap, the disk's text becomes NAME.conflict-DATE.EXT. Exits with 1
     after a conflict, or if a file could not be synced.
     """
     if not folder:
         raise Refusal("missing_folder", "Name the folder to sync.")
-    if watch and dry_run:
-        raise typer.BadParameter("--watch and --dry-run do not go together")
-    if server is not None and user != OWNER:
+    if (watch and (dry_run or once)) or (stop and (watch or dry_run or once)):
+        raise typer.BadParameter("--watch and --stop go with neither each other, --once nor --dry-run")
+    if server is not None and user not in (None, OWNER):
         raise typer.BadParameter("with --server, the token says who the user is")
-    from codekeeper.transfer.sync.engine import Sync
-
-    includes = _includes(Path(folder), include or [], drop_include or [], dry_run=dry_run)
+    path = Path(os.path.realpath(folder))
+    if stop:
+        _unlink(path, as_json)
+        return
+    includes = _includes(path, include or [], drop_include or [], dry_run=dry_run)
     if list_includes:
         _print_includes(includes(), as_json)
         return
 
-    outcomes: list[Outcome] = []
+    printer = SyncPrinter(path, as_json=as_json, dry_run=dry_run, is_watching=watch)
+    sync_now = partial(
+        sync_folder, path, prefix, printer, includes, server=server, user=user, links=not once, force=force
+    )
+    if watch:
+        with suppress(KeyboardInterrupt):
+            _watch(_despite_outages(sync_now), printer)
+        return
+    sync_now()
+    printer.sum_up()
+    if any(printer.counts[action] for action in TROUBLES):
+        raise typer.Exit(1)
+
+
+class SyncPrinter:
+    """Tells the person what a sync does: a line for each file, but in a first sync a count and what needs a look."""
+
+    def __init__(
+        self, folder: Path, *, as_json: bool = False, dry_run: bool = False, is_watching: bool = False
+    ) -> None:
+        from codekeeper.transfer.disk import OWN_FOLDER
+
+        self.dry_run = dry_run
+        self.counts = Counter[Action]()
+        self.is_first = not (dry_run or is_watching or (folder / OWN_FOLDER).exists())
+        self.has_linked = False
+        self._as_json = as_json
+        self._is_watching = is_watching
+        self._listed: list[Outcome] = []
+        self._shows_progress = self.is_first and not as_json and sys.stderr is not None and sys.stderr.isatty()
+
+    def __call__(self, outcome: Outcome) -> None:
+        """Count one thing that was done, and show it if it is worth a line."""
+        self.counts[outcome.action] += 1
+        if self._as_json and not self._is_watching:
+            self._listed.append(outcome)
+        elif not (outcome.is_news or self.dry_run):
+            return
+        elif self._as_json:
+            print_json(_row(outcome))
+        elif outcome.action in TROUBLES:
+            self._show_progress("")
+            warn(_line(outcome))
+        elif not self.is_first or (outcome.action is Action.SKIPPED and self.counts[outcome.action] <= NAMED_SKIPS):
+            self._show_progress("")
+            say(_line(outcome))
+        elif self.counts.total() % 100 == 1:
+            self._show_progress(f"Syncing: {self.counts.total():,} files so far")
+
+    def sum_up(self) -> None:
+        """Print the counts."""
+        self._show_progress("")
+        counts = self.counts
+        if self._as_json:
+            print_json({action.value: counts[action] for action in Action} | {"listed": list(map(_row, self._listed))})
+            return
+        parts = [f"{counts[action]} {action.replace('_', ' ')}" for action in Action if counts[action]]
+        if counts.keys() <= {Action.SKIPPED}:
+            parts.insert(0, "Nothing to do")
+        say(f"{', '.join(parts)}.{' This was a dry run.' * self.dry_run}")
+        if self.has_linked:
+            say("The folder is linked, so it stays current. `codekeeper sync DIR --stop` ends that.")
+
+    def _show_progress(self, text: str) -> None:
+        if self._shows_progress:
+            typer.echo(f"\r{text:40}\r", err=True, nl=False)
+
+
+def sync_folder(
+    path: Path,
+    prefix: str | None,
+    printer: SyncPrinter,
+    includes: Callable[[], Includes],
+    *,
+    server: str | None = None,
+    user: str | None = None,
+    links: bool = True,
+    force: bool = False,
+) -> LinkedFolder:
+    """Sync a folder, and link it if `links` is set. One that is linked already goes by default where it went before."""
+    from codekeeper.transfer.sync.engine import Sync
+
+    home = load_settings().home
+    old = find_link(home, path)
+    if links:
+        refuse_nesting(home, path)
+    if old and server is None and user is None:
+        server = old.server or None
+        user = old.user
+    prefix = as_prefix(prefix)
+    if old and prefix is None:
+        prefix = old.prefix
+    failed = []
 
     def report(outcome: Outcome) -> None:
-        if not watch:
-            outcomes.append(outcome)
-        if not as_json and (outcome.is_news or dry_run):
-            (warn if outcome.action in TROUBLES else say)(_line(outcome))
-        elif watch and outcome.is_news:
-            print_json(_row(outcome))
+        if outcome.action is Action.FAILED:
+            failed.append((outcome.name, outcome.reason or ""))
+        printer(outcome)
 
-    with _other_side(server, user) as (remote, own_paths):
-        synced = Sync(Path(folder), remote, _as_prefix(prefix), own_paths, includes)
-        if watch:
-            from codekeeper.transfer.sync.watch import watch as keep_syncing
+    blank = LinkedFolder(home, path, "")
+    side = _local_side(blank, user or OWNER) if server is None else _server_side(blank, server, old)
+    with side as (link, remote, own_paths, token):
+        synced = Sync(path, remote, prefix, own_paths, includes)
+        synced.run(report, dry_run=printer.dry_run, force=force)
+        link = link._replace(prefix=synced.prefix)
+        if printer.dry_run:
+            return link
+        if links and (link != old or token != link.token()):
+            save_link(link, token)
+            printer.has_linked = old is None
+        if links or link == old:
+            record_trouble(trouble_file(link), Trouble(conflicts=synced.conflict_copies, failed=tuple(failed)))
+    return link
 
-            with suppress(KeyboardInterrupt):
-                keep_syncing(synced, report, _warn_of_outage, force=force)
-            return
-        synced.run(report, dry_run=dry_run, force=force)
-    _sum_up(outcomes, as_json=as_json, dry_run=dry_run)
+
+def as_prefix(prefix: str | None) -> str | None:
+    """Return a folder of the store as sync spells it: empty, or with a last slash."""
+    if prefix is None:
+        return None
+    name = unicodedata.normalize("NFC", prefix.strip()).removesuffix("/")
+    return name and f"{name}/"
+
+
+# The link that a sync would make, the store, the paths of CodeKeeper's own data, and a server's token.
+_Side = tuple[LinkedFolder, "Remote", frozenset[Path], str]
+
+
+@contextmanager
+def _local_side(link: LinkedFolder, user: str) -> Iterator[_Side]:
+    from codekeeper.core.folders import own_paths
+    from codekeeper.core.sync import SyncedStore
+
+    with opened() as runtime, linked.kept_current(runtime, but=link.path):
+        actor = local_actor(runtime, user, via="sync", is_agent=False)
+        yield link._replace(user=actor.user.name, user_id=actor.user.id), SyncedStore(actor), own_paths(actor), ""
+
+
+@contextmanager
+def _server_side(link: LinkedFolder, url: str, old: LinkedFolder | None) -> Iterator[_Side]:
+    from codekeeper.transfer.sync.server import Server, origin_of
+
+    origin = origin_of(url)
+    token = os.environ.get("CODEKEEPER_TOKEN", "").strip()
+    # A token that was kept goes only to the server that it was given for.
+    if not token and old and old.server == origin:
+        token = old.token()
+    with closing(Server(origin, lambda: token)) as remote:
+        yield link._replace(server=origin), remote, frozenset({link.home.resolve()}), token
+
+
+def _unlink(path: Path, as_json: bool) -> None:
+    link = find_link(load_settings().home, path)
+    if link is None:
+        raise Refusal("not_linked", f"{path} is not linked. `codekeeper status` shows the folders that are.")
+    remove_link(link)
+    if as_json:
+        print_json({"ok": True, "unlinked": printable(str(path))})
+    else:
+        say(f"Unlinked {path}. Its files stay, on disk and in the store.")
+
+
+def _despite_outages(sync_now: Callable[[], LinkedFolder]) -> LinkedFolder:
+    from codekeeper.transfer.linked.current import RETRY_SECONDS
+
+    is_told = False
+    while True:
+        try:
+            return sync_now()
+        except Refusal as refusal:
+            if refusal.code not in PASSING:
+                raise
+            if not is_told:
+                _warn_of_outage(refusal.code, refusal.hint)
+        is_told = True
+        time.sleep(RETRY_SECONDS)
+
+
+def _warn_of_outage(code: str, hint: str) -> None:
+    warn(f"codekeeper: {hint} ({code}) Still watching.")
+
+
+def _watch(link: LinkedFolder, printer: SyncPrinter) -> None:
+    """Go on through outages, and end only when the folder is unlinked, or with a refusal that needs a person."""
+    from codekeeper.transfer.linked.watcher import Watcher
+
+    with ExitStack() as stack:
+        folder = linked.follow_remote(link) if link.server else linked.follow(stack.enter_context(opened()), link)
+        assert folder is not None
+        stack.callback(folder.close)
+        folder.report = printer
+        watcher = Watcher(folder)
+        is_told = False
+
+        def check() -> None:
+            nonlocal is_told
+            trouble = folder.trouble
+            if trouble.code and trouble.code not in PASSING:
+                raise Refusal.relayed(trouble.code, trouble.hint)
+            if trouble.code and not is_told:
+                _warn_of_outage(trouble.code, trouble.hint)
+            is_told = bool(trouble.code)
+            if find_link(link.home, link.path) != link:
+                watcher.stop()
+
+        watcher.run(after_step=check)
 
 
 def _includes(folder: Path, added: list[str], dropped: list[str], *, dry_run: bool) -> Callable[[], Includes]:
-    """Change the folder's includes, and return what reads them. A watcher so follows a later change too."""
+    """Change the folder's includes, and return what reads them."""
     home = load_settings().home
     if added or dropped:
         changed = changed_includes(remembered_includes(home, folder), added, dropped)
         if dry_run:
             return lambda: changed
         remember_includes(home, folder, changed)
+        link = find_link(home, folder)
+        if link:
+            # Running servers must now watch other folders.
+            save_link(link)
     return partial(remembered_includes, home, folder)
 
 
@@ -110,29 +313,6 @@ def _print_includes(includes: Includes, as_json: bool) -> None:
         return
     for glob in includes.globs:
         say(glob)
-
-
-@contextmanager
-def _other_side(server: str | None, user: str) -> Iterator[tuple["Remote", frozenset[Path]]]:
-    """With the paths of CodeKeeper's own data."""
-    if server is None:
-        from codekeeper.core.folders import own_paths
-        from codekeeper.core.sync import SyncedStore
-
-        with acting_as(user, via="sync") as actor:
-            yield SyncedStore(actor), own_paths(actor)
-    else:
-        from codekeeper.transfer.sync.server import Server
-
-        with closing(Server(server, os.environ.get("CODEKEEPER_TOKEN", "").strip())) as remote:
-            yield remote, frozenset({load_settings().home.resolve()})
-
-
-def _as_prefix(prefix: str | None) -> str | None:
-    if prefix is None:
-        return None
-    name = unicodedata.normalize("NFC", prefix.strip()).removesuffix("/")
-    return name and f"{name}/"
 
 
 def _line(outcome: Outcome) -> str:
@@ -146,20 +326,3 @@ def _line(outcome: Outcome) -> str:
 def _row(outcome: Outcome) -> dict[str, Any]:
     row = {"action": outcome.action.value, "name": outcome.name, "to": outcome.to, "reason": outcome.reason}
     return {key: printable(value) for key, value in row.items() if value}
-
-
-def _warn_of_outage(error: Refusal | OSError) -> None:
-    warn(f"codekeeper: {explain(error) if isinstance(error, Refusal) else f'{error.strerror}.'} Still watching.")
-
-
-def _sum_up(outcomes: list[Outcome], *, as_json: bool, dry_run: bool) -> None:
-    counts = Counter(outcome.action for outcome in outcomes)
-    if as_json:
-        print_json({action.value: counts[action] for action in Action} | {"listed": list(map(_row, outcomes))})
-    else:
-        parts = [f"{counts[action]} {action.replace('_', ' ')}" for action in Action if counts[action]]
-        if counts.keys() <= {Action.SKIPPED}:
-            parts.insert(0, "Nothing to do")
-        say(f"{', '.join(parts)}.{' This was a dry run.' * dry_run}")
-    if any(counts[action] for action in TROUBLES):
-        raise typer.Exit(1)

@@ -3,12 +3,22 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from codekeeper.core.access import Actor, may_read, may_read_docs, readable_repo, readable_repos, reading
-from codekeeper.git import Entry, Patch, Repository, Snapshot, SyncStatus, lfs_size, split_range, without_credentials
+from codekeeper.git import (
+    Entry,
+    Mirror,
+    Patch,
+    Repository,
+    Snapshot,
+    SyncStatus,
+    lfs_size,
+    split_range,
+    without_credentials,
+)
 from codekeeper.git.caching import RowCache
 from codekeeper.git.diffs import Change
 from codekeeper.git.paths import is_under, similar
@@ -90,7 +100,7 @@ _trees = RowCache[Node](max_rows=250_000)
 def listed(actor: Actor) -> list[Mirrored]:
     with reading(actor) as reader:
         readable = readable_repos(actor, reader)
-    return [Mirrored(repo, mirror_of(actor.runtime.settings, repo).status()) for repo in readable]
+    return [Mirrored(repo, _current_mirror(actor, repo).status()) for repo in readable]
 
 
 def get(actor: Actor, name: str) -> Repo:
@@ -106,7 +116,18 @@ def get(actor: Actor, name: str) -> Repo:
 
 def opened(actor: Actor, repo: Repo) -> AbstractContextManager[Repository]:
     """The mirror of a repository that `get` gave."""
-    return mirror_of(actor.runtime.settings, repo).open()
+    return _current_mirror(actor, repo).open()
+
+
+def _current_mirror(actor: Actor, repo: Repo) -> Mirror:
+    """Return a repository's mirror, with the newest commits of a checkout on this machine."""
+    settings = actor.runtime.settings
+    mirror = mirror_of(settings, repo)
+    if settings.sync_interval_seconds:
+        # With a full disk, the last good mirror is still read.
+        with suppress(OSError):
+            mirror.follow_local_origin(repo.url)
+    return mirror
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from codekeeper.core.changes.selections import spaces_of
 from codekeeper.core.changes.steps import Record
 from codekeeper.core.changes.timelines import LIVE, NEW, Streak, Timeline, timelines
 from codekeeper.core.changes.undo import Undone, assess
-from codekeeper.store.content.events import owner_totals
+from codekeeper.store.content.events import IN_SHELL, owner_totals
 from codekeeper.store.content.feed import last_event_before
 from codekeeper.store.content.files import File
 from codekeeper.store.content.notes import Note
@@ -47,6 +47,8 @@ class Touched:
     effects: list[Effect]
     # Whether an undo has taken all of it back, and still stands.
     is_undone: bool
+    # Whether some of it was only seen on disk during a shell command, and so may be someone else's work.
+    is_seen_in_shell: bool
 
 
 def latest(actor: Actor, limit: int, *, prefix: str = "", as_of: datetime | None = None, skip: int = 0) -> list[Run]:
@@ -87,7 +89,9 @@ def _touched(space: Space, timeline: Timeline) -> Touched | None:
     record = _shown(space, timeline.record)
     last = streaks[0]
     name = None if record else last.after.get("name") or last.before.get("name") or last.first.file_name
-    return Touched(timeline.subject.kind, timeline.title(space), name, record, effects, not timeline.pending())
+    in_shell = any(each.is_selected and each.event.via.endswith(IN_SHELL) for each in timeline.history)
+    is_undone = not timeline.pending()
+    return Touched(timeline.subject.kind, timeline.title(space), name, record, effects, is_undone, in_shell)
 
 
 def _whole(actor: Actor, within: list[Space], run_id: str, prefix: str, as_of: datetime | None) -> Run | None:

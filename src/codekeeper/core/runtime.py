@@ -24,6 +24,7 @@ from codekeeper.store.admin.schema import open_store, remove_expired
 from codekeeper.store.admin.usage import UsageTotals
 from codekeeper.store.database import KeyedLock
 from codekeeper.store.spaces import Space
+from codekeeper.transfer.linked.following import Following
 
 
 class Runtime:
@@ -46,11 +47,13 @@ class Runtime:
         self.token_uses = TokenUses(self.store)
         self.notifier = Notifier(self.store)
         self.mirror_sync = MirrorSync(self.store, settings, self._after_sync)
+        self.following = Following(settings.home)
         self.file_turns = KeyedLock()
         self.large_writes = threading.Semaphore(limits.LARGE_WRITES_AT_ONCE)
         self._purges: dict[str, int] = {}
 
     def close(self) -> None:
+        self.following.close()
         self.token_uses.flush()
         for part in (self.notifier, self.usage, self.outliner, self.decoder, self.rates, self.store):
             part.close()

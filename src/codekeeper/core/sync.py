@@ -5,12 +5,12 @@ A prefix is whatever the names start with. Names go in and out without it.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from codekeeper import limits
 from codekeeper.clock import now
-from codekeeper.core.access import Actor, reading, visible_space, writable_space, writing
+from codekeeper.core.access import LOCAL, Actor, active_user, reading, visible_space, writable_space, writing
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.bookkeeping import SyncReceipt
 from codekeeper.core.changes.commit import commit
@@ -18,7 +18,7 @@ from codekeeper.core.changes.plan import Plan
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.purges import last_purges
 from codekeeper.store.admin.receipts import find_receipt, keep_receipt
-from codekeeper.store.content.events import owner_totals
+from codekeeper.store.content.events import IN_SHELL, RUN_ID_DIGITS, owner_totals
 from codekeeper.store.content.feed import events_down_from, keys_changed_after
 from codekeeper.store.content.files import (
     File,
@@ -32,8 +32,8 @@ from codekeeper.store.content.files import (
 from codekeeper.store.content.versions import Version, damaged_version, find_version, latest_with_hash, load_bytes
 from codekeeper.store.database import Reader
 from codekeeper.text.ingest import ingest
-from codekeeper.text.names import clean_folder, clean_name
-from codekeeper.transfer.sync.protocol import Batch, Changes, Done, Entry, Found, Receipt, Step, Wanted, sha256
+from codekeeper.text.names import as_label, clean_folder, clean_name
+from codekeeper.transfer.sync.protocol import Batch, Changes, Done, Editor, Entry, Found, Receipt, Step, Wanted, sha256
 
 # A file that comes back to its name this soon is the same file: an editor or git took it away for a moment.
 RETURN_TIME = timedelta(minutes=1)
@@ -46,6 +46,8 @@ _HEX = re.compile(r"[0-9a-f]+")
 
 @dataclass(frozen=True)
 class SyncedStore:
+    """The store as one actor syncs with it."""
+
     actor: Actor
 
     def no_changes(self, prefix: str, cursor: str | None) -> Changes | None:
@@ -107,7 +109,7 @@ class SyncedStore:
                 plan.keep(kept, writable_space(self.actor, space))
             return results
 
-        return commit(self.actor, build)
+        return commit(self._author(batch.editor if batch else None), build)
 
     def recall(self, prefix: str, batch_id: str) -> Receipt:
         """Return what came of a batch. One that has not arrived gets an empty receipt, which bars it for good."""
@@ -118,9 +120,41 @@ class SyncedStore:
                 keep_receipt(writer, receipt_id, [])
         return list(receipt or ())
 
+    def close(self) -> None:
+        """Do nothing, since the store belongs to the actor's runtime."""
+
+    def _author(self, editor: Editor | None) -> Actor:
+        """Return the actor as history is to show it. Through a token, nobody can pass for another or join their run."""
+        actor = self.actor
+        if editor is None:
+            # A person's changes stay out of the run of an agent that has the same token.
+            return replace(actor, credential=f"{actor.credential} sync")
+        run = sha256(ascii((actor.credential, editor.run)).encode())[:RUN_ID_DIGITS]
+        return replace(actor, via=f"{actor.via}: {_via(editor)}", run=run, is_agent=True)
+
     def _receipt_id(self, batch_id: str) -> str:
         """Return the id of a batch's receipt, which no other user of a shared folder can name."""
         return sha256(ascii((self.actor.user.id, batch_id)).encode())[:32]
+
+
+class LinkedStore(SyncedStore):
+    """The store as a linked folder on its own machine syncs with it, where the hooks' word is taken."""
+
+    def changes(self, prefix: str, cursor: str | None) -> Changes:
+        """Refuse once the folder's user is disabled, since this actor outlasts any sign-in."""
+        with reading(self.actor) as reader:
+            active_user(reader.connection, self.actor.user.name)
+        return super().changes(prefix, cursor)
+
+    def _author(self, editor: Editor | None) -> Actor:
+        if editor is None:
+            return self.actor
+        return replace(self.actor, via=_via(editor), run=editor.run, is_agent=True, credential=LOCAL)
+
+
+def _via(editor: Editor) -> str:
+    client = as_label(editor.client)
+    return client + IN_SHELL if editor.in_shell else client
 
 
 def _result(step: Step, done: Done) -> tuple[str, int] | None:

@@ -16,6 +16,7 @@ from codekeeper import limits
 from codekeeper.git import fetching
 from codekeeper.git.command import Git, GitFailure
 from codekeeper.git.fetching import Progress
+from codekeeper.git.local_origins import refs_stamp
 from codekeeper.git.objects import Objects
 from codekeeper.git.refs import Refs, parse_refs, scan_refs
 from codekeeper.git.repository import Repository
@@ -64,6 +65,7 @@ class Mirror:
         self._git_folder = self.folder / "git"
         self._refs_file = self.folder / "refs.json"
         self._status_file = self.folder / "status.json"
+        self._origin_file = self.folder / "origin.json"
         self._lock_file = self.folder / "sync.lock"
 
     @contextmanager
@@ -98,6 +100,23 @@ class Mirror:
         with self._lock(wait=0) as held:
             return self._sync(url, None, limits.SYNC_SECONDS) if held and self.is_due(url, interval) else None
 
+    def follow_local_origin(self, url: str) -> None:
+        """Sync now, if the origin is on this machine and its branches or tags have moved since the last sync."""
+        if self._is_behind_local_origin(url):
+            with self._lock(wait=limits.DEADLINE_SECONDS) as held:
+                if held and self._is_behind_local_origin(url):
+                    self._sync(checked_url(url), None, limits.SYNC_SECONDS)
+
+    def _is_behind_local_origin(self, url: str) -> bool:
+        now = refs_stamp(url)
+        # A first sync may take long, so it is left to the background.
+        if now is None or not self._refs_file.exists():
+            return False
+        try:
+            return self._origin_file.read_bytes() != now
+        except FileNotFoundError:
+            return True
+
     def is_due(self, url: str, interval: float) -> bool:
         """Takes no lock, so it also says yes during someone else's sync."""
         status = self._saved_status()
@@ -128,6 +147,8 @@ class Mirror:
     def _sync(self, url: str, progress: Progress | None, timeout: float) -> SyncStatus:
         import pygit2
 
+        # Taken first, so that a commit during the fetch is fetched next time.
+        origin = refs_stamp(url)
         before = self._saved_status()
         status = replace(before, state="syncing", attempted_at=datetime.now(UTC), error=None, recipe=self._recipe(url))
         _write_atomically(self._status_file, status.to_json())
@@ -145,6 +166,8 @@ class Mirror:
             reason = f"An object in the mirror is damaged or missing: {failure}"
             status = replace(status, state="failed", error=reason[:_ERROR_CHARS])
         _write_atomically(self._status_file, status.to_json())
+        if origin:
+            _write_atomically(self._origin_file, origin)
         if status.state == "ok":
             with suppress(GitFailure, Refusal):  # it only makes reads faster
                 fetching.write_commit_graph(self._git_folder, timeout)

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from codekeeper.core import linked
 from codekeeper.core.runtime import Runtime
 from codekeeper.jobs.scheduler import Scheduler
 from codekeeper.refusal import Refusal
@@ -31,7 +32,7 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        with closing(Runtime(loaded)) as runtime, closing(Scheduler(runtime.jobs())) as scheduler:
+        with closing(Runtime(loaded)) as runtime, closing(Scheduler(linked.with_watching(runtime))) as scheduler:
             scheduler.start()
             app.state.runtime = runtime
             app.state.mcp = session_manager(runtime)

@@ -13,7 +13,7 @@ from codekeeper import limits
 from codekeeper.answers.budget import encode
 from codekeeper.answers.files import primer_for
 from codekeeper.answers.refusals import refusal_answer
-from codekeeper.core import files, uploads
+from codekeeper.core import files, linked, uploads
 from codekeeper.core.access import Actor, charge, require_writer, token_actor
 from codekeeper.core.records import File
 from codekeeper.core.runtime import Runtime
@@ -106,6 +106,7 @@ async def admit(request: Request, *, writes: bool = False) -> Actor:
     if writes:
         require_writer(actor)
     await run_sync(charge, actor)
+    await run_sync(linked.catch_up, actor.runtime)
     return actor
 
 

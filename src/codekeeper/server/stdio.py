@@ -23,12 +23,14 @@ from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
 from codekeeper import limits
+from codekeeper.core import linked
 from codekeeper.core.access import Actor
 from codekeeper.jobs.scheduler import Scheduler
 from codekeeper.server.messages import Sent, is_small, split_arguments
 from codekeeper.server.protocol import Context, build_server
 from codekeeper.server.threads import in_thread
 from codekeeper.text.names import as_label
+from codekeeper.transfer.linked.tool_uses import announced_run
 
 
 def local_server(
@@ -51,7 +53,7 @@ def local_server(
 
 def serve_stdio(actor: Actor) -> None:
     """Until the client closes stdin."""
-    scheduler, apart = Scheduler(actor.runtime.jobs()), dict[Any, Sent]()
+    scheduler, apart = Scheduler(linked.with_watching(actor.runtime)), dict[Any, Sent]()
     # The client is waiting for its list of tools, so the jobs wait for that too.
     server = local_server(actor, scheduler.start, apart)
 
@@ -59,7 +61,7 @@ def serve_stdio(actor: Actor) -> None:
         async with pipe_streams(apart) if are_pipes() else stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
-    with closing(scheduler):
+    with closing(scheduler), announced_run(actor.runtime.settings.home, actor.run or ""):
         anyio.run(serve, backend_options={"use_uvloop": sys.platform != "win32"})
 
 

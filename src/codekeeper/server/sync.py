@@ -8,10 +8,23 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from codekeeper import limits
+from codekeeper.core import linked
 from codekeeper.core.sync import SyncedStore
 from codekeeper.refusal import Refusal
 from codekeeper.server.routes import INERT, admit, bearer_actor
-from codekeeper.transfer.sync.protocol import Batch, Changes, Done, Found, Receipt, Step, Wanted, pack, to_json, unpack
+from codekeeper.transfer.sync.protocol import (
+    Batch,
+    Changes,
+    Done,
+    Editor,
+    Found,
+    Receipt,
+    Step,
+    Wanted,
+    pack,
+    to_json,
+    unpack,
+)
 from codekeeper.web.framework.forms import read_body
 
 
@@ -33,9 +46,8 @@ async def read(request: Request) -> Response:
 async def write(request: Request) -> Response:
     store = SyncedStore(await admit(request, writes=True))
     steps = await _parts(request, Step, limits.BODY_BYTES)
-    query = request.query_params
-    batch = Batch(query["batch"], query.get("previous", "")) if "batch" in query else None
-    done = await run_sync(store.write, _prefix(request), steps, batch)
+    done = await run_sync(store.write, _prefix(request), steps, _batch(request))
+    await run_sync(linked.write_through, store.actor.runtime)
     return Response(to_json(list[Done], done), headers=INERT, media_type="application/json")
 
 
@@ -56,6 +68,16 @@ SYNC_ROUTES = [
 
 def _prefix(request: Request) -> str:
     return request.query_params.get("prefix", "")
+
+
+def _batch(request: Request) -> Batch | None:
+    query = request.query_params
+    if "batch" not in query:
+        return None
+    editor = None
+    if "client" in query:
+        editor = Editor(query["client"], query.get("run", ""), in_shell=bool(query.get("in_shell")))
+    return Batch(query["batch"], query.get("previous", ""), editor)
 
 
 async def _parts(request: Request, kind: type, max_bytes: int) -> list[tuple[Any, bytes]]:

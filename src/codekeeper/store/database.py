@@ -345,6 +345,14 @@ def stored_revision(connection: Connection) -> str | None:
     return revision
 
 
+def store_exists(settings: Settings) -> bool:
+    """Tell whether opening the store would find a SQLite file. Of PostgreSQL, only opening it can tell."""
+    url = settings.database_url
+    if url is None:
+        return (settings.home / STORE_FILE).exists()
+    return not url.startswith("sqlite:///") or Path(url.removeprefix("sqlite:///")).exists()
+
+
 def open_engine(settings: Settings) -> Engine:
     if settings.database_url is None:
         return open_sqlite(settings.home / STORE_FILE)

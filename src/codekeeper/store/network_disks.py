@@ -24,6 +24,12 @@ def refuse_network_disk(store_file: Path) -> None:
         )
 
 
+def is_local_disk(path: Path) -> bool:
+    """Tell whether every change at a path goes through this machine's kernel, as far as Linux's mounts show."""
+    kind = _file_system_of(path)
+    return bool(kind) and not _NETWORK_DISK.fullmatch(kind) and not kind.startswith(("fuse", "drvfs", "vboxsf"))
+
+
 def _file_system_of(path: Path) -> str:
     if not _MOUNTS.exists():
         return ""

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from codekeeper.answers.attachments import Image
 from codekeeper.answers.budget import Json, encode, most_that_fit, size
-from codekeeper.core import files, listings
+from codekeeper.core import files, linked, listings
 from codekeeper.core.access import Actor, charge
 from codekeeper.refusal import Refusal
 from codekeeper.text.markup.sections import is_markdown
@@ -55,6 +55,7 @@ class Read:
 def listed(actor: Actor) -> list[Json]:
     """The primer, and the latest files."""
     charge(actor)
+    linked.catch_up(actor.runtime)
     names = listings.latest_names(actor, LISTED_FILES) if get_file.is_for(actor) else []
     return _fitting(actor, [_PRIMER, *({"uri": FILES + escaped(name), "name": name} for name in names)])
 
@@ -66,6 +67,7 @@ def templates(actor: Actor) -> list[Json]:
 def complete(actor: Actor, typed: str, spelt: Callable[[str], str] = str) -> Json:
     """Names of saved files."""
     charge(actor)
+    linked.catch_up(actor.runtime)
     names = listings.names_like(actor, typed) if get_file.is_for(actor) else []
     values = _fitting(actor, list(map(spelt, names[:COMPLETIONS])))
     return {"values": values, "total": len(names), "hasMore": len(values) < len(names)}

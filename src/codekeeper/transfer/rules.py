@@ -46,8 +46,16 @@ class Exclusion(StrEnum):
 class DiskRules:
     """Decides which paths under one folder count. Paths are relative to the folder, with slashes."""
 
-    def __init__(self, root: Path, own_paths: frozenset[Path], includes: Includes) -> None:
+    def __init__(
+        self,
+        root: Path,
+        own_paths: frozenset[Path],
+        includes: Includes,
+        before_listing: Callable[[str], object] = lambda _folder: None,
+    ) -> None:
         self.root = root
+        # A scan calls this with each folder that counts, so that a watcher misses no change after the listing.
+        self.before_listing = before_listing
         self.includes = includes
         self._own_paths = {path.relative_to(root).as_posix() for path in own_paths if path.is_relative_to(root)}
         self._ignores = GitIgnores(root)

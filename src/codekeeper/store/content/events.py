@@ -44,6 +44,8 @@ MAY_RELABEL = "previous IS NOT NULL AND (kind <> 'edited' OR length(previous) > 
 # In `undone_by`, in place of an undo's event: an undo found nothing left to take back.
 NOTHING_TO_UNDO = 0
 RUN_ID_DIGITS = 16
+# Ends the `via` of a change that was only seen on disk while that client ran a shell command.
+IN_SHELL = " (shell)"
 RUN_PAUSE = timedelta(seconds=limits.RUN_PAUSE_SECONDS)
 
 

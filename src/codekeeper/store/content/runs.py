@@ -70,7 +70,7 @@ def find_run(reader: Reader, run_id: str, prefix: str, as_of: datetime | None) -
     """Its part in the reader's space."""
     counts = (func.count(distinct(events.c.change_id)), func.count(distinct(events.c.file_key)))
     query = (
-        select(func.min(users.c.name), func.max(events.c.via), func.min(events.c.at), func.max(events.c.at), *counts)
+        select(func.min(users.c.name), func.min(events.c.via), func.min(events.c.at), func.max(events.c.at), *counts)
         .join(users, users.c.id == events.c.author_id)
         .where(_is_of(reader, Selection((run_id,)), prefix), events.c.at <= as_of if as_of else true())
     )

@@ -25,6 +25,7 @@ from codekeeper.core.changes.commit import commit, commit_once, rehearse
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.records import Usage
 from codekeeper.refusal import Refusal
+from codekeeper.tools.framework import freshness
 from codekeeper.tools.framework.arguments import Arguments
 from codekeeper.tools.framework.tool import Call, Tool, WouldBlock
 
@@ -132,9 +133,10 @@ def _run(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Json:
     if not call.is_charged:
         charge(call.actor, args.weight)
         call.is_charged = True
+    freshness.before(call, tool)
     if not tool.writes:
-        return tool.function(call, args)
-    answer = _write(call, tool, args)
+        return freshness.read_with_warning(call, tool, args)
+    answer = freshness.after_write(call, tool, _write(call, tool, args))
     try:
         return fit_written(answer, call.request.budget)
     except ValueError:

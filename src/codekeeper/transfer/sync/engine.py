@@ -11,13 +11,13 @@ from codekeeper.refusal import Refusal
 from codekeeper.transfer.disk import check_place
 from codekeeper.transfer.includes import Includes
 from codekeeper.transfer.rules import DiskRules, composed
-from codekeeper.transfer.sync.folder import Folder
+from codekeeper.transfer.sync.folder import Folder, original_of
 from codekeeper.transfer.sync.journal import recover
-from codekeeper.transfer.sync.protocol import Remote, Wanted
+from codekeeper.transfer.sync.protocol import EditorOf, Remote, Wanted
 from codekeeper.transfer.sync.report import Action, Outcome
 from codekeeper.transfer.sync.round import Round
 from codekeeper.transfer.sync.scan import digest_of
-from codekeeper.transfer.sync.state import Head, State, open_state
+from codekeeper.transfer.sync.state import STATE_FILE, Head, State, open_state
 
 ROUNDS = 8
 # Longer than a tick of the clock that stamps files, so that the next round can trust the stamps of this one's.
@@ -34,10 +34,19 @@ class Sync:
         prefix: str | None,
         own_paths: frozenset[Path],
         includes: Callable[[], Includes] = Includes,
+        *,
+        before_listing: Callable[[str], object] = lambda _folder: None,
+        editor_of: EditorOf = lambda _name: None,
     ) -> None:
         # The folder itself may be a link: the user named it.
         self.folder = Folder(Path(os.path.realpath(folder)), own_paths)
         self.includes = includes
+        # As of the last run.
+        self.conflict_copies: tuple[str, ...] = ()
+        self._before_listing = before_listing
+        self._editor_of = editor_of
+        # The prefix and cursor of the store's changes that a run last heard of, even if it then failed.
+        self._heard: tuple[str, str] | None = None
         self._remote = remote
         self._prefix = prefix
         self._head = Head()
@@ -50,6 +59,7 @@ class Sync:
         paths: Collection[str] | None = None,
         dry_run: bool = False,
         force: bool = False,
+        lock_seconds: float = -1,
     ) -> None:
         """Sync the folder. Each change is reported once it is made, and at the end what was skipped and what failed.
 
@@ -58,8 +68,8 @@ class Sync:
         """
         self._require_folder(force=force, dry_run=dry_run)
         with (
-            nullcontext() if dry_run else self.folder.locked(),
-            open_state(self.folder.own / "state.sqlite", dry_run=dry_run) as state,
+            nullcontext() if dry_run else self.folder.locked(lock_seconds),
+            open_state(self.folder.own / STATE_FILE, dry_run=dry_run) as state,
         ):
             skipped_before = state.head.skipped
             self.folder.look_again()
@@ -74,6 +84,7 @@ class Sync:
                 state.head.has_purge = False
             state.save()
             self._head = state.head
+            self.conflict_copies = tuple(filter(original_of, state.marked_as_conflicts()))
         for name, reason in sorted(state.head.skipped.items()):
             report(Outcome(Action.SKIPPED, name, reason=reason, is_news=skipped_before.get(name) != reason))
         for name, reason in sorted(failed.items()):
@@ -87,12 +98,12 @@ class Sync:
             self.folder.look_again()
             rescued = set() if dry_run else self._sweep(report, keeps=lambda _key, _sha256: True)
             self._follow(state, force=force)
-            rules = DiskRules(self.folder.root, self.folder.own_paths, self.includes())
+            rules = DiskRules(self.folder.root, self.folder.own_paths, self.includes(), self._before_listing)
             if paths is not None:
                 paths = paths | rescued
             elif _is_as_it_was(state.head, rules):
                 return {}
-            this = Round(self.folder, rules, self._remote, state, report, dry_run=dry_run)
+            this = Round(self.folder, rules, self._remote, state, report, self._editor_of, dry_run=dry_run)
             this.run(paths, force=force)
             progress = this.progress
             if dry_run or not (progress.has_acted or progress.unsettled):
@@ -117,9 +128,17 @@ class Sync:
         found, _ = self._remote.read(state.head.prefix, [Wanted(key, sha256)])[0]
         return found is not None
 
+    @property
+    def prefix(self) -> str:
+        """Return the prefix that the last run synced with."""
+        return self._head.prefix
+
     def is_behind(self) -> bool:
-        """Whether the store may have changed since the last run."""
-        return self._remote.changes(self._head.prefix, self._head.cursor).cursor != self._head.cursor
+        """Tell whether the store may have changed since the last run."""
+        if self._heard is None:
+            return True
+        prefix, cursor = self._heard
+        return self._remote.changes(prefix, cursor).cursor != cursor
 
     def _require_folder(self, *, force: bool, dry_run: bool) -> None:
         root = self.folder.root
@@ -137,6 +156,7 @@ class Sync:
         head = state.head
         prefix = head.prefix if self._prefix is None else self._prefix
         changes = self._remote.changes(prefix, head.cursor)
+        self._heard = (prefix, changes.cursor)
         if (changes.store_id, prefix) != (head.store_id, head.prefix):
             if head.store_id and state.count_bases() and not force:
                 other = f"the prefix {head.prefix or '/'}" if prefix != head.prefix else "another store or user"

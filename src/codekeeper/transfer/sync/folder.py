@@ -71,15 +71,19 @@ class Folder:
         self._listings: dict[Path, set[str]] = {}
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Waits for any other sync of this folder."""
-        from filelock import FileLock
+    def locked(self, seconds: float = -1) -> Iterator[None]:
+        """Wait for any other sync of this folder, by default for as long as it takes."""
+        from filelock import FileLock, Timeout
 
         for folder in (self.own, self._held):
             folder.mkdir(mode=0o700, exist_ok=True)
             if link := next((path for path in (folder, *self.own.iterdir()) if path.is_symlink()), None):
                 raise Refusal("unsafe_path", f"{link} is a symbolic link, which is never followed.")
-        with FileLock(self.own / "lock"):
+        try:
+            held = FileLock(self.own / "lock").acquire(seconds, poll_interval=0.005)
+        except Timeout:
+            raise Refusal("folder_busy", f"Another sync of {self.root} is under way, or suspended.") from None
+        with held:
             if not (self.own / ".gitignore").exists():
                 (self.own / ".gitignore").write_text("*\n")
             yield

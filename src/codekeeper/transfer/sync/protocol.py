@@ -1,7 +1,7 @@
 """What sync asks of a store, and the form that this takes over HTTP. Names are relative to the synced prefix."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
@@ -93,12 +93,27 @@ class Done:
 
 
 @dataclass(frozen=True)
+class Editor:
+    """An agent's client that changed files on disk with its own tools, as its hooks tell."""
+
+    client: str
+    run: str
+    # The changes were only seen while it ran a shell command, so someone else may have made them.
+    in_shell: bool = False
+
+
+# Returns who changed the file of this name on disk, or None for the person.
+EditorOf = Callable[[str], Editor | None]
+
+
+@dataclass(frozen=True)
 class Batch:
     """Names the steps of one write, so that the store can be asked later what came of them."""
 
     id: str
     # The folder's batch before this one, whose receipt is no longer needed.
     previous: str = ""
+    editor: Editor | None = None
 
 
 class Remote(Protocol):
@@ -115,6 +130,9 @@ class Remote(Protocol):
 
     def recall(self, prefix: str, batch_id: str) -> Receipt:
         """Return what came of a batch. If it has not arrived, the receipt is empty, and it will never be written."""
+
+    def close(self) -> None:
+        """Let go of any connection."""
 
 
 def content_of(body: Body) -> tuple[str, str, bool]:

@@ -16,7 +16,7 @@ from codekeeper.transfer.sync.folder import Changed, Folder, conflict_names
 from codekeeper.transfer.sync.merging import Verdict, reconcile
 from codekeeper.transfer.sync.ordering import before_stepping_aside
 from codekeeper.transfer.sync.progress import Progress, SyncedFile
-from codekeeper.transfer.sync.protocol import Remote, Wanted, as_on_disk, sha256
+from codekeeper.transfer.sync.protocol import EditorOf, Remote, Wanted, as_on_disk, sha256
 from codekeeper.transfer.sync.renames import find_renames
 from codekeeper.transfer.sync.report import Action, Outcome
 from codekeeper.transfer.sync.scan import Scan
@@ -40,16 +40,18 @@ class Round:
         remote: Remote,
         state: State,
         report: Callable[[Outcome], object],
+        editor_of: EditorOf,
         *,
         dry_run: bool,
     ) -> None:
         self.progress = Progress(report)
         self._folder = folder
         self._rules = rules
+        self._editor_of = editor_of
         self._state = state
         self._dry_run = dry_run
         self._disk = DiskSide(folder, state, self.progress, dry_run=dry_run)
-        self._store = StoreSide(remote, folder, state, self.progress, dry_run=dry_run)
+        self._store = StoreSide(remote, folder, state, self.progress, editor_of, dry_run=dry_run)
         started = 0 if dry_run else folder.clock()
         self._survey = Survey(rules, state, self._store, self.progress, started)
         self._files: list[SyncedFile] = []
@@ -108,8 +110,10 @@ class Round:
     def _check_vanished(self) -> None:
         """Refuse to carry over the loss of most files, which is more likely an accident."""
         made_in_store = {file.name for file in self._active if file.entry and not file.base}
+        missing = [file for file in self._active if file.is_missing and file.entry]
         vanished = {
-            "disk": [file for file in self._active if file.is_missing and file.entry],
+            # What an agent deleted goes into its run, where an undo brings it back.
+            "disk": [file for file in missing if not self._editor_of(file.name)],
             "the store": [
                 file
                 for file in self._active

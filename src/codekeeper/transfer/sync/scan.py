@@ -116,6 +116,7 @@ class Scan:
         while folders:
             level: dict[str, _Found] = {}
             for folder in folders:
+                self._rules.before_listing(folder)
                 try:
                     listing = _listing(f"{self._root}/{folder}")
                 except OSError as error:
@@ -174,6 +175,7 @@ def digest_of(rules: DiskRules, folders: Sequence[str]) -> str | None:
     digest = _new_digest(rules)
     try:
         for folder in folders:
+            rules.before_listing(folder)
             digest.update(marshal.dumps(_listing(f"{rules.root}/{folder}"), 2))
     except OSError:
         return None

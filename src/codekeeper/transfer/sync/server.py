@@ -32,14 +32,28 @@ RATE_LIMIT_WAITS = 5
 
 
 class Server:
-    def __init__(self, url: str, token: str) -> None:
-        if not re.fullmatch(r"[!-~]+", token):
-            raise Refusal("missing_token", "Put a token from `codekeeper token create --write` in CODEKEEPER_TOKEN.")
-        headers = {"Authorization": f"Bearer {token}"}
-        self._client = httpx2.Client(base_url=f"{_origin(url)}/api/sync/", headers=headers, timeout=TIMEOUT)
+    """A store that is reached over HTTP. Its token is asked for, and its connection made, at the first request."""
+
+    def __init__(self, url: str, token: Callable[[], str]) -> None:
+        self._origin = origin_of(url)
+        self._token = token
+        self._opened: httpx2.Client | None = None
+
+    @property
+    def _client(self) -> httpx2.Client:
+        if self._opened is None:
+            token = self._token()
+            if not re.fullmatch(r"[!-~]+", token):
+                hint = "Put a token from `codekeeper token create --write` in CODEKEEPER_TOKEN."
+                raise Refusal("missing_token", hint)
+            headers = {"Authorization": f"Bearer {token}"}
+            self._opened = httpx2.Client(base_url=f"{self._origin}/api/sync/", headers=headers, timeout=TIMEOUT)
+        return self._opened
 
     def close(self) -> None:
-        self._client.close()
+        """Close the connection, if one was made."""
+        if self._opened:
+            self._opened.close()
 
     def changes(self, prefix: str, cursor: str | None) -> Changes:
         return self._ask("changes", None, partial(from_json, Changes), prefix=prefix, cursor=cursor or "")
@@ -53,6 +67,9 @@ class Server:
 
     def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]], batch: Batch | None) -> list[Done]:
         named = {"batch": batch.id, "previous": batch.previous} if batch else {}
+        if batch and batch.editor:
+            editor = batch.editor
+            named |= {"client": editor.client, "run": editor.run, "in_shell": "1" * editor.in_shell}
         done = self._ask("write", pack(Step, steps), partial(from_json, list[Done]), prefix=prefix, **named)
         if len(done) != len(steps):
             raise _not_understood()
@@ -80,8 +97,8 @@ class Server:
             raise _not_understood() from None
 
 
-def _origin(url: str) -> str:
-    """The address that an MCP client was given works too."""
+def origin_of(url: str) -> str:
+    """Return the address of a server's top. The address that an MCP client was given works too."""
     with suppress(httpx2.InvalidURL):
         if (parts := httpx2.URL(url)).scheme in ("http", "https") and parts.host and not parts.userinfo:
             return f"{parts.scheme}://{parts.netloc.decode()}{parts.path.rstrip('/').removesuffix('/mcp')}"

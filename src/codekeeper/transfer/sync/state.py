@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 from codekeeper.refusal import Refusal
 from codekeeper.transfer.sync.protocol import Changes, Entry
 
+STATE_FILE = "state.sqlite"
+
 # Each script makes the next format. A released one is never edited.
 _MIGRATIONS = (
     """
@@ -32,6 +34,7 @@ _MIGRATIONS = (
     DROP TABLE bases_by_name;
     CREATE INDEX bases_by_inode ON bases (inode);
     CREATE INDEX stored_by_name ON stored (name);
+    CREATE INDEX conflict_copies ON stored (name) WHERE name GLOB '*.conflict-*';
     CREATE TABLE due (key PRIMARY KEY) WITHOUT ROWID;
     INSERT INTO due SELECT key FROM stored UNION SELECT key FROM bases;
     CREATE TABLE journal (json);
@@ -140,6 +143,11 @@ class State:
     def has_entry_named(self, name: str) -> bool:
         """Tell whether the store has a file of this name."""
         return bool(self._entries("name = ?", name))
+
+    def marked_as_conflicts(self) -> list[str]:
+        """Return the names of the store's files that may be conflict copies."""
+        query = "SELECT name FROM stored WHERE name GLOB '*.conflict-*' ORDER BY name"
+        return [name for (name,) in self._database.execute(query)]
 
     def count_entries(self) -> int:
         """Count the store's files."""

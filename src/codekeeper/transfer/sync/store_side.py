@@ -17,6 +17,8 @@ from codekeeper.transfer.sync.protocol import (
     REFUSED_WRITES,
     Batch,
     Done,
+    Editor,
+    EditorOf,
     Entry,
     Found,
     Remote,
@@ -43,7 +45,12 @@ class _Queued:
 class StoreSide:
     """The store as one round uses it. Writes are queued, and go in their order when a batch is full or at `send`."""
 
-    def __init__(self, remote: Remote, folder: Folder, state: State, progress: Progress, *, dry_run: bool) -> None:
+    def __init__(
+        self, remote: Remote, folder: Folder, state: State, progress: Progress, editor_of: EditorOf, *, dry_run: bool
+    ) -> None:
+        self._editor_of = editor_of
+        # Who made the queued changes. A batch has one author.
+        self._editor: Editor | None = None
         self._remote = remote
         self._folder = folder
         self._state = state
@@ -154,8 +161,10 @@ class StoreSide:
 
     def _queue(self, queued: _Queued) -> None:
         has_room = self._queued_bytes + len(queued.data) <= limits.SYNC_BATCH_BYTES
-        if len(self._queued) == limits.SYNC_BATCH_FILES or not has_room:
+        editor = self._editor_of(queued.step.name)
+        if len(self._queued) == limits.SYNC_BATCH_FILES or not has_room or editor != self._editor:
             self.send()
+        self._editor = editor
         self._queued.append(queued)
         self._queued_bytes += len(queued.data)
 
@@ -163,7 +172,7 @@ class StoreSide:
         if self._dry_run:
             return [Done(each.step.old and each.step.old._replace(name=each.step.name)) for each in queued]
         head = self._state.head
-        batch = Batch(secrets.token_hex(16), previous=head.last_batch)
+        batch = Batch(secrets.token_hex(16), previous=head.last_batch, editor=self._editor)
         journal.begin(Journal([each.intent for each in queued], batch.id), self._folder, self._state)
         try:
             results = self._remote.write(head.prefix, [(each.step, each.data) for each in queued], batch)

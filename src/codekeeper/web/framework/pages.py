@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
@@ -16,7 +16,7 @@ from starlette.routing import Match, Route
 from starlette.types import Receive, Scope, Send
 
 from codekeeper import limits
-from codekeeper.core import files, notes, repos
+from codekeeper.core import files, linked, notes, repos
 from codekeeper.core.access import Actor, require_admin
 from codekeeper.core.records import File, Note, Repo
 from codekeeper.refusal import Refusal
@@ -80,6 +80,8 @@ class Endpoint:
 
     def view(self, visit: Visit) -> Response:
         self._authorise(visit)
+        if visit.signed_in:
+            linked.catch_up(visit.actor.runtime)
         return self.function(visit)
 
     async def _form(self, visit: Visit) -> Form | None:
@@ -107,7 +109,8 @@ class Endpoint:
     def _act(self, visit: Visit, form: Form, held: Repeatable | None) -> Response:
         visit.once, visit.repeatable = form.once, held
         try:
-            response = confirmed(visit, form, self.function(visit, form))
+            with linked.kept_current(visit.actor.runtime) if visit.signed_in else nullcontext():
+                response = confirmed(visit, form, self.function(visit, form))
         except Exception:
             visit.once = ""
             if held:

@@ -1,0 +1,64 @@
+"""The hooks through which Claude Code and Gemini CLI tell of their own tools."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+TIMEOUT_SECONDS = 30
+
+
+class Moment(Enum):
+    """What an event says of a tool."""
+
+    BEFORE = auto()
+    AFTER = auto()
+    # The client waits for the person, or its turn is over. A tool that was announced may now never run.
+    PAUSE = auto()
+
+
+class ClientHooks(NamedTuple):
+    """One client's names for its events and tools."""
+
+    moments: Mapping[str, Moment]
+    edit_tools: tuple[str, ...]
+    shell_tools: tuple[str, ...]
+    # In the client's unit.
+    timeout: int
+
+    def groups(self, command: str) -> dict[str, dict[str, Any]]:
+        """Return, for each event, the item that its list in the client's settings gets."""
+        hooks = [{"type": "command", "command": command, "timeout": self.timeout}]
+        matcher = f"^({'|'.join((*self.edit_tools, *self.shell_tools))})$"
+        return {
+            event: {"hooks": hooks} if moment is Moment.PAUSE else {"matcher": matcher, "hooks": hooks}
+            for event, moment in self.moments.items()
+        }
+
+
+HOOKS = {
+    "claude-code": ClientHooks(
+        {
+            "PreToolUse": Moment.BEFORE,
+            "PostToolUse": Moment.AFTER,
+            "PostToolUseFailure": Moment.AFTER,
+            "PermissionRequest": Moment.PAUSE,
+            "UserPromptSubmit": Moment.PAUSE,
+            "Stop": Moment.PAUSE,
+        },
+        edit_tools=("Edit", "MultiEdit", "NotebookEdit", "Write"),
+        shell_tools=("Bash", "PowerShell"),
+        timeout=TIMEOUT_SECONDS,
+    ),
+    "gemini": ClientHooks(
+        {
+            "BeforeTool": Moment.BEFORE,
+            "AfterTool": Moment.AFTER,
+            "Notification": Moment.PAUSE,
+            "BeforeAgent": Moment.PAUSE,
+            "AfterAgent": Moment.PAUSE,
+        },
+        edit_tools=("replace", "write_file"),
+        shell_tools=("run_shell_command",),
+        timeout=TIMEOUT_SECONDS * 1_000,
+    ),
+}
