@@ -223,7 +223,6 @@ Code = Literal[
     "user_not_found",  # There is no such user.
     # Folders on disk
     "batch_closed",  # A batch of sync arrived after it was given up.
-    "disk_failed",  # A linked folder cannot be read or written.
     "folder_busy",  # Another sync of the folder has not ended.
     "ignores_unknown",  # Git cannot say which files it ignores.
     "invalid_answer",  # The server's answer to sync cannot be used.

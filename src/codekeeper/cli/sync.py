@@ -253,11 +253,16 @@ def _despite_outages(sync_now: Callable[[], LinkedFolder]) -> LinkedFolder:
     while True:
         try:
             return sync_now()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            outage = Refusal("io_error", f"{error.strerror}.")
         except Refusal as refusal:
             if refusal.code not in PASSING:
                 raise
-            if not is_told:
-                _warn_of_outage(refusal.code, refusal.hint)
+            outage = refusal
+        if not is_told:
+            _warn_of_outage(outage.code, outage.hint)
         is_told = True
         time.sleep(RETRY_SECONDS)
 

@@ -346,11 +346,18 @@ def stored_revision(connection: Connection) -> str | None:
 
 
 def store_exists(settings: Settings) -> bool:
-    """Tell whether opening the store would find a SQLite file. Of PostgreSQL, only opening it can tell."""
-    url = settings.database_url
-    if url is None:
-        return (settings.home / STORE_FILE).exists()
-    return not url.startswith("sqlite:///") or Path(url.removeprefix("sqlite:///")).exists()
+    """Tell whether there is a store, without making one. Where that cannot be told, opening it will say why."""
+    url = settings.database_url or f"sqlite:///{settings.home / STORE_FILE}"
+    if url.startswith("sqlite:///"):
+        return os.path.lexists(url.removeprefix("sqlite:///"))
+    engine = open_engine(settings)
+    try:
+        with engine.connect() as connection:
+            return stored_revision(connection) is not None
+    except exc.DBAPIError:
+        return True
+    finally:
+        engine.dispose()
 
 
 def open_engine(settings: Settings) -> Engine:

@@ -188,8 +188,10 @@ class CurrentFolder:
             after = self._carry(paths, before)
         except Refusal as refusal:
             after = before._replace(code=refusal.code, hint=refusal.hint)
+        except BrokenPipeError:
+            raise  # Whoever read the reports has gone.
         except OSError as error:
-            after = before._replace(code="disk_failed", hint=f"{error.strerror}.")
+            after = before._replace(code="io_error", hint=f"{error.strerror}.")
         except Exception:
             logger.exception("internal_error", extra={"chore": "linked folder"})
             after = before._replace(code="internal_error", hint="This is a bug in CodeKeeper. The log says where.")

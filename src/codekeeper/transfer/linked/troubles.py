@@ -10,9 +10,9 @@ from codekeeper.transfer.linked.registry import LinkedFolder, write_private
 PASSING = frozenset(
     {
         "batch_closed",
-        "disk_failed",
         "folder_busy",
         "invalid_answer",
+        "io_error",
         "rate_limited",
         "server_unreachable",
         "state_unavailable",
