@@ -9,6 +9,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import Implementation
 
+from tests.formats import FULL_ANSWERS, forgotten_keys
 from tests.servers import COMMAND, WAIT_SECONDS, environment
 
 ERRORS = {"invalid_arguments", "insufficient_scope", "admin_only", "storage_unavailable"}
@@ -27,7 +28,9 @@ class Agent:
         name = tool if tool.startswith("codekeeper_") else f"codekeeper_{tool}"
         result = self.portal.call(self.client.call_tool, name, arguments)
         block, *self.images = result.content
-        answer = json.loads(block.text)
+        answer = json.loads(FULL_ANSWERS.get(block.text, block.text))
+        if block.text in FULL_ANSWERS:
+            assert forgotten_keys(answer, block.text, arguments) == set()
         assert len(self.images) <= (answer.get("status") == "attachment")
         self.last_bytes = len(block.text.encode()) + sum(len(image.data) for image in self.images)
         asked = arguments.get("max_bytes")

@@ -31,7 +31,7 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.agents", "tests.commands", "tests.fitting", "tests.servers")
-pytest_plugins = ["tests.browser", "tests.people"]
+pytest_plugins = ["tests.browser", "tests.formats", "tests.people"]
 
 # No test may reach the store of whoever runs it.
 for variable in [name for name in os.environ if name.startswith(ENV_PREFIX)]:
@@ -50,7 +50,20 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("browser_name", browsers)
     if "database" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("database")
-        metafunc.parametrize("database", marker.args if marker else ("sqlite", "postgresql"))
+        databases = marker.args if marker else ("sqlite", "postgresql")
+        if not _runs_in_both_formats(metafunc):
+            metafunc.parametrize("database", databases)
+            return
+        # Each database takes one format. Where there is only one, the second run is left to CI.
+        full = pytest.param(databases[0], "full", id=databases[0])
+        marks = () if len(databases) > 1 else pytest.mark.slow
+        brief = pytest.param(databases[-1], "brief", id=f"{databases[-1]}-brief", marks=marks)
+        metafunc.parametrize(("database", "answers"), [full, brief], indirect=["answers"])
+
+
+def _runs_in_both_formats(metafunc):
+    is_of_tools = metafunc.definition.path.parent.name == "tools" and "answers" in metafunc.fixturenames
+    return is_of_tools and not metafunc.definition.get_closest_marker("one_format")
 
 
 def pytest_collection_finish():
@@ -130,7 +143,7 @@ def user(runtime):
 
 
 @pytest.fixture
-def connect(runtime, user):
+def connect(runtime, user, answers):
     """Connects an agent to a server in this process. Other options are fields of its Actor."""
     from codekeeper.server.stdio import local_server
     from tests.agents import connected
@@ -138,6 +151,7 @@ def connect(runtime, user):
     with ExitStack() as stack:
 
         def connect(name=OWNER, client="test-client", prefix="", **limits):
+            limits.setdefault("answers", answers)
             limits.setdefault("confinement", Confinement.parse([prefix]))
             caller = replace(local_actor(runtime, user(name).name, via="stdio"), **limits)
             return stack.enter_context(connected(local_server(caller), client))

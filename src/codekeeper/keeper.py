@@ -11,7 +11,7 @@ from codekeeper.core.records import OWNER
 from codekeeper.core.runtime import Runtime
 from codekeeper.settings import load_settings
 from codekeeper.tools.framework.dispatch import dispatch
-from codekeeper.tools.registry import find_tool, tools_for
+from codekeeper.tools.registry import declarations_for, find_tool
 
 
 class Keeper:
@@ -36,7 +36,7 @@ class Keeper:
 
     def tools(self) -> list[dict[str, Any]]:
         """The entries of `tools/list`."""
-        return [tool.declaration(self._actor.budget) for tool in tools_for(self._actor)]
+        return declarations_for(self._actor)
 
     def close(self) -> None:
         self._runtime.close()

@@ -82,6 +82,7 @@ COMMIT_FIELD_BYTES = 16 * KIB
 # Hosting
 PRIMER_BYTES = 24 * KIB
 INSTRUCTIONS_BYTES = 16 * KIB
+PROJECT_INSTRUCTIONS_BYTES = 4 * KIB
 # A cursor keeps a place in the log of each, and has to fit in the smallest answer.
 SHARING_OWNERS = 50
 UPLOAD_SECONDS = 10 * 60

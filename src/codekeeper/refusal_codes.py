@@ -142,7 +142,7 @@ Code = Literal[
     "too_many_uploads",  # Too many uploads are waiting.
     "unsure_span",  # Where the definition starts or ends is in doubt.
     "upload_not_found",  # The upload is unknown, used or expired.
-    "value_or_remove",  # Exactly one of `value` and `remove` is needed.
+    "value_or_remove",  # `set_value` needs just one of a value, items, and `remove`.
     "version_of_folder",  # A version was sent for a folder.
     "would_break_syntax",  # The new part would leave the file unparsable.
     # Encodings

@@ -164,9 +164,7 @@ def test_the_plugin_brings_the_primer_the_skill_and_the_tools(start, cli, settin
     client.run("claude", "plugin", "install", "codekeeper@codekeeper", *["--config", "prefix=יומן"] * is_confined)
     with client.session():
         assert client.was_told("Be brief.\n" * (10 if is_confined else 800))
-        assert client.was_told(
-            "reaches only the files under יומן/" if is_confined else '"tool":"codekeeper_get_primer"'
-        )
+        assert client.was_told("reaches only יומן/" if is_confined else '"tool":"codekeeper_get_primer"')
         client.use("Skill", {"skill": "codekeeper:codekeeper"})
         assert client.was_told("are not on this disk")
         assert client.load(list(TOOLS)).keys() >= TOOLS.keys()

@@ -2,11 +2,14 @@ import json
 
 import pytest
 
+from codekeeper.answers.brief import brief as projection
 from tests.agents import over_http
+from tests.commands import plant
+from tests.formats import forgotten_keys
 from tests.processes import forked_stdio
 from tests.worlds import World
 
-pytestmark = pytest.mark.database("sqlite")
+pytestmark = [pytest.mark.database("sqlite"), pytest.mark.one_format]
 
 
 @pytest.fixture
@@ -76,6 +79,8 @@ def test_every_read_is_no_longer_and_keeps_its_warnings_hints_and_next(agent, br
     for tool in (tool for tool in agent.tools.values() if tool.annotations.read_only_hint):
         for arguments in world.argument_sets(tool.input_schema)[:12]:
             full, short = (each.call(tool.name, **arguments, max_bytes=8_000) for each in (agent, brief))
+            if "next" in full:
+                continue  # A brief page holds more, so the two may end in different places.
             assert brief.last_bytes <= agent.last_bytes
             kept = ("ok", "found", "error", "warning", "hint", "next")
             assert [short.get(key) for key in kept] == [full.get(key) for key in kept], (tool.name, arguments)
@@ -105,3 +110,47 @@ def test_references_are_grouped_and_paths_are_never_taken_for_keys(brief):
         "references": {"a.py": ["2:f:run()", "3::run()"]},
         "not_parsed": {"request": "unsupported_language"},
     }
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("list_changes", {"since": "2000-01-01"}),
+        ("search_code", {"query": "word", "limit": 100}),
+        ("grep_files", {"query": "word", "max_results": 100, "context_lines": 2}),
+        ("get_file", {"file_name": "long", "lines": [1, 9_000]}),
+        ("diff_file", {"file_name": "long"}),
+    ],
+)
+def test_a_page_fills_the_budget(brief, cli, tmp_path, tool, arguments):
+    cli.ok(
+        "import",
+        plant(
+            tmp_path / "in",
+            {f"notes/page {n}.md": f"before\nthe word of page {n}\n{'after ' * 9}\n" for n in range(200)},
+        ),
+    )
+    brief.save("long", "line\n" * 9_000)
+    assert "next" in brief.ok(tool, **arguments, max_bytes=8_000)
+    assert 7_400 < brief.last_bytes <= 8_000
+
+
+def test_a_key_that_brief_does_not_know_is_kept_and_one_that_it_forgets_is_noticed():
+    full = {"found": True, "file": {"id": "1", "version": 1, "new_label": "x"}}
+    assert forgotten_keys(full, json.dumps(projection(full, {}, wrote=False)), {}) == set()
+    assert forgotten_keys(full, '{"found":true,"file":{"version":1}}', {}) == {"new_label"}
+
+
+def test_the_dashboard_counts_a_batch_as_it_was_sent(brief, runtime):
+    for name in "abcdef":
+        brief.save(name, name * 2_500)
+    brief.save("huge", "x" * 20_000)
+    items = [{"kind": "saved", "file_name": name} for name in [*"abcdef", "huge"]]
+    recorded = []
+    runtime.usage.record = recorded.append
+    pages = brief.follow(brief.ok("read_batch", items=items, max_bytes=8_000))
+    results = [item["result"] for page in pages for item in page["items"]]
+    reads = [each for each in recorded if each.in_batch]
+    assert len(pages) > 1
+    assert [each.outcome for each in reads] == [*["ok"] * 6, "answer_too_large"]
+    assert [each.answer_bytes for each in reads] == [len(json.dumps(each, separators=(",", ":"))) for each in results]

@@ -227,7 +227,7 @@ class TestNames:
     def test_names_are_relative_and_deeper_ones_fold(self, agent):
         save_all(agent, dict.fromkeys(("v/b.md", "v/a.py", "v/s/c.md", "v/s/t/d.md", "w"), "-"))
         listed = {"total": 4, "names": ["a.py", "b.md", "s/c.md", "s/t/d.md"]}
-        assert agent.ok("list_files", prefix="v/", names_only=True) == listed
+        assert agent.ok("list_files", prefix="v/", names_only=True) == listed | {"prefix": "v/"}
         folded = {"total": 3, "names": ["b.md"], "folders": {"s/": 2}}
         assert agent.ok("list_files", prefix="v/", depth=1, file_pattern="*.md") == folded
         rows = agent.rows("files", "list_files", file_pattern="*.md,!t/", per_page=1)

@@ -84,3 +84,11 @@ def test_docs_get_section_fits_in_the_worst_case(mirrors, reader):
         assert (refusal["error"], reader.send(refusal["next"])["section_count"]) == (code, 52)
     pieces = reader.follow(reader.ok("docs_get_section", **page, section="Last"))
     assert "".join(piece["content"] for piece in pieces) == last
+
+
+def test_a_whole_page_comes_in_pieces(mirrors, reader):
+    page = GUIDE + "שורה\n" * 3_000
+    mirrors.add({"docs/guide.md": page}, docs_folder="docs/")
+    answers = reader.follow(reader.ok("docs_get_section", path="guide", whole_document=True))
+    assert len(answers) > 1
+    assert "".join(answer["content"] for answer in answers) == page

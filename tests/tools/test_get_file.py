@@ -444,6 +444,7 @@ class TestOutlines:
 @on_sqlite
 class TestMetadata:
     @pytest.mark.parametrize(("mode", "key"), [({}, "file"), ({"toc": True}, "toc"), ({"section": "Guide"}, "content")])
+    @pytest.mark.one_format
     def test_a_huge_description_gives_way_to_the_content(self, agent, described, mode, key):
         described("guide.md", GUIDE, "א" * 200_000)
         answer = agent.ok("get_file", file_name="guide.md", **mode)
@@ -454,6 +455,7 @@ class TestMetadata:
         described = agent.ok("get_file", file_name="guide.md", part="description", query="absent")["file"]
         assert (described["file_name"], described.keys() & {"description", "description_bytes"}) == ("guide.md", set())
 
+    @pytest.mark.one_format
     def test_tags_go_first_and_only_when_that_saves_a_cut(self, small):
         labels = {"description": "d" * 500, "tags": [f"{n:050}" for n in range(20)]}
         for name, length in (("fits", 5_000), ("tags", 6_500), ("both", 7_200), ("cut", 20_000)):

@@ -26,7 +26,7 @@ def test_lines_and_globs_equal_ripgreps(agent, tmp_path):
         command = ["rg", "-n", "--no-ignore", *flags, *(f"--glob={glob}" for glob in globs), "-e", query, "."]
         printed = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=20).stdout
         expected = sorted(
-            (name[2:], int(n), text.strip()) for name, n, text in (x.split(":", 2) for x in printed.splitlines())
+            (name[2:], int(n), text.rstrip()) for name, n, text in (x.split(":", 2) for x in printed.splitlines())
         )
         options = {"regex": regex, "case_sensitive": case_sensitive, "whole_word": whole_word}
         search = options | {"query": query, "file_pattern": ",".join(globs)}

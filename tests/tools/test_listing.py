@@ -46,6 +46,7 @@ def test_writes_between_pages_neither_repeat_nor_lose_a_file(agent, abcd):
     assert names(*agent.follow(agent.send(link))) == ["C", "d"]
 
 
+@pytest.mark.one_format
 def test_a_page_that_does_not_fit_is_refused_and_next_starts_at_its_first_row(small):
     for n in reversed(range(25)):
         small.save(f"{n:02}", "text", description="ת" * 500)

@@ -271,6 +271,7 @@ def test_the_searches_that_want_every_word_name_this_one_when_they_find_nothing(
 
 
 @on_sqlite
+@pytest.mark.one_format
 def test_eight_brief_results_are_small(agent, connect):
     for number in range(9):
         agent.save(f"notes/2026/פגישה-{number}.md", "# סיכום הפגישה השבועית\n\n" + "דיברנו על הגיבוי של המערכת. " * 30)

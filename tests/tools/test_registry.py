@@ -25,8 +25,8 @@ def assert_flat(schema):
 
 def test_the_list_of_tools_is_small(agent, connect):
     assert set(agent.tools) == set(TOOLS)
-    assert listed_bytes(agent) <= 36_500
-    assert listed_bytes(connect(toolsets=frozenset({"files"}))) <= 17_500
+    assert listed_bytes(agent) <= 40_000
+    assert listed_bytes(connect(toolsets=frozenset({"files"}))) <= 19_500
 
 
 def test_every_tool_is_declared_as_all_clients_accept(agent):

@@ -230,6 +230,7 @@ def test_a_diff_is_of_a_commit_a_range_or_what_a_branch_added(story, agent):
 
 
 @pytest.mark.parametrize("arguments", [{"commit": "topic"}, {"base": "main...topic"}, {"commit": "main~1"}])
+@pytest.mark.one_format
 def test_a_diff_stays_on_its_commits_from_page_to_page(mirrors, small, agent, arguments):
     mirrors.add({f"first{number}": "1\n" for number in range(150)})
     mirrors.push({f"topic{number}": "1\n" for number in range(150)}, branch="topic")

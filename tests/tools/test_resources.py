@@ -8,7 +8,9 @@ import pytest
 from mcp import MCPError
 from mcp.types import PromptReference, ResourceTemplateReference
 
-from tests.agents import over_http
+from codekeeper.core.access import local_actor
+from codekeeper.server.stdio import local_server
+from tests.agents import connected, over_http
 from tests.attachments import noise, pdf
 
 pytestmark = pytest.mark.database("sqlite")
@@ -63,9 +65,10 @@ def test_a_listed_file_is_read_exactly_with_a_hash_that_guards_an_edit(agent, na
     assert Person(agent).read(FILES + quote(name))[0].text == "new"
 
 
-@pytest.mark.parametrize("answers", ["full", "brief"])
-def test_a_long_file_is_cut_to_the_budget_and_next_gives_the_rest(connect, answers):
-    agent = connect(max_bytes=8_000, answers=answers)
+@pytest.mark.parametrize("form", ["full", "brief"])
+@pytest.mark.one_format
+def test_a_long_file_is_cut_to_the_budget_and_next_gives_the_rest(connect, form):
+    agent = connect(max_bytes=8_000, answers=form)
     agent.save(name := "/".join(["ארוך" * 20] * 4), HEBREW)
     start, facts = Person(agent).read(FILES + name)
     rest = agent.follow(json.loads(facts.text))[1:]
@@ -181,3 +184,8 @@ def test_nothing_outside_a_guests_folder_shows(agent, cli, url, token, user):
             assert "private" not in str(shown)
             errors = [refusal(person.prompt, "hand_over", file_name=f"/shared/owner/{n}") for n in (hidden[0], "no.md")]
             assert errors[0] == errors[1]
+
+
+def test_a_missing_resource_has_the_code_of_the_older_protocol(runtime):
+    with connected(local_server(local_actor(runtime, via="stdio")), mode="legacy") as agent:
+        assert refusal(Person(agent).read, FILES + "missing.md").code == -32002

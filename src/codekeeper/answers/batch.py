@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from codekeeper.answers.budget import BYTE_BUDGET, Json, first_fitting, refused, size
+from codekeeper.answers.budget import BYTE_BUDGET, Json, refused, size
 from codekeeper.answers.request import Request
 
 RESEND_HINT = "The items in `resend` are too long to repeat in next. Send them again in a batch of their own."
@@ -35,22 +36,23 @@ class Batch:
         budget = self.request.budget
         taken: list[Outcome] = []
         rows: list[Json] = []
-        used = 0
+        is_full = False
         for index, outcome in zip(self.indexes, outcomes, strict=False):
             taken.append(outcome)
-            rows.append(first_fitting(budget - size(_frame([])), self._forms(index, outcome)))
-            if (used := used + size(rows[-1])) > budget:
+            alone = self.request.first_fitting(_frame([form]) for form in self._forms(index, outcome))
+            rows += alone["items"]
+            is_full = not self.request.fits(_frame(rows))
+            if is_full:
                 break
         # The room is what the smallest form of a first row leaves, so that every answer makes progress.
         forms = list(self._forms(self.indexes[0], taken[0]))
-        room = budget - min(map(size, forms))
+        room = budget - min(self.request.measure(_frame([form])) for form in forms) + size(_frame([]))
         answers = (
-            self._with(rows[:n], "timeout" if n == len(rows) and used <= budget else BYTE_BUDGET, room)
+            self._with(rows[:n], "timeout" if n == len(rows) and not is_full else BYTE_BUDGET, room)
             for n in range(len(rows), 0, -1)
         )
-        if size(answer := first_fitting(budget, answers)) <= budget:
-            return answer
-        return first_fitting(budget, (self._with([form], BYTE_BUDGET, room) for form in forms))
+        shrunk = (self._with([form], BYTE_BUDGET, room) for form in forms)
+        return self.request.first_fitting(chain(answers, shrunk))
 
     def _forms(self, index: int, outcome: Outcome) -> Iterator[Json]:
         """Ever smaller: without the echo of its request, then pointing to the single tool."""

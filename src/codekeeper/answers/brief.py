@@ -1,6 +1,6 @@
 """Brief answers: one projection of any full answer, without what the caller already knows.
 
-The keys keep their names. An answer only shrinks, so one that fitted its budget still does.
+The keys keep their names, and any key that is not named here stays. An answer only shrinks.
 """
 
 from collections import Counter, defaultdict
@@ -17,7 +17,7 @@ TABLE_ROWS = 4
 
 # Their values are calls, or hold users' own names as keys.
 _VERBATIM = frozenset(
-    {"next", "counts", "fields", "folders", "not_parsed", "problems", "cursor", "ok", "found", "total"}
+    {"next", "counts", "fields", "folders", "not_parsed", "problems", "cursor", "prefix", "ok", "found", "total"}
 )
 _COMMITS = frozenset({"commit", "resolved_commit", "base_commit", "head_commit", "last_synced_sha", "parents"})
 _TIMES = frozenset(
@@ -60,8 +60,10 @@ _DEFAULTS: dict[str, tuple[Any, ...]] = {
 }
 # Blank or false, these still say something.
 _TELLING = frozenset({"ok", "found", "code", "content", "is_file_active"})
-_FILE = ("file_name", "version", "content_sha256", "deleted_at")
-_READ = ("lines_count", "code", "range", "description_bytes", "tags_truncated")
+# What is left out of a file: always, unless it is read, and unless it is read whole.
+_OF_ANY_FILE = ("language", "created_at", "updated_at", "description_age_versions")
+_OF_UNREAD_FILE = ("lines_count", "description_bytes", "tags_truncated")
+_OF_PART_OF_FILE = ("description", "tags")
 _HIT = frozenset({"repo", "path", "file_name", "line", "in", "snippet", "offset", "context_before", "context_after"})
 
 
@@ -106,15 +108,25 @@ def _batch_item(item: Json, place: int) -> Json:
 def _file(file: Json, *, is_read: bool = False, is_whole: bool = False) -> Json:
     if "resolved_commit" in file:
         return file | {"size": None} if "lines" in file else file
-    keys = (*_FILE, *(_READ if is_read else ()), *(("description", "tags") if is_whole else ()))
-    if "media_type" in file:
-        keys += ("media_type", "file_size")
+    omitted = list(_OF_ANY_FILE)
+    if not is_read:
+        omitted += _OF_UNREAD_FILE
+    if not is_whole:
+        omitted += _OF_PART_OF_FILE
+    if "media_type" not in file:
+        omitted.append("file_size")
     # Of several trashed files with one name, only its id tells one apart.
-    return {key: value for key, value in file.items() if key in keys or (key == "id" and "deleted_at" in file)}
+    if "deleted_at" not in file:
+        omitted.append("id")
+    return {key: value for key, value in file.items() if key not in omitted}
 
 
 def _without_echo(part: Json, sent: Mapping[str, Any]) -> Json:
-    kept = {key: value for key, value in part.items() if key in ("cursor", "version") or sent.get(key, ...) != value}
+    kept = {
+        key: value
+        for key, value in part.items()
+        if key in ("cursor", "version", "prefix") or sent.get(key, ...) != value
+    }
     if "new_name" in sent and kept.get("file_name") == sent["new_name"]:
         del kept["file_name"]
     if lines := kept.get("range"):

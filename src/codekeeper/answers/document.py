@@ -48,16 +48,17 @@ class Document:
         """A read of this same version in another mode."""
         return request.aside(self.tool, self.pin, **self.locator, **mode)
 
-    def wrap(self, budget: int, render: Callable[[Envelope], Json]) -> Json:
+    def wrap(self, request: Request, render: Callable[[Envelope], Json]) -> Json:
         """Metadata never crowds out content: it goes if that saves a cut, or if it outweighs the rest."""
         attempts = []
         for envelope in self.envelopes:
             answer = render(envelope)
-            fits = size(answer) <= budget
+            fits = request.fits(answer)
             is_refusal = answer.get("ok") is False
             if fits and not is_refusal and cut_reason(answer) != BYTE_BUDGET:
                 return answer
-            stays = envelope is self.envelopes[-1] or (not is_refusal and size(envelope.view("")) <= budget // 2)
+            is_light = size(envelope.view("")) <= request.budget // 2
+            stays = envelope is self.envelopes[-1] or (is_light and not is_refusal)
             if fits and stays:
                 attempts.append(answer)
         return attempts[0] if attempts else render(self.bare)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from codekeeper.answers.budget import Json, cut, refused, size, timestamp
+from codekeeper.answers.budget import Json, cut, refused, timestamp
 from codekeeper.answers.document import Document
 from codekeeper.answers.files import identity
 from codekeeper.answers.paging import Item, Shape, fill
@@ -71,10 +71,10 @@ def full_list(request: Request, target: Json, notes: Sequence[Note], pin: str, t
     shape = _shape(target)
     if request.cursor:
         return fill(request, (_full_item(request, note, text_of(note)) for note in notes), shape, pin=pin)
-    needed = size(shape([note_row(note, "") for note in notes], False)) + sum(note.size for note in notes)
+    needed = request.measure(shape([note_row(note, "") for note in notes], False)) + sum(note.size for note in notes)
     if needed <= request.budget:
         answer = shape([note_row(note, text_of(note)) for note in notes], False)
-        if (needed := size(answer)) <= request.budget:
+        if (needed := request.measure(answer)) <= request.budget:
             return answer
     hint = "Send include_content=false and read what you need with codekeeper_get_note, or follow next for them all."
     rest = request.next(pin, (notes[0].number,))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from codekeeper.answers.budget import BYTE_BUDGET, Json, cut, first_fitting, fitting_end, most_that_fit, refused, size
+from codekeeper.answers.budget import BYTE_BUDGET, Json, cut, fitting_end, refused, size
 from codekeeper.answers.request import Place, Request
 from codekeeper.refusal import Refusal
 
@@ -39,12 +39,11 @@ def fill(
 
     Stopping at `limit` counts as a cut only if there is a reason for it.
     """
-    taken, is_full = _take(items, request.budget, limit)
+    taken, is_full = _take(request, items, shape, limit)
     if taken and isinstance(taken[-1], OutOfTime):
         limit = len(taken) - 1
         limit_reason = "timeout"
     elif is_full and (limit is None or len(taken) <= limit):
-        # A shape may show rows in fewer bytes than they measure, and then those taken could pass for all there are.
         limit = len(taken) - 1
         limit_reason = BYTE_BUDGET
 
@@ -55,11 +54,11 @@ def fill(
 
     rows = [item.row for item in taken[:limit]]
     whole = answer(rows, limit_reason)
-    if not rows or size(whole) <= request.budget:
+    if not rows or request.fits(whole):
         return whole
-    if count := most_that_fit(request.budget, len(rows) - 1, lambda n: answer(rows[:n], BYTE_BUDGET)):
+    if count := request.most_that_fit(len(rows) - 1, lambda n: answer(rows[:n], BYTE_BUDGET)):
         return answer(rows[:count], BYTE_BUDGET)
-    return first_fitting(request.budget, (answer([row], BYTE_BUDGET) for row in (rows[0], *taken[0].smaller())))
+    return request.first_fitting(answer([row], BYTE_BUDGET) for row in (rows[0], *taken[0].smaller()))
 
 
 def page(request: Request, items: Iterable[Item], shape: Shape, *, per_page: int, pin: str = "") -> Json:
@@ -71,7 +70,7 @@ def page(request: Request, items: Iterable[Item], shape: Shape, *, per_page: int
     answer = shape([item.row for item in taken[:per_page]], len(taken) > per_page)
     if len(taken) > per_page:
         answer["next"] = request.next(pin, taken[per_page].place)
-    if not taken or (needed := size(answer)) <= request.budget:
+    if not taken or (needed := request.measure(answer)) <= request.budget:
         return answer
     return refused(
         "page_too_large",
@@ -120,14 +119,17 @@ class Excerpt:
         stop = self.end if max_chars is None else min(self.end, first + max_chars)
         if stop - first <= request.budget:
             wanted = answer(self.text[first:stop], stop, "max_chars" if stop < self.end else None)
-            if stop == first or size(wanted) <= request.budget:
+            if stop == first or request.fits(wanted):
                 return wanted
+
+        def within(room: int) -> Json:
+            end = max(first + 1, fitting_end(self.text, first, stop - 1, room))
+            if at_line_end:
+                end = self.text.rfind("\n", first, end) + 1 or end
+            return answer(self.text[first:end], end, BYTE_BUDGET if end < self.end else None)
+
         # Measured with both counts at their widest.
-        room = request.budget - size(answer("", stop, BYTE_BUDGET) | {"remaining_chars": self.end})
-        stop = max(first + 1, fitting_end(self.text, first, stop - 1, room))
-        if at_line_end:
-            stop = self.text.rfind("\n", first, stop) + 1 or stop
-        return answer(self.text[first:stop], stop, BYTE_BUDGET if stop < self.end else None)
+        return request.filled(answer("", stop, BYTE_BUDGET) | {"remaining_chars": self.end}, within)
 
 
 def resumed_offset(request: Request, offset: int = 0) -> int:
@@ -135,13 +137,17 @@ def resumed_offset(request: Request, offset: int = 0) -> int:
     return int((request.place(int) or (offset,))[0])
 
 
-def _take(items: Iterable[Item], budget: int, limit: int | None) -> tuple[list[Item], bool]:
-    """All that could be sent, and one more to tell where the rest starts; and whether the budget stopped that."""
+def _take(request: Request, items: Iterable[Item], shape: Shape, limit: int | None) -> tuple[list[Item], bool]:
+    """Return all that could be sent, and one more to tell where the rest starts; and whether the budget stopped it."""
     taken: list[Item] = []
     used = 0
+    allowance = request.budget
     for item in islice(items, None if limit is None else limit + 1):
         taken.append(item)
         used += size(item.row) + 1
-        if used > budget and len(taken) > 1:
-            return taken, True
+        if used > allowance and len(taken) > 1:
+            if isinstance(item, OutOfTime) or not request.fits(shape([each.row for each in taken], True)):
+                return taken, True
+            # Rows are sent in fewer bytes than they measure one by one.
+            allowance = 2 * used
     return taken, False

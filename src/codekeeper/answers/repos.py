@@ -123,7 +123,7 @@ class Patches:
                 yield self._item(index, 0)
 
         answer = fill(self.request, items(), self._shape, pin=self.pin)
-        return answer if size(answer) <= self.request.budget else self._piece(first, offset)
+        return answer if self.request.fits(answer) else self._piece(first, offset)
 
     def _shape(self, rows: list[Any], more: bool) -> Json:
         files, patch = [file for file, _ in rows if file], "".join(text for _, text in rows)

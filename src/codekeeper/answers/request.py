@@ -2,12 +2,14 @@
 
 import base64
 import zlib
-from dataclasses import dataclass, replace
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from pydantic_core import from_json
 
-from codekeeper.answers.budget import Json, encode
+from codekeeper.answers.budget import Json, encode, size
 from codekeeper.refusal import Refusal
 
 Place = tuple[int | str, ...]
@@ -36,12 +38,44 @@ class Request:
     arguments: Json
     budget: int
     cursor: Cursor | None = None
+    # Turns a full answer into the form in which it is sent.
+    as_sent: Callable[[Json], Json] = field(default=lambda answer: answer, compare=False)
 
     @classmethod
     def parse(cls, tool: str, arguments: Json, budget: int) -> Self:
         options = {name: value for name, value in arguments.items() if name != "cursor"}
         cursor = _read_cursor(arguments["cursor"], tool, options) if "cursor" in arguments else None
         return cls(tool, options, min(budget, options.get("max_bytes", budget)), cursor)
+
+    def measure(self, answer: Json) -> int:
+        """Return the bytes that an answer takes as it is sent."""
+        return size(self.as_sent(answer))
+
+    def fits(self, answer: Json) -> bool:
+        """Tell whether an answer, as it is sent, is within the budget."""
+        return self.measure(answer) <= self.budget
+
+    def first_fitting(self, answers: Iterable[Json]) -> Json:
+        """Return the first of ever smaller answers that fits, or else the last."""
+        for answer in answers:
+            if self.fits(answer):
+                break
+        return answer
+
+    def most_that_fit(self, count: int, answer: Callable[[int], Json]) -> int:
+        """Return the largest n up to `count` for which `answer(n)` fits, or 0. An answer grows with n."""
+        return bisect_right(range(1, count + 1), self.budget, key=lambda n: self.measure(answer(n)))
+
+    def filled(self, frame: Json, answer: Callable[[int], Json]) -> Json:
+        """Return the answer whose text takes the room that its empty `frame` leaves. `answer` is given that room."""
+        room = self.budget - self.measure(frame)
+        while True:
+            found = answer(room)
+            # A brief frame lacks some keys that its text brings.
+            excess = self.measure(found) - self.budget
+            if excess <= 0 or room <= 0:
+                return found
+            room -= excess
 
     def place(self, *kinds: type[int | str]) -> tuple[Any, ...] | None:
         """Where the cursor says to go on, if there is one."""

@@ -16,7 +16,7 @@ from codekeeper.core.replacing import Replaced, SampleLine
 LONG_TEXT_BYTES = 2_100
 WARNED_NAME_BYTES = 200
 # What a dry run keeps of the answer that the write would give.
-DRY_RUN_REMARKS = ("merged", "warning", "links_updated")
+DRY_RUN_REMARKS = ("merged", "warning", "links_updated", "file_count")
 SUBJECTS = ("file", "note")
 
 
@@ -63,6 +63,12 @@ def saved_answer(saved: Saved, **facts: Any) -> Json:
     remarks = ({"merged": True} if saved.merged else {}) | warning_of(saved)
     unchanged = {} if saved.changed_text else {"unchanged": True}
     return {"ok": True} | facts | remarks | unchanged | {"file": file_meta(saved.file)}
+
+
+def changed_files_answer(changed: Sequence[Saved]) -> Json:
+    """Return the answer to one edit of many files."""
+    answer: Json = {"ok": True, "file_count": len(changed)}
+    return answer if changed else answer | {"unchanged": True}
 
 
 def warning_of(saved: Saved) -> Json:

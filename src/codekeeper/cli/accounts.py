@@ -12,6 +12,7 @@ from codekeeper.cli.changing import DryRunOption, WriteReport, change
 from codekeeper.cli.console import (
     ConfineOption,
     JsonOption,
+    ProjectOption,
     ReadFolderOption,
     ReadRepoOption,
     UserOption,
@@ -197,11 +198,12 @@ def _times(**moments: datetime | None) -> Json:
 
 
 @instructions.command()
-def show(user: UserOption = OWNER) -> None:
-    """Print the standing instructions."""
+def show(project: ProjectOption = None, user: UserOption = OWNER) -> None:
+    """Print the standing instructions, or a project's."""
     with acting_as(user) as actor:
-        if text := accounts.instructions(actor):
-            write(f"{text}\n".encode())
+        text = accounts.instructions(actor, actor.in_project(project).project)
+    if text:
+        write(f"{text}\n".encode())
 
 
 @instructions.command("set")
@@ -209,15 +211,16 @@ def set_instructions(
     file: Annotated[
         typer.FileBinaryRead, typer.Argument(help="A text file, or - for stdin. An empty one clears them.")
     ],
+    project: ProjectOption = None,
     encoding: EncodingOption = "utf-8",
     dry_run: DryRunOption = False,
     user: UserOption = OWNER,
 ) -> None:
-    """Replace the standing instructions."""
+    """Replace the standing instructions, or a project's."""
     text = decode(read_bounded(file), encoding, strict=True).text
 
     def build(plan: Plan) -> WriteReport:
-        accounts.set_instructions(plan, text)
+        accounts.set_instructions(plan, text, plan.actor.in_project(project).project)
         return WriteReport({"ok": True}, "Saved the instructions.")
 
     change(user, build, dry_run=dry_run)

@@ -36,7 +36,7 @@ ReadRepoOption = Annotated[
     list[str] | None, typer.Option("--repo", metavar="NAME", help="Confine it, and let it read this repository.")
 ]
 ProjectOption = Annotated[
-    str | None, typer.Option("--project", metavar="FOLDER", help="The folder of saved files that it works in.")
+    str | None, typer.Option("--project", metavar="FOLDER", help="The project: a folder of saved files.")
 ]
 
 

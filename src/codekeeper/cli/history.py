@@ -8,7 +8,7 @@ import typer
 from codekeeper import limits
 from codekeeper.answers.budget import timestamp
 from codekeeper.answers.changes import nothing_undone, run_row, undone_answer
-from codekeeper.answers.writes import moved_answer, replaced_answer
+from codekeeper.answers.writes import changed_files_answer, moved_answer, replaced_answer
 from codekeeper.cli.changing import DryRunOption, WriteReport, change
 from codekeeper.cli.console import (
     CaseOption,
@@ -25,7 +25,7 @@ from codekeeper.cli.console import (
     warn,
 )
 from codekeeper.cli.files import ExpectOption, FileName
-from codekeeper.core import admin, feed, files, history, moves, replacing, runs
+from codekeeper.core import admin, copies, feed, files, history, moves, replacing, runs
 from codekeeper.core.access import Actor
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.changes.selections import selection
@@ -179,6 +179,24 @@ def mv(
             remedy = "You may only read their pages." if update_links else "--update-links would have mended them."
             summary += f" Links broken: {moved.links.broken}. {remedy}"
         return WriteReport(moved_answer(moved), summary)
+
+    change(user, build, dry_run=dry_run, as_json=as_json)
+
+
+@app.command()
+def cp(
+    name: FileOrFolder,
+    new_name: Annotated[str, typer.Argument(help="A name that no file has, or with a last slash a folder.")],
+    version: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: the newest.")] = None,
+    dry_run: DryRunOption = False,
+    user: UserOption = OWNER,
+    as_json: JsonOption = False,
+) -> None:
+    """Copy a file or a folder, with its labels. The copy starts a history of its own."""
+
+    def build(plan: Plan) -> WriteReport:
+        copied = copies.copy(plan, name, new_name, version)
+        return WriteReport(changed_files_answer(copied), f"Files copied: {len(copied)}.")
 
     change(user, build, dry_run=dry_run, as_json=as_json)
 

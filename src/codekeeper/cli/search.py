@@ -13,9 +13,9 @@ from codekeeper.cli.console import (
     UserOption,
     acting_as,
     as_operator,
-    explain,
     print_json,
     printable,
+    report_refusal,
     say,
     warn,
 )
@@ -53,7 +53,7 @@ def search(
             else:
                 found = ranking.saved(actor, query, limit, scope=scope, file_pattern=glob, seconds=math.inf)
     except Refusal as refusal:
-        warn(f"codekeeper: {explain(refusal)}")
+        report_refusal(refusal)
         raise typer.Exit(TROUBLE) from None
     if as_json:
         print_json({"results": list(map(result_row, found.results)), "meaning": found.meaning})

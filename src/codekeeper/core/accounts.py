@@ -14,7 +14,7 @@ from codekeeper.core.disputes import naming_authors
 from codekeeper.jobs.notifications import send, service_of
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.notifications import NotifyTarget, add_target, list_targets, remove_target
-from codekeeper.store.content.instructions import Instructions, find_instructions
+from codekeeper.store.content.instructions import Instructions, find_instructions, instructed_projects
 from codekeeper.store.identity import credentials, oauth
 from codekeeper.store.identity.confinement import UNCONFINED, Confinement
 from codekeeper.store.identity.credentials import Token
@@ -24,7 +24,6 @@ from codekeeper.store.identity.users import (
     all_users,
     insert_user,
     lock_admins,
-    standing_instructions,
     update_user,
 )
 from codekeeper.text.names import as_id
@@ -126,26 +125,39 @@ def revoke_grant(actor: Actor, grant_id: str) -> None:
             raise Refusal("grant_not_found", "That client is not connected.")
 
 
-def instructions(actor: Actor) -> str:
-    """What every agent of the user's is told before it starts."""
+def instructions(actor: Actor, project: str = "") -> str:
+    """Return what the user's agents are told before they start: all of them, or those that work in a project."""
+    # Anyone can name any project, so a confined caller is not told of one outside its reach.
+    if project and not actor.confinement.reaches(project):
+        return ""
     with reading(actor) as reader:
-        return standing_instructions(reader.connection, actor.user.id)
+        return find_instructions(reader, project).instructions
+
+
+def projects_with_instructions(actor: Actor) -> list[str]:
+    """List the folders that have instructions of their own."""
+    with reading(actor) as reader:
+        return list(filter(actor.confinement.reaches, instructed_projects(reader)))
 
 
 @operation
-def set_instructions(plan: Plan, text: str | Draft) -> None:
-    """Replace the standing instructions; a blank text removes them. A draft is merged with what was written since."""
+def set_instructions(plan: Plan, text: str | Draft, project: str = "") -> None:
+    """Replace the standing instructions or a project's; a blank text removes them.
+
+    A draft is merged with what was written since.
+    """
     plan.open(None)
-    old = find_instructions(plan.reader())
+    old = find_instructions(plan.reader(), project)
     if isinstance(text, Draft):
         with naming_authors(plan, kind="instructions_edited"):
             text = str(text.merged({TEXT: old.instructions}).get(TEXT, old.instructions))
     new = text.replace("\r\n", "\n").strip()
     size = len(new.encode())
-    if size > limits.INSTRUCTIONS_BYTES:
-        hint = f"Standing instructions take at most {limits.INSTRUCTIONS_BYTES} bytes. Put the rest in a saved file."
-        raise Refusal("instructions_too_long", hint, bytes=size, max=limits.INSTRUCTIONS_BYTES)
-    plan.put(old, Instructions(new))
+    most = limits.PROJECT_INSTRUCTIONS_BYTES if project else limits.INSTRUCTIONS_BYTES
+    if size > most:
+        hint = f"These instructions take at most {most} bytes. Put the rest in a saved file."
+        raise Refusal("instructions_too_long", hint, bytes=size, max=most)
+    plan.put(old, Instructions(new, project))
 
 
 def notify_targets(actor: Actor) -> list[NotifyTarget]:

@@ -18,7 +18,6 @@ from codekeeper.outline.replacing import replace_symbol
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import LABELS, File
 from codekeeper.text.content import Content
-from codekeeper.text.data import values
 from codekeeper.text.edit import replace as texts
 from codekeeper.text.edit.replace import Edited, Pair
 from codekeeper.text.ingest import Body
@@ -42,7 +41,7 @@ class FileEdits:
 
 @operation
 def save(
-    plan: Plan, file: str | File, text: str | Upload, guard: Guard | None = None, labels: Labels = NO_LABELS
+    plan: Plan, file: str | File, text: str | Body | Upload, guard: Guard | None = None, labels: Labels = NO_LABELS
 ) -> Saved:
     """Create a file; or with a guard, replace its whole text."""
     name = file if isinstance(file, str) else file.name
@@ -118,10 +117,25 @@ def edit_many(plan: Plan, entries: Sequence[FileEdits]) -> list[Saved]:
 
 
 @operation
-def append(plan: Plan, name: str, text: str | Upload, guard: Guard, within: Locate | None = None) -> tuple[Saved, int]:
-    """Add text on a new line, at the end of the file or of a part. Also return how many characters that was."""
+def append(
+    plan: Plan,
+    name: str,
+    text: str | Body | Upload,
+    guard: Guard,
+    within: Locate | None = None,
+    *,
+    create: bool = False,
+) -> tuple[Saved, int]:
+    """Add text on a new line, at the end of the file or of a part. Also return how many characters that was.
+
+    With `create`, a missing file is made of the text.
+    """
     plan.open(name)
-    added = _uploaded_text(plan, text, name) if isinstance(text, Upload) else text
+    added = _as_text(spend(plan, text, name) if isinstance(text, Upload) else text)
+    if create and not guard.sha256 and plan.find(name) is None:
+        if within:
+            raise Refusal("section_not_found", "A new file has no sections. Leave section out, and send the heading.")
+        return file_steps.create(plan, name, added), len(added)
     file = file_steps.to_change(plan, name)
 
     def edited(old: Content) -> Edited:
@@ -148,24 +162,17 @@ def replace_part(
 
 
 @operation
-def set_value(plan: Plan, name: str, key: str, value: str | None, guard: Guard) -> tuple[Saved, str | None]:
-    """Set a key to a value in JSON text, or with None remove it. Also return the old value, if it is short."""
-    file = file_steps.guarded(plan, file_steps.to_change(plan, name), guard)
-    text, previous = values.set_value(file.name, plan.text(file).text, key, value)
-    return file_steps.revise(plan, file, replace_with(text)), previous
-
-
-@operation
 def describe(plan: Plan, file: str | File, labels: Labels) -> Saved:
     """Set a file's labels, without a new version."""
     return file_steps.relabel(plan, file_steps.to_change(plan, file), labels)
 
 
-def _uploaded_text(plan: Plan, upload: Upload, name: str) -> str:
-    content = spend(plan, upload, name).content
-    if isinstance(content, Attachment):
-        raise not_text(content.media_type)
-    return content.text
+def _as_text(given: str | Body) -> str:
+    if isinstance(given, str):
+        return given
+    if isinstance(given.content, Attachment):
+        raise not_text(given.content.media_type)
+    return given.content.text
 
 
 def _with_heading_check(file: File, old: Content, edited: Edited) -> Edited:

@@ -20,6 +20,7 @@ from codekeeper.core.reach import Bookmark, interleave, newest_events, readers
 from codekeeper.git.paths import checked_path
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.repos import Repo
+from codekeeper.store.content.files import File
 from codekeeper.store.content.notes import (
     Note,
     NotedPath,
@@ -83,6 +84,12 @@ def on(actor: Actor, target: Target, start: int = 0) -> list[Note]:
     """The live notes there, oldest first, from the number `start` on."""
     with reading(actor, place_of(actor, target)) as reader:
         return notes_on(reader, target, start) if visibility(actor, reader)(target) else []
+
+
+def count_on(actor: Actor, file: File) -> int:
+    """Count the live notes on a file."""
+    with reading(actor, file.name) as reader:
+        return count_notes(reader, Target(file_key=file.key))
 
 
 def trashed(actor: Actor) -> list[Note]:

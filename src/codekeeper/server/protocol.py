@@ -18,7 +18,7 @@ from codekeeper.server.messages import Sent
 from codekeeper.server.resources import add_resources_and_prompts
 from codekeeper.server.threads import in_thread
 from codekeeper.tools.framework.dispatch import Reply, dispatch, dispatch_at_once
-from codekeeper.tools.registry import find_tool, instructions_for, tools_for
+from codekeeper.tools.registry import declarations_for, find_tool, instructions_for
 
 Context = ServerRequestContext[Any, Any]
 
@@ -31,10 +31,11 @@ def build_server(actor_of: Callable[[Context], Actor], arguments_of: Callable[[C
     async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         if params and params.cursor:
             raise MCPError(code=types.INVALID_PARAMS, message="The tools come in one page, so no cursor is valid.")
-        actor = actor_of(context)
-        return types.ListToolsResult(
-            tools=[types.Tool.model_validate(tool.declaration(actor.budget)) for tool in tools_for(actor)]
-        )
+        try:
+            declarations = await in_thread(declarations_for, actor_of(context))
+        except Refusal as refusal:
+            raise MCPError(code=types.INTERNAL_ERROR, message=refusal.hint) from None
+        return types.ListToolsResult(tools=[types.Tool.model_validate(each) for each in declarations])
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:

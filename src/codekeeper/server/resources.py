@@ -15,6 +15,9 @@ from codekeeper.refusal import Refusal
 from codekeeper.server.threads import in_thread
 from codekeeper.tools import prompts, resources
 
+# Later versions of the protocol retired this code.
+RESOURCE_NOT_FOUND = -32002
+LAST_WITH_RESOURCE_NOT_FOUND = "2025-11-25"
 # Refusals that no other request would avoid.
 _OURS = frozenset({"internal_error", "storage_unavailable", "rate_limited"})
 
@@ -27,7 +30,7 @@ def add_resources_and_prompts(server: Server[Any], actor_of: Callable[[ServerReq
             try:
                 return await in_thread(respond, actor_of(context), params)
             except Refusal as refusal:
-                raise _error(refusal, getattr(params, "uri", None)) from None
+                raise _error(refusal, getattr(params, "uri", None), context.protocol_version) from None
 
         server.add_request_handler(method, takes, handle)
 
@@ -73,9 +76,11 @@ def _complete(actor: Actor, params: types.CompleteRequestParams) -> types.Result
     return types.CompleteResult.model_validate({"completion": completion})
 
 
-def _error(refusal: Refusal, uri: str | None) -> MCPError:
+def _error(refusal: Refusal, uri: str | None, protocol_version: str) -> MCPError:
     answer: Json = refusal_answer(refusal, limits.MIN_BUDGET_BYTES // 4)
     if uri and uri.isascii() and len(uri) < limits.NAME_BYTES // 2:
         answer["uri"] = uri
     code = types.INTERNAL_ERROR if refusal.code in _OURS else types.INVALID_PARAMS
+    if uri and refusal.code == "not_found" and protocol_version <= LAST_WITH_RESOURCE_NOT_FOUND:
+        code = RESOURCE_NOT_FOUND
     return MCPError(code=code, message=answer.pop("hint"), data=answer)

@@ -11,7 +11,7 @@ from starlette.routing import Route
 
 from codekeeper import limits
 from codekeeper.answers.budget import encode
-from codekeeper.answers.files import primer_for
+from codekeeper.answers.primer import primer_for
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.core import files, linked, uploads
 from codekeeper.core.access import Actor, charge, require_writer, token_actor

@@ -17,7 +17,7 @@ from typing import Any
 import anyio
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp import types
-from mcp.server.lowlevel import Server
+from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
@@ -29,6 +29,7 @@ from codekeeper.jobs.scheduler import Scheduler
 from codekeeper.server.messages import Sent, is_small, split_arguments
 from codekeeper.server.protocol import Context, build_server
 from codekeeper.server.threads import in_thread
+from codekeeper.server.tool_list_watcher import ToolListWatcher
 from codekeeper.text.names import as_label
 from codekeeper.transfer.linked.tool_uses import announced_run
 
@@ -57,9 +58,16 @@ def serve_stdio(actor: Actor) -> None:
     # The client is waiting for its list of tools, so the jobs wait for that too.
     server = local_server(actor, scheduler.start, apart)
 
+    watcher = ToolListWatcher(server, actor) if actor.has_short_list else None
+    options = server.create_initialization_options(NotificationOptions(tools_changed=actor.has_short_list))
+
     async def serve() -> None:
-        async with pipe_streams(apart) if are_pipes() else stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        streams = pipe_streams(apart) if are_pipes() else stdio_server()
+        async with streams as (incoming, outgoing), anyio.create_task_group() as tasks:
+            if watcher:
+                tasks.start_soon(watcher.run)
+            await server.run(incoming, outgoing, options)
+            tasks.cancel_scope.cancel()
 
     with closing(scheduler), announced_run(actor.runtime.settings.home, actor.run or ""):
         anyio.run(serve, backend_options={"use_uvloop": sys.platform != "win32"})

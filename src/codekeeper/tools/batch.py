@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from codekeeper import limits
@@ -52,8 +53,9 @@ class ReadBatch(ReadArguments):
 
 @tool.reads("files", "notes", "repos")
 def read_batch(call: Call, args: ReadBatch) -> Json:
-    """Up to 20 reads in one call. An item is a kind and any arguments of its tool, such as lines, query or symbol:
-    file (get_repo_file), section (docs_get_section), saved (get_file), note (get_note)."""
+    """Up to 20 reads in one call. An item is a kind and any arguments of its tool, such as lines, query or symbol.
+    `saved` is codekeeper_get_file. `file` is codekeeper_get_repo_file. `section` is codekeeper_docs_get_section.
+    `note` is codekeeper_get_note."""
     if not args.items:
         raise Refusal("missing_items", "Send one or more items.")
     if len(args.items) > limits.BATCH_ITEMS:
@@ -63,18 +65,36 @@ def read_batch(call: Call, args: ReadBatch) -> Json:
     indexes = call.request.place(*[int] * len(args.items)) or range(len(args.items))
     pins = _read_pins(call.request)
 
+    reads: list[_Read] = []
+
     def outcomes() -> Iterator[Outcome]:
         for item in args.items:
-            yield _read(call, item, pins)
+            reads.append(_read(call, item, pins))
+            yield reads[-1].outcome
             if time.monotonic() >= deadline:
                 return
 
     batch = Batch(call.request, indexes, [_shortened(call, item) for item in args.items], lambda: _write_pins(pins))
-    return batch.answer(outcomes())
+    answer = batch.answer(outcomes())
+    # Only what is sent counts as read, and in the form in which it is sent.
+    for read, row in zip(reads, answer["items"], strict=False):
+        if read.call:
+            sent = encode(read.call.request.as_sent(row["result"]))
+            record_usage(read.call, Reply(row["result"], sent), read.seconds, in_batch=True)
+    return answer
 
 
-def _invalid(problems: list[Json]) -> Outcome:
-    return Outcome(refused("invalid_item", "Correct this item and send it again.", problems=problems))
+@dataclass(frozen=True)
+class _Read:
+    """One item's outcome. An invalid item made no call."""
+
+    outcome: Outcome
+    call: Call | None = None
+    seconds: float = 0
+
+
+def _invalid(problems: list[Json]) -> _Read:
+    return _Read(Outcome(refused("invalid_item", "Correct this item and send it again.", problems=problems)))
 
 
 def _tidy_item(item: Any) -> Any:
@@ -111,7 +131,7 @@ def _read_pins(request: Request) -> dict[str, str]:
         raise invalid_cursor() from None
 
 
-def _read(batch: Call, item: Any, pins: dict[str, str]) -> Outcome:
+def _read(batch: Call, item: Any, pins: dict[str, str]) -> _Read:
     reader, started = _tool_of(item), time.perf_counter()
     if reader is None:
         return _invalid([{"loc": ["kind"], "msg": f"an item is an object with a kind: {', '.join(KINDS)}"}])
@@ -123,8 +143,7 @@ def _read(batch: Call, item: Any, pins: dict[str, str]) -> Outcome:
         if refusal.code == "invalid_arguments":
             return _invalid(refusal.details["problems"])
         result = refusal_answer(refusal, call.request.budget)
-    record_usage(call, Reply(result, encode(result)), time.perf_counter() - started, in_batch=True)
-    return Outcome(result, item, _alone(call, batch.request))
+    return _Read(Outcome(result, item, _alone(call, batch.request)), call, time.perf_counter() - started)
 
 
 def _alone(call: Call, batch: Request) -> Json:

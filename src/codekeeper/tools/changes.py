@@ -22,14 +22,14 @@ from codekeeper.tools.framework.tool import Call
 LATEST_CHANGES = 20
 LATEST_RUNS = 10
 # No row of list_changes is shorter, so the budget bounds how many need be read.
-SHORTEST_CHANGE_BYTES = 120
+SHORTEST_CHANGE_BYTES = 60
 MILLISECOND = timedelta(milliseconds=1)
 
 
 class ListChanges(ReadArguments):
     since: str | None = Field(None, max_length=40, description="ISO 8601 time, in place of a cursor")
-    prefix: str = Field("", max_length=limits.NAME_BYTES)
-    run: str | None = Field(None, max_length=limits.LABEL_CHARS)
+    prefix: str = Field("", max_length=limits.NAME_BYTES, description="A file or folder/")
+    run: str | None = Field(None, max_length=limits.LABEL_CHARS, description="A run's id")
     by_run: bool = Field(False, description="List runs, latest first")
 
 
@@ -97,13 +97,14 @@ Ids = Annotated[str, BeforeValidator(_joined), Field(max_length=limits.UNDO_IDS 
 
 class UndoChanges(WriteArguments):
     change_id: Ids = Field("", description="Or several, with commas")
-    run: Ids = ""
+    run: Ids = Field("", description="All of one session's changes")
     prefix: str = Field("", max_length=limits.NAME_BYTES, description="Only these files")
     partial: bool = Field(False, description="Skip what later work overlaps")
 
 
 @tool.writes("files")
 def undo_changes(call: Call, args: UndoChanges) -> Json:
-    """Take back changes or whole runs, as one new change. Later work stays. list_changes has the ids."""
+    """Take back changes or whole runs, as one new change. Later work stays. Also undeletes.
+    list_changes has the ids."""
     wanted = selection(runs=[args.run], changes=[args.change_id], prefix=args.prefix)
     return undone_answer(undo(call.plan, wanted, partial=args.partial), args.dry_run)

@@ -1,20 +1,21 @@
 """Changing the text and the labels of saved files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
 from codekeeper import limits
-from codekeeper.answers.budget import Json
+from codekeeper.answers.budget import Json, encode
 from codekeeper.answers.document import Address, warning
 from codekeeper.answers.files import file_document, file_meta
 from codekeeper.answers.modes.outline import OneSymbol
 from codekeeper.answers.modes.sections import OneSection
 from codekeeper.answers.modes.text import LineRange
-from codekeeper.answers.writes import replaced_answer, saved_answer
-from codekeeper.core import edits, replacing
+from codekeeper.answers.writes import changed_files_answer, replaced_answer, saved_answer
+from codekeeper.core import copies, edits, replacing, values
 from codekeeper.core.changes.file_steps import blaming_file
 from codekeeper.core.files import Labels
 from codekeeper.core.guards import Guard
@@ -24,7 +25,9 @@ from codekeeper.outline import Symbol, has_outline
 from codekeeper.refusal import Refusal
 from codekeeper.refusal_codes import Code
 from codekeeper.text.content import Content
+from codekeeper.text.data.key_edits import KeyEdit
 from codekeeper.text.edit.replace import Pair
+from codekeeper.text.ingest import Body
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import (
     Arguments,
@@ -34,6 +37,7 @@ from codekeeper.tools.framework.arguments import (
     Lines,
     MergingArguments,
     WriteArguments,
+    invalid_arguments,
 )
 from codekeeper.tools.framework.modes import Title, check_modes
 from codekeeper.tools.framework.tool import Call
@@ -70,10 +74,36 @@ def update_file_description(call: Call, args: UpdateFileDescription) -> Json:
     return answer if args.tags is None else answer | {"tags": list(file.tags)}
 
 
-class SaveFile(MergingArguments):
+class TextArguments(GuardedArguments):
+    """A write's text can be sent, uploaded, or taken from a saved file."""
+
+    upload_id: UploadId = None
+    from_file: str | None = Field(None, description="Copy this saved file, in place of the text")
+    from_section: Title | None = Field(None, description="Only this heading's section")
+    from_version: int | None = None
+
+    def text(self, call: Call, field: str, sent: str) -> tuple[str | Body | Upload, Json]:
+        """Return what is to be written, and what the answer says of its source. `field` is the text's argument."""
+        if sent and self.upload_id:
+            code: Code = "code_and_upload_id" if field == "code" else "content_and_upload_id"
+            raise Refusal(code, f"Send either {field} or upload_id.")
+        if self.from_file is None:
+            if self.from_section or self.from_version:
+                raise invalid_arguments([{"loc": ["from_file"], "msg": "is needed with from_section or from_version"}])
+            return Upload(self.upload_id) if self.upload_id else sent, {}
+        if sent or self.upload_id:
+            raise invalid_arguments([{"loc": ["from_file"], "msg": f"goes in place of {field} or upload_id"}])
+        if self.from_section is None:
+            return copies.source(call.plan, self.from_file, self.from_version).taken, {}
+        part = partial(_span, call, OneSection(self.from_section))
+        source = copies.source(call.plan, self.from_file, self.from_version, part)
+        # With its hash, the section can be removed there without a read.
+        return source.taken, {"source": {"content_sha256": source.file.sha256}}
+
+
+class SaveFile(MergingArguments, TextArguments):
     file_name: str
     code: str = Field("", description="The whole text")
-    upload_id: UploadId = None
     language: str | None = None
     description: str | None = None
     tags: Tags | None = None
@@ -81,9 +111,9 @@ class SaveFile(MergingArguments):
 
 @tool.writes("files")
 def save_file(call: Call, args: SaveFile) -> Json:
-    """Create a saved file, stored exactly as sent. To replace an existing file's whole text, also send
-    expected_content_sha256. To change a part, use an edit tool. In any write, request_id makes a retry safe."""
-    if not (text := _text_or_upload("code", args.code, args.upload_id)):
+    """Create a saved file, exactly as sent, or as a copy. To replace a whole file, add expected_content_sha256."""
+    text, about_source = args.text(call, "code", args.code)
+    if not text:
         raise Refusal("empty_code", "Send the file's text as code.")
     too_long = len(args.description or "") > limits.DESCRIPTION_CHARS
     labels = Labels.parse(language=args.language, description=None if too_long else args.description, tags=args.tags)
@@ -92,7 +122,7 @@ def save_file(call: Call, args: SaveFile) -> Json:
     is_new = sha256 is None or (sha256 == "" and call.plan.find(args.file_name) is None)
     guard = Guard.parse(None if is_new else sha256, merge=args.on_conflict == "merge")
     saved = edits.save(call.plan, args.file_name, text, None if is_new else guard, labels)
-    answer, hints = saved_answer(saved, created=is_new), []
+    answer, hints = saved_answer(saved, created=is_new, **about_source), []
     if saved.before and not saved.file.media_type and saved.file.size * 2 < saved.before.size:
         answer["shrunk"] = True
         hints.append(
@@ -190,7 +220,7 @@ class ReplaceInFiles(WriteArguments):
     case_sensitive: bool = True
     whole_word: bool = False
     file_pattern: Glob = None
-    expected_count: int | None = None
+    expected_count: int | None = Field(None, description="Refuse any other total")
 
 
 @tool.writes("files")
@@ -201,29 +231,31 @@ def replace_in_files(call: Call, args: ReplaceInFiles) -> Json:
     return replaced_answer(replaced, replacing.sample(call.plan, replaced) if args.dry_run else None)
 
 
-class AppendFile(GuardedArguments):
+class AppendFile(TextArguments):
     file_name: str
     content: str = ""
-    upload_id: UploadId = None
     section: Title | None = Field(None, description="Add at the end of this heading's section")
+    create: bool = Field(False, description="If missing")
 
 
 @tool.writes("files", additive=True)
 def append_file(call: Call, args: AppendFile) -> Json:
     """Add text at the end of a saved file, starting on a new line."""
-    if not (text := _text_or_upload("content", args.content, args.upload_id)):
+    text, about_source = args.text(call, "content", args.content)
+    if not text:
         raise Refusal("empty_content", "Send the text to add as content.")
     within = partial(_span, call, OneSection(args.section)) if args.section else None
-    saved, chars = edits.append(call.plan, args.file_name, text, args.guard(), within)
-    return saved_answer(saved, appended_chars=chars)
+    saved, chars = edits.append(call.plan, args.file_name, text, args.guard(), within, create=args.create)
+    created = {} if saved.before else {"created": True}
+    return saved_answer(saved, appended_chars=chars, **created, **about_source)
 
 
 class ReplacePart(MergingArguments):
     file_name: str
     content: str = Field(description="Empty removes the part")
-    lines: Lines | None = None
-    section: Title | None = None
-    symbol: Title | None = None
+    lines: Lines | None = Field(None, description="[first,last]")
+    section: Title | None = Field(None, description="With its heading")
+    symbol: Title | None = Field(None, description="A definition or key")
 
     def address(self) -> Address:
         check_modes(self.model_fields_set)
@@ -238,8 +270,7 @@ class ReplacePart(MergingArguments):
 
 @tool.writes("files", idempotent=True)
 def replace_part(call: Call, args: ReplacePart) -> Json:
-    """Replace exactly what codekeeper_get_file returns for lines, section (with its heading) or symbol, without
-    sending the old text. Needs expected_content_sha256."""
+    """Replace or remove lines, a section or a symbol without sending the old text. Needs expected_content_sha256."""
     address = args.address()
     if args.expected_content_sha256 is None:
         raise Refusal("hash_required", "Send expected_content_sha256: the part may have moved since you read it.")
@@ -254,26 +285,46 @@ def replace_part(call: Call, args: ReplacePart) -> Json:
 
 
 class SetValue(GuardedArguments):
-    file_name: str
-    key: Title = Field(description="As in the outline: a.b[0].c")
-    value: str | None = Field(None, description="JSON text")
-    remove: bool = False
+    file_name: str | None = None
+    file_pattern: str | None = Field(None, description="Globs, in place of file_name")
+    key: Title = Field(description="As a.b[0].c")
+    value: str | None = Field(None, description="JSON, or a bare word")
+    add: str | None = Field(None, description="Item(s) to put in the key's list")
+    drop: str | None = Field(None, description="Item(s) to take out of it")
+    remove: bool = Field(False, description="The whole key")
+
+    @classmethod
+    def tidy(cls, sent: Mapping[str, Any]) -> Json:
+        """Take a real JSON value as its text."""
+        as_text = {}
+        for name in ("value", "add", "drop"):
+            given = sent.get(name)
+            # A client that fills in every argument sends these for none.
+            is_blank = given is None or (name != "value" and given == [])
+            if not is_blank and not isinstance(given, str):
+                with suppress(ValueError):
+                    as_text[name] = encode(given).decode()
+        return super().tidy({**sent, **as_text})
+
+    def edit(self) -> KeyEdit:
+        """Return the one edit that the arguments ask for."""
+        edits_items = self.add is not None or self.drop is not None
+        if [self.value is not None, self.remove, edits_items].count(True) != 1:
+            raise Refusal("value_or_remove", "Send one of: value; add, drop or both; or remove=true.")
+        return KeyEdit(self.key, self.value, self.add, self.drop)
 
 
 @tool.writes("files")
 def set_value(call: Call, args: SetValue) -> Json:
-    """Set, add or remove one key of JSON, YAML, TOML or Markdown front matter. Comments and layout stay."""
-    if args.remove == (args.value is not None):
-        raise Refusal("value_or_remove", "Send either value, as JSON text in a string, or remove=true.")
-    saved, previous = edits.set_value(call.plan, args.file_name, args.key, args.value, args.guard())
+    """Set one key of JSON, YAML, TOML or Markdown front matter, such as tags, in one file or many. Layout stays."""
+    if (args.file_name is None) == (args.file_pattern is None):
+        raise invalid_arguments([{"loc": ["file_name"], "msg": "send either it or file_pattern"}])
+    if args.file_pattern:
+        if args.expected_content_sha256:
+            raise invalid_arguments([{"loc": ["expected_content_sha256"], "msg": "goes only with file_name"}])
+        return changed_files_answer(values.set_in_files(call.plan, args.file_pattern, args.edit()))
+    saved, previous = values.set_in_file(call.plan, args.file_name or "", args.edit(), args.guard())
     return saved_answer(saved) if previous is None else saved_answer(saved, previous=previous)
-
-
-def _text_or_upload(field: str, text: str, upload_id: str | None) -> str | Upload:
-    if text and upload_id:
-        code: Code = "code_and_upload_id" if field == "code" else "content_and_upload_id"
-        raise Refusal(code, f"Send either {field} or upload_id.")
-    return Upload(upload_id) if upload_id else text
 
 
 def _span(call: Call, address: Address, file: File, content: Content) -> tuple[int, int]:

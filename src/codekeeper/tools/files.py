@@ -9,12 +9,13 @@ from codekeeper import limits
 from codekeeper.answers.attachments import attachment_answer
 from codekeeper.answers.budget import Json, cut, size
 from codekeeper.answers.document import warning
-from codekeeper.answers.files import GET_FILE, description_document, file_document, file_item, file_row, primer_for
+from codekeeper.answers.files import GET_FILE, description_document, file_document, file_item, file_row
 from codekeeper.answers.modes.text import Whole
 from codekeeper.answers.paging import Excerpt, Item, fill, page, resumed_offset
+from codekeeper.answers.primer import primer_for
 from codekeeper.answers.repos import NO_FILE_HINT
 from codekeeper.answers.request import Place
-from codekeeper.core import attachments, files, links, listings
+from codekeeper.core import attachments, files, links, listings, notes
 from codekeeper.core.access import TOOLSETS
 from codekeeper.core.links import Selected
 from codekeeper.core.listings import ListPosition
@@ -39,8 +40,8 @@ class GetFile(ModeArguments):
 
 @tool.reads("files")
 def get_file(call: Call, args: GetFile) -> Json:
-    """Read a saved file, whole or by one mode: lines, query, toc, section, outline or symbol. Prefer a mode. If the
-    answer has `next`, send that for the rest. Also shows pictures and reads PDFs."""
+    """Read a saved file, whole or by one mode: lines, query, toc, section, outline or symbol. Prefer a mode. Also shows
+    pictures and reads PDFs."""
     mode = args.mode()
     call.read_mode = mode.usage_name
     file = locate(call, args.file_name, args.file_id, args.version)
@@ -60,7 +61,8 @@ def get_file(call: Call, args: GetFile) -> Json:
         answer, call.image = attachment_answer(call.actor, file, call.request, with_image=not call.is_in_batch)
         return answer
     content = attachments.text(call.actor, file) if file.media_type else files.text(call.actor, file)
-    return call.read(mode, file_document(file, content, outliner))
+    note_count = notes.count_on(call.actor, file) if "notes" in call.actor.toolsets else 0
+    return call.read(mode, file_document(file, content, outliner, note_count))
 
 
 def locate(call: Call, name: str | None, file_id: str | None, version: int | None = None) -> File | None:
@@ -90,7 +92,7 @@ def _instead(call: Call, args: GetFile) -> Json:
 
 @tool.reads(*TOOLSETS)
 def get_primer(call: Call, args: ReadArguments) -> Json:
-    """The user's standing instructions and latest files."""
+    """The user's standing instructions, the project's handover, and the latest files."""
     text = primer_for(call.actor)
     excerpt = Excerpt(text, 0, len(text), resumed_offset(call.request))
     return excerpt.fit(call.request, lambda piece: {"ok": True, "primer": piece}, pin="", at_line_end=True)
@@ -106,7 +108,7 @@ class ListFiles(ReadArguments):
     file_pattern: Glob = None
     names_only: bool = False
     depth: Annotated[int, clamped(0, limits.NAME_BYTES)] = Field(0, description="Names only; folds deeper ones")
-    trashed: bool = False
+    trashed: bool = Field(False, description="List the trash")
     where: Conditions = Field([], description="By front matter: status=open, due<2027-01-01")
     fields: Conditions = Field([], description="Front matter keys to show")
     page: Page = 1
@@ -115,7 +117,7 @@ class ListFiles(ReadArguments):
 
 @tool.reads("files")
 def list_files(call: Call, args: ListFiles) -> Json:
-    """List saved files, last changed first. names_only is far cheaper, and by name."""
+    """List saved files, last changed first. names_only is far cheaper: by name, each after prefix."""
     wanted = FileFilter(args.prefix, args.language, args.tag, args.trashed)
     if args.fields and (args.names_only or args.depth):
         raise Refusal("fields_and_names_only", "A list of names has no fields. Leave out names_only and depth.")
@@ -162,7 +164,9 @@ def _names(call: Call, args: ListFiles, wanted: FileFilter, selected: Selected) 
         listed = {"names": [name for name in rows if name not in folders]} | (
             {"folders": folders} if args.depth else {}
         )
-        return {"total": total} | listed | _no_file(args, total) | warning(selected.warning)
+        # The names are relative to it.
+        prefix = {"prefix": args.prefix} if args.prefix else {}
+        return {"total": total} | prefix | listed | _no_file(args, total) | warning(selected.warning)
 
     return fill(call.request, (Item(name, (name,)) for name in tree if name >= start), shape)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from codekeeper.answers.budget import Json, size
+from codekeeper.answers.primer import HANDOVER, handover_name
 from codekeeper.core import files
 from codekeeper.core.access import Actor, charge, writable_space
 from codekeeper.refusal import Refusal
@@ -15,7 +16,6 @@ from codekeeper.tools.resources import WRAPPING_BYTES, leaving_room, read_file, 
 
 # Each prompt's one argument. Some clients split arguments at spaces, so none takes a sentence.
 ARGUMENT = "file_name"
-HANDOVER = "handover.md"
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _start(actor: Actor, name: str) -> str:
 
 def _hand_over(actor: Actor, name: str) -> str:
     charge(actor)
-    writable_space(actor, name := clean_name(name or (actor.project or actor.confinement.home) + HANDOVER))
+    writable_space(actor, name := clean_name(name or handover_name(actor)))
     how = (
         "That file exists. Read it with codekeeper_get_file, keep what still holds, and edit the rest."
         if files.find(actor, name)
@@ -75,7 +75,7 @@ PROMPTS = (
     Prompt(
         "hand_over",
         "Write down the state of this work, for the next agent.",
-        f"Where to write it. By default {HANDOVER}.",
+        f"Where to write it. By default {HANDOVER}, in the connection's project.",
         save_file,
         _hand_over,
     ),

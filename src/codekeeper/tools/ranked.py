@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from codekeeper.answers.budget import Json, size
+from codekeeper.answers.budget import Json
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.ranked import result_row
 from codekeeper.answers.repos import NO_FILE_HINT
@@ -43,7 +43,7 @@ def search(call: Call, args: Search) -> Json:
 
     items = (Item(result_row(result), (place,)) for place, result in enumerate(found.results[start:], start))
     answer = fill(request, items, shape)
-    if size(answer) > request.budget:
+    if not request.fits(answer):
         raise Refusal("query_too_long", "The query leaves no room for an answer within this budget. Shorten it.")
     return answer
 

@@ -1,9 +1,11 @@
 """Every tool, in the order in which clients list them, and what the server tells an agent about them."""
 
 import difflib
+import re
 
+from codekeeper.answers.budget import Json
 from codekeeper.core import accounts
-from codekeeper.core.access import TOOLSETS, Actor
+from codekeeper.core.access import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.tools import (
     batch,
@@ -21,6 +23,7 @@ from codekeeper.tools import (
     search,
     symbols,
 )
+from codekeeper.tools.framework.short_list import listed_names, short_declaration
 from codekeeper.tools.framework.tool import PREFIX, Tool
 
 FAMILIES = (
@@ -50,29 +53,42 @@ _GENERAL = (
     "budget (max_bytes lowers it). Where an answer has `next`, call next.tool with next.arguments unchanged for the "
     "rest. A refusal has ok:false and a hint, and changed nothing."
 )
-_READING = {
-    "files": "Saved files: grep_files is rg (output=files only counts), list_files with names_only or depth is ls, and "
-    "search answers a question. Read only what you need with get_file: lines, query, section (toc lists them) "
-    "or symbol (outline lists them), which is also a JSON, YAML or TOML key. find_symbol finds a definition, here "
-    "or in a repository. list_changes, list_versions and diff_file show who changed what. "
-    "list_links has backlinks. read_batch makes many reads in one call.",
-    "notes": "Notes sit on a file, a board or a repository file: search_notes, list_boards, get_note.",
-    "collections": "Collections group saved files: list_collections.",
-    "repos": "Repositories are read-only: list_repos, then search_repo, list_repo_tree and get_repo_file, which has "
-    "get_file's modes. Start history with repo_log(oneline) and repo_diff(output=stat); for one function, repo_log or "
-    "repo_blame with symbol. docs_get_section reads published docs.",
-}
-_WRITING = (
-    "Never send a whole file to change a part: use edit_file, multi_edit_file, set_value, replace_part or append_file, "
-    "and across files replace_in_files or edit_files. A name that ends in / moves, deletes or restores a folder. Pass "
-    "the content_sha256 that you read as expected_content_sha256, so that another writer's work is not overwritten; "
-    "on_conflict=merge joins changes that do not overlap. With a unique request_id (16+ characters), a retry is never "
-    "applied twice. undo_changes takes back a change_id or a run."
+_GUIDE = (
+    (
+        "Saved files: grep_files is rg, list_files with names_only or depth is ls, and search answers a question.",
+        "Read only what you need with get_file: lines, query, section (toc lists them) or symbol (outline lists "
+        "them), which is also a JSON, YAML or TOML key.",
+        "list_changes and diff_file show who changed what. list_links has backlinks.",
+        "find_symbol finds a definition.",
+        "read_batch makes many reads in one call.",
+    ),
+    ("Notes sit on a file, a board or a repository file: search_notes, get_note.", "See list_boards."),
+    ("Collections group saved files: list_collections.",),
+    (
+        "Repositories are read-only: list_repos, then search_repo, list_repo_tree and get_repo_file.",
+        "Start history with repo_log(oneline) and repo_diff(output=stat); for one function, send symbol.",
+        "docs_get_section reads published docs.",
+    ),
+    (
+        "Never send a whole file to change a part: use edit_file, set_value, replace_part or append_file, and "
+        "across files replace_in_files.",
+        "multi_edit_file and edit_files make many edits at once.",
+        "To copy, send from_file in place of a text.",
+        "A name that ends in / means a folder.",
+        "Pass the content_sha256 that you read as expected_content_sha256, so that another writer's work is not "
+        "overwritten; on_conflict=merge joins changes that do not overlap.",
+        "undo_changes takes back a change_id or a run.",
+    ),
 )
 
 
-def tools_for(actor: Actor) -> list[Tool]:
-    return [tool for tool in TOOLS.values() if tool.is_for(actor)]
+def declarations_for(actor: Actor) -> list[Json]:
+    """Return the entries of the actor's `tools/list`."""
+    allowed = [tool.declaration(actor.budget) for tool in TOOLS.values() if tool.is_for(actor)]
+    if not actor.has_short_list:
+        return allowed
+    listed = listed_names(actor)
+    return [short_declaration(each, listed) for each in allowed if each["name"] in listed]
 
 
 def find_tool(name: str) -> Tool:
@@ -85,13 +101,39 @@ def find_tool(name: str) -> Tool:
 
 
 def instructions_for(actor: Actor) -> str:
-    """They open with the user's standing instructions, or where those do not fit, with the way to them."""
-    reading = [_READING[toolset] for toolset in TOOLSETS if toolset in actor.toolsets]
-    ours = "\n".join([_GENERAL, *reading, *([_WRITING] if "files" in actor.toolsets and actor.can_write else [])])
+    """Write the server's instructions. They open with the user's own, or where those do not fit, the way to them."""
     try:
-        standing = accounts.instructions(actor)
+        ours = _guide(actor)
+        theirs = _users_instructions(actor)
     except Refusal:
-        return f"{_SEE_PRIMER}\n{ours}"
-    whole = f"The user's standing instructions:\n{standing}\n\n{ours}" if standing else ours
+        return f"{_SEE_PRIMER}\n{_GENERAL}"
     # Clients count as JavaScript does.
-    return whole if len(whole.encode("utf-16-le")) <= 2 * INSTRUCTIONS_CHARS else f"{_SEE_PRIMER}\n{ours}"
+    if len((theirs + ours).encode("utf-16-le")) <= 2 * INSTRUCTIONS_CHARS:
+        return theirs + ours
+    return f"{_SEE_PRIMER}\n{ours}"
+
+
+def _users_instructions(actor: Actor) -> str:
+    text = ""
+    if actor.project:
+        text += f"You work in the project {actor.project}: get_primer has its handover and latest changes.\n"
+        of_project = accounts.instructions(actor, actor.project)
+        if of_project:
+            text += f"The project's instructions:\n{of_project}\n\n"
+    standing = accounts.instructions(actor)
+    if standing:
+        text += f"The user's standing instructions:\n{standing}\n\n"
+    return text
+
+
+def _guide(actor: Actor) -> str:
+    """Return those sentences of the guide whose tools are all listed."""
+    listed = {each["name"].removeprefix(PREFIX) for each in declarations_for(actor)}
+    unlisted = {name.removeprefix(PREFIX) for name in TOOLS} - listed
+    paragraphs = [_GENERAL]
+    for sentences in _GUIDE:
+        kept = [each for each in sentences if unlisted.isdisjoint(re.findall(r"\w+", each))]
+        # A paragraph's first sentence says what the others are about.
+        if kept[:1] == [sentences[0]]:
+            paragraphs.append(" ".join(kept))
+    return "\n".join(paragraphs)

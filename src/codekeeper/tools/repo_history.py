@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from codekeeper import limits
-from codekeeper.answers.budget import Json, clip, cut, size, timestamp
+from codekeeper.answers.budget import Json, clip, cut, timestamp
 from codekeeper.answers.document import Document
 from codekeeper.answers.modes.outline import OneSymbol
 from codekeeper.answers.modes.text import LineRange
@@ -83,11 +83,11 @@ class RepoLog(ReadArguments):
     until: str | None = None
     changed: Title | None = Field(None, description="Text added or removed (git -S)")
     lines: Lines | None = Field(None, description="[first,last] of path (git -L)")
-    symbol: Title | None = None
+    symbol: Title | None = Field(None, description="A definition in path")
     oneline: bool = False
     no_merges: bool = False
     limit: Annotated[int, clamped(1, 200)] = 20
-    part: Literal["commits", "message"] = "commits"
+    part: Literal["commits", "message"] = Field("commits", description="message: all of ref's")
 
 
 @tool.reads("repos")
@@ -133,7 +133,7 @@ def repo_log(call: Call, args: RepoLog) -> Json:
         if args.part == "message":
             return _message(call.request, about, next(filter(None, log.commits)), log.revision.commit)
         answer = _log(call.request, about, replace(query, path=log.path), log.commits, first, args)
-    if size(answer) > call.request.budget:
+    if not call.request.fits(answer):
         if args.query or args.author or args.changed or args.symbol:
             raise Refusal(
                 "query_too_long", "The filters leave no room for an answer. Shorten them.", max=limits.QUERY_CHARS
@@ -274,7 +274,7 @@ def repo_diff(call: Call, args: RepoDiff) -> Json:
             about["hint"] = DIVERGED_HINT
         patch_of = partial(repos.patch, call.actor, head, context=args.context_lines)
         answer = Patches(call.request, about, compared.pin, changes, patch_of, args.output == "stat").answer(deadline)
-    if size(answer) > call.request.budget:
+    if not call.request.fits(answer):
         raise Refusal(
             "query_too_long", "file_pattern leaves no room for an answer. Shorten it.", max=limits.QUERY_CHARS
         )
@@ -293,9 +293,9 @@ def _opening_message(request: Request, commit: Commit) -> Json:
 class RepoBlame(ReadArguments):
     repo: str
     path: str
-    ref: str | None = None
-    lines: Lines | None = None
-    symbol: Title | None = None
+    ref: RefName = None
+    lines: Lines | None = Field(None, description="[first,last]")
+    symbol: Title | None = Field(None, description="A definition")
 
 
 @tool.reads("repos")

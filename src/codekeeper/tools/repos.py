@@ -11,7 +11,7 @@ from codekeeper import limits
 from codekeeper.answers.budget import Json, clip, cut, first_fitting
 from codekeeper.answers.document import Document, Mode
 from codekeeper.answers.modes.sections import DEFAULT_MAX_CHARS, OneSection, Toc
-from codekeeper.answers.modes.text import LineRange
+from codekeeper.answers.modes.text import LineRange, WholeInPieces
 from codekeeper.answers.paging import Item, fill, page
 from codekeeper.answers.repos import (
     DOCS_GET_SECTION,
@@ -30,7 +30,7 @@ from codekeeper.core import repos
 from codekeeper.core.records import Entry, Repo, Snapshot
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import Glob, Lines, Page, ReadArguments, clamped
+from codekeeper.tools.framework.arguments import Glob, Lines, Page, ReadArguments, clamped, invalid_arguments
 from codekeeper.tools.framework.modes import MaxChars, ModeArguments, Offset, Title, check_modes
 from codekeeper.tools.framework.tool import Call
 
@@ -77,7 +77,7 @@ class ListRepoTree(ReadArguments):
     ref: RefName = None
     depth: Annotated[int, clamped(0, limits.REPO_PATH_CHARS)] = Field(0, description="Deeper folders show as name/")
     file_pattern: Glob = None
-    include_stats: bool = False
+    include_stats: bool = Field(False, description="Sizes and lines")
     page: Page = 1
     per_page: Annotated[int, clamped(1, 1_000)] = 200
 
@@ -136,8 +136,7 @@ class GetRepoFile(ModeArguments):
 
 @tool.reads("repos")
 def get_repo_file(call: Call, args: GetRepoFile) -> Json:
-    """Read a repository's file, whole or by one mode: lines, query, toc, section, outline or symbol. Prefer a mode. If
-    the answer has `next`, send that for the rest."""
+    """Read a repository's file, whole or by one mode: lines, query, toc, section, outline or symbol. Prefer a mode."""
     mode = args.mode()
     call.read_mode = mode.usage_name
     repo = repos.get(call.actor, args.repo)
@@ -178,10 +177,17 @@ class DocsGetSection(ReadArguments):
     max_chars: MaxChars = DEFAULT_MAX_CHARS
     offset: Offset = 0
     lines: Lines | None = None
+    whole_document: bool = False
     repo: str | None = None
     ref: str | None = None
 
     def mode(self) -> Mode:
+        """Return the read that the arguments ask for."""
+        if self.whole_document and (self.section is not None or self.lines):
+            raise invalid_arguments([{"loc": ["whole_document"], "msg": "goes with neither section nor lines"}])
+        if self.whole_document:
+            max_chars = self.max_chars if "max_chars" in self.model_fields_set else None
+            return WholeInPieces(self.offset, max_chars)
         check_modes(self.model_fields_set)
         if self.section is not None:
             return OneSection(self.section, self.offset, self.max_chars, self.include_subsections)

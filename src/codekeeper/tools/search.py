@@ -87,18 +87,18 @@ class Grep(ReadArguments):
     case_sensitive: bool = False
     whole_word: bool = False
     file_pattern: Glob = None
-    output: Literal["lines", "files", "count"] = "lines"
+    output: Literal["lines", "files", "count"] = Field("lines", description="files: a count for each")
     context_lines: ContextLines = 0
     max_results: MaxResults = 50
 
-    def matcher(self, min_chars: int = 1) -> Matcher:
+    def matcher(self, min_chars: int = 1, *, keeps_indentation: bool = False) -> Matcher:
         options = self.model_dump(include={"regex", "case_sensitive", "whole_word"})
-        return Matcher(self.query, min_chars=min_chars, **options)
+        return Matcher(self.query, min_chars=min_chars, keeps_indentation=keeps_indentation, **options)
 
 
 class SearchRepo(Grep):
     repo: str = Field(description="Or * for all")
-    include_vendored: bool = False
+    include_vendored: bool = Field(False, description="Such as node_modules")
     ref: RefName = None
 
 
@@ -152,7 +152,8 @@ def grep_files(call: Call, args: Grep) -> Json:
     """Find the lines of all saved files that hold a caseless literal, or match a regex, as rg does."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
     name, line = call.request.place(str, int) or ("", 1)
-    with search.saved_lines(call.actor, args.matcher(), deadline, file_pattern=args.file_pattern) as searches:
+    matcher = args.matcher(keeps_indentation=True)
+    with search.saved_lines(call.actor, matcher, deadline, file_pattern=args.file_pattern) as searches:
         parts = [_SavedFiles(found, _resumed(found, name, line)) for found in searches]
         return _answer(call, args, parts, lambda parts: ({"ok": True}, ""))
 
@@ -295,7 +296,7 @@ def _echo(request: Request, query: str) -> str:
 
 
 def _fitted(request: Request, answer: Json) -> Json:
-    if size(answer) > request.budget:
+    if not request.fits(answer):
         hint = "The query and its filters leave no room for an answer within this budget. Shorten them."
         raise Refusal("query_too_long", hint, max=limits.QUERY_CHARS)
     return answer

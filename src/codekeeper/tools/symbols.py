@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from codekeeper import limits
-from codekeeper.answers.budget import Json, clip, cut, size
+from codekeeper.answers.budget import Json, clip, cut
 from codekeeper.answers.paging import Item, OutOfTime, fill
 from codekeeper.answers.repos import ECHOED_BYTES, NO_FILE_HINT, revision, short_path
 from codekeeper.answers.request import Place, Request
@@ -15,9 +15,9 @@ from codekeeper.core.access import require_toolsets
 from codekeeper.core.symbols import Definition, Finding, NotParsed, Position, Stage, SymbolSearch
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import ReadArguments, invalid_arguments
+from codekeeper.tools.framework.arguments import Glob, ReadArguments, invalid_arguments
 from codekeeper.tools.framework.tool import Call
-from codekeeper.tools.repos import opened_at
+from codekeeper.tools.repos import RefName, opened_at
 
 PAGE_ROWS = 200
 UNDEFINED_HINT = "No outline has this name. Most variables and fields are in none; references=true finds their uses."
@@ -27,9 +27,9 @@ SPELLING_HINT = "References are to the name as it was sent. Send the definition'
 class FindSymbol(ReadArguments):
     name: str = Field(max_length=limits.QUERY_CHARS)
     repo: str | None = None
-    ref: str | None = None
+    ref: RefName = None
     references: bool = False
-    file_pattern: str | None = None
+    file_pattern: Glob = None
     include_vendored: bool = False
 
 
@@ -97,7 +97,7 @@ def _answer(
             yield OutOfTime(None, place(search.stopped_at))
 
     answer = fill(request, items(), shape, pin=about.get("resolved_commit", ""), limit=PAGE_ROWS)
-    if size(answer) > request.budget:
+    if not request.fits(answer):
         hint = "The name and file_pattern leave no room for an answer within this budget. Shorten them."
         raise Refusal("query_too_long", hint, max=limits.QUERY_CHARS)
     return answer

@@ -41,7 +41,7 @@ class Outline:
             items = (_item(document, request, symbols[index], index) for index in range(first, len(symbols)))
             return page(request, items, shape, per_page=self.per_page, pin=document.pin)
 
-        return document.wrap(request.budget, render)
+        return document.wrap(request, render)
 
     def _filtered(self, document: Document) -> Sequence[Symbol]:
         symbols = _symbols(document)
@@ -77,7 +77,7 @@ class OneSymbol:
             frame = envelope.view("symbol") | about
             return excerpt.fit(request, lambda text: frame | {"content": text}, pin=document.pin)
 
-        return document.wrap(request.budget, render)
+        return document.wrap(request, render)
 
     def find(self, document: Document, request: Request) -> Symbol:
         try:
@@ -135,4 +135,4 @@ def _no_outline(document: Document, request: Request, refusal: Refusal) -> Json:
     if refusal.code != "no_outline":
         raise refusal
     about = refusal.details | {"hint": refusal.hint}
-    return document.wrap(request.budget, lambda envelope: envelope.view("no_outline") | about)
+    return document.wrap(request, lambda envelope: envelope.view("no_outline") | about)

@@ -46,7 +46,7 @@ class Query:
             items = (self._item(document, request, hit, total) for hit in hits)
             return fill(request, items, shape, pin=document.pin, limit=self.max_results, limit_reason="max_results")
 
-        return document.wrap(request.budget, render)
+        return document.wrap(request, render)
 
     def _hits_from(self, document: Document, line: int, deadline: float) -> Iterator[Hit]:
         """A block of lines at a time, so that a page costs what it covers and not what is left."""

@@ -37,7 +37,7 @@ class Toc:
             items = (_item(document, request, index) for index in range(first, len(sections)))
             return fill(request, items, shape, pin=document.pin)
 
-        return document.wrap(request.budget, render)
+        return document.wrap(request, render)
 
 
 def section_ref(section: Section, title_bytes: int | None = None) -> Json:
@@ -100,7 +100,7 @@ class OneSection:
             cuts = []
             for surroundings in _surroundings(document.sections, index, request.budget):
                 answer = fit(envelope, surroundings)
-                if size(answer) > request.budget:
+                if not request.fits(answer):
                     continue
                 if answer.get("truncation_reason") != BYTE_BUDGET:
                     return answer
@@ -108,7 +108,7 @@ class OneSection:
                     cuts.append(answer)
             return cuts[0] if cuts else answer
 
-        return document.wrap(request.budget, render)
+        return document.wrap(request, render)
 
     def _find(self, document: Document, request: Request) -> int:
         sections = document.sections

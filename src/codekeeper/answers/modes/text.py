@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 from codekeeper.answers.budget import Json, cut, first_fitting, fitting_end, refused, size
 from codekeeper.answers.document import Document, Envelope, warning
+from codekeeper.answers.paging import Excerpt, resumed_offset
 from codekeeper.answers.request import Request, invalid_cursor
 from codekeeper.outline import has_outline
 from codekeeper.refusal import Refusal
@@ -23,9 +24,9 @@ class Whole:
         content = document.content
         escaped = content.derive("escaped size", None, lambda: size(content.text) - size(""))
         for envelope in document.envelopes:
-            if size(envelope.text("")) + escaped <= request.budget:
+            if request.measure(envelope.text("")) + escaped <= request.budget:
                 return envelope.text(content.text)
-        needed = size(document.envelopes[0].text("")) + escaped
+        needed = request.measure(document.envelopes[0].text("")) + escaped
         rest = document.next(request, lines=[1, content.lines.count])
         return first_fitting(
             request.budget,
@@ -34,6 +35,28 @@ class Whole:
                 for about in (document.envelopes[-1].too_large(), document.bare.too_large())
             ),
         )
+
+
+@dataclass(frozen=True)
+class WholeInPieces:
+    """This mode gives as much of the whole text as fits, and a `next` for the rest."""
+
+    usage_name: ClassVar[str] = "full"
+
+    offset: int = 0
+    max_chars: int | None = None
+
+    def read(self, document: Document, request: Request) -> Json:
+        text = document.content.text
+        excerpt = Excerpt(text, 0, len(text), resumed_offset(request, self.offset))
+
+        def render(envelope: Envelope) -> Json:
+            frame = envelope.view("ok") | {"mode": "document", "offset": excerpt.offset}
+            return excerpt.fit(
+                request, lambda piece: frame | {"content": piece}, pin=document.pin, max_chars=self.max_chars
+            )
+
+        return document.wrap(request, render)
 
 
 def _hint(document: Document) -> str:
@@ -76,7 +99,7 @@ class LineRange:
         if not start <= resumed <= end:
             raise invalid_cursor()
         stretch = _Stretch(document, request, resumed, end, clipped=self.last > document.content.lines.count)
-        return document.wrap(request.budget, stretch.fit)
+        return document.wrap(request, stretch.fit)
 
 
 @dataclass(frozen=True)
@@ -91,9 +114,13 @@ class _Stretch:
         text, budget = self.document.content.text, self.request.budget
         if self.end - self.start <= budget:
             whole = envelope.text(text[self.start : self.end], self._range(self.end) | {"truncated": self.clipped})
-            if self.start == self.end or size(whole) <= budget:
+            if self.start == self.end or self.request.fits(whole):
                 return whole
-        room = budget - size(self._cut(envelope, "", self.end, partial=True))
+        frame = self._cut(envelope, "", self.end, partial=True)
+        return self.request.filled(frame, lambda room: self._within(envelope, room))
+
+    def _within(self, envelope: Envelope, room: int) -> Json:
+        text = self.document.content.text
         stop = fitting_end(text, self.start, self.end - 1, room)
         line_end = text.rfind("\n", self.start, stop + 1)
         if line_end >= 0:

@@ -159,9 +159,9 @@ _ALL = (
         fields=("instructions",),
         unlogged=(),
         events=("instructions_edited",) * 3,
-        identify=lambda _instructions: ("standing", ""),
-        columns=lambda _instructions, _space: {},
-        load=lambda reader, _subject: find_instructions(reader),
+        identify=lambda instructions: (instructions.project, ""),
+        columns=lambda instructions, _space: {"project": instructions.project or None},
+        load=lambda reader, subject: find_instructions(reader, subject.id),
         store=_one_by_one(lambda writer, _before, after: store_instructions(writer, after)),
     ),
 )

@@ -82,7 +82,7 @@ def _title(record: Record) -> str:
         case CollectionItem():
             return f"the collection's entry for {record.file.name}"
         case Instructions():
-            return "the standing instructions"
+            return f"the instructions for {record.project}" if record.project else "the standing instructions"
 
 
 def _diff(plan: Plan, before: Record | None, after: Record | None) -> str:

@@ -103,7 +103,7 @@ class Timeline:
         if kind == "item":
             return f"{events[0].file_name} in collection {key}"
         if kind == "instructions":
-            return "standing instructions"
+            return f"instructions for {key}" if key else "standing instructions"
         return f"{kind} {key}"
 
     def _streaks(self, chosen: Collection[int]) -> Iterator[Streak]:
@@ -156,7 +156,7 @@ def _subject(logged: LoggedEvent) -> Subject | None:
     if event.collection_id:
         return Subject("item" if logged.item_key else "collection", event.collection_id, logged.item_key or "")
     if event.kind == "instructions_edited":
-        return Subject("instructions", "standing")
+        return Subject("instructions", event.project or "")
     ids: dict[KindName, str | None] = {"file": event.file_key, "note": event.note_id, "board": event.board_id}
     return next((Subject(kind, key) for kind, key in ids.items() if key), None)
 

@@ -81,6 +81,8 @@ class Event:
     old_name: str | None
     # Whether it is part of an undo.
     is_undo: bool
+    # The folder whose instructions changed.
+    project: str | None
 
 
 events = record_table(
@@ -127,7 +129,17 @@ _JOIN_RUN = text(
 _INSERT = Statement(insert(events))
 _MARK = Statement(update(events).where(events.c.owner_id == bindparam("owner"), events.c.number == bindparam("event")))
 # The columns that an event may leave out.
-_SUBJECTS = ("file_key", "file_name", "old_name", "note_id", "board_id", "collection_id", "item_key", "version")
+_SUBJECTS = (
+    "file_key",
+    "file_name",
+    "old_name",
+    "note_id",
+    "board_id",
+    "collection_id",
+    "item_key",
+    "version",
+    "project",
+)
 _as_json = json.JSONEncoder(ensure_ascii=False, default=datetime.isoformat).encode
 EVENTS = select(*columns_of(events, Event, author=users.c.name)).join(users, users.c.id == events.c.author_id)
 

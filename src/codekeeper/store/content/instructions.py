@@ -1,23 +1,52 @@
-"""A user's standing instructions, which every agent of theirs is told before it starts."""
+"""A user's instructions: the standing ones, which every agent of theirs is told, and those of each project."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import delete, insert, select
+
+from codekeeper.store.columns import FreeText, Name, record_table, user_column
 from codekeeper.store.database import Reader, Writer
 from codekeeper.store.identity.users import standing_instructions, update_user
 
 
 @dataclass(frozen=True)
 class Instructions:
-    """The instructions of one user. An empty text means that there are none."""
+    """The instructions for one project's folder, or with no project the standing ones. An empty text means none."""
 
     instructions: str
+    project: str = ""
 
 
-def find_instructions(reader: Reader) -> Instructions:
+project_instructions = record_table(
+    "project_instructions",
+    Instructions,
+    user_column("owner_id"),
+    key="owner_id project",
+    instructions=FreeText,
+    project=Name,
+)
+
+
+def find_instructions(reader: Reader, project: str = "") -> Instructions:
     """Return the instructions of the reader's owner."""
-    return Instructions(standing_instructions(reader.connection, reader.owner_id))
+    if not project:
+        return Instructions(standing_instructions(reader.connection, reader.owner_id))
+    query = select(project_instructions.c.instructions).filter_by(owner_id=reader.owner_id, project=project)
+    return Instructions(reader.connection.scalar(query) or "", project)
+
+
+def instructed_projects(reader: Reader) -> Sequence[str]:
+    """List the projects that have instructions."""
+    query = select(project_instructions.c.project).filter_by(owner_id=reader.owner_id)
+    return reader.connection.scalars(query.order_by(project_instructions.c.project)).all()
 
 
 def store_instructions(writer: Writer, new: Instructions) -> None:
     """Replace the instructions of the writer's owner."""
-    update_user(writer.connection, writer.owner_id, instructions=new.instructions or None)
+    if not new.project:
+        update_user(writer.connection, writer.owner_id, instructions=new.instructions or None)
+        return
+    writer.connection.execute(delete(project_instructions).filter_by(owner_id=writer.owner_id, project=new.project))
+    if new.instructions:
+        writer.connection.execute(insert(project_instructions), {**vars(new), "owner_id": writer.owner_id})

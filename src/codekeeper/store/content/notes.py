@@ -147,6 +147,9 @@ _ANCHORS = Statement(
         notes.c.file_key == bindparam("file_key"), notes.c.line.is_not(None)
     )
 )
+_COUNT_ON_FILE = Statement(
+    select(func.count()).where(notes.c.file_key == bindparam("file_key"), _is_live, notes.c.number > bindparam("fence"))
+)
 _last_written = (
     select(func.max(versions.c.event))
     .where(versions.c.subject == notes.c.id, versions.c.event <= bindparam("as_of"))
@@ -241,7 +244,21 @@ def trashed_notes(reader: Reader, *, with_their_files: bool = False) -> list[Not
 
 
 def count_notes(reader: Reader, target: Target) -> int:
+    """Count the live notes there."""
+    if target.file_key:
+        wanted = {"file_key": target.file_key, "fence": fence_of(reader, target.file_key)}
+        return int(_COUNT_ON_FILE.rows(reader.connection, wanted)[0][0])
     return reader.connection.execute(select(func.count()).where(*_on(reader, target))).scalar_one()
+
+
+def has_notes(reader: Reader, on: Literal["board_id", "repo_name"] | None = None) -> bool:
+    """Tell whether the reader sees any live note; with `on`, any note on a board or on a repository."""
+    if not reader.space.is_whole:
+        return on is None and bool(live_notes(reader))
+    query = select(notes.c.id).where(notes.c.owner_id == reader.owner_id, _is_live).limit(1)
+    if on:
+        query = query.where(notes.c[on].is_not(None))
+    return reader.connection.scalar(query) is not None
 
 
 def id_of_titled(reader: Reader, target: Target, title: str) -> str | None:

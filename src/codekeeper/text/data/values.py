@@ -8,6 +8,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
+from codekeeper.refusal import Refusal
 from codekeeper.text.data import json_format, tree
 from codekeeper.text.data.syntax import CHECKED_BYTES, Fault, Format, format_of
 from codekeeper.text.data.tree import REMOVE, Key, Malformed, Path, cannot_set
@@ -18,6 +19,7 @@ PREVIOUS_CHARS = 200
 _DEPTH = 64
 _PART = re.compile(r'\[(?P<index>[0-9]{1,9})\]|(?:^|(?<=.)\.)(?:(?P<quoted>"(?:[^"\\]|\\.)*+")|(?P<bare>[^.\[\]"]++))')
 _BARE_CR_IN_FIRST_LINE = re.compile(r"[^\r\n]*+\r++(?!\n)")
+_WIKI_LINK = re.compile(r'\[\[[^\[\]"]++\]\]')
 _NUMBERED = re.compile(r"(.+) #([0-9]{1,9})", re.DOTALL)
 
 
@@ -35,10 +37,38 @@ class _Editable(NamedTuple):
     edits: Callable[[int, Path, Any], Iterator[str]]
 
 
-def set_value(name: str, text: str, key: str, value: str | None) -> Changed:
-    """`value` is JSON text, or None to remove the key."""
-    new = REMOVE if value is None else _parse_value(value)
-    form, start, end = format_of(name), int(text.startswith("\ufeff")), len(text)
+class _Region(NamedTuple):
+    """The part of a text that holds its data. Markdown without front matter is given an empty one."""
+
+    text: str
+    form: Format
+    start: int
+    end: int
+
+    @property
+    def data(self) -> str:
+        return self.text[self.start : self.end]
+
+    def refusal(self, error: Malformed) -> Refusal:
+        fault = Fault.of(self.form, self.text, Malformed(error.problem, self.start + (error.offset or 0)))
+        return cannot_set("does_not_parse", f"The file is invalid {fault}.", line=fault.line)
+
+
+def read_value(name: str, text: str, key: str) -> Any:
+    """Return the value of a key, or REMOVE if there is no such key."""
+    region = _region(name, text)
+    try:
+        documents = _open(region.form, region.data).data
+    except Malformed as error:
+        raise region.refusal(error) from None
+    document, path = _locate(documents, key)
+    return _lookup(documents[document], path)
+
+
+def _region(name: str, text: str) -> _Region:
+    form = format_of(name)
+    start = int(text.startswith("\ufeff"))
+    end = len(text)
     if form is None and is_markdown(name):
         if _BARE_CR_IN_FIRST_LINE.match(text):
             hint = "Its lines end in CR alone, so its front matter cannot be read. Replace each CR with LF first."
@@ -47,16 +77,25 @@ def set_value(name: str, text: str, key: str, value: str | None) -> Changed:
             text = tree.splice(text, start, start, "---\n---\n")
         block = front_matter(text[start:])
         assert block is not None
-        form, start, end = "TOML" if block.is_toml else "YAML", start + block.start, start + block.end
+        form = "TOML" if block.is_toml else "YAML"
+        end = start + block.end
+        start += block.start
     if form is None:
         raise cannot_set("unsupported_format", "Only JSON, YAML, TOML and Markdown's front matter have keys to set.")
     if form != "JSON" and end - start > CHECKED_BYTES:
         raise cannot_set("too_large", f"{form} over 1 MiB is not parsed. Replace the key's text instead.")
+    return _Region(text, form, start, end)
+
+
+def set_value(name: str, text: str, key: str, value: str | None) -> Changed:
+    """Set a key to a value that `parse_value` reads, or with None remove the key."""
+    new = REMOVE if value is None else parse_value(value)
+    region = _region(name, text)
+    text, form, start, end = region
     try:
         changed = _set(form, text[start:end], key, new)
     except Malformed as error:
-        fault = Fault.of(form, text, Malformed(error.problem, start + (error.offset or 0)))
-        raise cannot_set("does_not_parse", f"The file is invalid {fault}.", line=fault.line) from None
+        raise region.refusal(error) from None
     if "\n" not in text[start:end] and "\r\n" in text:
         return changed._replace(text=tree.splice(text, start, end, changed.text))
     return changed._replace(text=text[:start] + changed.text + text[end:])
@@ -102,10 +141,13 @@ def _open(form: Format, text: str) -> _Editable:
     return _Editable(lambda edited: [load(edited)], [load(text)], lambda _, path, value: edits(text, path, value))
 
 
-def _parse_value(text: str) -> Any:
+def parse_value(text: str) -> Any:
+    """Read a value from its JSON text. Any text that does not set out to be JSON is a string."""
+
     def finite(number: str) -> float:
-        if not math.isfinite(value := float(number)):
-            raise ValueError
+        value = float(number)
+        if not math.isfinite(value):
+            raise cannot_set("invalid_value", f"{number:.40} is no finite number. To send it as a string, quote it.")
         # 3.10 may be a version, and a long number would lose digits.
         if Decimal(number) != Decimal(written := repr(value)) or (
             number != written and "e" not in f"{number}{written}".lower()
@@ -117,7 +159,9 @@ def _parse_value(text: str) -> Any:
         value = json.loads(text, parse_float=finite, parse_constant=finite)
         json.dumps(value, ensure_ascii=False).encode()  # An escape can hold half a character.
     except (ValueError, RecursionError):
-        raise cannot_set("invalid_value", 'value is JSON text, so a string needs its quotes: "\\"text\\"".') from None
+        if text.lstrip().startswith(("[", "{", '"')) and not _WIKI_LINK.fullmatch(text):
+            raise cannot_set("invalid_value", "That value starts as JSON does, and is not valid JSON.") from None
+        return text
     level = [value]
     for _ in range(_DEPTH):
         collections = (

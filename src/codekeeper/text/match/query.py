@@ -65,9 +65,11 @@ class Matcher:
         case_sensitive: bool = False,
         whole_word: bool = False,
         in_escapes: bool = False,
+        keeps_indentation: bool = False,
         min_chars: int = 1,
     ) -> None:
         _check(query, min_chars, regex)
+        self._trim = _without_line_end if keeps_indentation else _stripped
         # These load native libraries that start-up can do without.
         from codekeeper.text.match.literal import Literal
         from codekeeper.text.match.regex import Regex, WholeWord
@@ -117,11 +119,16 @@ class Matcher:
                 check_deadline(deadline)
                 low, last = _skip_lines(text, low, index - last), index
                 high = lines.index(b"\n", low)
-                snippet, offset = snippet_of(text[low:high].decode(), lambda s: self.pattern.span(s, deadline))
-                before, after = _lines_before(text, low, context), _lines_after(text, high, context)
+                line = text[low:high].decode()
+                snippet, offset = snippet_of(line, lambda whole: self.pattern.span(whole, deadline), self._trim)
+                before = tuple(map(self._context, _lines_before(text, low, context)))
+                after = tuple(map(self._context, _lines_after(text, high, context)))
                 yield Hit(number + index, snippet, offset, before, after)
             if (end := start + len(window)) < len(lines):
                 number += last + text.count(b"\n", low, end)
+
+    def _context(self, line: bytes) -> str:
+        return _head(self._trim(line.decode()), limits.SNIPPET_BYTES).rstrip()
 
     def _windows(self, lines: Bytes, start: int, deadline: float | None) -> Iterator[tuple[int, Bytes]]:
         """Pieces small enough that the deadline is seen, and other threads run, between them."""
@@ -172,9 +179,19 @@ def _skip_lines(text: bytes, start: int, count: int) -> int:
     return start
 
 
-def snippet_of(line: str, locate: Callable[[str], tuple[int, int]]) -> tuple[str, int | None]:
-    """The stripped line; or, if that is too long, the part round the match and the character at which it starts."""
-    whole = _stripped(line)
+def _stripped(line: str) -> str:
+    return line.removeprefix(BOM).strip()
+
+
+def _without_line_end(line: str) -> str:
+    return line.removeprefix(BOM).rstrip()
+
+
+def snippet_of(
+    line: str, locate: Callable[[str], tuple[int, int]], trim: Callable[[str], str] = _stripped
+) -> tuple[str, int | None]:
+    """Return the trimmed line; or, if that is too long, the part round the match and the character where it starts."""
+    whole = trim(line)
     if _head(whole, limits.SNIPPET_BYTES) == whole:
         return whole, None
     start, end = locate(line)
@@ -187,33 +204,25 @@ def snippet_of(line: str, locate: Callable[[str], tuple[int, int]]) -> tuple[str
     return shown.rstrip(), start + len(piece) - len(shown)
 
 
-def _lines_before(text: bytes, start: int, count: int) -> tuple[str, ...]:
+def _lines_before(text: bytes, start: int, count: int) -> tuple[bytes, ...]:
     """Up to `count` lines before the one that begins at byte `start`."""
-    lines: list[str] = []
+    lines: list[bytes] = []
     while start > 0 and len(lines) < count:
         end = start - 1
         start = text.rfind(b"\n", 0, end) + 1
-        lines.append(_context(text[start:end]))
+        lines.append(text[start:end])
     return tuple(reversed(lines))
 
 
-def _lines_after(text: bytes, end: int, count: int) -> tuple[str, ...]:
+def _lines_after(text: bytes, end: int, count: int) -> tuple[bytes, ...]:
     """Up to `count` lines after the one that ends at byte `end`."""
-    lines: list[str] = []
+    lines: list[bytes] = []
     while end < len(text) and len(lines) < count:
         start = end + 1
         end = text.find(b"\n", start)
         end = len(text) if end < 0 else end
-        lines.append(_context(text[start:end]))
+        lines.append(text[start:end])
     return tuple(lines)
-
-
-def _context(line: bytes) -> str:
-    return _head(_stripped(line.decode()), limits.SNIPPET_BYTES).rstrip()
-
-
-def _stripped(line: str) -> str:
-    return line.removeprefix(BOM).strip()
 
 
 def _head(text: str, size: int) -> str:

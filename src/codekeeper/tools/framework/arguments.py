@@ -109,7 +109,7 @@ class ReadArguments(Arguments):
 
 
 class WriteArguments(Arguments):
-    request_id: str | None = Field(None, min_length=16, max_length=128)
+    request_id: str | None = Field(None, min_length=16, max_length=128, description="Retry key, 16+ chars")
     dry_run: bool = False
 
 

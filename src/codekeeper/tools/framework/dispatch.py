@@ -27,6 +27,7 @@ from codekeeper.core.records import Usage
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import freshness
 from codekeeper.tools.framework.arguments import Arguments
+from codekeeper.tools.framework.short_list import with_listed_hints
 from codekeeper.tools.framework.tool import Call, Tool, WouldBlock
 
 logger = logging.getLogger(__name__)
@@ -77,7 +78,7 @@ def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
     require_toolsets(call.actor, tool.toolsets, to_write=tool.writes)
     values = tool.arguments.tidy(sent)
     args = tool.arguments.parse(values)
-    call.request, call.sent = Request.parse(tool.name, values, call.request.budget), values
+    call.request = replace(Request.parse(tool.name, values, call.request.budget), as_sent=_format(call, tool, values))
     return args
 
 
@@ -108,6 +109,7 @@ def record_usage(call: Call, reply: Reply, seconds: float, *, in_batch: bool = F
 
 def _reply(call: Call, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Reply:
     started = time.perf_counter()
+    call.request = replace(call.request, as_sent=_format(call, tool, {}))
     try:
         answer = refusal_answer(sent, call.request.budget) if isinstance(sent, Refusal) else _run(call, tool, sent)
     except Refusal as refusal:
@@ -119,13 +121,20 @@ def _reply(call: Call, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Reply:
         where = "".join(traceback.format_tb(error.__traceback__))
         logger.error("internal_error", extra={"tool": tool.name, "cause": type(error).__name__, "where": where})
         answer = refused("internal_error", "This is a bug in CodeKeeper. The server's log says where.")
-    reply = _within_budget(answer, call.request.budget, committed=tool.writes and answer.get("ok") is True)
+    if call.actor.has_short_list:
+        answer = with_listed_hints(call.actor, answer)
+    reply = _within_budget(answer, call.request, committed=tool.writes and answer.get("ok") is True)
     if call.image:
         reply = replace(reply, image=call.image)
-    if call.actor.is_brief:
-        reply = replace(reply, data=encode(brief(reply.answer, call.sent, wrote=tool.writes)))
     record_usage(call, reply, time.perf_counter() - started)
     return reply
+
+
+def _format(call: Call, tool: Tool, sent: Json) -> Callable[[Json], Json]:
+    """Return the function that gives an answer the form in which this connection gets it."""
+    if call.actor.is_brief:
+        return partial(brief, sent=sent, wrote=tool.writes)
+    return call.request.as_sent
 
 
 def _run(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Json:
@@ -171,14 +180,15 @@ def _in_order(value: Any) -> Any:
     return [_in_order(item) for item in value] if isinstance(value, list) else value
 
 
-def _within_budget(answer: Json, budget: int, *, committed: bool) -> Reply:
+def _within_budget(answer: Json, request: Request, *, committed: bool) -> Reply:
     """The last check on size. Tools fit their own answers, so a catch here is a bug in one."""
+    budget = request.budget
     try:
-        data = encode(answer)
+        data = encode(request.as_sent(answer))
     except ValueError:
         data = None
     if data is not None and len(data) <= budget:
         return Reply(answer, data)
     hint = "Ask for less at a time."
     answer = receipt(answer) if committed else refused("answer_too_large", hint, bytes=len(data or b""), max=budget)
-    return Reply(answer, encode(answer), netted=True)
+    return Reply(answer, encode(request.as_sent(answer)), netted=True)

@@ -1,7 +1,7 @@
 """A tool is a typed argument model and a short function. Its docstring is what the agent reads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_type_hints
 
@@ -24,8 +24,6 @@ class WouldBlock(Exception):
 class Call:
     actor: Actor
     request: Request
-    # The arguments as they came. Those of `request` are as `next` repeats them.
-    sent: Json = field(default_factory=dict)
     on_event_loop: bool = False
     is_charged: bool = False
     # Only while a write is being worked out.

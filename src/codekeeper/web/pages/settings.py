@@ -88,14 +88,21 @@ def unshare(visit: Visit, form: Form) -> Response:
 
 @pages.get("/settings/instructions")
 def instructions_page(visit: Visit) -> Response:
-    return visit.render("settings_instructions.html", text=accounts.instructions(visit.actor))
+    project = visit.actor.in_project(visit.query["project"]).project
+    return visit.render(
+        "settings_instructions.html",
+        text=accounts.instructions(visit.actor, project),
+        project=project,
+        projects=accounts.projects_with_instructions(visit.actor),
+    )
 
 
 @pages.post("/settings/instructions")
 def save_instructions(visit: Visit, form: Form) -> Response:
-    draft = with_exact(draft_of(form, TEXT), TEXT, accounts.instructions(visit.actor))
-    accounts.set_instructions(visit.actor, draft)
-    return visit.redirect("/settings/instructions", "Saved your instructions.")
+    project = visit.actor.in_project(visit.query["project"]).project
+    draft = with_exact(draft_of(form, TEXT), TEXT, accounts.instructions(visit.actor, project))
+    accounts.set_instructions(visit.actor, draft, project)
+    return visit.redirect(visit.here(), "Saved your instructions.")
 
 
 @pages.get("/settings/password")

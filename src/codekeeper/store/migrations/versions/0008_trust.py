@@ -6,9 +6,10 @@ from itertools import groupby
 from typing import Any
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Text, false, text
+from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, LargeBinary, PrimaryKeyConstraint, Text, false, text
 
 from codekeeper.clock import EPOCH
+from codekeeper.store.columns import Name
 from codekeeper.text.languages import language_of
 
 revision = "0008"
@@ -24,6 +25,7 @@ def upgrade() -> None:
     _hide_more_secrets()
     _add_sync_receipts()
     _confine_to_several_places()
+    _add_project_instructions()
 
 
 def _fence_shares() -> None:
@@ -113,6 +115,17 @@ def _hide_more_secrets() -> None:
         added = "".join(f"{pattern}\n" for pattern in patterns if f"\n{pattern}\n" not in stored)
         values = {"id": repo_id, "patterns": (stored or "\n") + added}
         connection.execute(text("UPDATE repos SET secret_patterns = :patterns WHERE id = :id"), values)
+
+
+def _add_project_instructions() -> None:
+    op.create_table(
+        "project_instructions",
+        Column("instructions", LargeBinary, nullable=False),
+        Column("project", Name, nullable=False),
+        Column("owner_id", Text, ForeignKey("users.id"), nullable=False),
+        PrimaryKeyConstraint("owner_id", "project"),
+    )
+    op.add_column("events", Column("project", Text))
 
 
 def _confine_to_several_places() -> None:

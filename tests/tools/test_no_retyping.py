@@ -1,0 +1,142 @@
+"""Copying, starting a log and editing keys in many files, each in one call."""
+
+import json
+
+import pytest
+
+PAGE = "# Title\n\n## Keep\n\nkept\n\n## Move\n\nזז\n"
+PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(40)
+
+
+def test_a_file_a_version_and_a_section_are_copied(agent):
+    agent.save("a.md", PAGE)
+    agent.ok("append_file", file_name="a.md", content="later\n")
+    agent.ok("save_file", file_name="newest.md", from_file="a.md")
+    agent.ok("save_file", file_name="first.md", from_file="a.md", from_version=1)
+    agent.ok("save_file", file_name="part.md", from_file="a.md", from_version=1, from_section="Move")
+    copies = [agent.text(name) for name in ("newest.md", "first.md", "part.md")]
+    assert copies == [PAGE + "later\n", PAGE, "## Move\n\nזז\n"]
+
+
+def test_a_section_moves_in_two_calls(agent):
+    agent.save("a.md", PAGE)
+    source = agent.ok("append_file", file_name="b.md", create=True, from_file="a.md", from_section="Move")["source"]
+    agent.ok(
+        "replace_part", file_name="a.md", section="Move", content="", expected_content_sha256=source["content_sha256"]
+    )
+    assert (agent.text("a.md").rstrip(), agent.text("b.md")) == ("# Title\n\n## Keep\n\nkept", "## Move\n\nזז\n")
+
+
+def test_a_copy_keeps_the_bytes_of_an_attachment_and_the_encoding_of_a_text(agent, cli, tmp_path):
+    cli.ok("put", "a.png", input=PICTURE)
+    cli.ok("put", "old.txt", "--encoding", "windows-1255", input="שלום".encode("cp1255"))
+    agent.ok("save_file", file_name="copies/b.png", from_file="a.png")
+    agent.ok("save_file", file_name="copies/new.txt", from_file="old.txt")
+    cli.ok("export", tmp_path / "out")
+    assert (tmp_path / "out/copies/b.png").read_bytes() == PICTURE
+    assert (tmp_path / "out/copies/new.txt").read_bytes() == "שלום".encode("cp1255")
+    assert agent.call("append_file", file_name="old.txt", from_file="a.png")["error"] == "not_text"
+
+
+def test_a_copy_reaches_neither_outside_a_fence_nor_behind_it(agent, connect):
+    agent.save("private/a.md", "salary")
+    agent.ok("edit_file", file_name="private/a.md", old_string="salary", new_string="plan")
+    agent.save("private/b.md", "salary")
+    agent.ok("rename_file", file_name="private/a.md", new_name="team/a.md")
+    fenced = connect(prefix="team/")
+    assert fenced.call("save_file", file_name="team/c", from_file="private/b.md")["error"] == "not_found"
+    assert (
+        fenced.call("save_file", file_name="team/c", from_file="team/a.md", from_version=1)["error"]
+        == "version_not_found"
+    )
+
+
+@pytest.mark.parametrize("arguments", [{"code": "x", "from_file": "a"}, {"code": "x", "from_section": "A"}])
+def test_a_text_and_a_source_do_not_go_together(agent, arguments):
+    agent.save("a", "text")
+    assert agent.call("save_file", file_name="b", **arguments)["error"] == "invalid_arguments"
+
+
+def test_create_starts_a_log_once(agent):
+    assert agent.call("append_file", file_name="log.md", content="one")["error"] == "not_found"
+    answers = [agent.ok("append_file", file_name="log.md", content=line, create=True) for line in ("one", "two")]
+    assert ([each.get("created") for each in answers], agent.text("log.md")) == ([True, None], "one\ntwo")
+
+
+@pytest.mark.database("sqlite")
+@pytest.mark.parametrize(
+    ("value", "written"),
+    [
+        ("draft", '"draft"'),
+        ("two words", '"two words"'),
+        ("[[Page]]", '"[[Page]]"'),
+        ([1, "a"], '[1, "a"]'),
+        (0, "0"),
+        (False, "false"),
+        ([], "[]"),
+        ("3", "3"),
+    ],
+)
+def test_a_value_is_any_json_or_a_bare_word(agent, value, written):
+    agent.save("a.json", '{"k": 1}')
+    agent.ok("set_value", file_name="a.json", key="k", value=value)
+    assert json.loads(agent.text("a.json")) == {"k": json.loads(written)}
+
+
+def test_pages_are_retagged_as_one_change_and_keep_their_layout(agent):
+    pages = {
+        "p/flow.md": ("---\ntags: [old, b] # mine\n---\nx", "---\ntags: [b, new] # mine\n---\nx"),
+        "p/block.md": ("---\ntags:\n  - b # why\n  - Old\n---\nx", "---\ntags:\n  - b # why\n  - new\n---\nx"),
+        "p/done.md": ("---\ntags: [new]\n---\nx",) * 2,
+        "p/plain.txt": ("x", "x"),
+        "other.md": ("---\ntags: [old]\n---\nx",) * 2,
+    }
+    for name, (before, _) in pages.items():
+        agent.save(name, before)
+    answer = agent.ok("set_value", file_pattern="p/**", key="tags", add="new", drop="old")
+    assert answer["file_count"] == 2
+    assert {name: agent.text(name) for name in pages} == {name: after for name, (_, after) in pages.items()}
+    assert agent.ok("undo_changes", change_id=answer["change_id"])["undone"] == 2
+
+
+@pytest.mark.database("sqlite")
+def test_items_go_into_a_missing_or_a_single_value_and_nothing_is_dropped_from_none(agent):
+    for name, text in {"none.md": "x", "one.md": "---\ntags: a, b\n---\nx"}.items():
+        agent.save(name, text)
+    assert agent.ok("set_value", file_pattern="*.md", key="tags", drop="c")["unchanged"]
+    assert agent.ok("set_value", file_pattern="*.md", key="status", remove=True)["unchanged"]
+    agent.ok("set_value", file_pattern="*.md", key="tags", add=["c", "a"])
+    rows = agent.ok("list_files", fields=["tags"])["files"]
+    assert {row["file_name"]: row["fields"]["tags"] for row in rows} == {
+        "none.md": ["c", "a"],
+        "one.md": ["a", "b", "c"],
+    }
+
+
+def test_one_file_that_cannot_be_set_is_named_and_none_changes(agent):
+    agent.save("a.json", "{}")
+    agent.save("b.json", "{")
+    refused = agent.call("set_value", file_pattern="*.json", key="k", value="1")
+    assert (refused["error"], refused["file_name"], agent.text("a.json")) == ("cannot_set", "b.json", "{}")
+
+
+def test_cp_copies_a_file_or_a_folder_with_its_labels(cli):
+    cli.put("d/a.md", "a", "--tag", "mine")
+    cli.put("d/sub/b.py", "b")
+    cli.ok("cp", "d/", "e/")
+    cli.ok("cp", "d/a.md", "f/")
+    assert cli.names("--tag", "mine") == ["d/a.md", "e/a.md", "f/a.md"]
+    assert cli.ok("cat", "e/sub/b.py") == b"b"
+    assert "file_exists" in cli.refused("cp", "d/", "e/")
+
+
+def test_answers_name_the_prefix_keep_indentation_and_count_notes(agent):
+    agent.save("d/tasks.md", "- [ ] task\n  - [ ] part\n")
+    assert agent.ok("list_files", prefix="d/", names_only=True) == {"total": 1, "prefix": "d/", "names": ["tasks.md"]}
+    assert [hit["snippet"] for hit in agent.ok("grep_files", query="- [ ]")["results"]] == [
+        "- [ ] task",
+        "  - [ ] part",
+    ]
+    assert "note_count" not in agent.ok("get_file", file_name="d/tasks.md")["file"]
+    agent.ok("create_note", file_name="d/tasks.md", content="why")
+    assert agent.ok("get_file", file_name="d/tasks.md")["file"]["note_count"] == 1
