@@ -2,14 +2,18 @@
 
 import codecs
 import json
+import re
 import shutil
 import socket
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 from mcp import StdioServerParameters
 
+from codekeeper.cli import client_files
+from codekeeper.client_hooks import HOOKS
 from tests.agents import connected
 from tests.commands import plant, tree
 
@@ -67,8 +71,8 @@ def test_each_client_gets_in_its_own_file_what_connect_prints(cli, home):
         "gemini": ".gemini/settings.json",
     }
     for client in files:
-        cli.ok("connect", client, "--install")
-        assert b"already" in cli.ok("connect", client, "--install")
+        cli.ok("connect", client, "--install", "--no-hooks")
+        assert b"already" in cli.ok("connect", client, "--install", "--no-hooks")
     assert tree(home) == {name: cli.ok("connect", client) for client, name in files.items()}
 
 
@@ -91,6 +95,9 @@ def test_no_other_byte_changes_and_a_link_stays_a_link(cli, home, tmp_path, clie
     assert only_adds(before, real.read_bytes())
     assert ((home / name).is_symlink(), real.stat().st_mode & 0o777) == (True, 0o640)
     assert b"already" in cli.ok("connect", client, "--install")
+    cli.ok("disconnect", client)
+    # A file of comments alone keeps the braces that it was given.
+    assert real.read_bytes().removesuffix(b"{\n}\n") == before
 
 
 def test_an_entry_that_differs_is_replaced_only_by_force_and_keeps_the_users_own_keys(cli, home, closed):
@@ -209,3 +216,111 @@ def test_doctor_goes_on_past_a_store_that_does_not_open_and_finds_a_broken_model
     model = {"name": "m", "id": "1", "max_tokens": 9, "by_first_token": False, "query_prefix": "", "passage_prefix": ""}
     plant(settings.home, {"model/installed.json": json.dumps(model)})
     assert "model remove" in checks(cli)["model"]["fix"]
+
+
+CLAUDE = ".claude/settings.json"
+GEMINI = ".gemini/settings.json"
+OWN_HOOKS = '{\n  // mine\n  "hooks": {\n    "%s": [\n      {"hooks": [{"type": "command", "command": "lint"}]}\n    ],\n    "Notification": []\n  }\n}\n'
+
+
+def test_disconnect_removes_exactly_what_was_added(cli, home, tmp_path):
+    plant(home, {CLAUDE: OWN_HOOKS % "PreToolUse", GEMINI: OWN_HOOKS % "BeforeTool", ".claude.json": '{"n": 1}'})
+    before = tree(home)
+    for client in ("claude-code", "gemini", "codex", "vscode"):
+        cli.ok("connect", client, "--install")
+    cli.ok("connect", "claude-code", "--install", "--file", home / "project/.mcp.json")
+    assert b" hook claude-code $PPID " in tree(home)[CLAUDE]
+    assert b" hook gemini $PPID " in tree(home)[GEMINI]
+    for client in ("claude-code", "gemini", "codex", "vscode"):
+        assert b"Removed" in cli.ok("disconnect", client)
+    assert tree(home) == before | {GEMINI: before[GEMINI].replace(b"[]", b"[\n    ]")}
+    assert b"nothing" in cli.ok("disconnect", "gemini")
+
+
+def test_the_plugin_has_the_hooks_that_connect_installs():
+    shipped = json.loads((Path(__file__).parents[2] / "packaging/claude-code/hooks/hooks.json").read_text())["hooks"]
+    del shipped["SessionStart"]
+    groups = HOOKS["claude-code"].groups(shipped["Stop"][0]["hooks"][0]["command"])
+    assert shipped == {event: [group] for event, group in groups.items()}
+
+
+def test_init_asks_sets_up_and_checks_and_then_changes_nothing(cli, home, tmp_path):
+    plant(home, {GEMINI: "{}"})
+    vault = plant(tmp_path / "כספת", {f"{number}.md": "text" for number in range(30)})
+    new = {"home": tmp_path / "new"}
+    declined = cli.run("init", vault, input="n\n", **new)
+    assert (declined.exit_code, "(files: 30) the same as כספת/" in declined.stdout) == (1, True)
+    assert (tree(home), new["home"].exists(), len(tree(vault))) == ({GEMINI: b"{}"}, False, 30)
+
+    said = cli.ok("init", vault, input="y\n", **new).decode()
+    assert ("30 uploaded." in said, "29.md" in said, "ok    gemini" in said, "Try it" in said) == (
+        True,
+        False,
+        True,
+        True,
+    )
+    settled = tree(home), tree(new["home"] / "linked"), cli.json("log", **new)
+    assert b"set up already" in cli.ok("init", vault, **new)
+    assert (tree(home), tree(new["home"] / "linked"), cli.json("log", **new)) == settled
+    found = cli.json("status", **new)
+    assert [(each["prefix"], each["state"]) for each in found["folders"]] == [("כספת/", "current")]
+    assert found["clients"] == [{"client": "gemini", "state": "yes", "hooks": "yes"}]
+    assert found["bytes_used"]["store"] > 0
+
+
+def test_init_does_not_take_the_home_folder_unasked(cli, home, monkeypatch):
+    monkeypatch.chdir(home)
+    assert "Name the folder" in cli.refused("init", "--yes")
+
+
+def test_status_and_doctor_name_a_missing_folder_and_its_remedy(cli, tmp_path, mirrors):
+    mirrors.add({"a.txt": "a"})
+    cli.ok("sync", vault := plant(tmp_path / "vault", {"a.md": "a"}))
+    assert checks(cli)["folder"]["state"] == "ok"
+    shutil.rmtree(vault)
+    found = checks(cli)["folder"]
+    assert (found["state"], "--force" in found["fix"]) == ("fail", True)
+    said = cli.ok("status").decode()
+    assert (bool(re.search(r"^missing .*vault$", said, re.M)), bool(re.search(r"^ok +1 +r$", said, re.M))) == (
+        True,
+        True,
+    )
+    cli.ok("sync", vault, "--force")
+    assert (checks(cli)["folder"]["state"], (vault / "a.md").read_text()) == ("ok", "a")
+
+
+def test_doctor_and_status_make_no_store(cli, tmp_path):
+    gone = {"home": tmp_path / "gone"}
+    cli.ok("connect", "cursor", "--install", **gone)
+    shutil.rmtree(gone["home"])
+    found = checks(cli, **gone)
+    assert (found["store"]["state"], found["cursor"]["state"], cli.json("status", **gone)["store"]) == (
+        "note",
+        "note",
+        None,
+    )
+    assert not gone["home"].exists()
+
+
+@pytest.mark.parametrize(
+    ("system", "there", "expected"),
+    [
+        ("darwin", [], "Library/Application Support/Claude"),
+        ("win32", [], "Roaming/Claude"),
+        ("win32", ["Local/Packages/Claude_p"], "Local/Packages/Claude_p/LocalCache/Roaming/Claude"),
+        ("win32", ["Local/Packages/Claude_p", "Roaming/Claude"], "Roaming/Claude"),
+        (
+            "win32",
+            ["Local/Packages/Claude_p/LocalCache/Roaming/Claude", "Roaming/Claude"],
+            "Local/Packages/Claude_p/LocalCache/Roaming/Claude",
+        ),
+    ],
+)
+def test_claude_desktops_file_is_where_each_build_reads_it(cli, home, monkeypatch, system, there, expected):
+    monkeypatch.setattr(client_files, "_system", lambda: system)
+    for name, folder in {"XDG_CONFIG_HOME": "xdg", "APPDATA": "Roaming", "LOCALAPPDATA": "Local"}.items():
+        monkeypatch.setenv(name, str(home / folder))
+    for folder in there:
+        (home / folder).mkdir(parents=True)
+    cli.ok("connect", "claude-desktop", "--install")
+    assert list(tree(home)) == [f"{expected}/claude_desktop_config.json"]

@@ -19,6 +19,8 @@ from tests.agents import connected, rejoin
 from tests.attachments import noise
 from tests.clients.model import scripted
 from tests.clients.programs import PROGRAMS, ClaudeCode, Codex, Gemini
+from tests.commands import plant
+from tests.vaults import held
 
 pytestmark = pytest.mark.database("sqlite")
 
@@ -34,6 +36,14 @@ def start(settings, tmp_path, cli):
     cli.ok("instructions", "set", "-", input=STANDING.encode())
     with scripted() as model:
         yield lambda program: program(tmp_path / "person", model, settings)
+
+
+def install_plugin(client, settings, scratch, *options):
+    client.server = "mcp__plugin_codekeeper_store"
+    client.environment["CODEKEEPER_HOME"] = str(settings.home)
+    client.environment["PATH"] = f"{sysconfig.get_path('scripts')}:{client.environment['PATH']}"
+    client.run("claude", "plugin", "marketplace", "add", build_plugin(scratch))
+    client.run("claude", "plugin", "install", "codekeeper@codekeeper", *options)
 
 
 def answer_in(seen):
@@ -157,11 +167,7 @@ def test_the_plugin_brings_the_primer_the_skill_and_the_tools(start, cli, settin
     cli.put("outside.md", "x")
     cli.put("יומן/a.md", "x")
     client = start(ClaudeCode)
-    client.server = "mcp__plugin_codekeeper_store"
-    client.environment["CODEKEEPER_HOME"] = str(settings.home)
-    client.environment["PATH"] = f"{sysconfig.get_path('scripts')}:{client.environment['PATH']}"
-    client.run("claude", "plugin", "marketplace", "add", build_plugin(tmp_path))
-    client.run("claude", "plugin", "install", "codekeeper@codekeeper", *["--config", "prefix=יומן"] * is_confined)
+    install_plugin(client, settings, tmp_path, *["--config", "prefix=יומן"] * is_confined)
     with client.session():
         assert client.was_told("Be brief.\n" * (10 if is_confined else 800))
         assert client.was_told("reaches only יומן/" if is_confined else '"tool":"codekeeper_get_primer"')
@@ -172,6 +178,48 @@ def test_the_plugin_brings_the_primer_the_skill_and_the_tools(start, cli, settin
         assert max(len(tool["name"]) for tool in client.turn["tools"]) <= 64
         assert "יומן/a.md" in (listed := str(client.call("codekeeper_list_files", {})))
         assert ("outside.md" in listed) is not is_confined
+
+
+@pytest.mark.parametrize(("program", "by_plugin"), [(ClaudeCode, False), (ClaudeCode, True), (Gemini, False)])
+def test_an_undo_takes_back_the_clients_own_tools_and_keeps_the_persons_typing(
+    start, cli, settings, tmp_path, program, by_plugin
+):
+    client = start(program)
+    old = {f"old/{number}.md": f"{number}\n".encode() for number in range(3)}
+    folder = plant(client.project, {"plan.md": "one\ntwo\nthree\n"} | old)
+    if by_plugin:
+        client.codekeeper("sync", folder, "--prefix", "project")
+        install_plugin(client, settings, tmp_path)
+    else:
+        assert re.search(rf"^ok +{program.key} ", client.codekeeper("init", "--yes", "--client", program.key), re.M)
+
+    with client.session(with_own_tools=True):
+        client.load(["codekeeper_save_file"])
+        client.call("codekeeper_save_file", {"file_name": "project/saved.md", "code": "by a tool of ours"})
+        assert "saved.md" in held(folder)
+        plant(folder, {"plan.md": "before\none\ntwo\nthree\n"})
+        client.shell("sed -i s/two/swordfish/ plan.md && rm -r old")
+        client.write(folder / "חדש.md", "by its own tool")
+        client.shell("echo half > failed.md; exit 1")
+        assert held(folder).keys() == {"plan.md", "saved.md", "חדש.md", "failed.md"}
+        with (folder / "plan.md").open("a") as plan:
+            plan.write("after\n")
+
+    assert [row["via"] for row in cli.json("log", "project/plan.md")] == [
+        "sync",
+        f"{program.key} (shell)",
+        "sync",
+        "sync",
+    ]
+    assert [row["via"] for row in cli.json("log", "project/חדש.md")] == [program.key]
+    (run,) = (line.split()[0] for line in cli.ok("log", "--runs").decode().splitlines() if program.key in line)
+    cli.ok("undo", run)
+    assert held(folder) == {"plan.md": b"before\none\ntwo\nthree\nafter\n"} | old
+    if not by_plugin:
+        client.codekeeper("disconnect", program.key)
+        assert json.loads(client.codekeeper("status", "--json"))["clients"].count(
+            {"client": program.key, "state": "no", "hooks": "no"}
+        )
 
 
 def test_the_bundle_serves_as_its_manifest_says(start, cli, settings, tmp_path):

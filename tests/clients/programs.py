@@ -60,8 +60,10 @@ class Program:
         return self.run(*COMMAND, *arguments, **self._store)
 
     @contextmanager
-    def session(self, prompt="Go."):
-        with self._running([*self.command, prompt], stdin=subprocess.DEVNULL):
+    def session(self, prompt="Go.", *, with_own_tools=False):
+        program, *options = self.command
+        allowing = self.allowing_own_tools if with_own_tools else ()
+        with self._running([program, *allowing, *options, prompt], stdin=subprocess.DEVNULL):
             self.next_turn()
             yield
 
@@ -93,6 +95,13 @@ class Program:
 class ClaudeCode(Program):
     key, api = "claude-code", Messages
     server = "mcp__codekeeper"
+    allowing_own_tools = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash")
+
+    def shell(self, command):
+        return self.use("Bash", {"command": command})
+
+    def write(self, path, text):
+        return self.use("Write", {"file_path": str(path), "content": text})
 
     @property
     def command(self):
@@ -144,6 +153,13 @@ class Gemini(Program):
     key, api = "gemini", GenerateContent
     # With a model named, no other is asked to choose one.
     command = ("gemini", "--model", "pro", "--allowed-mcp-server-names", "codekeeper", "--prompt")
+    allowing_own_tools = ("--approval-mode", "yolo")
+
+    def shell(self, command):
+        return self.use("run_shell_command", {"command": command})
+
+    def write(self, path, text):
+        return self.use("write_file", {"file_path": str(path), "content": text})
 
     def files(self):
         settings = {

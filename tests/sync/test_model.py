@@ -16,6 +16,8 @@ from codekeeper.core import files, listings
 from codekeeper.core.access import local_actor
 from codekeeper.core.records import FileFilter
 from codekeeper.core.sync import SyncedStore
+from codekeeper.transfer.linked.current import CurrentFolder
+from codekeeper.transfer.linked.registry import LinkedFolder
 from codekeeper.transfer.sync import engine
 from codekeeper.transfer.sync.engine import Sync
 from codekeeper.transfer.sync.protocol import Step
@@ -178,6 +180,63 @@ class History:
         return texts
 
 
+class LinkedHistory(History):
+    """Its folders are followed as a server follows them: by the changes that the system reports, with no scan."""
+
+    def __init__(self, runtime, *arguments):
+        self.followed = {}
+        super().__init__(runtime, *arguments)
+        self.home = runtime.settings.home
+
+    def sync(self, disk, store=SyncedStore, paths=None):
+        if not (disk.root / ".codekeeper").exists():
+            return super().sync(disk)
+        if store is not SyncedStore:
+            self.end_process(disk)
+        if disk not in self.followed:
+            link = LinkedFolder(self.home, disk.root, self.prefix)
+            link.own.mkdir(parents=True, exist_ok=True)
+            self.followed[disk] = CurrentFolder(link, store(self.person), frozenset())
+        folder = self.followed[disk]
+        outcomes = []
+        folder.report = outcomes.append
+        try:
+            folder.catch_up()
+            folder.write_through()
+        except Killed:
+            self.has_died = True
+            raise
+        assert (folder.trouble.code, folder.trouble.failed) == ("", ())
+        return outcomes
+
+    def sync_badly(self, disk):
+        self.has_died = False
+        super().sync_badly(disk)
+        folder = self.followed[disk]
+        if self.has_died or isinstance(folder._remote, LosingStore):
+            self.end_process(disk)
+
+    def end_process(self, disk):
+        if disk in self.followed:
+            self.followed.pop(disk).close()
+
+
+def every_call_is_current(begin):
+    history = begin("linked", LinkedHistory)
+    for _ in range(TURNS):
+        disk = history.random.choice(history.disks)
+        for place in (disk, history.random.choice([*history.agents, *history.disks])):
+            history.change(place)
+        if history.random.random() < 0.3:
+            history.sync_badly(disk)
+        else:
+            history.sync(disk)
+            assert disk.texts() == history.agents[0].texts()
+    history.settled()
+    for disk in history.disks:
+        history.end_process(disk)
+
+
 def everyone_writes(begin):
     history = begin("all")
     for _ in range(TURNS):
@@ -218,7 +277,7 @@ def interruptions_change_nothing(begin):
     assert endings[0] == endings[1]
 
 
-KINDS = (everyone_writes, one_person_writes, everyone_writes, interruptions_change_nothing)
+KINDS = (everyone_writes, one_person_writes, every_call_is_current, interruptions_change_nothing)
 HISTORIES = int(os.environ.get("HISTORIES", "12"))
 
 
@@ -231,5 +290,9 @@ def test_histories_end_with_nothing_lost_nothing_doubled_and_all_sides_equal(
     for number in range(first, min(first + HISTORIES_PER_TEST, HISTORIES)):
         seed = pytestconfig.getoption("seed") + number
         print("history", seed)
-        KINDS[seed % len(KINDS)](lambda name, seed=seed: History(runtime, tmp_path / "now", f"{seed}-{name}/", seed))
+
+        def begin(name, kind=History, seed=seed):
+            return kind(runtime, tmp_path / "now", f"{seed}-{name}/", seed)
+
+        KINDS[seed % len(KINDS)](begin)
         shutil.rmtree(tmp_path / "now")

@@ -3,28 +3,20 @@
 import json
 import os
 import shutil
-import stat
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from platformdirs import user_config_path
-
+from codekeeper.cli.config_files import PRIVATE, Additions, ConfigFile
 from codekeeper.clients import SERVER_NAME, Client, Entry
 from codekeeper.refusal import Refusal
 from codekeeper.settings import ENV_PREFIX
-from codekeeper.text.data import json_format, toml_format
-from codekeeper.text.data.syntax import Fault
-from codekeeper.text.data.tree import Malformed
-from codekeeper.text.data.values import set_value
-from codekeeper.text.decoding import Decoded, decode, encode
-from codekeeper.transfer.disk import replace_file
 
 COMMAND_SECONDS = 60
-PRIVATE = 0o600
 
 # The keys of an entry that say how to reach the server. Any other, such as a list of allowed tools, is the user's.
 _TRANSPORT = frozenset(
@@ -40,8 +32,14 @@ _IN_PROJECT = {
 }
 
 
+# The program whose presence shows that a client is installed, though it may never have been started.
+_PROGRAMS = {"claude-code": "claude", "cursor": "cursor", "vscode": "code", "codex": "codex", "gemini": "gemini"}
+
+
 @dataclass(frozen=True)
 class ClientFile:
+    """A file in which a client lists its servers."""
+
     client: Client
     path: Path
     # Claude Code's program. While it runs it rewrites its own file, and only its command takes turns with it.
@@ -49,13 +47,13 @@ class ClientFile:
 
     @classmethod
     def of_user(cls, client: Client) -> Self:
-        """The one that holds in every project."""
-        home, applications = Path.home(), user_config_path(roaming=True)
+        """Return the file that holds in every project."""
+        home = Path.home()
         paths = {
             "claude-code": Path(os.environ.get("CLAUDE_CONFIG_DIR") or home, ".claude.json"),
-            "claude-desktop": applications / "Claude/claude_desktop_config.json",
+            "claude-desktop": _claude_desktop_folder() / "claude_desktop_config.json",
             "cursor": home / ".cursor/mcp.json",
-            "vscode": applications / "Code/User/mcp.json",
+            "vscode": _applications_folder() / "Code/User/mcp.json",
             "codex": Path(os.environ.get("CODEX_HOME") or home / ".codex", "config.toml"),
             "gemini": Path(os.environ.get("GEMINI_CLI_HOME") or home, ".gemini/settings.json"),
         }
@@ -63,15 +61,22 @@ class ClientFile:
 
     @classmethod
     def of_project(cls, client: Client, folder: Path) -> Self | None:
+        """Return a project's file, or None for a client that has none."""
         return cls(client, folder / _IN_PROJECT[client.key]) if client.key in _IN_PROJECT else None
 
-    def entry(self) -> Entry | None:
-        return self._entry_in(self._read().text)
+    @property
+    def config(self) -> ConfigFile:
+        """Return the file as plain settings."""
+        return ConfigFile(self.path, self.client.syntax)
 
-    def install(self, entry: Entry, *, force: bool, private: bool) -> bool:
-        """Returns whether anything changed. A `private` file is closed to other accounts."""
-        decoded = self._read()
-        old = self._entry_in(decoded.text)
+    def entry(self) -> Entry | None:
+        """Return our entry, if it has one."""
+        found = self.config.get(self._keys)
+        return found if isinstance(found, dict) else None
+
+    def install(self, entry: Entry, additions: Additions, *, force: bool, private: bool) -> bool:
+        """Add our entry, and return whether anything changed. A `private` file is closed to other accounts."""
+        old = self.entry()
         new = _merged(old or {}, entry)
         if old == new:
             return False
@@ -79,50 +84,62 @@ class ClientFile:
             # It may be confined, or only read, and that must not end unnoticed.
             keys = ", ".join(".".join(path) for path, _ in _differences(old, new))
             raise Refusal("entry_exists", f"{self.path} has an entry that differs in {keys}. --force replaces it.")
+        made = [] if self.claude else self.config.missing_above(self._keys)
         if self.claude:
             _replace_in_claude(self.claude, old, new)
             if private:
                 self.path.chmod(PRIVATE)
+        elif self.config.is_blank():
+            self.config.write(f"{self.client.configuration(new)}\n".encode(), private=private)
         else:
-            self._write(encode(self._edited(decoded.text, old, new), decoded.encoding, decoded.bom), private=private)
+            edits = [((), new)] if old is None else _differences(old, new)
+            self.config.edit([((*self._keys, *path), value) for path, value in edits], private=private)
+        additions.add(self.path, made)
         return True
 
-    def _read(self) -> Decoded:
-        try:
-            return decode(self.path.read_bytes() if self.path.exists() else b"", strict=True)
-        except Refusal as refusal:
-            raise Refusal("invalid_configuration", f"{self.path} is not UTF-8. {refusal.hint}") from None
+    def remove(self) -> bool:
+        """Take our entry out, and return whether there was one."""
+        old = self.entry()
+        if old is not None and self.claude:
+            _replace_in_claude(self.claude, old, None)
+        elif old is not None:
+            self.config.edit([(self._keys, None)])
+        return old is not None
 
-    def _entry_in(self, text: str) -> Entry | None:
-        is_toml = self.client.syntax == "toml"
-        try:
-            data = toml_format.load(text) if is_toml else json_format.load(text)
-        except Malformed as error:
-            fault = Fault.of("TOML" if is_toml else "JSON", text, error)
-            raise Refusal("invalid_configuration", f"{self.path} is invalid {fault}.") from None
-        match data:
-            case {self.client.section: {"codekeeper": dict(entry)}}:
-                return entry
-        return None
+    @property
+    def _keys(self) -> tuple[str, str]:
+        return self.client.section, SERVER_NAME
 
-    def _edited(self, text: str, old: Entry | None, new: Entry) -> str:
-        if not text:
-            return f"{self.client.configuration(new)}\n"
-        for path, value in [((), new)] if old is None else _differences(old, new):
-            key = ".".join(map(json.dumps, (self.client.section, SERVER_NAME, *path)))
-            try:
-                text = set_value(f".{self.client.syntax}", text, key, None if value is None else json.dumps(value)).text
-            except Refusal as refusal:
-                raise Refusal("invalid_configuration", f"{self.path} cannot take the entry. {refusal.hint}") from None
-        return text
 
-    def _write(self, data: bytes, *, private: bool) -> None:
-        # It may be a link into a folder of dotfiles.
-        target = Path(os.path.realpath(self.path))
-        if target.exists() and not os.access(target, os.W_OK):
-            raise Refusal("read_only", f"{target} is read-only. Without --install, the entry is printed.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(target, data, PRIVATE if private or not target.exists() else stat.S_IMODE(target.stat().st_mode))
+def is_installed(client: Client) -> bool:
+    """Tell whether this account seems to have a client: its program, or the settings that it has made."""
+    path = ClientFile.of_user(client).path
+    made = path if client.key == "claude-code" else path.parent
+    return made.exists() or (client.key in _PROGRAMS and shutil.which(_PROGRAMS[client.key]) is not None)
+
+
+def _applications_folder() -> Path:
+    """Return where Electron keeps a program's settings. On a Mac, it pays no heed to XDG_CONFIG_HOME."""
+    if _system() == "darwin":
+        return Path.home() / "Library/Application Support"
+    if _system() == "win32":
+        return Path(os.environ.get("APPDATA") or Path.home() / "AppData/Roaming")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def _claude_desktop_folder() -> Path:
+    """Return the folder that Claude Desktop reads. Windows gives its Store build a folder within its package."""
+    usual = _applications_folder() / "Claude"
+    if _system() != "win32":
+        return usual
+    local = Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData/Local")
+    packaged = [package / "LocalCache/Roaming/Claude" for package in sorted(local.glob("Packages/Claude_*"))]
+    # Where the package has no folder of its own, Windows lets it use one that an earlier installation left.
+    return next((folder for folder in (*packaged, usual) if folder.exists()), [*packaged, usual][0])
+
+
+def _system() -> str:
+    return sys.platform
 
 
 def _merged(old: Entry, new: Entry) -> Entry:
@@ -143,7 +160,7 @@ def _differences(old: Entry, new: Entry, within: tuple[str, ...] = ()) -> Iterat
             yield (*within, key), new.get(key)
 
 
-def _replace_in_claude(program: str, old: Entry | None, new: Entry) -> None:
+def _replace_in_claude(program: str, old: Entry | None, new: Entry | None) -> None:
     def run(verb: str, entry: Entry | None = None) -> None:
         # On stdin, a token stays out of the list of processes.
         command = [program, "mcp", verb, "--scope", "user", SERVER_NAME, *(["-"] if entry else [])]
@@ -158,6 +175,8 @@ def _replace_in_claude(program: str, old: Entry | None, new: Entry) -> None:
 
     if old is not None:
         run("remove")
+    if new is None:
+        return
     try:
         run("add-json", new)
     except Refusal:

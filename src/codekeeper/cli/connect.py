@@ -26,11 +26,12 @@ from codekeeper.cli.console import (
     warn,
     write,
 )
+from codekeeper.client_hooks import HOOKS
 from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Client, Entry, find_client
 from codekeeper.core.access import checked_confinement
 from codekeeper.core.records import OWNER, Confinement
 from codekeeper.refusal import Refusal
-from codekeeper.settings import ENV_PREFIX, Settings
+from codekeeper.settings import ENV_PREFIX, Settings, load_settings
 from codekeeper.text.names import clean_folder
 
 # Up to the last @, since people leave one unescaped in a password.
@@ -51,6 +52,9 @@ def connect(
         Path | None, typer.Option(dir_okay=False, help="With --install: add it to this file, such as a project's.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="With --install: replace an entry that differs.")] = False,
+    hooks: Annotated[
+        bool, typer.Option(help="With --install and no --file: add the hooks that put its own edits into its run.")
+    ] = True,
     url: Annotated[str | None, typer.Option(help="Connect over HTTP to the server at this address.")] = None,
     token: Annotated[str | None, typer.Option(help="With --url: a token from `token create`.")] = None,
     max_bytes: Annotated[int | None, typer.Option(metavar="N", help="A budget other than the client's.")] = None,
@@ -80,19 +84,63 @@ def connect(
     if url is not None and install and not token:
         raise Refusal("missing_token", "Give --token, with what `codekeeper token create --write` prints.")
     if url is None:
-        entry, secrets = _over_stdio(chosen, user, confinement, project, budget)
+        entry, secrets = stdio_entry(chosen, user, confinement, project, budget)
     else:
         entry, secrets = chosen.http_entry(url, token, budget, project), {}
-    if install:
-        entry |= {"env": entry["env"] | secrets} if secrets else {}
-        _install(chosen, file, entry, force=force, holds_secret=bool(secrets or token))
-    else:
+    if not install:
         _print(chosen, entry, secrets)
+        return
+    # Asked first, so that settings which do not parse leave nothing half done.
+    needs_hooks = hooks and file is None and lacks_hooks(chosen)
+    install_entry(chosen, file, entry, secrets=secrets, force=force, holds_token=bool(token))
+    if needs_hooks:
+        install_hooks(chosen)
+
+
+@app.command()
+def disconnect(
+    client: Annotated[str, typer.Argument(help=f"One of {', '.join(client.key for client in CLIENTS)}.")],
+    file: Annotated[Path | None, typer.Option(dir_okay=False, help="Only from this file, such as a project's.")] = None,
+) -> None:
+    """Remove from a client what `init` and `connect --install` added: its entry and its hooks, and nothing else."""
+    from codekeeper.cli.client_files import ClientFile
+    from codekeeper.cli.config_files import Additions
+    from codekeeper.cli.hook_files import HookFile
+
+    chosen = find_client(client)
+    additions = Additions(load_settings().home, chosen.key)
+    recorded = additions.by_file()
+    own = ClientFile.of_user(chosen)
+    hook_file = HookFile.of_user(chosen)
+    paths = [own.path, *recorded, *([hook_file.path] if hook_file else [])]
+    changed = []
+    for path in dict.fromkeys([file.absolute()] if file else paths):
+        listing = own if path == own.path else ClientFile(chosen, path)
+        had_entry = listing.remove()
+        had_hooks = hook_file is not None and hook_file.path == path and hook_file.remove()
+        listing.config.prune(recorded.get(path, ()))
+        additions.forget(path)
+        if had_entry or had_hooks:
+            changed.append(path)
+            say(f"Removed CodeKeeper from {path}.")
+    say(f"Restart {chosen.title}." if changed else f"{chosen.title} has nothing of CodeKeeper's.")
+
+
+@app.command()
+def hook(
+    client: Annotated[str, typer.Argument(help=f"One of {', '.join(HOOKS)}.")],
+    pid: Annotated[str, typer.Argument(help="The id of the client's process, or 0.")],
+    home: Annotated[str | None, typer.Argument(help="The data folder.")] = None,
+) -> None:
+    """For a client's hooks: take in an event on stdin, so that the client's own edits become part of its run."""
+    from codekeeper.cli.hook import main
+
+    main([client, pid, *filter(None, [home])])
 
 
 @app.command()
 def doctor(as_json: JsonOption = False) -> None:
-    """Check the store, git, the search model and each configured client, and say how to mend what is wrong.
+    """Check the store, git, the search model, linked folders and clients, and say how to mend what is wrong.
 
     It connects as each of your clients would. An entry in this folder's project files is only read, since anyone may
     have written it. Exits with 1 if a check fails.
@@ -132,10 +180,10 @@ def primer(
         )
 
 
-def _over_stdio(
+def stdio_entry(
     client: Client, user: str, confinement: Confinement, project: str | None, budget: int | None
 ) -> tuple[Entry, dict[str, str]]:
-    """An entry that holds no secret, and the variables that do."""
+    """Return an entry that holds no secret, and the variables that do."""
     # Opening the store shows a wrong setting or user here, where a client would only say that the server failed.
     with acting_as(user) as actor:
         settings = actor.runtime.settings
@@ -167,16 +215,42 @@ def _print(client: Client, entry: Entry, secrets: dict[str, str]) -> None:
     warn(client.place)
 
 
-def _install(client: Client, path: Path | None, entry: Entry, *, force: bool, holds_secret: bool) -> None:
+def install_entry(
+    client: Client, path: Path | None, entry: Entry, *, secrets: dict[str, str], force: bool, holds_token: bool = False
+) -> None:
+    """Add an entry, with these secret variables, to a file or else to the user's own, and say so."""
     from codekeeper.cli.client_files import ClientFile
+    from codekeeper.cli.config_files import Additions
 
+    if secrets:
+        entry = entry | {"env": entry["env"] | secrets}
+    holds_secret = bool(secrets) or holds_token
     file = ClientFile(client, path.absolute()) if path else ClientFile.of_user(client)
-    if not file.install(entry, force=force, private=holds_secret):
+    if not file.install(entry, Additions(load_settings().home, client.key), force=force, private=holds_secret):
         say(f"{file.path} has this entry already.")
         return
     say(f"Added CodeKeeper to {file.path}. Restart {client.title}; `codekeeper doctor` checks the connection.")
     if holds_secret:
         warn("That file holds a secret, so now only you can read it. Keep it out of version control.")
+
+
+def lacks_hooks(client: Client) -> bool:
+    """Tell whether a client takes hooks, and does not have those of this installation and data folder."""
+    from codekeeper.cli.hook_files import HookFile, hook_command
+
+    file = HookFile.of_user(client)
+    return file is not None and not file.has(hook_command(client, _installation(), load_settings().home))
+
+
+def install_hooks(client: Client) -> None:
+    """Add the hooks to the user's own settings of a client that takes them, and say so."""
+    from codekeeper.cli.config_files import Additions
+    from codekeeper.cli.hook_files import HookFile, hook_command
+
+    home = load_settings().home
+    file = HookFile.of_user(client)
+    if file and file.install(hook_command(client, _installation(), home), Additions(home, client.key)):
+        say(f"Added hooks to {file.path}, so that {client.title}'s own edits in linked folders can be undone.")
 
 
 def _installation() -> list[str]:

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,14 +15,19 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from codekeeper import limits
 from codekeeper.cli.client_files import ClientFile
-from codekeeper.cli.console import as_operator
-from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Entry
+from codekeeper.cli.console import opened
+from codekeeper.cli.hook_files import HookFile
+from codekeeper.cli.status import FolderStatus, folder_statuses
+from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Client, Entry
 from codekeeper.core import health
-from codekeeper.core.access import Actor
+from codekeeper.core.access import Actor, operator
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.refusal import Refusal
 from codekeeper.server.probe import probe_http, probe_stdio
-from codekeeper.settings import ENV_PREFIX
+from codekeeper.settings import ENV_PREFIX, Settings, load_settings
+from codekeeper.transfer.linked.registry import linked_folders
+
+SHOWN_PROBLEMS = 3
 
 # By a refusal's code. Any other fault of a client's entry is mended by installing it again.
 FIXES = {
@@ -50,14 +55,22 @@ class Finding:
 
 
 def findings() -> Iterator[Finding]:
-    home, mirrors = None, []
+    """Yield the result of each check. A store that is missing is not made."""
+    settings = None
+    mirrors = []
     with ExitStack() as stack:
         try:
-            actor = stack.enter_context(as_operator())
+            settings = load_settings()
+            actor = operator(stack.enter_context(opened())) if health.has_store(settings) else None
         except Refusal as refusal:
+            actor = None
             yield _failure("store", refusal)
         else:
-            home, mirrors = actor.runtime.settings.home, RepoAdmin(actor).overview()
+            if actor is None:
+                yield Finding("store", "note", f"There is none yet in {settings.home}.", "`codekeeper init` makes one.")
+        if actor:
+            home = actor.runtime.settings.home
+            mirrors = RepoAdmin(actor).overview()
             yield _checked("store", lambda: f"{home}, with {health.free_bytes(actor) // limits.MIB:,} MiB free")
             yield _checked("database", partial(health.database, actor))
             yield _checked("model", partial(_model, actor))
@@ -66,7 +79,9 @@ def findings() -> Iterator[Finding]:
     for mirror in mirrors:
         if mirror.status.state == "failed":
             yield _failure("repository", Refusal("sync_failed", f"{mirror.repo.name}: {mirror.status.error}"))
-    clients = list(_clients(home))
+    if settings:
+        yield from map(_folder, folder_statuses(settings.home))
+    clients = list(client_findings(settings, CLIENTS))
     yield from clients or [Finding("clients", "note", "None has an entry.", "See `codekeeper connect --help`.")]
 
 
@@ -86,8 +101,17 @@ def _model(actor: Actor) -> str:
     return model.name if model else "none, so search goes by words alone"
 
 
-def _clients(home: Path | None) -> Iterator[Finding]:
-    for client in CLIENTS:
+def _folder(folder: FolderStatus) -> Finding:
+    found = " ".join([f"{folder.path} is {folder.state}.", *folder.problems[:SHOWN_PROBLEMS]])
+    if folder.state in ("missing", "paused"):
+        return Finding("folder", "fail", found, folder.fix)
+    return Finding("folder", "note" if folder.problems else "ok", found, folder.fix)
+
+
+def client_findings(settings: Settings | None, clients: Iterable[Client]) -> Iterator[Finding]:
+    """Yield a finding for each entry of these clients."""
+    home = settings.home if settings else None
+    for client in clients:
         own, project = ClientFile.of_user(client), ClientFile.of_project(client, Path.cwd())
         for file in [own, project] if project and project.path.resolve() != own.path.resolve() else [own]:
             try:
@@ -122,6 +146,8 @@ def _client(file: ClientFile, entry: Entry, home: Path | None, *, is_trusted: bo
         raise Refusal("server_failed", f"There is no program {server.command}.")
     if not is_trusted:
         return note("Not tried, as it is a project's.")
+    if _would_make_store(server):
+        return note("Not tried, as that would make the store that it names, which is missing.")
     if "mcp-remote" in server.args[:-1]:
         # Running the bridge would download it.
         url = server.args[server.args.index("mcp-remote") + 1]
@@ -141,7 +167,18 @@ def _client(file: ClientFile, entry: Entry, home: Path | None, *, is_trusted: bo
         return note(f"{found}, where {file.client.title} may cut one of over {most:,}.", "`connect` sets the budget.")
     if home and (its := Path(server.env.get(f"{ENV_PREFIX}HOME", home))).resolve() != home.resolve():
         return note(f"{found}, from another data folder: {its}")
+    hook_file = HookFile.of_user(file.client)
+    if home and hook_file and linked_folders(home) and not hook_file.commands():
+        fix = f"`codekeeper init FOLDER --client {file.client.key}` adds them."
+        return note(f"{found}. With no hooks, its own edits in linked folders pass for yours.", fix)
     return Finding(file.client.key, "ok", f"{file.path}: {found}")
+
+
+def _would_make_store(server: _Server) -> bool:
+    home = server.env.get(f"{ENV_PREFIX}HOME")
+    if not home or "stdio" not in server.args:
+        return False
+    return not health.has_store(load_settings(home=home, database_url=server.env.get(f"{ENV_PREFIX}DATABASE_URL")))
 
 
 def _understood(entry: Entry) -> _Server:

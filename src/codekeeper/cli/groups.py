@@ -10,6 +10,7 @@ from codekeeper.cli.console import program
 
 # Modules of this package, each with an `app`, in the order of `--help`.
 GROUPS = (
+    "setup",
     "serving",
     "connect",
     "folders",

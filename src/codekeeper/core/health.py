@@ -9,10 +9,17 @@ from codekeeper.git.command import GitFailure
 from codekeeper.git.fetching import git_version
 from codekeeper.refusal import Refusal
 from codekeeper.search.meaning.model import Model, has_libraries
+from codekeeper.settings import Settings
 from codekeeper.store.admin.schema import database_version
+from codekeeper.store.database import store_exists
 
 # Room for a write of the largest size, and for its log.
 LEAST_FREE_BYTES = 4 * limits.ATTACHMENT_BYTES
+
+
+def has_store(settings: Settings) -> bool:
+    """Tell whether there is a store, without making one."""
+    return store_exists(settings)
 
 
 def database(actor: Actor) -> str:
