@@ -32,16 +32,17 @@ NAMES = (
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    choices = f"any of {', '.join(NAMES)}; by default all. Or `retrieval FOLDER`, for a set in BEIR's layout"
+    choices = f"any of {', '.join(NAMES)}; by default all. Or `retrieval FOLDER...`, for sets of questions"
     parser.add_argument("names", nargs="*", metavar="NAME", help=choices)
     about_model = "for retrieval, languages and ranked: also with this model, or the default one"
     parser.add_argument("--model", nargs="?", const=DEFAULT_MODEL, metavar="NAME", help=about_model)
     options = parser.parse_args()
     names, arguments = options.names or NAMES, dict.fromkeys(("ranked", "languages"), (options.model,))
     if names[0] == "retrieval":
-        if len(names) != 2 or not Path(names[1], "corpus.jsonl").is_file():
-            parser.error("retrieval takes one folder, with corpus.jsonl, queries.jsonl and qrels/")
-        names, arguments = names[:1], {"retrieval": (Path(names[1]), options.model)}
+        if len(names) == 1:
+            parser.error("retrieval takes the folders of one or more sets of questions")
+        arguments = {"retrieval": ([Path(name) for name in names[1:]], options.model)}
+        names = names[:1]
     elif not set(names) <= set(NAMES):
         parser.error(f"choose among {', '.join(NAMES)}")
     CACHE.mkdir(exist_ok=True)
