@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 import subprocess
 from collections import defaultdict
@@ -9,8 +10,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-# XQuAD asks the same 1,190 questions in each of twelve languages. One in so many is asked here.
-XQUAD_STEP = 5
+# XQuAD asks the same 1,190 questions in each of twelve languages. At most so many are asked here, evenly spread.
+XQUAD_QUESTIONS = 240
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ def xquad(path):
             documents[name] = paragraph["context"]
             pairs += [(asked["question"], {name}) for asked in paragraph["qas"]]
     language = path.stem.removeprefix("xquad.")
-    return Archive(path.stem, documents, questions(f"XQuAD {language}", pairs[::XQUAD_STEP]))
+    step = math.ceil(len(pairs) / XQUAD_QUESTIONS)
+    return Archive(path.stem, documents, questions(f"XQuAD {language}", pairs[::step]))
 
 
 def semble(path):

@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
 import sqlite3
 import struct
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -18,9 +20,9 @@ from safetensors.numpy import load_file
 
 from codekeeper.refusal import Refusal
 from codekeeper.search.meaning import vectors
-from codekeeper.search.meaning.encoder import Encoder
+from codekeeper.search.meaning.encoder import Encoder, _pools_by_first_token
 from codekeeper.search.meaning.install import install
-from codekeeper.search.meaning.model import ModelFolder
+from codekeeper.search.meaning.model import DEFAULT_MODEL, FORMER_DEFAULT_MODEL, ModelFolder
 from codekeeper.search.word_index import WordIndex
 from tests.servers import wait_until
 
@@ -80,10 +82,10 @@ def test_search_prints_passages_and_exits_as_grep_does(cli, mirrors):
     cli.put("pets.md", PETS + "\x1b[2J")
     mirrors.add({"a.py": "def bark():\n    pass\n"})
     assert cli.ok("index") == b"User owner: words of 1 document\nRepository r: words of 1 document\n"
-    assert (
-        cli.ok("search", "who", "barked")
-        == b"pets.md:5-8  Walks\n    # Walks The puppy barks at the mailman. \\x1b[2J\n"
-    )
+    headline, snippet = cli.ok("search", "who", "barked", "--author", "owner").decode().splitlines()
+    assert re.fullmatch(r"pets.md:5-8  Walks  \d{4}-\d\d-\d\d by owner \(\w+\)", headline)
+    assert snippet == "    The puppy barks at the mailman. \\x1b[2J"
+    assert cli.run("search", "barked", "--since", "2999-01-01").exit_code == 1
     assert cli.json("search", "barks", "--repo", "r")["results"][0]["symbol"] == "bark"
     assert [cli.run("search", *words).exit_code for words in (["walrus"], ["a", "--repo", "none"])] == [1, 2]
 
@@ -152,7 +154,7 @@ def test_vectors_that_no_passage_has_go_once_they_are_most(agent, settings, inst
 
 
 def test_a_folder_with_bfloat16_weights_gives_the_same_vectors(installed, tmp_path):
-    source = Path(snapshot_download(MODEL, allow_patterns=["tokenizer.json"], local_files_only=True))
+    source = Path(snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"]))
     folder = shutil.copytree(source, tmp_path / "halved", ignore=shutil.ignore_patterns("*.safetensors"))
     header, data = {}, bytearray()
     for name, values in load_file(source / "model.safetensors").items():
@@ -180,3 +182,42 @@ def test_a_failed_install_says_why_and_leaves_the_old_model(cli, model, tmp_path
         (folder / name).write_text('{"model_type": "bert", "hidden_act": "gelu"}')
     assert "Cannot use" in cli.refused("model", "install", folder)
     assert ({p for p in model.rglob("*") if p.suffix != ".lock"}, (model / "installed.json").read_bytes()) == before
+
+
+@pytest.mark.parametrize(
+    ("pooling", "by_first_token"),
+    [
+        ({"pooling_mode": "cls"}, True),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, True),
+        ({"pooling_mode": ["mean"]}, False),
+    ],
+)
+def test_a_models_pooling_is_obeyed(pooling, by_first_token, tmp_path):
+    (tmp_path / "1_Pooling").mkdir()
+    (tmp_path / "1_Pooling/config.json").write_text(json.dumps(pooling))
+    assert _pools_by_first_token("a", tmp_path, has_prompts=False) is by_first_token
+
+
+@pytest.mark.parametrize("pooling", [{"pooling_mode": "max"}, {"pooling_mode_max_tokens": True}])
+def test_any_other_pooling_is_refused(cli, pooling, tmp_path):
+    (tmp_path / "m/1_Pooling").mkdir(parents=True)
+    for name in ("config.json", "model.safetensors", "tokenizer.json", "1_Pooling/config.json"):
+        (tmp_path / "m" / name).write_text(json.dumps(pooling))
+    assert "pools by max" in cli.refused("model", "install", tmp_path / "m")
+
+
+@pytest.mark.slow
+def test_an_install_leaves_no_second_copy(installed, tmp_path):
+    places = {name: str(tmp_path / name) for name in ("HF_HOME", "HF_HUB_CACHE", "CODEKEEPER_HOME")}
+    subprocess.run([sys.executable, "-m", "codekeeper", "model", "install", MODEL], env=os.environ | places, check=True)
+    assert [path.name for path in tmp_path.rglob("*") if path.stat().st_size > 5_000_000] == ["model.bin"]
+
+
+def test_the_former_default_model_stays_and_doctor_names_the_better_one(cli, model):
+    record = json.loads((model / "installed.json").read_bytes()) | {"name": FORMER_DEFAULT_MODEL}
+    del record["unrelated_cosine"]
+    (model / "installed.json").unlink()
+    (model / "installed.json").write_text(json.dumps(record))
+    report = cli.ok("doctor").decode()
+    assert FORMER_DEFAULT_MODEL in report
+    assert DEFAULT_MODEL in report

@@ -1,6 +1,7 @@
 import json
 import shutil
 import threading
+from unittest.mock import ANY
 
 import pytest
 
@@ -40,9 +41,18 @@ def test_a_question_finds_files_and_notes_at_their_best_passage(agent):
                 "file_name": "guide.md",
                 "line_range": [5, 7],
                 "section": "Backups",
-                "snippet": "## Backups We copy the database every night.",
+                "updated_at": ANY,
+                "author": {"user": "owner", "via": ANY},
+                "snippet": "We copy the database every night.",
             },
-            {"note_id": note, "title": "Monday", "line_range": [1, 1], "snippet": "Ask Dana about the database."},
+            {
+                "note_id": note,
+                "title": "Monday",
+                "line_range": [1, 1],
+                "updated_at": ANY,
+                "author": {"user": "owner", "via": ANY},
+                "snippet": "Ask Dana about the database.",
+            },
         ],
         "meaning": False,
     }
@@ -181,7 +191,7 @@ def test_a_damaged_or_deleted_index_is_rebuilt(agent, settings):
         "*/documents/*.fast": lambda path: path.unlink(),
         "*/passages/meta.json": overwrite,
         "*/passages": shutil.rmtree,
-        "1-*": shutil.rmtree,
+        "[0-9]-*": shutil.rmtree,
     }
     for pattern, damage in damages.items():
         assert names(agent, "walrus") == ["a.txt"]

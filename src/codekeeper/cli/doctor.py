@@ -23,6 +23,7 @@ from codekeeper.core import health
 from codekeeper.core.access import Actor, operator
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.refusal import Refusal
+from codekeeper.search.meaning.model import DEFAULT_MODEL, FORMER_DEFAULT_MODEL
 from codekeeper.server.probe import probe_http, probe_stdio
 from codekeeper.settings import ENV_PREFIX, Settings, load_settings
 from codekeeper.transfer.linked.registry import linked_folders
@@ -73,7 +74,7 @@ def findings() -> Iterator[Finding]:
             mirrors = RepoAdmin(actor).overview()
             yield _checked("store", lambda: f"{home}, with {health.free_bytes(actor) // limits.MIB:,} MiB free")
             yield _checked("database", partial(health.database, actor))
-            yield _checked("model", partial(_model, actor))
+            yield _model(actor)
     git = _checked("git", health.git)
     yield replace(git, state="note") if git.state == "fail" and not mirrors else git
     for mirror in mirrors:
@@ -96,9 +97,17 @@ def _failure(check: str, refusal: Refusal) -> Finding:
     return Finding(check, "fail", refusal.hint, FIXES.get(refusal.code))
 
 
-def _model(actor: Actor) -> str:
-    model = health.model(actor)
-    return model.name if model else "none, so search goes by words alone"
+def _model(actor: Actor) -> Finding:
+    try:
+        model = health.model(actor)
+    except Refusal as refusal:
+        return _failure("model", refusal)
+    if model is None:
+        return Finding("model", "ok", "none, so search goes by words alone")
+    if model.name == FORMER_DEFAULT_MODEL:
+        advice = f"{DEFAULT_MODEL} finds more, above all across languages. `codekeeper model install` changes to it."
+        return Finding("model", "note", model.name, advice)
+    return Finding("model", "ok", model.name)
 
 
 def _folder(folder: FolderStatus) -> Finding:

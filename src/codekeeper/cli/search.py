@@ -23,7 +23,8 @@ from codekeeper.cli.grep import NO_MATCH, TROUBLE
 from codekeeper.core import ranking, search_admin
 from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
-from codekeeper.search.documents import SavedNote
+from codekeeper.search.documents import Saved, SavedNote
+from codekeeper.search.results import RankedResult
 
 app = typer.Typer()
 model = typer.Typer(no_args_is_help=True, help="The model with which search ranks by meaning too.")
@@ -37,13 +38,17 @@ def search(
     glob: Annotated[
         str | None, typer.Option("--glob", "-g", help="Only files that match, such as '*.py,!test/'.")
     ] = None,
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="Only what has changed since then.")] = None,
+    author: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only what this user or client wrote last.")
+    ] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1_000, metavar="N", help="How many results.")] = 8,
     as_json: JsonOption = False,
     user: UserOption = OWNER,
 ) -> None:
     """Print the passages that best answer a question. Exits with 0 if there are any, 1 if none, and 2 on an error."""
-    if repo and scope != "both":
-        raise typer.BadParameter("--scope does not go with --repo.")
+    if repo and (scope != "both" or since or author):
+        raise typer.BadParameter("--scope, --since and --author do not go with --repo.")
     query = " ".join(words)
     try:
         with acting_as(user) as actor:
@@ -51,25 +56,40 @@ def search(
             if repo:
                 found = ranking.in_repo(actor, repo, query, limit, file_pattern=glob, seconds=math.inf)
             else:
-                found = ranking.saved(actor, query, limit, scope=scope, file_pattern=glob, seconds=math.inf)
+                found = ranking.saved(
+                    actor, query, limit, scope=scope, file_pattern=glob, since=since, author=author, seconds=math.inf
+                )
     except Refusal as refusal:
         report_refusal(refusal)
         raise typer.Exit(TROUBLE) from None
     if as_json:
         print_json({"results": list(map(result_row, found.results)), "meaning": found.meaning})
-    for result in () if as_json else found.results:
-        passage = result.passage
-        name = result.document.name
-        title = None
-        if isinstance(result.document, SavedNote):
-            name = f"note {result.document.note.id}"
-            title = result.document.note.title
-        say("  ".join(filter(None, (f"{name}:{passage.first_line}-{passage.last_line}", title, passage.address))))
-        say(f"    {result.snippet}")
-    if glob and not found.searched:
+    else:
+        for result in found.results:
+            say(_headline(result))
+            say(f"    {result.snippet}")
+    if not found.searched and (since or author):
+        warn("codekeeper: The filters leave nothing to search.")
+    elif not found.searched and glob:
         warn("codekeeper: --glob selects no file.")
     if not found.results:
         raise typer.Exit(NO_MATCH)
+
+
+def _headline(result: RankedResult) -> str:
+    """Say where a result is, and for a saved one also its status, its date and its author."""
+    document = result.document
+    passage = result.passage
+    lines = f"{passage.first_line}-{passage.last_line}"
+    parts = [f"{document.name}:{lines}"]
+    if isinstance(document, SavedNote):
+        parts = [f"note {document.note.id}:{lines}", document.about, document.name and f"on {document.name}"]
+    parts.append(", ".join([passage.address, *result.other_symbols]))
+    if result.status:
+        parts.append(f"[{result.status}]")
+    if isinstance(document, Saved) and result.version:
+        parts.append(f"{document.updated_at:%Y-%m-%d} by {result.version.author} ({result.version.via})")
+    return "  ".join(filter(None, parts))
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Generic, NamedTuple, Self, TypeVar
 
@@ -69,8 +70,27 @@ class Searchable(ABC, Generic[Origin]):
         return 0
 
 
+class Saved(Searchable[StoredTexts]):
+    """A saved document is one that the store keeps, with versions."""
+
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """Return the key or id under which its versions are stored."""
+
+    @property
+    @abstractmethod
+    def version(self) -> int:
+        """Return the number of its version."""
+
+    @property
+    @abstractmethod
+    def updated_at(self) -> datetime:
+        """Return when its text or labels last changed."""
+
+
 @dataclass(frozen=True)
-class SavedFile(Searchable[StoredTexts]):
+class SavedFile(Saved):
     """A saved file is searched by its text, name, description and tags. Of attachments, only a PDF has a text."""
 
     file: File
@@ -119,6 +139,18 @@ class SavedFile(Searchable[StoredTexts]):
     def age_rank(self) -> int:
         return self.file.last_event
 
+    @property
+    def subject(self) -> str:
+        return self.file.key
+
+    @property
+    def version(self) -> int:
+        return self.file.version
+
+    @property
+    def updated_at(self) -> datetime:
+        return self.file.updated_at
+
     def read(self, origin: StoredTexts) -> bytes | None:
         file = self.file
         if file.media_type and file.media_type != PDF:
@@ -137,7 +169,7 @@ class SavedFile(Searchable[StoredTexts]):
 
 
 @dataclass(frozen=True)
-class SavedNote(Searchable[StoredTexts]):
+class SavedNote(Saved):
     """A note is searched by its text and title. A file pattern selects it with the file that it is on."""
 
     note: Note
@@ -165,6 +197,18 @@ class SavedNote(Searchable[StoredTexts]):
     @property
     def age_rank(self) -> int:
         return self.note.number
+
+    @property
+    def subject(self) -> str:
+        return self.note.id
+
+    @property
+    def version(self) -> int:
+        return self.note.version
+
+    @property
+    def updated_at(self) -> datetime:
+        return self.note.updated_at
 
     def read(self, origin: StoredTexts) -> bytes | None:
         return load_bytes(origin.reader, self.note.id, self.note.version)

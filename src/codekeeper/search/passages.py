@@ -1,9 +1,9 @@
-"""Cutting a text into passages, along its sections or symbols, and choosing what to show of one."""
+"""Cutting a text into passages, along its sections or symbols."""
 
 import hashlib
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
@@ -13,16 +13,11 @@ MAX_CHARS = 900
 MANY_PARTS = 64
 DENSE_CHARS = 150
 LABEL_CHARS = 1_000
-# A snippet starts where this many characters hold the most of the query, or with that sentence if it starts near.
-WINDOW_CHARS = 100
-LEAD_CHARS = 30
-SNIPPET_CHARS = 300
 
 # Where to cut, best first.
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"\n", r"[.!?]\s|[。！？]", r"\s+")]
 _COMMENT = re.compile(r"\s*(?:#|//|/\*|\*)")
 _LETTER = re.compile(r"\w")
-_LEAD = re.compile(r".*(?:\n|[.!?]\s|[。！？])|\S*\s", re.DOTALL)
 
 
 class Part(NamedTuple):
@@ -41,14 +36,6 @@ class Passage(NamedTuple):
     address: str
     heading: str
     text: str
-
-
-class CutDocument(NamedTuple):
-    # A file's name. It and `about` count in the whole, and in the first passage.
-    name: str
-    # What is said about it: a description and tags, or a note's title.
-    about: str
-    passages: list[Passage]
 
 
 def digest(*texts: str) -> int:
@@ -85,22 +72,6 @@ def split(text: str, parts: Sequence[Part] = (), *, is_code: bool = False) -> li
                 passages.append(Passage(top, top + body.count("\n"), address, "" if is_scrap else heading, body))
             first += piece.count("\n")
     return passages or [Passage(1, 1, "", "", "")]
-
-
-def snippet(text: str, placed: Iterable[tuple[int, str]], weights: Mapping[str, float]) -> str:
-    """The passage on one line, from where it says the most of the query."""
-    found = sorted((offset, term) for offset, term in placed if term in weights)
-
-    def worth(start: int) -> float:
-        return sum(weights[term] for term in sorted({term for at, term in found if 0 <= at - start < WINDOW_CHARS}))
-
-    start = min(max(dict(found), key=worth, default=0), len(text) - WINDOW_CHARS + LEAD_CHARS)
-    if start <= LEAD_CHARS:
-        start = 0
-    elif lead := _LEAD.match(text, start - LEAD_CHARS, start):
-        start = lead.end()
-    shown = "…" * bool(start) + " ".join(text[start:].split())
-    return shown if len(shown) <= SNIPPET_CHARS else shown[:SNIPPET_CHARS] + "…"
 
 
 def _unescaped(text: str) -> str:

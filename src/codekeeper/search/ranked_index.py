@@ -14,13 +14,12 @@ from typing import TYPE_CHECKING, Any, Generic
 from codekeeper.git import Snapshot
 from codekeeper.outline import Outliner
 from codekeeper.refusal import Refusal
-from codekeeper.search.cutting import cut
 from codekeeper.search.documents import Origin, SavedNote, Searchable, StoredTexts
 from codekeeper.search.follower import EventFollower, LiveFiles
-from codekeeper.search.passages import CutDocument
 from codekeeper.search.text_index import files_at
 
 if TYPE_CHECKING:
+    from codekeeper.search.cutting import CutDocument
     from codekeeper.search.scoring import IndexView
 
 # Documents by their ids.
@@ -50,7 +49,7 @@ class RankedIndex(ABC, Generic[Origin]):
     """A ranked index adds to its word index the documents that are new, and removes those that have gone."""
 
     def __init__(self, folder: Path, outliner: Outliner) -> None:
-        # Not at the top, since loading tantivy would slow every start.
+        # Not at the top, since loading tantivy and compiling patterns would slow every start.
         from codekeeper.search.word_index import WordIndex
 
         self._words = WordIndex(folder)
@@ -92,7 +91,9 @@ class RankedIndex(ABC, Generic[Origin]):
                 # Another thread has seen a later write. Waiting for each of those could take for ever.
                 live = LiveDocuments(indexed, [each for each in indexed.values() if isinstance(each, SavedNote)])
 
-    def _load(self, origin: Origin, document: Searchable[Origin]) -> CutDocument | None:
+    def _load(self, origin: Origin, document: Searchable[Origin]) -> "CutDocument | None":
+        from codekeeper.search.cutting import cut
+
         try:
             data = document.read(origin)
         except Refusal as refusal:

@@ -18,10 +18,19 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\u065f\u0670"
 # \w lacks the vowel signs of the scripts of India and South-East Asia.
 _LETTER = f"[\\w{_MARKS}\u0900-\u0963\u0966-\u0eff\u1000-\u1049\u1780-\u17d3\u3099\u309a]"
-_WORD = re.compile(f"{_LETTER}+(?:(?<=[{_HEBREW}])['\"׳״][{_HEBREW}]{_LETTER}*)*")
+# A dotted version is one word, and so is a name such as C++ or F#.
+_VERSION = r"[vV]?[0-9]{1,9}(?:\.[0-9]{1,9}){1,5}(?![0-9])"
+_SIGNED_NAME = r"[A-Za-z](?:\+\+|#(?!\w))"
+_SPECIAL = f"{_VERSION}|{_SIGNED_NAME}"
+_IS_SPECIAL = re.compile(_SPECIAL)
+_WORD = re.compile(f"{_SPECIAL}|{_LETTER}+(?:(?<=[{_HEBREW}])['\"׳״][{_HEBREW}]{_LETTER}*)*")
 # A word, or one character of a text without spaces.
-_PIECE = re.compile(f"[{_UNSPACED}]|(?:(?![{_UNSPACED}]){_LETTER})+")
-_ASCII_WORD = re.compile(r"\w+", re.ASCII)
+_PIECE = re.compile(f"{_SPECIAL}|[{_UNSPACED}]|(?:(?![{_UNSPACED}]){_LETTER})+")
+_ASCII_WORD = re.compile(rf"{_SPECIAL}|\w+", re.ASCII)
+# A symbol's name, perhaps after those of the symbols round it.
+_QUALIFIED_NAME = re.compile(r"\w+(?:(?:\.|::|#)\w+)*(?:\(\))?")
+_SIGN_OF_CODE = re.compile(r"[a-z][A-Z]|\w_|_\w|::|[A-Za-z]\.[A-Za-z]{2}|\(\)")
+_NAME_PART = re.compile(r"\w+")
 _IGNORED = re.compile(f"[{_MARKS}'\"׳״]")
 _SCRIPT = re.compile(f"([{_HEBREW}{_ARABIC}]+)|([{_UNSPACED}]+)|([^{_HEBREW}{_ARABIC}{_UNSPACED}]+)")
 _HUMP = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
@@ -32,7 +41,7 @@ _FUNCTION_WORDS = frozenset(
     _WORD.findall(
         "a about am an and any are as at be been by can could did do does for from had has have how i in is it its me "
         "my of on or our s should t that the their there this to was we were what when where which who whom why will "
-        "with would you your "
+        "with would you your also but ever he her him his into many much she so some such than them these they those "
         "אני את אילו איזה איזו איך איפה האם הוא היא היה הייתה היו היכן זה כיצד כמה למה מדוע מה מהו מהי מי מתי על עם של"
     )
 )
@@ -45,11 +54,21 @@ class Analyzer(dict[str, str]):
         from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
         # Each stemmer leaves the other scripts alone.
-        builder = TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("english"))
-        self._stems = builder.filter(Filter.stemmer("russian")).build().analyze
+        builder = TextAnalyzerBuilder(Tokenizer.whitespace())
+        # The folding is for Latin letters that Unicode does not decompose, such as ł and ø.
+        for step in (Filter.ascii_fold(), Filter.stemmer("english"), Filter.stemmer("russian")):
+            builder = builder.filter(step)
+        self._stems = builder.build().analyze
 
     def terms(self, text: str) -> str:
         return " ".join(map(self.__getitem__, (_ASCII_WORD if text.isascii() else _WORD).findall(text)))
+
+    def definition_terms(self, symbol: str) -> str:
+        """Return the terms by which a symbol's definition is found: those of its own name, and that name as it is."""
+        parts = _NAME_PART.findall(symbol)
+        if not parts:
+            return ""
+        return f"{self[parts[-1]]} {exact_name(parts[-1])}"
 
     def placed(self, text: str) -> Iterator[tuple[int, str]]:
         """Each term with the offset of its word, or within unspaced text its own."""
@@ -77,7 +96,9 @@ class Analyzer(dict[str, str]):
         return weights
 
     def __missing__(self, word: str) -> str:
-        if word.isascii():
+        if _IS_SPECIAL.fullmatch(word):
+            terms = _of_special(word)
+        elif word.isascii():
             terms = self._of_identifier(word)
         else:
             plain = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFKD", word)))
@@ -102,3 +123,22 @@ class Analyzer(dict[str, str]):
         if len(parts) > MANY_PARTS and len(word) < 3 * len(parts):
             return [word.casefold()]
         return self._stems(" ".join([*parts, "".join(parts)] if len(parts) > 1 else parts).casefold())
+
+
+def exact_name(name: str) -> str:
+    """Return the term for a symbol's name in its exact spelling, which no word has."""
+    return f"={name}"
+
+
+def named_symbols(query: str) -> list[str]:
+    """Return the own names of the symbols that a query spells out: words that look like code, or its only word."""
+    words = _QUALIFIED_NAME.findall(query)
+    return [_NAME_PART.findall(word)[-1] for word in words if len(words) == 1 or _SIGN_OF_CODE.search(word)]
+
+
+def _of_special(word: str) -> list[str]:
+    """Return the terms of a name with signs, or of a version. `3.7.12` has `3.7` and `3` too, so those find it."""
+    numbers = word.lstrip("vV").split(".")
+    if len(numbers) == 1:
+        return [word.lower()]
+    return [".".join(numbers[:count]) for count in range(1, len(numbers) + 1)]

@@ -4,6 +4,8 @@ It holds two tantivy indexes, of whole documents and of their passages, since BM
 A document's id names its text and labels for ever, so catching up is adding and removing ids.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import shutil
@@ -15,18 +17,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from itertools import filterfalse
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import tantivy
 from filelock import FileLock
 
 from codekeeper.refusal import Refusal
-from codekeeper.search.passages import CutDocument, digest
+from codekeeper.search.passages import digest
+from codekeeper.search.roles import Role, role_of_symbol
 from codekeeper.search.scoring import DOCUMENTS, PASSAGES, IndexView
 from codekeeper.search.terms import Analyzer
 
+if TYPE_CHECKING:
+    # The model's worker reads this index, and has no use for the parsers.
+    from codekeeper.search.cutting import CutDocument
+
 # Raise it whenever the same text would get other passages or terms.
-FORMAT = 1
+FORMAT = 2
 # A writer commits and lets others have the lock this often.
 BATCH_SECONDS = 2.0
 # A merge of segments that takes longer goes on in a thread, which keeps the lock.
@@ -189,18 +196,37 @@ def _write(
 
 def _add(writers: list[tantivy.IndexWriter], analyzer: Analyzer, document_id: int, document: CutDocument) -> None:
     documents, passages = writers
-    name, about = analyzer.terms(document.name), analyzer.terms(document.about)
+    name = analyzer.terms(document.name)
+    about = analyzer.terms(document.about)
+    front_matter = analyzer.terms(document.front_matter)
     # Labels count twice.
-    whole = [name, about] * 2
+    whole = [name, about, name, about, front_matter]
+    last_address = ""
     for number, passage in enumerate(document.passages):
-        whole.append(terms := analyzer.terms(passage.text))
+        terms = [analyzer.terms(passage.text)]
+        whole += terms
         # A model reads no name, so that a rename costs no vectors.
-        context = "\n".join(filter(None, ("" if number else document.about, passage.heading)))
-        row = {"id": document_id, "number": number, "digest": digest(context, passage.text)}
-        row_terms = " ".join(("" if number else name, analyzer.terms(context), terms))
-        stored = json.dumps([context, *passage], ensure_ascii=False).encode()
-        passages.add_document(tantivy.Document.from_dict({**row, "terms": row_terms, "stored": stored}, PASSAGES))
-    documents.add_document(tantivy.Document.from_dict({"id": document_id, "terms": " ".join(whole)}, DOCUMENTS))
+        context = passage.heading
+        if number == 0:
+            context = "\n".join(filter(None, (document.about, passage.heading)))
+            terms += [name, front_matter]
+        terms.append(analyzer.terms(context))
+        role = role_of_symbol(document.role, passage.heading)
+        is_definition = role is Role.IMPLEMENTATION and passage.address != last_address
+        last_address = passage.address
+        row = {
+            "id": document_id,
+            "role": int(role),
+            "number": number,
+            "digest": digest(context, passage.text),
+            "terms": " ".join(terms),
+            "defines": analyzer.definition_terms(passage.heading) if is_definition else "",
+            "stored": json.dumps([context, *passage], ensure_ascii=False).encode(),
+        }
+        passages.add_document(tantivy.Document.from_dict(row, PASSAGES))
+    stored = json.dumps(document.status).encode()
+    row = {"id": document_id, "role": int(document.role), "terms": " ".join(whole), "stored": stored}
+    documents.add_document(tantivy.Document.from_dict(row, DOCUMENTS))
 
 
 def _open(folder: Path) -> tantivy.Index:

@@ -10,12 +10,13 @@ from codekeeper.core import ranking
 from codekeeper.core.access import require_toolsets
 from codekeeper.core.ranking import Scope
 from codekeeper.refusal import Refusal
-from codekeeper.search.ranker import Ranking
+from codekeeper.search.results import Ranking
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import ReadArguments, clamped
 from codekeeper.tools.framework.tool import Call
 
 NOTHING_HINT = "Nothing has any of these words. Try others, or the language that it was written in."
+FILTERED_HINT = "The filters leave nothing to search. author is the whole name of a user or of a client."
 
 
 class Search(ReadArguments):
@@ -23,6 +24,8 @@ class Search(ReadArguments):
     scope: Literal["files", "notes", "both"] | None = None
     repo: str | None = None
     file_pattern: str | None = None
+    since: str | None = None
+    author: str | None = None
     limit: Annotated[int, clamped(1, 100)] = 8
 
 
@@ -36,7 +39,7 @@ def search(call: Call, args: Search) -> Json:
     if found.missing:
         about["warning"] = f"{found.missing:,} documents are not indexed yet, and were left out. Ask again for more."
     elif not found.results:
-        about["hint"] = NO_FILE_HINT if args.file_pattern and not found.searched else NOTHING_HINT
+        about["hint"] = _hint(args, found)
 
     def shape(rows: list[Any], more: bool) -> Json:
         return {"ok": True, "results": rows} | about
@@ -48,12 +51,34 @@ def search(call: Call, args: Search) -> Json:
     return answer
 
 
+def _hint(args: Search, found: Ranking) -> str:
+    if not found.searched and (args.since or args.author):
+        return FILTERED_HINT
+    if not found.searched and args.file_pattern:
+        return NO_FILE_HINT
+    return NOTHING_HINT
+
+
 def _ranking(call: Call, args: Search) -> Ranking:
-    if args.repo and args.scope:
-        raise Refusal("scope_and_repo", "Send scope for saved files and notes, or repo for a repository, not both.")
-    asked = {"repos"} if args.repo else {"files", "notes"} if args.scope in (None, "both") else {args.scope}
-    allowed = require_toolsets(call.actor, asked)
     if args.repo:
+        if args.scope or args.since or args.author:
+            raise Refusal("scope_and_repo", "scope, since and author are for saved files and notes, and not for repo.")
+        require_toolsets(call.actor, {"repos"})
         return ranking.in_repo(call.actor, args.repo, args.query, args.limit, file_pattern=args.file_pattern)
-    scope: Scope = "both" if len(allowed) > 1 else "files" if "files" in allowed else "notes"
-    return ranking.saved(call.actor, args.query, args.limit, scope=scope, file_pattern=args.file_pattern)
+    return ranking.saved(
+        call.actor,
+        args.query,
+        args.limit,
+        scope=_allowed_scope(call, args.scope or "both"),
+        file_pattern=args.file_pattern,
+        since=args.since,
+        author=args.author,
+    )
+
+
+def _allowed_scope(call: Call, asked: Scope) -> Scope:
+    """Return as much of a scope as the connection has the toolsets for, and refuse if that is nothing."""
+    allowed = require_toolsets(call.actor, {"files", "notes"} if asked == "both" else {asked})
+    if len(allowed) > 1:
+        return "both"
+    return "files" if "files" in allowed else "notes"

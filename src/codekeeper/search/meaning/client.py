@@ -52,10 +52,13 @@ class Meaning:
     def nearest(
         self, index: Path, query: str, count: int, ids: Collection[int], only: Collection[int] | None, deadline: float
     ) -> dict[int, Score]:
-        """The cosines of the `count` best documents and those in `ids`, as far as they have vectors."""
+        """Return the nearness of the `count` best documents and of those in `ids`, as far as they have vectors."""
+        model = self.models.installed()
+        if model is None:
+            return {}
         chosen = None if only is None else list(only)
         rows = self._ask(index, deadline, query=query, count=count, ids=list(ids), only=chosen)
-        return {each: Score(*rest) for each, *rest in rows or ()}
+        return {document_id: Score(model.nearness(cosine), passage) for document_id, cosine, passage in rows or ()}
 
     def follow(self, index: Path, deadline: float) -> tuple[int, int] | None:
         """Has the worker embed what is missing. Returns how many passages have a vector, and how many there are."""

@@ -20,6 +20,19 @@ from codekeeper.search.meaning.model import Model
 # A passage seldom has more.
 MAX_TOKENS = 256
 
+_UNRELATED_QUESTIONS = (
+    "how do I renew a passport",
+    "when does the train leave",
+    "sorting a list of numbers",
+    "who won the chess tournament",
+)
+_UNRELATED_PASSAGES = (
+    "Knead the dough for ten minutes, and let it rise in a warm place.",
+    "Glaciers carve deep valleys as they move, and leave ridges of gravel behind.",
+    "The tenant pays for water and heating. Repairs to the roof are the landlord's duty.",
+    "A cello has four strings, which are tuned in fifths.",
+)
+
 Matrix = NDArray[np.float32]
 
 
@@ -40,6 +53,11 @@ class Encoder:
         """One at a time: on one core a batch is no faster, and pays for its padding."""
         return np.stack([self._vector(self._model.passage_prefix + text) for text in texts])
 
+    def unrelated_cosine(self) -> float:
+        """Measure the mean cosine between questions and passages that have nothing to do with each other."""
+        questions = np.stack([self.query(text) for text in _UNRELATED_QUESTIONS])
+        return float((questions @ self.passages(_UNRELATED_PASSAGES).T).mean())
+
     def _vector(self, text: str) -> Matrix:
         """Of length 1."""
         output = self._encoder.forward_batch([self._tokenizer.encode(text).ids])
@@ -53,7 +71,10 @@ def convert(name: str, source: Path, target: Path) -> Model:
     for needed in ("config.json", "model.safetensors", "tokenizer.json"):
         if not (source / needed).is_file():
             raise Refusal("invalid_model", f"{name} has no {needed}. Give a model for Sentence Transformers.")
-    config, pooling = _json(source / "config.json"), _json(source / "1_Pooling" / "config.json")
+    config = _json(source / "config.json")
+    prompts = _json(source / "config_sentence_transformers.json").get("prompts") or {}
+    prefixes = prompts.get("query", ""), prompts.get("document") or prompts.get("passage", "")
+    by_first_token = _pools_by_first_token(name, source, has_prompts=any(prefixes))
     kind = config.get("model_type"), config.get("hidden_act"), config.get("position_embedding_type", "absolute")
     has_more_layers = any(module["type"].endswith("Dense") for module in _json(source / "modules.json"))
     if kind not in (("bert", "gelu", "absolute"), ("xlm-roberta", "gelu", "absolute")) or has_more_layers:
@@ -73,9 +94,30 @@ def convert(name: str, source: Path, target: Path) -> Model:
     spec.optimize(quantization="int8")
     spec.save(str(target))
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
-    prompts = _json(source / "config_sentence_transformers.json").get("prompts") or {}
-    prefixes = prompts.get("query", ""), prompts.get("document") or prompts.get("passage", "")
-    return Model(name, "", min(len(positions), MAX_TOKENS), bool(pooling.get("pooling_mode_cls_token")), *prefixes)
+    return Model(name, "", min(len(positions), MAX_TOKENS), by_first_token, *prefixes)
+
+
+def _pools_by_first_token(name: str, source: Path, *, has_prompts: bool) -> bool:
+    """Tell whether a text's vector is that of its first token or else the mean of all, and refuse any other way."""
+    folders = [module["path"] for module in _json(source / "modules.json") if module["type"].endswith("Pooling")]
+    pooling = _json(source / next(iter(folders), "1_Pooling") / "config.json")
+    # Newer files name the modes, and older ones have a flag for each.
+    modes = pooling.get("pooling_mode")
+    if not modes:
+        modes = [
+            key.removeprefix("pooling_mode_") for key in pooling if key.startswith("pooling_mode_") and pooling[key]
+        ]
+    if isinstance(modes, str):
+        modes = [modes]
+    if modes in (["cls"], ["cls_token"]):
+        return True
+    # The mean over the root of the length differs from the mean only in its length, which is set to 1 anyway.
+    if modes not in ([], ["mean"], ["mean_tokens"], ["mean_sqrt_len_tokens"]):
+        hint = f"{name} pools by {' and '.join(modes)}. Only pooling by the first token, or by the mean, is supported."
+        raise Refusal("invalid_model", hint)
+    if has_prompts and pooling.get("include_prompt") is False:
+        raise Refusal("invalid_model", f"{name} leaves its prompts out of the mean, which is not supported.")
+    return False
 
 
 def _floats(tensor: Any) -> Matrix:

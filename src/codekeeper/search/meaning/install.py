@@ -13,23 +13,27 @@ from codekeeper.refusal import Refusal
 from codekeeper.search.meaning.model import Model, ModelFolder, has_libraries
 
 # Data only: no code and no pickle is fetched.
-_FILES = ["config.json", "config_sentence_transformers.json", "modules.json", "1_Pooling/config.json"]
+_FILES = ["config.json", "config_sentence_transformers.json", "modules.json", "*Pooling/config.json"]
 _FILES += ["tokenizer.json", "model.safetensors"]
 
 
 def install(models: ModelFolder, name: str) -> Model:
-    """A folder, or a name on Hugging Face. Until the new one has answered a query, the old one stays."""
+    """Install a model from a folder or from Hugging Face. Until the new one has answered, the old one stays."""
     if not has_libraries():
         raise Refusal("missing_extra", "A model needs the extra `meaning`. Install codekeeper-mcp[meaning].")
     from codekeeper.search.meaning.encoder import Encoder, convert
 
-    source = Path(name) if Path(name).is_dir() else _download(name)
     models.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(models.path / "install.lock"), tempfile.TemporaryDirectory(dir=models.path) as scratch:
-        (new := Path(scratch, "new")).mkdir()
+        source = Path(name)
+        if not source.is_dir():
+            # Not into Hugging Face's cache, where a second copy would stay.
+            source = _download(name, Path(scratch, "download"))
+        new = Path(scratch, "new")
+        new.mkdir()
         try:
             model = convert(name, source, new)
-            Encoder(new, model).query("test")
+            model = replace(model, unrelated_cosine=Encoder(new, model).unrelated_cosine())
         except Refusal:
             raise
         except Exception as error:  # noqa: BLE001  The libraries raise every kind for a file that they cannot read.
@@ -43,11 +47,11 @@ def install(models: ModelFolder, name: str) -> Model:
     return model
 
 
-def _download(name: str) -> Path:
+def _download(name: str, folder: Path) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(name, allow_patterns=_FILES))
+        return Path(snapshot_download(name, allow_patterns=_FILES, local_dir=folder))
     except Exception as error:  # noqa: BLE001  They come from the hub's client, its HTTP library and the disk.
         hint = f"{name} is no folder, and could not be downloaded: {_reason(error)}"
         raise Refusal("download_failed", hint) from None

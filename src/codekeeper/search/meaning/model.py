@@ -3,11 +3,13 @@
 import json
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+# It was the default once, and finds less across languages.
+FORMER_DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _LIBRARIES = ("ctranslate2", "huggingface_hub", "numpy", "safetensors", "tokenizers")
 
 
@@ -21,6 +23,12 @@ class Model:
     by_first_token: bool
     query_prefix: str
     passage_prefix: str
+    # The cosine of texts that have nothing to do with each other. It is about 0 for some models, and 0.5 for others.
+    unrelated_cosine: float = field(default=0.0, repr=False)
+
+    def nearness(self, cosine: float) -> float:
+        """Put a cosine on a scale that is alike for every model: 0 for unrelated texts, and 1 for the same text."""
+        return (cosine - self.unrelated_cosine) / (1 - self.unrelated_cosine)
 
 
 class ModelFolder:

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from codekeeper.core import ranking
 from codekeeper.search.documents import SavedFile, SavedNote
-from codekeeper.search.ranker import RankedResult
+from codekeeper.search.results import RankedResult
 from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.render.addresses import file_url, place_url
@@ -20,12 +20,14 @@ def search(visit: Visit) -> Response:
     query = visit.query["q"].strip()
     if not query:
         return visit.redirect("/files")
-    found = ranking.saved(visit.actor, query, RESULTS)
+    since = visit.query["since"].strip()
+    author = visit.query["author"].strip()
+    found = ranking.saved(visit.actor, query, RESULTS, since=since, author=author)
     rows = [
         (result, isinstance(result.document, SavedNote), _url(result), painted([("", result.snippet)], result.marks))
         for result in found.results
     ]
-    return visit.render("search.html", query=query, rows=rows, missing=found.missing)
+    return visit.render("search.html", query=query, since=since, author=author, rows=rows, missing=found.missing)
 
 
 def _url(result: RankedResult) -> str:
