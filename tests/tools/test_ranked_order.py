@@ -191,3 +191,12 @@ def test_a_project_ranks_first_and_hides_nothing(agent, runtime, monkeypatch):
     agent.save("zoo/a.md", "One walrus sleeps.")
     found = ranking.saved(local_actor(runtime, via="test"), "walrus", 2, project="zoo")
     assert [result.document.name.partition("/")[0] for result in found.results] == ["zoo", "other"]
+
+
+@on_sqlite
+@pytest.mark.parametrize("value", ["new page.md", '"[[new page]]"'])
+def test_a_decision_is_superseded_as_the_instructions_and_the_skill_say(agent, value):
+    agent.save("old.md", f"---\nstatus: accepted\n---\n{OLD}")
+    agent.save("new page.md", "---\nstatus: accepted\n---\nRedis it is.\n")
+    agent.ok("set_value", file_name="old.md", key="superseded_by", value=value)
+    assert [row["status"] for row in rows(agent, "memcached")] == ["accepted", "superseded"]

@@ -78,6 +78,8 @@ _GUIDE = (
         "Pass the content_sha256 that you read as expected_content_sha256, so that another writer's work is not "
         "overwritten; on_conflict=merge joins changes that do not overlap.",
         "undo_changes takes back a change_id or a run.",
+        "Record a decision with save_file, as a page with status: accepted in its front matter.",
+        "To supersede one, set_value its superseded_by to the new page's name.",
     ),
 )
 
