@@ -77,3 +77,5 @@ def test_the_search_box_lists_files_and_notes_best_first_with_links_to_their_lin
     links = [given["href"] for _, given in Document(page).tags if given.get("class") == "title"]
     assert links == [f"{path}?line=5#L5-L7", f"{path}#note-{note}"]
     assert "<mark>copy</mark> the <mark>databases</mark> &lt;nightly&gt;" in page
+    assert "test-client" in Document(page).text
+    assert "Nothing matches" in person.get(box["action"], q="database", author="someone else").text
