@@ -25,6 +25,7 @@ NAMES = (
     "languages",
     "bulk",
     "sync",
+    "linked",
     "links",
     "tasks",
 )

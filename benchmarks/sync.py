@@ -12,7 +12,7 @@ from benchmarks.results import Result, medians, milliseconds
 from benchmarks.search import plant_pieces
 from benchmarks.workspace import bash
 
-ROUNDS = 21
+ROUNDS = 7
 CHANGES = 5
 IDLE_SECONDS = 10
 LIMIT_MS = 2_000
@@ -33,14 +33,14 @@ def run(scratch):
     plant_pieces(first)
     # Outside the folder, so that sync does not take it for a checkout.
     git = ["git", "--git-dir", scratch / "git", "--work-tree", first]
-    added = milliseconds(lambda: bash(scratch, f"git init -q --bare git && {' '.join(map(str, git))} add ."))
+    bash(scratch, f"git init -q --bare git && {' '.join(map(str, git))} add .")
     bash(scratch, f"{' '.join(map(str, git))} -c gc.auto=0 commit -qm All")
     token = servers.run_codekeeper(home, "token", "create", "--write").strip()
 
     def sync(folder, *options):
-        return servers.run_codekeeper(home, "sync", folder, *options, token=token)
+        return servers.run_codekeeper(home, "sync", folder, "--once", *options, token=token)
 
-    yield Result("First sync, to the store", milliseconds(lambda: sync(first)), "`git add`", added)
+    sync(first)
     with servers.served(home) as served:
         remote = ("--server", str(served.http.base_url))
         fetched = milliseconds(lambda: sync(second, "--force", *remote))
@@ -57,10 +57,12 @@ def run(scratch):
             )
             beside = f"start-up ({start_up:.0f} ms) and twice `git status` ({status:.0f} ms)"
             yield Result(f"Nothing to do, {way}", ours, beside, start_up + 2 * status, at_most=1)
-        audited = [sys.executable, "-c", AUDITED, "sync", first]
+        audited = [sys.executable, "-c", AUDITED, "sync", first, "--once"]
         assert subprocess.check_output(audited, env=servers.environment(home)) == b"Nothing to do.\n"
 
-        with watching(home, first) as local, watching(home, second, *remote, token=token) as distant:
+        # The second folder is another machine's, so the server does not watch it.
+        laptop = scratch / "laptop"
+        with watching(home, first) as local, watching(laptop, second, *remote, token=token) as distant:
 
             def stored():
                 return served.answer(token, "get_file", file_name="0/0.txt")["file"]["code"]

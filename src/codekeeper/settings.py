@@ -1,5 +1,6 @@
 """What an operator can change. Each field is also the environment variable `CODEKEEPER_<FIELD>`."""
 
+import os
 import re
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,8 +8,7 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
@@ -16,8 +16,10 @@ from codekeeper.refusal import Refusal
 ENV_PREFIX = "CODEKEEPER_"
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True, extra="forbid")
+class Settings(BaseModel):
+    """The settings of one process. `load_settings` reads them from the environment."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
 
     home: Path = Field(
         default_factory=lambda: user_data_path("codekeeper", appauthor=False),
@@ -126,8 +128,12 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
 
 def load_settings(**overrides: Any) -> Settings:
     """Read the environment; `overrides` that are not None win over it."""
+    # Not through pydantic-settings, whose import would be a tenth of every command's time.
+    variables = {name.upper(): value for name, value in os.environ.items()}
+    values: dict[str, Any] = {name: variables.get(ENV_PREFIX + name.upper()) or None for name in Settings.model_fields}
+    values |= {name: value for name, value in overrides.items() if value is not None}
     try:
-        return Settings(**{name: value for name, value in overrides.items() if value is not None})
+        return Settings(**{name: value for name, value in values.items() if value is not None})
     except ValidationError as error:
         problem = error.errors()[0]
         variable = f"{ENV_PREFIX}{problem['loc'][0]}".upper()

@@ -163,6 +163,16 @@ def test_a_sync_that_is_suspended_holds_no_call_up(agent, notes, monkeypatch):
     assert agent.text("notes/plan.md") == "later"
 
 
+def test_a_program_that_keeps_a_file_open_for_long_loses_nothing(cli, notes, monkeypatch):
+    monkeypatch.setattr("codekeeper.transfer.sync.folder.HOLD_SECONDS", 0)
+    with (notes / "plan.md").open("a") as log:
+        cli.put("notes/plan.md", "replaced\n")
+        cli.names()
+        log.write("much later\n")
+    assert cli.ok("cat", "notes/plan.md") == b"replaced\n"
+    assert cli.ok("cat", copy_of("notes/plan.md")) == b"one\ntwo\nmuch later\n"
+
+
 def test_a_purge_and_a_redaction_reach_every_linked_folder(cli, notes, tmp_path):
     other = tmp_path / "other"
     cli.ok("sync", other, "--force", "--prefix", "notes")

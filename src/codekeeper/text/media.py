@@ -77,14 +77,19 @@ def media_type_of(name: str, data: bytes, encoding: str = "utf-8") -> str | None
     A format's signature outranks the name. An SVG is text.
     """
     start = data[:SNIFFED_BYTES]
+    # The last character may have been cut in two.
+    is_utf8 = "\ufffd" not in start.decode(errors="replace")[:-1]
+    # Nearly every file ends here, and a first sync asks about each.
+    if is_utf8 and encoding == "utf-8" and b"\0" not in start and not start.startswith(b"%PDF"):
+        return None
     signed = next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None)
     named = _BY_SUFFIX.get(PurePosixPath(name.lower()).suffix)
     text = decode(start, encoding, strict=False).text
     # What only starts like UTF-16, as UTF-32 does, shows its NULs once it is decoded.
     if is_binary(start, encoding) or is_binary(text.encode()):
         return signed or named or UNKNOWN
-    # A PDF can be all ASCII. The last character may have been cut in two.
-    if signed == named == PDF or "\ufffd" in start.decode(errors="replace")[:-1]:
+    # A PDF can be all ASCII.
+    if signed == named == PDF or not is_utf8:
         return signed or named
     return None
 

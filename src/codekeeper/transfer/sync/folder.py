@@ -226,7 +226,7 @@ class Folder:
                 return None
         if (
             (now.st_size, now.st_mtime_ns) == (ticket.size, ticket.mtime_ns)
-            and age < HOLD_SECONDS
+            and (age < HOLD_SECONDS or _is_open_for_writing(held))
             and keeps(ticket.key, ticket.old)
         ):
             return None
@@ -325,6 +325,20 @@ def _hash_of(path: Path) -> str | None:
         return sha256(read_file(path))
     except (Changed, PermissionError):
         return None
+
+
+def _is_open_for_writing(path: Path) -> bool:
+    """Tell whether some program may still write to a file. Only Linux can say, by refusing a lease on it."""
+    if sys.platform != "linux":
+        return False
+    import fcntl
+
+    try:
+        with path.open("rb") as stream:
+            fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError as error:
+        return error.errno == errno.EAGAIN
+    return False
 
 
 def _remove_if_empty(folder: Path) -> bool:
