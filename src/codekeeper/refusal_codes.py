@@ -106,6 +106,7 @@ Code = Literal[
     # Writing files
     "ambiguous_match",  # The old text occurs more than once.
     "cannot_set",  # The key cannot be set without changing something else.
+    "invalid_title",  # A heading cannot have that title.
     "cannot_update_links",  # A link cannot be mended safely.
     "clash",  # Someone else changed the same part meanwhile.
     "code_and_edits",  # A file has both `code` and `edits`.

@@ -69,20 +69,23 @@ def test_any_number_of_links_of_any_length_come_once_within_the_budget(small, mo
     assert [row["line"] for row in small.rows("links", "list_links", broken=True)] == [1, 2, *range(1, 401)]
     assert "first 400 are left out in a.md" in small.ok("list_links", broken=True)["warning"]
     small.save("b.md", "b")
-    assert small.ok("rename_file", file_name="b.md", new_name="c.md", update_links=True)["links_updated"] == 2
+    assert small.ok("rename_file", file_name="b.md", new_name="c.md")["links_updated"] == 2
 
 
 def test_a_rename_mends_links_in_one_change_or_says_how_many_it_broke(agent, vault):
-    answer = agent.ok("rename_file", file_name="work/Plan.md", new_name="Old plans.md", update_links=True)
+    answer = agent.ok("rename_file", file_name="work/Plan.md", new_name="Old plans.md")
     assert (answer["links_updated"], answer["file"]["file_name"], answer["file"]["version"]) == (5, "Old plans.md", 2)
     assert agent.text("Home.md") == (
         "[[Old plans#Next steps]] ![[chart.png|300]]\n[p](Old%20plans.md#next-steps) [[Nowhere]] [[Old plans#Gone]]\n"
     )
     assert agent.text("Old plans.md") == VAULT["work/Plan.md"].replace("../", "").replace("img/", "work/img/")
     assert agent.text("code.py") == VAULT["code.py"]
-    answer = agent.ok("rename_file", file_name="work/", new_name="play/", update_links=True)
+    answer = agent.ok("rename_file", file_name="work/", new_name="play/")
     assert (answer["file_count"], answer["links_updated"]) == (1, 1)
-    assert "broke 2 links" in agent.ok("rename_file", file_name="play/img/chart.png", new_name="play/a.png")["hint"]
+    assert (
+        "broke 2 links"
+        in agent.ok("rename_file", file_name="play/img/chart.png", new_name="play/a.png", update_links=False)["hint"]
+    )
     assert "hint" not in agent.ok("rename_file", file_name="code.py", new_name="other.py")
 
 
@@ -91,20 +94,18 @@ def test_a_rename_keeps_a_link_from_being_captured_and_a_missing_files_link_on_i
     agent.save("far/away/Note.md", "![](on-disk.png) [a](URL)")
     agent.save("near/p.md", "[[Note]]")
     agent.save("near/other.md", "other")
-    agent.ok("rename_file", file_name="near/other.md", new_name="near/Note.md", update_links=True)
+    agent.ok("rename_file", file_name="near/other.md", new_name="near/Note.md")
     assert agent.text("near/p.md") == "[[away/Note]]"
-    agent.ok("rename_file", file_name="far/away/Note.md", new_name="/", update_links=True)
+    agent.ok("rename_file", file_name="far/away/Note.md", new_name="/")
     assert (agent.text("near/p.md"), agent.text("Note.md")) == ("[[../Note]]", "![](far/away/on-disk.png) [a](URL)")
 
 
 @sqlite_only
-@pytest.mark.parametrize("name", ["C# notes.md", "a|b.md", "a]].md", "Dana's.md"])
+@pytest.mark.parametrize("name", ["C# notes.md", "a|b.md", "a]].md"])
 def test_a_name_that_a_link_cannot_hold_is_refused_and_nothing_changes(agent, name):
     agent.save("a.md", "a")
     agent.save("p.md", text := "---\nup: '[[a]]'\n---\n")
-    assert (
-        agent.call("rename_file", file_name="a.md", new_name=name, update_links=True)["error"] == "cannot_update_links"
-    )
+    assert agent.call("rename_file", file_name="a.md", new_name=name)["error"] == "cannot_update_links"
     assert (agent.text("a.md"), agent.text("p.md")) == ("a", text)
 
 
@@ -117,7 +118,7 @@ def test_a_link_that_is_written_during_a_rename_is_mended_too(agent, runtime, va
         return revise(*arguments, **options)
 
     monkeypatch.setattr(file_steps, "revise", interrupted)
-    agent.ok("rename_file", file_name="work/Plan.md", new_name="work/Aim.md", update_links=True)
+    agent.ok("rename_file", file_name="work/Plan.md", new_name="work/Aim.md")
     assert agent.text("late.md") == "[[Aim]]"
 
 
@@ -177,10 +178,10 @@ def test_after_any_rename_every_link_means_the_same_file_and_only_paths_differ(r
             folder, new_folder = old[: old.rfind("/") + 1], chance.choice(FOLDERS) + chance.choice(["", f"new{turn}/"])
             moved = {new_folder + name.removeprefix(folder) for name in taken if name.startswith(folder)}
             if folder and moved.isdisjoint(taken) and chance.random() < 0.5:
-                moved = moves.rename(actor, folder, new_folder or "/", update_links=True)
+                moved = moves.rename(actor, folder, new_folder or "/")
             else:
                 free = [name for name in every if name not in taken and name.endswith(".md") == old.endswith(".md")]
-                moved = moves.rename(actor, old, chance.choice(free), update_links=True)
+                moved = moves.rename(actor, old, chance.choice(free))
             for key, (_, text, meant) in state().items():
                 _, old_text, old_meant = before[key]
                 assert PATH.sub("", text) == PATH.sub("", old_text), seed
@@ -233,11 +234,11 @@ def test_the_commands_list_and_mend_links(cli, vault):
         1,
         ["Home.md:2: Nowhere -> no such file", "Home.md:2: Plan#Gone -> work/Plan.md, no such heading"],
     )
-    assert cli.ok("mv", "Home.md", "Start.md", "--update-links") == b"Renamed to Start.md. Links updated: 1.\n"
+    assert cli.ok("mv", "Home.md", "Start.md") == b"Renamed to Start.md. Links mended: 1.\n"
     assert cli.json("links", "Start.md") == [
         {"file_name": "work/Plan.md", "line": 2, "target": "../Start.md", "resolved": "Start.md"}
     ]
-    assert b"Links broken: 2." in cli.ok("mv", "work/", "a/b/")
+    assert b"Links broken: 2." in cli.ok("mv", "work/", "a/b/", "--no-update-links")
 
 
 @sqlite_only
@@ -264,9 +265,12 @@ def test_links_resolve_only_among_the_files_that_the_caller_sees(agent, connect,
         assert listed(caller, file_name=plan) == [(ideas, 1, "Plan", plan)]
         assert listed(caller, broken=True, prefix=mount) == [(ideas, 1, "Home"), (plan, 2, "../Home.md")]
         assert caller.ok("list_files", prefix=mount, where=["a!=b"])["total"] == 2
-        assert "broke 1 link." in caller.ok("rename_file", file_name=plan, new_name=f"{mount}work/Aim.md")["hint"]
+        assert (
+            "broke 1 link."
+            in caller.ok("rename_file", file_name=plan, new_name=f"{mount}work/Aim.md", update_links=False)["hint"]
+        )
         caller.ok("rename_file", file_name=f"{mount}work/Aim.md", new_name=plan)
-    caller.ok("rename_file", file_name=plan, new_name=f"{mount}work/old/Aim.md", update_links=True)
+    caller.ok("rename_file", file_name=plan, new_name=f"{mount}work/old/Aim.md")
     assert (agent.text("work/Ideas.md"), agent.text("Home.md")) == ("[[Aim]] [[Home]]", VAULT["Home.md"])
     assert listed(agent, broken=True, prefix="work/") == []
 
@@ -279,6 +283,6 @@ def test_a_guests_rename_mends_only_the_pages_that_they_may_write(agent, connect
     cli.ok("share", "write", "dana", "--write")
     cli.ok("share", "read", "dana")
     names = {"file_name": "/shared/owner/write/Plan.md", "new_name": "/shared/owner/write/Aim.md"}
-    answer = connect("dana").ok("rename_file", **names, update_links=True)
+    answer = connect("dana").ok("rename_file", **names)
     assert (answer["links_updated"], answer["hint"]) == (2, "This broke 1 link on pages that you may only read.")
     assert [row[0] for row in listed(agent, broken=True)] == ["private/a.md", "read/a.md"]

@@ -1,7 +1,7 @@
 """Links as answers show them."""
 
 from codekeeper.answers.budget import Json
-from codekeeper.core.links import LinkReport
+from codekeeper.core.link_mending import LinkReport
 from codekeeper.core.records import Edge
 
 
@@ -14,12 +14,12 @@ def link_row(edge: Edge) -> Json:
 
 def relinked(links: LinkReport) -> Json:
     """What a rename's answer says of links."""
-    mended: Json = {"links_updated": links.mended} if links.update else {}
+    mended: Json = {"links_updated": links.mended} if links.mended else {}
     if links.broken is None:
         return {"hint": "Links were not checked. codekeeper_list_links with broken=true finds any that broke."}
     if not links.broken:
         return mended
     broke = f"This broke {links.broken:,} link{'s' * (links.broken > 1)}"
     if links.update:
-        return mended | {"hint": f"{broke} on pages that you may only read."}
-    return {"hint": f"{broke}. To mend links, rename it back, and then again with update_links=true."}
+        return mended | {"hint": f"{broke} {' or '.join(links.reasons)}."}
+    return {"hint": f"{broke}. To mend links, rename it back, and then again without update_links=false."}

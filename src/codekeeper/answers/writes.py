@@ -9,6 +9,7 @@ from codekeeper.answers.links import relinked
 from codekeeper.core.changes.file_steps import Saved
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.changes.preview import preview
+from codekeeper.core.link_mending import lost_anchors_warning
 from codekeeper.core.moves import Moved
 from codekeeper.core.replacing import Replaced, SampleLine
 
@@ -31,6 +32,14 @@ def fit_written(answer: Json, budget: int) -> Json:
 def with_change_id(answer: Json, change_id: str | None) -> Json:
     """Add the id of the change, if the write made one."""
     return answer | {"change_id": change_id} if change_id else answer
+
+
+def with_link_warning(answer: Json, plan: Plan) -> Json:
+    """Add a warning if the write breaks links to a heading or a block."""
+    warning = lost_anchors_warning(plan)
+    if warning is None:
+        return answer
+    return answer | {"warning": f"{answer.get('warning', '')} {warning}".lstrip()}
 
 
 def dry_run_answer(answer: Json, plan: Plan) -> Json:

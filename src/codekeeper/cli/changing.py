@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from codekeeper.answers.budget import Json
-from codekeeper.answers.writes import dry_run_answer, with_change_id
+from codekeeper.answers.writes import dry_run_answer, with_change_id, with_link_warning
 from codekeeper.cli.console import acting_as, print_json, say, show_text, warn
 from codekeeper.core.changes.commit import commit, rehearse
 from codekeeper.core.changes.plan import Plan
@@ -30,7 +30,8 @@ def change(user: str, build: Callable[[Plan], WriteReport], *, dry_run: bool, as
 
     def reported(plan: Plan) -> WriteReport:
         report = build(plan)
-        answer = dry_run_answer(report.answer, plan) if dry_run else with_change_id(report.answer, plan.change_id)
+        answer = with_link_warning(report.answer, plan)
+        answer = dry_run_answer(answer, plan) if dry_run else with_change_id(answer, plan.change_id)
         return replace(report, answer=answer)
 
     with acting_as(user) as actor:

@@ -22,7 +22,7 @@ from codekeeper.cli.console import (
     warn,
     write,
 )
-from codekeeper.core import edits, files, links, listings
+from codekeeper.core import edits, files, listings, properties
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.files import Labels
 from codekeeper.core.guards import Guard
@@ -70,7 +70,7 @@ def ls(
     if field and depth:
         raise typer.BadParameter("--depth lists only names, so it takes no --field")
     with acting_as(user) as actor:
-        selected = links.select(actor, wanted, glob, where or (), field or (), PATIENCE_SECONDS)
+        selected = properties.select(actor, wanted, glob, where or (), field or (), PATIENCE_SECONDS)
         if selected.warning:
             warn(selected.warning)
         if depth:
@@ -86,7 +86,7 @@ def ls(
     return print_table(("VERSION", "BYTES", "CHANGED", *map(str.upper, selected.keys), "NAME"), rows)
 
 
-def _cells(selected: links.Selected, name: str) -> list[str]:
+def _cells(selected: properties.Selected, name: str) -> list[str]:
     return [as_text(value) for value in map(selected.fields(name).get, selected.keys)]
 
 

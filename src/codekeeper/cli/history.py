@@ -161,23 +161,28 @@ def restore(
 @app.command()
 def mv(
     name: FileOrFolder,
-    new_name: Annotated[str, typer.Argument(help="A name that no file has.")],
-    update_links: Annotated[bool, typer.Option("--update-links", help="Mend the links that this would break.")] = False,
+    new_name: Annotated[str, typer.Argument(help="A name that no file has, or with --section the new title.")],
+    section: Annotated[str | None, typer.Option(metavar="TITLE", help="Rename this heading of the page.")] = None,
+    update_links: Annotated[
+        bool, typer.Option("--update-links/--no-update-links", help="Mend the links that this would break.")
+    ] = True,
     expect: ExpectOption = None,
     dry_run: DryRunOption = False,
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
-    """Rename a file or a folder. History, notes and collections follow."""
+    """Rename a file, a folder or a heading. Links, history, notes and collections follow."""
 
     def build(plan: Plan) -> WriteReport:
-        moved = moves.rename(plan, name, new_name, Guard.parse(expect), update_links=update_links)
-        summary = f"Renamed to {moved.saved.file.name}." if moved.saved else f"Files moved: {moved.file_count}."
-        if moved.links and update_links:
-            summary += f" Links updated: {moved.links.mended}."
-        if moved.links and moved.links.broken:
-            remedy = "You may only read their pages." if update_links else "--update-links would have mended them."
-            summary += f" Links broken: {moved.links.broken}. {remedy}"
+        guard = Guard.parse(expect)
+        if section is None:
+            moved = moves.rename(plan, name, new_name, guard, update_links=update_links)
+            summary = f"Renamed to {moved.saved.file.name}." if moved.saved else f"Files moved: {moved.file_count}."
+        else:
+            moved = moves.rename_heading(plan, name, section, new_name, guard, update_links=update_links)
+            summary = "Renamed the heading."
+        if moved.links and moved.links.summary:
+            summary += f" {moved.links.summary}"
         return WriteReport(moved_answer(moved), summary)
 
     change(user, build, dry_run=dry_run, as_json=as_json)

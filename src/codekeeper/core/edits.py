@@ -11,7 +11,7 @@ from codekeeper.core.changes.plan import Plan
 from codekeeper.core.disputes import naming_authors
 from codekeeper.core.files import NO_LABELS, Labels, not_text
 from codekeeper.core.guards import UNGUARDED, Guard
-from codekeeper.core.links import LinkReport, follow_renames
+from codekeeper.core.link_mending import LinkReport, follow_renames
 from codekeeper.core.uploads import Upload, spend
 from codekeeper.outline import Symbol
 from codekeeper.outline.replacing import replace_symbol

@@ -12,6 +12,7 @@ from codekeeper.core.changes.bookkeeping import ImportedCopy
 from codekeeper.core.changes.commit import commit, rehearse
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.folders import BATCH_FILES, Transfer, failed, last_copy, own_paths
+from codekeeper.core.roots import record_roots
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File
 from codekeeper.store.content.sources import (
@@ -21,6 +22,7 @@ from codekeeper.store.content.sources import (
 )
 from codekeeper.text.decoding import decode
 from codekeeper.text.ingest import Body, ingest
+from codekeeper.text.names import folders_above
 from codekeeper.transfer.disk import (
     BINARY,
     Outcome,
@@ -30,6 +32,7 @@ from codekeeper.transfer.disk import (
     sniff,
 )
 from codekeeper.transfer.includes import Includes
+from codekeeper.transfer.vaults import roots_in
 from codekeeper.transfer.walk import Source, Walk
 
 BATCH_BYTES = limits.MIB
@@ -75,8 +78,18 @@ def import_paths(
                 yield from stored(batch)
                 batch = []
         yield from stored(batch)
+        if not dry_run:
+            _record_roots(actor, paths, as_folder(prefix), found)
 
     return Transfer(len(found), outcomes())
+
+
+def _record_roots(actor: Actor, paths: Sequence[Path], prefix: str, found: Sequence[Source | Outcome]) -> None:
+    names = (each.name.removeprefix(prefix) for each in found if isinstance(each, Source))
+    subfolders = {folder for name in names for folder in folders_above(name)}
+    for path in paths:
+        if path.is_dir():
+            record_roots(actor, prefix, roots_in(path, subfolders))
 
 
 def _read(actor: Actor, source: Source, encoding: str, *, attachments: bool) -> _Incoming | Outcome:

@@ -9,6 +9,7 @@ from itertools import chain, islice, zip_longest
 
 from codekeeper import limits
 from codekeeper.core.access import Actor, reading
+from codekeeper.core.properties import tagged_keys
 from codekeeper.core.reach import Bookmark, Placed, interleave, newest_events, readers
 from codekeeper.store.content.files import (
     File,
@@ -19,6 +20,7 @@ from codekeeper.store.content.files import (
     names_of,
     recent_names,
 )
+from codekeeper.store.database import Reader
 from codekeeper.text.match.globs import FilePattern
 from codekeeper.text.names import storable
 
@@ -57,7 +59,7 @@ def latest(
 ) -> FileList:
     """List files, last changed first. From a `position`, they keep the order that they had when the list began."""
     wanted = wanted or FileFilter()
-    is_narrowed = bool(file_pattern) or among is not None
+    is_narrowed = bool(file_pattern or wanted.tag) or among is not None
     matches = _matcher(file_pattern, among)
     with readers(actor, wanted.prefix) as logs:
         as_of = position.as_of if position else newest_events(logs)
@@ -68,7 +70,7 @@ def latest(
         lists = {}
         for label, reader in logs.items():
             found = files_by_change(reader, wanted, as_of=as_of[label], start=start[label], limit=most, skip=skipped)
-            lists[label] = [file for file in found if matches(file.name)]
+            lists[label] = [file for file in _with_tag(actor, reader, wanted, found) if matches(file.name)]
         if position:
             total = position.total
         elif is_narrowed:
@@ -82,6 +84,8 @@ def latest(
 
 def count(actor: Actor, wanted: FileFilter) -> int:
     """Count the files that match."""
+    if wanted.tag:
+        return len(by_name(actor, wanted))
     with readers(actor, wanted.prefix) as logs:
         return sum(count_files(reader, wanted) for reader in logs.values())
 
@@ -91,8 +95,10 @@ def by_name(
 ) -> list[File]:
     """List all the files that match, in the order of their names."""
     matches = _matcher(file_pattern, among)
+    found = []
     with readers(actor, wanted.prefix) as logs:
-        found = [file for reader in logs.values() for file in files_by_name(reader, wanted)]
+        for reader in logs.values():
+            found += _with_tag(actor, reader, wanted, files_by_name(reader, wanted))
     return sorted((file for file in found if matches(file.name)), key=lambda file: file.name)
 
 
@@ -114,8 +120,11 @@ def tree(
 
     What lies deeper than `depth` is folded into its folder, whose name ends in a slash.
     """
-    with readers(actor, wanted.prefix) as logs:
-        names = sorted(name for reader in logs.values() for name in names_of(reader, wanted))
+    if wanted.tag:
+        names = [file.name for file in by_name(actor, wanted)]
+    else:
+        with readers(actor, wanted.prefix) as logs:
+            names = sorted(name for reader in logs.values() for name in names_of(reader, wanted))
     prefix_length = len(unicodedata.normalize("NFC", wanted.prefix or ""))
     # A prefix without its slash leaves that at the start.
     shown_part = re.compile(rf"/?(?:[^/]+/){{{depth}}}|.*" if depth else ".*", re.DOTALL)
@@ -145,6 +154,14 @@ def names_like(actor: Actor, typed: str) -> list[str]:
         return not folded.startswith(wanted), not last_part.startswith(wanted), len(folded)
 
     return sorted((name for name in names if wanted in name.casefold()), key=rank)
+
+
+def _with_tag(actor: Actor, reader: Reader, wanted: FileFilter, found: list[File]) -> list[File]:
+    """Return those of the files that have the filter's tag, or all if it names none."""
+    if not wanted.tag:
+        return found
+    keys = tagged_keys(actor, reader, wanted, wanted.tag)
+    return [file for file in found if file.key in keys]
 
 
 def _matcher(file_pattern: str | None, among: Container[str] | None) -> Callable[[str], bool]:

@@ -12,9 +12,10 @@ from codekeeper.core.changes.plan import Plan
 from codekeeper.core.files import NO_LABELS, missing_file, missing_id, require_version
 from codekeeper.core.guards import UNGUARDED, Guard
 from codekeeper.core.history import earlier_labels
-from codekeeper.core.links import LinkReport, follow_renames
+from codekeeper.core.link_mending import LinkReport, follow_renames, follow_retitling
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File, FileFilter, files_by_name, find_trashed, last_trashed_together
+from codekeeper.text.markup.titles import with_title
 from codekeeper.text.names import clean_folder, clean_name, is_folder
 
 SHOWN_NAMES = 20
@@ -32,7 +33,7 @@ class Moved:
 
 @operation
 def rename(
-    plan: Plan, file: str | File, new_name: str, guard: Guard = UNGUARDED, *, update_links: bool = False
+    plan: Plan, file: str | File, new_name: str, guard: Guard = UNGUARDED, *, update_links: bool = True
 ) -> Moved:
     """Rename a file or a folder. A file's new name may be a folder to move it into, and `/` is the top one."""
     if isinstance(file, str) and is_folder(file):
@@ -45,6 +46,19 @@ def rename(
     links = follow_renames(plan, found.name, update=update_links)
     # Its own links may have been mended.
     return Moved(1, Saved(plan.find(new_name) or saved.file, found), links)
+
+
+@operation
+def rename_heading(
+    plan: Plan, name: str, section: str, title: str, guard: Guard = UNGUARDED, *, update_links: bool = True
+) -> Moved:
+    """Give one heading of a Markdown page another title."""
+    found = file_steps.guarded(plan, file_steps.to_change(plan, name), guard)
+    old_text = plan.text(found).text
+    new_text = with_title(found.name, old_text, section, title)
+    file_steps.revise(plan, found, file_steps.replace_with(new_text))
+    links = follow_retitling(plan, found, old_text, new_text) if update_links else None
+    return Moved(1, Saved(plan.find(found.name) or found, found), links)
 
 
 @operation

@@ -15,6 +15,7 @@ from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.bookkeeping import SyncReceipt
 from codekeeper.core.changes.commit import commit
 from codekeeper.core.changes.plan import Plan
+from codekeeper.core.roots import record_roots
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.purges import last_purges
 from codekeeper.store.admin.receipts import find_receipt, keep_receipt
@@ -131,6 +132,10 @@ class SyncedStore:
             return replace(actor, credential=f"{actor.credential} sync")
         run = sha256(ascii((actor.credential, editor.run)).encode())[:RUN_ID_DIGITS]
         return replace(actor, via=f"{actor.via}: {_via(editor)}", run=run, is_agent=True)
+
+    def declare_roots(self, prefix: str, roots: dict[str, bool]) -> None:
+        """Record the synced folder and the vaults in it as roots."""
+        record_roots(self.actor, _checked(prefix), roots)
 
     def _receipt_id(self, batch_id: str) -> str:
         """Return the id of a batch's receipt, which no other user of a shared folder can name."""

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from codekeeper.outline import Outliner
 from codekeeper.search.corpus import Corpus
 from codekeeper.search.follower import EventFollower
-from codekeeper.search.pages import PageIndex
+from codekeeper.search.link_graphs import LinkGraphs
 from codekeeper.search.ranked_index import RankedRepoIndex, RankedUserIndex
 from codekeeper.search.text_index import FileIndex, RepoIndex
 
@@ -32,7 +32,7 @@ class _UserIndexes:
 
     @cached_property
     def texts(self) -> FileIndex:
-        return FileIndex(self._follower, Corpus(self._folder), PageIndex(self._folder / PAGES))
+        return FileIndex(self._follower, Corpus(self._folder), LinkGraphs(self._folder / PAGES))
 
     @cached_property
     def ranked(self) -> RankedUserIndex:

@@ -1,203 +1,171 @@
-"""The links and properties of an owner's Markdown pages: parsed once for each text, and resolved for each reader."""
+"""What an owner's pages hold besides their prose. Each text is parsed once, and the result is kept on disk."""
 
 import json
-import threading
 import time
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from typing import Any, NamedTuple
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
-from codekeeper.search.corpus import Corpus, Loader
+from codekeeper.search.corpus import Corpus
 from codekeeper.text.data.properties import Properties, read_properties
-from codekeeper.text.links.syntax import Link, anchor_key, needs_anchor, scan
-from codekeeper.text.links.targets import Move, Targets, name_key
-from codekeeper.text.markup.sections import is_markdown
+from codekeeper.text.data.tags import front_matter_tags
+from codekeeper.text.links.anchors import Anchors
+from codekeeper.text.links.scanning import has_links, is_canvas, scan
+from codekeeper.text.links.syntax import Link
+from codekeeper.text.links.targets import name_key
 
-# It starts each key. Change it whenever a text would be parsed otherwise.
-FORMAT = b"1"
-KEPT_GRAPHS = 4
-
-
-@dataclass
-class Page:
-    links: list[Link]
-    # The `name_key` of each link.
-    keys: frozenset[str]
-    anchors: list[str]
-    # None where the front matter cannot be read.
-    properties: Properties | None
-    # Than were kept.
-    has_more_links: bool
-
-    def anchor(self, fragment: str) -> str | None:
-        """The one that a link's fragment means."""
-        if not needs_anchor(fragment):
-            return fragment
-        return self._anchors.get(fragment) or self._anchors.get(anchor_key(fragment))
-
-    @cached_property
-    def _anchors(self) -> dict[str, str]:
-        return {anchor_key(each): each for each in reversed(self.anchors)} | {each: each for each in self.anchors}
+# It starts each key. Change it whenever a text would be parsed otherwise, or a link resolved otherwise.
+FORMAT = "2"
+_CHECKPOINT = f"{FORMAT}:".encode()
 
 
-class Edge(NamedTuple):
-    """A link, with its page and its place among that page's links."""
+class FileText(NamedTuple):
+    """A file, with only what it takes to tell its text from others and to load it."""
 
-    page: str
-    number: int
-    link: Link
-    # The name of the file or folder that it means, and the anchor there.
-    resolved: str | None
-    anchor: str | None
+    name: str
+    key: str
+    version: int
+    sha256: str
+    media_type: str | None
 
     @property
-    def is_broken(self) -> bool:
-        return self.resolved is None or self.anchor is None
+    def is_page(self) -> bool:
+        return not self.media_type and has_links(self.name)
+
+    @property
+    def cache_key(self) -> bytes:
+        """The same text is parsed otherwise as a canvas."""
+        return f"{FORMAT}{is_canvas(self.name):d}{self.sha256}".encode()
 
 
 class Source(NamedTuple):
     """Where one request gets texts from, and until when."""
 
-    load: Loader
+    # Gives None for a text that has been purged.
+    load: Callable[[FileText], bytes | None]
     deadline: float
+    # Tells whether the store is still as the request first saw it.
+    is_current: Callable[[], bool]
 
 
-class PageIndex:
-    """What is parsed is kept on disk too, so that a new process need not parse it again."""
+class Page:
+    """A parsed page or canvas.
+
+    Its record has a line with the `name_key` of each link, between slashes, and then JSON. Most questions need only
+    that line of most pages, so the rest is decoded when it is first asked for.
+    """
+
+    def __init__(self, record: bytes) -> None:
+        self._record = record
+        # Whether it has more links than were kept.
+        self.has_more_links = record.startswith(b"+")
+
+    @classmethod
+    def record_of(cls, name: str, text: str) -> bytes:
+        """Parse a text into the form that is kept."""
+        scanned = scan(name, text, limits.PAGE_LINKS + 1)
+        links = scanned.links[: limits.PAGE_LINKS]
+        keys = {name_key(link.path).replace("\n", " ") for link in links}
+        mark = "+" if len(scanned.links) > len(links) else ""
+        properties = read_properties(text)
+        tags = [*front_matter_tags(properties or {}), *scanned.tags]
+        parts = [[link[:3] for link in links], scanned.titles, scanned.ids, properties, tags]
+        return f"{mark}/{'/'.join(keys)}/\n{json.dumps(parts)}".encode()
+
+    @cached_property
+    def links(self) -> list[Link]:
+        return [Link(*link) for link in self._parts[0]]
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        return Anchors(self._parts[1], self._parts[2])
+
+    @property
+    def properties(self) -> Properties | None:
+        """Return the front matter, or None if it cannot be read."""
+        properties: Properties | None = self._parts[3]
+        return properties
+
+    @property
+    def tags(self) -> list[str]:
+        """Return the tags of the front matter and of the text."""
+        tags: list[str] = self._parts[4]
+        return tags
+
+    def may_link_to(self, keys: frozenset[bytes]) -> bool:
+        """Tell whether some link has one of these keys, which `encoded_keys` gave."""
+        return not keys.isdisjoint(self._record[: self._record.index(b"\n")].split(b"/"))
+
+    @cached_property
+    def _parts(self) -> list[Any]:
+        parts: list[Any] = json.loads(self._record.partition(b"\n")[2])
+        return parts
+
+
+def encoded_keys(keys: Iterable[str]) -> frozenset[bytes]:
+    """Return `name_key`s in the form that pages are asked about."""
+    return frozenset(key.encode() for key in keys if key)
+
+
+class PageCache:
+    """The parsed pages of one owner, and a checkpoint of their links, which all processes share."""
 
     def __init__(self, folder: Path) -> None:
         self._corpus = Corpus(folder)
-        self._lock = threading.Lock()
-        self._pages = WeakValueDictionary[bytes, Page]()
-        self._graphs = WeakKeyDictionary[object, "Graph"]()
-        # They keep their pages in memory, for the next graph.
-        self._recent = deque[Graph](maxlen=KEPT_GRAPHS)
 
-    def graph(self, files: object, blobs: Callable[[], dict[str, bytes]]) -> "Graph":
-        """One for each `files`, an object that stands for some files at one time. `blobs` are theirs, by name."""
-        with self._lock:
-            if files not in self._graphs:
-                self._graphs[files] = Graph(self, blobs(), self._recent[-1] if self._recent else None)
-                self._recent.append(self._graphs[files])
-            return self._graphs[files]
+    def pages(self, files: Iterable[FileText], source: Source) -> list[Page]:
+        """Return each file's page. Refuses with `timeout` at the deadline, and keeps what it has parsed by then."""
+        keyed = [(file.cache_key, file) for file in files]
+        by_key = dict(keyed)
 
-    def pages(self, blobs: Collection[bytes], source: Source) -> dict[bytes, Page]:
-        """Refuses with `timeout`, and keeps what it has parsed."""
-        found = {blob: page for blob in blobs if (page := self._pages.get(blob))}
+        def parsed(key: bytes) -> bytes:
+            data = source.load(by_key[key])
+            if data is None:
+                raise KeyError(key)
+            return Page.record_of(by_key[key].name, data.decode(errors="replace"))
+
         gone: set[bytes] = set()
-        while missing := [blob for blob in blobs if blob not in found]:
+        while True:
             pack = self._corpus.current()
-            if unparsed := [key for blob in missing if (key := FORMAT + blob) not in pack.blobs and key not in gone]:
-                if time.monotonic() >= source.deadline:
-                    raise Refusal(
-                        "timeout", "The pages are still being indexed. Try again: only the first time is slow."
-                    )
-                gone |= self._corpus.fill(unparsed, lambda key: _parsed(source.load(key[1:])), source.deadline)
-                continue
-            for blob in missing:
-                held = pack.blobs.get(FORMAT + blob)
-                found[blob] = self._pages[blob] = _page(
-                    bytes(pack.view[held.start : held.end]) if held else _parsed(b"")
-                )
-        return found
+            missing = [key for key in by_key if key not in pack.blobs and key not in gone]
+            if not missing:
+                break
+            if time.monotonic() >= source.deadline:
+                raise Refusal("timeout", "The pages are still being indexed. Try again: only the first time is slow.")
+            gone |= self._corpus.fill(missing, parsed, source.deadline)
 
-    def compact(self, live: Iterable[bytes]) -> None:
-        self._corpus.compact(FORMAT + blob for blob in live)
+        pages = []
+        for key, _ in keyed:
+            blob = pack.blobs.get(key)
+            record = bytes(pack.view[blob.start : blob.end]) if blob else Page.record_of("", "")
+            pages.append(Page(record))
+        return pages
 
+    def checkpoint(self) -> bytes | None:
+        """Return the checkpoint that was saved last."""
+        pack = self._corpus.current()
+        for key in self._checkpoint_keys()[-1:]:
+            blob = pack.blobs.get(key)
+            if blob:
+                return bytes(pack.view[blob.start : blob.end])
+        return None
 
-class Graph:
-    """The links among some files. No other file counts, so a reader's graph shows nothing that they may not see."""
+    def save_checkpoint(self, data: bytes, source: Source) -> None:
+        """Keep a checkpoint, unless the store has changed: it could then bring back a name that was just purged."""
 
-    def __init__(self, index: PageIndex, blobs: dict[str, bytes], earlier: "Graph | None") -> None:
-        self._index, self._blobs = index, blobs
-        is_alike = earlier is not None and earlier._blobs.keys() == blobs.keys()
-        self.targets: Targets = earlier.targets if earlier and is_alike else Targets(blobs)
-        self._pages: dict[str, Page] = {}
-        self._is_whole = False
-        # Those that were asked for alone. Other threads may be going through `_pages`, which so is only replaced.
-        self._single: dict[str, Page] = {}
-        self._broken: dict[str, list[Edge]] = {}
-        if earlier:
-            self._inherit(earlier)
+        def load(key: bytes) -> bytes:
+            if not source.is_current():
+                raise KeyError(key)
+            return data
 
-    def pages(self, source: Source) -> Mapping[str, Page]:
-        """All of them, by name."""
-        if not self._is_whole:
-            wanted = {name: self._blobs[name] for name in self._blobs.keys() - self._pages.keys() if is_markdown(name)}
-            found = self._index.pages(set(wanted.values()), source)
-            self._pages = self._pages | {name: found[blob] for name, blob in wanted.items()}
-            self._is_whole = True
-        return self._pages
+        self._corpus.fill([_CHECKPOINT + b"%d" % time.time_ns()], load, source.deadline)
 
-    def page(self, name: str, source: Source) -> Page | None:
-        if name in self._pages or name not in self._blobs or not is_markdown(name):
-            return self._pages.get(name)
-        if name not in self._single:
-            self._single[name] = self._index.pages([self._blobs[name]], source)[self._blobs[name]]
-        return self._single[name]
+    def compact(self, live: Iterable[FileText]) -> None:
+        """Drop the pages of other texts, and all checkpoints but the last, if that frees enough room."""
+        self._corpus.compact([*(file.cache_key for file in live), *self._checkpoint_keys()[-1:]])
 
-    def edge(self, page: str, index: int, link: Link, source: Source) -> Edge:
-        resolved, anchor = self.targets.resolve(page, link), link.fragment
-        if anchor and resolved and (target := self.page(resolved, source)):
-            return Edge(page, index, link, resolved, target.anchor(anchor))
-        return Edge(page, index, link, resolved, anchor)
-
-    def out_of(self, name: str, source: Source) -> list[Edge]:
-        page = self.page(name, source)
-        return [self.edge(name, index, link, source) for index, link in enumerate(page.links)] if page else []
-
-    def into(self, name: str, source: Source) -> Iterator[Edge]:
-        """By page. A link within a page does not lead into it."""
-        key = name_key(name)
-        for holder in sorted(each for each, page in self.pages(source).items() if key in page.keys):
-            for index, link in enumerate(self._pages[holder].links):
-                if link.path and self.targets.resolve(holder, link) == name:
-                    yield self.edge(holder, index, link, source)
-
-    def broken(self, prefix: str, source: Source) -> list[Edge]:
-        """By page."""
-        pages, known = self.pages(source), self._broken
-        for name in pages.keys() - known.keys():
-            if name.startswith(prefix):
-                known[name] = [edge for edge in self.out_of(name, source) if edge.is_broken]
-        found = sorted(name for name, edges in known.copy().items() if edges and name.startswith(prefix))
-        return [edge for name in found for edge in known[name]]
-
-    def touched_by(self, move: Move, source: Source) -> dict[str, Page]:
-        """The pages that may have a link whose meaning the move changes, by their old names."""
-        keys = move.keys
-        return {
-            name: page
-            for name, page in self.pages(source).items()
-            if name in move.renamed or page.has_more_links or not keys.isdisjoint(page.keys)
-        }
-
-    def _inherit(self, earlier: "Graph") -> None:
-        """A page's links are broken as before, unless it or a file that one of them could mean has changed."""
-        changed = {name for name, _ in self._blobs.items() ^ earlier._blobs.items()}
-        self._pages = {name: page for name, page in earlier._pages.items() if name not in changed}
-        keys = set(map(name_key, changed | (self.targets.names ^ earlier.targets.names)))
-        self._broken = {
-            name: edges
-            for name, edges in earlier._broken.copy().items()
-            if name in self._pages and keys.isdisjoint(self._pages[name].keys)
-        }
-
-
-def _parsed(data: bytes | None) -> bytes:
-    text = (data or b"").decode(errors="replace")
-    links, anchors = scan(text, limits.PAGE_LINKS + 1)
-    links, has_more = links[: limits.PAGE_LINKS], len(links) > limits.PAGE_LINKS
-    keys = list({name_key(link.path) for link in links})
-    return json.dumps([[link[:3] for link in links], keys, anchors, read_properties(text), has_more]).encode()
-
-
-def _page(parsed: bytes) -> Page:
-    links, keys, anchors, properties, has_more = json.loads(parsed)
-    return Page([Link(*link) for link in links], frozenset(keys), anchors, properties, has_more)
+    def _checkpoint_keys(self) -> list[bytes]:
+        return [key for key in list(self._corpus.current().blobs) if key.startswith(_CHECKPOINT)]

@@ -14,8 +14,10 @@ from codekeeper.media import Decoder
 from codekeeper.search.corpus import Corpus, Loader
 from codekeeper.search.documents import RepoFile, SavedFile, StoredTexts, blob_text
 from codekeeper.search.follower import EventFollower, LiveFiles
-from codekeeper.search.pages import PageIndex
+from codekeeper.search.link_graphs import LinkGraphs
+from codekeeper.search.pages import FileText
 from codekeeper.search.selection import Selection
+from codekeeper.store.content.files import file_texts
 from codekeeper.store.database import Reader
 from codekeeper.store.spaces import Space
 from codekeeper.text.match.globs import FilePattern, is_vendored
@@ -63,8 +65,8 @@ class FileSet(TextSet[SavedFile]):
 class FileIndex:
     """A file index has the texts of one user's live files, and what has been parsed of their pages."""
 
-    def __init__(self, follower: EventFollower, corpus: Corpus, pages: PageIndex) -> None:
-        self.pages = pages
+    def __init__(self, follower: EventFollower, corpus: Corpus, links: LinkGraphs) -> None:
+        self.links = links
         self._follower = follower
         self._corpus = corpus
         self._lock = threading.Lock()
@@ -87,7 +89,7 @@ class FileIndex:
         """Drop the texts that no live file has, if that frees enough room."""
         _, files = self.current(reader)
         self._corpus.compact(files.blobs)
-        self.pages.compact(files.blobs)
+        self.links.cache.compact(map(FileText._make, file_texts(reader)))
 
     def _files_in(self, space: Space) -> FileSet:
         if space.is_whole:

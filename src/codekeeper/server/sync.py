@@ -21,6 +21,7 @@ from codekeeper.transfer.sync.protocol import (
     Receipt,
     Step,
     Wanted,
+    from_json,
     pack,
     to_json,
     unpack,
@@ -58,11 +59,23 @@ async def recall(request: Request) -> Response:
     return Response(to_json(Receipt, receipt), headers=INERT, media_type="application/json")
 
 
+async def roots(request: Request) -> Response:
+    """Record a synced folder, and the vaults in it, as roots."""
+    store = SyncedStore(await admit(request, writes=True))
+    try:
+        found = from_json(dict[str, bool], await read_body(request, 64 * limits.KIB))
+    except ValueError:
+        raise Refusal("invalid_arguments", "The body is not one that `codekeeper sync` sends.") from None
+    await run_sync(store.declare_roots, _prefix(request), found)
+    return Response(b"{}", headers=INERT, media_type="application/json")
+
+
 SYNC_ROUTES = [
     Route("/api/sync/changes", changes),
     Route("/api/sync/read", read, methods=["POST"]),
     Route("/api/sync/write", write, methods=["POST"]),
     Route("/api/sync/recall", recall, methods=["POST"]),
+    Route("/api/sync/roots", roots, methods=["POST"]),
 ]
 
 

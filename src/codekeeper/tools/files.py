@@ -15,10 +15,10 @@ from codekeeper.answers.paging import Excerpt, Item, fill, page, resumed_offset
 from codekeeper.answers.primer import primer_for
 from codekeeper.answers.repos import NO_FILE_HINT
 from codekeeper.answers.request import Place
-from codekeeper.core import attachments, files, links, listings, notes
+from codekeeper.core import attachments, files, listings, notes, properties
 from codekeeper.core.access import TOOLSETS
-from codekeeper.core.links import Selected
 from codekeeper.core.listings import ListPosition
+from codekeeper.core.properties import Selected
 from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import File, FileFilter
 from codekeeper.refusal import Refusal
@@ -121,7 +121,7 @@ def list_files(call: Call, args: ListFiles) -> Json:
     wanted = FileFilter(args.prefix, args.language, args.tag, args.trashed)
     if args.fields and (args.names_only or args.depth):
         raise Refusal("fields_and_names_only", "A list of names has no fields. Leave out names_only and depth.")
-    selected = links.select(call.actor, wanted, args.file_pattern, args.where, args.fields)
+    selected = properties.select(call.actor, wanted, args.file_pattern, args.where, args.fields)
     if args.names_only or args.depth:
         return _names(call, args, wanted, selected)
     latest = partial(

@@ -115,13 +115,19 @@ def restore_file(call: Call, args: RestoreFile) -> Json:
 class RenameFile(GuardedArguments):
     file_name: str
     new_name: str
-    update_links: bool = False
+    section: str | None = None
+    update_links: bool = True
 
 
 @tool.writes("files")
 def rename_file(call: Call, args: RenameFile) -> Json:
-    """Rename a saved file, or a whole folder/. History, notes and collections follow."""
-    moved = moves.rename(call.plan, args.file_name, args.new_name, args.guard(), update_links=args.update_links)
+    """Rename a saved file, a folder/, or with section a heading. Links, history and notes follow."""
+    if args.section is None:
+        moved = moves.rename(call.plan, args.file_name, args.new_name, args.guard(), update_links=args.update_links)
+    else:
+        moved = moves.rename_heading(
+            call.plan, args.file_name, args.section, args.new_name, args.guard(), update_links=args.update_links
+        )
     return moved_answer(moved)
 
 

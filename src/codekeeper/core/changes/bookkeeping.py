@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from codekeeper.store.admin.receipts import keep_receipt
 from codekeeper.store.content.events import NOTHING_TO_UNDO, mark_undone
 from codekeeper.store.content.requests import Kept, RetryKey, first_answer, keep_answer, spend_upload
+from codekeeper.store.content.roots import put_roots
 from codekeeper.store.content.sources import DiskCopy, record_copy, record_imported_id
 from codekeeper.store.database import Stale, Writer
 
@@ -77,4 +78,14 @@ class SyncReceipt:
         keep_receipt(writer, self.batch, self.results, replacing=self.replaces)
 
 
-Bookkeeping = SpentUpload | ImportedCopy | ImportedRecord | AlreadyGone | KeptAnswer | SyncReceipt
+@dataclass(frozen=True)
+class NewRoots:
+    """Folders became roots. Each has whether it is an Obsidian vault."""
+
+    roots: dict[str, bool]
+
+    def store(self, writer: Writer) -> None:
+        put_roots(writer, self.roots)
+
+
+Bookkeeping = SpentUpload | ImportedCopy | ImportedRecord | AlreadyGone | KeptAnswer | SyncReceipt | NewRoots

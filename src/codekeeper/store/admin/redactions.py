@@ -53,6 +53,7 @@ _TEXT_COLUMNS = (
     _TextColumns("versions' authors", "versions", ("via",), "author_id"),
     _TextColumns("records of imports and exports", "disk_copies", ("name", "path"), "file_key", "files"),
     _TextColumns("shared folders", "shares", ("folder",)),
+    _TextColumns("synced and imported folders", "roots", ("folder",)),
     _TextColumns("tokens' names and folders", "tokens", ("name", "confinement"), "user_id"),
     _TextColumns("clients' folders", "oauth_grants", ("confinement",), "user_id"),
 )
@@ -63,6 +64,7 @@ _NAME_COLUMNS = (
     ("boards", "name"),
     ("collections", "name"),
     ("shares", "folder"),
+    ("roots", "folder"),
 )
 
 

@@ -11,7 +11,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
 from codekeeper.store.admin import notifications, receipts, repos, usage
 from codekeeper.store.columns import metadata
-from codekeeper.store.content import collections, events, files, notes, requests, sources, versions
+from codekeeper.store.content import collections, events, files, notes, requests, roots, sources, versions
 from codekeeper.store.database import REVISION, Store, stored_revision
 from codekeeper.store.identity import credentials, forms, oauth, rates, shares, users
 from codekeeper.store.identity.credentials import sessions, tokens
@@ -27,6 +27,7 @@ _MODULES = (
     files,
     notes,
     requests,
+    roots,
     sources,
     versions,
     forms,

@@ -11,7 +11,6 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     Select,
-    Text,
     bindparam,
     false,
     func,
@@ -91,6 +90,7 @@ files = record_table(
 class FileFilter:
     prefix: str | None = None
     language: str | None = None
+    # A page's text has tags too, so `core.listings` applies this one, and no query here does.
     tag: str | None = None
     trashed: bool = False
 
@@ -247,6 +247,19 @@ def names_of(reader: Reader, wanted: FileFilter) -> Sequence[str]:
     return _names(reader, queries.by_name, parameters)
 
 
+def file_texts(reader: Reader) -> Sequence[Sequence[Any]]:
+    """Return the stored name, key, version, hash and media type of each live file. Whole Files take far longer."""
+    queries, parameters = _prepare(reader, FileFilter())
+    return queries.texts.rows(reader.connection, parameters)
+
+
+def kept_tags(reader: Reader, wanted: FileFilter) -> dict[str, tuple[str, ...]]:
+    """Return the tags of the matching files that have any, by their keys."""
+    queries, parameters = _prepare(reader, wanted)
+    query = queries.by_name.with_only_columns(files.c.key, files.c.tags).where(files.c.tags != ()).order_by(None)
+    return dict(reader.connection.execute(query, parameters).all())
+
+
 def count_files(reader: Reader, wanted: FileFilter) -> int:
     """Count the files that match."""
     if wanted == FileFilter() and reader.space.is_whole:
@@ -317,6 +330,7 @@ def _names(reader: Reader, query: Select[*tuple[Any, ...]], parameters: Mapping[
 class _Queries:
     count: Select[int]
     by_name: Select[*tuple[Any, ...]]
+    texts: Statement
     unchanged: Statement
     changed_since: Statement
 
@@ -330,34 +344,21 @@ def _prepare(reader: Reader, wanted: FileFilter) -> tuple[_Queries, dict[str, An
             parameters[f"opened_{number}"] = reader.space.opened_at(prefix)
     if wanted.language:
         parameters["language"] = storable(wanted.language).strip().lower()
-    spellings = _spellings(reader, storable(wanted.tag).strip()) if wanted.tag else set()
-    parameters |= {f"tag_{number}": f"\n{tag}\n" for number, tag in enumerate(spellings)}
     ranges = None if prefixes == ("",) else len(prefixes)
-    return _queries(ranges, bool(wanted.language), len(spellings), wanted.trashed), parameters
-
-
-def _spellings(reader: Reader, tag: str) -> set[str]:
-    """The tag in each case that the owner has used. The two databases do not fold case alike."""
-    used = reader.connection.scalars(select(files.c.tags).where(_is_owned).distinct(), {"owner": reader.owner_id})
-    return {tag, *(each for tags in used for each in tags if each.casefold() == tag.casefold())}
+    return _queries(ranges, bool(wanted.language), wanted.trashed), parameters
 
 
 @cache
-def _queries(ranges: int | None, by_language: bool, spellings: int, trashed: bool) -> _Queries:
+def _queries(ranges: int | None, by_language: bool, trashed: bool) -> _Queries:
     name = files.c.name
     named = [(name >= bindparam(f"prefix_{n}")) & (name < bindparam(f"past_{n}")) for n in range(ranges or 0)]
     if trashed:
         named = [each & (files.c.last_event > bindparam(f"opened_{n}")) for n, each in enumerate(named)]
-    # LIKE ignores case on SQLite and not on PostgreSQL.
-    tagged = [
-        func.replace(files.c.tags, bindparam(f"tag_{n}", type_=Text), "") != files.c.tags for n in range(spellings)
-    ]
     where = (
         _is_owned,
         files.c.deleted_at.is_not(None) if trashed else files.c.deleted_at.is_(None),
         *([] if ranges is None else [or_(false(), *named)]),
         *([files.c.language == bindparam("language")] if by_language else []),
-        *([or_(*tagged)] if tagged else []),
     )
     old_place = (
         select(func.max(events.c.number))
@@ -367,6 +368,7 @@ def _queries(ranges: int | None, by_language: bool, spellings: int, trashed: boo
     return _Queries(
         count=select(func.count()).select_from(files).where(*where),
         by_name=select(*FILE_COLUMNS).where(*where).order_by(files.c.name),
+        texts=Statement(select(name, files.c.key, files.c.version, files.c.sha256, files.c.media_type).where(*where)),
         unchanged=Statement(
             select(*FILE_COLUMNS)
             .where(*where, files.c.last_event <= bindparam("start"))

@@ -5,13 +5,14 @@ import math
 import operator
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, time
 from typing import Any, Self
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
+from codekeeper.text.data.tags import TAG_KEYS, has_tag
 from codekeeper.text.data.tree import Malformed
 from codekeeper.text.markup.markdown import front_matter
 
@@ -85,8 +86,18 @@ class Condition:
         sign = (found[2] or "").replace("==", "=")
         return cls(unicodedata.normalize("NFC", found[1].strip()), sign, _fold(value[1:-1] if is_quoted else value))
 
-    def holds(self, properties: Properties) -> bool:
-        """Of a list, whether it holds for some item. `!=` is the opposite of `=`, also where the key is missing."""
+    def holds(self, properties: Properties | None, tags: Sequence[str] = ()) -> bool:
+        """Tell whether the condition holds for a file. One whose front matter cannot be read can still have a tag.
+
+        A list needs one item for which it holds. `!=` is the opposite of `=`, also where the key is missing.
+        """
+        is_about_tags = self.key.lower() in TAG_KEYS and self.sign in ("", "=", "!=")
+        if is_about_tags:
+            is_tagged = has_tag(tags, self.value) if self.value else bool(tags)
+            asks_for_tag = self.sign == "" or (self.sign == "=") == bool(self.value)
+            return is_tagged if asks_for_tag else not is_tagged and properties is not None
+        if properties is None:
+            return False
         value = property_of(properties, self.key)
         if not self.sign:
             return value not in (None, "", [], {})

@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,9 +13,17 @@ from codekeeper.text.data.tree import REMOVE, Malformed, Member, Node, Path
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _RESOLVER = yaml.resolver.Resolver()
-_CONSTRUCTOR = yaml.constructor.SafeConstructor()
 _TAG = "tag:yaml.org,2002:"
-_TYPED = frozenset(_TAG + name for name in ("null", "bool", "int", "float"))
+# The core schema of YAML 1.2: each type, how it is written, and how that is read. PyYAML knows only YAML 1.1, in which
+# `NO` is false and `10:30` is 630.
+_CORE_SCHEMA: tuple[tuple[str, re.Pattern[str], Callable[[str], Any]], ...] = (
+    ("null", re.compile("null|Null|NULL|~|"), lambda _text: None),
+    ("bool", re.compile("true|True|TRUE|false|False|FALSE"), lambda text: text.lower() == "true"),
+    ("int", re.compile("[-+]?[0-9]+"), int),
+    ("int", re.compile("0o[0-7]+|0x[0-9a-fA-F]+"), lambda text: int(text, 0)),
+    ("float", re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"), float),
+    ("float", re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"), lambda text: float(text.replace(".", ""))),
+)
 # libyaml's time grows with the square of the depth.
 _DEPTH = 200
 _LONGEST_NUMBER = 400
@@ -135,10 +142,11 @@ class _Reader:
 
 
 def _scalar(event: Any) -> Any:
-    tag = event.tag or _RESOLVER.resolve(yaml.ScalarNode, event.value, event.implicit)  # type: ignore[no-untyped-call]
-    if tag in _TYPED and len(event.value) < _LONGEST_NUMBER:
-        with suppress(ValueError, LookupError):
-            return _CONSTRUCTOR.yaml_constructors[tag](_CONSTRUCTOR, yaml.ScalarNode(tag, event.value))
+    is_plain = event.tag is None and not event.style
+    if len(event.value) < _LONGEST_NUMBER:
+        for name, written, read in _CORE_SCHEMA:
+            if (is_plain or event.tag == _TAG + name) and written.fullmatch(event.value):
+                return read(event.value)
     return event.value
 
 

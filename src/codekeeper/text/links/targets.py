@@ -1,222 +1,196 @@
-"""Which file a link means, and how to spell a link so that it means a given file."""
+"""Which file a link means: by Obsidian's rules in a vault, and by GitHub's elsewhere."""
 
 import posixpath
-import re
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import takewhile
-from urllib.parse import quote
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
-from codekeeper.text.data.properties import read_properties
-from codekeeper.text.edit.replace import Edited
-from codekeeper.text.links.syntax import Link, scan
+from codekeeper.text.links.roots import Root, folder_of, folders_of, root_of
+from codekeeper.text.links.syntax import Link, Syntax
 from codekeeper.text.markup.sections import is_markdown
 
-_UNSAFE_IN_PATH = re.compile(r"""[\s%#?:()<>\[\]\\&"`|$]""")
-_UNSAFE_IN_LABEL = re.compile(r"[\\\[\]*_`<>&|$~]")
-_ENCODED_LETTER = re.compile(rb"%[89A-Fa-f][0-9A-Fa-f]")
+RELATIVE_STARTS = ("./", "../")
 
 
 def name_key(path: str) -> str:
-    """What a link's path and the name of the file or folder that it means have in common."""
-    return _fold(_without_suffix(posixpath.normpath(path).rpartition("/")[2]))
+    """Return what a link's path and the name of the file or folder that it means have in common."""
+    return fold(without_suffix(posixpath.normpath(path).rpartition("/")[2]))
 
 
-class Targets:
-    """Some files' names, and their folders', which end in a slash."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self.names = set(names)
-        self._by_key = defaultdict[str, list[str]](list)
-        for name in self.names:
-            self._by_key[_fold(_without_suffix(name.rpartition("/")[2]))].append(name)
-        for folder in {name[: name.rfind("/") + 1] for name in self.names}:
-            self.names.update(_folders(folder))
-        self._nearest: dict[str, dict[str, tuple[int, bool, str]]] = {}
-
-    def resolve(self, page: str, link: Link) -> str | None:
-        """The name of the file or folder. The top folder is `/`."""
-        if not (path := link.path):
-            return page
-        if link.is_wiki and not path.startswith(("/", "./", "../")):
-            return self._by_ending(page, path)
-        # The folder that a collection's authors knew as the top may have been imported under a prefix.
-        bases = _folders(page) if path.startswith("/") else [page[: page.rfind("/") + 1]]
-        find = self._caseless if link.is_wiki else self._exact
-        return next(filter(None, (find(posixpath.normpath(f"./{base}{path}")) for base in bases)), None)
-
-    def _exact(self, path: str) -> str | None:
-        return "/" if path == "." else next((n for n in (path, f"{path}.md", f"{path}/") if n in self.names), None)
-
-    def _caseless(self, path: str) -> str | None:
-        found = (name for name in self._ending_in(path) if name.count("/") == path.count("/"))
-        return min(found, key=lambda name: (not _is_spelt(name, path), name), default=None)
-
-    def _by_ending(self, page: str, path: str) -> str | None:
-        """The fewest steps from the page's folder; then the fewest of them up, and then the same case."""
-        if len(self._by_key.get(name_key(path), ())) <= 1:
-            return next(self._ending_in(path), None)
-        if (nearest := self._nearest.get(path)) is None:
-            nearest = {}
-            for name in self._ending_in(path):
-                for down, folder in enumerate(reversed(_folders(name))):
-                    rank = down, not _is_spelt(name, path), name
-                    nearest[folder] = min(rank, nearest.get(folder, rank))
-            self._nearest[path] = nearest
-        ranks = (
-            (up + best[0], up, best[2])
-            for up, folder in enumerate(reversed(_folders(page)))
-            if (best := nearest.get(folder))
-        )
-        return min(ranks, default=(0, 0, None))[2]
-
-    def _ending_in(self, path: str) -> Iterator[str]:
-        ending = f"/{_fold(path)}"
-        for name in self._by_key.get(name_key(path), ()):
-            if f"/{_fold(_without_suffix(name))}".endswith(ending) or f"/{_fold(name)}".endswith(ending):
-                yield name
-
-
-class Move:
-    """Files that change their names at once. `folder` is the old and new name of one that they fill."""
-
-    def __init__(self, before: Targets, renamed: Mapping[str, str], folder: tuple[str, str] | None = None) -> None:
-        self.before, self.renamed, self.folder = before, renamed, folder
-        self.after = Targets(renamed.get(name, name) for name in before.names if name and not name.endswith("/"))
-
-    @property
-    def keys(self) -> set[str]:
-        """A link with none of these, on a page that stays, means what it meant."""
-        changed = self.before.names ^ self.after.names
-        return set(map(name_key, (*changed, *self.renamed, *self.renamed.values())))
-
-    def breaks(self, page: str, link: Link) -> bool:
-        """Whether a link on the page with that old name meant a file or folder, and would mean another or none."""
-        meant = self._meant(page, link)
-        return meant is not None and self.after.resolve(self._new(page), link) != meant
-
-    def changes(self, page: str, link: Link) -> bool:
-        """Whether `mend` would."""
-        return self._respelt(page, link) is not None
-
-    def mend(self, page: str, text: str) -> Edited | None:
-        """The text with every link meaning what it did. Only paths differ. None if one cannot be written."""
-        data, links = text.encode(), scan(text).links
-        pieces, passed = [], 0
-        for link in links:
-            if (path := self._respelt(page, link)) is not None:
-                pieces += [data[passed : link.start], _written(path, link, data).encode()]
-                passed = link.end
-        mended = b"".join((*pieces, data[passed:])).decode()
-        return Edited(mended, len(pieces) // 2, []) if self._is_sound(page, text, links, mended) else None
-
-    def _new(self, name: str) -> str:
-        if self.folder and name.startswith(self.folder[0]):
-            return self.folder[1] + name.removeprefix(self.folder[0]) or "/"
-        return self.renamed.get(name, name)
-
-    def _meant(self, page: str, link: Link) -> str | None:
-        """By its new name. None also for a folder that the move leaves empty."""
-        new = (old := self.before.resolve(page, link)) and self._new(old)
-        return new if new == "/" or new in self.after.names else None
-
-    def _respelt(self, page: str, link: Link) -> str | None:
-        here, path, old = self._new(page), link.path, self.before.resolve(page, link)
-        if old is None:
-            return self._rebased(page, path) if not link.is_wiki or path.startswith(("./", "../")) else None
-        if (meant := self._meant(page, link)) is None or self.after.resolve(here, link) == meant:
-            return None
-        for spelling in (spellings := list(_spellings(link, old, here, meant))):
-            if self.after.resolve(here, link._replace(target=spelling if link.is_wiki else quote(spelling))) == meant:
-                return spelling
-        return spellings[-1]
-
-    def _rebased(self, page: str, path: str) -> str | None:
-        """A relative path to nothing stays aimed at the same place: its file may be on disk only, or out of sight."""
-        # A bare word or a template's variable is a placeholder.
-        if path.startswith("/") or "{" in path or not ("." in path or "/" in path):
-            return None
-        place, here = posixpath.normpath(posixpath.join(posixpath.dirname(page), path)), self._new(page)
-        place = self._new(place) if self.folder else place
-        if posixpath.normpath(posixpath.join(posixpath.dirname(here), path)) == place:
-            return None
-        return _like(path, relative_path(here, place))
-
-    def _is_sound(self, page: str, old: str, links: list[Link], new: str) -> bool:
-        """A name can hold what ends a link, or the quotes round it."""
-        again = scan(new).links
-        return (
-            [link.is_wiki for link in again] == [link.is_wiki for link in links]
-            and all(
-                self._meant(page, link) in (None, self.after.resolve(self._new(page), mended))
-                for link, mended in zip(links, again, strict=True)
-            )
-            and (read_properties(new) is not None or read_properties(old) is None)
-        )
-
-
-def relative_path(page: str, name: str) -> str:
-    here, there = page.split("/")[:-1], [part for part in name.split("/") if part not in ("", ".")]
-    shared = len(list(takewhile(lambda parts: parts[0] == parts[1], zip(here, there[:-1], strict=False))))
-    return "/".join([".."] * (len(here) - shared) + there[shared:]) or "."
-
-
-def markdown_link(page: str, name: str) -> str:
-    return f"[{escaped(posixpath.splitext(posixpath.basename(name))[0])}]({_quoted(relative_path(page, name))})"
-
-
-def escaped(label: str) -> str:
-    return _UNSAFE_IN_LABEL.sub(r"\\\g<0>", label)
-
-
-def _spellings(link: Link, old: str, page: str, name: str) -> Iterator[str]:
-    """Ways to write the path to `name`, those most like the link's own first. It meant `old`."""
-    path = link.path
-    is_full = _fold(path) in (_fold(old), _fold(_without_suffix(old)))
-    is_short = not is_markdown(path) and (link.is_wiki or is_markdown(old))
-    for whole in (_without_suffix(name), name) if is_short else (name,):
-        parts = whole.strip("/").split("/")
-        if path.startswith("/"):
-            top = "".join(f"{part}/" for part in old.strip("/").split("/")[: -len(path.strip("/").split("/"))])
-            yield _like(path, "/" + whole.removeprefix(top).strip("/"))
-        elif link.is_wiki and not path.startswith(("./", "../")):
-            least = len(parts) if is_full and "/" in path else min(path.count("/") + 1, len(parts))
-            yield from ("/".join(parts[-count:]) for count in range(least, len(parts) + 1))
-        relative = relative_path(page, whole)
-        yield _like("./" if link.is_wiki else path, relative).removesuffix("/" * link.is_wiki)
-
-
-def _like(old: str, path: str) -> str:
-    """With the old path's `./` at the start and slash at the end."""
-    start = "./" if old.startswith("./") and not path.startswith(("../", "/")) and path not in (".", "..") else ""
-    return start + path + "/" * (old.endswith("/") and not path.endswith("/"))
-
-
-def _written(path: str, link: Link, data: bytes) -> str:
-    if link.is_wiki:
-        return path
-    if _ENCODED_LETTER.search(data, link.start, link.end):
-        return quote(path)
-    return _quoted(path).replace("%20", " ") if data[link.start - 1] == ord("<") else _quoted(path)
-
-
-def _quoted(path: str) -> str:
-    return _UNSAFE_IN_PATH.sub(lambda found: quote(found[0]), path)
-
-
-def _folders(name: str) -> list[str]:
-    """Those that it is in, from the top one, which is empty."""
-    return ["", *(name[: slash.end()] for slash in re.finditer("/", name))]
-
-
-def _without_suffix(name: str) -> str:
+def without_suffix(name: str) -> str:
+    """Return a name without its suffix, if that is one of Markdown's."""
     return name.rpartition(".")[0] if is_markdown(name) else name
 
 
+def fold(name: str) -> str:
+    """Return a name in the form in which all its cases are equal."""
+    if name.isascii():
+        return name.lower()
+    return unicodedata.normalize("NFC", name.casefold())
+
+
+class Targets:
+    """The files and folders that links can lead to. A folder's name ends in a slash, and the top one's is `/`."""
+
+    def __init__(self, files: Iterable[str], roots: Mapping[str, bool]) -> None:
+        self.files = frozenset(files)
+        # Whether each is a vault, by its folder.
+        self.roots = roots
+        self._roots_by_folder: dict[str, Root] = {}
+        self._endings: dict[str, list[tuple[str, str]]] = {}
+        self._shortest: dict[tuple[str, str], dict[str, list[str]]] = {}
+        self._nearest: dict[tuple[str, str], dict[str, tuple[int, bool, str]]] = {}
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Return the names of the files and of their folders."""
+        holders = set(map(folder_of, self.files))
+        return self.files.union(folder or "/" for holder in holders for folder in folders_of(holder))
+
+    def root_of(self, page: str) -> Root:
+        """Return the root within which a page's links are resolved."""
+        folder = folder_of(page)
+        if folder not in self._roots_by_folder:
+            self._roots_by_folder[folder] = root_of(self.roots, folder)
+        return self._roots_by_folder[folder]
+
+    def resolve(self, page: str, link: Link) -> str | None:
+        """Return the name of the file or folder that a link means, if there is one."""
+        return next(iter(self.candidates(page, link.path, link.syntax)), None)
+
+    def candidates(self, page: str, path: str, syntax: Syntax) -> list[str]:
+        """Return what a path means on a page. There are several only where Obsidian might take any of them."""
+        if not path:
+            return [page]
+        root = self.root_of(page)
+        if syntax == "card":
+            return self._by_place(page, root, f"/{path}", is_caseless=False)
+        if root.is_vault:
+            found = self._in_vault(page, root, path)
+            if found or syntax == "wiki":
+                return found
+        elif syntax == "wiki" and not path.startswith(("/", *RELATIVE_STARTS)):
+            return self._nearest_ending_in(page, root, path)
+        return self._by_place(page, root, path, is_caseless=syntax == "wiki")
+
+    # GitHub's rules
+
+    def _by_place(self, page: str, root: Root, path: str, *, is_caseless: bool) -> list[str]:
+        """Follow a path from the page's folder, or after a slash from the top."""
+        if not path.startswith("/"):
+            bases = [folder_of(page)]
+        elif root.is_recorded:
+            bases = [root.folder]
+        else:
+            # The folder that the page's author knew as the top may be any of these.
+            bases = folders_of(page)
+        for base in bases:
+            inside = posixpath.normpath(f"./{base.removeprefix(root.folder)}{path}")
+            if inside == ".":
+                return [root.folder or "/"]
+            place = root.folder + inside
+            if is_caseless:
+                found = self._named(place)
+            else:
+                found = [name for name in (place, f"{place}.md", f"{place}/") if name in self.names]
+            if found:
+                return found[:1]
+        return []
+
+    def _nearest_ending_in(self, page: str, root: Root, path: str) -> list[str]:
+        """Take the fewest steps from the page's folder; then the fewest of them up, and then the same case."""
+        nearest = self._nearest.get((root.folder, path))
+        if nearest is None:
+            nearest = {}
+            for name in self._ending_in(f"/{path}"):
+                if not name.startswith(root.folder):
+                    continue
+                for down, folder in enumerate(reversed(folders_of(name))):
+                    rank = down, not _is_spelt(name, path), name
+                    nearest[folder] = min(rank, nearest.get(folder, rank))
+            self._nearest[root.folder, path] = nearest
+
+        ranks = []
+        for up, folder in enumerate(reversed(folders_of(page))):
+            if folder in nearest:
+                down, _, name = nearest[folder]
+                ranks.append((up + down, up, name))
+        return [min(ranks)[-1]] if ranks else []
+
+    # Obsidian's rules
+
+    def _in_vault(self, page: str, root: Root, path: str) -> list[str]:
+        """Take the path from the vault's top, or else as the end of a name, first among those below the page."""
+        if path.endswith("/"):
+            return []
+        inside = path.removeprefix("/")
+        if path.startswith(RELATIVE_STARTS):
+            # A step up from the vault's top stays there.
+            inside = posixpath.normpath(f"/{folder_of(page).removeprefix(root.folder)}{path}").lstrip("/")
+        exact = [name for name in self._named(root.folder + inside) if _is_vault_target(name, root)]
+        if exact or path.startswith("/"):
+            return exact[:1]
+
+        shortest = self._shortest.get((root.folder, inside))
+        if shortest is None:
+            shortest = self._shortest_by_folder(root, inside)
+            self._shortest[root.folder, inside] = shortest
+        return shortest.get(folder_of(page)) or shortest.get(root.folder, [])
+
+    def _shortest_by_folder(self, root: Root, path: str) -> dict[str, list[str]]:
+        """Return, for each folder, the shortest names below it that end in the path."""
+        ending = fold(path)
+        names = []
+        for name in self._ending_in(path):
+            inside = fold(name.removeprefix(root.folder))
+            if _is_vault_target(name, root) and (inside.endswith(ending) or without_suffix(inside).endswith(ending)):
+                names.append(name)
+        # `a.txt` means that file before it means `a.txt.md`.
+        names = [name for name in names if fold(name).endswith(ending)] or names
+
+        shortest: dict[str, list[str]] = {}
+        for name in sorted(names, key=lambda name: (len(name), not _is_spelt(name, path), name)):
+            for folder in folders_of(name):
+                held = shortest.setdefault(folder, [])
+                if not held or len(held[0]) == len(name):
+                    held.append(name)
+        return shortest
+
+    # Looking names up
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        by_key = defaultdict(list)
+        for name in self.files:
+            by_key[fold(without_suffix(name.rpartition("/")[2]))].append(name)
+        return by_key
+
+    def _named(self, place: str) -> list[str]:
+        """Return the files of that name in any case, with or without Markdown's suffix, the closest spelling first."""
+        found = self._ending_in(f"\0/{place}")
+        return sorted(found, key=lambda name: (fold(name) != fold(place), not _is_spelt(name, place), name))
+
+    def _ending_in(self, path: str) -> list[str]:
+        """Return the files whose names end so, in any case. Every name is taken to start with NUL and a slash."""
+        key = name_key(path)
+        endings = self._endings.get(key)
+        if endings is None:
+            # Written backwards and sorted, names with one ending stand together, however many share their last part.
+            names = self._by_key.get(key, ())
+            endings = sorted({(f"\0/{fold(form)}"[::-1], n) for n in names for form in (n, without_suffix(n))})
+            self._endings[key] = endings
+        backwards = fold(path)[::-1]
+        first = bisect_left(endings, (backwards,))
+        last = bisect_left(endings, (backwards + "\U0010ffff",))
+        return [name for _, name in endings[first:last]]
+
+
+def _is_vault_target(name: str, root: Root) -> bool:
+    """Obsidian links to no file without a suffix."""
+    return name.startswith(root.folder) and "." in name.rpartition("/")[2]
+
+
 def _is_spelt(name: str, path: str) -> bool:
-    return name.endswith(path) or _without_suffix(name).endswith(path)
-
-
-def _fold(name: str) -> str:
-    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())
+    return name.endswith(path) or without_suffix(name).endswith(path)

@@ -17,7 +17,7 @@ from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, encode, ref
 from codekeeper.answers.files import GET_FILE
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.answers.request import Request
-from codekeeper.answers.writes import dry_run_answer, fit_written, receipt, with_change_id
+from codekeeper.answers.writes import dry_run_answer, fit_written, receipt, with_change_id, with_link_warning
 from codekeeper.clock import now
 from codekeeper.core import usage
 from codekeeper.core.access import Actor, can_read_at_once, charge, require_toolsets
@@ -156,7 +156,7 @@ def _write(call: Call, tool: Tool, args: Arguments) -> Json:
     """Run a write on a plan, and show or commit that. The tool's function runs again if the plan goes stale."""
 
     def answer_of(plan: Plan) -> Json:
-        return tool.function(replace(call, planned=plan), args)
+        return with_link_warning(tool.function(replace(call, planned=plan), args), plan)
 
     def written(plan: Plan) -> Json:
         return with_change_id(answer_of(plan), plan.change_id)

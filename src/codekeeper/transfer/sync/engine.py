@@ -13,11 +13,12 @@ from codekeeper.transfer.includes import Includes
 from codekeeper.transfer.rules import DiskRules, composed
 from codekeeper.transfer.sync.folder import Folder, original_of
 from codekeeper.transfer.sync.journal import recover
-from codekeeper.transfer.sync.protocol import EditorOf, Remote, Wanted
+from codekeeper.transfer.sync.protocol import REFUSED_WRITES, EditorOf, Remote, Wanted
 from codekeeper.transfer.sync.report import Action, Outcome
 from codekeeper.transfer.sync.round import Round
 from codekeeper.transfer.sync.scan import digest_of
 from codekeeper.transfer.sync.state import STATE_FILE, Head, State, open_state
+from codekeeper.transfer.vaults import roots_in
 
 ROUNDS = 8
 # Longer than a tick of the clock that stamps files, so that the next round can trust the stamps of this one's.
@@ -50,6 +51,7 @@ class Sync:
         self._remote = remote
         self._prefix = prefix
         self._head = Head()
+        self._declared_roots: dict[str, bool] = {}
         check_place(self.folder.root, own_paths)
 
     def run(
@@ -85,6 +87,9 @@ class Sync:
             state.save()
             self._head = state.head
             self.conflict_copies = tuple(filter(original_of, state.marked_as_conflicts()))
+
+            if not dry_run and (paths is None or not self._declared_roots):
+                self._declare_roots(state.head)
         for name, reason in sorted(state.head.skipped.items()):
             report(Outcome(Action.SKIPPED, name, reason=reason, is_news=skipped_before.get(name) != reason))
         for name, reason in sorted(failed.items()):
@@ -113,6 +118,18 @@ class Sync:
             if paths is not None:
                 paths = paths | progress.touched | progress.unsettled
         return progress.failed | dict.fromkeys(progress.unsettled, "It kept changing. The next sync takes it up.")
+
+    def _declare_roots(self, head: Head) -> None:
+        """Tell the store that this folder is a root, and which vaults are in it."""
+        roots = roots_in(self.folder.root, head.folders)
+        if roots == self._declared_roots:
+            return
+        try:
+            self._remote.declare_roots(head.prefix, roots)
+        except Refusal as refusal:
+            if refusal.code not in REFUSED_WRITES:
+                raise
+        self._declared_roots = roots
 
     def _sweep(self, report: Callable[[Outcome], object], keeps: Callable[[str, str], bool]) -> set[str]:
         """Clear out the held files, and return the names of the conflict copies that came of that."""

@@ -134,6 +134,9 @@ class Remote(Protocol):
     def close(self) -> None:
         """Let go of any connection."""
 
+    def declare_roots(self, prefix: str, roots: dict[str, bool]) -> None:
+        """Record the folders within which links are resolved, each with whether it is an Obsidian vault."""
+
 
 def content_of(body: Body) -> tuple[str, str, bool]:
     """Return the `content` of the entry that storing this would give."""

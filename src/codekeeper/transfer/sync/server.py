@@ -78,6 +78,9 @@ class Server:
     def recall(self, prefix: str, batch_id: str) -> Receipt:
         return self._ask("recall", b"", partial(from_json, Receipt), prefix=prefix, batch=batch_id)
 
+    def declare_roots(self, prefix: str, roots: dict[str, bool]) -> None:
+        self._ask("roots", json.dumps(roots).encode(), json.loads, prefix=prefix)
+
     def _ask(self, route: str, body: bytes | None, parse: Callable[[bytes], T], **query: str) -> T:
         send = partial(self._client.request, "GET" if body is None else "POST", route, params=query, content=body)
         try:

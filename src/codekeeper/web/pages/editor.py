@@ -6,13 +6,17 @@ from starlette.responses import PlainTextResponse, Response
 
 from codekeeper import limits
 from codekeeper.core import edits, files, moves, uploads
+from codekeeper.core.changes.commit import commit
+from codekeeper.core.changes.file_steps import Saved
 from codekeeper.core.changes.merge import TEXT
+from codekeeper.core.changes.plan import Plan
 from codekeeper.core.files import Labels
 from codekeeper.core.guards import Guard
+from codekeeper.core.link_mending import lost_anchors_warning
 from codekeeper.core.records import File
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
-from codekeeper.text.links.targets import markdown_link
+from codekeeper.text.links.spelling import markdown_link
 from codekeeper.text.names import clean_name
 from codekeeper.web.framework.drafts import draft_of, with_exact
 from codekeeper.web.framework.forms import Form
@@ -107,17 +111,22 @@ def save(visit: Visit, form: Form) -> Response:
     file = any_file(visit)
     part = _part(visit, files.at_version(visit.actor, file, form.number("version")), form.number("page", 1))
     text = part.whole_text(form["text"])
-    # `over` is the hash of a version that is to be replaced whole.
-    if form["over"]:
-        saved = edits.save(visit.actor, file, text, Guard.parse(form["over"]))
-    else:
-        draft = draft_of(form).with_field(TEXT, part.content.text, text)
-        saved = edits.save_draft(visit.actor, part.base, draft, untrash="untrash" in form)
+
+    def build(plan: Plan) -> tuple[Saved, str | None]:
+        # `over` is the hash of a version that is to be replaced whole.
+        if form["over"]:
+            saved = edits.save(plan, file, text, Guard.parse(form["over"]))
+        else:
+            draft = draft_of(form).with_field(TEXT, part.content.text, text)
+            saved = edits.save_draft(plan, part.base, draft, untrash="untrash" in form)
+        return saved, lost_anchors_warning(plan)
+
+    saved, link_warning = commit(visit.actor, build)
     merged = ", merged with what was written while you edited" if saved.merged else ""
     outcome = (
         f"Saved as version {saved.file.version}{merged}." if saved.changed_text else "There was no change to save."
     )
-    outcome = f"{outcome} {saved.warning or ''}".rstrip()
+    outcome = " ".join(filter(None, (outcome, saved.warning, link_warning)))
     return visit.redirect(file_url(file) + (f"?page={part.page}" if part.pages > 1 else ""), outcome)
 
 

@@ -7,17 +7,19 @@ from urllib.parse import urlencode
 from codekeeper import limits
 from codekeeper.core import links
 from codekeeper.core.access import Actor
+from codekeeper.core.link_mending import LinkReport
 from codekeeper.core.records import Edge, File
 from codekeeper.refusal import Refusal
-from codekeeper.text.links.syntax import Link, slug
+from codekeeper.text.links.anchors import slug
+from codekeeper.text.links.syntax import Link
 from codekeeper.text.names import split_shared
 from codekeeper.web.render.addresses import file_url, linked_path, picture_type
 from codekeeper.web.render.markdown import Destination, Rendered, render_markdown, with_anchor
 
 
 def render_page(actor: Actor, file: File, text: str) -> Rendered | None:
-    with links.resolver(actor, file.name) as follow:
-        return render_markdown(text, lambda link: _destination(*follow(link)), has_wiki_links=True)
+    with links.view_at(actor, file.name) as view:
+        return render_markdown(text, lambda link: _destination(*view.follow(file.name, link)), has_wiki_links=True)
 
 
 def backlinks(actor: Actor, file: File) -> list[tuple[str, list[int]]] | None:
@@ -30,12 +32,9 @@ def backlinks(actor: Actor, file: File) -> list[tuple[str, list[int]]] | None:
     return [(page, sorted({edge.link.line for edge in own})) for page, own in by_page]
 
 
-def relinked(done: links.LinkReport | None) -> str:
-    """What follows the news of a rename."""
-    if done is None:
-        return ""
-    counts = {"mended": done.mended, "broken": done.broken}
-    return "".join(f" Links {outcome}: {count:,}." for outcome, count in counts.items() if count)
+def relinked(done: LinkReport | None) -> str:
+    """Return what follows the news of a rename."""
+    return f" {done.summary}".rstrip() if done else ""
 
 
 def _destination(edge: Edge, file: File | None) -> Destination:

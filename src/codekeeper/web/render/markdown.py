@@ -14,7 +14,8 @@ from markupsafe import Markup, escape
 
 from codekeeper import limits
 from codekeeper.text.data.properties import read_properties
-from codekeeper.text.links.syntax import Link, is_external, slug
+from codekeeper.text.links.anchors import slug
+from codekeeper.text.links.syntax import Link, is_external
 from codekeeper.text.markup.markdown import front_matter_end
 from codekeeper.web.render.characters import HIDDEN, has_right_to_left, keep_signs, leaning, reveal_in
 from codekeeper.web.render.highlighting import highlight, painted
@@ -235,7 +236,7 @@ class _Finisher:
         if not address or is_external(address):
             return None
         is_wiki = address.startswith(WIKI)
-        link = Link(0, unquote(address.removeprefix(WIKI)) if is_wiki else address, is_wiki)
+        link = Link(0, unquote(address.removeprefix(WIKI)) if is_wiki else address, "wiki" if is_wiki else "markdown")
         if self.follow:
             return self.follow(link)
         return None if link.path else Destination(with_anchor("", link.fragment))

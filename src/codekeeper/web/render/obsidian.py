@@ -6,8 +6,9 @@ from urllib.parse import quote
 from markupsafe import escape
 
 from codekeeper.text.data.properties import Properties, as_text
-from codekeeper.text.links.syntax import WIKI_LINK, wiki_label, wiki_links
-from codekeeper.text.links.targets import escaped
+from codekeeper.text.links.scanning import wiki_links
+from codekeeper.text.links.spelling import escaped
+from codekeeper.text.links.syntax import WIKI_LINK, wiki_label
 
 # Starts the address of a wiki link, until it is followed.
 WIKI = "?wiki="

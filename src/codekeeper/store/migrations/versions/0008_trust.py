@@ -24,6 +24,7 @@ def upgrade() -> None:
     _keep_encodings_by_version()
     _hide_more_secrets()
     _add_sync_receipts()
+    _add_roots()
     _confine_to_several_places()
     _add_project_instructions()
 
@@ -133,6 +134,16 @@ def _confine_to_several_places() -> None:
     for table in ("tokens", "oauth_grants"):
         op.execute(f"ALTER TABLE {table} RENAME COLUMN prefix TO confinement")
         op.execute(f"UPDATE {table} SET confinement = 'folder ' || confinement WHERE confinement <> ''")
+
+
+def _add_roots() -> None:
+    """Remember the folders that were synced or imported. Each gets its row at its next sync or import."""
+    op.create_table(
+        "roots",
+        Column("owner_id", Text, ForeignKey("users.id"), primary_key=True),
+        Column("folder", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
+        Column("is_vault", Boolean, nullable=False),
+    )
 
 
 def _add_sync_receipts() -> None:

@@ -1,0 +1,234 @@
+"""Keeps links leading where they did, when files move or a heading gets another title."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from codekeeper.text.data.properties import read_properties
+from codekeeper.text.edit.replace import Edited
+from codekeeper.text.links.anchors import OWN_ANCHOR, Anchors, anchor_key
+from codekeeper.text.links.scanning import scan
+from codekeeper.text.links.spelling import like, names_it, place_of, relative_path, spellings, written
+from codekeeper.text.links.syntax import Link
+from codekeeper.text.links.targets import RELATIVE_STARTS, Targets, name_key
+
+# Obsidian leaves these out of a link to a heading.
+_NOT_IN_FRAGMENT = re.compile(r"[#|^:\\\[\]]|%%")
+
+
+class Respelling(NamedTuple):
+    """A link's new path and fragments, and the name of the file that they tell of."""
+
+    path: str
+    fragments: list[str]
+    target: str
+
+
+@dataclass(frozen=True)
+class Audiences:
+    """Those who read only a part of an owner's files. Each is given by the folders that they read."""
+
+    folders: Sequence[tuple[str, ...]] = ()
+
+    def may_read(self, page: str, link: Link, new: Respelling) -> bool:
+        """Tell whether all who read the page may read the link's new spelling."""
+        if not any(page.startswith(folders) and not new.target.startswith(folders) for folders in self.folders):
+            return True
+        # They know what the link says now, and the page's own name.
+        known = {name_key(part) for part in (*link.path.split("/"), *page.split("/"), ".", "..")}
+        tells_no_name = known.issuperset(map(name_key, new.path.split("/")))
+        return tells_no_name and new.fragments == link.fragments
+
+
+class Mender(ABC):
+    """A change that can break links. Pages are given by the names that they had before it."""
+
+    def __init__(self, audiences: Audiences) -> None:
+        self._audiences = audiences
+
+    @abstractmethod
+    def breaks(self, page: str, link: Link) -> bool:
+        """Tell whether a link led somewhere, and as it is written would lead elsewhere or nowhere."""
+
+    @abstractmethod
+    def respelling(self, page: str, link: Link) -> Respelling | None:
+        """Return how a link must be written now, or None if it needs no change or no spelling would do."""
+
+    def new_name(self, name: str) -> str:
+        """Return the name that a file or folder has after the change."""
+        return name
+
+    def mending(self, page: str, link: Link) -> Respelling | None:
+        """Return a link's new spelling, unless that would tell some reader of the page what they may not see."""
+        new = self.respelling(page, link)
+        if new and self._audiences.may_read(self.new_name(page), link, new):
+            return new
+        return None
+
+    def mend(self, page: str, text: str) -> Edited | None:
+        """Return the text with its links mended and no other byte changed, or None if a link cannot be written."""
+        data = text.encode()
+        splices = []
+        expected = []
+        count = 0
+        for link in scan(page, text).links:
+            new = self.mending(page, link)
+            count += new is not None
+            new = new or Respelling(link.path, link.fragments, "")
+            expected.append((link.syntax, new.path, new.fragments))
+            if new.path != link.path:
+                splices.append((link.path_span, written(new.path, link, data, link.path_span)))
+            if new.fragments != link.fragments:
+                fragments = (written(fragment, link, data, link.fragment_span) for fragment in new.fragments)
+                splices.append((link.fragment_span, "#".join(fragments)))
+
+        pieces = []
+        passed = 0
+        for (start, end), piece in sorted(splices):
+            pieces += [data[passed:start], piece.encode()]
+            passed = end
+        mended = b"".join([*pieces, data[passed:]]).decode()
+
+        # A name can hold what ends a link, or the quotes round it.
+        found = [(link.syntax, link.path, link.fragments) for link in scan(page, mended).links]
+        spoils_front_matter = read_properties(mended) is None and read_properties(text) is not None
+        if found != expected or spoils_front_matter:
+            return None
+        return Edited(mended, count, [])
+
+
+class Move(Mender):
+    """Files that change their names at once."""
+
+    def __init__(
+        self,
+        before: Targets,
+        renamed: Mapping[str, str],
+        audiences: Audiences,
+        *,
+        folder: tuple[str, str] | None,
+        roots: Mapping[str, bool],
+        in_sight: tuple[str, ...],
+    ) -> None:
+        """`folder` has the old and new name of one that moves whole, and `roots` are those after the move.
+
+        `before` holds only the files of the folders that are `in_sight`.
+        """
+        super().__init__(audiences)
+        self.before = before
+        self.after = Targets((renamed.get(name, name) for name in before.files), roots)
+        self.renamed = renamed
+        self._folder = folder
+        self._in_sight = in_sight
+
+    @property
+    def keys(self) -> set[str]:
+        """Return the `name_key`s that matter. A link with none of them, on a page that stays, means what it meant."""
+        changed = self.before.names ^ self.after.names
+        return set(map(name_key, (*changed, *self.renamed, *self.renamed.values())))
+
+    def new_name(self, name: str) -> str:
+        if self._folder and name.startswith(self._folder[0]):
+            return self._folder[1] + name.removeprefix(self._folder[0]) or "/"
+        return self.renamed.get(name, name)
+
+    def breaks(self, page: str, link: Link) -> bool:
+        old = self.before.resolve(page, link)
+        # A folder that the move leaves empty is gone, like a deleted file.
+        if old is None or self.new_name(old) not in self.after.names:
+            return False
+        return self.after.resolve(self.new_name(page), link) != self.new_name(old)
+
+    def respelling(self, page: str, link: Link) -> Respelling | None:
+        old = self.before.resolve(page, link)
+        if old is None:
+            return self._rebased(page, link)
+        here = self.new_name(page)
+        meant = self.new_name(old)
+        if meant not in self.after.names or not (self.breaks(page, link) or self._weakens(page, link, old)):
+            return None
+        was = (self.before.root_of(page), page, old)
+        for path in spellings(link, was, (self.after.root_of(here), here, meant)):
+            if self.after.candidates(here, path, link.syntax) == [meant]:
+                return Respelling(path, link.fragments, meant)
+        return None
+
+    def _weakens(self, page: str, link: Link, old: str) -> bool:
+        """Tell whether a link would still find its file only by luck: among equals, or by a wrong relative path."""
+        here = self.new_name(page)
+        path = link.path
+        if len(self.after.candidates(here, path, link.syntax)) > 1:
+            return len(self.before.candidates(page, path, link.syntax)) == 1
+        if not path.startswith(RELATIVE_STARTS) or not names_it(place_of(page, path), old):
+            return False
+        return not names_it(place_of(here, path), self.new_name(old))
+
+    def _rebased(self, page: str, link: Link) -> Respelling | None:
+        """Keep a relative path to nothing aimed at its place, since its file may be on disk only, or out of sight."""
+        path = link.path
+        is_relative = path.startswith(RELATIVE_STARTS)
+        if link.syntax == "card" or path.startswith("/") or (link.is_wiki and not is_relative):
+            return None
+        # A bare word or a template's variable is a placeholder.
+        if "{" in path or not ("." in path or "/" in path):
+            return None
+        place = place_of(page, path)
+        root = self.before.root_of(page)
+        if root.is_vault and (not is_relative or place.startswith(self._in_sight)):
+            return None
+
+        here = self.new_name(page)
+        new_place = self.new_name(place) if self._folder else place
+        stays_in_root = place.startswith(root.folder) and new_place.startswith(self.after.root_of(here).folder)
+        if not stays_in_root or place_of(here, path) == new_place:
+            return None
+        return Respelling(like(path, relative_path(here, new_place)), link.fragments, new_place)
+
+
+class Retitling(Mender):
+    """One heading of a page gets another title. That can also renumber the anchors of headings like it."""
+
+    def __init__(self, targets: Targets, name: str, old: Anchors, new: Anchors, audiences: Audiences) -> None:
+        super().__init__(audiences)
+        self._targets = targets
+        self._name = name
+        self._old = old
+        self._new = new
+
+    def breaks(self, page: str, link: Link) -> bool:
+        headings = self._headings(page, link)
+        return any(each is not None for each in headings) and self._new.headings(link.fragments) != headings
+
+    def respelling(self, page: str, link: Link) -> Respelling | None:
+        headings = self._headings(page, link)
+        if all(each is None for each in headings):
+            return None
+        takes_slugs = link.syntax in ("markdown", "html")
+        in_vault = self._targets.root_of(page).is_vault
+        fragments = link.fragments
+        for place, heading in enumerate(headings):
+            if heading is None:
+                continue
+            old_title = self._old.titles[heading]
+            is_found = self._new.headings(fragments)[place] == heading
+            if is_found and old_title == self._new.titles[heading]:
+                continue
+            is_slug = fragments[place] == self._old.slugs[heading] != old_title
+            if takes_slugs and (is_slug or not in_vault):
+                fragments[place] = self._new.slugs[heading]
+            else:
+                fragments[place] = _as_fragment(self._new.titles[heading])
+        if fragments == link.fragments or self._new.headings(fragments) != headings:
+            return None
+        return Respelling(link.path, fragments, self._name)
+
+    def _headings(self, page: str, link: Link) -> list[int | None]:
+        if not anchor_key(link.fragment) or self._targets.resolve(page, link) != self._name:
+            return []
+        return self._old.headings(link.fragments)
+
+
+def _as_fragment(title: str) -> str:
+    return " ".join(_NOT_IN_FRAGMENT.sub(" ", OWN_ANCHOR.sub("", title)).split())
