@@ -28,18 +28,22 @@ def png_claiming(width, height):
     return data[:12] + header + zlib.crc32(header).to_bytes(4) + data[33:]
 
 
-def pdf(*pages, trailer=""):
-    """All ASCII. Each page is its lines of text."""
+def pdf(*pages, trailer="", fields=()):
+    """All ASCII. Each page is its lines of text. `fields` are the widgets of a form, on every page."""
+    widgets = " ".join(f"{4 + 2 * len(pages) + index} 0 R" for index in range(len(fields)))
+    form = f"/AcroForm<</Fields[{widgets}]>>" if fields else ""
+    annotations = f"/Annots[{widgets}]" if fields else ""
     kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
     objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
+        f"<</Type/Catalog/Pages 2 0 R{form}>>",
         f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}/MediaBox[0 0 600 800]/Resources<</Font<</F 3 0 R>>>>>>",
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
     ]
     for page in pages:
         drawn = "BT /F 12 Tf 20 TL 50 750 Td " + " ".join(f"({line}) '" for line in page.split("\n")) + " ET"
-        objects.append(f"<</Type/Page/Parent 2 0 R/Contents {len(objects) + 2} 0 R>>")
+        objects.append(f"<</Type/Page/Parent 2 0 R/Contents {len(objects) + 2} 0 R{annotations}>>")
         objects.append(f"<</Length {len(drawn)}>>\nstream\n{drawn}\nendstream")
+    objects += fields
     text, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, body in enumerate(objects, 1):
         table += f"{len(text):010} 00000 n \n"

@@ -10,6 +10,7 @@ from codekeeper.core import attachments
 from codekeeper.core.access import Actor
 from codekeeper.core.records import File
 from codekeeper.refusal import Refusal
+from codekeeper.text.markup.pages import NO_TEXT_WARNING
 from codekeeper.text.media import PDF, is_picture
 
 # Room for the keys that give a picture's sizes.
@@ -62,7 +63,7 @@ def _pdf(actor: Actor, file: File, request: Request) -> Json:
     document = file_document(file, content, actor.runtime.outliner)
     facts: Json = {"page_count": len(document.sections)}
     if content.text.isspace():
-        return _about(file, request, facts | {"warning": "This PDF holds no text. It may be a scan."})
+        return _about(file, request, facts | {"warning": NO_TEXT_WARNING})
     facts["hint"] = 'Read its text with query, lines or section="Page 1", or follow next for all of it.'
     answer = _about(file, request, facts | {"next": document.next(request, lines=[1, content.lines.count])})
     if "lines_count" in answer["file"]:

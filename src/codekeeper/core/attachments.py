@@ -1,4 +1,4 @@
-"""Reading attachments: a picture as an agent sees it, and a PDF's text."""
+"""Reading attachments: a picture as an agent sees it, and a PDF's text and pages."""
 
 from functools import partial
 
@@ -8,6 +8,7 @@ from codekeeper.media import Picture
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File
 from codekeeper.text.content import Content
+from codekeeper.text.markup.pages import PAGE_BREAK
 from codekeeper.text.media import PDF
 
 
@@ -19,3 +20,16 @@ def text(actor: Actor, file: File) -> Content:
     if file.media_type != PDF:
         raise Refusal("not_text", "This attachment has no text to read.", media_type=file.media_type)
     return actor.runtime.decoder.pdf_text(file.sha256, partial(files.original_bytes, actor, file))
+
+
+def page_texts(actor: Actor, file: File) -> list[str]:
+    """Return the text of each page of a PDF. That of a scanned page is empty."""
+    return text(actor, file).text.removesuffix("\n").split(PAGE_BREAK)
+
+
+def page_picture(actor: Actor, file: File, number: int) -> Picture:
+    """Draw one page of a PDF, counting from 1."""
+    page_count = text(actor, file).text.count(PAGE_BREAK) + 1
+    if not 1 <= number <= page_count:
+        raise Refusal("not_found", f"This PDF has pages 1 to {page_count}.")
+    return actor.runtime.decoder.pdf_page(file.sha256, partial(files.original_bytes, actor, file), number)

@@ -19,6 +19,8 @@ _CAUSES = {
     "timeout": "It takes too long to decode.",
     "busy": "The decoder is busy with other attachments, so try again shortly.",
 }
+# Indexes key a PDF's text by this too. Raise it when the same PDF comes to give another text.
+PDF_TEXT_VERSION = 2
 _CACHE_BYTES = 32 * limits.MIB
 _RESTART_AFTER_BYTES = 2 * limits.MIB
 
@@ -53,6 +55,13 @@ class Decoder:
     def pdf_text(self, sha256: str, read: Callable[[], bytes]) -> Content:
         """With a line that holds a form feed between pages."""
         return Content.from_utf8(self._decoded(b"pdf", sha256, read)[0])
+
+    def pdf_page(self, sha256: str, read: Callable[[], bytes], number: int) -> Picture:
+        """Return a picture of a page that the PDF has, counting from 1."""
+        job = b"page %d" % number
+        # A page that cannot be drawn leaves the text and the other pages readable.
+        data, media_type, *sides = self._decoded(job, f"{sha256} {number}", read)
+        return Picture(data, media_type.decode(), *map(int, sides))
 
     def forget(self) -> None:
         """Drop all that was decoded, and the worker's memory."""

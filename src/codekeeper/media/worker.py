@@ -1,6 +1,5 @@
 """The process that decodes pictures and PDFs. Only it imports Pillow and PDFium."""
 
-import re
 import warnings
 from bisect import bisect_right
 from contextlib import closing
@@ -10,6 +9,7 @@ import pypdfium2
 from PIL import ExifTags, Image, ImageOps
 
 from codekeeper import limits, processes
+from codekeeper.media import pdf_text
 from codekeeper.text.markup.pages import PAGE_BREAK
 
 # Pillow has more, and hands one of them to Ghostscript.
@@ -17,8 +17,8 @@ _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "BMP", "TIFF", "ICO")
 _TAKEN_BY_MODELS = ("PNG", "JPEG", "GIF", "WEBP")
 _JPEG_QUALITY = 80
 _SIDE_STEP = 8
-# PDFium joins a word that was split over two lines, and leaves U+FFFE for its hyphen.
-_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\ufffe]")
+# A page that takes more as a PNG is a scan or a photograph.
+_PAGE_PNG_BYTES = 512 * limits.KIB
 
 
 class Unreadable(Exception):
@@ -34,9 +34,13 @@ def serve() -> None:
 
 
 def _reply(job: bytes, data: bytes) -> list[bytes]:
-    """The job is `pdf`, or the most bytes that a picture may take."""
+    """The job is `pdf`, `page` and its number, or the most bytes that a picture may take."""
     try:
-        return [b"", _pdf_text(data)] if job == b"pdf" else [b"", *_picture(data, int(job))]
+        if job == b"pdf":
+            return [b"", _pdf_text(data)]
+        if job.startswith(b"page "):
+            return [b"", *_pdf_page(data, int(job.removeprefix(b"page ")))]
+        return [b"", *_picture(data, int(job))]
     except Unreadable as error:
         return [str(error).encode()]
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
@@ -49,16 +53,33 @@ def _reply(job: bytes, data: bytes) -> list[bytes]:
 
 
 def _pdf_text(data: bytes) -> bytes:
-    pages, size = [], 0
+    pages = []
+    size = 0
     with closing(pypdfium2.PdfDocument(data)) as document:
         if len(document) > limits.PDF_PAGES:
             raise Unreadable("too_many_pages")
+        document.init_forms()
         for page in document:
             with closing(page):
-                pages.append(_NOT_TEXT.sub("", page.get_textpage().get_text_range()).strip("\n").encode())
-            if (size := size + len(pages[-1])) > limits.FILE_BYTES:
+                pages.append(pdf_text.page_text(page))
+            size += len(pages[-1].encode())
+            if size > limits.FILE_BYTES:
                 raise Unreadable("too_much_text")
-    return PAGE_BREAK.encode().join(pages) + b"\n"
+    return pdf_text.with_hyphens_settled(PAGE_BREAK.join(pages)).encode() + b"\n"
+
+
+def _pdf_page(data: bytes, number: int) -> list[bytes]:
+    """Draw a page with its filled fields, and reply as for a picture."""
+    with closing(pypdfium2.PdfDocument(data)) as document:
+        document.init_forms()
+        with closing(document[number - 1]) as page:
+            image = page.render(scale=limits.PICTURE_SIDE / max(page.get_size())).to_pil()
+    kind = "PNG"
+    encoded = _encoded(image, kind)
+    if len(encoded) > _PAGE_PNG_BYTES:
+        kind = "JPEG"
+        encoded = _encoded(image.convert("RGB"), kind)
+    return [encoded, f"image/{kind.lower()}".encode(), *(b"%d" % side for side in image.size * 2)]
 
 
 def _picture(data: bytes, max_bytes: int) -> list[bytes]:

@@ -8,6 +8,7 @@ from codekeeper.text.markup.markdown import Heading
 PAGE_BREAK = "\n\f\n"
 # Whatever a PDF is called, its text is read as a document of this name.
 PDF_TEXT = "text.pdf"
+NO_TEXT_WARNING = "This PDF holds no text. It may be a scan."
 
 
 def headings(text: str) -> Iterator[Heading]:
