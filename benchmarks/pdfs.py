@@ -19,7 +19,10 @@ def run(scratch):
     lines = Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines()
     paragraphs = "".join(f'<p dir="rtl" style="font-family: DejaVu Sans">{escape(line)}</p>' for line in lines)
     source = scratch / "lines.html"
-    source.write_text(f'<!doctype html><meta charset="utf-8"><body dir="rtl">{paragraphs}', encoding="utf-8")
+    # LibreOffice leaves a web page's first paragraph out of its PDF.
+    source.write_text(
+        f'<!doctype html><meta charset="utf-8"><body dir="rtl"><p>Lines</p>{paragraphs}', encoding="utf-8"
+    )
 
     for producer, print_page in (("Chromium", _print_with_chromium), ("LibreOffice", _print_with_libreoffice)):
         target = scratch / producer / "lines.pdf"

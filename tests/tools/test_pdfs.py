@@ -4,8 +4,8 @@ from html import escape
 
 import pytest
 
-from codekeeper.core import indexes
 from codekeeper.media import Decoder
+from codekeeper.search import documents
 from codekeeper.text.content import Content
 from tests.attachments import pdf
 
@@ -79,7 +79,12 @@ def test_a_form_gives_its_filled_fields(read):
         field("/FT/Btn/T(agrees)/V/Yes/AS/Yes/AP<</N<</Yes 3 0 R>>>>"),
         field("/FT/Btn/T(declines)/V/Off/AS/Off"),
     ]
-    assert read(pdf("Application", fields=fields)) == ["Application", "Full name: Dana Levi", "city: חיפה", "agrees: Yes"]
+    assert read(pdf("Application", fields=fields)) == [
+        "Application",
+        "Full name: Dana Levi",
+        "city: חיפה",
+        "agrees: Yes",
+    ]
 
 
 def test_a_query_on_a_scan_warns_as_a_plain_read_does(agent, cli):
@@ -92,7 +97,7 @@ def test_a_query_on_a_scan_warns_as_a_plain_read_does(agent, cli):
 def test_a_text_that_an_earlier_release_indexed_is_extracted_again(cli, monkeypatch, command):
     cli.json("put", "a.pdf", input=pdf("walrus"))
     with monkeypatch.context() as earlier:
-        earlier.setattr(indexes, "PDF_TEXT_VERSION", 1)
+        earlier.setattr(documents, "PDF_TEXT_VERSION", 1)
         earlier.setattr(Decoder, "pdf_text", lambda *_: Content("surlaw\n"))
         assert "a.pdf" in str(cli.json(command, "surlaw"))
     assert "a.pdf" in str(cli.json(command, "walrus"))

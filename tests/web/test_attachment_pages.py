@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -92,3 +94,42 @@ def test_no_svg_or_html_runs_script_or_loads_anything(visitor, page, url):
         headers = person.get(f"{address}/download").headers
         assert "html" not in headers["content-type"] and headers["content-security-policy"].endswith("; sandbox")
     assert [each for each in asked if "leak" in each] == []
+
+
+@pytest.mark.slow
+def test_an_attachment_goes_on_its_own_line_at_the_end_until_the_text_has_been_clicked(agent, page):
+    text = "---\na: b\n---\n# Title"
+    page.goto(f"/files/{agent.save('a.md', text)['id'][:16]}/edit")
+    page.locator("[type=file]").set_input_files({"name": "a.png", "mimeType": "image/png", "buffer": picture()})
+    expect(page.get_by_label("Text")).to_have_value(f"{text}\n\n![a](attachments/a.png)\n")
+
+
+@pytest.mark.slow
+def test_attachments_follow_a_new_page_whose_folder_changes_before_it_is_saved(agent, page, cli):
+    cli.ok("put", "old/attachments/kept.png", input=picture("green"))
+    cli.ok("put", "new/attachments/a.png", input=picture("blue"))
+    page.goto("/files/new?name=old/p.md")
+    for name, colour in (("a", "red"), ("kept", "green")):
+        page.evaluate(SEND, ["paste", f"{name}.png", list(picture(colour))])
+        expect(page.get_by_label("Text")).to_have_value(re.compile(f"{name}.png"))
+    page.reload()
+    page.get_by_label("Name").fill("new/p.md")
+    page.get_by_role("button", name="Create file").click()
+    expect(page.get_by_role("status")).to_contain_text("Created")
+    linked = [row["resolved"] for row in cli.json("links", "new/p.md", "--out")]
+    assert [cli.ok("cat", name) for name in linked] == [picture("red"), picture("green")]
+    assert [name for name in cli.names() if name.startswith("old/")] == ["old/attachments/kept.png"]
+
+
+@pytest.mark.slow
+def test_two_tabs_of_a_new_file_have_a_draft_each(page):
+    other = page.context.new_page()
+    for tab, text in ((page, "first"), (other, "second")):
+        tab.goto("/files/new")
+        expect(tab.get_by_label("Text")).to_have_value("")
+        tab.get_by_label("Text").fill(text)
+    page.reload()
+    expect(page.get_by_label("Text")).to_have_value("first")
+    other.close()
+    page.locator("#drafts a").click()
+    expect(page.get_by_label("Text")).to_have_value("second")

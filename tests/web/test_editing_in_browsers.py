@@ -172,3 +172,18 @@ def test_text_on_the_last_line_of_a_page_stays_a_line_of_its_own(person, agent):
     person.write("Text", "new", over="")
     person.press("Save")
     assert agent.text("long.txt") == "x\r\n" * 1_000 + "new\r\n" + "x\r\n" * 9_001
+
+
+def test_a_choice_that_a_reload_hides_is_asked_again_and_never_wins_unseen(person, agent):
+    person.open(path_of(agent.save("a.txt", "old\n")) + "/edit")
+    agent.ok("edit_file", file_name="a.txt", old_string="old", new_string="theirs")
+    person.write("Text", "mine\n")
+    person.press("Save")
+    person.click("Take theirs")
+    person.reload()
+    assert person.value("Text") == "mine\n"
+    person.press("Save")
+    assert person.reads("label:has(:checked)") == "Take theirs"
+    person.click("Keep mine")
+    person.press("Save with these choices")
+    assert agent.text("a.txt") == "mine\n"

@@ -22,11 +22,6 @@ def text(actor: Actor, file: File) -> Content:
     return actor.runtime.decoder.pdf_text(file.sha256, partial(files.original_bytes, actor, file))
 
 
-def page_texts(actor: Actor, file: File) -> list[str]:
-    """Return the text of each page of a PDF. That of a scanned page is empty."""
-    return text(actor, file).text.removesuffix("\n").split(PAGE_BREAK)
-
-
 def page_picture(actor: Actor, file: File, number: int) -> Picture:
     """Draw one page of a PDF, counting from 1."""
     page_count = text(actor, file).text.count(PAGE_BREAK) + 1

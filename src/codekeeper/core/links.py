@@ -3,6 +3,7 @@
 A graph has the owner's own names, so that a link means the same to them and to whoever they share its folder with.
 """
 
+import posixpath
 import time
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,9 @@ from codekeeper.store.content.files import File, file_texts, find_file
 from codekeeper.store.content.roots import roots_of
 from codekeeper.store.content.versions import load_bytes
 from codekeeper.store.database import Reader
+from codekeeper.text.links.roots import folder_of
 from codekeeper.text.links.syntax import Link
+from codekeeper.text.links.targets import RELATIVE_STARTS
 
 WARNED_NAME_CHARS = 120
 
@@ -72,6 +75,16 @@ class LinkView:
         if not edge.resolved or edge.resolved.endswith("/"):
             return edge, None
         return edge, find_file(self._reader, edge.resolved)
+
+    def aimed_name(self, page: str, link: Link) -> str:
+        """Return a name, perhaps without its suffix, under which a new file would mend a broken link."""
+        page = self.space.stored(page)
+        root = self.graph.targets.root_of(page)
+        path = link.path
+        # In a vault, a path with a folder in it starts at the top.
+        is_from_top = root.is_vault and "/" in path and not path.startswith(RELATIVE_STARTS)
+        base = "" if is_from_top or path.startswith("/") else folder_of(page).removeprefix(root.folder)
+        return self.space.mount + root.folder + posixpath.normpath(f"/{base}{path.lstrip('/')}").lstrip("/")
 
     def pages_of(self, wanted: Sequence[File]) -> dict[str, Page]:
         """Return the parsed pages among some files, which may be in the trash, by their keys."""

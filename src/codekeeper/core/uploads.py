@@ -1,20 +1,23 @@
 """Files that are sent over HTTP: from a browser, or by an agent ahead of the call that saves them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from codekeeper import limits
+from codekeeper.core import files
 from codekeeper.core.access import Actor, writing
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.bookkeeping import SpentUpload
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.plan import Plan
+from codekeeper.core.links import LinkView
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File
 from codekeeper.store.content.requests import find_upload, insert_upload
 from codekeeper.store.spaces import Space
 from codekeeper.text.ingest import Body, ingest, ingest_piped
+from codekeeper.text.links.spelling import markdown_address, place_of
 from codekeeper.text.names import as_id, clean_name
 
 
@@ -65,8 +68,11 @@ def save_sent(plan: Plan, sent: Sequence[tuple[str, bytes]], encoding: str, *, m
 
 
 @operation
-def attach(plan: Plan, page: str, name: str, data: bytes) -> File:
-    """Store a file in `attachments/` beside a page. A name that holds other bytes gets a part of their hash."""
+def attach(plan: Plan, page: str, name: str, data: bytes) -> tuple[File, bool]:
+    """Store a file in `attachments/` beside a page, and tell whether it is new there.
+
+    A name that holds other bytes gets a part of their hash.
+    """
     usual = PurePosixPath(clean_name(page)).parent / "attachments" / clean_name(name.rpartition("/")[2])
     body = ingest(usual.name, data)
     sha256 = body.content.sha256
@@ -75,8 +81,31 @@ def attach(plan: Plan, page: str, name: str, data: bytes) -> File:
     holders = [plan.find(str(usual)), plan.find(str(distinct))]
     for file in holders:
         if file and file.sha256 == sha256:
-            return file
-    return file_steps.create(plan, str(distinct if holders[0] else usual), body).file
+            return file, False
+    return file_steps.create(plan, str(distinct if holders[0] else usual), body).file, True
+
+
+def bring_attachments(plan: Plan, page: str, text: str, attached: Mapping[str, bool]) -> str:
+    """Put beside a new page what was attached while it had another folder, and return its text with links to that.
+
+    `attached` has the keys of those files, each with whether it was stored for this page and so may leave its place.
+    """
+    page = clean_name(page)
+    plan.open(page)
+    for key, was_new in attached.items():
+        old = files.by_key(plan.actor, key)
+        if old is None or old.deleted_at:
+            continue
+        old_path = f"attachments/{PurePosixPath(old.name).name}"
+        old_address = markdown_address("", old_path)
+        if old.name == place_of(page, old_path) or old_address not in text:
+            continue
+        new, _ = attach(plan, page, old.name, files.download(plan.actor, old))
+        text = text.replace(old_address, markdown_address(page, new.name))
+        view = LinkView(plan.actor, plan.reader(old.name), limits.BULK_SECONDS)
+        if was_new and not any(view.graph.into(view.space.stored(old.name), view.source)):
+            file_steps.trash(plan, old)
+    return text
 
 
 def _checked(data: bytes) -> Body:

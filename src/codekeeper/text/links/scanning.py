@@ -82,19 +82,6 @@ def scan(name: str, text: str, limit: int | None = None) -> Scanned:
     return scanned
 
 
-def wiki_links(body: str) -> Iterator[re.Match[str]]:
-    """Yield the wiki links of a text without front matter, as matches of `WIKI_LINK`."""
-    data = body.encode()
-    passed = 0
-    chars = 0
-    for link in _Body(data)._wiki:
-        chars += len(data[passed : link.start()].decode())
-        passed = link.start()
-        found = WIKI_LINK.match(body, chars)
-        if found:
-            yield found
-
-
 def _scan_canvas(data: bytes, limit: int | None) -> Scanned:
     return Scanned(list(islice(_canvas_links(data), limit)))
 
@@ -102,7 +89,7 @@ def _scan_canvas(data: bytes, limit: int | None) -> Scanned:
 def _scan_page(text: str, data: bytes, limit: int | None) -> Scanned:
     bom = int(text.startswith("\ufeff"))
     offset = len(text[: bom + front_matter_end(text[bom:])].encode())
-    body = _Body(data[offset:], limit)
+    body = PageBody(data[offset:], limit)
     links = [*islice(_property_links(data[:offset]), limit), *(_shifted(link, offset) for link in body.links())]
 
     ids = [found.decode() for found in (*_HTML_ID.findall(data), *_BLOCK_ID.findall(data))]
@@ -110,11 +97,11 @@ def _scan_page(text: str, data: bytes, limit: int | None) -> Scanned:
         own = OWN_ANCHOR.search(plain)
         if own:
             ids.append(own[1])
-    return Scanned(links, body.titles, ids, list(dict.fromkeys(body.tags())))
+    return Scanned(links, body.titles, ids, list(dict.fromkeys(tag for _, tag in body.tags())))
 
 
-class _Body:
-    """One pass of the Markdown parser over a text that has no front matter."""
+class PageBody:
+    """What one pass of the Markdown parser finds in a text that has no front matter. Places are offsets in bytes."""
 
     def __init__(self, data: bytes, limit: int | None = None) -> None:
         self.titles: list[tuple[str, str]] = []
@@ -124,21 +111,29 @@ class _Body:
         self._addressed: list[tuple[int, Link]] = []
         # The starts and ends of code, formulas and HTML, in turn.
         self._literal: list[int] = []
+        # The same of Markdown's links and pictures, with their labels.
+        self._linked: list[int] = []
         self._parse(data.decode())
-        self._wiki = list(islice(self._wiki_matches(), limit))
+        self.wiki_matches = list(islice(self._find_wiki_links(), limit))
+        self._wiki_edges = [edge for found in self.wiki_matches for edge in found.span()]
+
+    def is_prose(self, offset: int) -> bool:
+        """Tell whether a place is outside code, formulas, HTML and links."""
+        return not any(_is_inside(edges, offset) for edges in (self._literal, self._linked, self._wiki_edges))
 
     def links(self) -> list[Link]:
+        """Return the links of every syntax, in no order."""
         # The parser takes `[[Book]](2020)` for a link to `2020`.
-        wiki_starts = {found.start() for found in self._wiki}
+        wiki_starts = {found.start() for found in self.wiki_matches}
         others = [link for start, link in self._addressed if start not in wiki_starts]
-        return [*others, *map(_wiki_link, self._wiki)]
+        return [*others, *map(_wiki_link, self.wiki_matches)]
 
-    def tags(self) -> Iterator[str]:
-        in_wiki_links = [edge for found in self._wiki for edge in found.span()]
+    def tags(self) -> Iterator[tuple[int, str]]:
+        """Yield the place of each tag's `#`, and the tag."""
         for word in _HASH_WORD.finditer(self._data):
             tag = TAG.match(word[0].decode())
-            if tag and not _is_inside(self._literal, word.start()) and not _is_inside(in_wiki_links, word.start()):
-                yield tag[1]
+            if tag and self.is_prose(word.start()):
+                yield word.start(), tag[1]
 
     def _parse(self, text: str) -> None:
         import pyromark
@@ -160,6 +155,8 @@ class _Body:
                     continue
                 case {"End": "Link" | "Image"}:
                     bracket, target = opened.pop()
+                    if not opened:
+                        self._linked += start, end
                     if target:
                         self._add_markdown(bracket, target, self._data.index(b"](", passed) + 2, end - 1)
                 case {"Start": {"Heading": _}}:
@@ -203,7 +200,7 @@ class _Body:
         if len(self._addressed) != self._limit and not is_external(link.target):
             self._addressed.append((start, link))
 
-    def _wiki_matches(self) -> Iterator[re.Match[bytes]]:
+    def _find_wiki_links(self) -> Iterator[re.Match[bytes]]:
         if b"[[" not in self._data:
             return
         for found in _WIKI_BYTES.finditer(self._data):
@@ -241,7 +238,7 @@ def _shifted(link: Link, offset: int) -> Link:
 def _links_in(string: QuotedString) -> Iterable[Link]:
     if b"[" not in string.value and b"<" not in string.value:
         return ()
-    return map(string.placed, _Body(string.value).links())
+    return map(string.placed, PageBody(string.value).links())
 
 
 def _property_links(front_matter: bytes) -> Iterator[Link]:

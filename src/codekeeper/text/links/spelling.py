@@ -38,7 +38,12 @@ def names_it(place: str, name: str) -> bool:
 def markdown_link(page: str, name: str) -> str:
     """Return a Markdown link from a page to a file."""
     label = posixpath.splitext(posixpath.basename(name))[0]
-    return f"[{escaped(label)}]({_encoded(relative_path(page, name))})"
+    return f"[{escaped(label)}]{markdown_address(page, name)}"
+
+
+def markdown_address(page: str, name: str) -> str:
+    """Return the part of a Markdown link that is in parentheses, with them."""
+    return f"({_encoded(relative_path(page, name))})"
 
 
 def escaped(label: str) -> str:

@@ -50,6 +50,9 @@ def _field(prefix: str, dispute: Dispute, *texts: str) -> str:
 
 
 def _answer(form: Form, dispute: Dispute) -> str | None:
+    # A draft brings its choices back on a page that does not show them. They are then only ticked, and asked again.
+    if "shows_clashes" not in form:
+        return None
     clash, pick, own = dispute.clash, form[pick_field(dispute)], form.text(own_field(dispute))
     if pick != "own":
         return {"mine": clash.ours, "theirs": clash.theirs, "both": clash.theirs + clash.ours}.get(pick)

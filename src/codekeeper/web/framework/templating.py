@@ -16,7 +16,7 @@ from codekeeper.text.languages import language_of
 from codekeeper.web.framework.drafts import one_line, own_field, pick_field, shown_side
 from codekeeper.web.framework.forms import tag_list
 from codekeeper.web.render.addresses import repo_url
-from codekeeper.web.render.characters import direction, line_direction, revealed, signs_kept
+from codekeeper.web.render.characters import direction, editor_direction, line_direction, revealed, signs_kept
 from codekeeper.web.render.code import PROSE_LANGUAGES
 from codekeeper.web.render.icons import icon
 from codekeeper.web.render.textarea import Textarea
@@ -86,5 +86,5 @@ templates.globals.update(new_once=lambda: secrets.token_hex(16), pick_field=pick
 templates.tests["prose"] = lambda language: language in PROSE_LANGUAGES
 templates.filters.update(name=name, path=path, count=count, size=size, ago=ago, sentence=sentence)
 templates.filters.update(revealed=revealed, direction=direction, line_direction=line_direction, signs_kept=signs_kept)
-templates.filters.update(one_line=one_line, tag_list=tag_list, shown_side=shown_side)
+templates.filters.update(one_line=one_line, tag_list=tag_list, shown_side=shown_side, editor_direction=editor_direction)
 templates.filters.update(editable=lambda text: Textarea(text).shown)

@@ -62,7 +62,14 @@ def new_page(visit: Visit) -> Response:
 @pages.post("/files/new", max_bytes=limits.BODY_BYTES)
 def create(visit: Visit, form: Form) -> Response:
     labels = Labels.parse(description=form["description"], tags=form.tags("tags"))
-    file = edits.save(visit.actor, form["name"], form.text("text"), labels=labels).file
+    # Each is a file's key, with a `+` if this page's editor made the file.
+    attached = {each.removesuffix("+"): each.endswith("+") for each in reversed(form["attached"].split())}
+
+    def build(plan: Plan) -> File:
+        text = uploads.bring_attachments(plan, form["name"], form.text("text"), attached)
+        return edits.save(plan, form["name"], text, labels=labels).file
+
+    file = commit(visit.actor, build)
     return visit.redirect(file_url(file), "Created the file.")
 
 
@@ -94,8 +101,10 @@ def attach(visit: Visit, form: Form) -> Response:
     if len(form.uploads) != 1:
         raise Refusal("missing_files", "Choose one file.")
     page = clean_name(form["name"])
-    file = uploads.attach(visit.actor, page, form.uploads[0].name, form.uploads[0].data)
-    return PlainTextResponse("!" * bool(picture_type(file)) + markdown_link(page, file.name))
+    file, is_new = uploads.attach(visit.actor, page, form.uploads[0].name, form.uploads[0].data)
+    link = markdown_link(page, file.name)
+    headers = {"X-Attached": f"{file.key}+" if is_new else file.key}
+    return PlainTextResponse(f"!{link}" if picture_type(file) else link, headers=headers)
 
 
 @pages.get("/files/{key}/edit")

@@ -1,5 +1,6 @@
 """Saved files: lists of them, search, the trash, reading one, and its history."""
 
+import math
 import posixpath
 from collections import defaultdict
 from itertools import islice
@@ -18,11 +19,12 @@ from codekeeper.core.search import Position
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
 from codekeeper.text.match.query import Words
-from codekeeper.text.media import UNKNOWN
+from codekeeper.text.media import PDF, UNKNOWN
 from codekeeper.web.framework.errors import not_found
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages, any_file, live_file
 from codekeeper.web.framework.visit import Visit
+from codekeeper.web.pages.pdfs import shown_pdf
 from codekeeper.web.render.addresses import file_url, picture_type, place_url
 from codekeeper.web.render.code import code_page
 from codekeeper.web.render.diffs import diff_page
@@ -94,32 +96,58 @@ def zip_of(actor: Actor) -> Response:
 
 @pages.get("/files/{key}")
 def view(visit: Visit) -> Response:
-    actor, query, file = visit.actor, visit.query, any_file(visit)
+    """Show a version of a file: rendered, as a picture, as a PDF's pages, or as its lines."""
+    actor = visit.actor
+    query = visit.query
+    file = any_file(visit)
     shown = files.at_version(actor, file, query.number("version", file.version))
-    (content, unread), version = _readable(actor, shown), history.version(actor, shown)
-    language = "text" if shown.media_type else file.language
+    content, unread = _readable(actor, shown)
     is_current = shown.version == file.version and not file.deleted_at
+    # An attachment has no source, whatever line a search leads to.
+    wants_source = not shown.media_type and bool(query["source"] or query["line"] or query["page"])
+
+    wants_markdown = file.language == "markdown" and not shown.media_type and not wants_source and bool(content.text)
+    rendered = render_page(actor, file, content.text) if wants_markdown else None
+    pdf = shown_pdf(visit, content) if shown.media_type == PDF and not unread else None
+    code = None
+    if not rendered and not shown.media_type:
+        code = code_page(content, file.language, page=query.number("page", 1), line=query.number("line"))
+
     noted = shown_notes(actor, Target(file_key=file.key)) if is_current else []
-    wants_markdown = language == "markdown" and not (query["source"] or query["line"] or query["page"])
-    rendered = render_page(actor, file, content.text) if wants_markdown and content.text else None
-    code = None if rendered else code_page(content, language, page=query.number("page", 1), line=query.number("line"))
     beside, below = notes_by_line(noted, code.line_numbers if code else range(0))
+    linking = backlinks(actor, file) if is_current else []
+    last_backlink_page = max(1, math.ceil(len(linking or ()) / limits.PAGE_ROWS))
     return visit.render(
         "file.html",
         file=file,
         shown=shown,
-        version=version,
+        version=history.version(actor, shown),
         is_current=is_current,
         rendered=rendered,
-        is_unrenderable=wants_markdown and content.text and not rendered,
+        is_unrenderable=wants_markdown and not rendered,
         code=code,
+        pdf=pdf,
         unread=unread,
-        backlinks=backlinks(actor, file) if is_current else [],
-        is_picture=picture_type(shown) and not (query["source"] or query["line"] or query["page"]),
+        encoding_fault=_encoding_fault(actor, shown),
+        backlinks=linking,
+        backlink_page=min(query.number("backlinks", 1), last_backlink_page),
+        last_backlink_page=last_backlink_page,
+        is_picture=picture_type(shown) and not wants_source,
         beside=beside,
         below=below,
         note_count=len(noted),
     )
+
+
+def _encoding_fault(actor: Actor, file: File) -> str:
+    """Say which character the file's own encoding cannot hold, if there is one."""
+    if file.media_type or file.encoding == "utf-8":
+        return ""
+    try:
+        files.original_bytes(actor, file)
+    except Refusal as refusal:
+        return refusal.hint
+    return ""
 
 
 def _readable(actor: Actor, file: File) -> tuple[Content, str]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from codekeeper.core import attachments, files
-from codekeeper.core.records import File
+from codekeeper.text.content import Content
+from codekeeper.text.markup.pages import PAGE_BREAK
 from codekeeper.web.framework.pages import Pages, any_file
 from codekeeper.web.framework.visit import Visit
-
-SHOWN_AT_ONCE = 10
+from codekeeper.web.render.addresses import PDF_PAGES_AT_ONCE
 
 pages = Pages()
 
@@ -22,14 +22,22 @@ class ShownPdf:
     page_count: int
     part: int
     parts: int
+    # The page that holds the line which a search led to.
+    found: int | None
 
 
-def shown_pdf(visit: Visit, file: File) -> ShownPdf:
-    """Return the pages that the visit asks for, of a PDF that can be read."""
-    texts = attachments.page_texts(visit.actor, file)
-    part, parts, skip = visit.query.page(len(texts), SHOWN_AT_ONCE)
-    numbered = list(enumerate(texts[skip : skip + SHOWN_AT_ONCE], skip + 1))
-    return ShownPdf(numbered, len(texts), part, parts)
+def shown_pdf(visit: Visit, content: Content) -> ShownPdf:
+    """Return the pages that the visit asks for, of a PDF with this text."""
+    texts = content.text.removesuffix("\n").split(PAGE_BREAK)
+    part, parts, _ = visit.query.page(len(texts), PDF_PAGES_AT_ONCE)
+    found = None
+    line = visit.query.number("line")
+    if line:
+        found = content.text.split("\n", line)[:line].count("\f") + 1
+        part = (found - 1) // PDF_PAGES_AT_ONCE + 1
+    skip = (part - 1) * PDF_PAGES_AT_ONCE
+    numbered = list(enumerate(texts[skip : skip + PDF_PAGES_AT_ONCE], skip + 1))
+    return ShownPdf(numbered, len(texts), part, parts, found)
 
 
 @pages.get("/files/{key}/picture")

@@ -6,12 +6,21 @@ from urllib.parse import quote, urlencode
 from codekeeper.core.records import File, Note
 from codekeeper.text.names import SHARED
 
+PDF_PAGES_AT_ONCE = 10
+
 _SHOWN_BY_BROWSERS = {f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "avif", "bmp", "x-icon")}
 
 
 def file_url(file: File) -> str:
     """By its key, so that a link outlives a rename."""
     return f"/files/{file.key}"
+
+
+def pdf_page_url(file: File, number: int) -> str:
+    """Return the address of the view that shows one page of a PDF."""
+    if number <= 1:
+        return file_url(file)
+    return f"{file_url(file)}?page={(number - 1) // PDF_PAGES_AT_ONCE + 1}#page-{number}"
 
 
 def picture_type(file: File) -> str | None:

@@ -1,6 +1,7 @@
 """Which way a text runs, and the characters that cannot be seen but change how their neighbours are shown."""
 
 import re
+from dataclasses import dataclass
 
 from markupsafe import Markup, escape
 
@@ -38,19 +39,85 @@ HIDDEN = re.compile(
 )
 
 
-def leaning(text: str) -> int:
-    """Positive for mostly right-to-left text. Leanings add up.
+@dataclass(frozen=True)
+class Letters:
+    """How much of a text is in scripts that run from each side. Those of two texts add up. A URL is no word."""
 
-    A browser goes by the first letter, and so misreads a Hebrew sentence that opens with an English term. Letters
-    that run from the right count double, since such a sentence often holds long English terms. A URL is no word.
-    """
-    text = _ADDRESS.sub("", text)
-    from_right = sum(map(len, _RIGHT_TO_LEFT.findall(text)))
-    return 3 * from_right - sum(map(len, _LETTERS.findall(text)))
+    # The direction of its first letter. Empty if it has none.
+    opens: str = ""
+    right_letters: int = 0
+    left_letters: int = 0
+    right_words: int = 0
+    left_words: int = 0
+
+    @staticmethod
+    def of(text: str) -> "Letters":
+        """Count the letters of a text."""
+        words = _LETTERS.findall(_ADDRESS.sub("", text))
+        if not words:
+            return Letters()
+        from_right = [word for word in words if _RIGHT_TO_LEFT.match(word)]
+        right_letters = sum(map(len, from_right))
+        return Letters(
+            opens="rtl" if _RIGHT_TO_LEFT.match(words[0]) else "ltr",
+            right_letters=right_letters,
+            left_letters=sum(map(len, words)) - right_letters,
+            right_words=len(from_right),
+            left_words=len(words) - len(from_right),
+        )
+
+    def __add__(self, other: "Letters") -> "Letters":
+        return Letters(
+            self.opens or other.opens,
+            self.right_letters + other.right_letters,
+            self.left_letters + other.left_letters,
+            self.right_words + other.right_words,
+            self.left_words + other.left_words,
+        )
+
+    @property
+    def is_right_to_left_page(self) -> bool:
+        """Tell a page's language, which a Hebrew page keeps however many English terms it lists."""
+        return self.right_words > 0 and (self.opens == "rtl" or 2 * self.right_words >= self.left_words)
+
+    def direction(self, in_right_to_left_page: bool | None = None) -> str:
+        """Return `rtl` or `ltr`, or nothing for a text with no letters.
+
+        A browser goes by the first letter alone, and so misreads a Hebrew sentence that opens with an English term.
+        Letters that run from the right count double, since such a sentence often holds long English terms.
+        """
+        if not self.right_words:
+            return self.opens
+        if 2 * self.right_letters > self.left_letters:
+            return "rtl"
+        is_mostly_left = self.left_words > 4 * self.right_words
+        if self.opens == "rtl":
+            is_rtl = in_right_to_left_page is not False or not is_mostly_left
+        else:
+            is_rtl = bool(in_right_to_left_page) and not is_mostly_left
+        return "rtl" if is_rtl else "ltr"
 
 
 def direction(text: str) -> str:
-    return "rtl" if leaning(text) > 0 else "ltr"
+    """Return the direction of a text that stands by itself."""
+    return Letters.of(text).direction() or "ltr"
+
+
+def editor_direction(text: str) -> dict[str, str]:
+    """Return the attributes that make most lines of a text run the right way in a textarea.
+
+    A browser can turn each line by its first letter, or all lines one way, and nothing in between.
+    """
+    if not has_right_to_left(text):
+        return {"dir": "auto"}
+    lines = [Letters.of(line) for line in text.split("\n")]
+    if not sum(lines, Letters()).is_right_to_left_page:
+        return {"dir": "auto"}
+    wrong_by_line = sum(line.opens == "ltr" and line.direction(True) == "rtl" for line in lines)
+    wrong_as_whole = sum(line.direction(True) == "ltr" for line in lines)
+    if wrong_by_line and wrong_by_line >= wrong_as_whole:
+        return {"dir": "rtl"}
+    return {"dir": "rtl", "data-by-line": ""}
 
 
 def line_direction(html: str, is_prose: bool) -> str:

@@ -1,29 +1,95 @@
-"""A saved page with its links followed, and the pages that link to a file."""
+"""A saved page with its links followed and its embeds filled in, and the pages that link to a file."""
 
 import posixpath
+import re
+from functools import partial
 from itertools import groupby
 from urllib.parse import urlencode
 
 from codekeeper import limits
-from codekeeper.core import links
+from codekeeper.core import files, links
 from codekeeper.core.access import Actor
 from codekeeper.core.link_mending import LinkReport
 from codekeeper.core.records import Edge, File
 from codekeeper.refusal import Refusal
 from codekeeper.text.links.anchors import slug
 from codekeeper.text.links.syntax import Link
-from codekeeper.text.names import split_shared
-from codekeeper.web.render.addresses import file_url, linked_path, picture_type
-from codekeeper.web.render.markdown import Destination, Rendered, render_markdown, with_anchor
+from codekeeper.text.markup.sections import is_markdown
+from codekeeper.text.media import PDF
+from codekeeper.web.render.addresses import file_url, pdf_page_url, picture_type
+from codekeeper.web.render.markdown import Destination, Rendered, render_embed, render_markdown, with_anchor
+
+# Beyond any of these, an embed is shown as a link.
+EMBED_DEPTH = 3
+EMBEDS = 100
+EMBEDDED_CHARS = 1_000_000
+
+_PDF_PAGE = re.compile(r"page=([0-9]{1,6})")
+# A file's key and an anchor in it, for a page and for each embed on the way to a link.
+_Trail = tuple[tuple[str, str], ...]
 
 
 def render_page(actor: Actor, file: File, text: str) -> Rendered | None:
+    """Render a version of a saved page. Its links lead only to what the actor may read."""
     with links.view_at(actor, file.name) as view:
-        return render_markdown(text, lambda link: _destination(*view.follow(file.name, link)), has_wiki_links=True)
+        follower = _Follower(actor, view, file, text)
+        return render_markdown(text, partial(follower.follow, file, ((file.key, ""),)), as_obsidian=True)
+
+
+class _Follower:
+    """Follows the links of one page, and of the pages that it embeds."""
+
+    def __init__(self, actor: Actor, view: links.LinkView, page: File, text: str) -> None:
+        self._actor = actor
+        self._view = view
+        self._texts = {page.key: text}
+        self._embeds = 0
+        self._chars_left = EMBEDDED_CHARS
+
+    def follow(self, page: File, trail: _Trail, link: Link) -> Destination:
+        edge, file = self._view.follow(page.name, link)
+        if not link.path:
+            file = page
+        if file is None:
+            return self._without_file(edge)
+        if file.media_type == PDF:
+            asked = _PDF_PAGE.match(link.fragment)
+            number = int(asked[1]) if asked else 1
+            return Destination(pdf_page_url(file, number), picture_url=f"{file_url(file)}/picture?page={number}")
+
+        anchor = edge.anchor or slug(link.fragment)
+        stays_on_page = not link.path and len(trail) == 1
+        url = with_anchor("" if stays_on_page else file_url(file), anchor)
+        if link.path and picture_type(file):
+            return Destination(url, picture_url=f"{file_url(file)}/download")
+        if edge.anchor is None:
+            return Destination(url, "No such block" if link.fragment.startswith("^") else "No such heading")
+        if file.media_type or not is_markdown(file.name):
+            return Destination(url)
+        return Destination(url, embed=partial(self._embed, file, anchor, trail))
+
+    def _embed(self, file: File, anchor: str, trail: _Trail) -> str | None:
+        is_spent = self._embeds >= EMBEDS or file.size > self._chars_left
+        if is_spent or len(trail) > EMBED_DEPTH or (file.key, anchor) in trail:
+            return None
+        self._embeds += 1
+        self._chars_left -= file.size
+        if file.key not in self._texts:
+            self._texts[file.key] = files.text(self._actor, file).text
+        follow = partial(self.follow, file, (*trail, (file.key, anchor)))
+        return render_embed(self._texts[file.key], anchor, follow, self._embeds)
+
+    def _without_file(self, edge: Edge) -> Destination:
+        if edge.resolved and edge.resolved.endswith("/"):
+            return Destination(f"/folders?{urlencode({'path': edge.resolved})}")
+        name = self._view.aimed_name(edge.page, edge.link)
+        if not posixpath.splitext(name)[1][1:].isalpha():
+            name += ".md"
+        return Destination(f"/files/new?{urlencode({'name': name})}", "No such file")
 
 
 def backlinks(actor: Actor, file: File) -> list[tuple[str, list[int]]] | None:
-    """Each page's name, and the lines of its links. None if they cannot be found in a moment."""
+    """Return each linking page's name and the lines of its links, or None if they cannot be found in a moment."""
     try:
         edges = links.listed(actor, file.name, seconds=limits.SIDE_SEARCH_SECONDS).edges
     except Refusal:
@@ -35,23 +101,3 @@ def backlinks(actor: Actor, file: File) -> list[tuple[str, list[int]]] | None:
 def relinked(done: LinkReport | None) -> str:
     """Return what follows the news of a rename."""
     return f" {done.summary}".rstrip() if done else ""
-
-
-def _destination(edge: Edge, file: File | None) -> Destination:
-    link, fault = edge.link, "No such heading" * edge.is_broken
-    anchor = edge.anchor or slug(link.fragment)
-    if not link.path:
-        return Destination(with_anchor("", anchor), fault)
-    if file:
-        picture_url = f"{file_url(file)}/download" if picture_type(file) else ""
-        return Destination(with_anchor(file_url(file), anchor), fault, picture_url)
-    if edge.resolved and edge.resolved.endswith("/"):
-        return Destination(f"/folders?{urlencode({'path': edge.resolved})}")
-    return Destination(f"/files/new?{urlencode({'name': _new_name(edge.page, link)})}", "No such file")
-
-
-def _new_name(page: str, link: Link) -> str:
-    """One that would mend the link."""
-    _, own = split_shared(page)
-    name = page.removesuffix(own) + linked_path(own, link.path)
-    return name if posixpath.splitext(name)[1][1:].isalpha() else f"{name}.md"

@@ -13,12 +13,26 @@ async function stored(file) {
   if (!body.get("name").trim()) throw new Error("Give the file a name first: attachments are stored beside it.");
   const response = await fetch(form.action, { method: "POST", body });
   const reply = await response.text();
+  // A new page may yet get another folder, and its attachments then go along.
+  const { attached } = editor.form.elements;
+  if (response.ok && attached) attached.value += ` ${response.headers.get("X-Attached")}`;
   if (response.ok) return reply;
   const page = new DOMParser().parseFromString(reply, "text/html");
   throw new Error(page.querySelector("[role=alert]")?.textContent ?? page.title);
 }
 
-function insert(text) {
+// Until the person has been in the text, its caret is wherever the browser put it.
+let hasCaret = document.activeElement === editor;
+editor.addEventListener("focus", () => (hasCaret = true));
+
+function insert(link) {
+  let text = link;
+  if (!hasCaret) {
+    editor.setSelectionRange(editor.value.length, editor.value.length);
+    // A blank line keeps it out of a list, a quote or a table that ends the text.
+    const lineEnds = editor.value ? editor.value.slice(-2).match(/\n*$/)[0].length : 2;
+    text = `${"\n".repeat(2 - lineEnds)}${link}\n`;
+  }
   editor.focus();
   // Only execCommand keeps the browser's undo.
   if (document.execCommand("insertText", false, text)) return;

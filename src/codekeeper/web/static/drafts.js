@@ -6,7 +6,7 @@
 
 const { user, saved, refused } = document.body.dataset;
 const PREFIX = "draft ";
-const OF_THE_PAGE = ["csrf", "back", "sha256"];
+const OF_THE_PAGE = ["csrf", "back", "sha256", "shows_clashes"];
 const TYPED = "textarea:not([readonly]), input:not([type])";
 
 const keyOf = (once) => `${PREFIX}${user} ${once}`;
@@ -28,6 +28,11 @@ function attempt(step) {
   }
 }
 
+// It outlives a reload, and no other tab has it.
+const tab = attempt(() => (sessionStorage.tab ??= newOnce())) || "";
+// Two tabs of such a form make two things, so neither takes over the other's draft.
+const mayResume = (form, draft) => nameOf(form) === draft.name && (draft.tab === tab || !form.matches("[data-draft-per-tab]"));
+
 const allKeys = () => (attempt(Object.keys) || []).filter((key) => key.startsWith(PREFIX));
 const forget = (key) => attempt((storage) => storage.removeItem(key));
 const drafts = () => allKeys().map((key) => attempt((storage) => JSON.parse(storage[key]))).filter(Boolean).sort((a, b) => b.at - a.at);
@@ -38,7 +43,7 @@ function store(form) {
   const once = (form.elements.once.value = newOnce());
   const fields = [...new FormData(form)].filter(([name]) => !OF_THE_PAGE.includes(name));
   const texts = [...form.querySelectorAll("textarea")].map((field) => field.name);
-  const draft = { once, name: nameOf(form), fields, texts, url: form.elements.back.value, title: document.title, at: Date.now() };
+  const draft = { once, tab, name: nameOf(form), fields, texts, url: form.elements.back.value, title: document.title, at: Date.now() };
   const isKept = !isDirty(form) || attempt((storage) => storage.setItem(keyOf(once), JSON.stringify(draft)));
   if (isKept) forget(keyOf(before));
   else form.elements.once.value = before;
@@ -67,6 +72,8 @@ function notice(id, draft, afterDiscard) {
   element.querySelector("button").addEventListener("click", () => confirm("Discard this draft?") && afterDiscard(element));
   const link = element.querySelector("a");
   if (link) {
+    const claimed = () => JSON.stringify({ ...draft, tab, at: Date.now() });
+    link.addEventListener("click", () => attempt((storage) => storage[keyOf(draft.once)] && storage.setItem(keyOf(draft.once), claimed())));
     Object.assign(link, { href: draft.url, textContent: draft.title.replace(/ · CodeKeeper$/, "") });
     element.querySelector("textarea").value = draft.fields.filter(([name, value]) => value && draft.texts.includes(name)).map(([, value]) => value).join("\n\n");
   }
@@ -83,8 +90,9 @@ function resume() {
   for (const once of saved.split(" ")) forget(keyOf(once));
   for (const key of allKeys()) if (!key.startsWith(keyOf(""))) forget(key);
   const taken = new Set();
-  for (const draft of drafts().sort((a, b) => (b.once === refused) - (a.once === refused))) {
-    const form = forms.find((each) => nameOf(each) === draft.name && !taken.has(each));
+  const rank = (draft) => 2 * (draft.once === refused) + (draft.tab === tab);
+  for (const draft of drafts().sort((a, b) => rank(b) - rank(a))) {
+    const form = forms.find((each) => mayResume(each, draft) && !taken.has(each));
     if (form) {
       taken.add(form);
       restore(form, draft);
