@@ -27,7 +27,7 @@ ENGLISH_LINES = ["She wrote שלום לכל העולם on the board.", "The word
 def read(cli, agent):
     def put_and_read(data, name="a.pdf"):
         cli.json("put", name, input=data)
-        return agent.get_file(file_name=name, lines=[1, 100])["file"]["code"].splitlines()
+        return agent.ok("get_file", file_name=name, lines=[1, 100])["file"]["code"].splitlines()
 
     return put_and_read
 
@@ -64,7 +64,7 @@ def test_mixed_lines_come_back_as_typed_and_columns_stay_apart(chromium):
 def test_a_hyphen_at_a_lines_end_stays_unless_it_divides_a_word(agent, read):
     lines = read(pdf("Pay INV-\n2041 now\nUse --dry-\nrun first\nA long docu-\nment\nwell-known and well-\nknown"))
     assert lines == ["Pay INV-2041 now", "Use --dry-run first", "A long document", "well-known and well-known"]
-    assert agent.grep_files(query="INV-2041")["count"] == 1
+    assert agent.ok("grep_files", query="INV-2041")["count"] == 1
 
 
 def test_a_form_gives_its_filled_fields(read):
@@ -89,8 +89,8 @@ def test_a_form_gives_its_filled_fields(read):
 
 def test_a_query_on_a_scan_warns_as_a_plain_read_does(agent, cli):
     cli.json("put", "scan.pdf", input=pdf("", ""))
-    warning = agent.get_file(file_name="scan.pdf")["warning"]
-    assert agent.get_file(file_name="scan.pdf", query="rent")["warning"] == warning
+    warning = agent.ok("get_file", file_name="scan.pdf")["warning"]
+    assert agent.ok("get_file", file_name="scan.pdf", query="rent")["warning"] == warning
 
 
 @pytest.mark.parametrize("command", ["grep", "search"])
