@@ -1,4 +1,4 @@
-"""Links in real Obsidian vaults: those that are reported broken, and whether 200 random renames and moves keep the rest.
+"""Links in real Obsidian vaults: those reported broken, and whether 200 random renames and moves keep the rest.
 
 Run it as `python -m benchmarks.vaults FOLDER...`. It works on copies.
 """

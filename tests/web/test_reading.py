@@ -100,6 +100,13 @@ def test_obsidians_additions_are_shown_as_it_shows_them(text, html):
     assert rendered(text) == html
 
 
+def test_a_line_end_is_a_break_only_in_a_vault(agent, visitor, cli, tmp_path):
+    (tmp_path / "vault/.obsidian").mkdir(parents=True)
+    cli.ok("import", tmp_path / "vault", "--prefix", "vault")
+    pages = [agent.save(name, "---\r\na: b\r\nc: d\r\n---\r\none\r\ntwo") for name in ("vault/a.md", "a.md")]
+    assert [article(visitor(), page).count("<br>") for page in pages] == [1, 0]
+
+
 def test_footnotes_are_numbered_by_their_marks_and_lead_back():
     html = rendered("[^1]: Ibid.\n\nOne^[Inline [[a]].] two[^1] again[^1].\n\nLast.")
     assert words(html) == "One 1 two 2 again 2 . Last. Inline a . ↩\ufe0e Ibid. ↩\ufe0e"

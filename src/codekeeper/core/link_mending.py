@@ -256,7 +256,7 @@ def _holders_of_lost_links(
     for page, own in links.items():
         for link in own:
             target = view.graph.targets.resolve(page, link) if link.fragment else None
-            if target in edited:
+            if target and target in edited:
                 old, new = edited[target]
                 if old.find(link.fragments) is not None and new.find(link.fragments) is None:
                     yield space.mount + page

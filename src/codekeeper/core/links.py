@@ -76,6 +76,10 @@ class LinkView:
             return edge, None
         return edge, find_file(self._reader, edge.resolved)
 
+    def is_in_vault(self, page: str) -> bool:
+        """Tell whether a page lies in an Obsidian vault."""
+        return self.graph.targets.root_of(self.space.stored(page)).is_vault
+
     def aimed_name(self, page: str, link: Link) -> str:
         """Return a name, perhaps without its suffix, under which a new file would mend a broken link."""
         page = self.space.stored(page)

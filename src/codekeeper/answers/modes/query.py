@@ -10,6 +10,7 @@ from codekeeper.answers.budget import Json, clip, cut
 from codekeeper.answers.document import Document, Envelope, warning
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.request import Place, Request, invalid_cursor
+from codekeeper.text.markup.pages import NO_TEXT_WARNING, PDF_TEXT
 from codekeeper.text.match.query import Hit, Matcher
 from codekeeper.text.oddities import bare_carriage_returns, escaped_query
 
@@ -34,6 +35,8 @@ class Query:
             raise invalid_cursor()
         data = document.content.data
         warned = warning(bare_carriage_returns(data) if total else escaped_query(data, self.text))
+        if document.name == PDF_TEXT and document.content.text.isspace():
+            warned = warning(NO_TEXT_WARNING)
 
         def render(envelope: Envelope) -> Json:
             echoed = clip(self.text, CLIPPED_QUERY_BYTES) if envelope is document.bare else self.text

@@ -105,6 +105,8 @@ class PageBody:
 
     def __init__(self, data: bytes, limit: int | None = None) -> None:
         self.titles: list[tuple[str, str]] = []
+        # The line ends inside paragraphs.
+        self.soft_breaks: list[int] = []
         self._data = data
         self._limit = limit
         # Markdown's and HTML's links, each with where it starts.
@@ -148,6 +150,8 @@ class PageBody:
             match event:
                 case {"Text": str(piece)}:
                     title.append(piece)
+                case "SoftBreak":
+                    self.soft_breaks.append(start)
                 case {"Start": {"Link": dict(link)} | {"Image": dict(link)}}:
                     bracket = self._data.find(b"[", start, end)
                     opened.append((bracket, link["dest_url"] if link["link_type"] == "Inline" else ""))

@@ -25,7 +25,9 @@ def _count(element: Element, letters: dict[Element, Letters]) -> Letters:
         for child in element.children:
             if isinstance(child, str):
                 total += Letters.of(child)
-            elif isinstance(child, Element):
+            elif isinstance(child, Finished):
+                total += Letters.of(child.text)
+            else:
                 inside = _count(child, letters)
                 if not child.has_class("properties"):
                     total += inside
@@ -41,6 +43,11 @@ def _direct(parent: Element, letters: dict[Element, Letters], in_right_to_left_p
             continue
         if element.name in BLOCKS:
             direction = _deciding_letters(element, letters).direction(in_right_to_left_page)
+            if in_right_to_left_page and not parent.name:
+                # A table of Hebrew rows may have an English head, and a picture has no letters at all.
+                is_mostly_rtl = element.name == "table" and letters[element].direction(True) == "rtl"
+                if is_mostly_rtl or not direction:
+                    direction = "rtl"
             if element.name in _LISTS and lead_in == "rtl":
                 direction = lead_in
             if direction:

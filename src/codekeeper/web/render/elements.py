@@ -20,6 +20,8 @@ class Finished:
     """Safe HTML that no later step looks into."""
 
     html: str
+    # Its prose, for the direction of the block that holds it.
+    text: str = ""
 
 
 @dataclass(eq=False)

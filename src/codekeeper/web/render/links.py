@@ -18,6 +18,7 @@ from codekeeper.text.markup.sections import is_markdown
 from codekeeper.text.media import PDF
 from codekeeper.web.render.addresses import file_url, pdf_page_url, picture_type
 from codekeeper.web.render.markdown import Destination, Rendered, render_embed, render_markdown, with_anchor
+from codekeeper.web.render.obsidian import with_line_breaks
 
 # Beyond any of these, an embed is shown as a link.
 EMBED_DEPTH = 3
@@ -33,7 +34,9 @@ def render_page(actor: Actor, file: File, text: str) -> Rendered | None:
     """Render a version of a saved page. Its links lead only to what the actor may read."""
     with links.view_at(actor, file.name) as view:
         follower = _Follower(actor, view, file, text)
-        return render_markdown(text, partial(follower.follow, file, ((file.key, ""),)), as_obsidian=True)
+        return render_markdown(
+            follower.source(file), partial(follower.follow, file, ((file.key, ""),)), as_obsidian=True
+        )
 
 
 class _Follower:
@@ -46,7 +49,17 @@ class _Follower:
         self._embeds = 0
         self._chars_left = EMBEDDED_CHARS
 
+    def source(self, page: File) -> str:
+        """Return the Markdown of a page, with its line breaks as its root has them."""
+        if page.key not in self._texts:
+            self._texts[page.key] = files.text(self._actor, page).text
+        text = self._texts[page.key].removeprefix("\ufeff")
+        if len(text) <= limits.MARKDOWN_CHARS and self._view.is_in_vault(page.name):
+            return with_line_breaks(text)
+        return text
+
     def follow(self, page: File, trail: _Trail, link: Link) -> Destination:
+        """Return where a link on a page leads."""
         edge, file = self._view.follow(page.name, link)
         if not link.path:
             file = page
@@ -74,10 +87,8 @@ class _Follower:
             return None
         self._embeds += 1
         self._chars_left -= file.size
-        if file.key not in self._texts:
-            self._texts[file.key] = files.text(self._actor, file).text
         follow = partial(self.follow, file, (*trail, (file.key, anchor)))
-        return render_embed(self._texts[file.key], anchor, follow, self._embeds)
+        return render_embed(self.source(file), anchor, follow, self._embeds)
 
     def _without_file(self, edge: Edge) -> Destination:
         if edge.resolved and edge.resolved.endswith("/"):

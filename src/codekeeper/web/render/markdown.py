@@ -11,9 +11,11 @@ from markupsafe import Markup, escape
 
 from codekeeper import limits
 from codekeeper.text.data.properties import read_properties
+from codekeeper.text.languages import language_of
 from codekeeper.text.links.syntax import Link, is_external
 from codekeeper.text.markup.markdown import front_matter_end
 from codekeeper.web.render.characters import reveal_in
+from codekeeper.web.render.code import PROSE_LANGUAGES
 from codekeeper.web.render.directions import set_directions
 from codekeeper.web.render.elements import Element, Finished
 from codekeeper.web.render.footnotes import append_footnotes, take_footnotes
@@ -196,13 +198,20 @@ def _embedded(attributes: dict[str, str], follow: Follow | None) -> Element:
     if inside is None:
         return link
     source = Element("div", {"class": "embed-source"}, [link])
-    return Element("div", {"class": "embed"}, [Finished(source.html() + inside)])
+    return Element("div", {"class": "embed"}, [source, Finished(inside, Markup(inside).striptags())])
 
 
 def _coloured(safe: str) -> str:
     fences = [(language, html.unescape(code)) for language, code in _FENCE.findall(safe)]
     coloured = iter(highlight(fences))
-    return _FENCE.sub(lambda _: "<pre><code>" + "\n".join(map(painted, next(coloured))) + "</code>", safe)
+
+    def with_colours(fence: re.Match[str]) -> str:
+        # Each token of code stands by itself, which would put the words of a Hebrew sentence in reverse order.
+        is_prose = fence[1].lower() in PROSE_LANGUAGES or language_of(f"fence.{fence[1]}") in PROSE_LANGUAGES
+        opening = '<pre class="is-prose"><code>' if is_prose else "<pre><code>"
+        return opening + "\n".join(map(painted, next(coloured))) + "</code>"
+
+    return _FENCE.sub(with_colours, safe)
 
 
 def _with_marks_revealed(safe: str) -> str:

@@ -11,6 +11,7 @@ from codekeeper.text.data.tags import TAG_KEYS, front_matter_tags
 from codekeeper.text.links.scanning import PageBody
 from codekeeper.text.links.spelling import escaped
 from codekeeper.text.links.syntax import WIKI_LINK, wiki_label
+from codekeeper.text.markup.markdown import front_matter_end
 
 # These start the addresses that stand for a wiki link, a tag and a block's id, until the page is finished.
 WIKI = "?wiki="
@@ -47,6 +48,14 @@ def as_common_markdown(body: str) -> str:
     parsed = PageBody(data)
     splices = [*_wiki_links(parsed), *_tags(parsed), *_highlights(data, parsed), *_block_ids(data, parsed)]
     return _spliced(data, splices).decode()
+
+
+def with_line_breaks(text: str) -> str:
+    """Make each line end inside a paragraph a break, as it is in a vault and is not on GitHub."""
+    body_start = front_matter_end(text)
+    data = text[body_start:].encode()
+    breaks = [(place, place, b"  ") for place in PageBody(data).soft_breaks]
+    return text[:body_start] + _spliced(data, breaks).decode()
 
 
 def with_callouts(html: str) -> str:
