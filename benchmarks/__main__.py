@@ -27,6 +27,7 @@ NAMES = (
     "sync",
     "linked",
     "links",
+    "pdfs",
     "tasks",
 )
 

@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, Self, TypeVar
 
 from codekeeper import limits
 from codekeeper.git import Entry, Snapshot, lfs_size
-from codekeeper.media import Decoder
+from codekeeper.media import PDF_TEXT_VERSION, Decoder
 from codekeeper.refusal import Refusal
 from codekeeper.search.passages import digest
 from codekeeper.store.content.files import File
@@ -106,7 +106,7 @@ class SavedFile(Saved):
         blob = bytes.fromhex(file.sha256)
         if file.media_type:
             # The same bytes can be a text under one name and an attachment under another.
-            blob = hashlib.sha256(blob + file.media_type.encode()).digest()
+            blob = hashlib.sha256(blob + f"{file.media_type}{_reading_of(file)}".encode()).digest()
         labels = "\n".join((file.name, file.description, *file.tags))
         return cls(file, blob, folded(file.name), folded(labels))
 
@@ -119,7 +119,7 @@ class SavedFile(Saved):
     @cached_property
     def id(self) -> int:
         file = self.file
-        return digest(file.key, file.sha256, file.name, file.description, *file.tags)
+        return digest(file.key, file.sha256 + _reading_of(file), file.name, file.description, *file.tags)
 
     @property
     def name(self) -> str:
@@ -250,3 +250,8 @@ def blob_text(snapshot: Snapshot, blob: bytes) -> bytes | None:
     if data.isascii():
         return data
     return decode(data, strict=False).text.encode()
+
+
+def _reading_of(file: File) -> str:
+    """Return what tells today's text of a PDF from one that an earlier release extracted and indexed."""
+    return f" {PDF_TEXT_VERSION}" if file.media_type == PDF else ""
