@@ -64,7 +64,7 @@ def find_successor(page: str, successor: str, names: Iterable[str]) -> str | Non
     # Most names are ruled out by a glance, which is much quicker than resolving among them all.
     needle = number[1] if number else name_key(successor)
     near = [name for name in names if needle in name.casefold() and name != page]
-    found = Targets(near).resolve(page, Link(0, successor, is_wiki=True))
+    found = Targets(near, roots={}).resolve(page, Link(0, successor, "wiki"))
     if found or not number:
         return found
     folder = page[: page.rfind("/") + 1]
