@@ -9,9 +9,9 @@ from codekeeper.answers.budget import Json, cut, fitting_end, size, timestamp
 from codekeeper.answers.document import Document
 from codekeeper.answers.paging import Item, OutOfTime, fill
 from codekeeper.answers.request import Request, invalid_cursor
-from codekeeper.core.records import Change, Entry, Patch, Snapshot, abbreviated
-from codekeeper.core.repo_history import Revision
-from codekeeper.core.repos import Mirrored
+from codekeeper.core.records import Change, Patch, abbreviated
+from codekeeper.core.repo_files import FileAtRevision
+from codekeeper.core.repos import Mirrored, Revision
 
 GET_REPO_FILE = "codekeeper_get_repo_file"
 DOCS_GET_SECTION = "codekeeper_docs_get_section"
@@ -28,17 +28,19 @@ def short_path(path: str) -> str:
     return abbreviated("/".join(part for part in path.split("/") if part not in ("", ".")))
 
 
-def short_ref(snapshot: Snapshot | Revision) -> str:
-    return snapshot.ref if size(snapshot.ref) <= ECHOED_BYTES else snapshot.commit
+def short_ref(at: Revision) -> str:
+    return at.ref if size(at.ref) <= ECHOED_BYTES else at.commit
 
 
-def revision(snapshot: Snapshot | Revision) -> Json:
-    return {"ref": short_ref(snapshot), "resolved_commit": snapshot.commit}
+def revision(at: Revision) -> Json:
+    return {"ref": short_ref(at), "resolved_commit": at.commit}
 
 
-def repo_file_meta(snapshot: Snapshot, entry: Entry) -> Json:
-    meta = {"path": entry.path} | revision(snapshot) | {"size": snapshot.size(entry)}
-    return meta if entry.kind == "file" else meta | {"type": entry.kind}
+def repo_file_meta(file: FileAtRevision) -> Json:
+    meta = {"path": file.entry.path} | revision(file.revision) | {"size": file.size.real}
+    if file.entry.kind != "file":
+        meta["type"] = file.entry.kind
+    return meta
 
 
 @dataclass(frozen=True)

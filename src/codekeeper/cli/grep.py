@@ -98,9 +98,9 @@ def _searched(
         with saved_lines(actor, matcher, deadline, file_pattern=glob) as searches:
             yield searches
         return
-    repo = repos.get(actor, name)
-    with repos.at(actor, repo, ref) as snapshot:
-        yield [repo_lines(actor, repo, snapshot, matcher, deadline, file_pattern=glob, include_vendored=vendored)]
+    place = repos.RepoRef(repos.get(actor, name), ref)
+    with repo_lines(actor, place, matcher, deadline, file_pattern=glob, include_vendored=vendored) as (_, search):
+        yield [search]
 
 
 def _by_file(search: LineSearch) -> Iterator[_Matches]:

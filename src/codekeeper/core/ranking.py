@@ -76,7 +76,7 @@ def in_repo(
     pattern = FilePattern(file_pattern) if file_pattern else None
     deadline = time.monotonic() + (seconds or INDEXING_SECONDS)
     repo = repos.get(actor, name)
-    with repos.at(actor, repo, None) as snapshot:
+    with repos.snapshot_at(actor, repos.RepoRef(repo)) as snapshot:
         state = actor.runtime.indexes.ranked_of_repo(repo.id).caught_up(snapshot, deadline)
     searched = SearchedIndex(state, _matching(state.live.by_id, pattern))
     return _rank(actor, [searched], query, limit, deadline)

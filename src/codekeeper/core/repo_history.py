@@ -1,35 +1,17 @@
 """The refs, log and blame of a mirrored repository, as plain records."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from codekeeper.core import repos
 from codekeeper.core.access import Actor
+from codekeeper.core.repos import RepoRef, Revision
 from codekeeper.git import Blame, Commit, LogQuery, Ref, Snapshot, split_range
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.repos import Repo
 from codekeeper.text.content import Content
-
-
-@dataclass(frozen=True)
-class RepoRef:
-    """A place to read a repository: the `commit` that an earlier read was at, or else what `ref` means now."""
-
-    repo: Repo
-    ref: str | None = None
-    commit: str | None = None
-    # Reads that share these agree on what a ref means.
-    pins: dict[str, str] | None = None
-
-
-@dataclass(frozen=True)
-class Revision:
-    """A revision is a commit, with the ref by which it was asked for."""
-
-    ref: str
-    commit: str
 
 
 @dataclass(frozen=True)
@@ -84,8 +66,8 @@ def log_range(actor: Actor, head: RepoRef, base: str | None, base_commit: str | 
     head = replace(head, ref=end)
     if start is None:
         return LogRange(head, None, symmetric)
-    with repos.at(actor, head.repo, start, base_commit) as snapshot:
-        return LogRange(head, _revision(snapshot), symmetric)
+    with repos.snapshot_at(actor, RepoRef(head.repo, start, base_commit)) as snapshot:
+        return LogRange(head, Revision.of(snapshot), symmetric)
 
 
 @contextmanager
@@ -93,12 +75,12 @@ def log(
     actor: Actor, head: RepoRef, query: LogQuery, *, skip: int = 0, deadline: float | None = None
 ) -> Iterator[CommitLog]:
     """Open the log of a query, newest first, after `skip` commits. Git walks only as far as the log is read."""
-    with _opened(actor, head) as snapshot:
+    with repos.snapshot_at(actor, head) as snapshot:
         path = snapshot.real(query.path)
         lines = query.lines and _within_file(snapshot, path, query.lines)
         path_exists = snapshot.find(path) is not None or snapshot.folder(path) is not None
         with closing(snapshot.walk(replace(query, path=path, lines=lines), skip=skip, deadline=deadline)) as commits:
-            yield CommitLog(_revision(snapshot), path, path_exists, commits)
+            yield CommitLog(Revision.of(snapshot), path, path_exists, commits)
 
 
 def commits(actor: Actor, head: RepoRef, query: LogQuery, *, skip: int = 0, limit: int) -> list[Commit]:
@@ -117,7 +99,7 @@ def blame(
     deadline: float | None = None,
 ) -> FileBlame:
     """Find the commit that last changed each of these lines, or of all. `resume_at` is a line to go on from."""
-    with _opened(actor, head) as snapshot:
+    with repos.snapshot_at(actor, head) as snapshot:
         path = snapshot.entry(path).path
         lines = lines and _within_file(snapshot, path, lines)
         first, last = lines or (1, snapshot.line_count(path))
@@ -125,25 +107,17 @@ def blame(
             if not first <= resume_at <= last:
                 raise Refusal("invalid_cursor", "This cursor is outside the lines. Start again without it.")
             lines = (resume_at, last)
-        return FileBlame(_revision(snapshot), path, (first, last), snapshot.blame(path, lines, deadline))
+        return FileBlame(Revision.of(snapshot), path, (first, last), snapshot.blame(path, lines, deadline))
 
 
 def source(actor: Actor, head: RepoRef, path: str) -> RepoSource:
     """Read a file in order to find the lines of one of its symbols."""
-    with _opened(actor, head) as snapshot:
+    with repos.snapshot_at(actor, head) as snapshot:
         entry = snapshot.entry(path)
         text = repos.text(actor, snapshot, entry)
         if text is None:
             raise Refusal("not_text", "This file is not text, so it has no symbols.")
-        return RepoSource(_revision(snapshot), entry.path, text)
-
-
-def _opened(actor: Actor, place: RepoRef) -> AbstractContextManager[Snapshot]:
-    return repos.at(actor, place.repo, place.ref, place.commit, place.pins)
-
-
-def _revision(snapshot: Snapshot) -> Revision:
-    return Revision(snapshot.ref, snapshot.commit)
+        return RepoSource(Revision.of(snapshot), entry.path, text)
 
 
 def _within_file(snapshot: Snapshot, path: str, lines: tuple[int, int]) -> tuple[int, int]:

@@ -1,26 +1,26 @@
-"""Reading mirrored repositories, and the pages that they publish to every user."""
+"""Reading mirrored repositories, and the pages that they publish to every user.
+
+`opened`, `snapshot_at` and `text` deal in live git objects, and are for the core alone. Front ends get plain records,
+from here and from `repo_files`, `repo_diffs` and `repo_history`.
+"""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Self
 
 from codekeeper.core.access import Actor, may_read, may_read_docs, readable_repo, readable_repos, reading
 from codekeeper.git import (
     Entry,
     Mirror,
-    Patch,
     Repository,
     Snapshot,
     SyncStatus,
     lfs_size,
-    split_range,
     without_credentials,
 )
-from codekeeper.git.caching import RowCache
-from codekeeper.git.diffs import Change
 from codekeeper.git.paths import is_under, similar
 from codekeeper.jobs.mirrors import mirror_of
 from codekeeper.refusal import Refusal
@@ -28,7 +28,6 @@ from codekeeper.store.admin.repos import Repo, find_repo, published_repos
 from codekeeper.text.content import Content
 from codekeeper.text.decoding import Decoded, decode, is_binary
 from codekeeper.text.markup.sections import has_sections
-from codekeeper.text.match.globs import FilePattern
 
 # What a bare page name may stand for, in the order in which they are tried.
 ENDINGS = (".md", ".rst", ".markdown", "/index.md", "/index.rst", "/README.md")
@@ -55,46 +54,36 @@ class BlobText(Content):
         self.lossy = decoded.lossy
 
 
-class _CachedPatch(Content):
-    def __init__(self, patch: Patch) -> None:
-        super().__init__(patch.text)
-        self.patch = patch
+@dataclass(frozen=True)
+class RepoRef:
+    """This is a place to read a repository: the `commit` that an earlier read was at, or else what `ref` means now."""
+
+    repo: Repo
+    ref: str | None = None
+    commit: str | None = None
+    # Reads that share these agree on what a ref means.
+    pins: dict[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A revision is a commit, with the ref by which it was asked for."""
+
+    ref: str
+    commit: str
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> Self:
+        """Return the revision that a snapshot shows."""
+        return cls(snapshot.ref, snapshot.commit)
 
 
 @dataclass(frozen=True)
 class Page:
     repo: Repo
-    # Closed: only its ref and commit can be read.
-    snapshot: Snapshot
+    revision: Revision
     path: str
     text: BlobText
-
-
-@dataclass(frozen=True)
-class Comparison:
-    # None before the first commit.
-    base: Snapshot | None
-    head: Snapshot
-
-    @property
-    def pin(self) -> str:
-        return f"{self.base.commit if self.base else ''} {self.head.commit}"
-
-    def changes(self, path: str = "", file_pattern: str | None = None) -> Sequence[Change]:
-        changes = self.head.changes(self.base, path)
-        if not file_pattern:
-            return changes
-        pattern = FilePattern(file_pattern)
-        return [change for change in changes if any(map(pattern.matches, change.paths))]
-
-    def has_diverged(self) -> bool:
-        """Whether the base has commits that the head lacks, whose changes then show as undone."""
-        return self.base is not None and self.base != self.base.merge_base(self.head)
-
-
-# A row of a tree: a file, or a folder with the number of files in it.
-Node = Entry | tuple[str, int]
-_trees = RowCache[Node](max_rows=250_000)
 
 
 def listed(actor: Actor) -> list[Mirrored]:
@@ -131,27 +120,26 @@ def _current_mirror(actor: Actor, repo: Repo) -> Mirror:
 
 
 @contextmanager
-def at(
-    actor: Actor,
-    repo: Repo,
-    ref: str | None,
-    commit: str | None = None,
-    pins: dict[str, str] | None = None,
-    *,
-    default_branch_only: bool = False,
-) -> Iterator[Snapshot]:
-    """The `commit` that an earlier read was at, else the one that `ref` means. Reads that share `pins` agree on it."""
-    pins = {} if pins is None else pins
-    with opened(actor, repo) as repository:
-        if default_branch_only and commit is None:
-            _check_default(repository, ref)
-        key = _pin_key(repo, repository, ref)
-        if (commit := pins.get(key) if commit is None else commit) is not None:
-            yield repository.pinned(commit, ref=ref, default_branch_only=default_branch_only)
+def snapshot_at(actor: Actor, place: RepoRef, *, default_branch_only: bool = False) -> Iterator[Snapshot]:
+    """Open a repository at one commit."""
+    pins = {} if place.pins is None else place.pins
+    with opened(actor, place.repo) as repository:
+        if default_branch_only and place.commit is None:
+            _check_default(repository, place.ref)
+        key = _pin_key(place.repo, repository, place.ref)
+        commit = pins.get(key) if place.commit is None else place.commit
+        if commit is not None:
+            yield repository.pinned(commit, ref=place.ref, default_branch_only=default_branch_only)
         else:
-            snapshot = repository.resolve(ref)
+            snapshot = repository.resolve(place.ref)
             pins[key] = snapshot.commit
             yield snapshot
+
+
+def resolve(actor: Actor, place: RepoRef) -> Revision:
+    """Return the revision that a ref means now."""
+    with snapshot_at(actor, place) as snapshot:
+        return Revision.of(snapshot)
 
 
 def text(actor: Actor, snapshot: Snapshot, entry: Entry, encoding: str = "utf-8") -> BlobText | None:
@@ -164,47 +152,6 @@ def text(actor: Actor, snapshot: Snapshot, entry: Entry, encoding: str = "utf-8"
         return None
     contents.put(key, found := BlobText(decode(data, encoding, strict=False)))
     return found
-
-
-def patch(actor: Actor, head: Snapshot, change: Change, context: int = 3) -> Patch:
-    contents = actor.runtime.store.contents
-    if not isinstance(cached := contents.get((change, context)), _CachedPatch):
-        contents.put((change, context), cached := _CachedPatch(head.patch(change, context)))
-    return cached.patch
-
-
-def compare(
-    repository: Repository,
-    base: str | None = None,
-    head: str | None = None,
-    *,
-    commit: str | None = None,
-    merge_base: bool = False,
-    pin: str | None = None,
-) -> Comparison:
-    """Two refs, a range in `base`, or `commit` and its first parent. With the `pin` of an earlier one, its commits."""
-    if commit and (base or head or merge_base):
-        raise Refusal("commit_and_base", "Send commit alone, or base and head.")
-    base, head, three_dots = (f"{commit}^", commit, False) if commit else split_range(base, head)
-    if pin is not None:
-        old, _, new = pin.partition(" ")
-        return Comparison(repository.pinned(old, ref=base) if old else None, repository.pinned(new, ref=head))
-    end = repository.resolve(head)
-    if commit:
-        return Comparison(end.parent(), end)
-    start = repository.resolve(base)
-    if not (merge_base or three_dots):
-        return Comparison(start, end)
-    if (common := start.merge_base(end)) is None:
-        raise Refusal("no_merge_base", "These refs have no commit in common. Compare them directly.")
-    return Comparison(common, end)
-
-
-def tree(snapshot: Snapshot, path: str, *, file_pattern: str | None = None, depth: int = 0) -> tuple[Node, ...]:
-    """The files under `path`. With `depth`, what lies deeper is folded into folders, whose paths end in a slash."""
-    folder, pattern = snapshot.real(path), FilePattern(file_pattern) if file_pattern else None
-    key = (snapshot.key, folder, file_pattern, depth)
-    return _trees.get(key, lambda: _nodes(snapshot.files(path), folder, pattern, depth))
 
 
 def page(
@@ -222,11 +169,11 @@ def page(
             )
             raise Refusal("repo_not_allowed", hint, allowed=[each.name for each in published[:NAMED_REPOS]])
         is_outsider = not may_read(actor, reader, repo)
-    with at(actor, repo, ref, commit, pins, default_branch_only=is_outsider) as snapshot:
+    with snapshot_at(actor, RepoRef(repo, ref, commit, pins), default_branch_only=is_outsider) as snapshot:
         entry = _page(snapshot, repo.docs_folder, path)
         if (found := text(actor, snapshot, entry)) is None:
             raise Refusal("not_markdown", "This file is binary, whatever its name says. Read another page.")
-    return Page(repo, snapshot, entry.path, found)
+    return Page(repo, Revision.of(snapshot), entry.path, found)
 
 
 def is_published(repo: Repo, path: str) -> bool:
@@ -264,20 +211,6 @@ def _page(snapshot: Snapshot, root: str, path: str) -> Entry:
 
 def _outside(root: str) -> Refusal:
     return Refusal("path_outside_root", "Only the pages under `root` are published.", root=root or ".")
-
-
-def _nodes(files: tuple[Entry, ...], folder: str, pattern: FilePattern | None, depth: int) -> tuple[Node, ...]:
-    if pattern:
-        files = tuple(entry for entry in files if pattern.matches(entry.path))
-    if not depth:
-        return files
-    depth += len(folder.split("/")) if folder else 0
-
-    def shown(entry: Entry) -> Entry | str:
-        parts = entry.path.split("/", depth)
-        return entry if len(parts) <= depth else "/".join(parts[:depth]) + "/"
-
-    return tuple(node if isinstance(node, Entry) else (node, n) for node, n in Counter(map(shown, files)).items())
 
 
 def _pin_key(repo: Repo, repository: Repository, ref: str | None) -> str:

@@ -9,13 +9,12 @@ from enum import IntEnum
 from codekeeper import limits
 from codekeeper.core.access import Actor
 from codekeeper.core.reach import Bookmark, newest_events, readers
+from codekeeper.core.repos import RepoRef, Revision, snapshot_at
 from codekeeper.core.runtime import Runtime
-from codekeeper.git import Snapshot
 from codekeeper.refusal import Refusal
 from codekeeper.search import Loader, Scan, Selection
 from codekeeper.search.documents import SavedFile, StoredTexts
 from codekeeper.search.text_index import FileSet, blob_loader
-from codekeeper.store.admin.repos import Repo
 from codekeeper.store.content.files import File, FileFilter, file_at_event, files_by_name
 from codekeeper.store.database import Reader
 from codekeeper.text.match.globs import FilePattern
@@ -174,19 +173,22 @@ def files_holding(
     return sorted(texts, key=lambda file: file.name)
 
 
+@contextmanager
 def repo_lines(
     actor: Actor,
-    repo: Repo,
-    snapshot: Snapshot,
+    place: RepoRef,
     matcher: Matcher,
     deadline: float,
     *,
     file_pattern: str | None = None,
     include_vendored: bool = False,
-) -> LineSearch:
-    texts = actor.runtime.indexes.of_repo(repo.id).files(snapshot, file_pattern, include_vendored)
-    load = blob_loader(snapshot)
-    return LineSearch(texts.names, texts.selection.scan(matcher, load, deadline), texts.selection, load)
+) -> Iterator[tuple[Revision, LineSearch]]:
+    """Give a search of a repository's files, and the revision that it is of."""
+    with snapshot_at(actor, place) as snapshot:
+        texts = actor.runtime.indexes.of_repo(place.repo.id).files(snapshot, file_pattern, include_vendored)
+        load = blob_loader(snapshot)
+        scan = texts.selection.scan(matcher, load, deadline)
+        yield Revision.of(snapshot), LineSearch(texts.names, scan, texts.selection, load)
 
 
 def _ranked(

@@ -12,15 +12,14 @@ from typing import Any, NamedTuple
 
 from codekeeper import limits
 from codekeeper.core.access import Actor
+from codekeeper.core.repos import RepoRef, Revision, snapshot_at
 from codekeeper.core.search import saved_texts
-from codekeeper.git import Snapshot
 from codekeeper.outline import Outliner, Symbol, SymbolTable, address
 from codekeeper.outline.symbols import all_named
 from codekeeper.outline.uses import Occurrences, Use, identifier_of
 from codekeeper.refusal import Refusal
 from codekeeper.search import Loader
 from codekeeper.search.text_index import TextSet, blob_loader
-from codekeeper.store.admin.repos import Repo
 from codekeeper.text.match.deadlines import check_deadline, timeout
 from codekeeper.text.match.query import Matcher
 
@@ -73,7 +72,15 @@ class _File:
 class SymbolSearch:
     """One search for one name, which `in_files` or `in_repo` begins."""
 
-    def __init__(self, outliner: Outliner, scopes: Sequence[tuple[TextSet[Any], Loader]], name: str) -> None:
+    def __init__(
+        self,
+        outliner: Outliner,
+        scopes: Sequence[tuple[TextSet[Any], Loader]],
+        name: str,
+        spelt_out: Callable[[str], str] = str,
+    ) -> None:
+        # A cursor may hold an abbreviation of a repository's path, and this gives the whole.
+        self._spelt_out = spelt_out
         self._outliner = outliner
         self._scopes = scopes
         self._name = name
@@ -86,6 +93,7 @@ class SymbolSearch:
 
     def findings(self, start: Position, *, references: bool) -> Iterator[tuple[Position, Finding]]:
         """Each with the `start` that makes it come first. Files are parsed only as far as this is read."""
+        start = start._replace(path=self._spelt_out(start.path))
         self._position = start
         try:
             files = self._holders(case_sensitive=True)
@@ -174,14 +182,12 @@ def in_files(actor: Actor, name: str, *, file_pattern: str | None = None) -> Ite
         yield SymbolSearch(actor.runtime.outliner, parts, name)
 
 
+@contextmanager
 def in_repo(
-    actor: Actor,
-    name: str,
-    repo: Repo,
-    snapshot: Snapshot,
-    *,
-    file_pattern: str | None = None,
-    include_vendored: bool = False,
-) -> SymbolSearch:
-    scope = actor.runtime.indexes.of_repo(repo.id).files(snapshot, file_pattern, include_vendored)
-    return SymbolSearch(actor.runtime.outliner, [(scope, blob_loader(snapshot))], name)
+    actor: Actor, name: str, place: RepoRef, *, file_pattern: str | None = None, include_vendored: bool = False
+) -> Iterator[tuple[Revision, SymbolSearch]]:
+    """Begin a search of a repository's files, and give the revision that it is of."""
+    with snapshot_at(actor, place) as snapshot:
+        texts = actor.runtime.indexes.of_repo(place.repo.id).files(snapshot, file_pattern, include_vendored)
+        search = SymbolSearch(actor.runtime.outliner, [(texts, blob_loader(snapshot))], name, snapshot.spelt_out)
+        yield Revision.of(snapshot), search

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
@@ -27,9 +26,9 @@ from codekeeper.answers.repos import (
     short_ref,
 )
 from codekeeper.answers.request import Place, Request
-from codekeeper.core import repo_history, repos
-from codekeeper.core.records import Commit, LogQuery, Ref
-from codekeeper.core.repo_history import RepoRef
+from codekeeper.core import repo_diffs, repo_history, repos
+from codekeeper.core.records import Change, Commit, LogQuery, Patch, Ref
+from codekeeper.core.repos import RepoRef
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Glob, Lines, ReadArguments, clamped, invalid_arguments
@@ -249,13 +248,20 @@ def repo_diff(call: Call, args: RepoDiff) -> Json:
     Start with output=stat."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
     repo = repos.get(call.actor, args.repo)
-    with repos.opened(call.actor, repo) as repository:
-        compared = repos.compare(
-            repository, args.base, args.head, commit=args.commit, merge_base=args.merge_base, pin=call.pinned
-        )
-        base, head = compared.base, compared.head
-        changes = compared.changes(args.path, args.file_pattern)
-        repeat_path(call, head.real((base or head).real(args.path)))
+    with repo_diffs.compare(
+        call.actor,
+        repo,
+        args.base,
+        args.head,
+        commit=args.commit,
+        merge_base=args.merge_base,
+        path=args.path,
+        pin=call.pinned,
+    ) as compared:
+        base = compared.base
+        head = compared.head
+        changes = compared.matching(args.file_pattern)
+        repeat_path(call, compared.path)
         names = {"base": base and short_ref(base), "head": short_ref(head)}
         is_range = ".." in (args.base or "")
         dots = "..." if "..." in (args.base or "") else ".."
@@ -268,11 +274,14 @@ def repo_diff(call: Call, args: RepoDiff) -> Json:
         if args.commit and not call.request.cursor:
             (commit,) = repo_history.commits(call.actor, RepoRef(repo, commit=head.commit), LogQuery(), limit=1)
             about |= _opening_message(call.request, commit)
-        if not changes and args.file_pattern and compared.changes(args.path):
+        if not changes and args.file_pattern and compared.changes:
             about["hint"] = NO_FILE_HINT
         elif not call.request.cursor and compared.has_diverged():
             about["hint"] = DIVERGED_HINT
-        patch_of = partial(repos.patch, call.actor, head, context=args.context_lines)
+
+        def patch_of(change: Change) -> Patch:
+            return compared.patch_of(change, args.context_lines)
+
         answer = Patches(call.request, about, compared.pin, changes, patch_of, args.output == "stat").answer(deadline)
     if not call.request.fits(answer):
         raise Refusal(

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -26,9 +25,10 @@ from codekeeper.answers.repos import (
     short_path,
     short_ref,
 )
-from codekeeper.core import repos
-from codekeeper.core.records import Entry, Repo, Snapshot
-from codekeeper.text.decoding import decode, is_binary
+from codekeeper.core import repo_files, repos
+from codekeeper.core.records import Entry, Repo
+from codekeeper.core.repo_files import Node, RepoTree
+from codekeeper.core.repos import RepoRef, Revision
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Glob, Lines, Page, ReadArguments, clamped, invalid_arguments
 from codekeeper.tools.framework.modes import MaxChars, ModeArguments, Offset, Title, check_modes
@@ -37,12 +37,14 @@ from codekeeper.tools.framework.tool import Call
 RefName = Annotated[str | None, Field(description="Branch, tag or commit")]
 
 
-@contextmanager
-def opened_at(call: Call, repo: Repo, ref: str | None) -> Iterator[Snapshot]:
-    """The commit that the cursor pins, else the one that `ref` means. Leaves the request fit to repeat in `next`."""
-    with repos.at(call.actor, repo, ref, call.pinned, call.pins) as snapshot:
-        call.repeat(repo=repo.name, ref=ref and short_ref(snapshot))
-        yield snapshot
+def place_of(call: Call, repo: Repo, ref: str | None) -> RepoRef:
+    """Return where a call reads: at the commit that its cursor pins, or else at the one that `ref` means."""
+    return RepoRef(repo, ref, call.pinned, call.pins)
+
+
+def repeat_place(call: Call, place: RepoRef, at: Revision) -> None:
+    """Leave the request's repository and ref fit to repeat in `next`."""
+    call.repeat(repo=place.repo.name, ref=place.ref and short_ref(at))
 
 
 def repeat_path(call: Call, path: str) -> None:
@@ -88,11 +90,12 @@ def list_repo_tree(call: Call, args: ListRepoTree) -> Json:
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
     repo = repos.get(call.actor, args.repo)
     (first,) = call.request.place(int) or ((args.page - 1) * args.per_page,)
-    with opened_at(call, repo, args.ref) as snapshot:
-        folder = snapshot.real(args.path)
-        repeat_path(call, folder)
-        nodes = repos.tree(snapshot, args.path, file_pattern=args.file_pattern, depth=args.depth)
-        about = {"ok": True, "repo": repo.name} | revision(snapshot) | {"path": short_path(folder)}
+    place = place_of(call, repo, args.ref)
+    with repo_files.tree(call.actor, place, args.path, file_pattern=args.file_pattern, depth=args.depth) as tree:
+        repeat_place(call, place, tree.revision)
+        repeat_path(call, tree.folder)
+        nodes = tree.nodes
+        about = {"ok": True, "repo": repo.name} | revision(tree.revision) | {"path": short_path(tree.folder)}
         counts = {"total": len(nodes), "page": first // args.per_page + 1, "per_page": args.per_page}
         counts |= {"hint": NO_FILE_HINT} if args.file_pattern and not nodes else {}
 
@@ -108,23 +111,25 @@ def list_repo_tree(call: Call, args: ListRepoTree) -> Json:
             short = short_path(path.removesuffix("/")) + "/" * path.endswith("/")
             if not args.include_stats:
                 return Item(path, (index,), lambda: [short])
-            stats = _stats(snapshot, node, deadline)
+            stats = _stats(tree, node, deadline)
             return Item({"path": path} | stats, (index,), lambda: [{"path": short} | stats])
 
         items = map(item, range(first, len(nodes)))
-        return page(call.request, items, shape, per_page=args.per_page, pin=snapshot.commit)
+        return page(call.request, items, shape, per_page=args.per_page, pin=tree.revision.commit)
 
 
-def _stats(snapshot: Snapshot, node: repos.Node, deadline: float) -> Json:
+def _stats(tree: RepoTree, node: Node, deadline: float) -> Json:
     if not isinstance(node, Entry):
         return {"size": None, "lines": None, "files": node[1]}
-    size, lines = snapshot.size(node), None
-    if (real_size := snapshot.lfs_size(node)) is not None:
-        return {"size": real_size, "lines": None, "type": "lfs"}
-    if size <= limits.REPO_FILE_BYTES and time.monotonic() < deadline and not is_binary(data := snapshot.read(node)):
-        text = decode(data, strict=False).text
-        lines = text.count("\n") + bool(text)
-    return {"size": size, "lines": lines} | ({} if node.kind == "file" else {"type": node.kind})
+    size = tree.size_of(node)
+    stats: Json = {"size": size.real, "lines": None}
+    if size.is_in_lfs:
+        return stats | {"type": "lfs"}
+    if time.monotonic() < deadline:
+        stats["lines"] = tree.lines_of(node)
+    if node.kind != "file":
+        stats["type"] = node.kind
+    return stats
 
 
 class GetRepoFile(ModeArguments):
@@ -140,16 +145,18 @@ def get_repo_file(call: Call, args: GetRepoFile) -> Json:
     mode = args.mode()
     call.read_mode = mode.usage_name
     repo = repos.get(call.actor, args.repo)
-    with opened_at(call, repo, args.ref) as snapshot:
-        entry = snapshot.entry(args.path)
-        meta = repo_file_meta(snapshot, entry)
-        if meta["size"] > limits.REPO_FILE_BYTES:
-            hint = "This file is too large to serve. Read it in a checkout."
-            return _unserved(call, "too_large", meta, max=limits.REPO_FILE_BYTES, hint=hint)
-        text = repos.text(call.actor, snapshot, entry, args.encoding)
-        if text is None and (real_size := snapshot.lfs_size(entry)) is not None:
-            hint = "This file is kept in Git LFS, and the mirror has only a pointer to it. Read it in a checkout."
-            return _unserved(call, "lfs", meta | {"size": real_size}, hint=hint)
+    place = place_of(call, repo, args.ref)
+    file = repo_files.read(call.actor, place, args.path, args.encoding)
+    repeat_place(call, place, file.revision)
+    entry = file.entry
+    text = file.text
+    meta = repo_file_meta(file)
+    if file.is_too_large:
+        hint = "This file is too large to serve. Read it in a checkout."
+        return _unserved(call, "too_large", meta, max=limits.REPO_FILE_BYTES, hint=hint)
+    if file.size.is_in_lfs:
+        hint = "This file is kept in Git LFS, and the mirror has only a pointer to it. Read it in a checkout."
+        return _unserved(call, "lfs", meta, hint=hint)
     if text is None:
         return _unserved(call, "binary", meta)
     repeat_path(call, entry.path)
@@ -157,11 +164,11 @@ def get_repo_file(call: Call, args: GetRepoFile) -> Json:
     published = repos.is_published(repo, entry.path)
     forms = [meta] if short_path(entry.path) == entry.path else [meta, meta | {"path": short_path(entry.path)}]
     envelopes = [RepoFileEnvelope(form, text.lossy, published) for form in forms]
-    bare = RepoFileEnvelope({"resolved_commit": snapshot.commit}, text.lossy, published)
+    bare = RepoFileEnvelope({"resolved_commit": file.revision.commit}, text.lossy, published)
     locator = {name: call.request.arguments.get(name) for name in ("repo", "path", "ref", "encoding")}
     outliner = call.actor.runtime.outliner
     return call.read(
-        mode, Document(entry.path, text, envelopes, bare, GET_REPO_FILE, locator, snapshot.commit, outliner)
+        mode, Document(entry.path, text, envelopes, bare, GET_REPO_FILE, locator, file.revision.commit, outliner)
     )
 
 
@@ -200,10 +207,10 @@ def docs_get_section(call: Call, args: DocsGetSection) -> Json:
     mode = args.mode()
     call.read_mode = mode.usage_name
     found = repos.page(call.actor, args.repo, args.path, args.ref, call.pinned, call.pins)
-    commit, outliner = found.snapshot.commit, call.actor.runtime.outliner
+    commit, outliner = found.revision.commit, call.actor.runtime.outliner
     about = {"repo": found.repo.name, "path": short_path(found.path)}
-    call.repeat(**about, ref=args.ref and short_ref(found.snapshot))
-    envelope = PageEnvelope(about | revision(found.snapshot), found.text.lossy)
+    call.repeat(**about, ref=args.ref and short_ref(found.revision))
+    envelope = PageEnvelope(about | revision(found.revision), found.text.lossy)
     bare = PageEnvelope({"resolved_commit": commit}, lossy=False)
     locator = {name: call.request.arguments.get(name) for name in ("repo", "path", "ref")}
     return call.read(

@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -20,7 +21,8 @@ from codekeeper.answers.repos import GET_REPO_FILE, NO_FILE_HINT, revision, shor
 from codekeeper.answers.request import Place, Request, link
 from codekeeper.core import repos, search
 from codekeeper.core.reach import Bookmark
-from codekeeper.core.records import Repo, Snapshot
+from codekeeper.core.records import Repo
+from codekeeper.core.repos import RepoRef, Revision
 from codekeeper.core.search import Found, LineSearch, Position
 from codekeeper.refusal import Refusal
 from codekeeper.text.match.query import Hit, Matcher, Words
@@ -28,7 +30,7 @@ from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Glob, ReadArguments, clamped
 from codekeeper.tools.framework.modes import ContextLines, MaxResults
 from codekeeper.tools.framework.tool import Call
-from codekeeper.tools.repos import RefName, opened_at
+from codekeeper.tools.repos import RefName, place_of, repeat_place
 
 EVERY_REPO = "*"
 NAMED_REPOS = 3
@@ -128,19 +130,19 @@ class _Repository:
     found: LineSearch
     start: tuple[int, int] | None
     repo: Repo
-    snapshot: Snapshot
+    revision: Revision
     prefix: str = ""
     short = staticmethod(short_path)
 
     def place(self, index: int, line: int) -> Place:
-        return (self.repo.name, self.snapshot.commit, index, line) if self.prefix else (index, line)
+        return (self.repo.name, self.revision.commit, index, line) if self.prefix else (index, line)
 
     def where(self, path: str) -> Json:
         return ({"repo": self.repo.name} if self.prefix else {}) | {"path": path}
 
     def read(self, request: Request, path: str, lines: list[int]) -> Json:
         where = {"repo": self.repo.name, "path": short_path(path), "ref": request.arguments.get("ref")}
-        return request.aside(GET_REPO_FILE, self.snapshot.commit, **where, lines=lines)
+        return request.aside(GET_REPO_FILE, self.revision.commit, **where, lines=lines)
 
 
 _Searched = _SavedFiles | _Repository
@@ -179,12 +181,12 @@ def search_repo(call: Call, args: SearchRepo) -> Json:
     def about(parts: list[_Repository]) -> tuple[Json, str]:
         head: Json = {"ok": True, "repo": EVERY_REPO}
         if args.repo != EVERY_REPO:
-            head |= {"repo": parts[0].repo.name} | revision(parts[0].snapshot)
+            head |= {"repo": parts[0].repo.name} | revision(parts[0].revision)
         head["query"] = _echo(call.request, args.query)
         if unread:
             names = ", ".join(unread[:NAMED_REPOS]) + ", …" * (len(unread) > NAMED_REPOS)
             head["warning"] = f"Not searched, as they are empty or not synced yet: {names}"
-        return head, "" if args.repo == EVERY_REPO else parts[0].snapshot.commit
+        return head, "" if args.repo == EVERY_REPO else parts[0].revision.commit
 
     return _answer(call, args, _repositories(call, args, unread), about)
 
@@ -228,17 +230,18 @@ def _repositories(call: Call, args: SearchRepo, unread: list[str]) -> Iterator[_
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
     matcher = args.matcher(min_chars=2)
 
-    def lines(repo: Repo, snapshot: Snapshot) -> LineSearch:
-        glob, vendored = args.file_pattern, args.include_vendored
+    def lines(place: RepoRef) -> AbstractContextManager[tuple[Revision, LineSearch]]:
         return search.repo_lines(
-            call.actor, repo, snapshot, matcher, deadline, file_pattern=glob, include_vendored=vendored
+            call.actor, place, matcher, deadline, file_pattern=args.file_pattern, include_vendored=args.include_vendored
         )
 
     if args.repo != EVERY_REPO:
         repo = repos.get(call.actor, args.repo)
         index, line = call.request.place(int, int) or (0, 1)
-        with opened_at(call, repo, args.ref) as snapshot:
-            yield _Repository(lines(repo, snapshot), (index, line), repo, snapshot)
+        place = place_of(call, repo, args.ref)
+        with lines(place) as (at, found):
+            repeat_place(call, place, at)
+            yield _Repository(found, (index, line), repo, at)
         return
     if args.ref:
         raise Refusal("invalid_ref", "With repo=*, each is searched at its default branch. Leave ref out.")
@@ -246,8 +249,8 @@ def _repositories(call: Call, args: SearchRepo, unread: list[str]) -> Iterator[_
     for repo in sorted((each.repo for each in repos.listed(call.actor)), key=lambda r: (r.name < first, r.name)):
         start = (index, line) if repo.name == first else (0, 1) if repo.name > first else None
         try:
-            with repos.at(call.actor, repo, None, commit if repo.name == first else None) as snapshot:
-                yield _Repository(lines(repo, snapshot), start, repo, snapshot, f"{repo.name}:")
+            with lines(RepoRef(repo, commit=commit if repo.name == first else None)) as (at, found):
+                yield _Repository(found, start, repo, at, f"{repo.name}:")
         except Refusal as refusal:
             if repo.name == first or refusal.code not in ("sync_in_progress", "repo_not_mirrored", "ref_not_mirrored"):
                 raise

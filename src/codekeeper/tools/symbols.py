@@ -17,7 +17,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Glob, ReadArguments, invalid_arguments
 from codekeeper.tools.framework.tool import Call
-from codekeeper.tools.repos import RefName, opened_at
+from codekeeper.tools.repos import RefName, place_of, repeat_place
 
 PAGE_ROWS = 200
 UNDEFINED_HINT = "No outline has this name. Most variables and fields are in none; references=true finds their uses."
@@ -45,17 +45,12 @@ def find_symbol(call: Call, args: FindSymbol) -> Json:
         with symbols.in_files(call.actor, args.name, file_pattern=args.file_pattern) as search:
             return _answer(call.request, args, search, {})
     repo = repos.get(call.actor, args.repo)
-    with opened_at(call, repo, args.ref) as snapshot:
-        search = symbols.in_repo(
-            call.actor,
-            args.name,
-            repo,
-            snapshot,
-            file_pattern=args.file_pattern,
-            include_vendored=args.include_vendored,
-        )
-        about = {"repo": repo.name} | revision(snapshot)
-        return _answer(call.request, args, search, about, short_path, snapshot.spelt_out)
+    place = place_of(call, repo, args.ref)
+    with symbols.in_repo(
+        call.actor, args.name, place, file_pattern=args.file_pattern, include_vendored=args.include_vendored
+    ) as (at, search):
+        repeat_place(call, place, at)
+        return _answer(call.request, args, search, {"repo": repo.name} | revision(at), short_path)
 
 
 def _answer(
@@ -64,11 +59,10 @@ def _answer(
     search: SymbolSearch,
     about: Json,
     shortened: Callable[[str], str] = str,
-    spelt_out: Callable[[str], str] = str,
 ) -> Json:
     """A repository's path may be too long for a cursor, which then holds it `shortened`."""
     stage, path, number, is_defined = request.place(int, str, int, int) or Position()
-    start = Position(stage, spelt_out(path), number, bool(is_defined))
+    start = Position(stage, path, number, bool(is_defined))
 
     def place(position: Position) -> Place:
         return int(position.stage), shortened(position.path), position.number, int(position.is_defined)

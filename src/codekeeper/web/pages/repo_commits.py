@@ -8,14 +8,14 @@ from typing import Any
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import repo_history, repos
+from codekeeper.core import repo_diffs, repo_files, repo_history
 from codekeeper.core.records import Change, LogQuery
-from codekeeper.core.repo_history import RepoRef
-from codekeeper.text.content import Content
+from codekeeper.core.repo_diffs import Comparison
+from codekeeper.core.repos import RepoRef
 from codekeeper.text.languages import language_of
 from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
-from codekeeper.web.pages.repos import Browsing, browse, text_of
+from codekeeper.web.pages.repos import Browsing, browse
 from codekeeper.web.render.code import code_page
 from codekeeper.web.render.diffs import DiffPage, DiffRoom
 
@@ -35,7 +35,7 @@ def log(visit: Visit) -> Response:
     def log_page(at: Browsing) -> Response:
         page = visit.query.number("page", 1)
         query = LogQuery(visit.query["path"])
-        with repo_history.log(visit.actor, _head(at), query, skip=(page - 1) * limits.PAGE_ROWS) as opened:
+        with repo_history.log(visit.actor, at.place, query, skip=(page - 1) * limits.PAGE_ROWS) as opened:
             path = opened.path
             commits = list(islice(opened.commits, limits.PAGE_ROWS + 1))
         has_more = len(commits) > limits.PAGE_ROWS
@@ -47,9 +47,9 @@ def log(visit: Visit) -> Response:
 @pages.get("/repos/{repo}/commits/{commit}")
 def commit(visit: Visit) -> Response:
     def commit_page(at: Browsing) -> Response:
-        compared = repos.compare(at.repository, commit=at.snapshot.commit)
-        (newest,) = repo_history.commits(visit.actor, _head(at), LogQuery(), limit=1)
-        return _changes_page(at, "repo_commit.html", compared, commit=newest)
+        (newest,) = repo_history.commits(visit.actor, at.place, LogQuery(), limit=1)
+        with repo_diffs.compare(visit.actor, at.repo, commit=at.revision.commit) as compared:
+            return _changes_page(at, "repo_commit.html", compared, commit=newest)
 
     return browse(visit, commit_page, visit.path["commit"])
 
@@ -58,12 +58,14 @@ def commit(visit: Visit) -> Response:
 def compare(visit: Visit) -> Response:
     def compare_page(at: Browsing) -> Response:
         base, head = visit.query["base"].strip(), visit.query["ref"]
-        compared = repos.compare(at.repository, base, head, merge_base="direct" not in visit.query)
-        query = LogQuery(base=compared.base.commit if compared.base else None)
-        end = RepoRef(at.repo, commit=compared.head.commit)
-        commits = repo_history.commits(visit.actor, end, query, limit=limits.PAGE_ROWS + 1)
-        has_more = len(commits) > limits.PAGE_ROWS
-        return _changes_page(at, "repo_compare.html", compared, commits=commits[: limits.PAGE_ROWS], has_more=has_more)
+        with repo_diffs.compare(visit.actor, at.repo, base, head, merge_base="direct" not in visit.query) as compared:
+            query = LogQuery(base=compared.base.commit if compared.base else None)
+            end = RepoRef(at.repo, commit=compared.head.commit)
+            commits = repo_history.commits(visit.actor, end, query, limit=limits.PAGE_ROWS + 1)
+            has_more = len(commits) > limits.PAGE_ROWS
+            return _changes_page(
+                at, "repo_compare.html", compared, commits=commits[: limits.PAGE_ROWS], has_more=has_more
+            )
 
     return browse(visit, compare_page)
 
@@ -73,12 +75,14 @@ def blame(visit: Visit) -> Response:
     def blame_page(at: Browsing) -> Response:
         if not visit.query["path"]:
             return visit.redirect(at.url())
-        entry = at.snapshot.entry(visit.query["path"])
-        if not (text := text_of(at, entry)) or not text.text:
+        file = repo_files.read(visit.actor, at.place, visit.query["path"])
+        entry = file.entry
+        text = file.text
+        if not text or not text.text:
             return at.render("repo_blame.html", path=entry.path, ranges=[], code=None)
         code = code_page(text, language_of(entry.path), page=visit.query.number("page", 1))
         shown_lines = (code.line_numbers[0], code.line_numbers[-1])
-        blamed = repo_history.blame(visit.actor, _head(at), entry.path, shown_lines).blame
+        blamed = repo_history.blame(visit.actor, at.place, entry.path, shown_lines).blame
         ranges = []
         for first, last, commit_id in blamed.ranges:
             lines = code.lines[first - code.first_line : last - code.first_line + 1]
@@ -89,19 +93,15 @@ def blame(visit: Visit) -> Response:
     return browse(visit, blame_page)
 
 
-def _head(at: Browsing) -> RepoRef:
-    return RepoRef(at.repo, at.snapshot.ref, at.snapshot.commit)
-
-
-def _changes_page(at: Browsing, template: str, compared: repos.Comparison, **context: Any) -> Response:
+def _changes_page(at: Browsing, template: str, compared: Comparison, **context: Any) -> Response:
     """With `path`, that file alone, and then the pages are those of its diff."""
-    query, every = at.visit.query, compared.changes()
+    query, every = at.visit.query, compared.changes
     if alone := [change for change in every if change.path == query["path"]]:
-        files = [_file_diff(at, change, DiffRoom(1), query.number("page", 1)) for change in alone]
+        files = [_file_diff(compared, change, DiffRoom(1), query.number("page", 1)) for change in alone]
         page, last_page = max(((each.diff.number, each.diff.pages) for each in files if each.diff), default=(1, 1))
     else:
         page, last_page, skip = query.page(len(every))
-        files = list(_within_bounds(at, every[skip : skip + limits.PAGE_ROWS]))
+        files = list(_within_bounds(compared, every[skip : skip + limits.PAGE_ROWS]))
     return at.render(
         template,
         compared=compared,
@@ -115,16 +115,16 @@ def _changes_page(at: Browsing, template: str, compared: repos.Comparison, **con
     )
 
 
-def _within_bounds(at: Browsing, changes: Sequence[Change]) -> Iterator[FileDiff]:
+def _within_bounds(compared: Comparison, changes: Sequence[Change]) -> Iterator[FileDiff]:
     room = DiffRoom(len(changes))
-    return (_file_diff(at, change, room) if room.is_left else FileDiff(change) for change in changes)
+    return (_file_diff(compared, change, room) if room.is_left else FileDiff(change) for change in changes)
 
 
-def _file_diff(at: Browsing, change: Change, room: DiffRoom, page: int = 1) -> FileDiff:
-    sides = change.old, change.new
-    if any(at.snapshot.size(entry) > limits.PATCH_FILE_BYTES for entry in sides if entry):
+def _file_diff(compared: Comparison, change: Change, room: DiffRoom, page: int = 1) -> FileDiff:
+    texts = compared.texts_of(change)
+    if texts is None:
         return FileDiff(change, reason="This file is too large to compare.")
-    old, new = (repos.text(at.visit.actor, at.snapshot, entry) if entry else Content("") for entry in sides)
+    old, new = texts
     if old is None or new is None:
         return FileDiff(change, reason="This is a binary file.")
     if old.text == new.text:

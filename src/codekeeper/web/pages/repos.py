@@ -10,10 +10,10 @@ from itertools import accumulate, groupby, islice
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import note_edits, notes, repos, search
+from codekeeper.core import note_edits, notes, repo_files, repo_history, repos, search
 from codekeeper.core.note_edits import NoteFields
-from codekeeper.core.records import Entry, Repo, Repository, Snapshot, Target
-from codekeeper.core.repos import BlobText
+from codekeeper.core.records import Entry, Ref, Repo, Target
+from codekeeper.core.repos import BlobText, RepoRef, Revision
 from codekeeper.refusal import Refusal
 from codekeeper.text.languages import language_of
 from codekeeper.text.match.query import Matcher
@@ -53,13 +53,20 @@ pages = Pages()
 class Browsing:
     visit: Visit
     repo: Repo
-    repository: Repository
-    snapshot: Snapshot
+    revision: Revision
+    all_refs: tuple[Ref, ...]
+    default_branch: str | None
+
+    @property
+    def place(self) -> RepoRef:
+        """Return where every read for this page takes place, so that all are of one commit."""
+        return RepoRef(self.repo, self.revision.ref, self.revision.commit)
 
     @property
     def ref_name(self) -> str:
-        snapshot = self.snapshot
-        return snapshot.commit[:7] if snapshot.ref == snapshot.commit else snapshot.ref.removeprefix("refs/tags/")
+        if self.revision.ref == self.revision.commit:
+            return self.revision.commit[:7]
+        return self.revision.ref.removeprefix("refs/tags/")
 
     def url(self, page: str = "", /, **query: object) -> str:
         """Another page at the same ref."""
@@ -67,10 +74,9 @@ class Browsing:
 
     def refs(self, kind: str) -> list[tuple[str, str]]:
         """The newest ones, and the default branch: each by name, and spelt so that no namesake stands in for it."""
-        names = [ref.name for ref in self.repository.refs if ref.kind == kind][:PICKED_REFS]
-        default = self.repository.default_branch
+        names = [ref.name for ref in self.all_refs if ref.kind == kind][:PICKED_REFS]
         if kind == "branch":
-            return [(name, name) for name in dict.fromkeys([default, *names]) if name]
+            return [(name, name) for name in dict.fromkeys([self.default_branch, *names]) if name]
         return [(name, f"refs/tags/{name}") for name in names]
 
     def crumbs(self, path: str) -> list[tuple[str, str]]:
@@ -84,14 +90,14 @@ class Browsing:
 def browse(visit: Visit, view: Callable[[Browsing], Response], ref: str | None = None) -> Response:
     repo = visited_repo(visit)
     try:
-        with repos.opened(visit.actor, repo) as repository:
-            at = Browsing(visit, repo, repository, repository.resolve(ref or visit.query["ref"]))
-            try:
-                return view(at)
-            except Refusal as refusal:
-                return _problem_page(visit, repo, refusal, at)
+        revision = repos.resolve(visit.actor, RepoRef(repo, ref or visit.query["ref"]))
+        at = Browsing(visit, repo, revision, *repo_history.refs(visit.actor, repo))
     except Refusal as refusal:
         return _problem_page(visit, repo, refusal, None)
+    try:
+        return view(at)
+    except Refusal as refusal:
+        return _problem_page(visit, repo, refusal, at)
 
 
 def _problem_page(visit: Visit, repo: Repo, refusal: Refusal, at: Browsing | None) -> Response:
@@ -111,7 +117,7 @@ def overview(visit: Visit) -> Response:
 @pages.get("/repos/{repo}")
 def view(visit: Visit) -> Response:
     def folder_or_file(at: Browsing) -> Response:
-        folder = at.snapshot.folder(visit.query["path"])
+        folder = repo_files.find_folder(visit.actor, at.place, visit.query["path"])
         return _file_page(at) if folder is None else _folder_page(at, folder)
 
     return browse(visit, folder_or_file)
@@ -133,19 +139,22 @@ def search_page(visit: Visit) -> Response:
 
 def _folder_page(at: Browsing, folder: str) -> Response:
     start = len(folder) + bool(folder)
-    inside = [(entry, *entry.path[start:].partition("/")[:2]) for entry in at.snapshot.files(folder)]
-    folders = Counter(name for _, name, slash in inside if slash)
-    files = {name: entry for entry, name, slash in inside if not slash}
-    page, last_page, skip = at.visit.query.page(len(folders) + len(files), ROWS_OF_A_FOLDER)
-    names = [*sorted(folders), *files][skip : skip + ROWS_OF_A_FOLDER]
+    with repo_files.tree(at.visit.actor, at.place, folder) as tree:
+        inside = [(entry, *entry.path[start:].partition("/")[:2]) for entry in tree.nodes if isinstance(entry, Entry)]
+        folders = Counter(name for _, name, slash in inside if slash)
+        files = {name: entry for entry, name, slash in inside if not slash}
+        page, last_page, skip = at.visit.query.page(len(folders) + len(files), ROWS_OF_A_FOLDER)
+        names = [*sorted(folders), *files][skip : skip + ROWS_OF_A_FOLDER]
+        sizes = {name: tree.size_of(files[name]).real for name in names if name in files}
     readme = next((entry for name, entry in files.items() if name.lower() == "readme.md"), None)
-    text = text_of(at, readme) if readme and page == 1 else None
+    text = repo_files.read(at.visit.actor, at.place, readme.path).text if readme and page == 1 else None
     noted = {each.path: each.note_count for each in notes.in_repo(at.visit.actor, at.repo.name)[1]}
     return at.render(
         "repo_folder.html",
         path=folder,
         rows=[(name, posixpath.join(folder, name), files.get(name), folders[name]) for name in names],
         noted=noted,
+        sizes=sizes,
         readme=readme,
         rendered=_rendered(at, readme, text) if readme and text else None,
         page=page,
@@ -155,8 +164,10 @@ def _folder_page(at: Browsing, folder: str) -> Response:
 
 def _file_page(at: Browsing) -> Response:
     query = at.visit.query
-    entry = at.snapshot.entry(query["path"])
-    text, language = text_of(at, entry), language_of(entry.path)
+    file = repo_files.read(at.visit.actor, at.place, query["path"])
+    entry = file.entry
+    text = file.text
+    language = language_of(entry.path)
     is_markdown = language == "markdown" and entry.kind == "file"
     wants_source = query["source"] or query["line"] or query["page"]
     rendered = _rendered(at, entry, text) if text and is_markdown and not wants_source else None
@@ -169,17 +180,12 @@ def _file_page(at: Browsing) -> Response:
         path=entry.path,
         stickies=stickies,
         entry=entry,
+        file_size=file.size,
         text=text,
         is_markdown=is_markdown,
         rendered=rendered,
         code=code,
     )
-
-
-def text_of(at: Browsing, entry: Entry) -> BlobText | None:
-    """None for a file that is binary or too large."""
-    is_served = at.snapshot.size(entry) <= limits.REPO_FILE_BYTES
-    return repos.text(at.visit.actor, at.snapshot, entry) if is_served else None
 
 
 def _rendered(at: Browsing, entry: Entry, text: BlobText) -> Rendered | None:
@@ -198,17 +204,16 @@ def _results(at: Browsing) -> Response:
     matcher = Matcher(
         query["q"], regex="regex" in query, case_sensitive="case" in query, whole_word="word" in query, min_chars=2
     )
-    found = search.repo_lines(
+    with search.repo_lines(
         at.visit.actor,
-        at.repo,
-        at.snapshot,
+        at.place,
         matcher,
         time.monotonic() + limits.DEADLINE_SECONDS,
         file_pattern=query["files"].strip() or None,
         include_vendored="vendored" in query,
-    )
-    every = found.scan.hits(index=query.number("file"), line=query.number("line", 1))
-    hits = list(islice(every, LINES_OF_A_PAGE + 1))
+    ) as (_, found):
+        every = found.scan.hits(index=query.number("file"), line=query.number("line", 1))
+        hits = list(islice(every, LINES_OF_A_PAGE + 1))
     rest = (hits[-1][0], hits[-1][1].line) if len(hits) > LINES_OF_A_PAGE else found.scan.stopped_at
     files = [
         (path, [(hit.line, with_matches(hit.snippet, [matcher])) for _, hit in group])
