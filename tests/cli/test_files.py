@@ -4,8 +4,10 @@ import subprocess
 from unittest.mock import ANY
 
 import pytest
+import typer
 
 from codekeeper import limits
+from codekeeper.cli.groups import QUICK_COMMANDS, program_for
 from tests.servers import COMMAND, WAIT_SECONDS, environment
 
 pytestmark = pytest.mark.database("sqlite")
@@ -164,3 +166,8 @@ def test_ls_mv_rm_and_restore_take_folders(cli):
     assert cli.names() == ["z"]
     cli.ok("restore", "c/")
     assert cli.names("-g", "c/**") == ["c/b/y", "c/x"]
+
+
+def test_each_quick_command_is_in_the_group_that_is_loaded_for_it():
+    for command in QUICK_COMMANDS:
+        assert command in typer.main.get_command(program_for(command)).commands

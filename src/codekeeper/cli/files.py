@@ -17,12 +17,10 @@ from codekeeper.cli.console import (
     acting_as,
     print_json,
     print_table,
-    reading_as,
     standard_input,
     warn,
-    write,
 )
-from codekeeper.core import edits, files, listings, properties
+from codekeeper.core import edits, listings, properties
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.files import Labels
 from codekeeper.core.guards import Guard
@@ -95,23 +93,6 @@ def _print_tree(tree: Counter[str], as_json: bool) -> None:
         print_json(tree)
     else:
         print_table(("FILES", "NAME"), ((count if name.endswith("/") else None, name) for name, count in tree.items()))
-
-
-@app.command()
-def cat(
-    name: FileName,
-    version: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: the newest.")] = None,
-    user: UserOption = OWNER,
-    as_json: JsonOption = False,
-) -> None:
-    """Write a saved file's whole text to stdout, as UTF-8; or an attachment's bytes."""
-    with reading_as(user, name) as actor:
-        file = files.at_version(actor, files.get(actor, name), version)
-        data = files.stored_bytes(actor, file)
-    if as_json:
-        print_json(file_meta(file) | ({} if file.media_type else {"code": data.decode()}))
-    else:
-        write(data)
 
 
 @app.command()
