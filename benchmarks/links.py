@@ -2,12 +2,14 @@
 
 import itertools
 import random
+import statistics
 import subprocess
 
 from benchmarks import corpus, search, servers
 from benchmarks.results import Result, medians, milliseconds
 
 ROUNDS = 9
+NEW_PROCESSES = 3
 FOLDERS = 97
 # One page in so many has a broken link.
 STRIDE = 100
@@ -25,26 +27,35 @@ def run(scratch):
     with servers.codekeeper(home) as server:
         while "still being indexed" in server.text("codekeeper_list_links", broken=True):
             pass
+
+    def inward():
+        assert server.answer("list_links", file_name="7/Page 7.md")["total"]
+
+    def broken():
+        assert server.answer("list_links", broken=True)["total"] == search.SAVED_FILES // STRIDE
+
+    for work, action, beside in (("into one file", inward, one), ("all broken", broken, every)):
+        firsts = []
+        theirs = []
+        for _ in range(NEW_PROCESSES):
+            with servers.codekeeper(home) as server:
+                firsts.append(milliseconds(action))
+                theirs += medians(beside, rounds=3)
+        title = f"First `list_links` of a new process, {work}"
+        yield Result(title, statistics.median(firsts), "ripgrep", statistics.median(theirs), at_most=5)
+
     with servers.codekeeper(home) as server:
-
-        def inward():
-            assert server.answer("list_links", file_name="7/Page 7.md")["total"]
-
-        def broken():
-            assert server.answer("list_links", broken=True)["total"] == search.SAVED_FILES // STRIDE
 
         def after_an_edit(action):
             server.answer("append_file", file_name="8/Page 8.md", content="One more [[Page 9]].")
             return milliseconds(action)
 
-        first = milliseconds(broken)
         ours, all_ours, theirs, all_theirs = medians(inward, broken, one, every, rounds=ROUNDS, warm_up=1)
         yield Result("`list_links` into one file", ours, "ripgrep", theirs, at_most=1)
         yield Result("`list_links`, all 200 broken", all_ours, "ripgrep", all_theirs, at_most=1)
         for work, action, beside in (("into one file", inward, theirs), ("all broken", broken, all_theirs)):
             median = sorted(after_an_edit(action) for _ in range(ROUNDS))[ROUNDS // 2]
             yield Result(f"… {work}, right after an edit", median, "ripgrep", beside, at_most=1)
-        yield Result("… all broken, first in a new process", first, "ripgrep", all_theirs)
 
 
 def pages():

@@ -226,7 +226,7 @@ def test_every_filter_by_tag_means_the_same_tags(agent, cli, visitor):
 
 
 @sqlite_only
-def test_a_new_process_checks_only_the_pages_that_a_change_can_affect(agent, cli, monkeypatch):
+def test_a_new_process_checks_only_the_pages_that_a_change_can_affect(agent, cli, runtime, monkeypatch):
     monkeypatch.setattr(link_graphs, "CHECKPOINT_PAGES", 3)
     for name, text in {
         "a.md": "[[b#Part]]",
@@ -236,7 +236,9 @@ def test_a_new_process_checks_only_the_pages_that_a_change_can_affect(agent, cli
         "g.md": "[[h]]",
     }.items():
         agent.save(name, text)
-    assert broken(agent) == ["d", "f/", "h"]
+    cli.ok("links")
+    # Even a call that has run out of time leaves its checkpoint.
+    assert len(links.listed(local_actor(runtime, via="test"), broken=True, seconds=0).edges) == 3
     checked = []
     out_of = link_graphs.Graph.out_of
     monkeypatch.setattr(link_graphs.Graph, "out_of", lambda *given: checked.append(given[1]) or out_of(*given))

@@ -161,7 +161,9 @@ class PageCache:
                 raise KeyError(key)
             return data
 
-        self._corpus.fill([_CHECKPOINT + b"%d" % time.time_ns()], load, source.deadline)
+        # The request's own deadline is likeliest to have passed when the checkpoint is worth most.
+        deadline = time.monotonic() + limits.SIDE_SEARCH_SECONDS
+        self._corpus.fill([_CHECKPOINT + b"%d" % time.time_ns()], load, deadline)
 
     def compact(self, live: Iterable[FileText]) -> None:
         """Drop the pages of other texts, and all checkpoints but the last, if that frees enough room."""

@@ -42,7 +42,9 @@ class Anchors:
             self.slugs.append(numbered)
             self._by_slug.setdefault(numbered, index)
             # Obsidian goes by the written title, and GitHub by the plain one.
-            spellings = {anchor, numbered, OWN_ANCHOR.sub("", plain), written}
+            spellings = {anchor, numbered}
+            if written != plain or "{" in plain or "[[" in plain:
+                spellings |= {OWN_ANCHOR.sub("", plain), written}
             for key in set(map(anchor_key, spellings)):
                 self._by_key[key].append(index)
 

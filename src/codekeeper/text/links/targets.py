@@ -103,10 +103,11 @@ class Targets:
         """Take the fewest steps from the page's folder; then the fewest of them up, and then the same case."""
         nearest = self._nearest.get((root.folder, path))
         if nearest is None:
+            names = [name for name in self._ending_in(f"/{path}") if name.startswith(root.folder)]
+            if len(self._by_key.get(name_key(path), ())) <= 1:
+                return names[:1]
             nearest = {}
-            for name in self._ending_in(f"/{path}"):
-                if not name.startswith(root.folder):
-                    continue
+            for name in names:
                 for down, folder in enumerate(reversed(folders_of(name))):
                     rank = down, not _is_spelt(name, path), name
                     nearest[folder] = min(rank, nearest.get(folder, rank))
