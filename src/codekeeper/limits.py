@@ -130,3 +130,10 @@ HIGHLIGHT_SECONDS = 3.0
 
 # The folders and repositories that one credential can be confined to.
 CONFINEMENT_PLACES = 20
+
+# One proposal: the files, notes and other records that it changes, and the size of their latest texts.
+PROPOSAL_RECORDS = BULK_FILES
+PROPOSAL_BYTES = 64 * MIB
+REASON_CHARS = 1_000
+# How long a proposer can still read of a decision.
+DECISION_DAYS = 30

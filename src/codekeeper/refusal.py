@@ -16,6 +16,7 @@ Remedy = Literal[
     "list_collections",
     "list_files",
     "list_items",
+    "list_proposals",
     "list_refs",
     "list_repos",
     "list_shares",
@@ -28,8 +29,10 @@ Remedy = Literal[
     "restore_file",
     "restore_note",
     "retry",
+    "review_again",
     "save_over",
     "set_value",
+    "settle_clashes",
     "upload",
 ]
 

@@ -157,6 +157,10 @@ Code = Literal[
     "cannot_undo",  # Nothing of the change can be taken back.
     "change_id_or_run",  # Neither a change nor a run was named.
     "too_many_ids",  # One undo names too many changes.
+    # Proposals
+    "nothing_to_decide",  # Nothing of what was shown of a proposal still waits.
+    "proposal_too_large",  # The write would take a proposal over its limits.
+    "reason_too_long",  # The reason for a rejection is over its limit.
     # Notes, boards and collections
     "anchor_text_too_long",  # A note's anchor is over its limit.
     "board_exists",  # A board has that name.

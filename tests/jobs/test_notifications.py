@@ -158,3 +158,15 @@ def test_boards_and_collections_are_announced_too(runtime, agent, hook):
         notifier.poll()
         told = [text.splitlines()[1] for text in hook.messages(2)]
     assert told == [f"board created {board}", "created `a.md`, version 1"]
+
+
+def test_a_waiting_proposal_is_announced_once(runtime, connect, hook):
+    subscribe(runtime, hook)
+    proposer = connect(proposes=True)
+    for name in ("a.md", "b.md"):
+        proposal_id = proposer.ok("save_file", file_name=name, code="secret")["proposal"]
+    poll_once(runtime, hook.messages)
+    (message,) = hook.messages()
+    assert f"codekeeper review {proposal_id}" in message
+    with runtime.store.connect() as connection:
+        assert due_targets(connection) == []

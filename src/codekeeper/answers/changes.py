@@ -16,6 +16,8 @@ def change_row(event: Event) -> Json:
     subject = {"note_id": event.note_id} if event.note_id else {"file_name": event.file_name}
     subject |= {name: value for name in ("old_name", "board_id", "collection_id") if (value := getattr(event, name))}
     facts = {"version": event.version, "author": author_of(event), "at": timestamp(event.at)}
+    if event.accepted_by:
+        facts["accepted_by"] = event.accepted_by
     return {"kind": event.kind} | subject | facts | {"change_id": event.change_id, "run": event.run}
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 
 from codekeeper import limits
+from codekeeper.answers.proposals import news_lines
 from codekeeper.core import accounts, files, linked, listings, shares
 from codekeeper.core.access import Actor
 from codekeeper.core.records import File, FileFilter
@@ -14,6 +15,7 @@ LATEST_FILES = 20
 LATEST_OF_PROJECT = 10
 DESCRIPTION_CHARS = 120
 HANDOVER_BYTES = 3_000
+_RIGHTS = {"read": " (read only)", "propose": " (your writes there are proposals)", "write": ""}
 
 
 def primer_for(actor: Actor) -> str:
@@ -26,6 +28,9 @@ def primer_for(actor: Actor) -> str:
         text += f"## Standing instructions\n\n{instructions}\n\n"
     if actor.confinement:
         text += f"This connection reaches only {actor.confinement}.\n\n"
+    if actor.proposes:
+        text += "Your writes wait as a proposal until a person accepts them. Your own reads show them already.\n\n"
+    text += _section("## Your proposals", news_lines(actor), limits.PRIMER_BYTES)
     text += _linked_folders(actor, _room_after(text) // 2)
     text += _shared_folders(actor, _room_after(text) // 2)
     return text + _latest_files(actor, _room_after(text))
@@ -62,9 +67,7 @@ def _linked_folders(actor: Actor, room: int) -> str:
 
 
 def _shared_folders(actor: Actor, room: int) -> str:
-    lines = []
-    for folder, can_write in shares.received(actor).items():
-        lines.append(f"- {folder}\n" if can_write else f"- {folder} (read only)\n")
+    lines = (f"- {folder}{_RIGHTS[right]}\n" for folder, right in shares.received(actor).items())
     return _section("## Shared with you\n\nLists and searches include these folders.", lines, room)
 
 

@@ -50,6 +50,8 @@ def refusal_answer(refusal: Refusal, budget: int) -> Json:
         answer["note"] = note_meta(answer["note"])
     if "changes" in answer:
         answer |= _bounded_changes(answer)
+    # These are for a page, which asks about each.
+    answer.pop("clashes", None)
     if "names" in answer:
         answer["names"] = first_names(answer["names"])
     if "counts" in answer and size(answer) > budget:

@@ -29,9 +29,15 @@ def fit_written(answer: Json, budget: int) -> Json:
     return _fit_preview(answer, budget) if "diff" in answer else first_fitting(budget, _smaller(answer))
 
 
-def with_change_id(answer: Json, change_id: str | None) -> Json:
-    """Add the id of the change, if the write made one."""
-    return answer | {"change_id": change_id} if change_id else answer
+def with_outcome(answer: Json, plan: Plan) -> Json:
+    """Add the id of the change that a write made, or say that it was proposed."""
+    change_id = plan.change_id
+    if change_id:
+        answer = answer | {"change_id": change_id}
+    proposal_id = plan.proposal_id
+    if proposal_id:
+        answer = answer | {"proposed": True, "proposal": proposal_id}
+    return answer
 
 
 def with_link_warning(answer: Json, plan: Plan) -> Json:
@@ -57,7 +63,7 @@ def receipt(answer: Json) -> Json:
     return (
         {"ok": True, "truncated": True}
         | kept
-        | {key: answer[key] for key in ("change_id", "replayed") if key in answer}
+        | {key: answer[key] for key in ("change_id", "replayed", "proposed", "proposal") if key in answer}
     )
 
 

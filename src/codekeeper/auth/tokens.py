@@ -6,6 +6,7 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from codekeeper import limits
 from codekeeper.clock import now
@@ -18,6 +19,9 @@ from codekeeper.store.identity.oauth import find_access
 from codekeeper.store.identity.rates import Lease, RateWindows
 from codekeeper.store.identity.users import User
 from codekeeper.text.names import as_label
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
 
 PREFIX = "ckmcp_"
 # That of an OAuth access token.
@@ -36,6 +40,8 @@ class Credential:
     can_write: bool = True
     max_bytes: int | None = None
     confinement: Confinement = UNCONFINED
+    # Whether its writes wait for a person to accept them.
+    proposes: bool = False
 
 
 def digest(secret: str) -> str:
@@ -60,6 +66,7 @@ def issue_token(
     max_bytes: int | None = None,
     days: float | None = None,
     confinement: Confinement = UNCONFINED,
+    proposes: bool = False,
 ) -> tuple[Token, str]:
     """The token and its secret, which cannot be had again."""
     if days is not None and not 0 < days <= MAX_DAYS:
@@ -69,7 +76,8 @@ def issue_token(
         id=token_id,
         user_id=user.id,
         name=as_label(name or "") or f"token {token_id[:6]}",
-        can_write=can_write,
+        can_write=can_write or proposes,
+        proposes=proposes,
         max_bytes=None if max_bytes is None else check_budget(max_bytes),
         created_at=created_at,
         expires_at=None if days is None else created_at + timedelta(days=days),
@@ -83,17 +91,34 @@ def issue_token(
 
 
 def identify(store: Store, secret: str) -> Credential | None:
-    """Asked of the store on every request, so a revocation holds at once on every instance."""
-    found = None
+    """Return what a secret stands for. The store is asked each time, so a revocation holds at once everywhere."""
     with store.connect() as connection:
-        if not secret.startswith(ACCESS_PREFIX):
-            if (own := find_token(connection, digest(secret))) and (token := own[0]).is_live:
-                found = Credential(own[1], token.id, token.name, token.can_write, token.max_bytes, token.confinement)
-        elif granted := find_access(connection, digest(secret)):
-            grant, user = granted
-            # The id is the grant's and not the token's, so that retry keys and runs outlast a refresh.
-            found = Credential(user, grant.id, grant.client_name, grant.can_write, grant.max_bytes, grant.confinement)
-    return found if found and not found.user.disabled_at else None
+        if secret.startswith(ACCESS_PREFIX):
+            found = _of_grant(connection, secret)
+        else:
+            found = _of_token(connection, secret)
+    if found is None or found.user.disabled_at:
+        return None
+    return found
+
+
+def _of_token(connection: "Connection", secret: str) -> Credential | None:
+    found = find_token(connection, digest(secret))
+    if found is None or not found[0].is_live:
+        return None
+    token, user = found
+    return Credential(user, token.id, token.name, token.can_write, token.max_bytes, token.confinement, token.proposes)
+
+
+def _of_grant(connection: "Connection", secret: str) -> Credential | None:
+    found = find_access(connection, digest(secret))
+    if found is None:
+        return None
+    grant, user = found
+    # The id is the grant's and not the token's, so that retry keys, runs and proposals outlast a refresh.
+    return Credential(
+        user, grant.id, grant.client_name, grant.can_write, grant.max_bytes, grant.confinement, grant.proposes
+    )
 
 
 class TokenUses:

@@ -10,9 +10,11 @@ from codekeeper import limits
 from codekeeper.answers.budget import Json, timestamp
 from codekeeper.cli.changing import DryRunOption, WriteReport, change
 from codekeeper.cli.console import (
+    ABILITIES,
     ConfineOption,
     JsonOption,
     ProjectOption,
+    ProposeOption,
     ReadFolderOption,
     ReadRepoOption,
     UserOption,
@@ -28,6 +30,7 @@ from codekeeper.cli.console import (
 )
 from codekeeper.cli.files import EncodingOption
 from codekeeper.core import accounts
+from codekeeper.core.access import right_of
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.records import OWNER, Token, User
 from codekeeper.text.decoding import decode
@@ -115,6 +118,7 @@ def _user_row(user: User) -> Json:
 def create_token(
     name: Annotated[str | None, typer.Option(help="What history shows as the author of its writes.")] = None,
     write: Annotated[bool, typer.Option("--write", help="Let it write as well as read.")] = False,
+    propose: ProposeOption = False,
     max_bytes: Annotated[int | None, typer.Option(metavar="N", help="A smaller budget for its answers.")] = None,
     expires: Annotated[float | None, typer.Option(metavar="DAYS", help="How long it lasts. Default: no end.")] = None,
     prefix: ConfineOption = None,
@@ -128,13 +132,14 @@ def create_token(
             actor,
             name=name,
             can_write=write,
+            proposes=propose,
             max_bytes=max_bytes,
             days=expires,
             confinement=confinement_of(prefix, read, repo),
         )
     say(secret)
     where = f", in {issued.confinement} alone" if issued.confinement else ""
-    warn(f"Token {issued.id} can {'read and write' if write else 'only read'} as {actor.user.name}{where}.")
+    warn(f"Token {issued.id} can {ABILITIES[right_of(issued)]} as {actor.user.name}{where}.")
 
 
 @token.command("list")
@@ -148,7 +153,7 @@ def list_tokens(user: UserOption = OWNER, as_json: JsonOption = False) -> None:
         rows = (
             (
                 each.id,
-                _scope(each),
+                right_of(each),
                 _state(each),
                 each.max_bytes,
                 each.expires_at,
@@ -176,17 +181,13 @@ def _token_row(token: Token) -> Json:
     row = {
         "id": token.id,
         "name": token.name,
-        "scope": _scope(token),
+        "scope": right_of(token),
         "state": _state(token),
         "prefix": token.confinement.home or None,
         **vars(token.confinement),
     }
     times = _times(created_at=token.created_at, expires_at=token.expires_at, revoked_at=token.revoked_at)
     return {**row, "max_bytes": token.max_bytes, "start": token.start, **times, **_times(used_at=token.used_at)}
-
-
-def _scope(token: Token) -> str:
-    return "write" if token.can_write else "read"
 
 
 def _state(token: Token) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from codekeeper.answers.budget import Json
-from codekeeper.answers.writes import dry_run_answer, with_change_id, with_link_warning
+from codekeeper.answers.writes import dry_run_answer, with_link_warning, with_outcome
 from codekeeper.cli.console import acting_as, print_json, say, show_text, warn
 from codekeeper.core.changes.commit import commit, rehearse
 from codekeeper.core.changes.plan import Plan
@@ -31,7 +31,7 @@ def change(user: str, build: Callable[[Plan], WriteReport], *, dry_run: bool, as
     def reported(plan: Plan) -> WriteReport:
         report = build(plan)
         answer = with_link_warning(report.answer, plan)
-        answer = dry_run_answer(answer, plan) if dry_run else with_change_id(answer, plan.change_id)
+        answer = dry_run_answer(answer, plan) if dry_run else with_outcome(answer, plan)
         return replace(report, answer=answer)
 
     with acting_as(user) as actor:
@@ -44,5 +44,7 @@ def change(user: str, build: Callable[[Plan], WriteReport], *, dry_run: bool, as
     else:
         report.print_details()
         say(report.summary)
+    if "proposed" in report.answer:
+        say(f"That is only proposed, as {report.answer['proposal']}, until the folder's owner accepts it.")
     if "warning" in report.answer and "counts" not in report.answer:
         warn(report.answer["warning"])

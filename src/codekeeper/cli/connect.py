@@ -16,11 +16,13 @@ from codekeeper.cli.console import (
     ConfineOption,
     JsonOption,
     ProjectOption,
+    ProposeOption,
     ReadFolderOption,
     ReadRepoOption,
     UserOption,
     acting_as,
     confinement_of,
+    in_default_project,
     print_json,
     say,
     warn,
@@ -58,6 +60,7 @@ def connect(
     url: Annotated[str | None, typer.Option(help="Connect over HTTP to the server at this address.")] = None,
     token: Annotated[str | None, typer.Option(help="With --url: a token from `token create`.")] = None,
     max_bytes: Annotated[int | None, typer.Option(metavar="N", help="A budget other than the client's.")] = None,
+    propose: ProposeOption = False,
     prefix: ConfineOption = None,
     read: ReadFolderOption = None,
     repo: ReadRepoOption = None,
@@ -77,14 +80,15 @@ def connect(
             "user_with_url", "Over HTTP the token says who the user is. See `codekeeper token create --user`."
         )
     confinement = confinement_of(prefix, read, repo)
-    if url is not None and confinement:
-        raise Refusal("prefix_with_url", "Over HTTP the token confines. See `codekeeper token create --prefix`.")
+    if url is not None and (confinement or propose):
+        hint = "Over HTTP the token sets the rights. See `codekeeper token create --prefix` and `--propose`."
+        raise Refusal("prefix_with_url", hint)
     if (file or force) and not install:
         raise Refusal("missing_install", "--file and --force go with --install.")
     if url is not None and install and not token:
         raise Refusal("missing_token", "Give --token, with what `codekeeper token create --write` prints.")
     if url is None:
-        entry, secrets = stdio_entry(chosen, user, confinement, project, budget)
+        entry, secrets = stdio_entry(chosen, user, confinement, project, budget, propose=propose)
     else:
         entry, secrets = chosen.http_entry(url, token, budget, project), {}
     if not install:
@@ -173,15 +177,18 @@ def primer(
     from codekeeper.tools.resources import read_primer
 
     with acting_as(user) as actor:
-        write(
-            read_primer(
-                actor.narrowed(max_bytes=max_bytes).confined(confinement_of(prefix, read, repo)).in_project(project)
-            ).as_text.encode()
-        )
+        actor = actor.narrowed(max_bytes=max_bytes).confined(confinement_of(prefix, read, repo))
+        write(read_primer(in_default_project(actor, project)).as_text.encode())
 
 
 def stdio_entry(
-    client: Client, user: str, confinement: Confinement, project: str | None, budget: int | None
+    client: Client,
+    user: str,
+    confinement: Confinement,
+    project: str | None,
+    budget: int | None,
+    *,
+    propose: bool = False,
 ) -> tuple[Entry, dict[str, str]]:
     """Return an entry that holds no secret, and the variables that do."""
     # Opening the store shows a wrong setting or user here, where a client would only say that the server failed.
@@ -194,6 +201,8 @@ def stdio_entry(
     for option, values in options.items():
         for value in values:
             command += [option, value]
+    if propose:
+        command.append("--propose")
     if project:
         command += ["--project", clean_folder(project)]
     environment, given = _environment(settings), {name.upper(): value for name, value in os.environ.items()}

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
 import typer
@@ -20,6 +21,7 @@ from codekeeper.refusal import Refusal, Remedy
 from codekeeper.settings import load_settings
 
 SHOWN_NAMES = 10
+ABILITIES = {"read": "only read", "propose": "read and propose", "write": "read and write"}
 
 # A command waits this long for an index that a tool would leave to the next call.
 PATIENCE_SECONDS = 30 * 60
@@ -34,6 +36,9 @@ ReadFolderOption = Annotated[
 ]
 ReadRepoOption = Annotated[
     list[str] | None, typer.Option("--repo", metavar="NAME", help="Confine it, and let it read this repository.")
+]
+ProposeOption = Annotated[
+    bool, typer.Option("--propose", help="Writes wait as a proposal, until a person accepts them with `review`.")
 ]
 ProjectOption = Annotated[
     str | None, typer.Option("--project", metavar="FOLDER", help="The project: a folder of saved files.")
@@ -138,6 +143,14 @@ def confinement_of(folders: list[str] | None, read_folders: list[str] | None, re
     return Confinement.parse(folders or (), read_folders or (), repos or ())
 
 
+def in_default_project(actor: Actor, project: str | None) -> Actor:
+    """Return the actor in a project: the given one, or else the linked folder that holds the working directory."""
+    if project is None:
+        with suppress(OSError):
+            project = linked.prefix_at(actor, Path.cwd())
+    return actor.in_project(project)
+
+
 def warn_of_place(runtime: Runtime) -> None:
     for caution in admin.cautions(operator(runtime)):
         warn(f"codekeeper: warning: {caution}")
@@ -165,6 +178,7 @@ REMEDIES: dict[Remedy, str] = {
     "export_as_utf8": "Change it, or write the file as UTF-8 with `codekeeper cat`.",
     "list_changes": "`codekeeper log` shows changes, and with --runs runs.",
     "list_files": "`codekeeper ls` shows them.",
+    "list_proposals": "`codekeeper review` lists them.",
     "list_repos": "`codekeeper repo list` shows them.",
     "list_shares": "`codekeeper share` lists those that are.",
     "name_encoding": "Name its encoding with --encoding.",
@@ -173,6 +187,8 @@ REMEDIES: dict[Remedy, str] = {
     "resend_file": "`codekeeper diff` shows the change.",
     "restore_file": "`codekeeper restore` brings it back.",
     "retry": "A write may or may not have been made.",
+    "review_again": "`codekeeper review ID` prints it.",
+    "settle_clashes": "Choose with --on-clash, or clash by clash in the web app.",
     "save_over": "Choose another.",
 }
 

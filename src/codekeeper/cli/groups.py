@@ -20,6 +20,7 @@ GROUPS = (
     "search",
     "grep",
     "history",
+    "review",
     "redact",
     "links",
     "call",

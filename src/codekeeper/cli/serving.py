@@ -12,11 +12,13 @@ from codekeeper import limits
 from codekeeper.cli.console import (
     ConfineOption,
     ProjectOption,
+    ProposeOption,
     ReadFolderOption,
     ReadRepoOption,
     UserOption,
     acting_as,
     confinement_of,
+    in_default_project,
     opened,
     program,
     say,
@@ -96,6 +98,7 @@ def _http_url(address: str, port: int) -> str:
 def stdio(
     toolsets: Annotated[str | None, typer.Option(help="auto, or any of files,notes,collections,repos.")] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Offer no tool that writes.")] = False,
+    propose: ProposeOption = False,
     prefix: ConfineOption = None,
     read: ReadFolderOption = None,
     repo: ReadRepoOption = None,
@@ -110,8 +113,8 @@ def stdio(
         start_logging(runtime.settings.log_level)
         warn_of_place(runtime)
         actor = local_actor(runtime, user, via="stdio").narrowed(toolsets=toolsets)
-        actor = actor.confined(confinement_of(prefix, read, repo)).in_project(project)
-        serve_stdio(replace(actor, can_write=not read_only))
+        actor = in_default_project(actor.confined(confinement_of(prefix, read, repo)), project)
+        serve_stdio(replace(actor, can_write=not read_only, proposes=propose))
 
 
 @app.command()

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from codekeeper.cli.connect import install_entry, install_hooks, lacks_hooks, stdio_entry
-from codekeeper.cli.console import JsonOption, print_json, print_table, say, warn
+from codekeeper.cli.console import JsonOption, ProposeOption, print_json, print_table, say, warn
 from codekeeper.cli.sync import SyncPrinter, as_prefix, sync_folder
 from codekeeper.clients import CLIENTS, Client, find_client
 from codekeeper.core.records import OWNER, Confinement
@@ -35,6 +35,7 @@ def init(
         typer.Option(metavar="NAME", help="Connect this client; once for each. Default: all that are installed."),
     ] = None,
     hooks: Annotated[bool, typer.Option(help="Add the hooks that put a client's own edits into its run.")] = True,
+    propose: ProposeOption = False,
     yes: Annotated[bool, typer.Option("--yes", help="Go ahead without being asked.")] = False,
 ) -> None:
     """Link a folder, connect your clients, and check the result. It first shows what it will change, and asks.
@@ -65,7 +66,7 @@ def init(
     printer.sum_up()
     for key in unconnected:
         chosen = find_client(key)
-        entry, secrets = stdio_entry(chosen, link.user or OWNER, Confinement(), None, None)
+        entry, secrets = stdio_entry(chosen, link.user or OWNER, Confinement(), None, None, propose=propose)
         install_entry(chosen, None, entry, secrets=secrets, force=False)
     for key in unhooked:
         install_hooks(find_client(key))

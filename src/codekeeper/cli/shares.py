@@ -4,9 +4,19 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, warn
+from codekeeper.cli.console import (
+    ABILITIES,
+    JsonOption,
+    ProposeOption,
+    UserOption,
+    acting_as,
+    print_json,
+    print_table,
+    say,
+    warn,
+)
 from codekeeper.core import shares
-from codekeeper.core.access import Actor
+from codekeeper.core.access import Actor, right_of
 from codekeeper.core.records import OWNER
 
 app = typer.Typer()
@@ -17,6 +27,7 @@ def share(
     folder: Annotated[str | None, typer.Argument(help="A folder of saved files. Without it, list the shares.")] = None,
     other: Annotated[str | None, typer.Argument(metavar="[USER]", help="Whom to share it with.")] = None,
     write: Annotated[bool, typer.Option("--write", help="Let them write as well as read.")] = False,
+    propose: ProposeOption = False,
     with_history: Annotated[
         bool, typer.Option("--with-history", help="Also show the versions, labels and notes from before now.")
     ] = False,
@@ -29,17 +40,17 @@ def share(
     with acting_as(user) as actor:
         if folder is None or other is None:
             return _list(actor, as_json)
-        made = shares.share(actor, folder, other, can_write=write, with_history=with_history)
+        made = shares.share(actor, folder, other, can_write=write, proposes=propose, with_history=with_history)
         exposures = shares.exposures(actor, made)
     if as_json:
-        about = {"folder": made.folder, "user": made.user_name, "scope": _scope(write), "path": made.path}
+        about = {"folder": made.folder, "user": made.user_name, "scope": right_of(made), "path": made.path}
         return print_json(about | {"with_history": with_history, "secrets": [vars(each) for each in exposures]})
     for each in exposures:
         where = f"on line {each.line}" if each.line else "in an earlier version"
         warn(f"{each.file_name} holds a secret {where}: {each.kind}.")
     if exposures:
         warn("`codekeeper redact` removes a secret from every version.")
-    return say(f"{made.user_name} can {'read and write' if write else 'read'} it as {made.path}")
+    return say(f"{made.user_name} can {ABILITIES[right_of(made)].removeprefix('only ')} it as {made.path}")
 
 
 @app.command()
@@ -57,8 +68,8 @@ def unshare(
 
 
 def _list(actor: Actor, as_json: bool) -> None:
-    rows = [(_scope(each.can_write), each.with_history, each.user_name, each.folder) for each in shares.given(actor)]
-    rows += [(_scope(can_write), False, actor.user.name, path) for path, can_write in shares.received(actor).items()]
+    rows = [(right_of(each), each.with_history, each.user_name, each.folder) for each in shares.given(actor)]
+    rows += [(right, False, actor.user.name, path) for path, right in shares.received(actor).items()]
     if as_json:
         print_json(
             [
@@ -69,7 +80,3 @@ def _list(actor: Actor, as_json: bool) -> None:
     else:
         shown = ((f"{scope}, with history" if with_history else scope, *rest) for scope, with_history, *rest in rows)
         print_table(("SCOPE", "USER", "FOLDER"), shown)
-
-
-def _scope(can_write: bool) -> str:
-    return "write" if can_write else "read"

@@ -3,12 +3,13 @@
 A name, or the start of one, leads to a space: the actor's own, or under `/shared/OWNER/` what that user has shared.
 """
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Literal, Self, TypeVar
 
 from codekeeper import limits
 from codekeeper.auth.sessions import session_credential
@@ -19,10 +20,13 @@ from codekeeper.refusal import Refusal
 from codekeeper.store.admin.repos import Repo, all_repos, find_repo, is_shared, shared_repos
 from codekeeper.store.content.events import new_run
 from codekeeper.store.content.notes import Target
+from codekeeper.store.content.proposals import Proposal, proposed_names
 from codekeeper.store.database import Author, Reader, Writer
 from codekeeper.store.identity.confinement import UNCONFINED, Confinement
+from codekeeper.store.identity.credentials import Token
+from codekeeper.store.identity.oauth import Grant
 from codekeeper.store.identity.shares import Share, shares_received
-from codekeeper.store.identity.users import OWNER, User, find_user
+from codekeeper.store.identity.users import OWNER, User, find_user, find_user_by_id
 from codekeeper.store.spaces import WITH_HISTORY, Space, narrowed
 from codekeeper.text.match.globs import FilePattern, split_globs
 from codekeeper.text.names import SHARED, clean_folder, split_shared, storable
@@ -37,6 +41,8 @@ TOOLSETS = ("files", "notes", "collections", "repos")
 AUTO = "auto"
 LOCAL = "local"
 
+Right = Literal["read", "propose", "write"]
+
 
 @dataclass(frozen=True)
 class Actor:
@@ -49,6 +55,10 @@ class Actor:
     # The id of a token, grant or session. It scopes retry keys; all local use is one credential.
     credential: str = LOCAL
     can_write: bool = True
+    # Whether all its writes wait for a person to accept them. A share can ask that of some.
+    proposes: bool = False
+    # If not, it only reads where it could only propose, and sees none of its pending work.
+    uses_proposals: bool = True
     max_bytes: int | None = None
     toolsets: frozenset[str] = frozenset(TOOLSETS)
     # Whether the client is shown only the tools that it has a use for. It can still call the others.
@@ -303,6 +313,71 @@ def is_person(actor: Actor) -> bool:
     return not actor.is_agent and not is_confined(actor)
 
 
+def right_of(holder: Token | Grant | Share) -> Right:
+    """Return what a credential or a share allows."""
+    if not holder.can_write:
+        return "read"
+    return "propose" if holder.proposes else "write"
+
+
+def right_in(space: Space, stored_name: str) -> Right:
+    """Return what a space allows for a file or a folder, by its owner's name for it."""
+    if not may_change(space, stored_name):
+        return "read"
+    if space.proposer and not stored_name.startswith(space.direct):
+        return "propose"
+    return "write"
+
+
+def proposer_of(actor: Actor) -> str:
+    """Return the name that an actor's proposals are bound to: its credential, or on this machine its client."""
+    if not actor.is_agent:
+        return f"{actor.user.id} person"
+    if actor.credential != LOCAL:
+        return f"{actor.user.id} {actor.credential}"
+    # Two connections that reach different folders must not see each other's work.
+    client = hashlib.sha256(f"{actor.via}\n{actor.confinement.to_text()}".encode()).hexdigest()
+    return f"{actor.user.id} {client[:24]}"
+
+
+def without_proposals(actor: Actor) -> Actor:
+    """Return the actor for work on a disk, which no pending text may reach and which cannot wait for approval."""
+    return replace(actor, can_write=actor.can_write and not actor.proposes, proposes=False, uses_proposals=False)
+
+
+def reviewed_space(actor: Actor, proposal: Proposal, connection: "Connection") -> Space | None:
+    """Return the space in which the actor may decide on a proposal, or None if it may not.
+
+    The owner decides. So does the user whose agent proposed it, if that user could write all of it without asking.
+    """
+    if not is_person(actor) or actor.proposes:
+        return None
+    if proposal.owner_id == actor.user.id:
+        return _own_space(actor)
+    if proposal.author_id != actor.user.id or not proposal.by_agent:
+        return None
+    for space in _shared_spaces(actor, shares_received(connection, actor.user.id)):
+        if space.owner_id == proposal.owner_id and not space.proposer:
+            is_theirs = all(may_change(space, name) for name in proposed_names(connection, proposal.id))
+            return space if is_theirs else None
+    return None
+
+
+def require_proposer_rights(actor: Actor, proposal: Proposal, stored_names: Iterable[str]) -> None:
+    """Refuse to accept a proposal whose author could no longer make it."""
+    with reading(actor) as reader:
+        author = find_user_by_id(reader.connection, proposal.author_id)
+        shares = [each for each in shares_received(reader.connection, author.id) if each.owner_id == proposal.owner_id]
+    if author.disabled_at:
+        raise Refusal("user_disabled", f"The user {author.name}, who proposed it, is disabled. Nothing was accepted.")
+    if author.id == proposal.owner_id:
+        return
+    writable = tuple(share.folder for share in shares if share.can_write)
+    for name in stored_names:
+        if not name.startswith(writable):
+            raise Refusal("not_shared", f"{author.name} may no longer change {name}. Nothing was accepted.")
+
+
 def byline(actor: Actor, author: str, via: str) -> str:
     """Who wrote something: the client alone where its user is the actor."""
     return via if author == actor.user.name else f"{author} ({via})"
@@ -377,17 +452,19 @@ def _actor(runtime: Runtime, found: Credential | None, *, is_agent: bool) -> Act
         found.name,
         found.id,
         found.can_write,
-        found.max_bytes,
+        proposes=found.proposes,
+        max_bytes=found.max_bytes,
         confinement=found.confinement,
         is_agent=is_agent,
     )
 
 
 def _own_space(actor: Actor) -> Space:
+    proposer = proposer_of(actor) if actor.proposes else ""
     if not actor.confinement:
-        return Space(actor.user.id)
+        return Space(actor.user.id, proposer=proposer)
     readable = tuple(folder for folder in actor.confinement.readable if not folder.startswith(SHARED))
-    return Space(actor.user.id, readable, tuple(filter(actor.confinement.lets_write, readable)))
+    return Space(actor.user.id, readable, tuple(filter(actor.confinement.lets_write, readable)), proposer=proposer)
 
 
 def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
@@ -396,6 +473,7 @@ def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
     for (owner_id, mount), of_owner in groupby(shares, key=lambda share: (share.owner_id, share.mount)):
         openings: dict[str, int] = {}
         writable = []
+        direct = []
         for share in of_owner:
             for allowed in actor.confinement.readable if actor.confinement else [""]:
                 folder = narrowed(share.folder, mount, allowed)
@@ -403,10 +481,18 @@ def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
                     continue
                 opened_at = _opening(actor, share)
                 openings[folder] = min(opened_at, openings.get(folder, opened_at))
-                if share.can_write and actor.confinement.lets_write(mount + folder):
+                if not (share.can_write and actor.confinement.lets_write(mount + folder)):
+                    continue
+                if not (share.proposes or actor.proposes):
+                    direct.append(folder)
+                if actor.uses_proposals or not share.proposes:
                     writable.append(folder)
-        if openings:
-            found.append(Space(owner_id, tuple(openings), tuple(writable), mount, tuple(openings.values())))
+        if not openings:
+            continue
+        space = Space(owner_id, tuple(openings), tuple(writable), mount, tuple(openings.values()))
+        if writable != direct:
+            space = replace(space, proposer=proposer_of(actor), direct=tuple(direct))
+        found.append(space)
     return found
 
 

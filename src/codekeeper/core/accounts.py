@@ -88,6 +88,7 @@ def create_token(
     max_bytes: int | None = None,
     days: float | None = None,
     confinement: Confinement = UNCONFINED,
+    proposes: bool = False,
 ) -> tuple[Token, str]:
     """Issue a token, and return it with its secret, which cannot be had again."""
     return issue_token(
@@ -95,6 +96,7 @@ def create_token(
         actor.user,
         name=name,
         can_write=can_write,
+        proposes=proposes,
         max_bytes=max_bytes,
         days=days,
         confinement=checked_confinement(actor, confinement),

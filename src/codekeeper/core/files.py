@@ -23,7 +23,7 @@ from codekeeper.store.content.files import (
     recent_names,
 )
 from codekeeper.store.content.notes import Note
-from codekeeper.store.content.versions import Pending, Version, damaged_version, load_bytes, load_content
+from codekeeper.store.content.versions import Pending, Version, load_content, load_exact
 from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
 from codekeeper.text.decoding import UTF8, Encoding, encode
@@ -103,7 +103,8 @@ def at_version(actor: Actor, newest: File, number: int | None) -> File:
         return require_version(reader, newest, number)
 
 
-def text(actor: Actor, file: File) -> Content:
+def text(actor: Actor, file: File | Note) -> Content:
+    """Return the text of a version of a file or a note."""
     with reading(actor) as reader:
         return content_of(reader, file)
 
@@ -166,21 +167,26 @@ def content_of(reader: Reader, version: File | Note | Version, pending: Pending 
     else:
         subject, number = version.subject, version.number
     content = load_content(reader, subject, number, version.sha256, pending or {})
-    if content is None and isinstance(version, Note):
-        raise Refusal("not_found", "The note was purged while it was being read.")
     if content is None:
-        raise damaged_version(number)
+        raise _gone()
     return content
 
 
 def attachment_of(reader: Reader, file: File, pending: Pending | None = None) -> Attachment:
-    if not file.media_type or (data := load_bytes(reader, file.key, file.version, pending or {})) is None:
-        raise damaged_version(file.version)
+    """Return the bytes of an attachment's version."""
+    data = load_exact(reader, file.key, file.version, file.sha256, pending or {})
+    if data is None or not file.media_type:
+        raise _gone()
     return Attachment(data, file.media_type)
 
 
 def not_text(media_type: str) -> Refusal:
     return Refusal("not_text", "This is an attachment, not text. It can only be replaced whole.", media_type=media_type)
+
+
+def _gone() -> Refusal:
+    hint = "That text was purged, redacted or rejected while it was being read. If not, run `codekeeper check`."
+    return Refusal("not_found", hint)
 
 
 def _tags(tags: Iterable[str]) -> tuple[str, ...]:

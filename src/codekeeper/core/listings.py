@@ -10,7 +10,7 @@ from itertools import chain, islice, zip_longest
 from codekeeper import limits
 from codekeeper.core.access import Actor, reading
 from codekeeper.core.properties import tagged_keys
-from codekeeper.core.reach import Bookmark, Placed, interleave, newest_events, readers
+from codekeeper.core.reach import Bookmark, Placed, interleave, list_start, newest_events, readers
 from codekeeper.store.content.files import (
     File,
     FileFilter,
@@ -63,7 +63,7 @@ def latest(
     matches = _matcher(file_pattern, among)
     with readers(actor, wanted.prefix) as logs:
         as_of = position.as_of if position else newest_events(logs)
-        start = position.start if position else as_of
+        start = position.start if position else list_start(logs, as_of)
         # The database can skip rows only where its order is the list's.
         skipped = skip if len(logs) == 1 and not is_narrowed else 0
         most = limits.VERSIONS if is_narrowed else skip - skipped + limit

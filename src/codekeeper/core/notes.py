@@ -16,7 +16,7 @@ from codekeeper.core.access import (
     writable_space,
 )
 from codekeeper.core.files import content_of
-from codekeeper.core.reach import Bookmark, interleave, newest_events, readers
+from codekeeper.core.reach import Bookmark, interleave, list_start, newest_events, readers
 from codekeeper.git.paths import checked_path
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.repos import Repo
@@ -108,7 +108,7 @@ def search(
     """Find notes by their title, or by their text too. The last written come first."""
     with readers(actor) as logs:
         as_of = position[0] if position else newest_events(logs)
-        start = position[1] if position else as_of
+        start = position[1] if position else list_start(logs, as_of)
 
         def matching(label: str) -> Iterator[tuple[Note, int]]:
             is_visible = visibility(actor, logs[label])

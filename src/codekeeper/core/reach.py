@@ -14,6 +14,7 @@ from typing import Generic, Self, TypeVar
 from codekeeper.core.access import Actor, reading, space_at, spaces_under
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import owner_totals
+from codekeeper.store.content.overlay import AFTER_ALL_PENDING, overlay_of
 from codekeeper.store.database import Reader
 
 T = TypeVar("T")
@@ -80,6 +81,11 @@ def readers(actor: Actor, prefix: str | None = None) -> Iterator[dict[str, Reade
 def newest_events(logs: Mapping[str, Reader]) -> Bookmark:
     """Return the bookmark that stands at the end of each log."""
     return Bookmark({label: owner_totals(reader)[0] for label, reader in logs.items()})
+
+
+def list_start(logs: Mapping[str, Reader], as_of: Bookmark) -> Bookmark:
+    """Return where a list that goes back in time begins: at the newest events, or before them at pending work."""
+    return Bookmark({label: AFTER_ALL_PENDING if overlay_of(logs[label]) else as_of[label] for label in logs})
 
 
 def interleave(

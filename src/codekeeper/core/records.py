@@ -23,6 +23,7 @@ from codekeeper.store.content.collections import Collection, CollectionItem
 from codekeeper.store.content.events import Event
 from codekeeper.store.content.files import File, FileFilter, version_id
 from codekeeper.store.content.notes import Board, Note, NotedPath, Target
+from codekeeper.store.content.proposals import Decision, Proposal
 from codekeeper.store.content.runs import Run, Selection
 from codekeeper.store.content.versions import Version
 from codekeeper.store.identity.confinement import Confinement

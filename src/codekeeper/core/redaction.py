@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from codekeeper.core.access import Actor, exporter, is_person, reading, require_admin, space_at, writing
 from codekeeper.refusal import Refusal
-from codekeeper.store.admin import redactions
+from codekeeper.store.admin import redacted_proposals, redactions
 from codekeeper.store.admin.purges import erase_deleted_rows
 from codekeeper.store.admin.redacted_versions import VersionedThing, each_version, rewrite_versions, versioned_things
 from codekeeper.store.content.events import record_event
@@ -87,6 +87,7 @@ def find(actor: Actor, redaction: Redaction) -> Occurrences:
             if in_attachments:
                 attachments.append(HoldingVersions(title, thing.subject, in_attachments))
         others = Counter(edit.title for edit in redactions.row_edits(reader, redaction, marker))
+        others["proposed changes"] = redacted_proposals.count_holding(reader, redaction)
         others["kept answers"] = len(redactions.answers_holding(reader, redaction))
         others["waiting uploads"] = len(redactions.uploads_holding(reader, redaction))
     return Occurrences(texts, attachments, +others, frozenset(things))
@@ -170,7 +171,8 @@ def _replace_everywhere(writer: Writer, things: Sequence[VersionedThing], redact
         if edit.table is files:
             file_keys.add(edit.key["key"])
 
-    ids = [*new_hashes, *file_keys, *(thing.subject for thing in rewritten)]
+    proposed = redacted_proposals.redact_proposals(writer, redaction, marker, new_hashes)
+    ids = [*new_hashes, *file_keys, *proposed, *(thing.subject for thing in rewritten)]
     for key in redactions.answers_holding(writer, redaction, ids):
         redactions.blank_answer(writer, key, redaction, marker)
     redactions.discard_uploads(writer, redactions.uploads_holding(writer, redaction))

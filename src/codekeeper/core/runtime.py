@@ -22,6 +22,7 @@ from codekeeper.store.admin.purges import last_purges
 from codekeeper.store.admin.repos import Repo, all_repos
 from codekeeper.store.admin.schema import open_store, remove_expired
 from codekeeper.store.admin.usage import UsageTotals
+from codekeeper.store.content.overlay import forget_overlays
 from codekeeper.store.database import KeyedLock
 from codekeeper.store.spaces import Space
 from codekeeper.transfer.linked.following import Following
@@ -80,6 +81,7 @@ class Runtime:
             purges = last_purges(connection)
         for owner_id, number in purges.items() - self._purges.items():
             self.store.contents.clear()
+            forget_overlays()
             self.outliner.forget()
             self.decoder.forget()
             self.indexes.drop_user(owner_id, purge=number)

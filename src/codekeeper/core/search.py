@@ -16,6 +16,7 @@ from codekeeper.search import Loader, Scan, Selection
 from codekeeper.search.documents import SavedFile, StoredTexts
 from codekeeper.search.text_index import FileSet, blob_loader
 from codekeeper.store.content.files import File, FileFilter, file_at_event, files_by_name
+from codekeeper.store.content.overlay import FIRST_PENDING
 from codekeeper.store.database import Reader
 from codekeeper.text.match.globs import FilePattern
 from codekeeper.text.match.query import Hit, Matcher, Words
@@ -201,13 +202,10 @@ def _ranked(
     tiers = _tiers(searched, words, load, deadline)
     if language := (language or "").strip().lower():
         tiers = {index: tier for index, tier in tiers.items() if entries[index].file.language == language}
-    ranked = [
-        (tier, -entries[index].file.last_event, index)
-        for index, tier in tiers.items()
-        if entries[index].file.last_event <= as_of
-    ]
-    if changed := [index for index in tiers if entries[index].file.last_event > as_of]:
-        ranked += _ranked_as_of(as_of, runtime, reader, searched, changed, words, deadline)
+    changed = {index for index in tiers if as_of < entries[index].file.last_event < FIRST_PENDING}
+    ranked = [(tier, -entries[index].file.last_event, index) for index, tier in tiers.items() if index not in changed]
+    if changed:
+        ranked += _ranked_as_of(as_of, runtime, reader, searched, sorted(changed), words, deadline)
     return ranked
 
 

@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, active_user, is_confined, known_user, reading, spaces, writing
+from codekeeper.core.access import (
+    Actor,
+    Right,
+    active_user,
+    is_confined,
+    known_user,
+    reading,
+    right_in,
+    spaces,
+    writing,
+)
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import owner_totals
 from codekeeper.store.content.files import File, FileFilter, files_by_name
@@ -24,7 +34,15 @@ class Exposure:
     line: int | None
 
 
-def share(actor: Actor, folder: str, user_name: str, *, can_write: bool = False, with_history: bool = False) -> Share:
+def share(
+    actor: Actor,
+    folder: str,
+    user_name: str,
+    *,
+    can_write: bool = False,
+    proposes: bool = False,
+    with_history: bool = False,
+) -> Share:
     """Share a folder, which need not hold a file yet. Sharing it again changes the rights, and keeps the fence."""
     folder = _own_folder(folder)
     with writing(actor) as writer:
@@ -43,7 +61,8 @@ def share(actor: Actor, folder: str, user_name: str, *, can_write: bool = False,
             user_id=guest.id,
             user_name=guest.name,
             folder=folder,
-            can_write=can_write,
+            can_write=can_write or proposes,
+            proposes=proposes,
             created_at=earlier.created_at if earlier else writer.now,
             opened_at=earlier.opened_at if earlier else last_event,
             with_history=with_history,
@@ -81,10 +100,10 @@ def given(actor: Actor) -> list[Share]:
         return shares_given(reader.connection, actor.user.id)
 
 
-def received(actor: Actor) -> dict[str, bool]:
-    """Return the folders of others that the actor reaches, each with whether they may write there."""
+def received(actor: Actor) -> dict[str, Right]:
+    """Return the folders of others that the actor reaches, each with what the actor may do there."""
     return {
-        space.mount + folder: space.may_write(space.mount + folder)
+        space.mount + folder: right_in(space, folder)
         for space in spaces(actor)
         for folder in space.folders
         if space.mount

@@ -101,6 +101,7 @@ def approve(
     can_write: bool,
     max_bytes: int,
     confinement: Confinement = UNCONFINED,
+    proposes: bool = False,
     replacing: Container[str] = (),
 ) -> str:
     """Makes the grant, ends the earlier ones whose ids are in `replacing`, and gives the URL that takes its code."""
@@ -109,6 +110,7 @@ def approve(
         authorization,
         actor.user,
         can_write=can_write,
+        proposes=proposes,
         max_bytes=max_bytes,
         confinement=checked_confinement(actor, confinement),
     )

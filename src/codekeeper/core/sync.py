@@ -10,7 +10,16 @@ from datetime import timedelta
 
 from codekeeper import limits
 from codekeeper.clock import now
-from codekeeper.core.access import LOCAL, Actor, active_user, reading, visible_space, writable_space, writing
+from codekeeper.core.access import (
+    LOCAL,
+    Actor,
+    active_user,
+    reading,
+    visible_space,
+    without_proposals,
+    writable_space,
+    writing,
+)
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.bookkeeping import SyncReceipt
 from codekeeper.core.changes.commit import commit
@@ -45,11 +54,14 @@ _CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})\.([0-9A-Za-z]{1,19})\.([0-9a
 _HEX = re.compile(r"[0-9a-f]+")
 
 
-@dataclass(frozen=True)
+@dataclass
 class SyncedStore:
     """The store as one actor syncs with it."""
 
     actor: Actor
+
+    def __post_init__(self) -> None:
+        self.actor = without_proposals(self.actor)
 
     def no_changes(self, prefix: str, cursor: str | None) -> Changes | None:
         """What `changes` would answer, if that is nothing. Costs two rows."""

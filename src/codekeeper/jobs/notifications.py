@@ -6,7 +6,7 @@ import time
 from datetime import timedelta
 from importlib.util import find_spec
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from codekeeper import limits
 from codekeeper.clock import now
@@ -15,6 +15,7 @@ from codekeeper.settings import require_extra
 from codekeeper.store.admin.notifications import NotifyTarget, due_targets, hold_target
 from codekeeper.store.content.events import Event, owner_totals
 from codekeeper.store.content.feed import events_after
+from codekeeper.store.content.proposals import Proposal, open_proposals
 from codekeeper.store.database import Store
 from codekeeper.store.spaces import Space
 
@@ -63,6 +64,12 @@ def describe(change: list[Event]) -> str:
     return "\n".join([f"{_quoted(change[0].via)}, for {_quoted(change[0].author)}:", *map(_line, change)])
 
 
+def describe_proposal(proposal: Proposal) -> str:
+    """Say that a proposal waits, and how to see it."""
+    who = f"{_quoted(proposal.via)}, for {_quoted(proposal.author)}"
+    return f"A proposal is waiting, from {who}. See `codekeeper review {proposal.id}`, or Home in the web app."
+
+
 def _line(event: Event) -> str:
     subjects = [
         *filter(None, [event.note_id, event.board_id, event.collection_id]),
@@ -109,7 +116,7 @@ class Notifier:
 
     def _catch_up(self, due: NotifyTarget) -> None:
         try:
-            target = self._hold(due, HOLD, due.sent_event, due.failures)
+            target = self._hold(due, HOLD)
             while target:
                 target = self._send_next(target)
         except Exception:
@@ -126,25 +133,45 @@ class Notifier:
                 MOST_EVENTS_A_WRITE,
                 by_agents_since=now() - STALE,
             )
+            waiting = open_proposals(reader.connection, target.user_id)
         change = list(takewhile(lambda event: event.change_id == news[0].change_id, news))
-        if not change or self._closed.is_set():
-            self._hold(target, timedelta(), target.sent_event if change else last, target.failures)
+        untold = [
+            each
+            for each in waiting
+            if each.owner_id == target.user_id and each.created_at > target.told_of_proposals_until
+        ]
+        if self._closed.is_set():
+            self._hold(target, timedelta())
             return None
-        if cause := _failure_to_send(target, change):
-            pause = min(FIRST_RETRY * 2 ** min(target.failures, 20), LONGEST_RETRY)
-            facts = {"target": target.id, "cause": cause, "retry_seconds": pause.total_seconds()}
-            logger.warning("notification_failed", extra=facts)
-            self._hold(target, pause, target.sent_event, target.failures + 1)
+        if untold:
+            text = "\n".join(map(describe_proposal, untold))
+            return self._send(target, text, told_of_proposals_until=untold[-1].created_at)
+        if not change:
+            self._hold(target, timedelta(), sent_event=last)
             return None
-        return self._hold(target, HOLD, change[-1].number, 0)
+        if change[0].accepted_by:
+            # A person has just made this change, and needs no word of it.
+            return self._hold(target, HOLD, sent_event=change[-1].number)
+        return self._send(target, describe(change), sent_event=change[-1].number)
 
-    def _hold(self, target: NotifyTarget, span: timedelta, sent_event: int, failures: int) -> NotifyTarget | None:
+    def _send(self, target: NotifyTarget, text: str, **progress: Any) -> NotifyTarget | None:
+        """Send one message and record the progress, or else pause the target."""
+        cause = _failure_to_send(target, text)
+        if cause is None:
+            return self._hold(target, HOLD, failures=0, **progress)
+        pause = min(FIRST_RETRY * 2 ** min(target.failures, 20), LONGEST_RETRY)
+        facts = {"target": target.id, "cause": cause, "retry_seconds": pause.total_seconds()}
+        logger.warning("notification_failed", extra=facts)
+        self._hold(target, pause, failures=target.failures + 1)
+        return None
+
+    def _hold(self, target: NotifyTarget, span: timedelta, **progress: Any) -> NotifyTarget | None:
         with self._store.transaction() as connection:
-            return hold_target(connection, target, span, sent_event=sent_event, failures=failures)
+            return hold_target(connection, target, span, **progress)
 
 
-def _failure_to_send(target: NotifyTarget, change: list[Event]) -> str | None:
+def _failure_to_send(target: NotifyTarget, text: str) -> str | None:
     try:
-        return None if send(target.url, describe(change)) else "not_delivered"
+        return None if send(target.url, text) else "not_delivered"
     except Refusal as refusal:
         return refusal.code

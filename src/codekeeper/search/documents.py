@@ -14,7 +14,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.search.passages import digest
 from codekeeper.store.content.files import File
 from codekeeper.store.content.notes import Note
-from codekeeper.store.content.versions import load_bytes
+from codekeeper.store.content.versions import load_bytes, load_exact
 from codekeeper.store.database import Reader
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.text.markup.pages import PDF_TEXT
@@ -156,7 +156,7 @@ class SavedFile(Saved):
         if file.media_type and file.media_type != PDF:
             return b""
         # Not through the store's cache, which may still hold a purged text, and which this would flood.
-        data = load_bytes(origin.reader, file.key, file.version)
+        data = load_exact(origin.reader, file.key, file.version, file.sha256)
         if data is None or not file.media_type:
             return data
         try:

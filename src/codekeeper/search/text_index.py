@@ -17,7 +17,8 @@ from codekeeper.search.follower import EventFollower, LiveFiles
 from codekeeper.search.link_graphs import LinkGraphs
 from codekeeper.search.pages import FileText
 from codekeeper.search.selection import Selection
-from codekeeper.store.content.files import file_texts
+from codekeeper.store.content.files import FileFilter, file_texts, files_by_name
+from codekeeper.store.content.overlay import overlay_of
 from codekeeper.store.database import Reader
 from codekeeper.store.spaces import Space
 from codekeeper.text.match.globs import FilePattern, is_vendored
@@ -83,7 +84,13 @@ class FileIndex:
                 self._whole = FileSet(self._corpus, live.values())
                 self._by_space.clear()
                 self._corpus.compact_if_grown(self._whole.blobs)
-            return last_event, self._files_in(reader.space)
+            stored = self._files_in(reader.space)
+        if not overlay_of(reader):
+            return last_event, stored
+        # This set is the proposer's alone, and is not kept.
+        known = {entry.file: entry for entry in stored.entries}
+        seen = files_by_name(reader, FileFilter())
+        return last_event, FileSet(self._corpus, (known.get(file) or SavedFile.of(file) for file in seen))
 
     def compact(self, reader: Reader) -> None:
         """Drop the texts that no live file has, if that frees enough room."""

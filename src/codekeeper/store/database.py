@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakValueDictionary
 
 from sqlalchemy import (
@@ -46,6 +46,9 @@ from codekeeper.store.spaces import Space
 from codekeeper.store.statements import Statement, command, driver_of
 from codekeeper.store.write_barrier import declaration_for_postgresql, declare_on_sqlite
 from codekeeper.text.content import ContentCache
+
+if TYPE_CHECKING:
+    from codekeeper.store.content.overlay import Overlay
 
 logger = logging.getLogger(__name__)
 
@@ -112,6 +115,8 @@ class Reader:
         self._connect = connect
         self._give_back = give_back
         self._connection: Connection | None = None
+        # `overlay_of` keeps its result here.
+        self.overlay: Overlay | None = None
 
     @property
     def connection(self) -> Connection:
@@ -163,6 +168,8 @@ class Writer(Reader):
         self.now = now()
         self.change_id = new_change_id()
         self.run = author.run
+        # The name of the person who accepted the change, if it was proposed.
+        self.accepted_by: str | None = None
 
     def beside(self, space: Space) -> "Writer":
         """Return a writer for another of the spaces that this transaction has locked."""

@@ -21,6 +21,9 @@ class Space:
     mount: str = ""
     # For each of `folders` that was shared: the owner's last event before that, or WITH_HISTORY.
     openings: tuple[int, ...] = ()
+    # Where some writes need a person's approval: who proposes them, and those of `writable` that need none.
+    proposer: str = ""
+    direct: tuple[str, ...] = ()
 
     @property
     def is_whole(self) -> bool:

@@ -70,6 +70,7 @@ _TOO_LONG: dict[str, Code] = {
     "folder": "folder_too_long",
     "name": "name_too_long",
     "note": "note_too_long",
+    "reason": "reason_too_long",
     "title": "title_too_long",
 }
 

@@ -9,6 +9,7 @@ from codekeeper import limits
 from codekeeper.answers.budget import Json
 from codekeeper.answers.changes import change_row, run_row, undone_answer
 from codekeeper.answers.paging import Item, fill
+from codekeeper.answers.proposals import news_answer
 from codekeeper.answers.request import invalid_cursor
 from codekeeper.clock import EPOCH, now
 from codekeeper.core import feed, runs
@@ -44,9 +45,11 @@ def list_changes(call: Call, args: ListChanges) -> Json:
     most = request.budget // SHORTEST_CHANGE_BYTES + 2
     found = feed.after(call.actor, seen, most, prefix=args.prefix, run=args.run)
 
+    news = news_answer(call.actor)
+
     def shape(rows: list[Any], more: bool) -> Json:
         end = found[len(rows) - 1].past if rows else seen
-        return {"ok": True, "changes": rows, "cursor": request.write_cursor("", (str(end),))}
+        return {"ok": True, "changes": rows, "cursor": request.write_cursor("", (str(end),))} | news
 
     return fill(request, (Item(change_row(each.row), (str(each.here),)) for each in found), shape)
 

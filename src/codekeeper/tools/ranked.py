@@ -2,11 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
+from pydantic import Field
+
 from codekeeper.answers.budget import Json
 from codekeeper.answers.paging import Item, fill
+from codekeeper.answers.proposals import ONLY_ACCEPTED
 from codekeeper.answers.ranked import result_row
 from codekeeper.answers.repos import NO_FILE_HINT
-from codekeeper.core import ranking
+from codekeeper.core import proposals, ranking
 from codekeeper.core.access import require_toolsets
 from codekeeper.core.ranking import Scope
 from codekeeper.refusal import Refusal
@@ -24,8 +27,8 @@ class Search(ReadArguments):
     scope: Literal["files", "notes", "both"] | None = None
     repo: str | None = None
     file_pattern: str | None = None
-    since: str | None = None
-    author: str | None = None
+    since: str | None = Field(None, description="ISO date")
+    author: str | None = Field(None, description="User or client")
     limit: Annotated[int, clamped(1, 100)] = 8
 
 
@@ -40,6 +43,8 @@ def search(call: Call, args: Search) -> Json:
         about["warning"] = f"{found.missing:,} documents are not indexed yet, and were left out. Ask again for more."
     elif not found.results:
         about["hint"] = _hint(args, found)
+    if not args.repo and proposals.has_pending_work(call.actor):
+        about["warning"] = f"{about.get('warning', '')} {ONLY_ACCEPTED}".lstrip()
 
     def shape(rows: list[Any], more: bool) -> Json:
         return {"ok": True, "results": rows} | about
@@ -73,6 +78,7 @@ def _ranking(call: Call, args: Search) -> Ranking:
         file_pattern=args.file_pattern,
         since=args.since,
         author=args.author,
+        project=call.actor.project,
     )
 
 

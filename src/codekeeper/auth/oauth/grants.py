@@ -96,7 +96,14 @@ def read_authorization(callback: Callback, query: Parameters) -> Authorization:
 
 
 def approve(
-    store: Store, authorization: Authorization, user: User, *, can_write: bool, max_bytes: int, confinement: Confinement
+    store: Store,
+    authorization: Authorization,
+    user: User,
+    *,
+    can_write: bool,
+    max_bytes: int,
+    confinement: Confinement,
+    proposes: bool,
 ) -> str:
     """Makes the grant, and gives the URL that takes its code to the client."""
     callback, created_at = authorization.callback, now()
@@ -107,7 +114,8 @@ def approve(
         client_name=callback.client.name,
         redirect_uri=callback.redirect_uri,
         code_challenge=authorization.code_challenge,
-        can_write=can_write and authorization.asks_to_write,
+        can_write=(can_write or proposes) and authorization.asks_to_write,
+        proposes=proposes and authorization.asks_to_write,
         max_bytes=check_budget(max_bytes),
         created_at=created_at,
         refreshed_at=None,

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from codekeeper.store.admin.receipts import keep_receipt
+from codekeeper.store.content import proposals
 from codekeeper.store.content.events import NOTHING_TO_UNDO, mark_undone
+from codekeeper.store.content.proposals import Decision, ProposedStep
 from codekeeper.store.content.requests import Kept, RetryKey, first_answer, keep_answer, spend_upload
 from codekeeper.store.content.roots import put_roots
 from codekeeper.store.content.sources import DiskCopy, record_copy, record_imported_id
@@ -88,4 +90,32 @@ class NewRoots:
         put_roots(writer, self.roots)
 
 
-Bookkeeping = SpentUpload | ImportedCopy | ImportedRecord | AlreadyGone | KeptAnswer | SyncReceipt | NewRoots
+@dataclass(frozen=True)
+class Decided:
+    """A person decided on some records of a proposal. Their steps go, and what is left of them is proposed anew."""
+
+    decision: Decision
+    # The proposal's revision when this was worked out.
+    revision: int
+    subjects: tuple[str, ...]
+    left: tuple[ProposedStep, ...]
+    # The new texts that those name: a record's id, a hash, a size and the compressed bytes.
+    texts: tuple[tuple[str, str, int, bytes], ...]
+
+    def store(self, writer: Writer) -> None:
+        proposal_id = self.decision.proposal_id
+        proposal = proposals.find_proposal(writer.connection, proposal_id)
+        if proposal is None or (proposal.revision, proposal.rewrites + 1) != (self.revision, self.decision.number):
+            raise Stale
+        proposals.remove_steps(writer, proposal_id, self.subjects)
+        proposals.add_steps(writer, self.left, {})
+        proposals.add_texts(
+            writer, proposal_id, {(key, sha256): (size, frame) for key, sha256, size, frame in self.texts}
+        )
+        proposals.drop_unused_texts(writer, proposal_id, self.subjects)
+        proposals.update_proposal(writer.connection, proposal_id, revision=self.revision + len(self.left))
+        proposals.note_rewrite(writer, proposal_id)
+        proposals.add_decision(writer, self.decision)
+
+
+Bookkeeping = Decided | SpentUpload | ImportedCopy | ImportedRecord | AlreadyGone | KeptAnswer | SyncReceipt | NewRoots

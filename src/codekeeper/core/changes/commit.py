@@ -8,9 +8,10 @@ from itertools import groupby
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from codekeeper.core.access import Actor, reading, require_writer, space_at, writing_across
-from codekeeper.core.changes.bookkeeping import KeptAnswer
+from codekeeper.core.changes.bookkeeping import KeptAnswer, SpentUpload
 from codekeeper.core.changes.kinds import kind_of, replaced_fields
 from codekeeper.core.changes.plan import Plan, require_step_allowed
+from codekeeper.core.changes.proposing import propose
 from codekeeper.core.changes.queues import WriteQueues
 from codekeeper.core.changes.steps import Change, Preconditions, SpaceChange, Step
 from codekeeper.refusal import Refusal
@@ -134,7 +135,23 @@ def _store(actor: Actor, change: Change, writers: Sequence[Writer]) -> None:
             require_step_allowed(actor, part.space, step)
         writer = locked[part.space]
         writer.change_id = change.id
-        _store_part(writer, part, is_undo=change.is_undo)
+        if change.author:
+            writer.author = change.author
+            writer.run = change.author.run
+            writer.accepted_by = actor.user.name
+        if part.proposal:
+            _propose_part(writer, part)
+        else:
+            _store_part(writer, part, is_undo=change.is_undo)
+
+
+def _propose_part(writer: Writer, part: SpaceChange) -> None:
+    _check(writer, part.preconditions)
+    propose(writer, part)
+    # Any other bookkeeping is about records that are not stored yet.
+    for entry in part.bookkeeping:
+        if isinstance(entry, KeptAnswer | SpentUpload):
+            entry.store(writer)
 
 
 def _store_part(writer: Writer, part: SpaceChange, *, is_undo: bool) -> None:

@@ -79,16 +79,22 @@ def body_of(plan: Plan, version: File) -> Body:
 
 
 def create(
-    plan: Plan, name: str, new: str | Body, labels: Labels = NO_LABELS, times: tuple[datetime, datetime] | None = None
+    plan: Plan,
+    name: str,
+    new: str | Body,
+    labels: Labels = NO_LABELS,
+    times: tuple[datetime, datetime] | None = None,
+    *,
+    key: str | None = None,
 ) -> Saved:
-    """Make a file. `times` are when it was created and last changed elsewhere."""
+    """Make a file. `times` are when it was created and last changed elsewhere. A proposed one brings its `key`."""
     body = _as_body(plan, new)
     name = free_name(plan, name)
     # The name comes first, since a refusal of the text repeats it.
     plan.screen("", name, field="name")
     if isinstance(body.content, Content):
         plan.screen("", body.content.text, file_name=name)
-    key = secrets.token_hex(8)
+    key = key or secrets.token_hex(8)
     packed = plan.pack(key, 1, body.content, None, body.encoding or UTF8)
     created_at, updated_at = times or (plan.now, plan.now)
     file = File(key, name, language_of(name), created_at=created_at, updated_at=updated_at, **version_fields(packed))

@@ -18,9 +18,9 @@ def create(plan: Plan, target: Target, file: File | None, content: Content, valu
     plan.screen("", content.text, field="content")
     unset = dict.fromkeys(("title", "mode", "anchor_text", "line", "lost_from", "deleted_at", "file_deleted_at"))
     dates = {"created_at": plan.now, "updated_at": plan.now}
-    given: dict[str, Any] = {**unset, **dates, **vars(target), **_newest(1, content), **values}
+    given: dict[str, Any] = {"id": new_id(), **unset, **dates, **vars(target), **_newest(1, content), **values}
     # Its number is that of its event, which it gets when it is stored.
-    note = Note(id=new_id(), number=0, file_name=file.name if file else None, **given)
+    note = Note(number=0, file_name=file.name if file else None, **given)
     plan.add(Step("note_created", None, note, pack_keyframe(1, content)))
     return note
 

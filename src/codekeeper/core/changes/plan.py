@@ -10,16 +10,19 @@ from codekeeper.clock import now
 from codekeeper.core.access import Actor, require_writable, require_writer, space_at
 from codekeeper.core.changes.bookkeeping import AlreadyGone, Bookkeeping
 from codekeeper.core.changes.kinds import KINDS, Subject, file_of, kind_of, subject_of, usual_event
+from codekeeper.core.changes.proposing import must_be_proposed, progress_of
 from codekeeper.core.changes.queues import WriteQueues
-from codekeeper.core.changes.steps import Change, Preconditions, Record, SpaceChange, Step
+from codekeeper.core.changes.steps import Change, Preconditions, ProposalTarget, Record, SpaceChange, Step
 from codekeeper.core.files import attachment_of, content_of
 from codekeeper.refusal import Refusal
-from codekeeper.store.content.collections import CollectionItem
+from codekeeper.store.content.collections import Collection as FileCollection
+from codekeeper.store.content.collections import CollectionItem, items_of
 from codekeeper.store.content.events import owner_totals
 from codekeeper.store.content.files import File, files_in_folder, find_file
-from codekeeper.store.content.notes import Anchor, Note, anchors_of, files_with_anchors
-from codekeeper.store.content.versions import Packed, Version, pack_version
-from codekeeper.store.database import Reader, Writer, new_change_id
+from codekeeper.store.content.notes import Anchor, Board, Note, Target, anchors_of, files_with_anchors, notes_on
+from codekeeper.store.content.overlay import overlay_of
+from codekeeper.store.content.versions import Packed, Version, pack_keyframe, pack_version
+from codekeeper.store.database import Author, Reader, Writer, new_change_id
 from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
 from codekeeper.text.credentials import added_credential
@@ -45,6 +48,16 @@ class _Part:
     reads_other_records: bool = False
     # The keys of the files that have notes on their lines, once there is reason to ask for all of them.
     noted_files: set[str] | None = None
+    # The id for a proposal that the steps would open.
+    new_proposal_id: str = ""
+
+    def proposal(self) -> ProposalTarget | None:
+        """Return the proposal that the steps join, or None if they are stored."""
+        overlay = overlay_of(self.reader)
+        if not must_be_proposed(self.reader.space, overlay, self.steps):
+            return None
+        self.new_proposal_id = self.new_proposal_id or new_change_id()
+        return ProposalTarget(overlay.proposal.id if overlay.proposal else self.new_proposal_id, progress_of(overlay))
 
 
 class Plan:
@@ -53,6 +66,7 @@ class Plan:
     def __init__(self, actor: Actor, reader: Reader, queues: WriteQueues, *, refuses_secrets: bool = False) -> None:
         self.actor = actor
         self.is_undo = False
+        self._author: Author | None = None
         self._reader = reader
         self._queues = queues
         self._refuses_secrets = refuses_secrets and actor.runtime.settings.secret_check
@@ -65,6 +79,7 @@ class Plan:
         self._files_by_name: dict[str, File | None] = {}
         self._files_in_folder: Counter[str] = Counter()
         self._versions: dict[tuple[str, int], Packed] = {}
+        self._known_texts: dict[str, Content] = {}
         self._anchors: dict[str, dict[str, Anchor]] = {}
         self._last_step: dict[Subject, tuple[_Part, int]] = {}
 
@@ -79,8 +94,15 @@ class Plan:
 
     @property
     def change_id(self) -> str | None:
-        """Return the id that the change will have, or None while it has no step."""
-        return self._id if self._last_step else None
+        """Return the id that the change will have, or None while it has no step that is to be stored."""
+        is_stored = any(part.steps and not part.proposal() for part in self._parts.values())
+        return self._id if is_stored else None
+
+    @property
+    def proposal_id(self) -> str | None:
+        """Return the id of the proposal that the steps join, or None if they need nobody's approval."""
+        targets = filter(None, (part.proposal() for part in self._parts.values()))
+        return next((target.id for target in targets), None)
 
     @property
     def steps(self) -> list[Step]:
@@ -104,8 +126,8 @@ class Plan:
                 part.reads_every_file,
                 part.reads_other_records,
             )
-            parts.append(SpaceChange(space, preconditions, tuple(part.steps), tuple(part.bookkeeping)))
-        return Change(self._id, tuple(parts), self.is_undo)
+            parts.append(SpaceChange(space, preconditions, tuple(part.steps), tuple(part.bookkeeping), part.proposal()))
+        return Change(self._id, tuple(parts), self.is_undo, self._author)
 
     # Reading
 
@@ -157,7 +179,7 @@ class Plan:
         No disk can hold both. Files whose keys are among `leaving` are about to make way.
         """
         space = self.space(name)
-        whole = self.reader(space).unbounded()
+        whole = self.reader(space).within(Space(space.owner_id, proposer=space.proposer))
         stored = space.stored(name)
         for folder in folders_above(stored):
             above = space.mount + folder.removesuffix("/")
@@ -173,9 +195,24 @@ class Plan:
             inside += [(file.key, file.name) for file in planned]
         return next((other for key, other in inside if key not in leaving), None)
 
+    def contents_of(self, container: Record, place: Place = None) -> Iterator[Record]:
+        """Yield the live notes of a board, or the items of a collection."""
+        reader = self.reader(place)
+        stored: Sequence[Record] = ()
+        if isinstance(container, Board):
+            stored = notes_on(reader, Target(board_id=container.id))
+        elif isinstance(container, FileCollection):
+            stored = items_of(reader, container, None, start=0, skip=0, limit=limits.VERSIONS)
+        for record in stored:
+            planned = self._records.get(subject_of(record), record)
+            if planned and not getattr(planned, "deleted_at", None):
+                yield planned
+
     def text(self, version: File | Note | Version) -> Content:
         """Return the text of a version, stored or planned. Refuses an attachment."""
         self.weigh(version.size)
+        if version.sha256 in self._known_texts:
+            return self._known_texts[version.sha256]
         return content_of(self._reader, version, self._versions)
 
     def content(self, file: File) -> Content | Attachment:
@@ -252,6 +289,15 @@ class Plan:
         """Add something that is stored with the change, after its steps."""
         self._part(place).bookkeeping.append(entry)
 
+    def know(self, content: Content) -> None:
+        """Let the plan read a text that is stored nowhere yet, by its hash."""
+        self._known_texts[content.sha256] = content
+
+    def accept_from(self, author: Author) -> None:
+        """Make this the change of a proposal's author, which the actor accepts. An agent's is screened once more."""
+        self._author = author
+        self._refuses_secrets = author.is_agent and self.actor.runtime.settings.secret_check
+
     def mark_undone(self, subject: Subject, events: Sequence[int], place: Place) -> None:
         """Record that the steps on one subject take these events back, or that nothing was left of them."""
         self.is_undo = True
@@ -265,7 +311,11 @@ class Plan:
         self, key: str, number: int, new: Content | Attachment, last: Content | None, encoding: Encoding
     ) -> Packed:
         """Compress the next version of a file, whose `last` text that follows. Only this form stays in memory."""
-        packed = pack_version(self._reader, key, number, new, last, self._versions)
+        if any(space.proposer for space in self._parts):
+            # A proposed text cannot be a delta, since other versions may come to have its base's number.
+            packed = pack_keyframe(number, new)
+        else:
+            packed = pack_version(self._reader, key, number, new, last, self._versions)
         if isinstance(new, Content):
             self._reader.contents.put(new.sha256, new)
         return replace(packed, encoding=encoding.name, bom=encoding.bom)
@@ -282,8 +332,9 @@ class Plan:
         space = self.space(place)
         if space not in self._parts:
             reader = self._reader.within(space)
-            # This is read first, so that whatever is read later is at least as new.
+            # These are read first, so that whatever is read later is at least as new.
             as_of, _ = owner_totals(reader)
+            overlay_of(reader)
             self._parts[space] = _Part(reader, as_of)
         return self._parts[space]
 

@@ -11,6 +11,7 @@ from codekeeper.store.content.files import File
 from codekeeper.store.content.instructions import Instructions
 from codekeeper.store.content.notes import Anchor, Board, Note
 from codekeeper.store.content.versions import Packed
+from codekeeper.store.database import Author
 from codekeeper.store.spaces import Space
 
 Record = File | Note | Board | Collection | CollectionItem | Instructions
@@ -57,6 +58,15 @@ class Preconditions:
 
 
 @dataclass(frozen=True)
+class ProposalTarget:
+    """The proposal that some steps are to join, in place of being stored."""
+
+    id: str
+    # Its id, revision and rewrites when the steps were worked out, or None if it was not open yet.
+    seen: tuple[str, int, int] | None
+
+
+@dataclass(frozen=True)
 class SpaceChange:
     """The part of a change that lies in one owner's space."""
 
@@ -64,6 +74,7 @@ class SpaceChange:
     preconditions: Preconditions
     steps: tuple[Step, ...]
     bookkeeping: tuple[Bookkeeping, ...]
+    proposal: ProposalTarget | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +86,8 @@ class Change:
     id: str
     parts: tuple[SpaceChange, ...]
     is_undo: bool = False
+    # Who wrote it, where it was proposed and whoever commits it only accepts it.
+    author: Author | None = None
 
     def to_json(self) -> bytes:
         """Write the change in a form that can be kept and committed later."""

@@ -1,5 +1,7 @@
 """Looking for damage. Everything is read from one snapshot, and nothing from the store's cache."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 
 from sqlalchemy import Connection, exc, func, or_, select
@@ -8,7 +10,8 @@ from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import events
 from codekeeper.store.content.files import OF_VERSION, files
 from codekeeper.store.content.notes import notes
-from codekeeper.store.content.versions import load_bytes, versions
+from codekeeper.store.content.proposals import steps
+from codekeeper.store.content.versions import load_bytes, load_exact, versions
 from codekeeper.store.database import Reader, Store, stream
 from codekeeper.store.identity.users import users
 from codekeeper.store.spaces import Space
@@ -22,7 +25,14 @@ def find_damage(store: Store) -> Iterator[str]:
             # Its tables cannot be trusted to say more.
             yield from faults
             return
-        for search in (_in_versions, _in_note_counts, _in_newest_versions, _in_last_events, _in_counters):
+        for search in (
+            _in_versions,
+            _in_note_counts,
+            _in_newest_versions,
+            _in_last_events,
+            _in_counters,
+            _in_proposals,
+        ):
             try:
                 yield from search(connection)
             except (TypeError, ValueError, OverflowError):
@@ -107,3 +117,20 @@ def _in_counters(connection: Connection) -> Iterator[str]:
         found = actual.correlate(users).scalar_subquery()
         for user, counted, real in connection.execute(select(users.c.name, counter, found).where(counter != found)):
             yield f"{user}: the counter of {label} says {counted}, and should say {real}"
+
+
+def _in_proposals(connection: Connection) -> Iterator[str]:
+    reader = Reader(lambda: connection, ContentCache(), Space(""))
+    query = select(*steps.c["proposal_id", "subject", "file_name", "before", "after"])
+    for proposal_id, subject, file_name, *states in stream(connection, query):
+        for state in map(json.loads, filter(None, states)):
+            if "sha256" in state and not _can_be_read(reader, subject, state["version"], state["sha256"]):
+                yield f"proposal {proposal_id}: {file_name or subject}: a text is missing or does not have its hash"
+
+
+def _can_be_read(reader: Reader, subject: str, number: int, sha256: str) -> bool:
+    try:
+        data = load_exact(reader, subject, number, sha256)
+    except Refusal:
+        return False
+    return data is not None and hashlib.sha256(data).hexdigest() == sha256

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import BigInteger, Connection, delete, insert, select, update
+from sqlalchemy import BigInteger, Connection, delete, exists, insert, select, update
 
 from codekeeper.clock import EPOCH, now
 from codekeeper.store.columns import FreeText, columns_of, new_id, record_table, user_column
 from codekeeper.store.content.events import owner_totals
+from codekeeper.store.content.proposals import proposals
 from codekeeper.store.database import Writer
 from codekeeper.store.identity.users import users
 
@@ -24,6 +26,8 @@ class NotifyTarget:
     failures: int
     # Nobody sends before this: an instance is at it, or the target is being given time to recover.
     held_until: datetime
+    # It has been told of the proposals that were opened up to this moment.
+    told_of_proposals_until: datetime = EPOCH
 
 
 notify_targets = record_table(
@@ -52,16 +56,22 @@ def remove_target(connection: Connection, target: NotifyTarget) -> None:
 
 def due_targets(connection: Connection) -> list[NotifyTarget]:
     is_behind = users.c.last_event > notify_targets.c.sent_event
-    query = select(*_COLUMNS).join(users).where(is_behind, notify_targets.c.held_until <= now())
+    has_new_proposal = exists().where(
+        proposals.c.owner_id == notify_targets.c.user_id,
+        proposals.c.closed_at.is_(None),
+        proposals.c.created_at > notify_targets.c.told_of_proposals_until,
+    )
+    query = select(*_COLUMNS).join(users).where(is_behind | has_new_proposal, notify_targets.c.held_until <= now())
     return [NotifyTarget(*row) for row in connection.execute(query)]
 
 
-def hold_target(
-    connection: Connection, seen: NotifyTarget, span: timedelta, *, sent_event: int, failures: int
-) -> NotifyTarget | None:
-    """Keep other senders off for `span`. None if the target was removed, or taken by another, since it was seen."""
-    progress = ("sent_event", "failures", "held_until")
-    held = replace(seen, sent_event=sent_event, failures=failures, held_until=now() + span)
+def hold_target(connection: Connection, seen: NotifyTarget, span: timedelta, **progressed: Any) -> NotifyTarget | None:
+    """Record a target's progress, and keep other senders off for `span`.
+
+    Return None if the target was removed, or taken by another, since it was seen.
+    """
+    progress = ("sent_event", "told_of_proposals_until", "failures", "held_until")
+    held = replace(seen, **progressed, held_until=now() + span)
     as_seen = (notify_targets.c[name] == getattr(seen, name) for name in ("id", *progress))
     change = update(notify_targets).where(*as_seen).values({name: getattr(held, name) for name in progress})
     return held if connection.execute(change).rowcount else None

@@ -12,6 +12,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import events, record_event
 from codekeeper.store.content.files import files
 from codekeeper.store.content.notes import notes
+from codekeeper.store.content.proposals import purge_from_proposals
 from codekeeper.store.content.requests import RetryKey, retries
 from codekeeper.store.content.roots import forget_empty_roots
 from codekeeper.store.content.versions import versions
@@ -67,6 +68,7 @@ def delete_for_good(
         if subjects:
             execute(delete(column.table).where(column == bindparam("gone")), [{"gone": each} for each in subjects])
     forget_empty_roots(writer)
+    purge_from_proposals(writer, [*file_keys, *note_ids], names)
     gone = [*file_keys, *note_ids, *(to_json(name).decode() for name in names)]
     if keys := {key for trace in gone for key in traces.keys.pop(trace, ())}:
         execute(_SCRUB, [{f"its_{name}": value for name, value in vars(key).items()} for key in keys])

@@ -49,6 +49,8 @@ _TEXT_COLUMNS = (
     _TextColumns("collections' items", "collection_items", ("folder", "note"), "collection_id", "collections"),
     _TextColumns("standing instructions", "users", ("instructions",), "id"),
     _TextColumns("projects' instructions", "project_instructions", ("instructions", "project")),
+    _TextColumns("proposals' authors", "proposals", ("via",)),
+    _TextColumns("decisions", "proposal_decisions", ("reason", "first_name"), "proposal_id", "proposals"),
     _TextColumns("events", "events", ("file_name", "old_name", "project", "previous", "via")),
     _TextColumns("versions' authors", "versions", ("via",), "author_id"),
     _TextColumns("records of imports and exports", "disk_copies", ("name", "path"), "file_key", "files"),
@@ -176,6 +178,17 @@ def discard_uploads(writer: Writer, upload_ids: Collection[str]) -> None:
     writer.connection.execute(delete(uploads).where(uploads.c.id.in_(upload_ids)))
 
 
+def redacted_fields(fields: Mapping[str, Any], redaction: Redaction, marker: str) -> dict[str, Any]:
+    """Redact those fields of a record, as JSON has them, that hold what someone typed."""
+    new = dict(fields)
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            new[name] = redacted_fields(value, redaction, marker)
+        elif not _NOT_TEXT.fullmatch(name):
+            new[name] = _redacted(value, redaction, marker)
+    return new
+
+
 def _key_of(table: Table) -> list[str]:
     """Name the columns that tell one row from another: the primary key, or without one, all."""
     return table.primary_key.columns.keys() or table.columns.keys()
@@ -193,10 +206,7 @@ def _redacted_cell(column: Column[Any], value: Any, redaction: Redaction, marker
     if column is not events.c.previous or value is None:
         return _redacted(value, redaction, marker)
     old = json.loads(value)
-    new = dict(old)
-    for name in old:
-        if not _NOT_TEXT.fullmatch(name):
-            new[name] = _redacted(old[name], redaction, marker)
+    new = redacted_fields(old, redaction, marker)
     if new == old:
         return value
     return json.dumps(new, ensure_ascii=False)

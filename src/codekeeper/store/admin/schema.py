@@ -11,7 +11,18 @@ from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
 from codekeeper.store.admin import notifications, receipts, repos, usage
 from codekeeper.store.columns import metadata
-from codekeeper.store.content import collections, events, files, notes, requests, roots, sources, versions
+from codekeeper.store.content import (
+    collections,
+    events,
+    files,
+    instructions,
+    notes,
+    proposals,
+    requests,
+    roots,
+    sources,
+    versions,
+)
 from codekeeper.store.database import REVISION, Store, stored_revision
 from codekeeper.store.identity import credentials, forms, oauth, rates, shares, users
 from codekeeper.store.identity.credentials import sessions, tokens
@@ -27,6 +38,8 @@ _MODULES = (
     files,
     notes,
     requests,
+    instructions,
+    proposals,
     roots,
     sources,
     versions,
@@ -45,6 +58,7 @@ LIFETIMES = (
     (usage.usage.c.at, timedelta(days=limits.USAGE_DAYS)),
     (requests.retries.c.created_at, requests.RETRY_LIFETIME),
     (requests.uploads.c.expires_at, timedelta()),
+    (proposals.proposals.c.closed_at, timedelta(days=limits.DECISION_DAYS)),
     (events.runs.c.last_at, events.RUN_PAUSE),
     (oauth.clients.c.expires_at, timedelta()),
     (oauth.grants.c.expires_at, timedelta()),

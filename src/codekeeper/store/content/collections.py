@@ -1,8 +1,9 @@
 """Collections: named groups of saved files. A file is in one once, and stays through renames and the trash."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, Literal
 
 from sqlalchemy import (
@@ -34,6 +35,7 @@ from codekeeper.store.columns import (
 )
 from codekeeper.store.content.events import events
 from codekeeper.store.content.files import FILE_COLUMNS, File, files
+from codekeeper.store.content.overlay import overlay_of
 from codekeeper.store.database import Reader, Writer
 
 items = Table(
@@ -97,6 +99,9 @@ _ITEMS = select(*FILE_COLUMNS, *items.c["collection_id", "id", "number", "folder
 
 
 def find_collection(reader: Reader, column: Literal["id", "name"], value: str) -> Collection | None:
+    """Return the collection with this id or name."""
+    if overlay_of(reader):
+        return next((each for each in _with_proposed(reader) if getattr(each, column) == value), None)
     query = _owned(reader).where(collections.c[column] == value)
     row = reader.connection.execute(query).first()
     return Collection(*row) if row else None
@@ -104,6 +109,8 @@ def find_collection(reader: Reader, column: Literal["id", "name"], value: str) -
 
 def collections_from(reader: Reader, start: int, limit: int | None) -> list[Collection]:
     """Oldest first, from the number `start` on."""
+    if overlay_of(reader):
+        return [each for each in _with_proposed(reader) if each.number >= start][:limit]
     query = _owned(reader).where(collections.c.number >= start).limit(limit)
     return [Collection(*row) for row in reader.connection.execute(query)]
 
@@ -125,6 +132,10 @@ def items_of(
     reader: Reader, collection: Collection, folder: str | None, *, start: int, skip: int, limit: int
 ) -> list[CollectionItem]:
     """In the order in which they were added, from the number `start` on."""
+    if overlay_of(reader):
+        return [each for each in _items_with_proposed(reader, collection, folder) if each.number >= start][skip:][
+            :limit
+        ]
     query = _ITEMS.where(*_in(collection, folder), items.c.number >= start).order_by(items.c.number)
     return [_item(row) for row in reader.connection.execute(query.offset(skip).limit(limit))]
 
@@ -137,11 +148,16 @@ def collections_holding(reader: Reader, file_key: str, *, since: int) -> Sequenc
 
 
 def count_items(reader: Reader, collection: Collection, folder: str | None = None) -> int:
+    """Count a collection's items, or those in one of its folders."""
+    if overlay_of(reader):
+        return len(_items_with_proposed(reader, collection, folder))
     return reader.connection.execute(select(func.count()).where(*_in(collection, folder))).scalar_one()
 
 
 def list_folders(reader: Reader, collection: Collection) -> list[str]:
     """By name. A folder exists while it holds a file."""
+    if overlay_of(reader):
+        return sorted({each.folder for each in _items_with_proposed(reader, collection) if each.folder})
     used = reader.connection.scalars(select(items.c.folder).where(*_in(collection)).distinct())
     return sorted(filter(None, used))
 
@@ -154,6 +170,9 @@ def find_item(
     reader: Reader, collection: Collection, column: Literal["key", "name"], value: str
 ) -> CollectionItem | None:
     """By its file. Of several with one name, the live file, and else the one that was trashed last."""
+    if overlay_of(reader):
+        matching = [each for each in _items_with_proposed(reader, collection) if getattr(each.file, column) == value]
+        return min(matching, key=lambda each: (bool(each.file.deleted_at), -each.file.last_event), default=None)
     query = _ITEMS.where(*_in(collection), files.c[column] == value)
     row = reader.connection.execute(query.order_by(files.c.deleted_at.is_not(None), files.c.last_event.desc())).first()
     return _item(row) if row else None
@@ -185,6 +204,27 @@ def store_item(writer: Writer, before: CollectionItem | None, after: CollectionI
     changed_at = writer.now if before else item.added_at
     dated = {"updated_at": max(changed_at, updated_at), "items_added": items_added}
     writer.connection.execute(update(collections).where(is_collection).values(dated))
+
+
+def _with_proposed(reader: Reader) -> list[Collection]:
+    """List the collections as a proposer sees them."""
+    stored = (Collection(*row) for row in reader.connection.execute(_owned(reader)))
+    found = overlay_of(reader).over(stored, Collection, attrgetter("id"), bool)
+    counted = (replace(each, items_count=count_items(reader, each)) for each in found)
+    return sorted(counted, key=attrgetter("number"))
+
+
+def _items_with_proposed(reader: Reader, collection: Collection, folder: str | None = None) -> list[CollectionItem]:
+    """List a collection's items as a proposer sees them."""
+    overlay = overlay_of(reader)
+    found = overlay.over(
+        map(_item, reader.connection.execute(_ITEMS.where(*_in(collection)))),
+        CollectionItem,
+        lambda item: f"{item.collection_id} {item.file.key}",
+        lambda item: item.collection_id == collection.id,
+    )
+    with_files = (replace(each, file=overlay.records(File).get(each.file.key) or each.file) for each in found)
+    return sorted((each for each in with_files if folder in (None, each.folder)), key=attrgetter("number"))
 
 
 def _owned(reader: Reader) -> Select[*tuple[Any, ...]]:

@@ -83,6 +83,8 @@ class Event:
     is_undo: bool
     # The folder whose instructions changed.
     project: str | None
+    # The name of the person who accepted it, if it was proposed.
+    accepted_by: str | None
 
 
 events = record_table(
@@ -174,6 +176,7 @@ def insert_events(writer: Writer, rows: Sequence[Mapping[str, Any]]) -> None:
         "via": author.via,
         "by_agent": author.is_agent,
         "is_undo": False,
+        "accepted_by": writer.accepted_by,
     }
     logged = [{**shared, **row, "previous": _as_json(row["previous"]) if row["previous"] else None} for row in rows]
     _INSERT.write(writer.connection, logged)

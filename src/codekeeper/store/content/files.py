@@ -1,11 +1,12 @@
 """Saved files: finding one, listing them, and storing a change to one."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import cache
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import (
@@ -31,8 +32,9 @@ from codekeeper.store.content.events import (
     owner_totals,
 )
 from codekeeper.store.content.fences import was_seen_as
+from codekeeper.store.content.overlay import overlay_of
 from codekeeper.store.content.versions import Packed, Version, find_version
-from codekeeper.store.database import Reader, Writer
+from codekeeper.store.database import ROWS_AT_ONCE, Reader, Writer
 from codekeeper.store.spaces import Space
 from codekeeper.store.statements import Statement
 from codekeeper.text.decoding import UTF8
@@ -166,17 +168,23 @@ def _is_in_space(space: Space, file: File) -> bool:
 
 
 def find_file(reader: Reader, name: str) -> File | None:
-    return _named(reader, _LIVE, name)
+    """Return the live file of that name."""
+    return _named(reader, _LIVE, name, trashed=False)
 
 
 def find_trashed(reader: Reader, name: str) -> File | None:
     """Of the trashed files with this name, the one deleted last."""
-    return _named(reader, _TRASHED, name)
+    return _named(reader, _TRASHED, name, trashed=True)
 
 
 def find_renamed(reader: Reader, name: str) -> File | None:
     """Return the live file that had this name last."""
-    file = _named(reader, _ONCE_NAMED, name)
+    name = clean_name(name)
+    if not reader.space.holds(name):
+        return None
+    file = next(iter(_found(reader, _ONCE_NAMED, name=reader.space.stored(name))), None)
+    if file and file.key in overlay_of(reader).records(File):
+        return find_by_key(reader, file.key)
     if file and was_seen_as(reader, file.key, reader.space.stored(clean_name(name))):
         return file
     return None
@@ -184,7 +192,18 @@ def find_renamed(reader: Reader, name: str) -> File | None:
 
 def find_by_key(reader: Reader, key: str) -> File | None:
     """Live or trashed, at its newest version."""
-    return _first(reader, _BY_KEY, key=key)
+    found = _with_proposed(reader, _found(reader, _BY_KEY, key=key), lambda file: file.key == key)
+    return next(iter(found), None)
+
+
+def files_by_key(reader: Reader, keys: Collection[str]) -> dict[str, File]:
+    """Return those of these files, live or trashed, that are stored in the reader's space."""
+    listed = list(keys)
+    found: list[File] = []
+    for first in range(0, len(listed), ROWS_AT_ONCE):
+        query = _OWNED.where(files.c.key.in_(listed[first : first + ROWS_AT_ONCE]))
+        found += in_sight(reader, reader.connection.execute(query, {"owner": reader.owner_id}))
+    return {file.key: file for file in found}
 
 
 def file_at_version(reader: Reader, file: File, number: int) -> File | None:
@@ -216,10 +235,17 @@ def file_at_event(reader: Reader, file: File, event: int) -> File | None:
 def files_in_folder(reader: Reader, stored_folder: str) -> list[tuple[str, str]]:
     """Return the key and the stored name of each of the owner's live files in a folder."""
     wanted = {"owner": reader.owner_id, "folder": stored_folder, "past": stored_folder + _AFTER_EVERY_NAME}
-    return [(key, name) for key, name in _IN_FOLDER.rows(reader.connection, wanted)]
+    proposed = overlay_of(reader).records(File)
+    stored = [(key, name) for key, name in _IN_FOLDER.rows(reader.connection, wanted) if key not in proposed]
+    pending = (file for file in proposed.values() if file and not file.deleted_at)
+    return stored + [(file.key, file.name) for file in pending if file.name.startswith(stored_folder)]
 
 
 def recent_names(reader: Reader, limit: int = NAMES_SEARCHED_FOR_SUGGESTIONS) -> Sequence[str]:
+    """List the names of the live files, last changed first."""
+    if overlay_of(reader):
+        listed = sorted(files_by_name(reader, FileFilter()), key=attrgetter("last_event"), reverse=True)
+        return [file.name for file in listed[:limit]]
     queries, parameters = _prepare(reader, FileFilter())
     recent = queries.by_name.order_by(None).order_by(files.c.last_event.desc()).limit(limit)
     return _names(reader, recent, parameters)
@@ -232,6 +258,10 @@ def files_changed_after(reader: Reader, event: int) -> list[File]:
 
 def last_trashed_together(reader: Reader, prefix: str) -> list[File]:
     """Of the trashed files under a prefix, those that the latest change took."""
+    pending = _with_proposed(reader, [], _matcher(reader, FileFilter(prefix, trashed=True)))
+    if pending:
+        last_deleted_at = max(file.deleted_at or EPOCH for file in pending)
+        return [file for file in pending if file.deleted_at == last_deleted_at]
     queries, parameters = _prepare(reader, FileFilter(prefix, trashed=True))
     deletion = (events.c.owner_id == files.c.owner_id) & (events.c.number == files.c.last_event)
     rows = reader.connection.execute(
@@ -242,19 +272,28 @@ def last_trashed_together(reader: Reader, prefix: str) -> list[File]:
 
 
 def names_of(reader: Reader, wanted: FileFilter) -> Sequence[str]:
-    """In order."""
+    """List the names that match, in order."""
+    if overlay_of(reader):
+        return [file.name for file in files_by_name(reader, wanted)]
     queries, parameters = _prepare(reader, wanted)
     return _names(reader, queries.by_name, parameters)
 
 
 def file_texts(reader: Reader) -> Sequence[Sequence[Any]]:
     """Return the stored name, key, version, hash and media type of each live file. Whole Files take far longer."""
+    if overlay_of(reader):
+        listed = files_by_name(reader, FileFilter())
+        return [
+            (reader.space.stored(each.name), each.key, each.version, each.sha256, each.media_type) for each in listed
+        ]
     queries, parameters = _prepare(reader, FileFilter())
     return queries.texts.rows(reader.connection, parameters)
 
 
 def kept_tags(reader: Reader, wanted: FileFilter) -> dict[str, tuple[str, ...]]:
     """Return the tags of the matching files that have any, by their keys."""
+    if overlay_of(reader):
+        return {file.key: file.tags for file in files_by_name(reader, wanted) if file.tags}
     queries, parameters = _prepare(reader, wanted)
     query = queries.by_name.with_only_columns(files.c.key, files.c.tags).where(files.c.tags != ()).order_by(None)
     return dict(reader.connection.execute(query, parameters).all())
@@ -262,6 +301,8 @@ def kept_tags(reader: Reader, wanted: FileFilter) -> dict[str, tuple[str, ...]]:
 
 def count_files(reader: Reader, wanted: FileFilter) -> int:
     """Count the files that match."""
+    if overlay_of(reader):
+        return len(files_by_name(reader, wanted))
     if wanted == FileFilter() and reader.space.is_whole:
         _, live_files = owner_totals(reader)
         return live_files
@@ -273,6 +314,16 @@ def files_by_change(
     reader: Reader, wanted: FileFilter, *, as_of: int, start: int, limit: int, skip: int = 0
 ) -> list[File]:
     """Last changed first, from the event `start` down. Each has the `last_event` that it had at `as_of`."""
+    overlay = overlay_of(reader)
+    if not overlay:
+        return _stored_by_change(reader, wanted, as_of, start, limit, skip)
+    stored = _stored_by_change(reader, wanted, as_of, start, skip + limit + len(overlay.steps), 0)
+    matches = _matcher(reader, wanted)
+    found = _with_proposed(reader, stored, lambda file: file.last_event <= start and matches(file))
+    return sorted(found, key=attrgetter("last_event"), reverse=True)[skip : skip + limit]
+
+
+def _stored_by_change(reader: Reader, wanted: FileFilter, as_of: int, start: int, limit: int, skip: int) -> list[File]:
     queries, parameters = _prepare(reader, wanted)
     parameters |= {"as_of": as_of, "start": min(start, as_of), "limit": limit, "skip": skip}
     # In this order: a file that changes between the two is in both, never in neither.
@@ -287,7 +338,10 @@ def files_by_change(
 def files_by_name(reader: Reader, wanted: FileFilter) -> list[File]:
     """All that match, as one statement sees them."""
     queries, parameters = _prepare(reader, wanted)
-    return [file_of(reader, row) for row in reader.connection.execute(queries.by_name, parameters)]
+    stored = [file_of(reader, row) for row in reader.connection.execute(queries.by_name, parameters)]
+    if not overlay_of(reader):
+        return stored
+    return sorted(_with_proposed(reader, stored, _matcher(reader, wanted)), key=attrgetter("name"))
 
 
 def store_files(writer: Writer, steps: Sequence[tuple[int, File | None, File]]) -> None:
@@ -312,13 +366,44 @@ def store_files(writer: Writer, steps: Sequence[tuple[int, File | None, File]]) 
         statement.write(writer.connection, list(group))
 
 
-def _first(reader: Reader, query: Statement, **parameters: str) -> File | None:
-    return next(iter(in_sight(reader, query.rows(reader.connection, {"owner": reader.owner_id, **parameters}))), None)
+def _found(reader: Reader, query: Statement, **parameters: str) -> list[File]:
+    return in_sight(reader, query.rows(reader.connection, {"owner": reader.owner_id, **parameters}))
 
 
-def _named(reader: Reader, query: Statement, name: str) -> File | None:
+def _named(reader: Reader, query: Statement, name: str, *, trashed: bool) -> File | None:
     name = clean_name(name)
-    return _first(reader, query, name=reader.space.stored(name)) if reader.space.holds(name) else None
+    if not reader.space.holds(name):
+        return None
+    stored_name = reader.space.stored(name)
+    stored = _found(reader, query, name=stored_name)
+    found = _with_proposed(reader, stored, lambda file: file.name == stored_name and bool(file.deleted_at) == trashed)
+    return max(found, key=attrgetter("last_event"), default=None)
+
+
+def _with_proposed(reader: Reader, stored: list[File], matches: Callable[[File], bool]) -> list[File]:
+    """Lay the reader's pending work over what a query found. `matches` is its condition, on the owner's names."""
+    overlay = overlay_of(reader)
+    if not overlay:
+        return stored
+    proposed = overlay.records(File)
+    pending = [file for file in proposed.values() if file and matches(file) and reader.space.shown(file.name)]
+    kept = [file for file in stored if file.key not in proposed]
+    if reader.space.mount:
+        pending = [replace(file, name=reader.space.mount + file.name) for file in pending]
+    # The proposer goes on seeing its own file, even if another has taken that name since.
+    taken = {file.name for file in pending if not file.deleted_at}
+    return [file for file in kept if file.deleted_at or file.name not in taken] + pending
+
+
+def _matcher(reader: Reader, wanted: FileFilter) -> Callable[[File], bool]:
+    prefixes = reader.space.under(storable(wanted.prefix or ""))
+    language = storable(wanted.language or "").strip().lower()
+
+    def matches(file: File) -> bool:
+        is_in_place = file.name.startswith(prefixes) and bool(file.deleted_at) == wanted.trashed
+        return is_in_place and language in ("", file.language)
+
+    return matches
 
 
 def _names(reader: Reader, query: Select[*tuple[Any, ...]], parameters: Mapping[str, Any]) -> Sequence[str]:

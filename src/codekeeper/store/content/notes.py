@@ -1,9 +1,11 @@
 """Notes, and the boards that hold those which belong to no file."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, Literal
 
 from sqlalchemy import BigInteger, Column, ColumnElement, Index, Select, bindparam, delete, func, insert, select, update
@@ -18,8 +20,9 @@ from codekeeper.store.columns import (
     user_column,
 )
 from codekeeper.store.content.fences import OUT_OF_REACH, fence_of, fences_of
-from codekeeper.store.content.files import files
-from codekeeper.store.content.versions import unpack_keyframe, versions
+from codekeeper.store.content.files import File, files
+from codekeeper.store.content.overlay import FIRST_PENDING, overlay_of
+from codekeeper.store.content.versions import load_exact, unpack_keyframe, versions
 from codekeeper.store.database import Reader, Writer
 from codekeeper.store.statements import Statement
 
@@ -174,18 +177,18 @@ def find_board(reader: Reader, column: Literal["id", "name"], value: str) -> Boa
         return None
     if getattr(default := default_board(reader), column) == value:
         return default
-    row = reader.connection.execute(_BOARDS.filter_by(owner_id=reader.owner_id, **{column: value})).first()
-    return Board(*row) if row else None
+    return next((board for board in _boards(reader) if getattr(board, column) == value), None)
 
 
 def all_boards(reader: Reader) -> list[Board]:
     """The default one, then the oldest first."""
-    rows = reader.connection.execute(_BOARDS.where(boards.c.owner_id == reader.owner_id))
-    return [default_board(reader), *(Board(*row) for row in rows)] if reader.space.is_whole else []
+    return [default_board(reader), *_boards(reader)] if reader.space.is_whole else []
 
 
 def count_board_notes(reader: Reader) -> dict[str, int]:
     """By board id, for the boards that have notes."""
+    if overlay_of(reader):
+        return Counter(note.board_id for note in live_notes(reader) if note.board_id)
     live = (notes.c.owner_id == reader.owner_id, notes.c.board_id.is_not(None), _is_live)
     rows = reader.connection.execute(select(notes.c.board_id, func.count()).where(*live).group_by(notes.c.board_id))
     return dict(rows.all())
@@ -205,7 +208,11 @@ def store_board(writer: Writer, before: Board | None, after: Board | None) -> No
 
 def notes_of_board(reader: Reader, board: Board) -> list[Note]:
     """List a board's notes, live and trashed, oldest first."""
-    return _notes(reader, _OWNED.where(notes.c.board_id == board.id).order_by(notes.c.number))
+    return _notes(
+        reader,
+        _OWNED.where(notes.c.board_id == board.id).order_by(notes.c.number),
+        lambda note: note.board_id == board.id,
+    )
 
 
 def notes_in_sight(reader: Reader, owned: Sequence[Note]) -> list[Note]:
@@ -218,33 +225,39 @@ def notes_in_sight(reader: Reader, owned: Sequence[Note]) -> list[Note]:
     return [
         replace(note, file_name=space.shown(note.file_name))
         for note in on_its_files
-        if note.number > fences.get(note.file_key or "", OUT_OF_REACH)
+        if note.number >= FIRST_PENDING or note.number > fences.get(note.file_key or "", OUT_OF_REACH)
     ]
 
 
 def find_note(reader: Reader, note_id: str) -> Note | None:
     """Live or trashed, at its newest version."""
-    return next(iter(_notes(reader, _BY_ID, id=note_id)), None)
+    return next(iter(_notes(reader, _BY_ID, lambda note: note.id == note_id, id=note_id)), None)
 
 
 def notes_on(reader: Reader, target: Target, start: int = 0) -> list[Note]:
     """The live notes, oldest first, from the number `start` on."""
-    return _notes(reader, _OWNED.where(*_on(reader, target), notes.c.number >= start).order_by(notes.c.number))
+    query = _OWNED.where(*_on(reader, target), notes.c.number >= start)
+    found = _notes(reader, query, lambda note: note.target == target and not note.deleted_at and note.number >= start)
+    return sorted(found, key=attrgetter("number"))
 
 
 def live_notes(reader: Reader) -> list[Note]:
     """Without those whose file is in the trash."""
-    return _notes(reader, _OWNED.where(_is_live, files.c.deleted_at.is_(None)).order_by(notes.c.updated_at))
+    query = _OWNED.where(_is_live, files.c.deleted_at.is_(None)).order_by(notes.c.updated_at)
+    return _notes(reader, query, lambda note: not note.deleted_at)
 
 
 def trashed_notes(reader: Reader, *, with_their_files: bool = False) -> list[Note]:
     """Last deleted first."""
     is_trashed = ~_is_live | files.c.deleted_at.is_not(None) if with_their_files else ~_is_live
-    return _notes(reader, _OWNED.where(is_trashed).order_by(notes.c.deleted_at.desc(), notes.c.number.desc()))
+    query = _OWNED.where(is_trashed).order_by(notes.c.deleted_at.desc(), notes.c.number.desc())
+    return _notes(reader, query, attrgetter("deleted_at"))
 
 
 def count_notes(reader: Reader, target: Target) -> int:
     """Count the live notes there."""
+    if overlay_of(reader):
+        return len(notes_on(reader, target))
     if target.file_key:
         wanted = {"file_key": target.file_key, "fence": fence_of(reader, target.file_key)}
         return int(_COUNT_ON_FILE.rows(reader.connection, wanted)[0][0])
@@ -253,8 +266,8 @@ def count_notes(reader: Reader, target: Target) -> int:
 
 def has_notes(reader: Reader, on: Literal["board_id", "repo_name"] | None = None) -> bool:
     """Tell whether the reader sees any live note; with `on`, any note on a board or on a repository."""
-    if not reader.space.is_whole:
-        return on is None and bool(live_notes(reader))
+    if overlay_of(reader) or not reader.space.is_whole:
+        return any(on is None or getattr(note, on) for note in live_notes(reader))
     query = select(notes.c.id).where(notes.c.owner_id == reader.owner_id, _is_live).limit(1)
     if on:
         query = query.where(notes.c[on].is_not(None))
@@ -262,10 +275,8 @@ def has_notes(reader: Reader, on: Literal["board_id", "repo_name"] | None = None
 
 
 def id_of_titled(reader: Reader, target: Target, title: str) -> str | None:
-    note_id: str | None = reader.connection.scalar(
-        select(notes.c.id).where(*_on(reader, target), notes.c.title == title)
-    )
-    return note_id
+    """Return the id of the live note there that has this title."""
+    return next((note.id for note in notes_on(reader, target) if note.title == title), None)
 
 
 def noted_paths(reader: Reader, repo_name: str) -> list[NotedPath]:
@@ -273,7 +284,12 @@ def noted_paths(reader: Reader, repo_name: str) -> list[NotedPath]:
     count, first = func.count().filter(_is_live), func.min(notes.c.number)
     query = select(notes.c.repo_path, count, first).group_by(notes.c.repo_path).having(count > 0).order_by(first)
     rows = reader.connection.execute(query.where(notes.c.owner_id == reader.owner_id, notes.c.repo_name == repo_name))
-    return [NotedPath(*row) for row in rows]
+    found = {row[0]: NotedPath(*row) for row in rows}
+    for note in overlay_of(reader).records(Note).values():
+        if note and note.repo_path and note.repo_name == repo_name:
+            first_number = found.get(note.repo_path, note).number
+            found[note.repo_path] = NotedPath(note.repo_path, count_notes(reader, note.target), first_number)
+    return [each for each in found.values() if each.note_count]
 
 
 def notes_by_write(reader: Reader, *, as_of: int, start: int, with_text: bool) -> Iterator[tuple[Note, int, bytes]]:
@@ -281,12 +297,19 @@ def notes_by_write(reader: Reader, *, as_of: int, start: int, with_text: bool) -
 
     Without text, only those that have a title. Texts are read as far as the caller goes.
     """
+    proposed = overlay_of(reader).records(Note)
+    pending = notes_in_sight(reader, [note for note in proposed.values() if note and not note.deleted_at])
+    for place, note in reversed(list(enumerate(pending, FIRST_PENDING))):
+        if place <= start and (with_text or note.title):
+            text = load_exact(reader, note.id, note.version, note.sha256) if with_text else None
+            yield note, place, text or b""
+
     query = _BY_WRITE if with_text else _BY_WRITE.where(notes.c.title.is_not(None))
     rows = reader.connection.execute(query, {"owner": reader.owner_id, "as_of": as_of, "start": start}).all()
     for first in range(0, len(rows), NOTES_PER_QUERY):
         written = {Note(*row[:-1]): row[-1] for row in rows[first : first + NOTES_PER_QUERY]}
         event_of = {note.id: event for note, event in written.items()}
-        batch = notes_in_sight(reader, list(written))
+        batch = notes_in_sight(reader, [note for note in written if note.id not in proposed])
         texts = _newest_texts(reader, [note.id for note in batch]) if with_text else {}
         for note in batch:
             yield note, event_of[note.id], texts.get(note.id, b"")
@@ -304,13 +327,18 @@ def store_note(writer: Writer, event: int, before: Note | None, after: Note) -> 
 
 def anchors_of(reader: Reader, file_key: str) -> dict[str, Anchor]:
     """Of the notes on a file's lines, by id."""
-    return {note_id: Anchor(*rest) for note_id, *rest in _ANCHORS.rows(reader.connection, {"file_key": file_key})}
+    found = {note_id: Anchor(*rest) for note_id, *rest in _ANCHORS.rows(reader.connection, {"file_key": file_key})}
+    for note in overlay_of(reader).records(Note).values():
+        if note and note.line and note.file_key == file_key:
+            found[note.id] = Anchor(note.line, note.lost_from)
+    return found
 
 
 def files_with_anchors(reader: Reader) -> set[str]:
     """The keys of the files that have a note on a line."""
     query = select(notes.c.file_key).where(notes.c.owner_id == reader.owner_id, notes.c.line.is_not(None))
-    return set(reader.connection.scalars(query.distinct()))
+    pending = (note.file_key for note in overlay_of(reader).records(Note).values() if note and note.file_key)
+    return {*reader.connection.scalars(query.distinct()), *pending}
 
 
 def move_anchors(writer: Writer, anchors: Mapping[str, Anchor]) -> None:
@@ -326,9 +354,28 @@ def _newest_texts(reader: Reader, ids: list[str]) -> dict[str, bytes]:
     return {note_id: unpack_keyframe(number, frame) for note_id, number, frame in reader.connection.execute(query)}
 
 
-def _notes(reader: Reader, query: Select[*tuple[Any, ...]], **parameters: str) -> list[Note]:
+def _boards(reader: Reader) -> list[Board]:
+    rows = reader.connection.execute(_BOARDS.where(boards.c.owner_id == reader.owner_id))
+    found = overlay_of(reader).over((Board(*row) for row in rows), Board, attrgetter("id"), bool)
+    return sorted(found, key=attrgetter("number"))
+
+
+def _notes(
+    reader: Reader, query: Select[*tuple[Any, ...]], matches: Callable[[Note], object], **parameters: str
+) -> list[Note]:
+    """Run a query for notes. `matches` is its condition once more, for those that are only proposed."""
     rows = reader.connection.execute(query, {"owner": reader.owner_id, **parameters})
-    return notes_in_sight(reader, [Note(*row) for row in rows])
+    overlay = overlay_of(reader)
+    found = notes_in_sight(reader, overlay.over((Note(*row) for row in rows), Note, attrgetter("id"), matches))
+    if not overlay:
+        return found
+    return [_on_proposed_file(reader, note, overlay.records(File).get(note.file_key or "")) for note in found]
+
+
+def _on_proposed_file(reader: Reader, note: Note, file: File | None) -> Note:
+    if file is None:
+        return note
+    return replace(note, file_name=reader.space.mount + file.name, file_deleted_at=file.deleted_at)
 
 
 def _on(reader: Reader, target: Target) -> list[ColumnElement[bool]]:

@@ -6,19 +6,24 @@ appended byte is stored, both grow with the logarithm of the number of versions.
 """
 
 import hashlib
+import json
 import sys
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import BigInteger, Column, Text, bindparam, func, insert, select
 
+from codekeeper import limits
 from codekeeper.limits import KIB
 from codekeeper.refusal import Refusal
 from codekeeper.store.columns import Moment, columns_of, record_table, user_column
 from codekeeper.store.content.fences import first_visible_version
+from codekeeper.store.content.overlay import FIRST_PENDING, overlay_of
+from codekeeper.store.content.proposals import proposed_frame, steps_of
 from codekeeper.store.database import Reader, Writer
 from codekeeper.store.identity.users import users
 from codekeeper.store.statements import Statement
@@ -90,6 +95,7 @@ versions = record_table(
 # Versions that a write has packed and not yet stored, by subject and number.
 Pending = Mapping[tuple[str, int], Packed]
 _NONE_PENDING: Pending = {}
+_OF_CONTENT = ("sha256", "size", "lines", "media_type", "encoding", "bom")
 
 _of_subject = versions.c.subject == bindparam("subject")
 _is_visible = _of_subject & (versions.c.number >= bindparam("first_visible"))
@@ -108,20 +114,28 @@ _INSERT = Statement(insert(versions))
 
 def find_version(reader: Reader, subject: str, number: int) -> Version | None:
     """Return one version of a file or a note, unless it is behind the reader's fence."""
+    proposed, last_stored = _proposed_versions(reader, subject)
+    if number > last_stored:
+        return next((each for each in proposed if each.number == number), None)
     row = _ONE.first(reader.connection, _visible(reader, subject) | {"number": number})
     return Version(*row) if row else None
 
 
 def latest_with_hash(reader: Reader, subject: str, sha256: str) -> Version | None:
     """Return the newest visible version whose hash is `sha256`, or starts with it."""
+    for version in _proposed_versions(reader, subject)[0]:
+        if version.sha256.startswith(sha256):
+            return version
     row = reader.connection.execute(_WITH_HASH, _visible(reader, subject) | {"sha256": sha256}).first()
     return Version(*row) if row else None
 
 
 def versions_down_from(reader: Reader, subject: str, number: int, limit: int) -> list[Version]:
     """List the visible versions from that number down."""
-    rows = reader.connection.execute(_DOWN_FROM, _visible(reader, subject) | {"number": number, "limit": limit})
-    return [Version(*row) for row in rows]
+    proposed, last_stored = _proposed_versions(reader, subject)
+    wanted = _visible(reader, subject) | {"number": min(number, last_stored), "limit": limit}
+    stored = [Version(*row) for row in reader.connection.execute(_DOWN_FROM, wanted)]
+    return ([each for each in proposed if each.number <= number] + stored)[:limit]
 
 
 def authors_between(reader: Reader, subject: str, after: int, last: int) -> list[tuple[str, str]]:
@@ -138,11 +152,27 @@ def load_content(
     """A version's text, from the cache if it is there. None if there is no such version."""
     if cached := reader.contents.get(sha256):
         return cached
-    data = load_bytes(reader, subject, number, pending)
+    data = load_exact(reader, subject, number, sha256, pending)
     if data is None:
         return None
     reader.contents.put(sha256, content := Content.from_utf8(data))
     return content
+
+
+def load_exact(
+    reader: Reader, subject: str, number: int, sha256: str, pending: Pending = _NONE_PENDING
+) -> bytes | None:
+    """Return the bytes of a stored or a proposed version. The two can share a number, so the hash tells them apart."""
+    packed = pending.get((subject, number)) or _find_packed(reader, subject, number)
+    if packed and packed.sha256 == sha256:
+        return load_bytes(reader, subject, number, ChainMap({(subject, number): packed}, cast(Any, pending)))
+    frame = proposed_frame(reader.connection, subject, sha256)
+    if frame is not None:
+        return unpack_keyframe(number, frame)
+    # It was accepted since it was read, and has another number now.
+    query = select(versions.c.number).where(versions.c.subject == subject, versions.c.sha256 == sha256).limit(1)
+    stored_as = reader.connection.scalar(query)
+    return None if stored_as is None else load_bytes(reader, subject, stored_as)
 
 
 def load_bytes(
@@ -215,6 +245,30 @@ def add_versions(writer: Writer, made: Iterable[tuple[str, Packed, datetime, int
 
 def damaged_version(number: int) -> Refusal:
     return Refusal("storage_unavailable", f"Version {number} is damaged in the store. Run `codekeeper check`.")
+
+
+def _proposed_versions(reader: Reader, subject: str) -> tuple[list[Version], int]:
+    """Return the reader's pending versions of a file or a note, newest first, and the number that they follow."""
+    proposal = overlay_of(reader).proposal
+    steps = steps_of(reader.connection, proposal.id, subject) if proposal else []
+    if proposal is None or not steps:
+        return [], limits.VERSIONS
+    last_stored = json.loads(steps[0].before or "{}").get("version", 0)
+    found: dict[int, Version] = {}
+    for step in steps:
+        state = {"lines": 0, **json.loads(step.after or "{}")}
+        if state.get("version", 0) > last_stored:
+            version = Version(
+                subject,
+                state["version"],
+                created_at=datetime.fromisoformat(state["updated_at"]),
+                author=proposal.author,
+                via=proposal.via,
+                event=FIRST_PENDING + step.number,
+                **{name: state[name] for name in _OF_CONTENT if name in state},
+            )
+            found.setdefault(version.number, version)
+    return list(found.values()), last_stored
 
 
 def _visible(reader: Reader, subject: str) -> dict[str, str | int]:

@@ -27,6 +27,8 @@ class Token:
     start: str | None = None
     used_at: datetime | None = None
     confinement: Confinement = UNCONFINED
+    # Whether its writes wait for a person to accept them.
+    proposes: bool = False
 
     @property
     def is_live(self) -> bool:

@@ -79,6 +79,8 @@ class Grant:
     refreshed_at: datetime | None
     expires_at: datetime
     confinement: Confinement = UNCONFINED
+    # Whether its writes wait for a person to accept them.
+    proposes: bool = False
 
 
 grants = record_table("oauth_grants", Grant, user_column(index=True), key="id", confinement=ConfinementText)

@@ -26,6 +26,8 @@ class Share:
     opened_at: int
     # Whether the guest also sees what happened before that.
     with_history: bool
+    # Whether the guest's writes wait for the owner to accept them.
+    proposes: bool = False
 
     @property
     def mount(self) -> str:

@@ -59,6 +59,11 @@ def find_user(connection: Connection, name: str) -> User | None:
     return User(*row) if row else None
 
 
+def find_user_by_id(connection: Connection, user_id: str) -> User:
+    """Return a user whom a row of the store names."""
+    return User(*connection.execute(select(*USER_COLUMNS).where(users.c.id == user_id)).one())
+
+
 def all_users(connection: Connection) -> list[User]:
     return [User(*row) for row in connection.execute(select(*USER_COLUMNS).order_by(users.c.name))]
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from codekeeper.refusal import Refusal
 from codekeeper.text.content import Lines
 from codekeeper.text.spans import MAX_LINE_RANGES, LineRange, common_lines, join_ranges
 
@@ -46,8 +47,7 @@ class LineSlicer:
         return self._lines.start(line) if line < self.end else len(self._text)
 
 
-__all__ = ["Change", "changed_lines", "has_words", "line_changes", "unified_diff"]
-
+CONTEXT_LINES = 3
 # libgit2 takes minutes on millions of lines that repeat, and holds the GIL. So long texts are compared a window at a
 # time, and once this many lines have been found to differ, the rest is reported as one change.
 _WINDOW_LINES = 20_000
@@ -79,18 +79,62 @@ def changed_lines(old: str, new: str) -> list[LineRange]:
     return join_ranges(ranges, MAX_LINE_RANGES)
 
 
-def unified_diff(name: str, old: str, new: str, *, context: int = 3) -> str:
-    changes = line_changes(old, new)
-    if not changes:
+def hunks(old: str, new: str, context: int = CONTEXT_LINES) -> list[list[Change]]:
+    """Group the changes between two texts as a unified diff does: those whose context would touch go together."""
+    groups: list[list[Change]] = []
+    for change in line_changes(old, new):
+        if not groups or change.old_start - groups[-1][-1].old_end > 2 * context:
+            groups.append([])
+        groups[-1].append(change)
+    return groups
+
+
+def with_hunk(old: str, new: str, index: int, *, all_but: bool = False) -> str:
+    """Return the old text with one hunk of its diff applied, or with `all_but` every other one."""
+    found = hunks(old, new)
+    if not 0 <= index < len(found):
+        raise Refusal("not_found", "The diff has no such hunk.")
+    first = found[index][0]
+    last = found[index][-1]
+    old_lines = LineSlicer(old)
+    new_lines = LineSlicer(new)
+    if all_but:
+        middle = old_lines.cut(first.old_start, last.old_end)
+        return new_lines.cut(1, first.new_start) + middle + new_lines.cut(last.new_end, new_lines.end)
+    middle = new_lines.cut(first.new_start, last.new_end)
+    return old_lines.cut(1, first.old_start) + middle + old_lines.cut(last.old_end, old_lines.end)
+
+
+def unified_diff(name: str, old: str, new: str, *, context: int = CONTEXT_LINES) -> str:
+    """Return the diff between two texts of one file, or nothing if they are the same."""
+    body = _body(old, new, context)
+    return f"--- {_label('a/' + name)}\n+++ {_label('b/' + name)}\n{body}" if body else ""
+
+
+def git_diff(old: tuple[str, str] | None, new: tuple[str, str] | None) -> str:
+    """Return git's patch between two states of a file, each a name and a text. None is a file that is not there."""
+    if old == new:
         return ""
-    old_lines, new_lines = LineSlicer(old), LineSlicer(new)
-    hunks = [[changes[0]]]
-    for change in changes[1:]:
-        if change.old_start - hunks[-1][-1].old_end > 2 * context:
-            hunks.append([])
-        hunks[-1].append(change)
-    body = "".join(piece for hunk in hunks for piece in _hunk(hunk, old_lines, new_lines, context))
-    return f"--- {_label('a/' + name)}\n+++ {_label('b/' + name)}\n{body}"
+    old_name, old_text = old or (new[0] if new else "", "")
+    new_name, new_text = new or (old_name, "")
+    lines = [f"diff --git {_quoted('a/' + old_name)} {_quoted('b/' + new_name)}"]
+    if old is None:
+        lines.append("new file mode 100644")
+    elif new is None:
+        lines.append("deleted file mode 100644")
+    elif old_name != new_name:
+        lines += [f"rename from {_quoted(old_name)}", f"rename to {_quoted(new_name)}"]
+    body = _body(old_text, new_text, CONTEXT_LINES)
+    if body:
+        lines.append(f"--- {_label('a/' + old_name) if old else '/dev/null'}")
+        lines.append(f"+++ {_label('b/' + new_name) if new else '/dev/null'}")
+    return "".join(f"{line}\n" for line in lines) + body
+
+
+def _body(old: str, new: str, context: int) -> str:
+    old_lines = LineSlicer(old)
+    new_lines = LineSlicer(new)
+    return "".join(piece for hunk in hunks(old, new, context) for piece in _hunk(hunk, old_lines, new_lines, context))
 
 
 def _compare(old: str, new: str, old_skipped: int, new_skipped: int) -> list[Change]:
@@ -163,7 +207,13 @@ def _marked(mark: str, lines: str) -> str:
 
 
 def _label(path: str) -> str:
-    """As git writes it with `core.quotePath` off, so that a Hebrew name stays readable."""
+    """Write a path as git does after `---`, where a tab ends one that has a space."""
+    quoted = _quoted(path)
+    return path + "\t" if quoted == path and " " in path else quoted
+
+
+def _quoted(path: str) -> str:
+    """Quote a path as git does with `core.quotePath` off, so that a Hebrew name stays readable."""
     if _NEEDS_QUOTING.search(path):
         return '"' + _NEEDS_QUOTING.sub(lambda found: f"\\{ord(found[0]):03o}", path) + '"'
-    return path + "\t" if " " in path else path
+    return path

@@ -17,7 +17,7 @@ from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, encode, ref
 from codekeeper.answers.files import GET_FILE
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.answers.request import Request
-from codekeeper.answers.writes import dry_run_answer, fit_written, receipt, with_change_id, with_link_warning
+from codekeeper.answers.writes import dry_run_answer, fit_written, receipt, with_link_warning, with_outcome
 from codekeeper.clock import now
 from codekeeper.core import usage
 from codekeeper.core.access import Actor, can_read_at_once, charge, require_toolsets
@@ -159,7 +159,7 @@ def _write(call: Call, tool: Tool, args: Arguments) -> Json:
         return with_link_warning(tool.function(replace(call, planned=plan), args), plan)
 
     def written(plan: Plan) -> Json:
-        return with_change_id(answer_of(plan), plan.change_id)
+        return with_outcome(answer_of(plan), plan)
 
     arguments = call.request.arguments
     if arguments.get("dry_run"):

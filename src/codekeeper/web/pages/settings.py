@@ -33,6 +33,7 @@ def create_token(visit: Visit, form: Form) -> Response:
         visit.actor,
         name=form["name"],
         can_write=form["scope"] == "write",
+        proposes=form["scope"] == "propose",
         max_bytes=max_bytes,
         days=days,
         confinement=confinement_of(form),
@@ -73,7 +74,14 @@ def sharing_page(visit: Visit) -> Response:
 def share(visit: Visit, form: Form) -> Response:
     can_write = form["scope"] == "write"
     with_history = "with_history" in form
-    made = shares.share(visit.actor, form["folder"], form["user"], can_write=can_write, with_history=with_history)
+    made = shares.share(
+        visit.actor,
+        form["folder"],
+        form["user"],
+        can_write=can_write,
+        proposes=form["scope"] == "propose",
+        with_history=with_history,
+    )
     query = urlencode({"shared": made.folder, "with": made.user_name})
     return visit.redirect(f"/settings/sharing?{query}", f"Shared the folder with {made.user_name}.")
 

@@ -104,6 +104,7 @@ def decide(visit: Visit, form: Form) -> Response:
         visit.actor,
         authorization,
         can_write=can_write,
+        proposes=form["scope"] == "propose",
         max_bytes=max_bytes,
         confinement=confinement_of(form),
         replacing=form.all("replace"),

@@ -6,7 +6,18 @@ from itertools import groupby
 from typing import Any
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, LargeBinary, PrimaryKeyConstraint, Text, false, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    PrimaryKeyConstraint,
+    Text,
+    false,
+    text,
+)
 
 from codekeeper.clock import EPOCH
 from codekeeper.store.columns import Name
@@ -27,6 +38,7 @@ def upgrade() -> None:
     _add_roots()
     _confine_to_several_places()
     _add_project_instructions()
+    _add_proposals()
 
 
 def _fence_shares() -> None:
@@ -116,6 +128,61 @@ def _hide_more_secrets() -> None:
         added = "".join(f"{pattern}\n" for pattern in patterns if f"\n{pattern}\n" not in stored)
         values = {"id": repo_id, "patterns": (stored or "\n") + added}
         connection.execute(text("UPDATE repos SET secret_patterns = :patterns WHERE id = :id"), values)
+
+
+def _add_proposals() -> None:
+    """Add the right to propose, and the tables that hold what waits for a person."""
+    for table in ("tokens", "oauth_grants", "shares"):
+        op.add_column(table, Column("proposes", Boolean, nullable=False, server_default=false()))
+    op.add_column("events", Column("accepted_by", Text))
+    op.add_column("notify_targets", Column("told_of_proposals_until", BigInteger, nullable=False, server_default="0"))
+    op.create_table(
+        "proposals",
+        Column("id", Text, primary_key=True),
+        *(Column(name, Text, ForeignKey("users.id"), nullable=False) for name in ("owner_id", "author_id")),
+        *(Column(name, Text, nullable=False) for name in ("proposer", "via")),
+        Column("by_agent", Boolean, nullable=False),
+        *(Column(name, BigInteger, nullable=False) for name in ("created_at", "updated_at")),
+        *(Column(name, Integer, nullable=False) for name in ("revision", "rewrites")),
+        Column("shown", Integer),
+        Column("closed_at", BigInteger),
+    )
+    is_open = text("closed_at IS NULL")
+    columns = ["owner_id", "proposer"]
+    op.create_index("open_proposals", "proposals", columns, unique=True, sqlite_where=is_open, postgresql_where=is_open)
+
+    def of_proposal() -> Column[str]:
+        return Column("proposal_id", Text, ForeignKey("proposals.id", ondelete="CASCADE"), primary_key=True)
+
+    op.create_table(
+        "proposed_steps",
+        of_proposal(),
+        Column("number", Integer, primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("kind", "subject", "parents", "undoes")),
+        Column("file_name", Name, nullable=False),
+        *(Column(name, LargeBinary) for name in ("before", "after")),
+        *(Column(name, Text) for name in ("before_sha256", "after_sha256")),
+        Column("replaced_by", Integer),
+    )
+    op.create_index("proposed_steps_by_subject", "proposed_steps", ["subject", "proposal_id"])
+    op.create_index("proposed_steps_by_name", "proposed_steps", ["proposal_id", "file_name", "number", "replaced_by"])
+    op.create_table(
+        "proposed_texts",
+        of_proposal(),
+        *(Column(name, Text, primary_key=True) for name in ("subject", "sha256")),
+        Column("size", BigInteger, nullable=False),
+        Column("frame", LargeBinary, nullable=False),
+    )
+    op.create_index("proposed_texts_by_hash", "proposed_texts", ["sha256"])
+    op.create_table(
+        "proposal_decisions",
+        of_proposal(),
+        Column("number", Integer, primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("outcome", "decided_by")),
+        *(Column(name, LargeBinary, nullable=False) for name in ("reason", "first_name")),
+        Column("count", Integer, nullable=False),
+        Column("at", BigInteger, nullable=False),
+    )
 
 
 def _add_project_instructions() -> None:

@@ -1,0 +1,311 @@
+"""Reviewing proposals, and accepting or rejecting them. A person does that; no tool leads here."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from codekeeper import limits
+from codekeeper.core.access import (
+    Actor,
+    proposer_of,
+    reading,
+    require_proposer_rights,
+    reviewed_space,
+    spaces,
+    writing,
+)
+from codekeeper.core.changes.accepting import Merger, Settle
+from codekeeper.core.changes.bookkeeping import Decided
+from codekeeper.core.changes.commit import operation
+from codekeeper.core.changes.differences import Difference
+from codekeeper.core.changes.kinds import file_of
+from codekeeper.core.changes.plan import Plan
+from codekeeper.core.changes.proposing import ProposedChange, is_live
+from codekeeper.core.changes.steps import Record
+from codekeeper.refusal import Refusal
+from codekeeper.store.content import proposals as stored
+from codekeeper.store.content.events import new_run
+from codekeeper.store.content.files import File
+from codekeeper.store.content.notes import Note
+from codekeeper.store.content.overlay import overlay_of
+from codekeeper.store.content.proposals import Decision, Outcome, Proposal, ProposedStep
+from codekeeper.store.content.versions import pack_keyframe
+from codekeeper.store.database import Author
+from codekeeper.store.spaces import Space
+from codekeeper.text.content import Content, file_content
+from codekeeper.text.edit.diff import with_hunk
+from codekeeper.text.edit.merge import merge
+from codekeeper.text.names import bounded, storable
+
+DECISIONS_TOLD = 5
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """An open proposal, with how many files and other records it changes."""
+
+    proposal: Proposal
+    count: int
+
+
+@dataclass(frozen=True)
+class Part:
+    """The part of a proposal that a decision is about. By default it is all of it."""
+
+    # The revision that the person was shown. What arrived later stays pending.
+    revision: int | None = None
+    prefix: str = ""
+    # One step, with the notes on its file; or one hunk of its text, counted from 0.
+    step: int | None = None
+    hunk: int | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How many records a decision was about, and how many still wait."""
+
+    count: int
+    left: int
+
+
+@dataclass(frozen=True)
+class News:
+    """What a proposer is told: what of its work still waits, and the latest decisions, newest first."""
+
+    waiting: list[Waiting]
+    decisions: list[Decision]
+
+
+ALL = Part()
+
+
+def waiting(actor: Actor) -> list[Waiting]:
+    """List the proposals that the actor can decide on, oldest first."""
+    with reading(actor) as reader:
+        found = stored.open_proposals(reader.connection, actor.user.id)
+        return [
+            Waiting(each, stored.count_steps(reader.connection, each.id, each.revision))
+            for each in found
+            if reviewed_space(actor, each, reader.connection)
+        ]
+
+
+def get(actor: Actor, proposal_id: str) -> Proposal:
+    """Return an open proposal that the actor can decide on."""
+    return _find(actor, proposal_id)[0]
+
+
+def count(actor: Actor, proposal: Proposal, revision: int, prefix: str = "") -> int:
+    """Count what `differences` lists."""
+    _, space = _find(actor, proposal.id)
+    with reading(actor, space) as reader:
+        return stored.count_steps(reader.connection, proposal.id, revision, _stored_prefix(space, prefix))
+
+
+def differences(
+    actor: Actor, proposal: Proposal, revision: int, prefix: str = "", *, skip: int = 0, limit: int | None = None
+) -> dict[int, Difference]:
+    """Return by file name what a revision would change and is still undecided, each under its step's number."""
+    _, space = _find(actor, proposal.id)
+    with reading(actor, space) as reader:
+        steps = stored.steps_at(reader.connection, proposal.id, revision, _stored_prefix(space, prefix), skip, limit)
+    changes = {step.number: ProposedChange.of(step) for step in steps}
+    return {number: Difference(change.before, change.after) for number, change in changes.items()}
+
+
+def note_shown(actor: Actor, proposal: Proposal) -> None:
+    """Remember that a command has printed this revision, so that a later command decides on just that."""
+    _, space = _find(actor, proposal.id)
+    with writing(actor, space) as writer:
+        stored.update_proposal(writer.connection, proposal.id, shown=proposal.revision)
+
+
+def news(actor: Actor) -> News:
+    """Return what has become of the actor's own proposals."""
+    pending = []
+    with reading(actor) as reader:
+        for space in spaces(actor):
+            overlay = overlay_of(reader.within(space))
+            if overlay.proposal:
+                pending.append(Waiting(overlay.proposal, len(overlay.steps)))
+        return News(pending, stored.latest_decisions(reader.connection, proposer_of(actor), DECISIONS_TOLD))
+
+
+def has_pending_work(actor: Actor) -> bool:
+    """Tell whether the actor has proposed something that still waits."""
+    with reading(actor) as reader:
+        return any(overlay_of(reader.within(space)) for space in spaces(actor))
+
+
+@operation
+def accept(
+    plan: Plan, proposal_id: str, part: Part = ALL, *, text: str | None = None, settle: Settle = lambda _clash: None
+) -> Verdict:
+    """Merge a part of a proposal into the store, as one change by its author that the actor accepted.
+
+    `text` is accepted in place of the proposed text of the part's one file or note.
+    """
+    review = _Review(plan, proposal_id, part)
+    proposal = review.proposal
+    plan.accept_from(Author(proposal.author_id, proposal.via, proposal.by_agent, proposal.proposer, new_run()))
+    accepted = {}
+    for step in review.chosen:
+        shown = ProposedChange.of(step)
+        taken = shown
+        if part.hunk is not None:
+            taken = ProposedChange(shown.before, review.with_only_hunk(shown, part.hunk))
+        # The proposer's later work goes on from what it proposed, and is merged with the person's edit in its turn.
+        review.leave(step, ProposedChange(taken.after, review.latest(step).after))
+        if text is not None and step.number == part.step:
+            taken = replace(taken, after=review.with_text(taken.record, text))
+        accepted[step.number] = taken
+
+    Merger(plan, review.space, settle, review.pending_files()).merge(accepted)
+    names = [
+        file[1] for step in plan.steps for record in (step.before, step.after) if record and (file := file_of(record))
+    ]
+    require_proposer_rights(plan.actor, proposal, [review.space.stored(name) for name in names])
+    return review.conclude("accepted", "")
+
+
+@operation
+def reject(plan: Plan, proposal_id: str, part: Part = ALL, reason: str = "") -> Verdict:
+    """Drop a part of a proposal. Its author is told the reason."""
+    reason = bounded("reason", reason.strip(), limits.REASON_CHARS)
+    review = _Review(plan, proposal_id, part)
+    for step in review.chosen:
+        shown = ProposedChange.of(step)
+        latest = review.latest(step)
+        wanted = shown.before if part.hunk is None else review.without_hunk(shown, part.hunk)
+        review.leave(step, ProposedChange(shown.before, review.rebased(latest.after, shown.after, wanted)))
+    return review.conclude("rejected", reason)
+
+
+class _Review:
+    """A review gathers what one decision takes out of a proposal, and what it leaves in."""
+
+    def __init__(self, plan: Plan, proposal_id: str, part: Part) -> None:
+        self._plan = plan
+        self.proposal, self.space = _find(plan.actor, proposal_id)
+        connection = plan.reader(self.space).connection
+        self._latest = {step.subject: step for step in stored.latest_steps(connection, self.proposal.id)}
+        revision = self.proposal.revision if part.revision is None else part.revision
+        shown = stored.steps_at(connection, self.proposal.id, revision, _stored_prefix(self.space, part.prefix))
+        self.chosen = list(_chosen(shown, part))
+        if not self.chosen:
+            hint = "Nothing of that waits any more. The proposal has other or newer work, so look at it again."
+            raise Refusal("nothing_to_decide", hint, "review_again")
+        self._left: dict[str, ProposedChange] = {}
+        self._frames: dict[tuple[str, str], tuple[int, bytes]] = {}
+
+    def latest(self, step: ProposedStep) -> ProposedChange:
+        """Return what is proposed for a step's record now, which may be more than was shown."""
+        return ProposedChange.of(self._latest.get(step.subject, step))
+
+    def pending_files(self) -> dict[str, File | None]:
+        """Return the proposer's view of the files that chosen notes are on."""
+        keys = {parent for step in self.chosen for parent in step.parents}
+        steps = (step for step in self.chosen + list(self._latest.values()) if step.subject in keys)
+        found: dict[str, File | None] = {}
+        for step in steps:
+            if step.kind == File.__name__:
+                found.setdefault(step.subject, stored.from_json(File, step.after))
+        return found
+
+    def leave(self, step: ProposedStep, rest: ProposedChange) -> None:
+        """Say what stays proposed for a step's record."""
+        self._left[step.subject] = rest
+
+    def with_only_hunk(self, change: ProposedChange, hunk: int) -> Record:
+        """Return a record as it was before the change, but for one hunk of its text."""
+        old, new = self._texts(change)
+        assert change.before is not None
+        return self.with_text(change.before, with_hunk(old, new, hunk))
+
+    def without_hunk(self, change: ProposedChange, hunk: int) -> Record:
+        """Return a record as the change leaves it, but for one hunk of its text."""
+        old, new = self._texts(change)
+        return self.with_text(change.record, with_hunk(old, new, hunk, all_but=True))
+
+    def with_text(self, record: Record, text: str) -> Record:
+        """Return a file or a note with another text, which the plan can then read."""
+        if not isinstance(record, File | Note) or getattr(record, "media_type", None):
+            raise Refusal("not_text", "Only the text of a file or a note can be edited.")
+        content = file_content(text)
+        subject = record.key if isinstance(record, File) else record.id
+        self._plan.know(content)
+        self._frames[subject, content.sha256] = _frame(content)
+        if isinstance(record, File):
+            record = replace(record, lines=content.lines.count)
+        return replace(record, sha256=content.sha256, size=len(content.data))
+
+    def rebased(self, latest: Record | None, shown: Record | None, wanted: Record | None) -> Record | None:
+        """Return the wanted state with the text that arrived after the shown one. Failing that, all stays pending."""
+        if latest == shown:
+            return wanted
+        states = [each for each in (shown, wanted, latest) if isinstance(each, File | Note) and is_live(each)]
+        if len(states) < 3 or any(getattr(each, "media_type", None) for each in states):
+            return latest
+        text = merge(*(self._plan.text(each).text for each in states))
+        return latest if text is None else self.with_text(states[-1], text)
+
+    def conclude(self, outcome: Outcome, reason: str) -> Verdict:
+        """Add the decision to the plan."""
+        proposal = self.proposal
+        kept = [rest for rest in self._left.values() if rest.has_effect]
+        steps = [rest.as_step(proposal.id, number) for number, rest in enumerate(kept, proposal.revision + 1)]
+        never_made = {subject for subject, rest in self._left.items() if rest.before is None and rest.after is None}
+        gone = {*self._left, *_dependents(self._latest.values(), never_made)}
+        named = {(step.subject, sha256) for step in steps for sha256 in (step.before_sha256, step.after_sha256)}
+        frames = tuple((*key, *frame) for key, frame in self._frames.items() if key in named)
+        decision = Decision(
+            proposal.id,
+            proposal.rewrites + 1,
+            outcome,
+            reason,
+            len(self.chosen),
+            next((step.file_name for step in self.chosen if step.file_name), ""),
+            self._plan.actor.user.name,
+            self._plan.now,
+        )
+        self._plan.keep(Decided(decision, proposal.revision, tuple(gone), tuple(steps), frames), self.space)
+        return Verdict(len(self.chosen), len(self._latest.keys() - gone) + len(steps))
+
+    def _texts(self, change: ProposedChange) -> tuple[str, str]:
+        before, after = change.before, change.after
+        if not (isinstance(before, File | Note) and isinstance(after, File | Note) and is_live(after)):
+            raise Refusal("nothing_to_decide", "That can be decided only as a whole.")
+        return self._plan.text(before).text, self._plan.text(after).text
+
+
+def _find(actor: Actor, proposal_id: str) -> tuple[Proposal, Space]:
+    with reading(actor) as reader:
+        proposal = stored.find_proposal(reader.connection, storable(proposal_id.strip()))
+        space = reviewed_space(actor, proposal, reader.connection) if proposal else None
+    if proposal is None or space is None:
+        raise Refusal("not_found", "No proposal of that id waits for you.", "list_proposals")
+    if proposal.closed_at:
+        raise Refusal("nothing_to_decide", "Nothing of that proposal waits any more.")
+    return proposal, space
+
+
+def _chosen(shown: Sequence[ProposedStep], part: Part) -> Iterator[ProposedStep]:
+    if part.step is None:
+        yield from shown
+        return
+    for step in shown:
+        if step.number == part.step:
+            yield step
+            if part.hunk is None:
+                yield from (other for other in shown if step.subject in other.parents)
+
+
+def _dependents(steps: Collection[ProposedStep], parents: set[str]) -> set[str]:
+    return {step.subject for step in steps if not parents.isdisjoint(step.parents)}
+
+
+def _stored_prefix(space: Space, prefix: str) -> str:
+    return space.stored(storable(prefix))
+
+
+def _frame(content: Content) -> tuple[int, bytes]:
+    return len(content.data), pack_keyframe(1, content).frame
