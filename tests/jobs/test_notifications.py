@@ -165,8 +165,8 @@ def test_a_waiting_proposal_is_announced_once(runtime, connect, hook):
     proposer = connect(proposes=True)
     for name in ("a.md", "b.md"):
         proposal_id = proposer.ok("save_file", file_name=name, code="secret")["proposal"]
-    poll_once(runtime, hook.messages)
-    (message,) = hook.messages()
+    poll_once(runtime, lambda: hook.messages(1))
+    (message,) = hook.messages(1)
     assert f"codekeeper review {proposal_id}" in message
     with runtime.store.connect() as connection:
         assert due_targets(connection) == []

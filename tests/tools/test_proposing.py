@@ -185,7 +185,7 @@ def test_a_token_has_one_proposal_which_no_synced_folder_sees(filled, cli, url, 
     folder = tmp_path / "folder"
     folder.mkdir()
     (folder / "local.md").write_text("local")
-    assert "write scope" in cli.run("sync", folder, "--once", "--server", url, "--token", secret).output
+    assert "write scope" in cli.run("sync", folder, "--once", "--server", url, token=secret).output
     assert (folder / "plan.md").read_text() == PLAN
     assert "local.md" not in cli.names()
     assert [each["changes"] for each in cli.json("review")["proposals"]] == [1]
