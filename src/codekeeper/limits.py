@@ -56,7 +56,7 @@ PDF_PAGES = 5_000
 DECODER_BYTES = 2_048 * MIB
 
 # One request of a folder's sync. A larger file goes by itself.
-SYNC_BATCH_FILES = 200
+SYNC_BATCH_FILES = 1_000
 SYNC_BATCH_BYTES = 4 * MIB
 
 # Notes

@@ -113,6 +113,10 @@ class Sync:
             progress = this.progress
             if dry_run or not (progress.has_acted or progress.unsettled):
                 return progress.failed
+            # A call is waiting. But a conflict copy is found in the store's list, which only the next round gets.
+            is_plain = progress.has_only_uploaded and not any(map(original_of, progress.touched))
+            if paths is not None and is_plain and not progress.unsettled:
+                return progress.failed
             if paths is None or progress.unsettled:
                 time.sleep(PAUSE_SECONDS)
             if paths is not None:

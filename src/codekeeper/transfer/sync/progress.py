@@ -9,7 +9,7 @@ from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.transfer.sync.folder import Changed, read_file
 from codekeeper.transfer.sync.protocol import Entry, sha256
-from codekeeper.transfer.sync.report import Outcome
+from codekeeper.transfer.sync.report import Action, Outcome
 from codekeeper.transfer.sync.state import Base
 
 
@@ -89,6 +89,8 @@ class Progress:
 
     def __init__(self, report: Callable[[Outcome], object]) -> None:
         self.has_acted = False
+        # Such a round leaves nothing for another to follow up.
+        self.has_only_uploaded = True
         self.failed: dict[str, str] = {}
         self.skipped: dict[str, str] = {}
         # These changed on one side while the round was at work.
@@ -100,6 +102,7 @@ class Progress:
     def did(self, *outcomes: Outcome) -> None:
         """Note that a side was changed, and tell the person."""
         self.has_acted = True
+        self.has_only_uploaded &= [outcome.action for outcome in outcomes] == [Action.UPLOADED]
         for outcome in outcomes:
             self.touched.add(outcome.to or outcome.name)
             self._report(outcome)
