@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from codekeeper.text.links.syntax import scan
+from codekeeper.text.links.scanning import scan
 from tests.commands import CommandLine, plant
 
 ROOT = Path(__file__).parent.parent
@@ -20,7 +20,7 @@ def examples(language, page=README):
 
 
 def links(page):
-    return {(page.parent / link.path).resolve() for link in scan(page.read_text(encoding="utf-8")).links}
+    return {(page.parent / link.path).resolve() for link in scan(page.name, page.read_text(encoding="utf-8")).links}
 
 
 @pytest.mark.database("sqlite")

@@ -81,7 +81,7 @@ def test_the_prefix_never_enters_a_vault_and_no_link_leaves_it(agent, bring):
 def test_a_root_follows_its_folder_there_and_back_and_goes_with_a_purge(agent, bring, cli):
     bring({"a/p.md": "[a](z/b.md)", "z/b.md": "b"})
     moved = rename(agent, "notes/", "vaults/clay/")
-    assert ("links_updated" in moved, broken(agent)) == (False, [])
+    assert (moved["links_updated"], broken(agent)) == (0, [])
     cli.ok("undo", moved["change_id"])
     assert broken(agent) == []
     cli.ok("rm", "notes/")

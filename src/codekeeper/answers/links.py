@@ -13,8 +13,8 @@ def link_row(edge: Edge) -> Json:
 
 
 def relinked(links: LinkReport) -> Json:
-    """What a rename's answer says of links."""
-    mended: Json = {"links_updated": links.mended} if links.mended else {}
+    """Return what a rename's answer says of links."""
+    mended: Json = {"links_updated": links.mended} if links.update else {}
     if links.broken is None:
         return {"hint": "Links were not checked. codekeeper_list_links with broken=true finds any that broke."}
     if not links.broken:
