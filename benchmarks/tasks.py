@@ -22,6 +22,18 @@ EDITS = [
     ("class _ActionsContainer(object):", "class _ActionsContainer:"),
 ]
 
+CONVERSATION = (
+    *("One section of a page", "The lines that mention a term", "One edit", "Add a line to a list", "Copy a page"),
+    *("Move a section to another page", "Retag 30 pages", "Where is this function defined", "Who calls this function"),
+    "What did this commit change",
+)
+# The least that a client can say of a shell.
+SHELL_TOOL = {
+    "name": "bash",
+    "description": "Run a command.",
+    "inputSchema": {"properties": {"command": {"type": "string"}}},
+}
+
 # A task in the files gets them by name, and changes them as it expects both sides to have done. One in the repository
 # gets git. Each returns what both agents must have seen.
 IN_FILES, IN_REPOSITORY = {}, {}
@@ -221,6 +233,42 @@ def move_folder(ours, shell, files):
     files |= {name.replace(old, new): files.pop(name) for name in list(files) if name.startswith(old)}
 
 
+@task(IN_FILES, "Copy a page")
+def copy_page(ours, shell, files):
+    ours("save_file", file_name="docs/draft.md", from_file="docs/search.md")
+    shell("cp docs/{search,draft}.md")
+    files["docs/draft.md"] = files["docs/search.md"]
+
+
+@task(IN_FILES, "Move a section to another page")
+def move_section(ours, shell, files):
+    ours("append_file", file_name="vault/0.md", from_file="vault/Guide.md", from_section="Later", move=True)
+    shell("cd vault;sed -n '/^## Later/,$p' Guide.md >>0.md;sed -i '/^## Later/,$d' Guide.md")
+    files["vault/Guide.md"], heading, rest = files["vault/Guide.md"].partition("## Later")
+    files["vault/0.md"] += heading + rest
+
+
+@task(IN_FILES, "Merge two pages")
+def merge_pages(ours, shell, files):
+    ours("append_file", file_name="docs/faq.md", from_file="docs/draft.md", move=True)
+    shell("cd docs;cat draft.md >>faq.md&&rm draft.md")
+    files["docs/faq.md"] += files.pop("docs/draft.md")
+
+
+@task(IN_FILES, "Rename a heading that 30 pages link to")
+def rename_heading(ours, shell, files):
+    ours("rename_file", file_name="vault/Guide.md", section="Setup", new_name="Install")
+    shell(r"sed -i 's/^## Setup$/## Install/;s/Guide#Setup\]/Guide#Install]/g' vault/*")
+    files |= {name: text.replace("Setup", "Install") for name, text in files.items() if name.startswith("vault/")}
+
+
+@task(IN_FILES, "Retag 30 pages")
+def retag(ours, shell, files):
+    ours("set_value", file_pattern="vault/[0-9]*", key="tags", drop="draft", add="done")
+    shell("sed -i '/^tags:/s/draft/done/' vault/*")
+    files |= {name: text.replace("draft]", "done]") for name, text in files.items() if name.startswith("vault/")}
+
+
 @task(IN_REPOSITORY, "Where is this function defined")
 def definition(ours, shell, git):
     ours("find_symbol", repo="project", name="fitting_end")
@@ -298,6 +346,7 @@ def run(scratch):
             yield Result(work, ours.bytes, "shell", shell.bytes, "B", at_most=1.5 + 200 / shell.bytes)
         yield from summary(costs.values())
         yield from tool_lists(scratch, server)
+        yield from conversation(scratch, costs)
 
 
 def git_in(folder, arguments):
@@ -322,3 +371,14 @@ def tool_lists(scratch, server):
     with servers.filesystem(scratch) as theirs, servers.codekeeper(scratch / "home", "--toolsets", "files") as some:
         yield Result("`tools/list`", size(server), "filesystem server", size(theirs), "B")
         yield Result("`tools/list`, files toolset", size(some), "filesystem server", size(theirs), "B")
+
+
+def conversation(scratch, costs):
+    """Add up ten tasks with the list of tools that each side was shown first."""
+    ours, shell = (sum(costs[work][side].bytes for work in CONVERSATION) for side in (0, 1))
+    for words, options in (("short list", ["--toolsets", "auto"]), ("every tool", [])):
+        with servers.codekeeper(scratch / "home", *options) as server:
+            listed = len(compact(server.request("tools/list", {})).encode())
+        yield Result(
+            f"Ten tasks and the tool list: {words}", ours + listed, "shell", shell + len(compact(SHELL_TOOL)), "B"
+        )

@@ -32,6 +32,10 @@ TODO = """\
 - Published the benchmarks
 - Ran the mutants of the write path
 """
+VAULT = {"vault/Guide.md": "# Guide\n\n## Setup\n\nRun it.\n## Later\n\n" + "Something to try.\n" * 20} | {
+    f"vault/{number}.md": f"---\ntags: [page, draft]\n---\nSee [[Guide#Setup]], step {number}.\n"
+    for number in range(30)
+}
 # No user's configuration changes what a command prints, and commits get the same ids on every run.
 ENVIRONMENT = {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": "1"} | {
     f"GIT_{who}_{field}": value
@@ -66,7 +70,7 @@ def prepare(scratch):
     paths = {name: repo / name for name in bash(repo, "git ls-files").splitlines()}
     library = [texts.STANDARD_LIBRARY / "argparse.py", *texts.STANDARD_LIBRARY.glob("asyncio/[a-z]*.py")]
     paths |= {f"lib/{path.relative_to(texts.STANDARD_LIBRARY)}": path for path in library}
-    files = {"todo.md": TODO} | {
+    files = {"todo.md": TODO, **VAULT} | {
         name: data.decode()
         for name, path in paths.items()
         if b"\0" not in (data := path.read_bytes()) and "/." not in f"/{name}" and not SecretPaths().hides(name)

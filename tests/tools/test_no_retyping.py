@@ -18,12 +18,19 @@ def test_a_file_a_version_and_a_section_are_copied(agent):
     assert copies == [PAGE + "later\n", PAGE, "## Move\n\nזז\n"]
 
 
-def test_a_section_moves_in_two_calls(agent):
+def test_a_page_is_merged_into_another_as_one_change(agent):
+    for name in ("a.md", "b.md"):
+        agent.save(name, f"{name}\n")
+    change_id = agent.ok("append_file", file_name="a.md", from_file="b.md", move=True)["change_id"]
+    assert (agent.text("a.md"), agent.ok("list_files")["total"]) == ("a.md\nb.md\n", 1)
+    assert agent.ok("undo_changes", change_id=change_id)["undone"] == 2
+
+
+def test_a_section_moves_in_one_call_or_not_at_all(agent):
     agent.save("a.md", PAGE)
-    source = agent.ok("append_file", file_name="b.md", create=True, from_file="a.md", from_section="Move")["source"]
-    agent.ok(
-        "replace_part", file_name="a.md", section="Move", content="", expected_content_sha256=source["content_sha256"]
-    )
+    moving = {"file_name": "b.md", "from_file": "a.md", "from_section": "Move", "move": True}
+    assert (agent.call("append_file", **moving)["error"], agent.text("a.md")) == ("not_found", PAGE)
+    agent.ok("append_file", **moving, create=True)
     assert (agent.text("a.md").rstrip(), agent.text("b.md")) == ("# Title\n\n## Keep\n\nkept", "## Move\n\nזז\n")
 
 

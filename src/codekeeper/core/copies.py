@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from codekeeper import limits
+from codekeeper.core import edits
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.file_steps import Saved
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.edits import Locate
 from codekeeper.core.files import Labels, missing_file, require_version
+from codekeeper.core.guards import UNGUARDED
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import LABELS, File, FileFilter, files_by_name, find_trashed
 from codekeeper.text.ingest import Body
@@ -38,6 +40,14 @@ def source(plan: Plan, name: str, version: int | None = None, part: Locate | Non
     content = plan.text(file)
     start, end = part(file, content)
     return Source(file, content.text[start:end])
+
+
+def remove(plan: Plan, name: str, part: Locate | None = None) -> None:
+    """Take away what was copied, so that the two make one move: a part of the file, or else the file."""
+    if part:
+        edits.replace_part(plan, name, part, "", UNGUARDED)
+    else:
+        file_steps.trash(plan, file_steps.to_change(plan, name))
 
 
 @operation

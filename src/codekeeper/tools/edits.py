@@ -77,28 +77,34 @@ def update_file_description(call: Call, args: UpdateFileDescription) -> Json:
 class TextArguments(GuardedArguments):
     """A write's text can be sent, uploaded, or taken from a saved file."""
 
+    file_name: str
     upload_id: UploadId = None
     from_file: str | None = Field(None, description="Copy this saved file, in place of the text")
     from_section: Title | None = Field(None, description="Only this heading's section")
     from_version: int | None = None
+    move: bool = Field(False, description="Also remove it from there")
 
-    def text(self, call: Call, field: str, sent: str) -> tuple[str | Body | Upload, Json]:
-        """Return what is to be written, and what the answer says of its source. `field` is the text's argument."""
+    def text(self, call: Call, field: str, sent: str) -> str | Body | Upload:
+        """Return what is to be written, and with `move` plan its removal. `field` is the text's argument."""
         if sent and self.upload_id:
             code: Code = "code_and_upload_id" if field == "code" else "content_and_upload_id"
             raise Refusal(code, f"Send either {field} or upload_id.")
         if self.from_file is None:
-            if self.from_section or self.from_version:
-                raise invalid_arguments([{"loc": ["from_file"], "msg": "is needed with from_section or from_version"}])
-            return Upload(self.upload_id) if self.upload_id else sent, {}
+            if self.from_section or self.from_version or self.move:
+                raise invalid_arguments(
+                    [{"loc": ["from_file"], "msg": "is needed with from_section, from_version or move"}]
+                )
+            return Upload(self.upload_id) if self.upload_id else sent
         if sent or self.upload_id:
             raise invalid_arguments([{"loc": ["from_file"], "msg": f"goes in place of {field} or upload_id"}])
-        if self.from_section is None:
-            return copies.source(call.plan, self.from_file, self.from_version).taken, {}
-        part = partial(_span, call, OneSection(self.from_section))
-        source = copies.source(call.plan, self.from_file, self.from_version, part)
-        # With its hash, the section can be removed there without a read.
-        return source.taken, {"source": {"content_sha256": source.file.sha256}}
+        if self.move and self.from_version:
+            raise invalid_arguments([{"loc": ["move"], "msg": "cannot remove an earlier version"}])
+
+        part = partial(_span, call, OneSection(self.from_section)) if self.from_section else None
+        taken = copies.source(call.plan, self.from_file, self.from_version, part).taken
+        if self.move:
+            copies.remove(call.plan, self.from_file, part)
+        return taken
 
 
 class SaveFile(MergingArguments, TextArguments):
@@ -112,7 +118,7 @@ class SaveFile(MergingArguments, TextArguments):
 @tool.writes("files")
 def save_file(call: Call, args: SaveFile) -> Json:
     """Create a saved file, exactly as sent, or as a copy. To replace a whole file, add expected_content_sha256."""
-    text, about_source = args.text(call, "code", args.code)
+    text = args.text(call, "code", args.code)
     if not text:
         raise Refusal("empty_code", "Send the file's text as code.")
     too_long = len(args.description or "") > limits.DESCRIPTION_CHARS
@@ -122,7 +128,7 @@ def save_file(call: Call, args: SaveFile) -> Json:
     is_new = sha256 is None or (sha256 == "" and call.plan.find(args.file_name) is None)
     guard = Guard.parse(None if is_new else sha256, merge=args.on_conflict == "merge")
     saved = edits.save(call.plan, args.file_name, text, None if is_new else guard, labels)
-    answer, hints = saved_answer(saved, created=is_new, **about_source), []
+    answer, hints = saved_answer(saved, created=is_new), []
     if saved.before and not saved.file.media_type and saved.file.size * 2 < saved.before.size:
         answer["shrunk"] = True
         hints.append(
@@ -241,13 +247,13 @@ class AppendFile(TextArguments):
 @tool.writes("files", additive=True)
 def append_file(call: Call, args: AppendFile) -> Json:
     """Add text at the end of a saved file, starting on a new line."""
-    text, about_source = args.text(call, "content", args.content)
+    text = args.text(call, "content", args.content)
     if not text:
         raise Refusal("empty_content", "Send the text to add as content.")
     within = partial(_span, call, OneSection(args.section)) if args.section else None
     saved, chars = edits.append(call.plan, args.file_name, text, args.guard(), within, create=args.create)
     created = {} if saved.before else {"created": True}
-    return saved_answer(saved, appended_chars=chars, **created, **about_source)
+    return saved_answer(saved, appended_chars=chars, **created)
 
 
 class ReplacePart(MergingArguments):
