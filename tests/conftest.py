@@ -2,6 +2,7 @@ import gc
 import logging
 import os
 import shutil
+import signal
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -32,6 +33,9 @@ hypothesis.settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.agents", "tests.commands", "tests.fitting", "tests.servers")
 pytest_plugins = ["tests.browser", "tests.formats", "tests.people"]
+
+# A shell starts a background job with Ctrl-C ignored. A child would inherit that, and some tests interrupt one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No test may reach the store of whoever runs it.
 for variable in [name for name in os.environ if name.startswith(ENV_PREFIX)]:

@@ -20,7 +20,7 @@ def test_every_start_prints_the_same_working_token_until_it_is_revoked(settings,
     def start():
         announce.main()
         server = json.loads(capsys.readouterr().out)["mcpServers"]["codekeeper"]
-        assert server["url"] == "http://127.0.0.1:9001/mcp?answers=brief"
+        assert server["url"] == "http://127.0.0.1:9001/mcp?answers=brief&toolsets=auto"
         return token_actor(runtime, server["headers"]["Authorization"].removeprefix("Bearer "))
 
     first = start()
