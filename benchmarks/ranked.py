@@ -52,7 +52,7 @@ def questions(home, ripgrep, method, *, meaning):
 
         first = milliseconds(search)
         ours, theirs = medians(search, ripgrep, rounds=ROUNDS)
-        yield Result(f"A question {method}", ours, "ripgrep", theirs, at_most=1)
+        yield Result(f"A question {method}", ours, "ripgrep", theirs, at_most=1 if meaning else 1 / 5)
         for options in ({"scope": "files"}, {"file_pattern": "!1/"}):
             ours, theirs = medians(partial(search, **options), ripgrep, rounds=ROUNDS)
             yield Result(f"… with `{next(iter(options))}`", ours, "ripgrep", theirs, at_most=1)

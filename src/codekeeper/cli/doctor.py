@@ -105,7 +105,7 @@ def _model(actor: Actor) -> Finding:
     if model is None:
         return Finding("model", "ok", "none, so search goes by words alone")
     if model.name == FORMER_DEFAULT_MODEL:
-        advice = f"{DEFAULT_MODEL} finds more, above all across languages. `codekeeper model install` changes to it."
+        advice = f"`codekeeper model install` changes to {DEFAULT_MODEL}, which is faster. See docs/benchmarks.md."
         return Finding("model", "note", model.name, advice)
     return Finding("model", "ok", model.name)
 

@@ -8,8 +8,6 @@ from codekeeper.git import (
     LogQuery,
     Patch,
     Ref,
-    Repository,
-    Snapshot,
     SyncStatus,
     without_credentials,
 )

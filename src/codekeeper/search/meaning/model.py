@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
-# It was the default once, and finds less across languages.
+# It was the default once. It stays where it is installed, and `doctor` mentions the new one.
 FORMER_DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _LIBRARIES = ("ctranslate2", "huggingface_hub", "numpy", "safetensors", "tokenizers")
 
