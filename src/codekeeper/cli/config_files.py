@@ -44,7 +44,7 @@ class ConfigFile:
             fault = Fault.of("TOML" if is_toml else "JSON", text, error)
             raise Refusal("invalid_configuration", f"{self.path} is invalid {fault}.") from None
         for key in keys:
-            value = value.get(key) if isinstance(value, dict) else None
+            value = value.get(str(key)) if isinstance(value, dict) else None
         return value
 
     def missing_above(self, keys: KeyPath) -> list[KeyPath]:

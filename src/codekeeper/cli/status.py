@@ -125,7 +125,7 @@ def _client(client: Client) -> ClientStatus | None:
     hook_file = HookFile.of_user(client)
     try:
         is_connected = ClientFile.of_user(client).entry() is not None
-        hooks = hook_file and _yes_or_no(bool(hook_file.commands()))
+        hooks = _yes_or_no(bool(hook_file.commands())) if hook_file else None
     except Refusal:
         return ClientStatus(client.key, "unreadable", None)
     if not (is_connected or is_installed(client)):
