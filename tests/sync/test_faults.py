@@ -221,7 +221,8 @@ def test_a_token_that_cannot_write_still_downloads(cli, vault, url, token):
 def test_a_sync_waits_out_the_rate_limit_and_an_idle_poll_is_free(cli, vault, settings, token, monkeypatch):
     waits, secret = [], token()
     monkeypatch.setattr(server, "time", type("Clock", (), {"sleep": waits.append}))
-    with serving(create_app(settings.home, rate_limit_per_minute=1)) as url:
+    with serving(create_app(settings.home, rate_limit_per_minute=2)) as url:
+        # The first sync makes two calls: it lists the files, and records the folder as a root.
         for _ in range(3):
             synced(cli, vault, "--server", url, token=secret)
         assert waits == []

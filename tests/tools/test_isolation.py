@@ -96,8 +96,13 @@ class Guest:
         self.mount = "" if role == "confined" else "/shared/owner/"
         for name in (f"notes-private/{PRIVATE}.md", f"notes/{PRIVATE[:4]}.md", "notes-private/open.md"):
             world.agent.save(name, "# Title\nneedle [[plan1]] [[open]]\n")
-        ok("rename_file", file_name=f"notes-private/{PRIVATE}.md", new_name="notes/open.md")
-        ok("rename_file", file_name=f"notes/{PRIVATE[:4]}.md", new_name=f"notes-private/{PRIVATE}.md")
+        ok("rename_file", file_name=f"notes-private/{PRIVATE}.md", new_name="notes/open.md", update_links=False)
+        ok(
+            "rename_file",
+            file_name=f"notes/{PRIVATE[:4]}.md",
+            new_name=f"notes-private/{PRIVATE}.md",
+            update_links=False,
+        )
         # Wiki links lead both ways over the border, and a private page has the same front matter.
         world.agent.save("notes-private/links.md", f"---\nstatus: {PRIVATE}\n---\n[[notes/open#{PRIVATE}]]\n")
         self.note = ok("create_note", file_name="notes/open.md", content="needle")["note"]["id"]

@@ -7,23 +7,30 @@ from codekeeper.core.changes.bookkeeping import NewRoots
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.plan import Plan
 from codekeeper.store.content.roots import roots_of
+from codekeeper.store.database import Reader
 from codekeeper.text.names import clean_folder
 
 
 @operation
 def record_roots(plan: Plan, prefix: str, found: Mapping[str, bool]) -> None:
-    """Record folders as roots. `found` has them relative to the prefix, each with whether it is an Obsidian vault.
+    """Record folders as roots. `found` has them relative to the prefix, each with whether it is a vault."""
+    reader = plan.reader(prefix)
+    new = unrecorded_roots(reader, prefix, found)
+    if new:
+        plan.keep(NewRoots(new), reader.space)
 
-    A vault stays one, since its copy on another machine may lack `.obsidian`. Folders that the actor may only read
-    are passed over.
+
+def unrecorded_roots(reader: Reader, prefix: str, found: Mapping[str, bool]) -> dict[str, bool]:
+    """Return those of the roots that are news, by the owner's names, but none that the reader may not write in.
+
+    A vault stays one, since its copy on another machine may lack `.obsidian`.
     """
-    space = plan.space(prefix)
-    known = roots_of(plan.reader(space))
+    known = roots_of(reader)
     new = {}
     for relative, is_vault in found.items():
         name = prefix + relative
-        folder = space.stored(clean_folder(name)) if name else ""
-        if may_change(space, folder) and (folder not in known or (is_vault and not known[folder])):
+        folder = reader.space.stored(clean_folder(name)) if name else ""
+        is_news = folder not in known or (is_vault and not known[folder])
+        if is_news and may_change(reader.space, folder):
             new[folder] = is_vault
-    if new:
-        plan.keep(NewRoots(new), space)
+    return new

@@ -24,7 +24,7 @@ from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.bookkeeping import SyncReceipt
 from codekeeper.core.changes.commit import commit
 from codekeeper.core.changes.plan import Plan
-from codekeeper.core.roots import record_roots
+from codekeeper.core.roots import record_roots, unrecorded_roots
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.purges import last_purges
 from codekeeper.store.admin.receipts import find_receipt, keep_receipt
@@ -144,6 +144,11 @@ class SyncedStore:
             return replace(actor, credential=f"{actor.credential} sync")
         run = sha256(ascii((actor.credential, editor.run)).encode())[:RUN_ID_DIGITS]
         return replace(actor, via=f"{actor.via}: {_via(editor)}", run=run, is_agent=True)
+
+    def knows_roots(self, prefix: str, roots: dict[str, bool]) -> bool:
+        """Tell whether `declare_roots` would change nothing."""
+        with reading(self.actor, prefix) as reader:
+            return not self.actor.can_write or not unrecorded_roots(reader, _checked(prefix), roots)
 
     def declare_roots(self, prefix: str, roots: dict[str, bool]) -> None:
         """Record the synced folder and the vaults in it as roots."""

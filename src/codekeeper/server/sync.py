@@ -61,12 +61,15 @@ async def recall(request: Request) -> Response:
 
 async def roots(request: Request) -> Response:
     """Record a synced folder, and the vaults in it, as roots."""
-    store = SyncedStore(await admit(request, writes=True))
+    store = SyncedStore(await bearer_actor(request))
     try:
         found = from_json(dict[str, bool], await read_body(request, 64 * limits.KIB))
     except ValueError:
         raise Refusal("invalid_arguments", "The body is not one that `codekeeper sync` sends.") from None
-    await run_sync(store.declare_roots, _prefix(request), found)
+    # Every sync sends this, so only news is counted as a call.
+    if not await run_sync(store.knows_roots, _prefix(request), found):
+        store = SyncedStore(await admit(request, writes=True))
+        await run_sync(store.declare_roots, _prefix(request), found)
     return Response(b"{}", headers=INERT, media_type="application/json")
 
 

@@ -7,9 +7,10 @@ from starlette.responses import Response
 from codekeeper.core import attachments, files
 from codekeeper.text.content import Content
 from codekeeper.text.markup.pages import PAGE_BREAK
+from codekeeper.text.media import PDF
 from codekeeper.web.framework.pages import Pages, any_file
 from codekeeper.web.framework.visit import Visit
-from codekeeper.web.render.addresses import PDF_PAGES_AT_ONCE
+from codekeeper.web.render.addresses import PDF_PAGES_AT_ONCE, file_url
 
 pages = Pages()
 
@@ -42,7 +43,9 @@ def shown_pdf(visit: Visit, content: Content) -> ShownPdf:
 
 @pages.get("/files/{key}/picture")
 def page_picture(visit: Visit) -> Response:
-    """Send one page of a PDF as a picture."""
+    """Send one page of a PDF as a picture. Any other file has only its own view."""
     file = files.at_version(visit.actor, any_file(visit), visit.query.number("version") or None)
+    if file.media_type != PDF:
+        return visit.redirect(file_url(file))
     picture = attachments.page_picture(visit.actor, file, visit.query.number("page", 1))
     return Response(picture.data, media_type=picture.media_type)
