@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from codekeeper import limits
+from codekeeper.clock import parse_moment
 from codekeeper.core import repos
 from codekeeper.core.access import Actor, reading, visibility
 from codekeeper.core.reach import readers
@@ -49,7 +49,7 @@ def saved(
     """
     _check_query(query)
     pattern = FilePattern(file_pattern) if file_pattern else None
-    earliest = _parse_since(since) if since else None
+    earliest = parse_moment("since", since) if since else None
     folder = clean_folder(project) if project else ""
     deadline = time.monotonic() + (seconds or INDEXING_SECONDS)
     searched = []
@@ -87,18 +87,6 @@ def _check_query(query: str) -> None:
         raise Refusal("query_too_short", "Send a question, or one or more words.")
     if len(query) > limits.QUERY_CHARS:
         raise Refusal("query_too_long", "Ask in fewer words.", max=limits.QUERY_CHARS)
-
-
-def _parse_since(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise Refusal(
-            "invalid_arguments", "Give since as a date or a time: 2026-01-31, or 2026-01-31T09:00Z."
-        ) from None
-    if moment.tzinfo is None:
-        return moment.replace(tzinfo=UTC)
-    return moment
 
 
 def _in_reach(actor: Actor, reader: Reader, live: LiveDocuments, scope: Scope) -> Documents:

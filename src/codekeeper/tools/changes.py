@@ -1,6 +1,6 @@
 """The feed of changes and runs, and taking them back."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -11,13 +11,13 @@ from codekeeper.answers.changes import change_row, run_row, undone_answer
 from codekeeper.answers.paging import Item, fill
 from codekeeper.answers.proposals import news_answer
 from codekeeper.answers.request import invalid_cursor
-from codekeeper.clock import EPOCH, now
+from codekeeper.clock import EPOCH, now, parse_moment
 from codekeeper.core import feed, runs
 from codekeeper.core.changes.selections import selection
 from codekeeper.core.changes.undo import undo
 from codekeeper.core.reach import Bookmark
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import ReadArguments, WriteArguments, invalid_arguments
+from codekeeper.tools.framework.arguments import ReadArguments, WriteArguments
 from codekeeper.tools.framework.tool import Call
 
 LATEST_CHANGES = 20
@@ -37,7 +37,7 @@ class ListChanges(ReadArguments):
 @tool.reads("files", "notes")
 def list_changes(call: Call, args: ListChanges) -> Json:
     """Changes, oldest first, with their authors: the latest, a run's, or all since the cursor of an earlier answer."""
-    since = _moment(args.since) if args.since else None
+    since = parse_moment("since", args.since) if args.since else None
     if args.by_run:
         return _runs(call, args, since)
     request = call.request.changed(since=None)
@@ -79,14 +79,6 @@ def _runs(call: Call, args: ListChanges, since: datetime | None) -> Json:
     recent = (run for run in found if not since or run.last_at >= since)
     items = (Item(run_row(run), (as_of, index)) for index, run in enumerate(recent, skip))
     return fill(call.request, items, lambda rows, _more: {"ok": True, "runs": rows}, limit=LATEST_RUNS)
-
-
-def _moment(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise invalid_arguments([{"loc": ["since"], "msg": "not a time such as 2026-01-31T09:00:00Z"}]) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _joined(sent: Any) -> Any:

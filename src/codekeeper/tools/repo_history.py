@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
@@ -26,6 +25,7 @@ from codekeeper.answers.repos import (
     short_ref,
 )
 from codekeeper.answers.request import Place, Request
+from codekeeper.clock import parse_moment
 from codekeeper.core import repo_diffs, repo_history, repos
 from codekeeper.core.records import Change, Commit, LogQuery, Patch, Ref
 from codekeeper.core.repos import RepoRef
@@ -111,8 +111,8 @@ def repo_log(call: Call, args: RepoLog) -> Json:
             symmetric=ends.symmetric,
             message=args.query,
             author=args.author,
-            since=_moment("since", args.since, "00:00"),
-            until=_moment("until", args.until, "23:59:59"),
+            since=parse_moment("since", args.since) if args.since else None,
+            until=parse_moment("until", args.until, "23:59:59") if args.until else None,
             changed=args.changed,
             lines=lines,
             no_merges=args.no_merges,
@@ -184,19 +184,6 @@ def _log(
         return about | {"count": len(rows), "commits": rows}
 
     return fill(request, items(), shape, pin=about["resolved_commit"], limit=args.limit)
-
-
-def _moment(name: str, text: str | None, time_of_day: str) -> datetime | None:
-    """`time_of_day` completes a bare date. Without a zone it is UTC."""
-    if text is None:
-        return None
-    try:
-        moment = datetime.fromisoformat(f"{text}T{time_of_day}" if len(text) <= len("2026-01-31") else text)
-    except ValueError:
-        raise invalid_arguments(
-            [{"loc": [name], "msg": "not a time such as 2026-01-31 or 2026-01-31T09:00Z"}]
-        ) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _commit_item(request: Request, commit: Commit, place: Place, path: str, *, oneline: bool) -> Item:
