@@ -266,6 +266,7 @@ def random_link(chance, page, name):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_after_random_moves_in_a_vault_every_link_means_the_same_file_and_only_paths_differ(
     runtime, bring, pytestconfig
 ):

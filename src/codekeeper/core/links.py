@@ -16,12 +16,11 @@ from codekeeper.core.access import Actor, reading
 from codekeeper.core.changes.proposing import progress_of
 from codekeeper.core.reach import readers
 from codekeeper.refusal import Refusal
-from codekeeper.search.link_graphs import Edge
+from codekeeper.search.link_graphs import Edge, Moment
 from codekeeper.search.pages import FileText, Page, Source
 from codekeeper.store.content.events import owner_totals
-from codekeeper.store.content.files import File, file_texts, find_file
+from codekeeper.store.content.files import File, find_file
 from codekeeper.store.content.overlay import overlay_of
-from codekeeper.store.content.roots import roots_of
 from codekeeper.store.content.versions import load_exact
 from codekeeper.store.database import Reader
 from codekeeper.text.links.roots import folder_of
@@ -48,10 +47,8 @@ class LinkView:
         self._graphs = actor.runtime.indexes.of_user(reader.owner_id).links
         self.space = reader.space
         totals = owner_totals(reader)
-        moment = (totals, progress_of(overlay_of(reader)))
-        self.graph = self._graphs.graph(
-            reader.space, moment, roots_of(reader), lambda: map(FileText._make, file_texts(reader))
-        )
+        moment = Moment(*totals, progress_of(overlay_of(reader)))
+        self.graph = self._graphs.graph(reader, moment)
         self.source = Source(
             load=lambda file: load_exact(reader, file.key, file.version, file.sha256),
             deadline=deadline,

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,10 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from codekeeper.search.pages import FileText, Page, PageCache, Source, encoded_keys
+from codekeeper.store.content.files import file_texts, files_changed_after
+from codekeeper.store.content.roots import roots_of
+from codekeeper.store.database import Reader
+from codekeeper.store.spaces import Space
 from codekeeper.text.links.roots import folder_of, folders_of
 from codekeeper.text.links.syntax import Link
 from codekeeper.text.links.targets import Targets, name_key
@@ -18,6 +22,15 @@ from codekeeper.text.markup.sections import is_markdown
 KEPT_GRAPHS = 4
 # Checking this many pages for broken links takes long enough to be worth a checkpoint on disk.
 CHECKPOINT_PAGES = 500
+
+
+class Moment(NamedTuple):
+    """A state of an owner's files."""
+
+    last_event: int
+    live_files: int
+    # How far the proposal has come that the reader sees laid over them, if there is one.
+    proposal: Hashable = None
 
 
 class Edge(NamedTuple):
@@ -61,9 +74,9 @@ class Graph:
     """The links among some files. No other file counts, so a reader's graph shows nothing that they may not see."""
 
     def __init__(
-        self, cache: PageCache, files: Iterable[FileText], roots: Mapping[str, bool], earlier: "Graph | None"
+        self, cache: PageCache, files: Mapping[str, FileText], roots: Mapping[str, bool], earlier: "Graph | None"
     ) -> None:
-        self.files = {file.name: file for file in files}
+        self.files = files
         self._cache = cache
         # Other threads may be going through `_pages`, so it is only ever replaced.
         self._pages: dict[str, Page] = {}
@@ -76,8 +89,10 @@ class Graph:
         is_alike = earlier and earlier.files.keys() == self.files.keys() and earlier.targets.roots == roots
         self.targets: Targets = earlier.targets if earlier and is_alike else Targets(self.files, roots)
         if earlier:
-            known = earlier._pages.items()
-            self._pages = {name: page for name, page in known if self.files.get(name) == earlier.files[name]}
+            self._pages = dict(earlier._pages)
+            for name, file in earlier.files.items():
+                if self.files.get(name) != file:
+                    self._pages.pop(name, None)
             self._earlier_checkpoint = earlier._checkpoint or earlier._earlier_checkpoint
 
     def pages(self, source: Source) -> Mapping[str, Page]:
@@ -132,7 +147,7 @@ class Graph:
         """Return the broken links of the pages whose names have the prefix, by page."""
         pages = self.pages(source)
         checkpoint = self._checkpoint or self._inherited(source)
-        unchecked = [name for name in pages.keys() - checkpoint.broken.keys() if name.startswith(prefix)]
+        unchecked = [name for name in pages if name not in checkpoint.broken and name.startswith(prefix)]
         found = {name: [edge for edge in self.out_of(name, source) if edge.is_broken] for name in unchecked}
         broken = checkpoint.broken | found
         self._checkpoint = _Checkpoint(checkpoint.hashes, checkpoint.roots, broken)
@@ -154,9 +169,10 @@ class Graph:
         if earlier.hashes == hashes:
             return earlier
 
-        changed = {name for name, _ in hashes.items() ^ earlier.hashes.items()}
+        changed = {name for name, sha256 in hashes.items() if earlier.hashes.get(name) != sha256}
+        changed.update(name for name in earlier.hashes if name not in hashes)
         # A link to a folder depends on whether any file is in it.
-        holders = set(map(folder_of, hashes.keys() ^ earlier.hashes.keys()))
+        holders = {folder_of(name) for name in changed if name not in hashes or name not in earlier.hashes}
         folders = {folder for holder in holders for folder in folders_of(holder) if folder}
         affected = changed | self.linking_to(map(name_key, changed | folders), source).keys()
         kept = {name: edges for name, edges in earlier.broken.items() if name not in affected}
@@ -169,15 +185,32 @@ class LinkGraphs:
     def __init__(self, folder: Path) -> None:
         self.cache = PageCache(folder)
         self._lock = threading.Lock()
-        self._graphs: LRUCache[Hashable, tuple[Hashable, Graph]] = LRUCache(KEPT_GRAPHS)
+        self._graphs: LRUCache[Space, tuple[Moment, Graph]] = LRUCache(KEPT_GRAPHS)
 
-    def graph(
-        self, reader: Hashable, moment: Hashable, roots: Mapping[str, bool], files: Callable[[], Iterable[FileText]]
-    ) -> Graph:
-        """Return a reader's graph. `files` is called only if the `moment` or the roots differ from the last time's."""
+    def graph(self, reader: Reader, moment: Moment) -> Graph:
+        """Return the graph of the files that a reader sees, as of that moment or later."""
+        roots = roots_of(reader)
         with self._lock:
-            known_moment, graph = self._graphs.get(reader, (None, None))
-            if graph is None or known_moment != moment or graph.targets.roots != roots:
-                graph = Graph(self.cache, files(), roots, graph)
-                self._graphs[reader] = (moment, graph)
+            known_moment, graph = self._graphs.get(reader.space, (Moment(0, 0), None))
+            if graph and known_moment == moment and graph.targets.roots == roots:
+                return graph
+            files = _after_edits(reader, graph.files, known_moment, moment) if graph else None
+            if files is None:
+                files = {row[0]: FileText._make(row) for row in file_texts(reader)}
+            graph = Graph(self.cache, files, roots, graph)
+            self._graphs[reader.space] = (moment, graph)
             return graph
+
+
+def _after_edits(
+    reader: Reader, known: Mapping[str, FileText], then: Moment, now: Moment
+) -> dict[str, FileText] | None:
+    """Return the known files with their new texts, or None if more than texts may have changed."""
+    if then.proposal or now.proposal or then.last_event >= now.last_event or then.live_files != now.live_files:
+        return None
+    files = dict(known)
+    for file in files_changed_after(reader.unbounded(), then.last_event):
+        if file.deleted_at or file.name not in files or files[file.name].key != file.key:
+            return None
+        files[file.name] = FileText(file.name, file.key, file.version, file.sha256, file.media_type)
+    return files

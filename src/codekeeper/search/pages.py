@@ -59,7 +59,7 @@ class Page:
     """
 
     def __init__(self, record: bytes) -> None:
-        self._record = record
+        self._keys, _, self._json = record.partition(b"\n")
         # Whether it has more links than were kept.
         self.has_more_links = record.startswith(b"+")
 
@@ -97,11 +97,14 @@ class Page:
 
     def may_link_to(self, keys: frozenset[bytes]) -> bool:
         """Tell whether some link has one of these keys, which `encoded_keys` gave."""
-        return not keys.isdisjoint(self._record[: self._record.index(b"\n")].split(b"/"))
+        if len(keys) == 1:
+            (key,) = keys
+            return b"/" + key + b"/" in self._keys
+        return not keys.isdisjoint(self._keys.split(b"/"))
 
     @cached_property
     def _parts(self) -> list[Any]:
-        parts: list[Any] = json.loads(self._record.partition(b"\n")[2])
+        parts: list[Any] = json.loads(self._json)
         return parts
 
 
