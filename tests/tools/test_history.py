@@ -256,3 +256,10 @@ def test_a_page_of_versions_finds_lost_tags_without_reading_the_plain_edits(agen
     with runtime.store.connect() as connection:
         plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}").all()
     assert "USING INDEX relabellings" in plan[0][-1]
+
+
+def test_the_last_change_is_shown_whole_though_it_made_two_versions(agent):
+    agent.save("a.md", "## Old\n\nSee [[#Old]].\n")
+    agent.ok("rename_file", file_name="a.md", section="Old", new_name="New")
+    diff = agent.ok("diff_file", file_name="a.md")["diff"]
+    assert "+## New" in diff and "+See [[#New]]." in diff

@@ -13,7 +13,7 @@ from codekeeper.store.content.feed import replacements
 from codekeeper.store.content.fences import first_visible_version
 from codekeeper.store.content.files import LABELS, File
 from codekeeper.store.content.notes import Note
-from codekeeper.store.content.versions import Version, authors_between, versions_down_from
+from codekeeper.store.content.versions import Version, authors_between, first_of_its_change, versions_down_from
 from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
 from codekeeper.text.edit.diff import unified_diff
@@ -110,12 +110,12 @@ def _relabellings(reader: Reader, file: File) -> Iterator[Relabelling]:
 
 
 def compare(actor: Actor, newest: File, start: int | None = None, end: int | None = None) -> Comparison:
-    """By default `end` is the newest version, and `start` the one before `end`."""
+    """Compare two versions. By default `end` is the newest, and `start` the last before the change that made `end`."""
     with reading(actor, newest.name) as reader:
         file = require_version(reader, newest, end or newest.version)
         if start is None:
-            is_first = file.version == first_visible_version(reader, file.key)
-            start = 0 if is_first else file.version - 1
+            first = first_of_its_change(reader, file.key, file.version)
+            start = first - 1 if first > first_visible_version(reader, file.key) else 0
         old = _compared(reader, require_version(reader, newest, start)) if start else Content("")
         return Comparison(start, old, file, _compared(reader, file))
 

@@ -115,13 +115,13 @@ def restore_file(call: Call, args: RestoreFile) -> Json:
 class RenameFile(GuardedArguments):
     file_name: str
     new_name: str
-    section: str | None = None
+    section: str | None = Field(None, description="A heading, to retitle as new_name")
     update_links: bool = True
 
 
 @tool.writes("files")
 def rename_file(call: Call, args: RenameFile) -> Json:
-    """Rename a saved file, a folder/, or with section a heading. Links, history and notes follow."""
+    """Rename a saved file, a folder/ or a heading. Links, history and notes follow."""
     if args.section is None:
         moved = moves.rename(call.plan, args.file_name, args.new_name, args.guard(), update_links=args.update_links)
     else:

@@ -22,8 +22,8 @@ def merge_field(field: str, base: Any, ours: Any, theirs: Any, settle: Callable[
     if ours == base:
         return theirs
     if isinstance(ours, tuple):
-        kept = [item for item in theirs if item in ours or item not in base]
-        added = [item for item in ours if item not in base]
+        kept = [item for item in ours if item in theirs or item not in base]
+        added = [item for item in theirs if item not in base]
         return tuple(dict.fromkeys([*kept, *added]))
     if field == TEXT:
         return weave(base, ours, theirs, max_clashes=limits.CLASHES).text(settle)

@@ -21,6 +21,7 @@ from codekeeper import limits
 from codekeeper.limits import KIB
 from codekeeper.refusal import Refusal
 from codekeeper.store.columns import Moment, columns_of, record_table, user_column
+from codekeeper.store.content.events import events
 from codekeeper.store.content.fences import first_visible_version
 from codekeeper.store.content.overlay import FIRST_PENDING, overlay_of
 from codekeeper.store.content.proposals import proposed_frame, steps_of
@@ -136,6 +137,20 @@ def versions_down_from(reader: Reader, subject: str, number: int, limit: int) ->
     wanted = _visible(reader, subject) | {"number": min(number, last_stored), "limit": limit}
     stored = [Version(*row) for row in reader.connection.execute(_DOWN_FROM, wanted)]
     return ([each for each in proposed if each.number <= number] + stored)[:limit]
+
+
+def first_of_its_change(reader: Reader, subject: str, number: int) -> int:
+    """Return the first version that the same change made. One change can edit a file several times."""
+    version = find_version(reader, subject, number)
+    if version is None:
+        return number
+    last = select(events.c.change_id, events.c.at).filter_by(owner_id=reader.owner_id, number=version.event).subquery()
+    of_change = select(events.c.number).join(
+        last, (events.c.change_id == last.c.change_id) & (events.c.at == last.c.at)
+    )
+    made = versions.c.event.in_(of_change.where(events.c.file_key == subject))
+    first = select(func.min(versions.c.number)).where(versions.c.subject == subject, made)
+    return reader.connection.scalar(first) or number
 
 
 def authors_between(reader: Reader, subject: str, after: int, last: int) -> list[tuple[str, str]]:
