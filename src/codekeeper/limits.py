@@ -114,6 +114,8 @@ PASSWORD_ATTEMPTS_PER_NAME = 10
 PASSWORD_ATTEMPTS_PER_ADDRESS = 100
 FORM_BYTES = 512 * KIB
 FORM_FIELDS = 200
+# Each takes two fields of a form.
+CLASHES_ASKED = 80
 # Longer than a write waits for its lock.
 FORM_CLAIM_SECONDS = 60
 # Each takes two of a form's fields.

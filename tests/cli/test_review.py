@@ -2,6 +2,7 @@
 
 import subprocess
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -54,7 +55,7 @@ def test_git_applies_the_printed_diff(agent, proposer, cli, tmp_path):
     patch = cli.ok("review", proposal_id)
     header = patch.decode().partition("diff --git")[0]
     assert all(
-        words in header for words in ("Rename moves.md to sub/moved.md", 'tags of moves.md to ["t"]', "a note on a.md")
+        words in header for words in ("Rename moves.md to sub/moved.md", 'tags of moves.md to "t"', "a note on a.md")
     )
     subprocess.run(["git", "apply"], input=patch, cwd=folder, check=True)
     cli.ok("accept", proposal_id)
@@ -211,3 +212,58 @@ def test_secrets_are_looked_for_again(runtime, proposer, cli, monkeypatch):
     monkeypatch.setattr(runtime, "settings", runtime.settings.model_copy(update={"secret_check": False}))
     proposal_id = proposer.ok("save_file", file_name="a", code=next(iter(samples().values())))["proposal"]
     assert "secret_detected" in cli.refused("accept", proposal_id)
+
+
+def parts(person, proposal_id):
+    """Return the part that each card of a review decides, by its title."""
+    proposal = proposals.get(person, proposal_id)
+    listed = proposals.differences(person, proposal, proposal.revision)
+    return {each.title: Part(proposal.revision, step=step) for step, each in listed.items()}
+
+
+def test_one_step_takes_nothing_else_and_pending_notes_keep_their_lines(agent, proposer, person):
+    agent.save("a.md", LINES)
+    proposal_id = edit(proposer, "line 3", "three\nand more")
+    proposer.ok("create_note", file_name="a.md", content="on line 20", line=22)
+    collection = proposer.ok("create_collection", name="Best")["collection"]["id"]
+    proposer.ok("add_to_collection", collection_id=collection, file_name="a.md")
+    edit(agent, "line 10", "ten\nten\nten")
+
+    assert proposals.accept(person, proposal_id, parts(person, proposal_id)["a.md"]).left == 3
+    for title in ('the collection "Best"', 'the entry for a.md in the collection "Best"', "a note on a.md"):
+        assert proposals.accept(person, proposal_id, parts(person, proposal_id)[title]).count == 1
+    (note,) = agent.ok("list_notes", file_name="a.md")["notes"]
+    assert agent.text("a.md").splitlines()[note["line_start"] - 1] == "line 20"
+
+
+def test_a_hunk_renames_nothing_and_a_rejected_rename_goes_despite_later_work(agent, proposer, person, cli):
+    agent.save("a.md", LINES)
+    proposal_id = edit(proposer, "line 3", "three")
+    proposer.ok("rename_file", file_name="a.md", new_name="b.md")
+    proposals.accept(person, proposal_id, replace(parts(person, proposal_id)["b.md"], hunk=0))
+    assert (cli.names(), "three" in agent.text("a.md")) == (["a.md"], True)
+    shown = parts(person, proposal_id)["b.md"]
+    edit(proposer, "line 20", "twenty", "b.md")
+    proposals.reject(person, proposal_id, shown)
+    cli.ok("accept", proposal_id)
+    assert (cli.names(), "twenty" in agent.text("a.md")) == (["a.md"], True)
+
+
+def test_later_work_on_a_new_file_follows_it_into_the_one_that_took_its_name(agent, proposer, cli):
+    proposal_id = proposer.ok("save_file", file_name="a.md", code=LINES)["proposal"]
+    cli.ok("review", proposal_id)
+    edit(proposer, "line 20", "twenty")
+    agent.save("a.md", LINES)
+    cli.ok("accept", proposal_id)
+    cli.ok("review", proposal_id)
+    cli.ok("accept", proposal_id)
+    assert agent.text("a.md") == LINES.replace("line 20", "twenty")
+
+
+def test_printing_one_prefix_does_not_pass_other_work_for_shown(proposer, cli):
+    proposal_id = proposer.ok("save_file", file_name="in/a", code="x")["proposal"]
+    cli.ok("review", proposal_id)
+    proposer.save("out/unseen", "x")
+    assert "Newer work has arrived" in cli.run("review", proposal_id, "--prefix", "in/").stderr
+    cli.ok("accept", proposal_id)
+    assert cli.names() == ["in/a"]

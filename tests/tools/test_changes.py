@@ -49,7 +49,7 @@ def test_a_dry_run_says_in_words_what_no_diff_shows(agent):
         return agent.ok(tool, **arguments, dry_run=True)["diff"]
 
     assert shown("delete_file", file_name="a.md") == "Delete a.md\n"
-    assert shown("update_file_description", file_name="a.md", tags=["חדש"]) == 'Set the tags of a.md to ["חדש"]\n'
+    assert shown("update_file_description", file_name="a.md", tags=["חדש"]) == 'Set the tags of a.md to "חדש"\n'
     renamed = shown("rename_file", file_name="a.md", new_name="c.md", update_links=True)
     assert renamed.startswith("Rename a.md to c.md\n--- a/b.md\n")
     assert renamed.endswith("-[[a]]\n+[[c]]\n")

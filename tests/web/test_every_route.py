@@ -50,6 +50,9 @@ class Site:
         self.owner, self._store = visitor(), runtime.store
         agent = connect(client=HOSTILE["agent"])
         self.ids = self._files(agent) | self._notes(agent) | self._repository(mirrors) | self._credentials(owner)
+        proposer = connect(client=HOSTILE["agent"], proposes=True)
+        proposer.ok("append_file", file_name=HOSTILE["name"], content=HOSTILE["text"])
+        self.ids["proposal_id"] = proposer.ok("create_board", name=HOSTILE["title"])["proposal"]
         self._owned = {owner.id, *self.ids.values()}
         routes = [route for route in create_app().routes if isinstance(getattr(route, "endpoint", None), Endpoint)]
         self.pages = [route.path for route in routes if "GET" in route.methods and route.path not in PUBLIC]
@@ -212,7 +215,7 @@ def test_every_form_that_is_sent_twice_acts_once_and_reports_success(site, visit
     agent.ok("create_note", file_name="orphaned.txt", content="lost", line=2)
     agent.ok("edit_file", file_name="orphaned.txt", old_string="two\n", new_string="")
     pages = [(owner, page) for page in (*map(site.url, site.pages), f"/files/{orphaned}")]
-    pages += [(owner, "/repos/project?path=README.md")]
+    pages += [(owner, "/repos/project?path=README.md"), (owner, site.url("/proposals/{proposal_id}/edit", step=1))]
     pages += [(stranger, page) for page in ("/sign-in", issue_link(runtime.store, user(), url))]
     typed = {"name": "new", "text": "new", "url": mirrors.admin.overview()[0].url, "line": "1", "docs_folder": "."}
     typed |= dict.fromkeys(("new", "again", "password"), PASSWORD) | {"hide": "*.new", "title": "new", "user": "dana"}

@@ -84,3 +84,32 @@ def test_a_token_and_a_client_are_confined_where_they_are_let_in(visitor, agent,
         with over_http(f"{url}/mcp", each) as caller:
             assert caller.ok("list_files", names_only=True)["names"] == ["notes/a"]
     assert ["Only notes/" in person.text(page) for page in ("/settings", "/settings/clients")] == [True, True]
+
+
+def test_undo_all_leaves_what_the_page_never_showed(visitor, review, agent):
+    person = visitor()
+    everything = buttons(person, review)[0]
+    agent.save("later.md", "unseen")
+    after = person.http.post(f"{review}/undo", data=everything).headers["location"]
+    assert [agent.text(name) for name in ("a.md", "later.md")] == ["one\ntwo\n", "unseen"]
+    assert "More work has arrived" in person.text(after)
+
+
+def test_undoing_a_file_keeps_the_page_and_the_place(visitor, agent):
+    for number in range(60):
+        agent.save(f"{number:02}.md", "x")
+    person = visitor()
+    review = f"/runs/{agent.ok('list_changes', by_run=True)['runs'][0]['run']}"
+    after = person.http.post(f"{review}/undo", data=buttons(person, f"{review}?page=2")[3]).headers["location"]
+    assert ("page=2" in after, after.endswith("#item-53")) == (True, True)
+    assert "52.md new +1 −0 Undone" in person.text(after)
+
+
+def test_a_run_that_deletes_a_board_is_told_in_plain_words(visitor, agent):
+    board = agent.ok("create_board", name="Ideas")["board"]["id"]
+    agent.ok("create_board_note", board_id=board, content="text", title="First")
+    person = visitor()
+    person.post(f"/boards/{board}/delete")
+    shown = person.text(f"/runs/{agent.ok('list_changes', by_run=True)['runs'][0]['run']}")
+    assert all(words in shown for words in ("A run by you", "The note First on the board Ideas deleted"))
+    assert ("deleted the board Ideas" in person.text("/"), "Default" in shown + person.text("/")) == (True, False)

@@ -24,14 +24,14 @@ from codekeeper.cli.console import (
     show_text,
     warn,
 )
-from codekeeper.cli.files import ExpectOption, FileName
+from codekeeper.cli.files import ExpectOption
 from codekeeper.core import admin, copies, feed, files, history, moves, replacing, runs
 from codekeeper.core.access import Actor
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.changes.selections import selection
 from codekeeper.core.changes.undo import undo
 from codekeeper.core.guards import Guard
-from codekeeper.core.records import OWNER, Event, Version
+from codekeeper.core.records import OWNER, Event, Selection, Version
 
 LATEST_CHANGES = 20
 
@@ -50,7 +50,7 @@ def log(
         typer.Option(min=1, metavar="N", help=f"Default: all of a file's versions, or {LATEST_CHANGES} changes."),
     ] = None,
     by_run: Annotated[bool, typer.Option("--runs", help="List runs: what one agent or command did in one go.")] = False,
-    run: Annotated[str | None, typer.Option(metavar="ID", help="All the changes of one run.")] = None,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="All the changes of one run, with line counts.")] = None,
     prefix: PrefixOption = "",
     user: UserOption = OWNER,
     as_json: JsonOption = False,
@@ -63,7 +63,8 @@ def log(
             return _list_runs(actor, limit or LATEST_CHANGES, prefix, as_json)
         if name is None:
             most = limit or (limits.VERSIONS if run else LATEST_CHANGES)
-            columns, rows = _changes([each.row for each in feed.latest(actor, most, prefix=prefix, run=run)])
+            events = [each.row for each in feed.latest(actor, most, prefix=prefix, run=run)]
+            columns, rows = _changes_with_line_counts(actor, events) if run else _changes(events)
         else:
             columns, rows = _versions(
                 history.versions(actor, files.get(actor, name, trashed_too=True), limit=limit or limits.VERSIONS)
@@ -110,15 +111,28 @@ def undo_changes(
 
 @app.command()
 def diff(
-    name: FileName,
+    name: Annotated[str | None, typer.Argument(help="A saved file.")] = None,
     start: Annotated[
         int | None, typer.Option("--from", min=0, metavar="N", help="Default: the version before; 0 is no text.")
     ] = None,
     end: Annotated[int | None, typer.Option("--to", min=1, metavar="N", help="Default: the newest.")] = None,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="All that one run changed.")] = None,
+    change_id: Annotated[str | None, typer.Option("--change", metavar="ID", help="All that one change did.")] = None,
+    prefix: PrefixOption = "",
     user: UserOption = OWNER,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a unified diff between two versions of a file; by default its last change."""
+    """Write a unified diff between two versions of a file, by default its last change; or of a run or a change.
+
+    That of a run or a change is one patch that `git apply` takes, with renames, labels and notes described above it.
+    """
+    if run or change_id:
+        if name is not None or start is not None or end is not None:
+            raise typer.BadParameter("--run and --change go with neither a file's name nor its versions.")
+        _print_patch(user, selection(runs=[run or ""], changes=[change_id or ""], prefix=prefix), as_json)
+        return
+    if name is None or prefix:
+        raise typer.BadParameter("Name a file, or give --run or --change. Only those two take a --prefix.")
     with acting_as(user) as actor:
         compared = history.compare(actor, files.get(actor, name), start, end)
     if as_json:
@@ -260,6 +274,16 @@ def replace(
     change(user, build, dry_run=dry_run, as_json=as_json)
 
 
+def _print_patch(user: str, wanted: Selection, as_json: bool) -> None:
+    with acting_as(user) as actor:
+        patch = runs.patch(actor, wanted)
+        if as_json:
+            print_json({"ok": True, "diff": "".join(patch)})
+        else:
+            for piece in patch:
+                show_text(piece)
+
+
 def _print_replaced(done: replacing.Replaced, sample: Sequence[replacing.SampleLine]) -> None:
     print_table(("COUNT", "NAME"), ((count, name) for name, count in done.counts.items()))
     for each in sample:
@@ -312,6 +336,14 @@ def _changes(events: list[Event]) -> Table:
         for each in events
     ]
     return ("at", "change_id", "kind", "version", "user", "via", "note_id", "file_name"), rows
+
+
+def _changes_with_line_counts(actor: Actor, events: list[Event]) -> Table:
+    columns, rows = _changes(events)
+    counts = (runs.line_counts(actor, event) or (None, None) for event in events)
+    # The name stays last, since it may be long.
+    counted = [(*row[:-1], *lines, row[-1]) for row, lines in zip(rows, counts, strict=True)]
+    return (*columns[:-1], "added", "removed", columns[-1]), counted
 
 
 def _versions(versions: list[Version]) -> Table:

@@ -7,7 +7,7 @@ import typer
 
 from codekeeper.answers.budget import Json, timestamp
 from codekeeper.cli.changing import DryRunOption, WriteReport, change
-from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, show_text
+from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, show_text, warn
 from codekeeper.core import files, proposals
 from codekeeper.core.access import Actor
 from codekeeper.core.changes.accepting import ProposalClash
@@ -45,14 +45,17 @@ def review(
             _list(actor, as_json)
             return
         proposal = proposals.get(actor, proposal_id)
-        differences = list(proposals.differences(actor, proposal, proposal.revision, prefix).values())
+        revision = proposals.revision_to_show(actor, proposal, prefix)
+        differences = list(proposals.differences(actor, proposal, revision, prefix).values())
         patch = as_patch(differences, lambda version: files.text(actor, version).text)
         if as_json:
             print_json(_row(Waiting(proposal, len(differences))) | {"diff": "".join(patch)})
         else:
             for piece in patch:
                 show_text(piece)
-        proposals.note_shown(actor, proposal)
+        proposals.note_shown(actor, proposal, revision)
+        if revision < proposal.revision:
+            warn("Newer work has arrived, which is not shown here. To see it, leave out --prefix.")
 
 
 @app.command()
@@ -118,7 +121,7 @@ def _list(actor: Actor, as_json: bool) -> None:
         # A list says less than a diff, so it does not take the place of one that is yet to be decided on.
         shown = each.proposal.shown
         if shown is None or not proposals.count(actor, each.proposal, shown):
-            proposals.note_shown(actor, each.proposal)
+            proposals.note_shown(actor, each.proposal, each.proposal.revision)
 
 
 def _row(waiting: Waiting) -> Json:

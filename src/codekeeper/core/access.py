@@ -69,6 +69,8 @@ class Actor:
     is_agent: bool = True
     answers: str | None = None
     run: str | None = None
+    # Is called when a write joins a proposal, in place of being stored.
+    on_proposed: Callable[[], None] | None = field(default=None, repr=False, compare=False)
 
     @property
     def budget(self) -> int:
@@ -275,6 +277,14 @@ def require_writable(actor: Actor, space: Space, name: str | None) -> None:
 
 def may_write(actor: Actor, name: str) -> bool:
     return actor.can_write and space_at(actor, name).may_write(name)
+
+
+def right_to(actor: Actor, name: str) -> Right:
+    """Return what the actor may do with a file or a folder."""
+    if not may_write(actor, name):
+        return "read"
+    space = space_at(actor, name)
+    return right_in(space, space.stored(name))
 
 
 def may_change(space: Space, stored_name: str) -> bool:

@@ -1,6 +1,6 @@
 """Reviewing proposals, and accepting or rejecting them. A person does that; no tool leads here."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from codekeeper import limits
@@ -13,27 +13,30 @@ from codekeeper.core.access import (
     spaces,
     writing,
 )
-from codekeeper.core.changes.accepting import Merger, Settle
+from codekeeper.core.changes.accepting import Merger, Settle, followed_line
 from codekeeper.core.changes.bookkeeping import Decided
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.differences import Difference
-from codekeeper.core.changes.kinds import file_of
+from codekeeper.core.changes.kinds import Subject, file_of, plain_fields
+from codekeeper.core.changes.places import place_ids, place_names
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.changes.proposing import ProposedChange, is_live
 from codekeeper.core.changes.steps import Record
 from codekeeper.refusal import Refusal
 from codekeeper.store.content import proposals as stored
+from codekeeper.store.content.collections import Collection as FileCollection
 from codekeeper.store.content.events import new_run
 from codekeeper.store.content.files import File
-from codekeeper.store.content.notes import Note
+from codekeeper.store.content.notes import Board, Note
 from codekeeper.store.content.overlay import overlay_of
 from codekeeper.store.content.proposals import Decision, Outcome, Proposal, ProposedStep
 from codekeeper.store.content.versions import pack_keyframe
-from codekeeper.store.database import Author
+from codekeeper.store.database import Author, Reader
 from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content, file_content
 from codekeeper.text.edit.diff import with_hunk
 from codekeeper.text.edit.merge import merge
+from codekeeper.text.edit.replace import NOTE_LIMIT
 from codekeeper.text.names import bounded, storable
 
 DECISIONS_TOLD = 5
@@ -54,7 +57,7 @@ class Part:
     # The revision that the person was shown. What arrived later stays pending.
     revision: int | None = None
     prefix: str = ""
-    # One step, with the notes on its file; or one hunk of its text, counted from 0.
+    # One step, or one hunk of its text, counted from 0.
     step: int | None = None
     hunk: int | None = None
 
@@ -65,6 +68,10 @@ class Verdict:
 
     count: int
     left: int
+    # The revision that shows what is left, and none of the work that had arrived unseen.
+    revision: int
+    # The run that holds what was accepted, unless that changed nothing.
+    run: str | None = None
 
 
 @dataclass(frozen=True)
@@ -108,15 +115,48 @@ def differences(
     _, space = _find(actor, proposal.id)
     with reading(actor, space) as reader:
         steps = stored.steps_at(reader.connection, proposal.id, revision, _stored_prefix(space, prefix), skip, limit)
-    changes = {step.number: ProposedChange.of(step) for step in steps}
-    return {number: Difference(change.before, change.after) for number, change in changes.items()}
+        return _differences(reader, steps)
 
 
-def note_shown(actor: Actor, proposal: Proposal) -> None:
+def first_differences(actor: Actor, proposal: Proposal, limit: int) -> list[Difference]:
+    """Return the start of what waits, or nothing if someone has just decided on all of it."""
+    try:
+        return list(differences(actor, proposal, proposal.revision, limit=limit).values())
+    except Refusal as refusal:
+        if refusal.code != "nothing_to_decide":
+            raise
+        return []
+
+
+def difference(actor: Actor, proposal: Proposal, step: int) -> Difference:
+    """Return what one step would change."""
+    _, space = _find(actor, proposal.id)
+    with reading(actor, space) as reader:
+        found = stored.find_step(reader.connection, proposal.id, step)
+        if found is None:
+            raise _look_again()
+        return _differences(reader, [found])[step]
+
+
+def revision_to_show(actor: Actor, proposal: Proposal, prefix: str) -> int:
+    """Return the revision that a command is to print under a prefix, which `note_shown` then remembers.
+
+    That is the latest, unless work has arrived outside the prefix, which would so pass for shown.
+    """
+    if proposal.shown is None or not prefix:
+        return proposal.revision
+    _, space = _find(actor, proposal.id)
+    with reading(actor, space) as reader:
+        newer = stored.latest_steps(reader.connection, proposal.id, proposal.shown)
+    start = _stored_prefix(space, prefix)
+    return proposal.revision if all(step.file_name.startswith(start) for step in newer) else proposal.shown
+
+
+def note_shown(actor: Actor, proposal: Proposal, revision: int) -> None:
     """Remember that a command has printed this revision, so that a later command decides on just that."""
     _, space = _find(actor, proposal.id)
     with writing(actor, space) as writer:
-        stored.update_proposal(writer.connection, proposal.id, shown=proposal.revision)
+        stored.update_proposal(writer.connection, proposal.id, shown=revision)
 
 
 def news(actor: Actor) -> News:
@@ -146,7 +186,8 @@ def accept(
     """
     review = _Review(plan, proposal_id, part)
     proposal = review.proposal
-    plan.accept_from(Author(proposal.author_id, proposal.via, proposal.by_agent, proposal.proposer, new_run()))
+    run = new_run()
+    plan.accept_from(Author(proposal.author_id, proposal.via, proposal.by_agent, proposal.proposer, run))
     accepted = {}
     for step in review.chosen:
         shown = ProposedChange.of(step)
@@ -156,15 +197,17 @@ def accept(
         # The proposer's later work goes on from what it proposed, and is merged with the person's edit in its turn.
         review.leave(step, ProposedChange(taken.after, review.latest(step).after))
         if text is not None and step.number == part.step:
-            taken = replace(taken, after=review.with_text(taken.record, text))
+            taken = replace(taken, after=review.with_edited_text(taken.after, text))
         accepted[step.number] = taken
 
-    Merger(plan, review.space, settle, review.pending_files()).merge(accepted)
+    merger = Merger(plan, review.space, settle, review.pending_files())
+    merger.merge(accepted)
+    review.follow_with_notes(merger.merged_into)
     names = [
         file[1] for step in plan.steps for record in (step.before, step.after) if record and (file := file_of(record))
     ]
     require_proposer_rights(plan.actor, proposal, [review.space.stored(name) for name in names])
-    return review.conclude("accepted", "")
+    return replace(review.conclude("accepted", ""), run=run if plan.steps else None)
 
 
 @operation
@@ -177,6 +220,7 @@ def reject(plan: Plan, proposal_id: str, part: Part = ALL, reason: str = "") -> 
         latest = review.latest(step)
         wanted = shown.before if part.hunk is None else review.without_hunk(shown, part.hunk)
         review.leave(step, ProposedChange(shown.before, review.rebased(latest.after, shown.after, wanted)))
+    review.follow_with_notes({})
     return review.conclude("rejected", reason)
 
 
@@ -188,12 +232,11 @@ class _Review:
         self.proposal, self.space = _find(plan.actor, proposal_id)
         connection = plan.reader(self.space).connection
         self._latest = {step.subject: step for step in stored.latest_steps(connection, self.proposal.id)}
-        revision = self.proposal.revision if part.revision is None else part.revision
-        shown = stored.steps_at(connection, self.proposal.id, revision, _stored_prefix(self.space, part.prefix))
-        self.chosen = list(_chosen(shown, part))
+        self._revision = self.proposal.revision if part.revision is None else part.revision
+        shown = stored.steps_at(connection, self.proposal.id, self._revision, _stored_prefix(self.space, part.prefix))
+        self.chosen = [step for step in shown if part.step in (None, step.number)]
         if not self.chosen:
-            hint = "Nothing of that waits any more. The proposal has other or newer work, so look at it again."
-            raise Refusal("nothing_to_decide", hint, "review_again")
+            raise _look_again()
         self._left: dict[str, ProposedChange] = {}
         self._frames: dict[tuple[str, str], tuple[int, bytes]] = {}
 
@@ -215,6 +258,26 @@ class _Review:
         """Say what stays proposed for a step's record."""
         self._left[step.subject] = rest
 
+    def follow_with_notes(self, merged_into: Mapping[str, str]) -> None:
+        """Keep the notes that stay pending on their lines, where the decision changes what their author sees."""
+        for step in self._latest.values():
+            if step.kind != Note.__name__ or step.subject in self._left or self._left.keys().isdisjoint(step.parents):
+                continue
+            change = ProposedChange.of(step)
+            note = change.after
+            if not isinstance(note, Note) or note.file_key not in self._left:
+                continue
+            seen = ProposedChange.of(self._latest[note.file_key]).after
+            rest = self._left[note.file_key]
+            file = rest.after
+            if not rest.has_effect:
+                file = self._plan.load(Subject("file", merged_into.get(note.file_key, note.file_key)), self.space)
+            if isinstance(seen, File) and isinstance(file, File):
+                line = followed_line(self._plan, note.line, seen, file) if note.line else None
+                moved = replace(note, file_key=file.key, file_name=self.space.stored(file.name), line=line)
+                if moved != note:
+                    self.leave(step, replace(change, after=moved))
+
     def with_only_hunk(self, change: ProposedChange, hunk: int) -> Record:
         """Return a record as it was before the change, but for one hunk of its text."""
         old, new = self._texts(change)
@@ -226,10 +289,19 @@ class _Review:
         old, new = self._texts(change)
         return self.with_text(change.record, with_hunk(old, new, hunk, all_but=True))
 
+    def with_edited_text(self, record: Record | None, text: str) -> Record:
+        """Return a proposed file or note with the text that a person typed."""
+        if not isinstance(record, File | Note) or not is_live(record) or getattr(record, "media_type", None):
+            raise Refusal("not_text", "Only the text of a file or a note can be edited.")
+        if isinstance(record, Note):
+            if not text.strip():
+                raise Refusal("empty_content", "A note needs a text.")
+            NOTE_LIMIT.check(len(text))
+        return self.with_text(record, text)
+
     def with_text(self, record: Record, text: str) -> Record:
         """Return a file or a note with another text, which the plan can then read."""
-        if not isinstance(record, File | Note) or getattr(record, "media_type", None):
-            raise Refusal("not_text", "Only the text of a file or a note can be edited.")
+        assert isinstance(record, File | Note)
         content = file_content(text)
         subject = record.key if isinstance(record, File) else record.id
         self._plan.know(content)
@@ -239,11 +311,15 @@ class _Review:
         return replace(record, sha256=content.sha256, size=len(content.data))
 
     def rebased(self, latest: Record | None, shown: Record | None, wanted: Record | None) -> Record | None:
-        """Return the wanted state with the text that arrived after the shown one. Failing that, all stays pending."""
+        """Return the wanted state with the work that arrived after the shown one. Failing that, all stays pending."""
         if latest == shown:
             return wanted
-        states = [each for each in (shown, wanted, latest) if isinstance(each, File | Note) and is_live(each)]
-        if len(states) < 3 or any(getattr(each, "media_type", None) for each in states):
+        if not (latest and shown and wanted and all(map(is_live, (latest, shown, wanted)))):
+            return latest
+        untouched = [field for field in plain_fields(latest) if getattr(latest, field) == getattr(shown, field)]
+        latest = replace(latest, **{field: getattr(wanted, field) for field in untouched})
+        states = [each for each in (shown, wanted, latest) if isinstance(each, File | Note)]
+        if not states or any(getattr(each, "media_type", None) for each in states):
             return latest
         text = merge(*(self._plan.text(each).text for each in states))
         return latest if text is None else self.with_text(states[-1], text)
@@ -268,13 +344,16 @@ class _Review:
             self._plan.now,
         )
         self._plan.keep(Decided(decision, proposal.revision, tuple(gone), tuple(steps), frames), self.space)
-        return Verdict(len(self.chosen), len(self._latest.keys() - gone) + len(steps))
+        has_unseen_work = self._revision < proposal.revision
+        revision = self._revision if has_unseen_work else proposal.revision + len(steps)
+        return Verdict(len(self.chosen), len(self._latest.keys() - gone) + len(steps), revision)
 
     def _texts(self, change: ProposedChange) -> tuple[str, str]:
-        before, after = change.before, change.after
-        if not (isinstance(before, File | Note) and isinstance(after, File | Note) and is_live(after)):
+        difference = Difference(change.before, change.after)
+        texts = difference.texts(lambda version: self._plan.text(version).text) if difference.has_hunks else None
+        if texts is None:
             raise Refusal("nothing_to_decide", "That can be decided only as a whole.")
-        return self._plan.text(before).text, self._plan.text(after).text
+        return texts
 
 
 def _find(actor: Actor, proposal_id: str) -> tuple[Proposal, Space]:
@@ -288,15 +367,34 @@ def _find(actor: Actor, proposal_id: str) -> tuple[Proposal, Space]:
     return proposal, space
 
 
-def _chosen(shown: Sequence[ProposedStep], part: Part) -> Iterator[ProposedStep]:
-    if part.step is None:
-        yield from shown
-        return
-    for step in shown:
-        if step.number == part.step:
-            yield step
-            if part.hunk is None:
-                yield from (other for other in shown if step.subject in other.parents)
+def _differences(reader: Reader, steps: Sequence[ProposedStep]) -> dict[int, Difference]:
+    changes = {step.number: ProposedChange.of(step) for step in steps}
+    ids = place_ids(record for change in changes.values() for record in (change.before, change.after))
+    places = {}
+    for place_id in ids:
+        for step in stored.steps_of(reader.connection, steps[0].proposal_id, place_id)[:1]:
+            place = ProposedChange.of(step).record
+            assert isinstance(place, Board | FileCollection)
+            places[place_id] = place.name
+    places |= place_names(reader, ids - places.keys())
+    space = reader.space
+    return {
+        number: Difference(_as_shown(change.before, space), _as_shown(change.after, space), places)
+        for number, change in changes.items()
+    }
+
+
+def _as_shown(record: Record | None, space: Space) -> Record | None:
+    if isinstance(record, File):
+        return replace(record, name=space.mount + record.name)
+    if isinstance(record, Note) and record.file_name:
+        return replace(record, file_name=space.mount + record.file_name)
+    return record
+
+
+def _look_again() -> Refusal:
+    hint = "Nothing of that waits any more. The proposal has other or newer work, so look at it again."
+    return Refusal("nothing_to_decide", hint, "review_again")
 
 
 def _dependents(steps: Collection[ProposedStep], parents: set[str]) -> set[str]:

@@ -6,11 +6,12 @@ from typing import Any
 
 from codekeeper import limits
 from codekeeper.core.changes import file_steps, note_steps
-from codekeeper.core.changes.kinds import Subject, file_of, kind_of, subject_of
+from codekeeper.core.changes.kinds import Subject, file_of, plain_fields, subject_of
 from codekeeper.core.changes.merge import TEXT, Dispute, merge_field
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.changes.proposing import ProposedChange, is_live
 from codekeeper.core.changes.steps import Record
+from codekeeper.core.changes.wording import Phrase, phrases_of, title_of, value_of
 from codekeeper.core.files import Labels
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.collections import Collection, CollectionItem, find_collection
@@ -38,6 +39,11 @@ class ProposalClash:
     record: Record
     dispute: Dispute
 
+    @property
+    def phrases(self) -> list[Phrase]:
+        """Name the record, in parts."""
+        return phrases_of(self.record)
+
 
 # Gives the text or the value that a person chose, or None if they have not chosen.
 Settle = Callable[[ProposalClash], str | None]
@@ -52,12 +58,13 @@ class Merger:
         self._settle = settle
         # As the proposer sees them, which is what the lines of pending notes refer to.
         self._pending_files = pending_files
+        self._clashes: list[ProposalClash] = []
         self._unsettled: list[ProposalClash] = []
         # A proposed file whose name was taken meanwhile is merged into the file that took it.
-        self._merged_into: dict[str, str] = {}
+        self.merged_into: dict[str, str] = {}
 
     def merge(self, changes: Mapping[int, ProposedChange]) -> None:
-        """Plan these changes, given by the numbers of their steps. Refuses with the `clashes` that have no answer."""
+        """Plan these changes, given by their steps' numbers. Refuses with the `clashes` unless each is settled."""
         try:
             self._merge_files({number: each for number, each in changes.items() if isinstance(each.record, File)})
             others = [(number, each) for number, each in changes.items() if not isinstance(each.record, File)]
@@ -70,7 +77,7 @@ class Merger:
         if self._unsettled:
             names = list(dict.fromkeys(_name_of(each.record) for each in self._unsettled))
             hint = "It clashes with what was written since. Nothing was accepted."
-            raise Refusal("clash", hint, "settle_clashes", clashes=self._unsettled, names=names)
+            raise Refusal("clash", hint, "settle_clashes", clashes=self._clashes, names=names)
         for change in changes.values():
             if change.undoes:
                 self._plan.mark_undone(subject_of(change.record), change.undoes, self._space)
@@ -85,7 +92,7 @@ class Merger:
         # Those that leave go first, and new ones last, so that every name is free when it is needed.
         for number, change in changes.items():
             assert isinstance(change.after, File)
-            file = current.get(change.after.key)
+            file = current.get(change.after.key) or self._stand_in(change)
             if change.before is None:
                 new[number] = change.after
             elif file is None:
@@ -105,6 +112,15 @@ class Merger:
                 self._merge_content(number, change.before, change.after, file)
         for number, proposed in new.items():
             self._create(number, proposed)
+
+    def _stand_in(self, change: ProposedChange) -> File | None:
+        """Return the file into which an earlier decision merged a proposed one, whose own key was never stored."""
+        if not isinstance(change.before, File) or not self._space.is_whole:
+            return None
+        holder = self._plan.find(change.before.name)
+        if holder:
+            self.merged_into[change.before.key] = holder.key
+        return holder
 
     def _place(self, staying: Mapping[int, tuple[ProposedChange, File]]) -> list[File]:
         """Give files their merged names, and take those out of the trash that are to come back."""
@@ -131,13 +147,13 @@ class Merger:
             if refusal.code != "file_exists":
                 raise
             hint = f"Another file is named {name}. Rename that first, or accept both together. Nothing was accepted."
-            raise Refusal("file_exists", hint, file_name=name) from None
+            raise Refusal("file_exists", hint, file_name=name, names=[name]) from None
 
     def _create(self, number: int, proposed: File) -> None:
         name = self._space.mount + proposed.name
         holder = self._plan.find(name)
         if holder:
-            self._merged_into[proposed.key] = holder.key
+            self.merged_into[proposed.key] = holder.key
             self._plan.depend_on(holder)
             self._merge_content(number, None, proposed, holder)
             return
@@ -207,13 +223,14 @@ class Merger:
         file = plan.load(Subject("file", proposed.file_key), self._space) if proposed.file_key else None
         assert not isinstance(file, Note | Board | Collection | CollectionItem | Instructions)
         if file and proposed.line and (not isinstance(base, Note) or base.line != proposed.line):
-            proposed = replace(proposed, line=self._line_today(proposed.line, file))
+            seen = self._pending_files.get(file.key) or file
+            proposed = replace(proposed, line=followed_line(plan, proposed.line, seen, file))
         text = plan.text(proposed).text
         if not isinstance(current, Note):
             self._require_unique(proposed)
             if count_notes(plan.reader(self._space), proposed.target) >= limits.NOTES_PER_TARGET:
                 raise Refusal("too_many_notes", "There is no room for a proposed note. Delete one there first.")
-            values = {name: getattr(proposed, name) for name in ("id", *_plain_fields(proposed))}
+            values = {name: getattr(proposed, name) for name in ("id", *plain_fields(proposed))}
             note_steps.create(plan, proposed.target, file, Content(text), values)
             return
         assert isinstance(base, Note)
@@ -225,15 +242,6 @@ class Merger:
         event = "note_restored" if current.deleted_at else "note_edited"
         note_steps.change(plan, current, event, changes, Content(text))
 
-    def _line_today(self, line: int, file: File) -> int | None:
-        """Return where a line of the file, as the proposer saw it, is in the file as it will be."""
-        seen = self._pending_files.get(file.key) or file
-        if file.media_type or seen.media_type:
-            return None
-        if seen.sha256 == file.sha256:
-            return min(line, file.lines) or None
-        return Follower(self._plan.text(seen).text, self._plan.text(file).text).follow(line)
-
     def _attached(self, record: Record | None) -> Record | None:
         """Return a note or an item with its file as the plan has it, under the accepting person's name for it."""
         if isinstance(record, Note) and record.file_key:
@@ -244,21 +252,24 @@ class Merger:
         return record
 
     def _file_for(self, key: str, name: str) -> File:
-        file = self._plan.load(Subject("file", self._merged_into.get(key, key)), self._space)
+        file = self._plan.load(Subject("file", self.merged_into.get(key, key)), self._space)
         if not isinstance(file, File):
-            raise Refusal("file_not_found", f"Part of this is about {name}, which is not there. Accept that with it.")
+            raise Refusal("file_not_found", f"Part of this is about {name}, which is not there. Accept that first.")
         return file
 
     def _require_containers(self, record: Record) -> None:
         for container in _containers(record):
             if self._plan.load(container, self._space) is None:
-                hint = f"Part of this belongs in a {container.kind} that is not there. Accept both, or reject it."
+                hint = (
+                    f"Part of this belongs in a {container.kind} that is not there. Accept that first, or reject this."
+                )
                 raise Refusal("not_found", hint)
 
     def _require_empty(self, record: Record) -> None:
         """Refuse to remove a board or a collection that holds something which the proposer did not know of."""
         for held in self._plan.contents_of(record, self._space):
-            raise Refusal("conflict", f"{_name_of(record)} has gained {_name_of(held)} since. Reject its deletion.")
+            hint = f"{_name_of(record)} has gained {title_of(held)} since. Reject its deletion."
+            raise Refusal("conflict", hint, names=[_name_of(record)])
 
     def _require_unique(self, record: Record) -> None:
         reader = self._plan.reader(self._space)
@@ -275,7 +286,7 @@ class Merger:
         planned = self._plan.load(Subject(subject.kind, holder_id or ""), self._space)
         if planned and is_live(planned) and _name_of(planned) == _name_of(record):
             hint = f"Another {subject.kind} is called {_name_of(record)} now. Rename that, or reject this part."
-            raise Refusal("conflict", hint)
+            raise Refusal("conflict", hint, names=[_name_of(record)])
 
     # Any record
 
@@ -300,7 +311,7 @@ class Merger:
 
     def _merged_fields(self, number: int, base: Record | None, proposed: Record, current: Record) -> dict[str, Any]:
         merged = {}
-        for field in _plain_fields(current):
+        for field in plain_fields(current):
             old, new, now = getattr(base, field, None), getattr(proposed, field), getattr(current, field)
             merged[field] = self._merged(number, proposed, TEXT if field == "instructions" else field, old, new, now)
         return merged
@@ -310,7 +321,7 @@ class Merger:
             if field == TEXT:
                 answer = self._answer(ProposalClash(number, record, Dispute(field, clash)))
                 return clash.ours if answer is None else answer
-            is_taken = self._prefers_proposed(number, record, field, str(proposed or ""), str(now or ""))
+            is_taken = self._prefers_proposed(number, record, field, value_of(field, proposed), value_of(field, now))
             return proposed if is_taken else now
 
         return merge_field(field, old, proposed, now, settle)
@@ -320,10 +331,20 @@ class Merger:
         return self._answer(ProposalClash(number, record, Dispute(field, clash))) != now
 
     def _answer(self, clash: ProposalClash) -> str | None:
+        self._clashes.append(clash)
         answer = self._settle(clash)
         if answer is None:
             self._unsettled.append(clash)
         return answer
+
+
+def followed_line(plan: Plan, line: int, seen: File, file: File) -> int | None:
+    """Return where a line of a file, as the proposer saw it, is in another version of that file."""
+    if file.media_type or seen.media_type:
+        return None
+    if seen.sha256 == file.sha256:
+        return min(line, file.lines) or None
+    return Follower(plan.text(seen).text, plan.text(file).text).follow(line)
 
 
 def _phase(change: ProposedChange) -> int:
@@ -343,10 +364,6 @@ def _containers(record: Record) -> Iterator[Subject]:
         yield Subject("collection", record.collection_id)
 
 
-def _plain_fields(record: Record) -> list[str]:
-    return [field for field in kind_of(record).fields if field != "version"]
-
-
 def _bytes_of(file: File) -> tuple[str, str, bool]:
     return file.sha256, file.encoding, file.bom
 
@@ -355,4 +372,4 @@ def _name_of(record: Record) -> str:
     if isinstance(record, Note) and record.title:
         return record.title
     file = file_of(record)
-    return file[1] if file else getattr(record, "name", kind_of(record).name)
+    return file[1] if file else getattr(record, "name", title_of(record))

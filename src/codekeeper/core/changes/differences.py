@@ -1,17 +1,26 @@
 """A difference is two states of one record. Dry runs, proposals and runs are all shown as a list of them."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from codekeeper.core.changes.kinds import kind_of
+from codekeeper.core.changes.kinds import plain_fields
 from codekeeper.core.changes.proposing import is_live
 from codekeeper.core.changes.steps import Record
-from codekeeper.store.content.collections import Collection, CollectionItem
+from codekeeper.core.changes.wording import (
+    Phrase,
+    Places,
+    content_words,
+    encoding_words,
+    label_of,
+    phrases_of,
+    quoted,
+    title_of,
+    value_of,
+)
 from codekeeper.store.content.files import File
 from codekeeper.store.content.instructions import Instructions
-from codekeeper.store.content.notes import Board, Note
+from codekeeper.store.content.notes import Note
 from codekeeper.text.decoding import UTF8
 from codekeeper.text.edit.diff import git_diff, unified_diff
 from codekeeper.text.languages import language_of
@@ -20,49 +29,113 @@ from codekeeper.text.languages import language_of
 TextOf = Callable[[File | Note], str]
 
 
+class Detail(NamedTuple):
+    """A detail is one thing that changes beside a record's text, in a person's words. Having no value is empty."""
+
+    label: str
+    old: str
+    new: str
+
+
 @dataclass(frozen=True)
 class Difference:
     """`before` is None for a new record, and `after` for one that is removed. Trashed files and notes keep theirs."""
 
     before: Record | None
     after: Record | None
+    places: Places = field(default_factory=dict, compare=False)
 
     @property
     def record(self) -> Record:
-        record = self.after or self.before
+        """Return the record as it ends, or as it was last seen if it is deleted."""
+        record = self.after if is_live(self.after) else self.before or self.after
         assert record is not None
         return record
 
+    @property
+    def outcome(self) -> Literal["created", "deleted", "restored", "changed"]:
+        """Say what becomes of the record as a whole."""
+        if self.before is None:
+            return "created"
+        if is_live(self.before) == is_live(self.after):
+            return "changed"
+        return "restored" if is_live(self.after) else "deleted"
+
+    @property
+    def phrases(self) -> list[Phrase]:
+        """Name the record, in parts."""
+        return phrases_of(self.record, self.places)
+
+    @property
+    def title(self) -> str:
+        """Name the record on one line."""
+        return title_of(self.record, self.places)
+
+    @property
+    def changes_text(self) -> bool:
+        """Tell, without reading it, whether a text differs."""
+        old, new = self._with_text()
+        if isinstance(self.record, Instructions):
+            return old != new
+        return getattr(old, "sha256", None) != getattr(new, "sha256", None)
+
+    @property
+    def has_hunks(self) -> bool:
+        """Tell whether it changes a file's text in a way that can be taken a hunk at a time."""
+        return isinstance(self.record, File) and all(self._with_text()) and self.changes_text
+
+    def details(self) -> list[Detail]:
+        """List what changes beside the text. A deletion has no details."""
+        before = self.before
+        record = self.record
+        if isinstance(record, Instructions) or self.outcome == "deleted":
+            return []
+        found = []
+        for name in plain_fields(record):
+            if _is_news(name, before, record):
+                old = value_of(name, getattr(before, name), self.places) if before else ""
+                found.append(Detail(label_of(name), old, value_of(name, getattr(record, name), self.places)))
+        if isinstance(record, File):
+            found += _details_of_bytes(before if isinstance(before, File) else None, record)
+        return found
+
     def effects(self) -> Iterator[str]:
         """Yield a line for each thing that happens to the record, and that no diff of its text shows."""
-        before = self.before
         record = self.record
         if isinstance(record, Instructions):
             return
-        if is_live(before) and not is_live(self.after):
-            yield f"Delete {title_of(before or record)}"
-            return
-        if before is None:
+        if self.outcome == "deleted":
+            yield f"Delete {self.title}"
+        elif self.outcome == "restored":
+            yield f"Restore {title_of(self.before or record, self.places)}"
+        elif self.outcome == "created":
             is_shown_by_diff = isinstance(record, File) and record.size and not record.media_type
             if not is_shown_by_diff:
-                yield f"Create {title_of(record)}"
-        elif is_live(self.after) and not is_live(before):
-            yield f"Restore {title_of(before)}"
-        if isinstance(before, File) and isinstance(record, File):
-            yield from _effects_on_file(before, record)
-        for field in kind_of(record).fields:
-            if _is_news(field, before, record):
-                yield f"Set the {field.replace('_', ' ')} of {title_of(record)} to {_quoted(getattr(record, field))}"
+                yield f"Create {self.title}"
+        for label, old, new in self.details():
+            if label == "name" and isinstance(record, File):
+                yield f"Rename {old} to {new}"
+            elif label == "content":
+                if self.before:
+                    yield f"Replace the content of {self.title} with {new}"
+            elif label == "encoding":
+                yield f"Write {self.title} as {new}"
+            elif new:
+                yield f"Set the {label} of {self.title} to {quoted(new)}"
+            else:
+                yield f"Remove the {label} of {self.title}"
 
     def texts(self, text_of: TextOf) -> tuple[str, str] | None:
-        """Return the old text and the new, or None if no text changes. What is not there has an empty one."""
-        states = [each if is_live(each) else None for each in (self.before, self.after)]
-        if any(getattr(each, "media_type", None) for each in states):
+        """Return the old text and the new, or None if no text changes. What has no text has an empty one."""
+        if not self.changes_text:
             return None
-        if isinstance(self.record, File | Note) and len({getattr(each, "sha256", None) for each in states}) == 1:
-            return None
-        old, new = (_text(each, text_of) for each in states)
+        old, new = (_text(each, text_of) for each in self._with_text())
         return (old, new) if old != new else None
+
+    def _with_text(self) -> list[Record | None]:
+        """Return the two states, with None for one that is deleted or is an attachment."""
+        states = (self.before, self.after)
+        return [each if is_live(each) and not getattr(each, "media_type", None) else None for each in states]
 
 
 def as_preview(differences: Sequence[Difference], text_of: TextOf) -> str:
@@ -71,7 +144,7 @@ def as_preview(differences: Sequence[Difference], text_of: TextOf) -> str:
     for each in differences:
         texts = each.texts(text_of) if is_live(each.after) else None
         if texts:
-            lines.append(unified_diff(title_of(each.record), *texts))
+            lines.append(unified_diff(each.title, *texts))
     return "".join(lines)
 
 
@@ -79,9 +152,9 @@ def as_patch(differences: Sequence[Difference], text_of: TextOf) -> Iterator[str
     """Yield a patch that `git apply` takes. It passes over the first lines, which describe all but files' texts."""
     for each in differences:
         yield from (f"{line}\n" for line in each.effects())
-        texts = None if isinstance(each.record, File) else each.texts(text_of)
+        texts = None if _is_for_git(each) else each.texts(text_of)
         if texts:
-            yield f"Change the text of {title_of(each.record)}:\n"
+            yield f"Change the text of {each.title}:\n"
             # Indented, so that git does not take it for a file's.
             hunks = unified_diff("", *texts).removesuffix("\n").split("\n")[2:]
             yield from (f"    {line}\n" for line in hunks)
@@ -89,28 +162,18 @@ def as_patch(differences: Sequence[Difference], text_of: TextOf) -> Iterator[str
         yield _file_patch(each, text_of)
 
 
-def title_of(record: Record) -> str:
-    """Name a record in a person's words."""
-    match record:
-        case File():
-            return record.name
-        case Note():
-            return f"a note on {record.file_name or record.repo_path or 'a board'}"
-        case Board():
-            return f"the board {_quoted(record.name)}"
-        case Collection():
-            return f"the collection {_quoted(record.name)}"
-        case CollectionItem():
-            return f"the collection's entry for {record.file.name}"
-        case Instructions():
-            return f"the instructions for {record.project}" if record.project else "the standing instructions"
+def _is_for_git(difference: Difference) -> bool:
+    """Tell whether a difference is between texts of a file."""
+    states = (difference.before, difference.after)
+    has_attachment = any(is_live(each) and getattr(each, "media_type", None) for each in states)
+    return isinstance(difference.record, File) and not has_attachment
 
 
 def _file_patch(difference: Difference, text_of: TextOf) -> str:
     states = (difference.before, difference.after)
     old, new = (each if isinstance(each, File) and is_live(each) else None for each in states)
     is_only_renamed = bool(old and new and old.sha256 == new.sha256)
-    if not is_only_renamed and any(each and each.media_type for each in (old, new)):
+    if not is_only_renamed and not _is_for_git(difference):
         return ""
 
     def side(file: File | None) -> tuple[str, str] | None:
@@ -123,24 +186,25 @@ def _file_patch(difference: Difference, text_of: TextOf) -> str:
     return git_diff(side(old), side(new))
 
 
-def _effects_on_file(before: File, after: File) -> Iterator[str]:
-    if before.name != after.name:
-        yield f"Rename {before.name} to {after.name}"
+def _details_of_bytes(before: File | None, after: File) -> Iterator[Detail]:
+    if before is None:
+        if after.media_type:
+            yield Detail("content", "", content_words(after))
+        return
     if before.sha256 != after.sha256 and (before.media_type or after.media_type):
-        yield f"Replace the content of {after.name}"
-    if (before.encoding, before.bom) != (after.encoding, after.bom):
-        yield f"Write {after.name} as {after.encoding}{' with a BOM' if after.bom else ''}"
+        yield Detail("content", content_words(before), content_words(after))
+    elif (before.encoding, before.bom) != (after.encoding, after.bom):
+        yield Detail("encoding", encoding_words(before), encoding_words(after))
 
 
-def _is_news(field: str, before: Record | None, after: Record) -> bool:
-    value = getattr(after, field)
-    if field in ("version", "board_id") or (field == "name" and (before is None or isinstance(after, File))):
-        return False
-    if isinstance(after, File) and field == "language" and value == language_of(after.name):
+def _is_news(name: str, before: Record | None, after: Record) -> bool:
+    """Tell whether a field's value is worth a word: it changed, and neither the title nor a default says it."""
+    value = getattr(after, name)
+    if isinstance(after, File) and name == "language" and value == language_of(after.name):
         return isinstance(before, File) and before.language not in (value, language_of(before.name))
     if before is None:
-        return bool(value) and field not in ("color", "mode")
-    return bool(value != getattr(before, field))
+        return bool(value) and name not in ("name", "title", "board_id", "color", "mode")
+    return (value or None) != (getattr(before, name) or None)
 
 
 def _text(record: Record | None, text_of: TextOf) -> str:
@@ -149,7 +213,3 @@ def _text(record: Record | None, text_of: TextOf) -> str:
     if isinstance(record, File | Note):
         return text_of(record)
     return ""
-
-
-def _quoted(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -174,6 +174,11 @@ def kind_of(record: Record) -> Kind:
     return _BY_RECORD[type(record)]
 
 
+def plain_fields(record: Record) -> list[str]:
+    """Return the fields of a record that can change, but for the version of its text."""
+    return [field for field in kind_of(record).fields if field != "version"]
+
+
 def subject_of(record: Record) -> Subject:
     """Return the subject that names a record."""
     kind = kind_of(record)

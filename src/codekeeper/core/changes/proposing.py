@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from codekeeper import limits
-from codekeeper.core.changes.kinds import KINDS, file_of, kind_of, subject_of
+from codekeeper.core.changes.kinds import KINDS, file_of, plain_fields, subject_of
 from codekeeper.core.changes.steps import Record, SpaceChange, Step
 from codekeeper.refusal import Refusal
 from codekeeper.store.content import proposals
@@ -214,7 +214,7 @@ def _essence(record: Record | None) -> object:
     """Return what two states of a record share if nobody could tell them apart."""
     if record is None:
         return None
-    fields = [getattr(record, name) for name in kind_of(record).fields if name != "version"]
+    fields = [getattr(record, name) for name in plain_fields(record)]
     content = [getattr(record, name, None) for name in ("sha256", "encoding", "bom")]
     return is_live(record), fields, content
 

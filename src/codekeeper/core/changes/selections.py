@@ -1,13 +1,15 @@
 """A selection names runs and changes by their ids. This module makes one, and finds the spaces that it touched."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from codekeeper import limits
 from codekeeper.core.access import Actor
-from codekeeper.core.reach import readers
+from codekeeper.core.reach import LABEL_DIGITS, Bookmark, readers
 from codekeeper.refusal import Refusal
-from codekeeper.store.content.events import RUN_ID_DIGITS
+from codekeeper.store.content.events import RUN_ID_DIGITS, owner_totals
 from codekeeper.store.content.runs import Selection, count_changes
+from codekeeper.store.database import Reader
 from codekeeper.store.spaces import Space
 
 
@@ -26,6 +28,23 @@ def selection(
     if len(run_ids) + len(change_ids) > limits.UNDO_IDS:
         raise Refusal("too_many_ids", "One undo takes at most `max` ids.", max=limits.UNDO_IDS)
     return Selection(tuple(run_ids), tuple(change_ids), prefix)
+
+
+def ending_now(wanted: Selection, logs: Iterable[Reader]) -> Selection:
+    """Return a selection that ends at the latest event of each of these logs, and has nothing of any other."""
+    return replace(wanted, until=tuple((each.owner_id[:LABEL_DIGITS], owner_totals(each)[0]) for each in logs))
+
+
+def end_of(wanted: Selection) -> str:
+    """Write where a selection ends, for a form or a button to bring back to `ending_at`."""
+    return "" if wanted.until is None else str(Bookmark(dict(wanted.until)))
+
+
+def ending_at(wanted: Selection, end: str) -> Selection:
+    """Return a selection that ends where `end_of` said. An empty text leaves it without an end."""
+    if not end:
+        return wanted
+    return replace(wanted, until=tuple(each for each in Bookmark.parse(end).events.items() if each[0]))
 
 
 def spaces_of(actor: Actor, wanted: Selection) -> list[Space]:

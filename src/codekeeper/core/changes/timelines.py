@@ -125,9 +125,12 @@ class Timeline:
                 yield Streak(state, after, first, set_since, crosses_fence=first.number <= self.fence)
 
 
-def timelines(reader: Reader, wanted: Selection) -> list[Timeline]:
-    """Return the timeline of each record that a selection touched in a space, in the order of their first events."""
-    log, files = selected_and_since(reader, wanted)
+def timelines(reader: Reader, wanted: Selection, among: Collection[str] | None = None) -> list[Timeline]:
+    """Return the timeline of each record that a selection touched in a space, in the order of their first events.
+
+    `among` keeps files, notes and items to those with these keys and ids.
+    """
+    log, files = selected_and_since(reader, wanted, among)
     histories = defaultdict[Subject, list[LoggedEvent]](list)
     for each in log:
         subject = _subject(each)
@@ -150,15 +153,29 @@ def timelines(reader: Reader, wanted: Selection) -> list[Timeline]:
     return found
 
 
+def subject_of_columns(
+    file_key: str | None,
+    note_id: str | None,
+    board_id: str | None,
+    collection_id: str | None,
+    item_key: str | None,
+    project: str | None,
+) -> Subject:
+    """Return the record that an event's columns name. Where none is set, that is the standing instructions."""
+    if collection_id:
+        return Subject("item" if item_key else "collection", collection_id, item_key or "")
+    ids: dict[KindName, str | None] = {"file": file_key, "note": note_id, "board": board_id}
+    return next((Subject(kind, key) for kind, key in ids.items() if key), Subject("instructions", project or ""))
+
+
 def _subject(logged: LoggedEvent) -> Subject | None:
-    """Return what an event is about, or None for one that is about the whole store, such as a purge."""
+    """Return what an event is about, or None for a purge, which is about the whole store."""
     event = logged.event
-    if event.collection_id:
-        return Subject("item" if logged.item_key else "collection", event.collection_id, logged.item_key or "")
-    if event.kind == "instructions_edited":
-        return Subject("instructions", event.project or "")
-    ids: dict[KindName, str | None] = {"file": event.file_key, "note": event.note_id, "board": event.board_id}
-    return next((Subject(kind, key) for kind, key in ids.items() if key), None)
+    if event.kind == "purged":
+        return None
+    return subject_of_columns(
+        event.file_key, event.note_id, event.board_id, event.collection_id, logged.item_key, event.project
+    )
 
 
 def _replaced(logged: LoggedEvent) -> State:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, Literal
 
 from codekeeper import limits
 from codekeeper.core.access import is_person, may_change, require_writable
@@ -22,7 +22,12 @@ from codekeeper.store.content.runs import Selection
 from codekeeper.store.content.versions import damaged_version, find_version
 from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
+from codekeeper.text.edit.diff import with_hunk
 from codekeeper.text.edit.follow import Follower
+from codekeeper.text.edit.merge import merge
+
+# Whether a change can be undone; has been; has to stay; or was put back by other means.
+Standing = Literal["undoable", "undone", "stays", "gone"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class _Phase(IntEnum):
 @operation
 def undo(plan: Plan, wanted: Selection, *, partial: bool = False) -> Undone:
     """Take back all of a selection or nothing; with `partial`, all of it that can be."""
-    assessments = _assess_all(plan, wanted, is_partial=partial)
+    assessments = [_assess(plan, space, wanted, is_partial=partial) for space in spaces_of(plan.actor, wanted)]
     outcome = _outcome(assessments)
     if outcome.kept and not partial:
         raise _conflict(plan, wanted, assessments, outcome)
@@ -71,19 +76,68 @@ def undo(plan: Plan, wanted: Selection, *, partial: bool = False) -> Undone:
     return outcome
 
 
-def assess(plan: Plan, wanted: Selection) -> Undone:
-    """Tell what is left to undo and what cannot be undone, whatever the reason, without planning a step."""
-    return _outcome(_assess_all(plan, wanted, is_partial=True))
+@operation
+def undo_hunk(plan: Plan, wanted: Selection, version: int, hunk: int) -> Undone:
+    """Take back one hunk, counted from 0, of the difference that led the selection's one file to `version`."""
+    space, timeline, old_version = _edit_leading_to(plan, wanted, version)
+    assert isinstance(timeline.record, File)
+    file = file_steps.to_change(plan, replace(timeline.record, name=space.mount + timeline.record.name))
+    reader = plan.reader(space)
+    old, new = (plan.text(require_version(reader, file, number)).text for number in (old_version, version))
+    now = plan.text(file).text
+    text = without_hunk(old, new, now, hunk) if timeline.pending() else now
+    if text is None:
+        hint = "Later work overlaps those lines. Nothing was changed."
+        raise Refusal("conflict", hint, None, names=[file.name])
+    if text == now:
+        return Undone(already=[file.name])
+    plan.is_undo = True
+    file_steps.revise(plan, file, file_steps.replace_with(text), event="restored")
+    return Undone(names=[file.name])
 
 
-def _assess_all(plan: Plan, wanted: Selection, *, is_partial: bool) -> list[_Assessment]:
-    return [_assess(plan, space, wanted, is_partial=is_partial) for space in spaces_of(plan.actor, wanted)]
+def without_hunk(old: str, new: str, now: str, hunk: int) -> str | None:
+    """Return today's text without one hunk of an earlier difference, or None if later work overlaps that."""
+    return merge(new, with_hunk(old, new, hunk, all_but=True), now)
+
+
+def standings_of(plan: Plan, space: Space, found: Sequence[Timeline], *, are_all: bool) -> dict[Subject, Standing]:
+    """Tell what an undo would do with each of these timelines, without planning a step.
+
+    Unless they are all of their selection, one that is left out may free a name, so taken names are not looked for.
+    """
+    assessment = _assess_each(plan, space, found, is_partial=True)
+    if are_all:
+        assessment = _assess_together(plan, assessment)
+    standings: dict[Subject, Standing] = {each.subject: "undone" for each in assessment.already}
+    for timeline in assessment.kept:
+        standings[timeline.subject] = "stays"
+    for revert in assessment.reverts:
+        standings[revert.subject] = "undoable" if revert.has_effect else "gone"
+    return standings
+
+
+def _edit_leading_to(plan: Plan, wanted: Selection, version: int) -> tuple[Space, Timeline, int]:
+    """Return the space and the timeline of the selection's file, and the version from which an edit led to this one."""
+    for space in spaces_of(plan.actor, wanted) if wanted.file_key else ():
+        for timeline in timelines(plan.reader(space), wanted):
+            if timeline.subject.kind != "file" or space.shown(timeline.file_name) is None:
+                continue
+            for streak in timeline.streaks(timeline.selected):
+                is_edit = streak.before[LIVE] and streak.before["version"] != version and not streak.crosses_fence
+                if is_edit and streak.after["version"] == version:
+                    return space, timeline, streak.before["version"]
+    raise Refusal("not_found", "The diff has no such hunk.")
 
 
 def _assess(plan: Plan, space: Space, wanted: Selection, *, is_partial: bool) -> _Assessment:
     found = timelines(plan.reader(space), wanted)
-    if not (found or wanted.file_key or is_partial):
+    if not (found or wanted.file_key or wanted.until is not None or is_partial):
         raise Refusal("cannot_undo", "A purge or a redaction cannot be undone, and nothing else is left of it.")
+    return _assess_together(plan, _assess_each(plan, space, found, is_partial=is_partial))
+
+
+def _assess_each(plan: Plan, space: Space, found: Sequence[Timeline], *, is_partial: bool) -> _Assessment:
     reverts: dict[Subject, Revert] = {}
     kept = []
     already = []
@@ -100,13 +154,19 @@ def _assess(plan: Plan, space: Space, wanted: Selection, *, is_partial: bool) ->
             if not is_partial or refusal.code == "storage_unavailable":
                 raise
             kept.append(timeline)
+    return _Assessment(space, list(reverts.values()), kept, already, set())
 
-    # One that stays may keep its name or its contents from another.
+
+def _assess_together(plan: Plan, alone: _Assessment) -> _Assessment:
+    """Keep those reverts back that cannot be made beside the rest. One that stays may keep its name from another."""
+    space = alone.space
+    reverts = {each.subject: each for each in alone.reverts}
+    kept = list(alone.kept)
     obstacles = set()
     while stuck := list(blocked(plan, space, {key: each for key, each in reverts.items() if each.has_effect})):
         kept += [reverts.pop(subject).timeline for subject, _ in stuck]
         obstacles |= {obstacle for _, obstacle in stuck if obstacle}
-    return _Assessment(space, list(reverts.values()), kept, already, obstacles)
+    return _Assessment(space, list(reverts.values()), kept, alone.already, obstacles)
 
 
 def _allowed_revert(plan: Plan, space: Space, timeline: Timeline, pending: set[int]) -> Revert:

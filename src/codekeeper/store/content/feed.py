@@ -103,6 +103,17 @@ def last_to_change(reader: Reader, fields: Sequence[str], subject: Mapping[str, 
     return next((event for event, old in replacements(reader, subject) if old.keys() & fields), None)
 
 
+def name_when_deleted(reader: Reader, place_id: str) -> str | None:
+    """Return the last name of a board or a collection that was deleted."""
+    if not reader.space.is_whole:
+        return None
+    is_of_place = (events.c.board_id == place_id) | (events.c.collection_id == place_id)
+    query = select(events.c.previous).where(events.c.owner_id == reader.owner_id, is_of_place)
+    query = query.where(events.c.kind.in_(("board_deleted", "collection_deleted"))).order_by(events.c.number.desc())
+    name: str | None = json.loads(reader.connection.scalar(query.limit(1)) or "{}").get("name")
+    return name
+
+
 def is_in_sight(reader: Reader, prefix: str = "") -> ColumnElement[bool]:
     """Return the condition for the events of the reader's space; with a prefix, of its files and their notes."""
     space = reader.space

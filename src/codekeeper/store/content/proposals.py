@@ -228,6 +228,12 @@ def count_steps(connection: Connection, proposal_id: str, revision: int, prefix:
     return connection.execute(select(func.count()).where(*_at(proposal_id, revision, prefix))).scalar_one()
 
 
+def find_step(connection: Connection, proposal_id: str, number: int) -> ProposedStep | None:
+    """Return a step that is still undecided."""
+    row = connection.execute(_STEPS.where(steps.c.proposal_id == proposal_id, steps.c.number == number)).first()
+    return ProposedStep(*row) if row else None
+
+
 def steps_of(connection: Connection, proposal_id: str, subject: str) -> list[ProposedStep]:
     """List the steps that are kept of one record, newest first."""
     query = _STEPS.where(steps.c.subject == subject, steps.c.proposal_id == proposal_id)

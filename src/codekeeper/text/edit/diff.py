@@ -80,9 +80,14 @@ def changed_lines(old: str, new: str) -> list[LineRange]:
 
 
 def hunks(old: str, new: str, context: int = CONTEXT_LINES) -> list[list[Change]]:
-    """Group the changes between two texts as a unified diff does: those whose context would touch go together."""
+    """Return the changes between two texts, a list for each hunk of their diff."""
+    return grouped(line_changes(old, new), context)
+
+
+def grouped(changes: list[Change], context: int = CONTEXT_LINES) -> list[list[Change]]:
+    """Group changes as a unified diff does: those whose context would touch go together."""
     groups: list[list[Change]] = []
-    for change in line_changes(old, new):
+    for change in changes:
         if not groups or change.old_start - groups[-1][-1].old_end > 2 * context:
             groups.append([])
         groups[-1].append(change)

@@ -13,7 +13,7 @@ def draft_of(form: Form, *fields: str) -> Draft:
     """Of the fields that differ from what the page showed, which the form says in `old_NAME`."""
     sent = {name: (form.text(f"old_{name}") if f"old_{name}" in form else None, form.text(name)) for name in fields}
     changed = {name: (old, new) for name, (old, new) in sent.items() if name in form and old != new}
-    return Draft(changed, partial(_answer, form))
+    return Draft(changed, partial(answer_to, form))
 
 
 def with_exact(draft: Draft, field: str, stored: str) -> Draft:
@@ -49,11 +49,14 @@ def _field(prefix: str, dispute: Dispute, *texts: str) -> str:
     return f"{prefix}-{hashlib.sha256(repr((dispute.field, dispute.clash.start, texts)).encode()).hexdigest()[:16]}"
 
 
-def _answer(form: Form, dispute: Dispute) -> str | None:
+def answer_to(form: Form, dispute: Dispute, scope: str = "") -> str | None:
+    """Return what the person chose for a dispute, if anything. The names of its fields start with `scope`."""
     # A draft brings its choices back on a page that does not show them. They are then only ticked, and asked again.
     if "shows_clashes" not in form:
         return None
-    clash, pick, own = dispute.clash, form[pick_field(dispute)], form.text(own_field(dispute))
+    clash = dispute.clash
+    pick = form[scope + pick_field(dispute)]
+    own = form.text(scope + own_field(dispute))
     if pick != "own":
         return {"mine": clash.ours, "theirs": clash.theirs, "both": clash.theirs + clash.ours}.get(pick)
     if dispute.field != TEXT or not own:

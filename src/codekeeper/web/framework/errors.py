@@ -18,6 +18,7 @@ _STATUSES = {
     "read_only": 403,
     "conflict": 409,
     "clash": 409,
+    "nothing_to_decide": 409,
     "in_trash": 409,
     "file_exists": 409,
     "invalid_link": 410,

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.core.access import right_of
+from codekeeper.core.changes.wording import label_of
 from codekeeper.core.notes import COLORS
 from codekeeper.text.languages import language_of
 from codekeeper.web.framework.drafts import one_line, own_field, pick_field, shown_side
@@ -88,5 +89,5 @@ templates.tests["prose"] = lambda language: language in PROSE_LANGUAGES
 templates.filters.update(name=name, path=path, count=count, size=size, ago=ago, sentence=sentence)
 templates.filters.update(revealed=revealed, direction=direction, line_direction=line_direction, signs_kept=signs_kept)
 templates.filters.update(one_line=one_line, tag_list=tag_list, shown_side=shown_side, editor_direction=editor_direction)
-templates.filters.update(right=right_of)
+templates.filters.update(right=right_of, label=label_of)
 templates.filters.update(editable=lambda text: Textarea(text).shown)

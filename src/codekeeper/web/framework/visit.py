@@ -3,17 +3,18 @@
 import hmac
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urlencode
 
+from starlette.datastructures import URL
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from codekeeper import limits
 from codekeeper.core import history
-from codekeeper.core.access import Actor, browser_actor, byline, may_write
-from codekeeper.core.records import Event, File, Run, Version
+from codekeeper.core.access import Actor, Right, browser_actor, byline, may_write, right_to
+from codekeeper.core.records import Event, File, Proposal, Run, Version
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.forms import Form
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from codekeeper.web.framework.repeats import Repeatable
 
 FLASH_CHARS = 300
+PROPOSED = "Proposed, not saved yet. Only you see it until the folder's owner accepts it."
 
 # Browsers read a backslash as a slash and drop tabs and line ends, either of which could make `//host` of a path.
 _LOCAL_PATH = re.compile(r"/(?!/)[^\\\x00-\x20\x7f]*")
@@ -89,11 +91,14 @@ class Visit:
         # Of an action: the `once` of its form, and the hold on that.
         self.once = ""
         self.repeatable: Repeatable | None = None
+        self._has_proposed = False
         self._visitor = VISITOR.read(request) or secrets.token_urlsafe(32)
 
     def identify(self) -> None:
-        if secret := SESSION.read(self.request):
-            self.signed_in = browser_actor(self.runtime, secret)
+        secret = SESSION.read(self.request)
+        actor = browser_actor(self.runtime, secret) if secret else None
+        if actor:
+            self.signed_in = replace(actor, on_proposed=self._note_proposed)
 
     @property
     def actor(self) -> Actor:
@@ -110,11 +115,15 @@ class Visit:
     def address(self) -> str:
         return self.request.client.host if self.request.client else ""
 
-    def byline(self, change: Event | Version | Run) -> str:
+    def byline(self, change: Event | Version | Run | Proposal) -> str:
         return byline(self.actor, change.author, change.via)
 
     def may_write(self, name: str) -> bool:
         return may_write(self.actor, name)
+
+    def right_to(self, name: str) -> Right:
+        """Return what this person may do with a file or a folder."""
+        return right_to(self.actor, name)
 
     def first_version(self, file: File) -> int:
         """Return the number of the oldest version of a file that this person may see."""
@@ -156,12 +165,24 @@ class Visit:
         return response
 
     def redirect(self, path: str, flash: str = "") -> Response:
-        """To a page of this site, or else to Home. `flash` is shown there once."""
+        """Lead to a page of this site, or else to Home. `flash` is shown there once, unless the write only proposed."""
+        if self._has_proposed:
+            flash = PROPOSED
         response = RedirectResponse(path if is_local(path) else "/", 303)
         if flash:
             message = quote(flash[:FLASH_CHARS], safe="")
             FLASH.write(self.request, response, f"{self._sign(f'flash {message}')}.{message}")
         return response
+
+    def go_back(self, form: Form, page: str, flash: str, **changes: object) -> Response:
+        """Lead to a page as the form's reader had it, at the element that the form names in `at`.
+
+        The parameters in `changes` are set, or removed where they are None.
+        """
+        is_from_page = is_local(form["back"]) and form["back"].partition("?")[0] == page
+        url = URL(form["back"] if is_from_page else page).remove_query_params(list(changes))
+        url = url.include_query_params(**{name: value for name, value in changes.items() if value is not None})
+        return self.redirect(str(url.replace(fragment=quote(form["at"][: limits.LABEL_CHARS]))), flash)
 
     @property
     def is_from_here(self) -> bool:
@@ -171,6 +192,9 @@ class Visit:
     def check_csrf(self, form: Form) -> None:
         if not self.is_from_here or not self._is_signed("csrf", form["csrf"]):
             raise Refusal("invalid_csrf", "The form was out of date, or came from another site. Nothing was done.")
+
+    def _note_proposed(self) -> None:
+        self._has_proposed = True
 
     def _flash(self) -> str:
         signature, _, message = FLASH.read(self.request).partition(".")

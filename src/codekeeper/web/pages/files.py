@@ -175,8 +175,13 @@ def add_note(visit: Visit, form: Form) -> Response:
 @pages.get("/files/{key}/download")
 def download(visit: Visit) -> Response:
     file = files.at_version(visit.actor, any_file(visit), visit.query.number("version") or None)
+    return download_of(visit.actor, file)
+
+
+def download_of(actor: Actor, file: File) -> Response:
+    """Send a version of a file, in a way in which no browser runs it."""
     headers = _attachment(posixpath.basename(file.name)) | {"Content-Security-Policy": _INERT}
-    return Response(files.download(visit.actor, file), headers=headers, media_type=picture_type(file) or UNKNOWN)
+    return Response(files.download(actor, file), headers=headers, media_type=picture_type(file) or UNKNOWN)
 
 
 def _attachment(name: str) -> dict[str, str]:

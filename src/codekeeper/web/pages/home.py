@@ -1,4 +1,4 @@
-"""Home: who changed what, by run or change by change, and how to connect an agent."""
+"""Home: what waits for a decision, who changed what, by run or change by change, and how to connect an agent."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.clients import CLIENTS
-from codekeeper.core import boards, collections, feed, files, history, listings, notes, runs, shares
+from codekeeper.core import boards, collections, feed, files, history, listings, notes, proposals, runs, shares
 from codekeeper.core.access import Actor
 from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import Event, File, Note, Run
@@ -19,6 +19,8 @@ from codekeeper.web.render.notes import place_name
 
 RECENT_FILES = 8
 RUNS = 15
+# Of a note that is named by how it begins.
+NOTE_CHARS = 60
 # Under each run: so many things, from among so many of its events.
 THINGS, EVENTS = 4, 40
 
@@ -37,13 +39,13 @@ _KINDS = {
     "note_edited": ("edited a note on", "note"),
     "note_deleted": ("deleted a note on", "trash"),
     "note_restored": ("restored a note on", "restore"),
-    "board_created": ("created a board", "board"),
-    "board_renamed": ("renamed a board", "board"),
-    "board_deleted": ("deleted a board", "trash"),
+    "board_created": ("created the board", "board"),
+    "board_renamed": ("renamed the board", "board"),
+    "board_deleted": ("deleted the board", "trash"),
     "note_moved": ("moved a deleted note to", "note"),
-    "collection_edited": ("changed the details of a collection", "collection"),
-    "collection_deleted": ("deleted a collection", "trash"),
-    "collection_created": ("created a collection", "collection"),
+    "collection_edited": ("changed the details of the collection", "collection"),
+    "collection_deleted": ("deleted the collection", "trash"),
+    "collection_created": ("created the collection", "collection"),
     "item_added": ("added to a collection", "collection"),
     "item_edited": ("changed a collection's entry for", "collection"),
     "item_removed": ("took out of a collection", "collection"),
@@ -73,13 +75,16 @@ class ListedRun:
 def home(visit: Visit) -> Response:
     actor, prefix, page = visit.actor, visit.query["prefix"], visit.query.number("page", 1)
     recent, received = listings.latest(actor, RECENT_FILES), shares.received(actor)
-    if not any(recent.as_of.events.values()) and not received:
+    waiting = proposals.waiting(actor)
+    if not (any(recent.as_of.events.values()) or received or waiting):
         return connect(visit)
     if "all" in visit.query or "from" in visit.query:
         return changes(visit)
     listed = runs.latest(actor, RUNS + 1, prefix=prefix, skip=(page - 1) * RUNS)
     return visit.render(
         "home.html",
+        waiting=[(each, proposals.first_differences(actor, each.proposal, THINGS)) for each in waiting],
+        own=proposals.news(actor),
         runs=[_listed(actor, run, prefix) for run in listed[:RUNS]],
         recent=recent.files,
         total=recent.total,
@@ -126,6 +131,10 @@ def _activity(actor: Actor, event: Event) -> Activity:
         subject = "something that is gone"
         if note := notes.find(actor, event.note_id):
             subject, url = place_name(actor, note), f"/notes/{note.id}" if note.deleted_at else place_url(note)
+            if note.board_id and note.deleted_at:
+                # Its board may be gone, and the one that it would be restored to is not where it was.
+                verb = verb.removesuffix(" on")
+                subject = note.title or notes.text(actor, note).strip().partition("\n")[0][:NOTE_CHARS]
             diff_url = (
                 f"/notes/{note.id}/history?version={event.version}" if _made_version(actor, event, note) else None
             )
@@ -133,6 +142,7 @@ def _activity(actor: Actor, event: Event) -> Activity:
         url = file_url(file)
         diff_url = f"{url}/diff?to={event.version}" if _made_version(actor, event, file) else None
     elif event.board_id or event.collection_id:
+        subject = subject or runs.place_name(actor, event.board_id or event.collection_id or "")
         # It may have been deleted since.
         with suppress(Refusal):
             place = (
@@ -140,7 +150,7 @@ def _activity(actor: Actor, event: Event) -> Activity:
                 if event.board_id
                 else collections.get(actor, event.collection_id or "")
             )
-            subject, url = subject or place.name, f"/{'boards' if event.board_id else 'collections'}/{place.id}"
+            url = f"/{'boards' if event.board_id else 'collections'}/{place.id}"
     return Activity(event, verb, symbol, subject, url, diff_url)
 
 

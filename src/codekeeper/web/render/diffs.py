@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -11,7 +12,7 @@ from rapidfuzz.distance import Indel
 
 from codekeeper import limits
 from codekeeper.text.content import Content
-from codekeeper.text.edit.diff import Change, line_changes
+from codekeeper.text.edit.diff import Change, grouped, line_changes
 from codekeeper.text.spans import common_prefix
 from codekeeper.web.render.code import Prose
 from codekeeper.web.render.highlighting import Line, highlight, painted, part_of
@@ -50,6 +51,9 @@ class DiffPage:
     added: int
     removed: int
     rows: list[Row]
+    hunk_count: int
+    # The number of each hunk that lies wholly on this page, by the index of its first row.
+    hunk_starts: dict[int, int]
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,8 @@ def diff_page(old: Content, new: Content, language: str, page: int = 1, *, colou
     singles = list(_singles(runs, (page - 1) * limits.PAGE_LINES))
     rows = _Painter(old, new, language, coloured).rows(singles)
     added, removed = sum(change.new_count for change in changes), sum(change.old_count for change in changes)
-    return DiffPage(page, pages, added, removed, rows)
+    hunks = grouped(changes)
+    return DiffPage(page, pages, added, removed, rows, len(hunks), _hunk_starts(hunks, singles))
 
 
 class DiffRoom:
@@ -84,12 +89,30 @@ class DiffRoom:
 
     @property
     def is_left(self) -> bool:
-        return self._rows > 0 and time.monotonic() < self._deadline
+        return self._rows > 0 and self.has_time
+
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() < self._deadline
 
     def diff(self, old: Content, new: Content, language: str, page: int = 1) -> DiffPage:
         shown = diff_page(old, new, language, page, coloured=self._is_coloured)
         self._rows -= len(shown.rows)
         return shown
+
+
+def _hunk_starts(hunks: list[list[Change]], singles: list[_Run]) -> dict[int, int]:
+    numbers = {change: number for number, hunk in enumerate(hunks) for change in hunk}
+    changed_rows = defaultdict(list)
+    for index, single in enumerate(singles):
+        if single.change:
+            changed_rows[numbers[single.change]].append(index)
+    starts = {}
+    for number, indexes in changed_rows.items():
+        if len(indexes) == sum(change.old_count + change.new_count for change in hunks[number]):
+            context = singles[max(0, indexes[0] - CONTEXT_LINES) : indexes[0]]
+            starts[indexes[0] - len(context)] = number
+    return starts
 
 
 def _runs(changes: list[Change], old_lines: int) -> Iterator[_Run]:
