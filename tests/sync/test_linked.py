@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from typer import testing
 
 from codekeeper.core import edits, files, linked
 from codekeeper.core.access import local_actor
@@ -266,3 +267,17 @@ def test_a_mirror_of_a_local_checkout_sees_a_commit_at_the_next_call(cli, agent,
         commit(text)
         assert text in str(agent.ok("search_repo", repo="r", query=text)["results"])
         git("pack-refs", "--all")
+
+
+def test_a_write_that_stays_off_the_disk_says_so(agent, notes):
+    assert "folder_warning" not in agent.ok("save_file", file_name="notes/fine.md", code="x")
+    assert "suggests a secret" in agent.ok("save_file", file_name="notes/Secrets.md", code="x")["folder_warning"]
+    assert "with a dot" in agent.ok("rename_file", file_name="notes/fine.md", new_name="notes/.a")["folder_warning"]
+
+
+def test_a_person_is_asked_before_two_folders_are_mixed(cli, notes, tmp_path, monkeypatch):
+    diary = plant(tmp_path / "diary", {"private.md": "x"})
+    monkeypatch.setattr(testing._NamedTextIOWrapper, "isatty", lambda _stream: True, raising=False)
+    assert "give --prefix diary" in cli.run("sync", diary, input=b"n\n").stderr
+    assert list(tree(diary)) == ["private.md"]
+    cli.ok("sync", diary, "--prefix", "diary")

@@ -147,3 +147,14 @@ def test_answers_name_the_prefix_keep_indentation_and_count_notes(agent):
     assert "note_count" not in agent.ok("get_file", file_name="d/tasks.md")["file"]
     agent.ok("create_note", file_name="d/tasks.md", content="why")
     assert agent.ok("get_file", file_name="d/tasks.md")["file"]["note_count"] == 1
+
+
+def test_a_moved_page_takes_its_links_along_and_a_merged_one_warns_of_them(agent):
+    for name, text in {"a.md": "a\n", "b.md": "[[a]]\n", "d.md": "d\n"}.items():
+        agent.save(name, text)
+    agent.ok("save_file", file_name="c.md", from_file="a.md", move=True)
+    assert agent.text("b.md") == "[[c]]\n"
+    assert agent.call("append_file", file_name="c.md", from_file="c.md", move=True)["error"] == "invalid_arguments"
+    merged = agent.ok("append_file", file_name="d.md", from_file="c.md", move=True)
+    assert merged["warning"] == "This breaks the links to the page that is gone in b.md."
+    assert "\n-a\n" in agent.ok("undo_changes", change_id=merged["change_id"], dry_run=True)["diff"]

@@ -49,9 +49,11 @@ def with_link_warning(answer: Json, plan: Plan) -> Json:
 
 
 def dry_run_answer(answer: Json, plan: Plan) -> Json:
-    """Turn the answer of a write into that of its dry run: a diff, or for a change to many files their names."""
-    if "counts" in answer or "undone" in answer:
+    """Turn the answer of a write into that of its dry run: a diff, or for a replacement in many files their names."""
+    if "counts" in answer:
         return answer | {"dry_run": True}
+    if "undone" in answer:
+        return answer | {"dry_run": True, "diff": preview(plan)}
     remarks = {key: answer[key] for key in DRY_RUN_REMARKS if key in answer}
     return {"ok": True, "dry_run": True, "diff": preview(plan)} | remarks
 

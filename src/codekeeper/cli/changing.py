@@ -41,7 +41,7 @@ def change(user: str, build: Callable[[Plan], WriteReport], *, dry_run: bool, as
         return
     if "diff" in report.answer:
         show_text(report.answer["diff"] or "Nothing would change.\n")
-    else:
+    if "diff" not in report.answer or "undone" in report.answer:
         report.print_details()
         say(report.summary)
     if "proposed" in report.answer:

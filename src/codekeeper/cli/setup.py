@@ -11,7 +11,7 @@ import typer
 
 from codekeeper.cli.connect import install_entry, install_hooks, lacks_hooks, stdio_entry
 from codekeeper.cli.console import JsonOption, ProposeOption, print_json, print_table, say, warn
-from codekeeper.cli.sync import SyncPrinter, as_prefix, sync_folder
+from codekeeper.cli.sync import SyncPrinter, as_prefix, overlapping_links, sync_folder
 from codekeeper.clients import CLIENTS, Client, find_client
 from codekeeper.core.records import OWNER, Confinement
 from codekeeper.refusal import Refusal
@@ -143,6 +143,9 @@ def _plan(home: Path, path: Path, prefix: str | None, unconnected: list[str], un
         count = len(Scan(rules).add_everything().files)
         place = "its earlier prefix" if prefix is None else as_prefix(prefix) or "the top"
         lines.append(f"keep {path} (files: {count:,}) the same as {place} of the store in {home}, both ways")
+        if prefix is not None:
+            for other in overlapping_links(home, path, as_prefix(prefix) or ""):
+                lines.append(f"exchange files with {other.path}, which is linked to {other.prefix or 'the top'}")
     for client in map(find_client, unconnected):
         lines.append(f"add CodeKeeper to {client.title}, in {ClientFile.of_user(client).path}")
     for file in filter(None, (HookFile.of_user(find_client(key)) for key in unhooked)):

@@ -20,7 +20,14 @@ from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
 from codekeeper.settings import load_settings
 from codekeeper.transfer.includes import Includes, changed_includes, remember_includes, remembered_includes
-from codekeeper.transfer.linked.registry import LinkedFolder, find_link, refuse_nesting, remove_link, save_link
+from codekeeper.transfer.linked.registry import (
+    LinkedFolder,
+    find_link,
+    linked_folders,
+    refuse_nesting,
+    remove_link,
+    save_link,
+)
 from codekeeper.transfer.linked.troubles import PASSING, Trouble, record_trouble, trouble_file
 from codekeeper.transfer.sync.report import Action, Outcome
 
@@ -97,6 +104,38 @@ def sync(
     printer.sum_up()
     if any(printer.counts[action] for action in TROUBLES):
         raise typer.Exit(1)
+
+
+def overlapping_links(home: Path, path: Path, prefix: str, server: str = "", user: str = OWNER) -> list[LinkedFolder]:
+    """Return the other linked folders that would exchange files with one that is synced under this prefix."""
+    return [
+        link
+        for link in linked_folders(home)
+        if link.path != path
+        and link.server == server
+        and (server or link.user == user)
+        and (link.prefix.startswith(prefix) or prefix.startswith(link.prefix))
+    ]
+
+
+def _ask_before_mixing(path: Path, server: str | None, user: str | None) -> None:
+    """Make sure that a person means it, before a folder's first sync mixes its files with another folder's."""
+    from codekeeper.transfer.disk import OWN_FOLDER
+    from codekeeper.transfer.sync.state import STATE_FILE, open_state
+
+    if not path.is_dir() or not any(path.iterdir()):
+        return
+    home = load_settings().home
+    others = overlapping_links(home, path, "", (server or "").rstrip("/"), user or OWNER)
+    if not others:
+        return
+    with open_state(path / OWN_FOLDER / STATE_FILE, dry_run=True) as state:
+        if state.head.store_id:
+            return
+    warn(f"Without --prefix, {path} gets all of the store's files, those of {others[0].path} too.")
+    warn(f"To keep the two apart, give --prefix {path.name}.")
+    if sys.stdin is not None and sys.stdin.isatty():
+        typer.confirm("Mix them?", abort=True, err=True)
 
 
 class SyncPrinter:
@@ -177,6 +216,8 @@ def sync_folder(
     prefix = as_prefix(prefix)
     if old and prefix is None:
         prefix = old.prefix
+    if prefix is None and not printer.dry_run:
+        _ask_before_mixing(path, server, user)
     failed = []
 
     def report(outcome: Outcome) -> None:

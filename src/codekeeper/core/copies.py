@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from codekeeper import limits
-from codekeeper.core import edits
+from codekeeper.core import edits, links
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.file_steps import Saved
@@ -48,6 +48,16 @@ def remove(plan: Plan, name: str, part: Locate | None = None) -> None:
         edits.replace_part(plan, name, part, "", UNGUARDED)
     else:
         file_steps.trash(plan, file_steps.to_change(plan, name))
+
+
+def merged_links_warning(plan: Plan, name: str) -> str | None:
+    """Return a warning if links lead to a page that is being merged into another."""
+    try:
+        listing = links.listed(plan.actor, name, seconds=limits.SIDE_SEARCH_SECONDS)
+    except Refusal:
+        return "The links to that page were not checked, since pages are still being indexed."
+    pages = sorted({edge.page for edge in listing.edges})
+    return links.warning_about("This breaks the links to the page that is gone", pages)
 
 
 @operation

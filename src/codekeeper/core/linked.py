@@ -163,6 +163,17 @@ def warning_for(actor: Actor, starts: Sequence[str] = ("",)) -> str | None:
     return f"{text.decode(errors='ignore')} {_SEE_STATUS}"
 
 
+def off_disk_warning(actor: Actor, name: str) -> str | None:
+    """Return a warning if a file that the actor has just written stays out of its user's linked folder."""
+    for folder in _local_folders(actor.runtime, None):
+        link = folder.link
+        if link.user_id == actor.user.id and name.startswith(link.prefix) and not folder.trouble.code:
+            reason = folder.why_off_disk(name.removeprefix(link.prefix))
+            if reason:
+                return f"That file is saved, but is not written into the linked folder: {reason}."
+    return None
+
+
 def _local_folders(runtime: Runtime, but: Path | None) -> "list[CurrentFolder]":
     folders = runtime.following.folders(partial(follow, runtime))
     return [folder for folder in folders if not folder.link.server and folder.link.path != but]

@@ -14,8 +14,8 @@ from codekeeper.answers.files import file_document, file_meta
 from codekeeper.answers.modes.outline import OneSymbol
 from codekeeper.answers.modes.sections import OneSection
 from codekeeper.answers.modes.text import LineRange
-from codekeeper.answers.writes import changed_files_answer, replaced_answer, saved_answer
-from codekeeper.core import copies, edits, replacing, values
+from codekeeper.answers.writes import changed_files_answer, moved_answer, replaced_answer, saved_answer
+from codekeeper.core import copies, edits, moves, replacing, values
 from codekeeper.core.changes.file_steps import blaming_file
 from codekeeper.core.files import Labels
 from codekeeper.core.guards import Guard
@@ -28,6 +28,7 @@ from codekeeper.text.content import Content
 from codekeeper.text.data.key_edits import KeyEdit
 from codekeeper.text.edit.replace import Pair
 from codekeeper.text.ingest import Body
+from codekeeper.text.names import clean_name
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import (
     Arguments,
@@ -84,6 +85,16 @@ class TextArguments(GuardedArguments):
     from_version: int | None = None
     move: bool = Field(False, description="Also remove it from there")
 
+    @property
+    def moves_whole_file(self) -> bool:
+        return bool(self.move and self.from_file and not (self.from_section or self.from_version))
+
+    def links_warning(self, call: Call) -> Json:
+        """Return the warning for a move that takes away a page which links lead to."""
+        if self.moves_whole_file and self.from_file:
+            return warning(copies.merged_links_warning(call.plan, self.from_file))
+        return {}
+
     def text(self, call: Call, field: str, sent: str) -> str | Body | Upload:
         """Return what is to be written, and with `move` plan its removal. `field` is the text's argument."""
         if sent and self.upload_id:
@@ -99,6 +110,8 @@ class TextArguments(GuardedArguments):
             raise invalid_arguments([{"loc": ["from_file"], "msg": f"goes in place of {field} or upload_id"}])
         if self.move and self.from_version:
             raise invalid_arguments([{"loc": ["move"], "msg": "cannot remove an earlier version"}])
+        if self.moves_whole_file and clean_name(self.from_file) == clean_name(self.file_name):
+            raise invalid_arguments([{"loc": ["from_file"], "msg": "cannot be moved into itself"}])
 
         part = partial(_span, call, OneSection(self.from_section)) if self.from_section else None
         taken = copies.source(call.plan, self.from_file, self.from_version, part).taken
@@ -118,6 +131,11 @@ class SaveFile(MergingArguments, TextArguments):
 @tool.writes("files")
 def save_file(call: Call, args: SaveFile) -> Json:
     """Create a saved file, exactly as sent, or as a copy. To replace a whole file, add expected_content_sha256."""
+    if args.moves_whole_file and not (args.code or args.upload_id or args.expected_content_sha256):
+        # To a new name that is a rename, which links and history follow.
+        moved = moves.rename(call.plan, args.from_file or "", args.file_name, update_links=True)
+        edits.describe(call.plan, args.file_name, Labels.parse(description=args.description, tags=args.tags))
+        return moved_answer(moved)
     text = args.text(call, "code", args.code)
     if not text:
         raise Refusal("empty_code", "Send the file's text as code.")
@@ -128,7 +146,7 @@ def save_file(call: Call, args: SaveFile) -> Json:
     is_new = sha256 is None or (sha256 == "" and call.plan.find(args.file_name) is None)
     guard = Guard.parse(None if is_new else sha256, merge=args.on_conflict == "merge")
     saved = edits.save(call.plan, args.file_name, text, None if is_new else guard, labels)
-    answer, hints = saved_answer(saved, created=is_new), []
+    answer, hints = saved_answer(saved, created=is_new, **args.links_warning(call)), []
     if saved.before and not saved.file.media_type and saved.file.size * 2 < saved.before.size:
         answer["shrunk"] = True
         hints.append(
@@ -253,7 +271,7 @@ def append_file(call: Call, args: AppendFile) -> Json:
     within = partial(_span, call, OneSection(args.section)) if args.section else None
     saved, chars = edits.append(call.plan, args.file_name, text, args.guard(), within, create=args.create)
     created = {} if saved.before else {"created": True}
-    return saved_answer(saved, appended_chars=chars, **created)
+    return saved_answer(saved, appended_chars=chars, **created, **args.links_warning(call))
 
 
 class ReplacePart(MergingArguments):

@@ -42,10 +42,21 @@ def read_with_warning(call: Call, tool: Tool, args: Arguments) -> Json:
 def after_write(call: Call, tool: Tool, answer: Json) -> Json:
     """Put a write on the disk, and return its answer with any warning."""
     # It has committed, so nothing that goes wrong now may turn its answer into a refusal.
-    with suppress(Refusal):
+    with suppress(Refusal, OSError):
         linked.write_through(call.actor.runtime)
-        return answer | _warning(call, tool)
+        return answer | _off_disk_warning(call, answer) | _warning(call, tool)
     return answer
+
+
+def _off_disk_warning(call: Call, answer: Json) -> Json:
+    if "change_id" not in answer:
+        return {}
+    written = [answer["file"]] if "file" in answer else answer.get("files", ())
+    for file in written:
+        warning = None if "deleted_at" in file else linked.off_disk_warning(call.actor, file["file_name"])
+        if warning:
+            return {"folder_warning": warning}
+    return {}
 
 
 def _warning(call: Call, tool: Tool) -> Json:

@@ -16,7 +16,7 @@ from codekeeper.transfer.linked.disk_changes import disk_changes
 from codekeeper.transfer.linked.registry import LinkedFolder
 from codekeeper.transfer.linked.tool_uses import ToolUses
 from codekeeper.transfer.linked.troubles import NO_TROUBLE, PASSING, Trouble, read_trouble, record_trouble, trouble_file
-from codekeeper.transfer.rules import Exclusion, composed, part_exclusion, steers_git
+from codekeeper.transfer.rules import DiskRules, Exclusion, composed, part_exclusion, steers_git
 from codekeeper.transfer.sync.engine import Sync
 from codekeeper.transfer.sync.protocol import Editor, Remote
 from codekeeper.transfer.sync.report import Action, Outcome
@@ -120,6 +120,14 @@ class CurrentFolder:
                 return
             # What stopped the last sync may still hold, and only a look at the whole folder can tell.
             self._run(set() if self._retry_at is None else None)
+
+    def why_off_disk(self, name: str) -> str | None:
+        """Return why sync does not write a file of this name into the folder, or None if it does."""
+        rules = DiskRules(self.link.path, frozenset(), remembered_includes(self.link.home, self.link.path))
+        if os.path.lexists(self.link.path / name):
+            # Asking git would cost every write a process.
+            return rules.by_name(name, is_folder=False)
+        return rules.if_written([name], lambda _name: False).get(name)
 
     def close(self) -> None:
         """Stop following the folder, once any sync that is under way has ended."""

@@ -125,11 +125,12 @@ class Round:
         total = self._state.count_bases() - sum(1 for file in self._files if file.is_left and file.base)
         for side, files in vanished.items():
             if total > FEW_FILES and 2 * len(files) > total:
-                raise Refusal(
-                    "too_many_deletions",
-                    f"{len(files)} of {total} files have vanished from {side}, so nothing was synced. --force "
-                    f"deletes them on the other side too. To get them back, delete {self._folder.own} and sync again.",
+                hint = (
+                    f"{len(files)} of {total} files have vanished from {side}, so nothing was synced. If they were "
+                    "moved or deleted by mistake, put them back, and sync goes on. --force deletes them on the other "
+                    f"side too. To copy them back from there, delete {self._folder.own} and sync again."
                 )
+                raise Refusal("too_many_deletions", hint)
 
     def _wait_for_missing(self) -> None:
         """Look again for missing files. An editor may put one back, and one that moved during the scan was missed."""
