@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 TIMEOUT_SECONDS = 30
 
 
-class Moment(Enum):
+class ToolPhase(Enum):
     """What an event says of a tool."""
 
     BEFORE = auto()
@@ -19,7 +19,7 @@ class Moment(Enum):
 class ClientHooks(NamedTuple):
     """One client's names for its events and tools."""
 
-    moments: Mapping[str, Moment]
+    moments: Mapping[str, ToolPhase]
     edit_tools: tuple[str, ...]
     shell_tools: tuple[str, ...]
     # In the client's unit.
@@ -30,7 +30,7 @@ class ClientHooks(NamedTuple):
         hooks = [{"type": "command", "command": command, "timeout": self.timeout}]
         matcher = f"^({'|'.join((*self.edit_tools, *self.shell_tools))})$"
         return {
-            event: {"hooks": hooks} if moment is Moment.PAUSE else {"matcher": matcher, "hooks": hooks}
+            event: {"hooks": hooks} if moment is ToolPhase.PAUSE else {"matcher": matcher, "hooks": hooks}
             for event, moment in self.moments.items()
         }
 
@@ -38,12 +38,12 @@ class ClientHooks(NamedTuple):
 HOOKS = {
     "claude-code": ClientHooks(
         {
-            "PreToolUse": Moment.BEFORE,
-            "PostToolUse": Moment.AFTER,
-            "PostToolUseFailure": Moment.AFTER,
-            "PermissionRequest": Moment.PAUSE,
-            "UserPromptSubmit": Moment.PAUSE,
-            "Stop": Moment.PAUSE,
+            "PreToolUse": ToolPhase.BEFORE,
+            "PostToolUse": ToolPhase.AFTER,
+            "PostToolUseFailure": ToolPhase.AFTER,
+            "PermissionRequest": ToolPhase.PAUSE,
+            "UserPromptSubmit": ToolPhase.PAUSE,
+            "Stop": ToolPhase.PAUSE,
         },
         edit_tools=("Edit", "MultiEdit", "NotebookEdit", "Write"),
         shell_tools=("Bash", "PowerShell"),
@@ -51,11 +51,11 @@ HOOKS = {
     ),
     "gemini": ClientHooks(
         {
-            "BeforeTool": Moment.BEFORE,
-            "AfterTool": Moment.AFTER,
-            "Notification": Moment.PAUSE,
-            "BeforeAgent": Moment.PAUSE,
-            "AfterAgent": Moment.PAUSE,
+            "BeforeTool": ToolPhase.BEFORE,
+            "AfterTool": ToolPhase.AFTER,
+            "Notification": ToolPhase.PAUSE,
+            "BeforeAgent": ToolPhase.PAUSE,
+            "AfterAgent": ToolPhase.PAUSE,
         },
         edit_tools=("replace", "write_file"),
         shell_tools=("run_shell_command",),

@@ -20,7 +20,7 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _FOR_GIT = ("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_SSL_CAINFO", *_PROXIES, *map(str.lower, _PROXIES))
 
 # What a client's file says about one server.
-Entry = dict[str, Any]
+ServerEntry = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,14 @@ class Client:
     stdio_extras: Mapping[str, Any] = field(default_factory=dict)
     syntax: str = "json"
 
-    def stdio_entry(self, command: Sequence[str], environment: Mapping[str, str], budget: int) -> Entry:
+    def stdio_entry(self, command: Sequence[str], environment: Mapping[str, str], budget: int) -> ServerEntry:
         variables = {f"{ENV_PREFIX}ANSWERS": "brief", **environment, BUDGET_VARIABLE: str(budget)}
         entry = {"command": command[0], "args": list(command[1:]), **self.stdio_extras, "env": variables}
         return self._typed("stdio", entry)
 
     def http_entry(
         self, url: str, token: str | None = None, budget: int | None = None, project: str | None = None
-    ) -> Entry:
+    ) -> ServerEntry:
         """`url` is the server's address, with or without `/mcp`. The budget is by default the client's own."""
         endpoint = _endpoint(url, budget or self.budget, project)
         bearer = f"Bearer {token or TOKEN_PLACEHOLDER}"
@@ -53,7 +53,7 @@ class Client:
             return self._typed("stdio", _bridged(endpoint, bearer))
         return self._typed("http", {self.url_key: endpoint, self.headers_key: {"Authorization": bearer}})
 
-    def configuration(self, entry: Entry) -> str:
+    def configuration(self, entry: ServerEntry) -> str:
         """A file that holds this entry alone."""
         if self.syntax == "toml":
             return _toml(f"{self.section}.{SERVER_NAME}", entry)
@@ -65,7 +65,7 @@ class Client:
     def budget_within(self, server_budget: int) -> int:
         return min(server_budget, self.budget or limits.MAX_BUDGET_BYTES)
 
-    def _typed(self, transport: str, entry: Entry) -> Entry:
+    def _typed(self, transport: str, entry: ServerEntry) -> ServerEntry:
         return {"type": transport, **entry} if self.names_transport else entry
 
 

@@ -1,15 +1,15 @@
-from codekeeper.answers.batch import Batch, Outcome
+from codekeeper.answers.batch import BatchAnswer, ItemOutcome
 from codekeeper.answers.budget import size
 from codekeeper.answers.request import link
 from tests.fitting import ladder, request, sent
 
 
 def outcome(item, result_bytes=600):
-    return Outcome({"text": "x" * result_bytes}, item, link("single", **item))
+    return ItemOutcome({"text": "x" * result_bytes}, item, link("single", **item))
 
 
 def answered(budget, items, outcomes=None):
-    batch = Batch(request(budget), range(10, 10 + len(items)), items, lambda: "pin")
+    batch = BatchAnswer(request(budget), range(10, 10 + len(items)), items, lambda: "pin")
     return batch.answer(map(outcome, items) if outcomes is None else outcomes)
 
 
@@ -43,7 +43,7 @@ def test_an_item_gives_up_its_echo_then_points_to_its_tool_and_at_last_only_name
 
 
 def test_an_invalid_item_has_only_one_form():
-    assert answered(1, [7], [Outcome({"ok": False})])["items"] == [{"index": 10, "result": {"ok": False}}]
+    assert answered(1, [7], [ItemOutcome({"ok": False})])["items"] == [{"index": 10, "result": {"ok": False}}]
 
 
 def test_every_item_is_read_or_in_next_or_to_be_sent_again_whatever_the_budget():

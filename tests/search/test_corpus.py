@@ -15,7 +15,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from codekeeper.refusal import Refusal
-from codekeeper.search import Corpus, Selection, pack
+from codekeeper.search import Corpus, TextSelection, pack
 from codekeeper.search.selection import Layout
 from codekeeper.text.match.query import Matcher
 
@@ -73,32 +73,38 @@ def stored(folder):
 
 def test_hits_come_in_the_order_of_the_keys_and_a_blob_counts_at_each(corpus, blobs):
     one, none, two, empty = blobs.keys(b"needle", b"hay", b"needle needle\nhay\nNeedle\n", b"")
-    search(Selection(corpus, [one, none, two]), blobs)
-    assert search(Selection(corpus, [two, empty, none, one, two]), blobs) == [(0, 1), (0, 3), (3, 1), (4, 1), (4, 3)]
+    search(TextSelection(corpus, [one, none, two]), blobs)
+    assert search(TextSelection(corpus, [two, empty, none, one, two]), blobs) == [
+        (0, 1),
+        (0, 3),
+        (3, 1),
+        (4, 1),
+        (4, 3),
+    ]
 
 
 def test_hits_resume_from_an_index_and_a_line(corpus, blobs):
-    scan = Selection(corpus, blobs.keys(b"x", b"x\nx\nx", b"x\ny")).scan(Matcher("x"), blobs, soon())
+    scan = TextSelection(corpus, blobs.keys(b"x", b"x\nx\nx", b"x\ny")).scan(Matcher("x"), blobs, soon())
     hits = [(index, hit.line, hit.after) for index, hit in scan.hits(index=1, line=3, context=1)]
     assert hits == [(1, 3, ()), (2, 1, ("y",))]
 
 
 def test_only_selected_blobs_are_seen(corpus, blobs):
     first, other, last = blobs.keys(b"hay", b"their needle", b"my needle")
-    search(Selection(corpus, [first, other, last]), blobs)
-    mine = Selection(corpus, [first, last])
+    search(TextSelection(corpus, [first, other, last]), blobs)
+    mine = TextSelection(corpus, [first, last])
     assert search(mine, blobs) == [(1, 1)]
     assert mine.containing([Matcher("their")], blobs, soon()) == [set()]
 
 
 def test_neighbours_never_run_together(corpus, blobs):
-    selection = Selection(corpus, blobs.keys(b"nee", b"dle\n", b"", "\ufeffa\r\n\r\n".encode()))
+    selection = TextSelection(corpus, blobs.keys(b"nee", b"dle\n", b"", "\ufeffa\r\n\r\n".encode()))
     assert search(selection, blobs) == []
     assert search(selection, blobs, "^a?$", regex=True) == [(3, 1), (3, 2)]
 
 
 def test_blobs_in_nfd_or_invalid_utf8_are_searched_like_any(corpus, blobs):
-    selection = Selection(corpus, blobs.keys(b"cafe", "cafe\u0301".encode(), b"\xff" + "CAFÉ".encode()))
+    selection = TextSelection(corpus, blobs.keys(b"cafe", "cafe\u0301".encode(), b"\xff" + "CAFÉ".encode()))
     assert search(selection, blobs, "café") == [(1, 1), (2, 1)]
     assert selection.containing([Matcher("café"), Matcher("cafe")], blobs, soon()) == [{1, 2}, {0}]
 
@@ -106,13 +112,13 @@ def test_blobs_in_nfd_or_invalid_utf8_are_searched_like_any(corpus, blobs):
 def test_a_blob_is_loaded_once_even_if_it_is_binary_or_the_corpus_is_reopened(folder, blobs):
     keys = blobs.keys(None, b"needle", b"needle")
     for _ in range(2):
-        assert search(Selection(Corpus(folder), keys), blobs) == [(1, 1), (2, 1)]
+        assert search(TextSelection(Corpus(folder), keys), blobs) == [(1, 1), (2, 1)]
     assert blobs.loaded == keys[:2]
 
 
 def test_a_blob_that_had_gone_is_found_when_it_returns(corpus, blobs):
     keys = blobs.keys(b"needle", b"hay")
-    selection = Selection(corpus, keys)
+    selection = TextSelection(corpus, keys)
     del blobs.texts[keys[0]]
     assert (search(selection, blobs), selection.text(0, blobs)) == ([], b"")
     blobs.keys(b"needle")
@@ -121,11 +127,11 @@ def test_a_blob_that_had_gone_is_found_when_it_returns(corpus, blobs):
 
 
 def test_empty_blobs_do_not_change_how_often_a_neighbour_counts(corpus, blobs):
-    assert search(Selection(corpus, blobs.keys(b"", None, b"needle")), blobs) == [(2, 1)]
+    assert search(TextSelection(corpus, blobs.keys(b"", None, b"needle")), blobs) == [(2, 1)]
 
 
 def test_each_word_gets_the_blobs_that_hold_it(corpus, blobs):
-    selection = Selection(corpus, blobs.keys(b"red fox", b"RED", b"dog", b"red fox"))
+    selection = TextSelection(corpus, blobs.keys(b"red fox", b"RED", b"dog", b"red fox"))
     words = [Matcher("red"), Matcher("fox"), Matcher("cat")]
     assert selection.containing(words, blobs, soon()) == [{0, 1, 3}, {0, 3}, set()]
     assert selection.text(1, blobs) == b"RED"
@@ -133,7 +139,7 @@ def test_each_word_gets_the_blobs_that_hold_it(corpus, blobs):
 
 @pytest.mark.parametrize("warm", [False, True])
 def test_a_search_out_of_time_says_so_and_where_to_go_on(corpus, blobs, warm):
-    selection = Selection(corpus, blobs.keys(b"needle", b"a\nneedle"))
+    selection = TextSelection(corpus, blobs.keys(b"needle", b"a\nneedle"))
     if warm:
         search(selection, blobs)
     scan = selection.scan(Matcher("needle"), blobs, time.monotonic())
@@ -169,7 +175,7 @@ def add_a_torn_batch(path):
 def regrow_with_other_text(path):
     empty(path)
     others = Blobs()
-    search(Selection(Corpus(path.parent), others.keys(*padded(12, name=b"needle "))), others)
+    search(TextSelection(Corpus(path.parent), others.keys(*padded(12, name=b"needle "))), others)
 
 
 @pytest.mark.parametrize("mapped", [True, False])
@@ -178,13 +184,13 @@ def regrow_with_other_text(path):
 def test_a_damaged_corpus_still_gives_right_answers(folder, corpus, blobs, damage, reopen, mapped, monkeypatch):
     monkeypatch.setattr(pack, "MAPPED", mapped)
     keys = blobs.keys(*padded(10))
-    selection = Selection(corpus, keys[:9])
+    selection = TextSelection(corpus, keys[:9])
     search(selection, blobs)
     damage(folder / "corpus")
     if reopen:
-        selection = Selection(Corpus(folder), keys[:9])
+        selection = TextSelection(Corpus(folder), keys[:9])
     assert search(selection, blobs) == [(index, 2) for index in range(9)]
-    assert search(Selection(corpus, keys), blobs) == [(index, 2) for index in range(10)]
+    assert search(TextSelection(corpus, keys), blobs) == [(index, 2) for index in range(10)]
 
 
 def test_a_corpus_deleted_while_it_is_filled_or_read_gives_right_answers(folder, corpus, blobs):
@@ -193,15 +199,15 @@ def test_a_corpus_deleted_while_it_is_filled_or_read_gives_right_answers(folder,
             shutil.rmtree(folder)
         return blobs(key)
 
-    scan = Selection(corpus, blobs.keys(*padded(9))).scan(Matcher("needle"), load, soon())
+    scan = TextSelection(corpus, blobs.keys(*padded(9))).scan(Matcher("needle"), load, soon())
     shutil.rmtree(folder)
     assert (scan.total, scan.exact, len(list(scan.hits()))) == (9, True, 9)
 
 
 def test_compaction_waits_until_it_frees_enough(folder, corpus, blobs):
     keys = blobs.keys(*padded(8, size=1_000_000))
-    selection = Selection(corpus, keys[6:])
-    search(Selection(corpus, keys), blobs)
+    selection = TextSelection(corpus, keys[6:])
+    search(TextSelection(corpus, keys), blobs)
     search(selection, blobs)
     assert not corpus.compact(keys[1:])
     assert corpus.compact(keys[6:])
@@ -212,16 +218,16 @@ def test_compaction_waits_until_it_frees_enough(folder, corpus, blobs):
 
 def test_a_cleared_text_leaves_the_folder(folder, corpus, blobs):
     secret, kept = blobs.keys(b"secret needle", b"needle")
-    search(Selection(corpus, [secret, kept]), blobs)
+    search(TextSelection(corpus, [secret, kept]), blobs)
     (folder / "left-by-a-crash.new").write_bytes(b"secret needle")
     Corpus(folder).clear()
     assert b"secret" not in stored(folder)
-    assert search(Selection(corpus, [kept]), blobs) == [(0, 1)]
+    assert search(TextSelection(corpus, [kept]), blobs) == [(0, 1)]
 
 
 def test_a_cleared_text_leaves_a_torn_tail_too(folder, corpus, blobs):
     keys = blobs.keys(b"secret needle")
-    search(Selection(corpus, keys), blobs)
+    search(TextSelection(corpus, keys), blobs)
     os.truncate(folder / "corpus", (folder / "corpus").stat().st_size - 2)
     corpus.clear()
     assert b"secret" not in stored(folder)
@@ -229,10 +235,10 @@ def test_a_cleared_text_leaves_a_torn_tail_too(folder, corpus, blobs):
 
 def test_the_files_are_private(folder, corpus, blobs):
     keys = blobs.keys(b"a", b"b")
-    search(Selection(corpus, keys), blobs)
+    search(TextSelection(corpus, keys), blobs)
     appended = (folder / "corpus").stat().st_mode
     os.truncate(folder / "corpus", (folder / "corpus").stat().st_size - 2)
-    search(Selection(Corpus(folder), keys), blobs)
+    search(TextSelection(Corpus(folder), keys), blobs)
     assert {mode & 0o077 for mode in (appended, folder.stat().st_mode, (folder / "corpus").stat().st_mode)} == {0}
 
 
@@ -241,7 +247,7 @@ def churn(corpus, seed):
     keys = blobs.keys(*(b"needle\n" * number + b"-" * 300_000 for number in range(30)))
     for _ in range(15):
         numbers = choice.sample(range(30), 12)
-        found = search(Selection(corpus, [keys[number] for number in numbers]), blobs)
+        found = search(TextSelection(corpus, [keys[number] for number in numbers]), blobs)
         assert found == [(index, line + 1) for index, number in enumerate(numbers) for line in range(number)]
         corpus.compact(choice.sample(keys, 5)) if choice.random() < 0.8 else corpus.clear()
 
@@ -268,7 +274,7 @@ def test_results_equal_git_greps(tmp_path, corpus, blobs):
     tree.mkdir()
     for index, text in enumerate(texts):
         (tree / f"{index:03}").write_bytes(text)
-    selection = Selection(corpus, blobs.keys(*texts))
+    selection = TextSelection(corpus, blobs.keys(*texts))
     for _ in range(60):
         regex, exact = choice.random() < 0.5, choice.random() < 0.5
         parts = choice.choices([word for word in words[:-2] if not regex or word not in "()"], k=2)
@@ -292,13 +298,15 @@ def test_a_vocabulary_never_hides_a_match(tmp_path_factory, parts, spell, regex,
     matcher = Matcher(f"{re.escape(query)}|zz" if regex else query, regex=regex, case_sensitive=case_sensitive)
     blobs = Blobs()
     # Repeated, since a vocabulary is kept only where it is much shorter than the text.
-    selection = Selection(Corpus(tmp_path_factory.mktemp("corpus")), blobs.keys(repeated := f"{text}\n".encode() * 20))
+    selection = TextSelection(
+        Corpus(tmp_path_factory.mktemp("corpus")), blobs.keys(repeated := f"{text}\n".encode() * 20)
+    )
     assert selection.scan(matcher, blobs, soon()).total == matcher.count(repeated)
 
 
 def test_text_is_not_read_for_a_word_that_it_lacks(corpus, blobs):
     keys = blobs.keys(b"hay stack\n" * 30_000, b"hay, Needles\n" * 30_000)
-    Selection(corpus, keys).scan(Matcher("hay"), blobs, soon())
+    TextSelection(corpus, keys).scan(Matcher("hay"), blobs, soon())
     file = corpus.current()
     layout = Layout.of([file.blobs[key] for key in keys], file)
 
@@ -325,7 +333,7 @@ def test_text_is_not_read_for_a_word_that_it_lacks(corpus, blobs):
     ],
 )
 def test_the_vocabulary_lets_every_spelling_through(corpus, blobs, text, query, options):
-    selection = Selection(corpus, blobs.keys(b"hay\n" * 20, f"{text}\n".encode() * 20))
+    selection = TextSelection(corpus, blobs.keys(b"hay\n" * 20, f"{text}\n".encode() * 20))
     assert len(search(selection, blobs, query, **options)) == 20
 
 
@@ -333,15 +341,15 @@ def test_a_corpus_of_the_format_before_is_built_anew(folder, blobs, monkeypatch)
     keys = blobs.keys("שָׁלוֹם".encode())
     with monkeypatch.context() as earlier:
         earlier.setattr(pack, "FORMAT", 2)
-        search(Selection(Corpus(folder), keys), blobs)
-    assert search(Selection(Corpus(folder), keys), blobs, "שלום") == [(0, 1)]
+        search(TextSelection(Corpus(folder), keys), blobs)
+    assert search(TextSelection(Corpus(folder), keys), blobs, "שלום") == [(0, 1)]
     assert blobs.loaded == keys * 2
 
 
 def test_a_corpus_stays_small_while_one_text_is_edited_and_searched(folder, corpus, blobs):
     for key in blobs.keys(*padded(30, size=1_000_000)):
         corpus.compact_if_grown([key])
-        assert search(Selection(corpus, [key]), blobs) == [(0, 2)]
+        assert search(TextSelection(corpus, [key]), blobs) == [(0, 2)]
         assert (folder / "corpus").stat().st_size < 7_000_000
 
 
@@ -362,7 +370,7 @@ def test_where_a_mapped_or_open_file_cannot_be_replaced_it_is_still_compacted_an
     monkeypatch.setattr(Path, "replace", as_on_windows(Path.replace))
     monkeypatch.setattr(Path, "unlink", as_on_windows(Path.unlink))
     keys = blobs.keys(*padded(8, size=1_000_000))
-    scan = Selection(Corpus(folder), keys).scan(Matcher("needle"), blobs, soon())
+    scan = TextSelection(Corpus(folder), keys).scan(Matcher("needle"), blobs, soon())
     assert Corpus(folder).compact(keys[:1])
     Corpus(folder).clear()
     assert (len(list(scan.hits())), stored(folder)) == (8, b"")

@@ -27,7 +27,7 @@ from codekeeper.store.admin.purges import erase_deleted_rows
 from codekeeper.store.admin.schema import TABLES
 from codekeeper.store.columns import metadata, new_id
 from codekeeper.store.database import REVISION, STORE_FILE
-from codekeeper.store.identity.oauth import Client, Grant, add_client, add_grant
+from codekeeper.store.identity.oauth import Grant, OAuthClient, add_client, add_grant
 from tests import backup_zips
 from tests.agents import connected
 from tests.commands import CommandLine, plant
@@ -85,7 +85,7 @@ def write_credentials(runtime, owner):
     uploads.upload(actor, b"waiting")
     with store.transaction() as connection:
         connection.execute(TABLES["rate_windows"].insert().values(user_id=owner.id, ends_at=now(), leased=1))
-        client = Client(new_id(), "Connector", ("https://client.example/callback",))
+        client = OAuthClient(new_id(), "Connector", ("https://client.example/callback",))
         add_client(connection, client)
         ends = now() + CENTURY
         grant = Grant(

@@ -21,7 +21,7 @@ from codekeeper.core.records import FileFilter
 from codekeeper.core.sync import SyncedStore
 from codekeeper.transfer.sync import folder, server
 from codekeeper.transfer.sync.engine import Sync
-from codekeeper.transfer.sync.protocol import Found, Step, Wanted, pack, unpack
+from codekeeper.transfer.sync.protocol import FoundVersion, SyncStep, Wanted, pack, unpack
 from tests import rows
 from tests.commands import plant, tree
 from tests.servers import COMMAND, environment, free_port, serving, wait_until
@@ -241,11 +241,13 @@ def test_the_routes_give_nothing_of_another_user_or_prefix_and_refuse_a_bad_body
         return httpx2.post(address, params={"prefix": prefix}, content=body, headers=headers, verify=False)
 
     wanted = pack(Wanted, [(Wanted(entry.key, entry.sha256), b"")])
-    assert unpack(Found | None, post("read", wanted).content) == [(Found(1, True), b"secret")]
+    assert unpack(FoundVersion | None, post("read", wanted).content) == [(FoundVersion(1, True), b"secret")]
     for stranger in ({"name": "dana"}, {"prefix": "public/"}):
-        assert unpack(Found | None, post("read", wanted, **stranger).content) == [(None, b"")]
-        assert post("write", pack(Step, [(Step("trash", entry.name, entry), b"")]), **stranger).json()[0]["error"]
-    put = pack(Step, [(Step("put", "../a.md"), b"text")])
+        assert unpack(FoundVersion | None, post("read", wanted, **stranger).content) == [(None, b"")]
+        assert post("write", pack(SyncStep, [(SyncStep("trash", entry.name, entry), b"")]), **stranger).json()[0][
+            "error"
+        ]
+    put = pack(SyncStep, [(SyncStep("put", "../a.md"), b"text")])
     assert post("write", put, prefix="public/").json()[0]["error"] == "invalid_file_name"
     for body in (b"", b"{}", put[:-1], put + b"!"):
         assert post("write", body).json()["error"] == "invalid_arguments"
@@ -275,7 +277,7 @@ def test_no_name_from_a_server_leads_out_of_the_folder(cli, vault, url, token, t
 
 def test_bytes_that_do_not_have_their_hash_are_not_written(cli, vault, monkeypatch):
     cli.put("a.md", "a")
-    monkeypatch.setattr(SyncedStore, "read", lambda *_: [(Found(1, True), b"other")])
+    monkeypatch.setattr(SyncedStore, "read", lambda *_: [(FoundVersion(1, True), b"other")])
     assert "invalid_answer" in cli.refused("sync", "--once", vault)
     assert held(vault) == {}
 

@@ -14,7 +14,7 @@ from codekeeper.core.sync import SyncedStore
 from codekeeper.refusal import Refusal
 from codekeeper.transfer.sync import scan
 from codekeeper.transfer.sync.engine import Sync
-from codekeeper.transfer.sync.protocol import Batch, Step
+from codekeeper.transfer.sync.protocol import Batch, SyncStep
 from tests import rows
 from tests.commands import plant
 from tests.vaults import Killed, copy_of, held, interrupted, synced
@@ -113,7 +113,7 @@ def test_what_an_agent_does_after_a_lost_answer_stands(cli, sync, vault, same):
 def test_a_batch_that_arrives_after_it_was_given_up_is_not_written(cli, store):
     assert store.recall("", "late") == []
     with pytest.raises(Refusal, match="batch_closed"):
-        store.write("", [(Step("put", "a.md"), b"a")], Batch("late"))
+        store.write("", [(SyncStep("put", "a.md"), b"a")], Batch("late"))
     assert cli.names() == []
 
 
@@ -275,7 +275,7 @@ def test_a_renamed_folder_goes_with_its_litter(agent, sync, vault):
 
 
 def test_a_download_of_many_folders_does_not_list_their_parent_for_each(store, sync, monkeypatch):
-    store.write("", [(Step("put", f"posts/p{number}/index.md"), b"%d" % number) for number in range(40)])
+    store.write("", [(SyncStep("put", f"posts/p{number}/index.md"), b"%d" % number) for number in range(40)])
     listed = []
     iterdir = Path.iterdir
     monkeypatch.setattr(Path, "iterdir", lambda path: listed.append(path.name) or iterdir(path))

@@ -20,7 +20,7 @@ from codekeeper.transfer.linked.current import CurrentFolder
 from codekeeper.transfer.linked.registry import LinkedFolder
 from codekeeper.transfer.sync import engine
 from codekeeper.transfer.sync.engine import Sync
-from codekeeper.transfer.sync.protocol import Step
+from codekeeper.transfer.sync.protocol import SyncStep
 from codekeeper.transfer.sync.report import Action
 from tests.commands import plant
 from tests.vaults import Killed, held, interrupted
@@ -77,7 +77,7 @@ class Agent:
 
     def _step(self, action, name, new_name, data=b""):
         old = next((entry for entry in self.store.changes(self.prefix, None).entries if entry.name == name), None)
-        (done,) = self.store.write(self.prefix, [(Step(action, new_name, old), data)])
+        (done,) = self.store.write(self.prefix, [(SyncStep(action, new_name, old), data)])
         assert done.error is None
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codekeeper.text.edit import diff
-from codekeeper.text.edit.diff import Change, changed_lines, line_changes, unified_diff
+from codekeeper.text.edit.diff import LineChange, changed_lines, line_changes, unified_diff
 
 TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "\n", "ש\r\n", "\0\n", "\r", "\u2028", "@@ -1 +1 @@\n"]))
 
@@ -58,7 +58,7 @@ def test_git_applies_any_diff(tmp_path, old, new):
 
 
 def test_an_empty_side_of_a_change_starts_at_the_next_line():
-    assert line_changes("a\nb\nc\n", "x\na\nc\n") == [Change(1, 0, 1, 1), Change(2, 1, 3, 0)]
+    assert line_changes("a\nb\nc\n", "x\na\nc\n") == [LineChange(1, 0, 1, 1), LineChange(2, 1, 3, 0)]
 
 
 def test_changed_lines_are_joined_past_twenty_ranges():
@@ -76,10 +76,10 @@ def test_changes_in_a_long_text_are_exact():
     lines[20_005:20_020] = ["across the edge of a window\n"]
     lines[10] = "first\n"
     assert line_changes(old, "".join(lines)) == [
-        Change(11, 1, 11, 1),
-        Change(20_006, 15, 20_006, 1),
-        Change(50_001, 0, 49_987, 30_000),
-        Change(80_001, 1, 109_987, 0),
+        LineChange(11, 1, 11, 1),
+        LineChange(20_006, 15, 20_006, 1),
+        LineChange(50_001, 0, 49_987, 30_000),
+        LineChange(80_001, 1, 109_987, 0),
     ]
 
 
@@ -106,4 +106,4 @@ def test_once_the_effort_is_spent_the_rest_is_one_change(monkeypatch):
     monkeypatch.setattr(diff, "_WINDOW_LINES", 8)
     monkeypatch.setattr(diff, "_EFFORT_LINES", 2)
     old = "".join(f"{number}\n" for number in range(1, 41))
-    assert line_changes(old, old.replace("2\n", "two\n")) == [Change(2, 1, 2, 1), Change(10, 23, 10, 23)]
+    assert line_changes(old, old.replace("2\n", "two\n")) == [LineChange(2, 1, 2, 1), LineChange(10, 23, 10, 23)]

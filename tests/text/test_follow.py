@@ -7,7 +7,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from codekeeper.text.edit.follow import Follower, follow_lines
+from codekeeper.text.edit.follow import LineFollower, follow_lines
 from codekeeper.text.edit.replace import Pair, apply_pair
 
 
@@ -75,10 +75,10 @@ def test_a_long_text_is_never_held_as_a_list_of_its_lines():
 
 
 def test_a_lost_line_is_found_again_only_where_it_is_one_of_a_kind():
-    assert Follower("a\nb\n", "a\n  x\nb\n").added("x", near=1) == 2
-    assert Follower("a\nb\n", "x\na\nb\nx\n").added("x", near=1) is None
-    assert Follower("x\na\nb\n", "x\na\nb\nx\n").added("x", near=4) is None
-    assert Follower("a\nb\n", "a\nx\nb\n").added("a", near=1) is None
+    assert LineFollower("a\nb\n", "a\n  x\nb\n").added("x", near=1) == 2
+    assert LineFollower("a\nb\n", "x\na\nb\nx\n").added("x", near=1) is None
+    assert LineFollower("x\na\nb\n", "x\na\nb\nx\n").added("x", near=4) is None
+    assert LineFollower("a\nb\n", "a\nx\nb\n").added("a", near=1) is None
 
 
 @given(

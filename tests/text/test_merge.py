@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import pytest
 
-from codekeeper.text.edit.merge import merge, weave
+from codekeeper.text.edit.merge import merge, merge_with_clashes
 
 
 def by_git(folder, base, ours, theirs):
@@ -105,7 +105,7 @@ def test_a_merge_that_is_repeated_with_its_own_result_adds_no_line_that_git_woul
 )
 def test_what_would_double_a_line_or_has_two_readings_is_a_conflict(base, ours, theirs):
     assert merge(base, ours, theirs) is None
-    woven = weave(base, ours, theirs)
+    woven = merge_with_clashes(base, ours, theirs)
     for side in ("ours", "theirs"):
         assert not doubled(woven.text(attrgetter(side)), ours, theirs)
 
@@ -163,7 +163,7 @@ def test_text_that_git_calls_binary_merges_by_the_same_rules(ours, theirs, expec
     ids=["appended", "CRLF", "shared", "removed", "one clash", "no order", "inside a removal", "added by both"],
 )
 def test_weaving_joins_changes_that_touch_and_reports_those_that_overlap(base, ours, theirs, expected):
-    assert weave(base, ours, theirs).text(lambda clash: f"<{clash.ours}|{clash.theirs}>") == expected
+    assert merge_with_clashes(base, ours, theirs).text(lambda clash: f"<{clash.ours}|{clash.theirs}>") == expected
 
 
 def test_weaving_loses_no_change_and_doubles_none():
@@ -175,7 +175,7 @@ def test_weaving_loses_no_change_and_doubles_none():
             for step in range(rng.randint(0, 3)):
                 at = rng.randint(0, len(side))
                 side[at : at + rng.randint(0, 2)] = [f"{name}{step}{n}\n" for n in range(rng.randint(0, 2))]
-        woven = weave("".join(base), "".join(ours), "".join(theirs), max_clashes=rng.choice([1, None]))
+        woven = merge_with_clashes("".join(base), "".join(ours), "".join(theirs), max_clashes=rng.choice([1, None]))
         clashes += bool(woven.clashes)
         for side, name in zip(sides, ("ours", "theirs"), strict=True):
             lines = woven.text(attrgetter(name)).splitlines(keepends=True)

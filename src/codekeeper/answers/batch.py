@@ -15,7 +15,7 @@ _RESERVE_BYTES = 800
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ItemOutcome:
     result: Json
     # An invalid item has neither: the item as it was sent, and the call that reads it alone.
     request: Json | None = None
@@ -23,7 +23,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchAnswer:
     request: Request
     # For each item: its index in the batch as it was first sent, and how `next` repeats it.
     indexes: Sequence[int]
@@ -31,10 +31,10 @@ class Batch:
     # What the reads so far have pinned.
     pin: Callable[[], str]
 
-    def answer(self, outcomes: Iterable[Outcome]) -> Json:
+    def answer(self, outcomes: Iterable[ItemOutcome]) -> Json:
         """Reads no further into `outcomes` than the budget reaches. If they end early, time has run out."""
         budget = self.request.budget
-        taken: list[Outcome] = []
+        taken: list[ItemOutcome] = []
         rows: list[Json] = []
         is_full = False
         for index, outcome in zip(self.indexes, outcomes, strict=False):
@@ -54,7 +54,7 @@ class Batch:
         shrunk = (self._with([form], BYTE_BUDGET, room) for form in forms)
         return self.request.first_fitting(chain(answers, shrunk))
 
-    def _forms(self, index: int, outcome: Outcome) -> Iterator[Json]:
+    def _forms(self, index: int, outcome: ItemOutcome) -> Iterator[Json]:
         """Ever smaller: without the echo of its request, then pointing to the single tool."""
         results = [outcome.result]
         if outcome.alone:

@@ -60,7 +60,7 @@ def _project(actor: Actor) -> str:
 def _linked_folders(actor: Actor, room: int) -> str:
     """Say what is wrong with any linked folder, and to a caller on this machine where each one is."""
     lines = [linked.warning_for(actor)]
-    for link in linked.links_in_sight(actor):
+    for link in linked.visible_links(actor):
         path = as_label(os.fsencode(link.path).decode(errors="replace"), limits.NAME_BYTES)
         lines.append(f"- {link.prefix or 'The store'} is kept the same as {path} on this machine.")
     return _section("## Linked folders", (f"{line}\n" for line in lines if line), room)

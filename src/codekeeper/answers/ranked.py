@@ -5,7 +5,7 @@ from typing import Any
 from codekeeper.answers.budget import Json, clip, size, timestamp
 from codekeeper.answers.changes import author_of
 from codekeeper.answers.repos import short_path
-from codekeeper.search.documents import Saved, SavedFile, SavedNote, Searchable
+from codekeeper.search.documents import SavedDocument, SavedFile, SavedNote, Searchable
 from codekeeper.search.results import RankedResult
 
 # A snippet gets what the rest of its row leaves of this, so that eight brief rows take under 2.5 KB.
@@ -28,7 +28,7 @@ def result_row(result: RankedResult) -> Json:
         row["other_symbols"] = list(result.other_symbols)
     if result.status:
         row["status"] = result.status
-    if isinstance(result.document, Saved):
+    if isinstance(result.document, SavedDocument):
         row["updated_at"] = timestamp(result.document.updated_at)
     if result.version:
         row["author"] = author_of(result.version)

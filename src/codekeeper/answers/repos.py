@@ -9,7 +9,7 @@ from codekeeper.answers.budget import Json, cut, fitting_end, size, timestamp
 from codekeeper.answers.document import Document
 from codekeeper.answers.paging import Item, OutOfTime, fill
 from codekeeper.answers.request import Request, invalid_cursor
-from codekeeper.core.records import Change, Patch, abbreviated
+from codekeeper.core.records import FileChange, Patch, abbreviated
 from codekeeper.core.repo_files import FileAtRevision
 from codekeeper.core.repos import Mirrored, Revision
 
@@ -107,8 +107,8 @@ class Patches:
     request: Request
     about: Json
     pin: str
-    changes: Sequence[Change]
-    patch_of: Callable[[Change], Patch]
+    changes: Sequence[FileChange]
+    patch_of: Callable[[FileChange], Patch]
     counts_only: bool = False
 
     def answer(self, deadline: float) -> Json:

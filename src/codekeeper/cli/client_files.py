@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from codekeeper.cli.config_files import PRIVATE, Additions, ConfigFile
-from codekeeper.clients import SERVER_NAME, Client, Entry
+from codekeeper.clients import SERVER_NAME, Client, ServerEntry
 from codekeeper.refusal import Refusal
 from codekeeper.settings import ENV_PREFIX
 
@@ -69,12 +69,12 @@ class ClientFile:
         """Return the file as plain settings."""
         return ConfigFile(self.path, self.client.syntax)
 
-    def entry(self) -> Entry | None:
+    def entry(self) -> ServerEntry | None:
         """Return our entry, if it has one."""
         found = self.config.get(self._keys)
         return found if isinstance(found, dict) else None
 
-    def install(self, entry: Entry, additions: Additions, *, force: bool, private: bool) -> bool:
+    def install(self, entry: ServerEntry, additions: Additions, *, force: bool, private: bool) -> bool:
         """Add our entry, and return whether anything changed. A `private` file is closed to other accounts."""
         old = self.entry()
         new = _merged(old or {}, entry)
@@ -142,7 +142,7 @@ def _system() -> str:
     return sys.platform
 
 
-def _merged(old: Entry, new: Entry) -> Entry:
+def _merged(old: ServerEntry, new: ServerEntry) -> ServerEntry:
     """The new entry, with the keys, variables and headers that the user added to the old one."""
     merged = {key: value for key, value in old.items() if key not in _TRANSPORT} | new
     for key, ours in new.items():
@@ -151,7 +151,9 @@ def _merged(old: Entry, new: Entry) -> Entry:
     return merged
 
 
-def _differences(old: Entry, new: Entry, within: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _differences(
+    old: ServerEntry, new: ServerEntry, within: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Any]]:
     """The path of each key that differs, with its new value or None."""
     for key in new | old:
         if isinstance(old.get(key), dict) and isinstance(new.get(key), dict):
@@ -160,8 +162,8 @@ def _differences(old: Entry, new: Entry, within: tuple[str, ...] = ()) -> Iterat
             yield (*within, key), new.get(key)
 
 
-def _replace_in_claude(program: str, old: Entry | None, new: Entry | None) -> None:
-    def run(verb: str, entry: Entry | None = None) -> None:
+def _replace_in_claude(program: str, old: ServerEntry | None, new: ServerEntry | None) -> None:
+    def run(verb: str, entry: ServerEntry | None = None) -> None:
         # On stdin, a token stays out of the list of processes.
         command = [program, "mcp", verb, "--scope", "user", SERVER_NAME, *(["-"] if entry else [])]
         try:

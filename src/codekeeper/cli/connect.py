@@ -29,7 +29,7 @@ from codekeeper.cli.console import (
     write,
 )
 from codekeeper.client_hooks import HOOKS
-from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Client, Entry, find_client
+from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Client, ServerEntry, find_client
 from codekeeper.core.access import checked_confinement
 from codekeeper.core.records import OWNER, Confinement
 from codekeeper.refusal import Refusal
@@ -189,7 +189,7 @@ def stdio_entry(
     budget: int | None,
     *,
     propose: bool = False,
-) -> tuple[Entry, dict[str, str]]:
+) -> tuple[ServerEntry, dict[str, str]]:
     """Return an entry that holds no secret, and the variables that do."""
     # Opening the store shows a wrong setting or user here, where a client would only say that the server failed.
     with acting_as(user) as actor:
@@ -212,7 +212,7 @@ def stdio_entry(
     return entry, {name: given[name] for name in sorted(secret)}
 
 
-def _print(client: Client, entry: Entry, secrets: dict[str, str]) -> None:
+def _print(client: Client, entry: ServerEntry, secrets: dict[str, str]) -> None:
     text = client.configuration(entry)
     write(f"{text}\n".encode())
     if TOKEN_PLACEHOLDER in text:
@@ -225,7 +225,13 @@ def _print(client: Client, entry: Entry, secrets: dict[str, str]) -> None:
 
 
 def install_entry(
-    client: Client, path: Path | None, entry: Entry, *, secrets: dict[str, str], force: bool, holds_token: bool = False
+    client: Client,
+    path: Path | None,
+    entry: ServerEntry,
+    *,
+    secrets: dict[str, str],
+    force: bool,
+    holds_token: bool = False,
 ) -> None:
     """Add an entry, with these secret variables, to a file or else to the user's own, and say so."""
     from codekeeper.cli.client_files import ClientFile

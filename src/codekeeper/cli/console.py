@@ -24,7 +24,7 @@ SHOWN_NAMES = 10
 ABILITIES = {"read": "only read", "propose": "read and propose", "write": "read and write"}
 
 # A command waits this long for an index that a tool would leave to the next call.
-PATIENCE_SECONDS = 30 * 60
+INDEX_WAIT_SECONDS = 30 * 60
 
 UserOption = Annotated[str, typer.Option("--user", metavar="NAME", help="The user to act as.")]
 ConfineOption = Annotated[

@@ -18,7 +18,7 @@ from codekeeper.cli.client_files import ClientFile
 from codekeeper.cli.console import opened
 from codekeeper.cli.hook_files import HookFile
 from codekeeper.cli.status import FolderStatus, folder_statuses
-from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Client, Entry
+from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Client, ServerEntry
 from codekeeper.core import health
 from codekeeper.core.access import Actor, operator
 from codekeeper.core.repo_admin import RepoAdmin
@@ -144,7 +144,7 @@ class _Server(BaseModel):
     headers: dict[str, str] = Field({}, validation_alias=AliasChoices("headers", "http_headers"))
 
 
-def _client(file: ClientFile, entry: Entry, home: Path | None, *, is_trusted: bool) -> Finding:
+def _client(file: ClientFile, entry: ServerEntry, home: Path | None, *, is_trusted: bool) -> Finding:
     def note(found: str, fix: str | None = None) -> Finding:
         return Finding(file.client.key, "note", f"{file.path}: {found}", fix)
 
@@ -190,7 +190,7 @@ def _would_make_store(server: _Server) -> bool:
     return not health.has_store(load_settings(home=home, database_url=server.env.get(f"{ENV_PREFIX}DATABASE_URL")))
 
 
-def _understood(entry: Entry) -> _Server:
+def _understood(entry: ServerEntry) -> _Server:
     try:
         server = _Server.model_validate(entry)
     except ValidationError as error:

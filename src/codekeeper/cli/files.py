@@ -11,7 +11,7 @@ from codekeeper.answers.files import file_meta
 from codekeeper.answers.writes import warning_of
 from codekeeper.cli.changing import DryRunOption, WriteReport, change
 from codekeeper.cli.console import (
-    PATIENCE_SECONDS,
+    INDEX_WAIT_SECONDS,
     JsonOption,
     UserOption,
     acting_as,
@@ -68,7 +68,7 @@ def ls(
     if field and depth:
         raise typer.BadParameter("--depth lists only names, so it takes no --field")
     with acting_as(user) as actor:
-        selected = properties.select(actor, wanted, glob, where or (), field or (), PATIENCE_SECONDS)
+        selected = properties.select(actor, wanted, glob, where or (), field or (), INDEX_WAIT_SECONDS)
         if selected.warning:
             warn(selected.warning)
         if depth:

@@ -24,7 +24,7 @@ from codekeeper.cli.files import EncodingOption
 from codekeeper.core.access import exporter
 from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal, with_remedy
-from codekeeper.transfer.disk import BINARY, Outcome, Status
+from codekeeper.transfer.disk import BINARY, FileOutcome, Status
 
 app = typer.Typer()
 
@@ -102,7 +102,7 @@ def export(
     _report(outcomes, as_json)
 
 
-def _with_progress(title: str, outcomes: Iterable[Outcome], total: int) -> list[Outcome]:
+def _with_progress(title: str, outcomes: Iterable[FileOutcome], total: int) -> list[FileOutcome]:
     if not sys.stderr.isatty():
         return list(outcomes)
     from rich.console import Console
@@ -111,7 +111,7 @@ def _with_progress(title: str, outcomes: Iterable[Outcome], total: int) -> list[
     return list(track(outcomes, title, total, console=Console(stderr=True), transient=True))
 
 
-def _report(outcomes: list[Outcome], as_json: bool) -> None:
+def _report(outcomes: list[FileOutcome], as_json: bool) -> None:
     counts = Counter(outcome.status for outcome in outcomes)
     # Failures come last, where they are seen.
     listed = [each for status in Status for each in outcomes if each.status is status and each.reason]
@@ -126,7 +126,7 @@ def _report(outcomes: list[Outcome], as_json: bool) -> None:
         raise typer.Exit(1)
 
 
-def _reason(outcome: Outcome) -> str:
+def _reason(outcome: FileOutcome) -> str:
     return with_remedy(outcome.reason or "", outcome.remedy, REMEDIES)
 
 

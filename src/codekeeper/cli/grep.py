@@ -36,7 +36,7 @@ app = typer.Typer()
 
 NO_MATCH, TROUBLE = 1, 2
 # A person can interrupt a search, so it need not end within a tool's deadline.
-PATIENCE_SECONDS = 24 * 60 * 60
+GREP_SECONDS = 24 * 60 * 60
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def grep(
 def _searched(
     actor: Actor, matcher: Matcher, name: str | None, ref: str | None, glob: str | None, vendored: bool
 ) -> Iterator[list[LineSearch]]:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + GREP_SECONDS
     if name is None:
         with saved_lines(actor, matcher, deadline, file_pattern=glob) as searches:
             yield searches

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from codekeeper.client_hooks import HOOKS, Moment
+from codekeeper.client_hooks import HOOKS, ToolPhase
 from codekeeper.transfer.linked.registry import LinkedFolder, linked_folders
 from codekeeper.transfer.linked.tool_uses import ToolUse, ToolUses, run_of_client
 from codekeeper.transfer.linked.troubles import read_trouble, trouble_file
@@ -47,14 +47,14 @@ def _tell(link: LinkedFolder, client: str, pid: int, event: Event) -> None:
     moment = HOOKS[client].moments[event["hook_event_name"]]
     # Sub-agents work side by side, and one's pause says nothing of another's tools.
     agent = _digest(client, event.get("session_id"), event.get("agent_id"))
-    if moment is Moment.PAUSE:
+    if moment is ToolPhase.PAUSE:
         for key, use in uses.by_key().items():
             if key.startswith(agent) and use.phase == "running":
                 uses.put(key, use._replace(phase="waiting"))
         return
 
     key = agent + _digest(event.get("tool_use_id") or event["tool_input"])[:6]
-    if moment is Moment.BEFORE:
+    if moment is ToolPhase.BEFORE:
         _begin(link, key, client, pid, event)
         return
     begun = uses.by_key().get(key)

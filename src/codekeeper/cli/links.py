@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from codekeeper.answers.links import link_row
-from codekeeper.cli.console import PATIENCE_SECONDS, JsonOption, UserOption, acting_as, print_json, say, warn
+from codekeeper.cli.console import INDEX_WAIT_SECONDS, JsonOption, UserOption, acting_as, print_json, say, warn
 from codekeeper.core.links import listed
 from codekeeper.core.records import OWNER
 
@@ -27,7 +27,9 @@ def links(
 ) -> None:
     """List the Markdown and wiki links that lead to a file, or out of it, or nowhere."""
     with acting_as(user) as actor:
-        found = listed(actor, name, inward=not (out or broken), broken=broken, prefix=prefix, seconds=PATIENCE_SECONDS)
+        found = listed(
+            actor, name, inward=not (out or broken), broken=broken, prefix=prefix, seconds=INDEX_WAIT_SECONDS
+        )
     if as_json:
         print_json([link_row(edge) for edge in found.edges])
     else:

@@ -23,7 +23,7 @@ from codekeeper.cli.grep import NO_MATCH, TROUBLE
 from codekeeper.core import ranking, search_admin
 from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
-from codekeeper.search.documents import Saved, SavedNote
+from codekeeper.search.documents import SavedDocument, SavedNote
 from codekeeper.search.results import RankedResult
 
 app = typer.Typer()
@@ -87,7 +87,7 @@ def _headline(result: RankedResult) -> str:
     parts.append(", ".join([passage.address, *result.other_symbols]))
     if result.status:
         parts.append(f"[{result.status}]")
-    if isinstance(document, Saved) and result.version:
+    if isinstance(document, SavedDocument) and result.version:
         parts.append(f"{document.updated_at:%Y-%m-%d} by {result.version.author} ({result.version.via})")
     return "  ".join(filter(None, parts))
 

@@ -135,12 +135,12 @@ def _plan(home: Path, path: Path, prefix: str | None, unconnected: list[str], un
     from codekeeper.cli.client_files import ClientFile
     from codekeeper.cli.hook_files import HookFile
     from codekeeper.transfer.rules import DiskRules
-    from codekeeper.transfer.sync.scan import Scan
+    from codekeeper.transfer.sync.scan import FolderScan
 
     lines = []
     if find_link(home, path) is None:
         rules = DiskRules(path, frozenset({home.resolve()}), remembered_includes(home, path))
-        count = len(Scan(rules).add_everything().files)
+        count = len(FolderScan(rules).add_everything().files)
         place = "its earlier prefix" if prefix is None else as_prefix(prefix) or "the top"
         lines.append(f"keep {path} (files: {count:,}) the same as {place} of the store in {home}, both ways")
         if prefix is not None:

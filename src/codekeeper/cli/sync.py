@@ -29,7 +29,7 @@ from codekeeper.transfer.linked.registry import (
     save_link,
 )
 from codekeeper.transfer.linked.troubles import PASSING, Trouble, record_trouble, trouble_file
-from codekeeper.transfer.sync.report import Action, Outcome
+from codekeeper.transfer.sync.report import Action, SyncOutcome
 
 if TYPE_CHECKING:
     from codekeeper.transfer.sync.protocol import Remote
@@ -152,10 +152,10 @@ class SyncPrinter:
         self.has_linked = False
         self._as_json = as_json
         self._is_watching = is_watching
-        self._listed: list[Outcome] = []
+        self._listed: list[SyncOutcome] = []
         self._shows_progress = self.is_first and not as_json and sys.stderr is not None and sys.stderr.isatty()
 
-    def __call__(self, outcome: Outcome) -> None:
+    def __call__(self, outcome: SyncOutcome) -> None:
         """Count one thing that was done, and show it if it is worth a line."""
         self.counts[outcome.action] += 1
         if self._as_json and not self._is_watching:
@@ -220,7 +220,7 @@ def sync_folder(
         _ask_before_mixing(path, server, user)
     failed = []
 
-    def report(outcome: Outcome) -> None:
+    def report(outcome: SyncOutcome) -> None:
         if outcome.action is Action.FAILED:
             failed.append((outcome.name, outcome.reason or ""))
         printer(outcome)
@@ -265,14 +265,14 @@ def _local_side(link: LinkedFolder, user: str) -> Iterator[_Side]:
 
 @contextmanager
 def _server_side(link: LinkedFolder, url: str, old: LinkedFolder | None) -> Iterator[_Side]:
-    from codekeeper.transfer.sync.server import Server, origin_of
+    from codekeeper.transfer.sync.server import RemoteServer, origin_of
 
     origin = origin_of(url)
     token = os.environ.get("CODEKEEPER_TOKEN", "").strip()
     # A token that was kept goes only to the server that it was given for.
     if not token and old and old.server == origin:
         token = old.token()
-    with closing(Server(origin, lambda: token)) as remote:
+    with closing(RemoteServer(origin, lambda: token)) as remote:
         yield link._replace(server=origin), remote, frozenset({link.home.resolve()}), token
 
 
@@ -361,7 +361,7 @@ def _print_includes(includes: Includes, as_json: bool) -> None:
         say(glob)
 
 
-def _line(outcome: Outcome) -> str:
+def _line(outcome: SyncOutcome) -> str:
     line = f"{outcome.action.replace('_', ' ')}: {outcome.name}"
     if outcome.to:
         kept = "it" if outcome.reason else "the disk's version"
@@ -369,6 +369,6 @@ def _line(outcome: Outcome) -> str:
     return f"{line}: {outcome.reason}" if outcome.reason else line
 
 
-def _row(outcome: Outcome) -> dict[str, Any]:
+def _row(outcome: SyncOutcome) -> dict[str, Any]:
     row = {"action": outcome.action.value, "name": outcome.name, "to": outcome.to, "reason": outcome.reason}
     return {key: printable(value) for key, value in row.items() if value}

@@ -213,7 +213,7 @@ def pattern_to_change(actor: Actor, space: Space, file_pattern: str | None) -> C
     return lambda _name: False
 
 
-def looking(actor: Actor, find: Callable[[Reader], T | None]) -> T | None:
+def find_in_any_space(actor: Actor, find: Callable[[Reader], T | None]) -> T | None:
     """What `find` gives in the first space that has it, for a thing that is known only by its id."""
     for space in spaces(actor):
         with reading(actor, space) as reader:

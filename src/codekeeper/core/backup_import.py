@@ -33,7 +33,7 @@ from codekeeper.store.content.sources import fingerprint, imported_id
 from codekeeper.store.content.versions import latest_with_hash
 from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
-from codekeeper.text.edit.follow import Follower
+from codekeeper.text.edit.follow import LineFollower
 from codekeeper.text.names import bounded, required_name
 from codekeeper.transfer.original import (
     Backup,
@@ -62,7 +62,7 @@ _WHY = {
 
 
 @dataclass(frozen=True)
-class Report:
+class ImportReport:
     # By kind: files, boards, notes, collections and collection items.
     carried: Counter[str] = field(default_factory=Counter)
     already_here: Counter[str] = field(default_factory=Counter)
@@ -72,7 +72,7 @@ class Report:
     unsupported: list[Left] = field(default_factory=list)
 
 
-def import_backup(actor: Actor, path: Path, *, dry_run: bool = False) -> Report:
+def import_backup(actor: Actor, path: Path, *, dry_run: bool = False) -> ImportReport:
     """Import a backup. One that is refused imports nothing. Nothing is overwritten, and nothing arrives twice."""
     try:
         source = path.open("rb")
@@ -94,7 +94,7 @@ class _RecordImport:
 
     def __init__(self, plan: Plan, shown: str) -> None:
         self.plan = plan
-        self.report = Report()
+        self.report = ImportReport()
         self._shown = shown
 
     def count(self, kind: str, *, is_new: bool) -> None:
@@ -119,13 +119,13 @@ class _Import:
         self.actor = actor
         self.backup = backup
         self.is_dry_run = dry_run
-        self.report = Report(left=list(backup.left), unsupported=backup.unsupported)
+        self.report = ImportReport(left=list(backup.left), unsupported=backup.unsupported)
         # By the names and ids that they have in the backup.
         self.files: dict[str, _ImportedFile] = {}
         self.collections: dict[str, Collection] = {}
         self.boards: dict[str, Board] = {}
 
-    def run(self) -> Report:
+    def run(self) -> ImportReport:
         backup = self.backup
         for source in _oldest_first(backup.files, lambda file: file.record.updated_at or file.record.created_at):
             imported = self._carry(source.record.shown, partial(self._file, source))
@@ -149,7 +149,7 @@ class _Import:
         return self.report
 
     def _carry(self, shown: str, build: Callable[[_RecordImport], T]) -> T | None:
-        def planned(plan: Plan) -> tuple[T, Report]:
+        def planned(plan: Plan) -> tuple[T, ImportReport]:
             plan.open(None)
             one = _RecordImport(plan, shown)
             return build(one), one.report
@@ -236,7 +236,7 @@ class _Import:
         imported = self.files[record.file_name]
         if file.sha256 == imported.sha256:
             return record.line_start if record.line_start <= file.lines else None
-        return Follower(self.backup.text_of(imported.source), plan.text(file).text).follow(record.line_start)
+        return LineFollower(self.backup.text_of(imported.source), plan.text(file).text).follow(record.line_start)
 
     def _collection(self, record: CollectionRecord, one: _RecordImport) -> Collection:
         name = required_name(record.name)

@@ -19,14 +19,14 @@ from codekeeper.text.names import clean_folder, is_folder
 
 
 @dataclass(frozen=True)
-class Source:
+class CopySource:
     """A version of a saved file, and what is taken from it: all of its bytes, or the text of a part."""
 
     file: File
     taken: Body | str
 
 
-def source(plan: Plan, name: str, version: int | None = None, part: Locate | None = None) -> Source:
+def source(plan: Plan, name: str, version: int | None = None, part: Locate | None = None) -> CopySource:
     """Read what is to be copied. A version may also be that of a file in the trash."""
     file = plan.find(name)
     if file is None and version:
@@ -36,10 +36,10 @@ def source(plan: Plan, name: str, version: int | None = None, part: Locate | Non
     if version:
         file = require_version(plan.reader(name), file, version)
     if part is None:
-        return Source(file, file_steps.body_of(plan, file))
+        return CopySource(file, file_steps.body_of(plan, file))
     content = plan.text(file)
     start, end = part(file, content)
-    return Source(file, content.text[start:end])
+    return CopySource(file, content.text[start:end])
 
 
 def remove(plan: Plan, name: str, part: Locate | None = None) -> None:

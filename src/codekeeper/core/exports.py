@@ -24,7 +24,7 @@ from codekeeper.store.spaces import Space
 from codekeeper.text.ingest import ingest
 from codekeeper.transfer.disk import (
     Destination,
-    Outcome,
+    FileOutcome,
     Status,
     as_folder,
     read_bounded,
@@ -46,12 +46,12 @@ def export_to(
     paths = laid_out([file.name.removeprefix(prefix) for file in listed])
     destination = Destination(folder, own_paths(actor))
 
-    def outcomes() -> Iterator[Outcome]:
+    def outcomes() -> Iterator[FileOutcome]:
         for first in range(0, len(listed), BATCH_FILES):
             written: list[tuple[File, DiskCopy]] = []
             for file in listed[first : first + BATCH_FILES]:
                 if file.name in planted:
-                    yield Outcome(Status.SKIPPED, str(folder / file.name.removeprefix(prefix)), PLANTED)
+                    yield FileOutcome(Status.SKIPPED, str(folder / file.name.removeprefix(prefix)), PLANTED)
                     continue
                 name = paths[file.name.removeprefix(prefix)]
                 note = None
@@ -64,7 +64,7 @@ def export_to(
                     yield failed(folder / name, error)
                 else:
                     written.append((file, DiskCopy(bytes(path), file.name, file.sha256)))
-                    yield Outcome(status, str(folder / name), note)
+                    yield FileOutcome(status, str(folder / name), note)
             _record_exports(actor, space_at(actor, prefix), written)
 
     return Transfer(len(listed), outcomes())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, looking, reading
+from codekeeper.core.access import Actor, find_in_any_space, reading
 from codekeeper.refusal import Refusal
 from codekeeper.refusal_codes import Code
 from codekeeper.store.content.fences import first_visible_version
@@ -80,7 +80,7 @@ def get(actor: Actor, name: str, *, code: Code = "not_found", trashed_too: bool 
 
 def by_key(actor: Actor, key: str) -> File | None:
     """Live or trashed, at its newest version."""
-    return looking(actor, lambda reader: find_by_key(reader, key)) if _KEY.fullmatch(key) else None
+    return find_in_any_space(actor, lambda reader: find_by_key(reader, key)) if _KEY.fullmatch(key) else None
 
 
 def by_id(actor: Actor, file_id: str, version: int | None = None) -> File | None:
@@ -92,7 +92,7 @@ def by_id(actor: Actor, file_id: str, version: int | None = None) -> File | None
         file = find_by_key(reader, parts[1])
         return file and file_at_version(reader, file, version or int(parts[2], 16))
 
-    return looking(actor, find)
+    return find_in_any_space(actor, find)
 
 
 def at_version(actor: Actor, newest: File, number: int | None) -> File:

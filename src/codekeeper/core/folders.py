@@ -15,7 +15,7 @@ from codekeeper.store.content.sources import (
 )
 from codekeeper.store.identity.rates import RATES_SUFFIX
 from codekeeper.transfer.disk import (
-    Outcome,
+    FileOutcome,
     Status,
 )
 
@@ -27,7 +27,7 @@ class Transfer:
     """The work is done as `outcomes` is read. An import gives an outcome only once it is committed."""
 
     total: int
-    outcomes: Iterator[Outcome]
+    outcomes: Iterator[FileOutcome]
 
 
 def own_paths(actor: Actor) -> frozenset[Path]:
@@ -39,11 +39,11 @@ def own_paths(actor: Actor) -> frozenset[Path]:
     return frozenset({actor.runtime.settings.home.resolve(), *beside})
 
 
-def failed(path: Path, error: Refusal | OSError) -> Outcome:
+def failed(path: Path, error: Refusal | OSError) -> FileOutcome:
     """Return the outcome of a file that could not be carried."""
     if isinstance(error, OSError):
-        return Outcome(Status.FAILED, str(path), f"{error.strerror}.")
-    return Outcome(Status.FAILED, str(path), error.hint, error.remedy)
+        return FileOutcome(Status.FAILED, str(path), f"{error.strerror}.")
+    return FileOutcome(Status.FAILED, str(path), error.hint, error.remedy)
 
 
 def last_copy(copies: list[DiskCopy], path: bytes) -> DiskCopy | None:

@@ -25,7 +25,7 @@ from codekeeper.text.ingest import Body, ingest
 from codekeeper.text.names import folders_above
 from codekeeper.transfer.disk import (
     BINARY,
-    Outcome,
+    FileOutcome,
     Status,
     as_folder,
     read_bounded,
@@ -33,7 +33,7 @@ from codekeeper.transfer.disk import (
 )
 from codekeeper.transfer.includes import Includes
 from codekeeper.transfer.vaults import roots_in
-from codekeeper.transfer.walk import Source, Walk
+from codekeeper.transfer.walk import DiskFile, Walk
 
 BATCH_BYTES = limits.MIB
 
@@ -63,14 +63,14 @@ def import_paths(
     decode(b"", encoding, strict=True)  # A wrong label is refused once, not for every file.
     run = rehearse if dry_run else commit
 
-    def stored(batch: list[_Incoming]) -> list[Outcome]:
+    def stored(batch: list[_Incoming]) -> list[FileOutcome]:
         return run(actor, lambda plan: [_attempt(plan, each, force=force) for each in batch])
 
-    def outcomes() -> Iterator[Outcome]:
+    def outcomes() -> Iterator[FileOutcome]:
         batch: list[_Incoming] = []
         for each in found:
-            read = each if isinstance(each, Outcome) else _read(actor, each, encoding, attachments=attachments)
-            if isinstance(read, Outcome):
+            read = each if isinstance(each, FileOutcome) else _read(actor, each, encoding, attachments=attachments)
+            if isinstance(read, FileOutcome):
                 yield read
                 continue
             batch.append(read)
@@ -84,20 +84,20 @@ def import_paths(
     return Transfer(len(found), outcomes())
 
 
-def _record_roots(actor: Actor, paths: Sequence[Path], prefix: str, found: Sequence[Source | Outcome]) -> None:
-    names = (each.name.removeprefix(prefix) for each in found if isinstance(each, Source))
+def _record_roots(actor: Actor, paths: Sequence[Path], prefix: str, found: Sequence[DiskFile | FileOutcome]) -> None:
+    names = (each.name.removeprefix(prefix) for each in found if isinstance(each, DiskFile))
     subfolders = {folder for name in names for folder in folders_above(name)}
     for path in paths:
         if path.is_dir():
             record_roots(actor, prefix, roots_in(path, subfolders))
 
 
-def _read(actor: Actor, source: Source, encoding: str, *, attachments: bool) -> _Incoming | Outcome:
+def _read(actor: Actor, source: DiskFile, encoding: str, *, attachments: bool) -> _Incoming | FileOutcome:
     path = str(source.path)
     try:
         with source.path.open("rb") as stream:
             if not attachments and sniff(stream, source.name, encoding):
-                return Outcome(Status.SKIPPED, path, BINARY)
+                return FileOutcome(Status.SKIPPED, path, BINARY)
             data = read_bounded(stream)
         try:
             body = ingest(source.name, data, encoding)
@@ -106,7 +106,7 @@ def _read(actor: Actor, source: Source, encoding: str, *, attachments: bool) -> 
             body = ingest(source.name, data, encoding, earlier=_last_encoding(actor, source.name))
     except (Refusal, OSError) as error:
         if isinstance(error, Refusal) and error.code == "code_too_large":
-            return Outcome(Status.SKIPPED, path, f"larger than {error.details['max'] // limits.MIB} MiB")
+            return FileOutcome(Status.SKIPPED, path, f"larger than {error.details['max'] // limits.MIB} MiB")
         return failed(source.path, error)
     return _Incoming(path, body, DiskCopy(bytes(source.path.resolve()), source.name, body.content.sha256))
 
@@ -118,14 +118,14 @@ def _last_encoding(actor: Actor, name: str) -> str | None:
     return file.encoding if file and not file.bom else None
 
 
-def _attempt(plan: Plan, incoming: _Incoming, *, force: bool) -> Outcome:
+def _attempt(plan: Plan, incoming: _Incoming, *, force: bool) -> FileOutcome:
     try:
         status, reason = _take(plan, incoming, force=force)
     except Refusal as refusal:
         if refusal.code != "file_or_folder":
             raise
         return failed(Path(incoming.path), refusal)
-    return Outcome(status, incoming.path, reason)
+    return FileOutcome(status, incoming.path, reason)
 
 
 def _take(plan: Plan, incoming: _Incoming, *, force: bool) -> tuple[Status, str | None]:

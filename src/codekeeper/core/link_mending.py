@@ -13,7 +13,7 @@ from codekeeper.core.changes.bookkeeping import NewRoots
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.links import LinkView, warning_about
 from codekeeper.refusal import Refusal
-from codekeeper.search.pages import Page
+from codekeeper.search.pages import ParsedPage
 from codekeeper.store.content.files import File, files_in_folder
 from codekeeper.store.database import Reader
 from codekeeper.store.identity.audiences import partial_audiences
@@ -101,7 +101,7 @@ def follow_retitling(plan: Plan, file: File, old_text: str, new_text: str) -> Li
         raise Refusal("invalid_title", "That title would hide other headings. Choose a plainer one.")
     retitling = Retitling(view.graph.targets, name, old, scanned.anchors, _audiences(reader))
     pages = view.graph.linking_to([name_key(name)], view.source)
-    pages[name] = Page(Page.record_of(name, new_text))
+    pages[name] = ParsedPage(ParsedPage.record_of(name, new_text))
     return _follow(plan, reader.space, retitling, pages, update=True)
 
 
@@ -167,7 +167,7 @@ def _carry_roots(plan: Plan, reader: Reader, roots: Mapping[str, bool], old: str
     return carried
 
 
-def _follow(plan: Plan, space: Space, mender: Mender, pages: Mapping[str, Page], *, update: bool) -> LinkReport:
+def _follow(plan: Plan, space: Space, mender: Mender, pages: Mapping[str, ParsedPage], *, update: bool) -> LinkReport:
     """Mend the links of these pages where that is wanted and allowed, and count the others that break."""
     report = LinkReport(update)
     to_mend = []

@@ -97,9 +97,9 @@ def follow(runtime: Runtime, link: LinkedFolder) -> "CurrentFolder | None":
 def follow_remote(link: LinkedFolder) -> "CurrentFolder":
     """Start to follow a folder that is linked to a server. That takes no local store."""
     from codekeeper.transfer.linked.current import CurrentFolder
-    from codekeeper.transfer.sync.server import Server
+    from codekeeper.transfer.sync.server import RemoteServer
 
-    return CurrentFolder(link, Server(link.server, link.token), frozenset({link.home.resolve()}))
+    return CurrentFolder(link, RemoteServer(link.server, link.token), frozenset({link.home.resolve()}))
 
 
 def sync_alone(link: LinkedFolder) -> bool:
@@ -130,7 +130,7 @@ def links_of(actor: Actor) -> list[LinkedFolder]:
     return [link for link in linked_folders(actor.runtime.settings.home) if link.user_id == actor.user.id]
 
 
-def links_in_sight(actor: Actor) -> list[LinkedFolder]:
+def visible_links(actor: Actor) -> list[LinkedFolder]:
     """Return the folders whose paths the actor may be told: its own, if it is on this machine and reaches them."""
     if actor.credential != LOCAL:
         return []

@@ -16,8 +16,8 @@ from codekeeper.core.access import Actor, reading
 from codekeeper.core.changes.proposing import progress_of
 from codekeeper.core.reach import readers
 from codekeeper.refusal import Refusal
-from codekeeper.search.link_graphs import Edge, Moment
-from codekeeper.search.pages import FileText, Page, Source
+from codekeeper.search.link_graphs import Edge, FilesState
+from codekeeper.search.pages import FileText, PageSource, ParsedPage
 from codekeeper.store.content.events import owner_totals
 from codekeeper.store.content.files import File, find_file
 from codekeeper.store.content.overlay import overlay_of
@@ -31,7 +31,7 @@ WARNED_NAME_CHARS = 120
 
 
 @dataclass(frozen=True)
-class Listing:
+class LinkListing:
     """Some links, by page and then in the page's order."""
 
     edges: list[Edge]
@@ -47,9 +47,9 @@ class LinkView:
         self._graphs = actor.runtime.indexes.of_user(reader.owner_id).links
         self.space = reader.space
         totals = owner_totals(reader)
-        moment = Moment(*totals, progress_of(overlay_of(reader)))
+        moment = FilesState(*totals, progress_of(overlay_of(reader)))
         self.graph = self._graphs.graph(reader, moment)
-        self.source = Source(
+        self.source = PageSource(
             load=lambda file: load_exact(reader, file.key, file.version, file.sha256),
             deadline=deadline,
             is_current=lambda: owner_totals(reader) == totals,
@@ -90,7 +90,7 @@ class LinkView:
         base = "" if is_from_top or path.startswith("/") else folder_of(page).removeprefix(root.folder)
         return self.space.mount + root.folder + posixpath.normpath(f"/{base}{path.lstrip('/')}").lstrip("/")
 
-    def pages_of(self, wanted: Sequence[File]) -> dict[str, Page]:
+    def pages_of(self, wanted: Sequence[File]) -> dict[str, ParsedPage]:
         """Return the parsed pages among some files, which may be in the trash, by their keys."""
         texts = [FileText(file.name, file.key, file.version, file.sha256, file.media_type) for file in wanted]
         pages = {text.key: text for text in texts if text.is_page}
@@ -112,7 +112,7 @@ def listed(
     broken: bool = False,
     prefix: str = "",
     seconds: float = limits.DEADLINE_SECONDS,
-) -> Listing:
+) -> LinkListing:
     """List the links into or out of a file, or without one all links, on the pages whose names have the prefix."""
     prefix = unicodedata.normalize("NFC", prefix)
     edges: list[Edge] = []
@@ -126,7 +126,7 @@ def listed(
             cut += [view.space.mount + page for page in cut_pages]
     wanted = [edge for edge in edges if edge.page.startswith(prefix) and (edge.is_broken or not broken)]
     wanted.sort(key=lambda edge: edge.page)
-    return Listing(wanted, warning_about(f"Links after the first {limits.PAGE_LINKS:,} are left out", cut))
+    return LinkListing(wanted, warning_about(f"Links after the first {limits.PAGE_LINKS:,} are left out", cut))
 
 
 def warning_about(fault: str, names: Sequence[str]) -> str | None:

@@ -24,7 +24,7 @@ from codekeeper.store.content.versions import versions_down_from
 from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
 from codekeeper.text.edit.diff import unified_diff
-from codekeeper.text.edit.follow import Follower
+from codekeeper.text.edit.follow import LineFollower
 from codekeeper.text.edit.replace import NOTE_LIMIT, Pair, apply_pair
 from codekeeper.text.names import bounded, label
 
@@ -232,7 +232,7 @@ def _line_today(plan: Plan, file: File, seen: int, line: int) -> int | None:
         return line
     if file.media_type:
         return None
-    return Follower(plan.text(old).text, plan.text(file).text).follow(line)
+    return LineFollower(plan.text(old).text, plan.text(file).text).follow(line)
 
 
 def _check_line(file: File | None, line: int | None) -> None:

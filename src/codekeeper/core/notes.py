@@ -9,7 +9,7 @@ from codekeeper import limits
 from codekeeper.core import boards, files, repos
 from codekeeper.core.access import (
     Actor,
-    looking,
+    find_in_any_space,
     readable_repo,
     reading,
     visibility,
@@ -195,7 +195,7 @@ def color_name(color: str) -> str | None:
 def file_name_of(actor: Actor, note_id: str) -> str | None:
     """Return the name of the file that a note is on, whose rights hold for it. Any other note is the actor's own."""
     wanted = as_id(note_id)
-    note = looking(actor, lambda reader: find_note(reader, wanted)) if wanted else None
+    note = find_in_any_space(actor, lambda reader: find_note(reader, wanted)) if wanted else None
     return note.file_name if note else None
 
 

@@ -11,11 +11,11 @@ from codekeeper.core import repos
 from codekeeper.core.access import Actor, reading, visibility
 from codekeeper.core.reach import readers
 from codekeeper.refusal import Refusal
-from codekeeper.search.documents import Saved, SavedFile, SavedNote, Searchable, StoredTexts
+from codekeeper.search.documents import SavedDocument, SavedFile, SavedNote, Searchable, StoredTexts
 from codekeeper.search.ranked_index import Documents, LiveDocuments
 from codekeeper.search.results import RankedResult, Ranking, SearchedIndex
 from codekeeper.store.content.authors import current_authors
-from codekeeper.store.content.notes import notes_in_sight
+from codekeeper.store.content.notes import visible_notes
 from codekeeper.store.content.versions import find_version
 from codekeeper.store.database import Reader
 from codekeeper.text.match.globs import FilePattern
@@ -95,7 +95,7 @@ def _in_reach(actor: Actor, reader: Reader, live: LiveDocuments, scope: Scope) -
     notes = []
     if scope != "files":
         is_visible = visibility(actor, reader)
-        in_sight = notes_in_sight(reader, [each.note for each in live.notes])
+        in_sight = visible_notes(reader, [each.note for each in live.notes])
         notes = [note for note in in_sight if is_visible(note.target)]
     if space.is_whole and scope != "notes" and len(notes) == len(live.notes):
         return live.by_id
@@ -121,8 +121,8 @@ def _written_by(reader: Reader, documents: Documents, author: str) -> Documents:
     return _those(documents, lambda document: document.subject in subjects)
 
 
-def _those(documents: Documents, is_wanted: Callable[[Saved], bool]) -> Documents:
-    return {key: each for key, each in documents.items() if isinstance(each, Saved) and is_wanted(each)}
+def _those(documents: Documents, is_wanted: Callable[[SavedDocument], bool]) -> Documents:
+    return {key: each for key, each in documents.items() if isinstance(each, SavedDocument) and is_wanted(each)}
 
 
 def _rank(
@@ -137,6 +137,6 @@ def _rank(
 
 def _with_version(reader: Reader, result: RankedResult) -> RankedResult:
     document = result.document
-    assert isinstance(document, Saved)
+    assert isinstance(document, SavedDocument)
     # Whoever sees a document may see its current version, so no fence needs to be looked up.
     return replace(result, version=find_version(reader.unbounded(), document.subject, document.version))

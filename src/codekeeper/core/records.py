@@ -2,13 +2,13 @@
 
 from codekeeper.git import (
     Blame,
-    Change,
     Commit,
-    Entry,
+    FileChange,
     LogQuery,
     Patch,
     Ref,
     SyncStatus,
+    TreeEntry,
     without_credentials,
 )
 from codekeeper.git.fetching import Progress

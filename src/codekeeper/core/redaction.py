@@ -9,7 +9,7 @@ from codekeeper.core.access import Actor, exporter, is_person, reading, require_
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin import redacted_proposals, redactions
 from codekeeper.store.admin.purges import erase_deleted_rows
-from codekeeper.store.admin.redacted_versions import VersionedThing, each_version, rewrite_versions, versioned_things
+from codekeeper.store.admin.redacted_versions import VersionedRecord, each_version, rewrite_versions, versioned_records
 from codekeeper.store.content.events import record_event
 from codekeeper.store.content.files import files
 from codekeeper.store.database import Reader, Writer
@@ -41,7 +41,7 @@ class Occurrences:
     # How many rows of each other kind hold it, such as "events".
     others: Counter[str]
     # All that was searched, so that the redaction need only read again what has changed since.
-    searched: frozenset[VersionedThing]
+    searched: frozenset[VersionedRecord]
 
     @property
     def can_redact(self) -> bool:
@@ -78,7 +78,7 @@ def find(actor: Actor, redaction: Redaction) -> Occurrences:
     with store.snapshot() as connection:
         reader = Reader(lambda: connection, store.contents, space_at(actor))
         marker = redactions.choose_marker(reader, redaction)
-        things = versioned_things(reader)
+        things = versioned_records(reader)
         for thing in things:
             in_texts, in_attachments = _versions_holding(actor, reader, thing, redaction)
             title = redaction.apply(thing.title, marker)
@@ -98,7 +98,7 @@ def redact(actor: Actor, redaction: Redaction, found: Occurrences) -> None:
     _require_person(actor)
     holding = {each.subject for each in found.texts}
     with writing(actor) as writer:
-        things = [each for each in versioned_things(writer) if each.subject in holding or each not in found.searched]
+        things = [each for each in versioned_records(writer) if each.subject in holding or each not in found.searched]
         _replace_everywhere(writer, things, redaction)
         # Before the commit, since afterwards nothing would show that the copies hold the text.
         remove_upgrade_backups(actor.runtime.store, actor.runtime.settings.home)
@@ -114,7 +114,7 @@ def scan(actor: Actor) -> Iterator[StoredCredential]:
     """Yield the credentials of a published shape in any version of the actor's own files and notes."""
     _require_person(actor)
     with reading(actor) as reader:
-        for thing in versioned_things(reader):
+        for thing in versioned_records(reader):
             yield from _credentials_of(actor, reader, thing)
 
 
@@ -147,14 +147,14 @@ def _require_person(actor: Actor) -> None:
         raise Refusal("insufficient_scope", "Only a person can redact, with the command or in the web app.")
 
 
-def _own_file(reader: Reader, file_key: str) -> VersionedThing:
-    for thing in versioned_things(reader):
+def _own_file(reader: Reader, file_key: str) -> VersionedRecord:
+    for thing in versioned_records(reader):
         if thing.subject == file_key:
             return thing
     raise Refusal("other_owner", "Only a file's owner can redact it.")
 
 
-def _replace_everywhere(writer: Writer, things: Sequence[VersionedThing], redaction: Redaction) -> None:
+def _replace_everywhere(writer: Writer, things: Sequence[VersionedRecord], redaction: Redaction) -> None:
     marker = redactions.choose_marker(writer, redaction)
     new_hashes: dict[str, str] = {}
     rewritten = []
@@ -183,7 +183,7 @@ def _replace_everywhere(writer: Writer, things: Sequence[VersionedThing], redact
 
 
 def _versions_holding(
-    actor: Actor, reader: Reader, thing: VersionedThing, redaction: Redaction
+    actor: Actor, reader: Reader, thing: VersionedRecord, redaction: Redaction
 ) -> tuple[list[int], list[int]]:
     """Return the numbers of the text versions that hold the text, and those of the attachments that do."""
     texts = []
@@ -208,7 +208,7 @@ def _readable_text(actor: Actor, content: Content | Attachment) -> str:
     return ""
 
 
-def _credentials_of(actor: Actor, reader: Reader, thing: VersionedThing) -> list[StoredCredential]:
+def _credentials_of(actor: Actor, reader: Reader, thing: VersionedRecord) -> list[StoredCredential]:
     title = thing.title
     for found in reversed(list(find_credentials(title))):
         title = f"{title[: found.start]}<{found.kind}>{title[found.end :]}"

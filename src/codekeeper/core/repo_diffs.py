@@ -10,7 +10,7 @@ from codekeeper import limits
 from codekeeper.core import repos
 from codekeeper.core.access import Actor
 from codekeeper.core.repos import Revision
-from codekeeper.git import Change, Entry, Patch, Repository, Snapshot, split_range
+from codekeeper.git import FileChange, Patch, Repository, Snapshot, TreeEntry, split_range
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.repos import Repo
 from codekeeper.text.content import Content
@@ -25,7 +25,7 @@ class ChangedTexts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RefComparison:
     """A comparison lists the files that differ. What changed in each can be asked for while it is open."""
 
     # None before the first commit.
@@ -33,20 +33,20 @@ class Comparison:
     head: Revision
     # As the repository spells it.
     path: str
-    changes: Sequence[Change]
+    changes: Sequence[FileChange]
     # Whether the base has commits that the head lacks, whose changes then show as undone.
     has_diverged: Callable[[], bool]
     # Takes the number of lines of context.
-    patch_of: Callable[[Change, int], Patch]
+    patch_of: Callable[[FileChange, int], Patch]
     # Gives None for a file that is too large to compare.
-    texts_of: Callable[[Change], ChangedTexts | None]
+    texts_of: Callable[[FileChange], ChangedTexts | None]
 
     @property
     def pin(self) -> str:
         """Return the text with which a later comparison gets the same two commits."""
         return f"{self.base.commit if self.base else ''} {self.head.commit}"
 
-    def matching(self, file_pattern: str | None) -> Sequence[Change]:
+    def matching(self, file_pattern: str | None) -> Sequence[FileChange]:
         """Return the changes whose old or new path matches a pattern, or all if there is none."""
         if not file_pattern:
             return self.changes
@@ -71,14 +71,14 @@ def compare(
     merge_base: bool = False,
     path: str = "",
     pin: str | None = None,
-) -> Iterator[Comparison]:
+) -> Iterator[RefComparison]:
     """Compare two refs, a range in `base`, or `commit` and its first parent, at or under `path`."""
     if commit and (base or head or merge_base):
         raise Refusal("commit_and_base", "Send commit alone, or base and head.")
     with repos.opened(actor, repo) as repository:
         start, end = _ends(repository, base, head, commit, merge_base, pin)
         changes = end.changes(start, path)
-        yield Comparison(
+        yield RefComparison(
             Revision.of(start) if start else None,
             Revision.of(end),
             end.real((start or end).real(path)),
@@ -117,7 +117,7 @@ def _has_diverged(base: Snapshot | None, head: Snapshot) -> bool:
     return base is not None and base != base.merge_base(head)
 
 
-def _patch(actor: Actor, head: Snapshot, change: Change, context: int) -> Patch:
+def _patch(actor: Actor, head: Snapshot, change: FileChange, context: int) -> Patch:
     contents = actor.runtime.store.contents
     cached = contents.get((change, context))
     if not isinstance(cached, _CachedPatch):
@@ -126,8 +126,8 @@ def _patch(actor: Actor, head: Snapshot, change: Change, context: int) -> Patch:
     return cached.patch
 
 
-def _texts(actor: Actor, head: Snapshot, change: Change) -> ChangedTexts | None:
-    def text_of(entry: Entry | None) -> Content | None:
+def _texts(actor: Actor, head: Snapshot, change: FileChange) -> ChangedTexts | None:
+    def text_of(entry: TreeEntry | None) -> Content | None:
         return repos.text(actor, head, entry) if entry else Content("")
 
     if any(head.size(entry) > limits.PATCH_FILE_BYTES for entry in (change.old, change.new) if entry):

@@ -11,13 +11,13 @@ from codekeeper import limits
 from codekeeper.core import repos
 from codekeeper.core.access import Actor
 from codekeeper.core.repos import BlobText, RepoRef, Revision
-from codekeeper.git import Entry, Snapshot
+from codekeeper.git import Snapshot, TreeEntry
 from codekeeper.git.caching import RowCache
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.text.match.globs import FilePattern
 
 # A row of a tree: a file, or a folder with the number of files in it.
-Node = Entry | tuple[str, int]
+Node = TreeEntry | tuple[str, int]
 _trees = RowCache[Node](max_rows=250_000)
 
 
@@ -36,9 +36,9 @@ class RepoTree:
     # As the repository spells it.
     folder: str
     nodes: tuple[Node, ...]
-    size_of: Callable[[Entry], FileSize]
+    size_of: Callable[[TreeEntry], FileSize]
     # Gives None for a file that is binary or too large.
-    lines_of: Callable[[Entry], int | None]
+    lines_of: Callable[[TreeEntry], int | None]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class FileAtRevision:
     """This is one file of a repository. It has no text if it is binary, in Git LFS or too large to serve."""
 
     revision: Revision
-    entry: Entry
+    entry: TreeEntry
     size: FileSize
     text: BlobText | None
 
@@ -89,14 +89,14 @@ def read(actor: Actor, place: RepoRef, path: str, encoding: str = "utf-8") -> Fi
         return FileAtRevision(Revision.of(snapshot), entry, size, text)
 
 
-def _size(snapshot: Snapshot, entry: Entry) -> FileSize:
+def _size(snapshot: Snapshot, entry: TreeEntry) -> FileSize:
     in_lfs = snapshot.lfs_size(entry)
     if in_lfs is None:
         return FileSize(snapshot.size(entry), is_in_lfs=False)
     return FileSize(in_lfs, is_in_lfs=True)
 
 
-def _line_count(snapshot: Snapshot, entry: Entry) -> int | None:
+def _line_count(snapshot: Snapshot, entry: TreeEntry) -> int | None:
     if snapshot.size(entry) > limits.REPO_FILE_BYTES:
         return None
     data = snapshot.read(entry)
@@ -106,7 +106,7 @@ def _line_count(snapshot: Snapshot, entry: Entry) -> int | None:
     return text.count("\n") + bool(text)
 
 
-def _nodes(files: tuple[Entry, ...], folder: str, pattern: FilePattern | None, depth: int) -> tuple[Node, ...]:
+def _nodes(files: tuple[TreeEntry, ...], folder: str, pattern: FilePattern | None, depth: int) -> tuple[Node, ...]:
     if pattern:
         files = tuple(entry for entry in files if pattern.matches(entry.path))
     if not depth:
@@ -114,11 +114,11 @@ def _nodes(files: tuple[Entry, ...], folder: str, pattern: FilePattern | None, d
     if folder:
         depth += len(folder.split("/"))
 
-    def shown(entry: Entry) -> Entry | str:
+    def shown(entry: TreeEntry) -> TreeEntry | str:
         parts = entry.path.split("/", depth)
         if len(parts) <= depth:
             return entry
         return "/".join(parts[:depth]) + "/"
 
     counts = Counter(map(shown, files))
-    return tuple(node if isinstance(node, Entry) else (node, count) for node, count in counts.items())
+    return tuple(node if isinstance(node, TreeEntry) else (node, count) for node, count in counts.items())

@@ -13,11 +13,11 @@ from typing import Self
 
 from codekeeper.core.access import Actor, may_read, may_read_docs, readable_repo, readable_repos, reading
 from codekeeper.git import (
-    Entry,
     Mirror,
     Repository,
     Snapshot,
     SyncStatus,
+    TreeEntry,
     lfs_size,
     without_credentials,
 )
@@ -79,7 +79,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Page:
+class DocsPage:
     repo: Repo
     revision: Revision
     path: str
@@ -142,7 +142,7 @@ def resolve(actor: Actor, place: RepoRef) -> Revision:
         return Revision.of(snapshot)
 
 
-def text(actor: Actor, snapshot: Snapshot, entry: Entry, encoding: str = "utf-8") -> BlobText | None:
+def text(actor: Actor, snapshot: Snapshot, entry: TreeEntry, encoding: str = "utf-8") -> BlobText | None:
     """None for a binary file or an LFS pointer. Cached, so that a further piece of a file costs only that piece."""
     contents, key = actor.runtime.store.contents, ("blob", entry.id, entry.kind, encoding)
     if isinstance(cached := contents.get(key), BlobText):
@@ -156,7 +156,7 @@ def text(actor: Actor, snapshot: Snapshot, entry: Entry, encoding: str = "utf-8"
 
 def page(
     actor: Actor, name: str | None, path: str, ref: str | None, commit: str | None, pins: dict[str, str] | None
-) -> Page:
+) -> DocsPage:
     """A published page. Whoever may not read the rest of its repository gets it from the default branch alone."""
     with reading(actor) as reader:
         published = [each for each in published_repos(reader.connection) if may_read_docs(actor, each)]
@@ -173,7 +173,7 @@ def page(
         entry = _page(snapshot, repo.docs_folder, path)
         if (found := text(actor, snapshot, entry)) is None:
             raise Refusal("not_markdown", "This file is binary, whatever its name says. Read another page.")
-    return Page(repo, Revision.of(snapshot), entry.path, found)
+    return DocsPage(repo, Revision.of(snapshot), entry.path, found)
 
 
 def is_published(repo: Repo, path: str) -> bool:
@@ -184,7 +184,7 @@ def _is_page(path: str, root: str) -> bool:
     return is_under(path, root) and has_sections(path)
 
 
-def _page(snapshot: Snapshot, root: str, path: str) -> Entry:
+def _page(snapshot: Snapshot, root: str, path: str) -> TreeEntry:
     """Looks nowhere but under `root`, so that no refusal tells what is outside it."""
     if is_under(full := snapshot.spelt_out(path), root):
         path = full

@@ -12,7 +12,7 @@ from codekeeper.core.reach import Bookmark, newest_events, readers
 from codekeeper.core.repos import RepoRef, Revision, snapshot_at
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
-from codekeeper.search import Loader, Scan, Selection
+from codekeeper.search import LineScan, Loader, TextSelection
 from codekeeper.search.documents import SavedFile, StoredTexts
 from codekeeper.search.text_index import FileSet, blob_loader
 from codekeeper.store.content.files import File, FileFilter, file_at_event, files_by_name
@@ -35,7 +35,7 @@ class Tier(IntEnum):
 
 
 @dataclass(frozen=True)
-class Position:
+class ResultPosition:
     """A place in the order that the results had at `as_of`: by tier, then by owner, then last changed first."""
 
     as_of: Bookmark
@@ -46,18 +46,18 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFile:
     file: File
     matches: list[Hit]
     # Given as `start`, it makes this file come first.
-    position: Position
+    position: ResultPosition
 
 
 @dataclass(frozen=True)
 class Results:
     total: int
     # The matches are found as it is read.
-    found: Iterator[Found]
+    found: Iterator[FoundFile]
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class LineSearch:
     """`scan` has the total and the hits, which name a file by its index in `paths`. Those are sorted."""
 
     paths: Sequence[str]
-    scan: Scan
-    _selection: Selection
+    scan: LineScan
+    _selection: TextSelection
     _load: Loader
 
     def text(self, index: int) -> bytes:
@@ -75,7 +75,7 @@ class LineSearch:
 
 @contextmanager
 def files(
-    actor: Actor, words: Words, *, language: str | None = None, start: Position | None = None
+    actor: Actor, words: Words, *, language: str | None = None, start: ResultPosition | None = None
 ) -> Iterator[Results]:
     """The live files that hold every word. One that changed since the first page keeps the place that it had then."""
     with readers(actor) as logs:
@@ -90,12 +90,14 @@ def files(
         first = (start.tier, start.log, -start.event) if start else ()
         loaders = {label: searched[label].loader(logs[label], actor.runtime.decoder) for label in logs}
 
-        def found() -> Iterator[Found]:
+        def found() -> Iterator[FoundFile]:
             for tier, label, age, index in ranks:
                 if (tier, label, age) >= first:
                     text = searched[label].selection.text(index, loaders[label])
                     matches = words.hits(text, MATCHES, time.monotonic() + limits.DEADLINE_SECONDS)
-                    yield Found(searched[label].entries[index].file, matches, Position(as_of, int(tier), label, -age))
+                    yield FoundFile(
+                        searched[label].entries[index].file, matches, ResultPosition(as_of, int(tier), label, -age)
+                    )
 
         yield Results(len(ranks), found())
 

@@ -16,7 +16,7 @@ from codekeeper.core.repos import RepoRef, Revision, snapshot_at
 from codekeeper.core.search import saved_texts
 from codekeeper.outline import Outliner, Symbol, SymbolTable, address
 from codekeeper.outline.symbols import all_named
-from codekeeper.outline.uses import Occurrences, Use, identifier_of
+from codekeeper.outline.uses import IdentifierUses, Use, identifier_of
 from codekeeper.refusal import Refusal
 from codekeeper.search import Loader
 from codekeeper.search.text_index import TextSet, blob_loader
@@ -33,7 +33,7 @@ class Stage(IntEnum):
     NOT_PARSED = 3
 
 
-class Position(NamedTuple):
+class SymbolPosition(NamedTuple):
     stage: int = Stage.DEFINITIONS
     path: str = ""
     # Of a definition among those in its file, or of a reference's line.
@@ -86,12 +86,12 @@ class SymbolSearch:
         self._name = name
         self._identifier = identifier_of(name)
         self._deadline = time.monotonic() + limits.DEADLINE_SECONDS
-        self._position = Position()
+        self._position = SymbolPosition()
         self.has_files = any(scope.names for scope, _ in scopes)
         # Where the findings ended for lack of time, if they did.
-        self.stopped_at: Position | None = None
+        self.stopped_at: SymbolPosition | None = None
 
-    def findings(self, start: Position, *, references: bool) -> Iterator[tuple[Position, Finding]]:
+    def findings(self, start: SymbolPosition, *, references: bool) -> Iterator[tuple[SymbolPosition, Finding]]:
         """Each with the `start` that makes it come first. Files are parsed only as far as this is read."""
         start = start._replace(path=self._spelt_out(start.path))
         self._position = start
@@ -146,32 +146,34 @@ class SymbolSearch:
         first = self._position.path if self._position.stage == stage else ""
         for file in files[bisect_left(files, first, key=lambda file: file.path) :]:
             if (stage, file.path) != self._position[:2]:
-                self._position = Position(stage, file.path, 0, self._position.is_defined)
+                self._position = SymbolPosition(stage, file.path, 0, self._position.is_defined)
                 check_deadline(self._deadline)
             yield file
 
-    def _definitions(self, stage: Stage, files: list[_File]) -> Iterator[tuple[Position, Finding]]:
+    def _definitions(self, stage: Stage, files: list[_File]) -> Iterator[tuple[SymbolPosition, Finding]]:
         for file in self._walk(stage, files):
             if isinstance(table := self._table(file), SymbolTable):
                 symbols = all_named(table, self._name, loosely=stage is Stage.LOOSE_DEFINITIONS)
                 text = file.text() if symbols else ""
                 for number in range(self._position.number, len(symbols)):
-                    self._position = Position(stage, file.path, number, is_defined=True)
+                    self._position = SymbolPosition(stage, file.path, number, is_defined=True)
                     symbol = symbols[number]
-                    signature = Occurrences(identifier_of(symbol.name), file.path, text, table).signature(symbol)
+                    signature = IdentifierUses(identifier_of(symbol.name), file.path, text, table).signature(symbol)
                     yield self._position, Definition(address(table, symbol), symbol, signature)
 
-    def _references(self, files: list[_File]) -> Iterator[tuple[Position, Finding]]:
+    def _references(self, files: list[_File]) -> Iterator[tuple[SymbolPosition, Finding]]:
         for file in self._walk(Stage.REFERENCES, files):
             if isinstance(table := self._table(file), SymbolTable):
-                for use in Occurrences(self._identifier, file.path, file.text(), table).uses(self._position.number):
+                for use in IdentifierUses(self._identifier, file.path, file.text(), table).uses(self._position.number):
                     yield self._position._replace(number=use.line), use
 
-    def _not_parsed(self, files: list[_File]) -> Iterator[tuple[Position, Finding]]:
+    def _not_parsed(self, files: list[_File]) -> Iterator[tuple[SymbolPosition, Finding]]:
         for file in self._walk(Stage.NOT_PARSED, files):
             if isinstance(table := self._table(file), NotParsed):
                 yield self._position, table
-            elif table.unparsed and Occurrences(self._identifier, file.path, file.text(), table).is_beside_an_error():
+            elif (
+                table.unparsed and IdentifierUses(self._identifier, file.path, file.text(), table).is_beside_an_error()
+            ):
                 yield self._position, NotParsed("syntax_error")
 
 

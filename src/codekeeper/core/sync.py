@@ -43,7 +43,18 @@ from codekeeper.store.content.versions import Version, damaged_version, find_ver
 from codekeeper.store.database import Reader
 from codekeeper.text.ingest import ingest
 from codekeeper.text.names import as_label, clean_folder, clean_name
-from codekeeper.transfer.sync.protocol import Batch, Changes, Done, Editor, Entry, Found, Receipt, Step, Wanted, sha256
+from codekeeper.transfer.sync.protocol import (
+    Batch,
+    Changes,
+    Editor,
+    FoundVersion,
+    Receipt,
+    StepResult,
+    StoreEntry,
+    SyncStep,
+    Wanted,
+    sha256,
+)
 
 # A file that comes back to its name this soon is the same file: an editor or git took it away for a moment.
 RETURN_TIME = timedelta(minutes=1)
@@ -89,8 +100,8 @@ class SyncedStore:
         is_rewound = bool(cursor) and since is None
         return Changes(store_id, newest, count, entries, gone, is_rewound, has_purge)
 
-    def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[Found | None, bytes]]:
-        answers: list[tuple[Found | None, bytes]] = []
+    def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[FoundVersion | None, bytes]]:
+        answers: list[tuple[FoundVersion | None, bytes]] = []
         room = limits.SYNC_BATCH_BYTES
         with reading(self.actor, visible_space(self.actor, prefix)) as reader:
             prefix = _checked(prefix)
@@ -104,15 +115,17 @@ class SyncedStore:
                     break
                 if (data := load_bytes(reader, each.key, version.number)) is None:
                     raise damaged_version(version.number)
-                answers.append((Found(version.number, is_text=not version.media_type), data))
+                answers.append((FoundVersion(version.number, is_text=not version.media_type), data))
         return answers
 
-    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]], batch: Batch | None = None) -> list[Done]:
+    def write(
+        self, prefix: str, steps: Sequence[tuple[SyncStep, bytes]], batch: Batch | None = None
+    ) -> list[StepResult]:
         """Take each step that still applies, as one change, and keep a receipt if they are a batch."""
         prefix = _checked(prefix)
         space = visible_space(self.actor, prefix)
 
-        def build(plan: Plan) -> list[Done]:
+        def build(plan: Plan) -> list[StepResult]:
             if batch and find_receipt(plan.reader(space), self._receipt_id(batch.id)) is not None:
                 raise Refusal("batch_closed", "These changes were already dealt with. Sync again to go on.")
             results = [_attempt(plan, prefix, step, data) for step, data in steps]
@@ -179,7 +192,7 @@ def _via(editor: Editor) -> str:
     return client + IN_SHELL if editor.in_shell else client
 
 
-def _result(step: Step, done: Done) -> tuple[str, int] | None:
+def _result(step: SyncStep, done: StepResult) -> tuple[str, int] | None:
     changed = done.entry or step.old
     if done.error or changed is None:
         return None
@@ -227,20 +240,20 @@ def _place(reader: Reader, prefix: str, cursor: str, last: int) -> int | None:
     return None if event > last or (found >= number and (found, found_change) != (number, change_id)) else event
 
 
-def _entry(file: File, prefix: str) -> Entry:
-    return Entry(file.key, file.name.removeprefix(prefix), file.version, file.sha256, file.encoding, file.bom)
+def _entry(file: File, prefix: str) -> StoreEntry:
+    return StoreEntry(file.key, file.name.removeprefix(prefix), file.version, file.sha256, file.encoding, file.bom)
 
 
-def _attempt(plan: Plan, prefix: str, step: Step, data: bytes) -> Done:
+def _attempt(plan: Plan, prefix: str, step: SyncStep, data: bytes) -> StepResult:
     try:
-        return Done(_take(plan, prefix, step, data))
+        return StepResult(_take(plan, prefix, step, data))
     except Refusal as refusal:
         if refusal.code == "storage_unavailable":
             raise
-        return Done(None, "conflict" if refusal.code == "file_exists" else refusal.code, refusal.hint)
+        return StepResult(None, "conflict" if refusal.code == "file_exists" else refusal.code, refusal.hint)
 
 
-def _take(plan: Plan, prefix: str, step: Step, data: bytes) -> Entry | None:
+def _take(plan: Plan, prefix: str, step: SyncStep, data: bytes) -> StoreEntry | None:
     name = prefix + clean_name(step.name)
     file = plan.find(prefix + clean_name(step.old.name) if step.old else name)
     if (file and _entry(file, prefix)) != step.old or (file is None and step.action != "put"):
@@ -262,7 +275,7 @@ def _take(plan: Plan, prefix: str, step: Step, data: bytes) -> Entry | None:
     return _entry(saved.file, prefix)
 
 
-def _returns(trashed: File, step: Step, data: bytes) -> bool:
+def _returns(trashed: File, step: SyncStep, data: bytes) -> bool:
     """Whether a new file is that trashed one, which then keeps its history and notes."""
     is_recent = trashed.deleted_at is not None and now() - trashed.deleted_at < RETURN_TIME
     return trashed.key == step.revives or is_recent or trashed.sha256 == sha256(data)

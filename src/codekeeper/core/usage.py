@@ -61,7 +61,7 @@ class Latency:
 
 
 @dataclass(frozen=True)
-class Report:
+class UsageReport:
     overall: Figures
     over_time: list[Figures]
     tools: list[Figures]
@@ -76,7 +76,7 @@ def record(actor: Actor, call: Usage) -> None:
     actor.runtime.usage.record(call)
 
 
-def report(actor: Actor, period: Period) -> Report:
+def report(actor: Actor, period: Period) -> UsageReport:
     require_admin(actor)
     actor.runtime.usage.flush_within(FLUSH_SECONDS)
     spans = {start: actor.runtime.usage_totals.between(start, start + period.step) for start in period.starts}
@@ -85,7 +85,7 @@ def report(actor: Actor, period: Period) -> Report:
     totals = list(chain.from_iterable(spans.values()))
     by_tool = _grouped(totals, lambda total: total.tool.partition("_")[2])
     refusals = _ranked(_grouped((total for total in totals if total.outcome != "ok"), lambda total: total.outcome))
-    return Report(
+    return UsageReport(
         overall=_figures("", totals),
         over_time=[_figures(period.label(start), span) for start, span in spans.items()],
         tools=_ranked(by_tool),

@@ -7,20 +7,19 @@ with mirror.open() as repository:
     data = snapshot.read(snapshot.entry("README.md"))
 """
 
-from codekeeper.git.diffs import Change, Patch
+from codekeeper.git.diffs import FileChange, Patch
 from codekeeper.git.history import Blame, Commit, LogQuery
 from codekeeper.git.mirror import Mirror, SyncStatus
 from codekeeper.git.refs import Ref
 from codekeeper.git.repository import Repository, split_range
 from codekeeper.git.snapshot import Snapshot
-from codekeeper.git.trees import Entry, lfs_size
+from codekeeper.git.trees import TreeEntry, lfs_size
 from codekeeper.git.urls import checked_url, without_credentials
 
 __all__ = [
     "Blame",
-    "Change",
     "Commit",
-    "Entry",
+    "FileChange",
     "LogQuery",
     "Mirror",
     "Patch",
@@ -28,6 +27,7 @@ __all__ = [
     "Repository",
     "Snapshot",
     "SyncStatus",
+    "TreeEntry",
     "checked_url",
     "lfs_size",
     "split_range",

@@ -11,7 +11,7 @@ from codekeeper.git.caching import RowCache
 from codekeeper.git.command import Git
 from codekeeper.git.objects import Objects
 from codekeeper.git.paths import shown
-from codekeeper.git.trees import Entry, content_of, size_of
+from codekeeper.git.trees import TreeEntry, content_of, size_of
 from codekeeper.text.decoding import decode, is_binary
 from codekeeper.text.secrets import SecretPaths
 
@@ -20,11 +20,11 @@ _NEEDS_QUOTING = re.compile(r'["\\\0-\x1f\x7f]')
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class FileChange:
     path: str
     """The new path, or the old one of a deleted file."""
-    old: Entry | None
-    new: Entry | None
+    old: TreeEntry | None
+    new: TreeEntry | None
 
     @property
     def status(self) -> Literal["added", "deleted", "modified", "renamed"]:
@@ -49,11 +49,11 @@ class Patch:
     lossy: bool = False
 
 
-_changes = RowCache[Change](max_rows=50_000)
+_changes = RowCache[FileChange](max_rows=50_000)
 
 
-def list_changes(git: Git, base: str, head: str, secrets: SecretPaths) -> tuple[Change, ...]:
-    def visible() -> tuple[Change, ...]:
+def list_changes(git: Git, base: str, head: str, secrets: SecretPaths) -> tuple[FileChange, ...]:
+    def visible() -> tuple[FileChange, ...]:
         # A rename from or to a secret path goes whole: its other half would show the secret's text.
         changes = (change for change in _compare(git, base, head) if not any(map(secrets.hides, change.paths)))
         return tuple(sorted(changes, key=lambda change: change.path))
@@ -61,7 +61,7 @@ def list_changes(git: Git, base: str, head: str, secrets: SecretPaths) -> tuple[
     return _changes.get((base, head, secrets.key), visible)
 
 
-def make_patch(objects: Objects, change: Change, context: int) -> Patch:
+def make_patch(objects: Objects, change: FileChange, context: int) -> Patch:
     import pygit2
 
     header = "".join(f"{line}\n" for line in _header(change))
@@ -85,22 +85,22 @@ def make_patch(objects: Objects, change: Change, context: int) -> Patch:
     return Patch(text, additions, deletions, lossy=hunks.lossy)
 
 
-def _compare(git: Git, base: str, head: str) -> Iterator[Change]:
+def _compare(git: Git, base: str, head: str) -> Iterator[FileChange]:
     # Always the whole tree: under a pathspec, git would see half of a rename as a new file.
     options = ("-r", "-z", "--raw", "--no-abbrev", "--find-renames", "-l1000", "--ignore-submodules=none")
     fields = git.records("diff-tree", *options, base, head, "--", end=b"\0")
     for record in fields:
         old_mode, new_mode, old_id, new_id, status = record.decode().removeprefix(":").split()
-        old = Entry(shown(next(fields)), old_id, int(old_mode, 8))
-        new = Entry(shown(next(fields)) if status.startswith("R") else old.path, new_id, int(new_mode, 8))
+        old = TreeEntry(shown(next(fields)), old_id, int(old_mode, 8))
+        new = TreeEntry(shown(next(fields)) if status.startswith("R") else old.path, new_id, int(new_mode, 8))
         if stat.S_IFMT(old.mode) == stat.S_IFMT(new.mode):
-            yield Change(new.path, old, new)
+            yield FileChange(new.path, old, new)
             continue
         # A side that is absent has mode 0. A file that became a link is, as in git's patches, deleted and added.
         if old.mode:
-            yield Change(old.path, old, None)
+            yield FileChange(old.path, old, None)
         if new.mode:
-            yield Change(new.path, None, new)
+            yield FileChange(new.path, None, new)
 
 
 def _comparable(data: bytes) -> bytes:
@@ -109,7 +109,7 @@ def _comparable(data: bytes) -> bytes:
     return data if decoded.encoding == "utf-8" else decoded.text.encode()
 
 
-def _header(change: Change) -> Iterator[str]:
+def _header(change: FileChange) -> Iterator[str]:
     old, new = change.old, change.new
     yield f"diff --git {_quoted('a/' + change.paths[0])} {_quoted('b/' + change.path)}"
     if old and new:
@@ -123,7 +123,7 @@ def _header(change: Change) -> Iterator[str]:
         yield f"new file mode {new.mode:o}"
 
 
-def _label(prefix: str, entry: Entry | None) -> str:
+def _label(prefix: str, entry: TreeEntry | None) -> str:
     if entry is None:
         return "/dev/null"
     return _quoted(prefix + entry.path) + ("\t" if " " in entry.path else "")

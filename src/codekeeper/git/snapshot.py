@@ -8,11 +8,11 @@ from itertools import islice
 from codekeeper import limits
 from codekeeper.git import diffs, trees
 from codekeeper.git.command import Git, GitFailure
-from codekeeper.git.diffs import Change, Patch
+from codekeeper.git.diffs import FileChange, Patch
 from codekeeper.git.history import Blame, Commit, History, LogQuery
 from codekeeper.git.objects import Objects
 from codekeeper.git.paths import checked_path, expanded, is_abbreviation, is_under, similar
-from codekeeper.git.trees import Entry
+from codekeeper.git.trees import TreeEntry
 from codekeeper.refusal import Refusal
 from codekeeper.text.decoding import is_binary
 from codekeeper.text.secrets import SecretPaths
@@ -37,7 +37,7 @@ class Snapshot:
         """The secret paths, which only an admin may see."""
         return trees.list_hidden(self._objects, self.commit, self._secrets)
 
-    def files(self, path: str = "") -> tuple[Entry, ...]:
+    def files(self, path: str = "") -> tuple[TreeEntry, ...]:
         """The files at or under `path`, sorted by path."""
         path = self._checked(path)
         if not path:
@@ -50,12 +50,12 @@ class Snapshot:
             return files
         raise self._not_found(path)
 
-    def find(self, path: str) -> Entry | None:
+    def find(self, path: str) -> TreeEntry | None:
         """The file at `path`, if there is one."""
         found = trees.locate(self._objects, self.commit, self._checked(path))
         return found if found and not trees.is_folder(found) else None
 
-    def entry(self, path: str) -> Entry:
+    def entry(self, path: str) -> TreeEntry:
         """The one file at `path`, or a refusal with suggestions."""
         path = self._checked(path)
         if not path:
@@ -76,20 +76,20 @@ class Snapshot:
         found = trees.locate(self._objects, self.commit, path)
         return found.path if found and trees.is_folder(found) else None
 
-    def size(self, entry: Entry) -> int:
+    def size(self, entry: TreeEntry) -> int:
         """In bytes, without loading the content."""
         return trees.size_of(self._objects, entry)
 
-    def lfs_size(self, entry: Entry) -> int | None:
+    def lfs_size(self, entry: TreeEntry) -> int | None:
         """The real size of a file that is kept in Git LFS, of which the mirror has only a pointer."""
         return trees.lfs_size(self.read(entry)) if entry.kind == "file" and self.size(entry) < limits.KIB else None
 
-    def read(self, entry: Entry) -> bytes:
+    def read(self, entry: TreeEntry) -> bytes:
         """A file's bytes, a link's target, or a line that names a submodule's commit."""
         return trees.content_of(self._objects, entry) if entry.kind == "submodule" else self.blob(entry.id)
 
     def blob(self, blob_id: str) -> bytes:
-        """Take the id from an `Entry` and never from a caller: an id has no path by which to judge it secret."""
+        """Take the id from an `TreeEntry` and never from a caller: an id has no path by which to judge it secret."""
         size = self._objects.size(blob_id)
         if size > limits.REPO_FILE_BYTES:
             hint = "This file is too large to serve. Read it in a checkout."
@@ -143,7 +143,7 @@ class Snapshot:
             return None
         return replace(self, commit=found.decode().strip())
 
-    def changes(self, base: "Snapshot | None", path: str = "") -> tuple[Change, ...]:
+    def changes(self, base: "Snapshot | None", path: str = "") -> tuple[FileChange, ...]:
         """The files that differ from `base`, sorted by path. With `path`, those that were or are at or under it."""
         path = self.real(base.spelt_out(path) if base else path)
         old = base.commit if base else diffs.EMPTY_TREE
@@ -155,7 +155,7 @@ class Snapshot:
             self.files(path)  # refuses a misspelt path, which must not pass for an unchanged one
         return chosen
 
-    def patch(self, change: Change, context: int = 3) -> Patch:
+    def patch(self, change: FileChange, context: int = 3) -> Patch:
         return diffs.make_patch(self._objects, change, context)
 
     def real(self, path: str) -> str:
@@ -168,7 +168,7 @@ class Snapshot:
         """`path`, unless it is the abbreviation of one in this commit."""
         return (is_abbreviation(path) and expanded(path, (entry.path for entry in self.files()))) or path
 
-    def _lines_of(self, path: str, lines: tuple[int, int] | None) -> Entry:
+    def _lines_of(self, path: str, lines: tuple[int, int] | None) -> TreeEntry:
         """The file, if it is text and has those lines."""
         entry = self.entry(path)
         if entry.kind == "submodule" or is_binary(self.read(entry)) or self.lfs_size(entry) is not None:

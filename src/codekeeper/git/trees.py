@@ -27,7 +27,7 @@ _LFS_POINTER = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class TreeEntry:
     path: str
     id: str
     """Of the blob; for a submodule, of a commit that is not in this repository."""
@@ -40,10 +40,10 @@ class Entry:
         return "symlink" if stat.S_ISLNK(self.mode) else "file"
 
 
-_listings = RowCache[Entry](max_rows=250_000)  # about 60 MB
+_listings = RowCache[TreeEntry](max_rows=250_000)  # about 60 MB
 
 
-def list_files(objects: Objects, commit: str, secrets: SecretPaths) -> tuple[Entry, ...]:
+def list_files(objects: Objects, commit: str, secrets: SecretPaths) -> tuple[TreeEntry, ...]:
     """Every file that is not secret, by path."""
     return _listings.get((commit, secrets.key), lambda: tuple(sorted(_walk(objects, commit, secrets), key=_PATH)))
 
@@ -59,14 +59,14 @@ def lfs_size(data: bytes) -> int | None:
     return int(pointer[1][:18]) if pointer else None
 
 
-def under(files: tuple[Entry, ...], folder: str) -> tuple[Entry, ...]:
+def under(files: tuple[TreeEntry, ...], folder: str) -> tuple[TreeEntry, ...]:
     # "0" is the character after "/".
     return files[bisect_left(files, folder + "/", key=_PATH) : bisect_left(files, folder + "0", key=_PATH)]
 
 
-def locate(objects: Objects, commit: str, path: str) -> Entry | None:
+def locate(objects: Objects, commit: str, path: str) -> TreeEntry | None:
     """The file or folder at `path`, reading only the trees on the way to it."""
-    found = Entry("", objects.root(commit), stat.S_IFDIR)
+    found = TreeEntry("", objects.root(commit), stat.S_IFDIR)
     for part in path.split("/"):
         child = _child(objects, found, part) if is_folder(found) else None
         if child is None:
@@ -75,30 +75,30 @@ def locate(objects: Objects, commit: str, path: str) -> Entry | None:
     return found
 
 
-def is_folder(entry: Entry) -> bool:
+def is_folder(entry: TreeEntry) -> bool:
     return stat.S_ISDIR(entry.mode)
 
 
-def size_of(objects: Objects, entry: Entry) -> int:
+def size_of(objects: Objects, entry: TreeEntry) -> int:
     return len(content_of(objects, entry)) if entry.kind == "submodule" else objects.size(entry.id)
 
 
-def content_of(objects: Objects, entry: Entry) -> bytes:
+def content_of(objects: Objects, entry: TreeEntry) -> bytes:
     """A link's target and a submodule's commit stand in for content, as they do in git's own diffs."""
     return f"Subproject commit {entry.id}\n".encode() if entry.kind == "submodule" else objects.read(entry.id)
 
 
-def _child(objects: Objects, folder: Entry, part: str) -> Entry | None:
+def _child(objects: Objects, folder: TreeEntry, part: str) -> TreeEntry | None:
     children = {shown(name): (object_id, mode) for name, mode, object_id in objects.children(folder.id)}
     # A name committed in decomposed form looks the same as the composed one that a caller types.
     forms = (part, unicodedata.normalize("NFC", part), unicodedata.normalize("NFD", part))
     name = next((form for form in forms if form in children), None)
     if name is None:
         return None
-    return Entry(f"{folder.path}/{name}" if folder.path else name, *children[name])
+    return TreeEntry(f"{folder.path}/{name}" if folder.path else name, *children[name])
 
 
-def _walk(objects: Objects, commit: str, secrets: SecretPaths) -> Iterator[Entry]:
+def _walk(objects: Objects, commit: str, secrets: SecretPaths) -> Iterator[TreeEntry]:
     pending, seen = [("", objects.root(commit))], 0
     # Most names recur.
     hides = cache(secrets.hides)
@@ -119,4 +119,4 @@ def _walk(objects: Objects, commit: str, secrets: SecretPaths) -> Iterator[Entry
             if stat.S_ISDIR(mode):
                 pending.append((f"{prefix}{name}/", object_id))
             else:
-                yield Entry(prefix + name, object_id, mode)
+                yield TreeEntry(prefix + name, object_id, mode)

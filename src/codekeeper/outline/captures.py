@@ -14,13 +14,13 @@ from tree_sitter import Node
 
 from codekeeper.outline import names
 from codekeeper.outline.languages import LANGUAGES, Language
-from codekeeper.outline.spans import Edges, Range, Role, Span, View, with_whole_groups
+from codekeeper.outline.spans import Edges, Range, Span, SpanRole, View, with_whole_groups
 
 # A query slows down with every level of the tree that it is inside.
 _TREE_DEPTH = 400
 # What an error weighs besides its length, when two parses are compared.
 _ERROR_BYTES = 200
-_ROLES = {"definition": Role.DEFINITION, "label": Role.LABEL, "scope": Role.SCOPE}
+_ROLES = {"definition": SpanRole.DEFINITION, "label": SpanRole.LABEL, "scope": SpanRole.SCOPE}
 _UNLABELLED_DECLARATORS = {"reference_declarator": -1, "parenthesized_declarator": -1, "attributed_declarator": 0}
 # After an error, `else if (a) {…}` can pass for a function.
 _STATEMENT_WORDS = frozenset(("if", "for", "while", "switch", "catch", "return", "sizeof"))
@@ -36,7 +36,7 @@ def read(language: Language, source: bytes, parsed: bytes) -> list[Span]:
         blocks = pairwise([0, *restarts, len(source)])
         spans = [span for block in blocks for span in _read_part(language, source, parsed, headers, *block)]
         # A block tells the place better than the whole, but each may parse alone.
-        return spans if any(span.role is Role.UNPARSED for span in spans) else spans + _unparsed(root)
+        return spans if any(span.role is SpanRole.UNPARSED for span in spans) else spans + _unparsed(root)
     return _Reader(source, view, headers).read(language, root)
 
 
@@ -92,7 +92,7 @@ def _unparsed(root: Node) -> list[Span]:
         if not node.is_error and (faulty := [child for child in node.children if child.has_error]):
             pending += faulty
         else:
-            errors.append(Span(*node.byte_range, "", Role.UNPARSED))
+            errors.append(Span(*node.byte_range, "", SpanRole.UNPARSED))
     return errors
 
 
@@ -125,9 +125,9 @@ class _Reader:
             if not _ROLES.keys().isdisjoint(match):
                 named.append(match)
             elif "text" in match:
-                regions.append(Span(*match["text"][0].byte_range, "", Role.TEXT))
+                regions.append(Span(*match["text"][0].byte_range, "", SpanRole.TEXT))
             elif "code" in match:
-                regions.append(Span(*match["code"][0].byte_range, "", Role.CODE))
+                regions.append(Span(*match["code"][0].byte_range, "", SpanRole.CODE))
             elif "comment" in match:
                 self._edges.add_comment(*match["comment"][0].byte_range)
             elif "attribute" in match:
@@ -179,7 +179,7 @@ class _Reader:
             return None
         start, end = nodes[0].start_byte, nodes[-1].end_byte
         after_scope = max(self._source.rfind(mark, start, end) for mark in (b".", b":")) + 1
-        return Span(max(start, after_scope), end, "", Role.NAME)
+        return Span(max(start, after_scope), end, "", SpanRole.NAME)
 
     def _name(self, node: Node, match: _Match) -> str:
         if "key" in match:
@@ -223,7 +223,7 @@ class _Reader:
         for array in filter(holds_key, arrays):
             for index, item in enumerate(child for child in array.named_children if not child.is_extra):
                 if holds_key(item):
-                    yield Span(item.start_byte, self._edges.end(*item.byte_range), f"[{index}]", Role.ITEM)
+                    yield Span(item.start_byte, self._edges.end(*item.byte_range), f"[{index}]", SpanRole.ITEM)
 
     def _embedded(self, match: _Match, with_regions: bool) -> Iterator[Span]:
         for capture, (node, *_) in match.items():

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from codekeeper.outline import bounds, captures, jinja, json_keys
 from codekeeper.outline.languages import Language
 from codekeeper.outline.respelling import Padding
-from codekeeper.outline.spans import REGIONS, Role, Span, with_indentation
+from codekeeper.outline.spans import REGIONS, Span, SpanRole, with_indentation
 from codekeeper.outline.symbols import Regions, SymbolTable, Unparsed
 
-_NO_SYMBOLS = REGIONS | {Role.UNPARSED}
+_NO_SYMBOLS = REGIONS | {SpanRole.UNPARSED}
 _MOSTLY_TEXT = ("html", "json", "toml", "yaml")
 
 
@@ -67,7 +67,7 @@ def _read_padded(language: Language, source: bytes, paddings: Iterable[Padding])
 
 
 def _unparsed(source: bytes, spans: list[Span]) -> list[Unparsed]:
-    errors = sorted(span[:2] for span in spans if span.role is Role.UNPARSED)
+    errors = sorted(span[:2] for span in spans if span.role is SpanRole.UNPARSED)
     lines, starts = _locate(source, [_whole_character(source, start) for start, _ in errors])
     _, ends = _locate(source, [_whole_character(source, end) for _, end in errors])
     return list(map(Unparsed, lines, starts, ends))
@@ -75,10 +75,10 @@ def _unparsed(source: bytes, spans: list[Span]) -> list[Unparsed]:
 
 def _regions(language: Language, source: bytes, spans: list[Span]) -> Regions:
     """Flattens the nested regions into a row."""
-    enclosing = [Span(0, len(source) + 1, "", Role.TEXT if language.name in _MOSTLY_TEXT else Role.CODE)]
+    enclosing = [Span(0, len(source) + 1, "", SpanRole.TEXT if language.name in _MOSTLY_TEXT else SpanRole.CODE)]
     roles = {0: enclosing[0].role}
     nested = sorted((span for span in spans if span.role in REGIONS), key=lambda span: (span.start, -span.end))
-    for span in [*nested, Span(len(source), len(source), "", Role.TEXT)]:
+    for span in [*nested, Span(len(source), len(source), "", SpanRole.TEXT)]:
         while enclosing[-1].end <= span.start:
             end = enclosing.pop().end
             roles[end] = enclosing[-1].role
@@ -97,17 +97,17 @@ def _whole_character(source: bytes, offset: int) -> int:
 def _qualified(spans: list[Span]) -> Iterator[tuple[str, Span]]:
     """Each listed span with its full name, by start, an outer one first."""
     enclosing: list[tuple[int, str]] = []
-    for span in sorted(spans, key=lambda span: (span.start, -span.end, span.role is not Role.LABEL)):
+    for span in sorted(spans, key=lambda span: (span.start, -span.end, span.role is not SpanRole.LABEL)):
         while enclosing and enclosing[-1][0] <= span.start:
             enclosing.pop()
         if len(enclosing) == bounds.DEPTH:
             continue
         name = span.name
         if enclosing:
-            name = f"{enclosing[-1][1]}{'' if span.role is Role.ITEM else '.'}{name}"
-        if span.role is not Role.LABEL:
+            name = f"{enclosing[-1][1]}{'' if span.role is SpanRole.ITEM else '.'}{name}"
+        if span.role is not SpanRole.LABEL:
             enclosing.append((span.end, name))
-        if span.role is not Role.SCOPE and len(name) <= bounds.NAME_CHARS:
+        if span.role is not SpanRole.SCOPE and len(name) <= bounds.NAME_CHARS:
             yield name, span
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from codekeeper.outline import names
-from codekeeper.outline.spans import Role, Span
+from codekeeper.outline.spans import Span, SpanRole
 
 _OPENER = re.compile(rb"\{[{%#]")
 _CLOSERS = {b"{{": b"}}", b"{%": b"%}", b"{#": b"#}"}
@@ -32,7 +32,7 @@ def scan(source: bytes) -> tuple[list[Span], bytes]:
             opened[opens].append((start, names.label(f"{opens} {name}")))
         elif opened[closes]:
             first, name = opened[closes].pop()
-            spans.append(Span(first, end, name, Role.LABEL))
+            spans.append(Span(first, end, name, SpanRole.LABEL))
     return spans, bytes(hidden)
 
 
@@ -40,11 +40,11 @@ def tag_regions(source: bytes) -> Iterator[Span]:
     """A tag is code, but for its strings and unless it is a comment."""
     for start, end in _tags(source):
         if source.startswith(b"{#", start):
-            yield Span(start, end, "", Role.TEXT)
+            yield Span(start, end, "", SpanRole.TEXT)
             continue
-        yield Span(start, end, "", Role.CODE)
+        yield Span(start, end, "", SpanRole.CODE)
         for found in _STRING_OR_NAME.finditer(source, start, end):
-            yield Span(*found.span(found.lastindex or 0), "", Role.NAME if found.lastindex else Role.TEXT)
+            yield Span(*found.span(found.lastindex or 0), "", SpanRole.NAME if found.lastindex else SpanRole.TEXT)
 
 
 def _tags(source: bytes) -> Iterator[tuple[int, int]]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from codekeeper.outline import bounds, names
-from codekeeper.outline.spans import Role, Span
+from codekeeper.outline.spans import Span, SpanRole
 from codekeeper.text.data import json_format
 from codekeeper.text.data.tree import Malformed
 
@@ -23,7 +23,7 @@ _TOKEN = re.compile(
 class _Container:
     start: int
     name: str  # its key, or its place in an array; blank at the top
-    role: Role
+    role: SpanRole
     is_array: bool
     spans_before: int
     commas: int = 0
@@ -32,7 +32,7 @@ class _Container:
 def scan(source: bytes) -> list[Span]:
     """Comments, and missing or spare commas, do no harm. What is never closed ends with the last token."""
     spans: list[Span] = []
-    opened = [_Container(0, "", Role.ITEM, is_array=False, spans_before=0)]
+    opened = [_Container(0, "", SpanRole.ITEM, is_array=False, spans_before=0)]
     key: re.Match[bytes] | None = None  # one that waits for its value
     end = too_deep = 0
     for token in _TOKEN.finditer(source):
@@ -67,23 +67,23 @@ def unparsed(source: bytes) -> list[Span]:
         json_format.load(body)
     except Malformed as error:
         if error.offset is not None:
-            return [Span(len(source) - len(body[error.offset :].encode()), len(source), "", Role.UNPARSED)]
+            return [Span(len(source) - len(body[error.offset :].encode()), len(source), "", SpanRole.UNPARSED)]
     return []
 
 
 def _pair(key: re.Match[bytes], end: int) -> Span:
-    return Span(key.start(), end, names.key(key["key"].decode()), Role.DEFINITION)
+    return Span(key.start(), end, names.key(key["key"].decode()), SpanRole.DEFINITION)
 
 
 def _open(bracket: re.Match[bytes], key: re.Match[bytes] | None, parent: _Container, spans_before: int) -> _Container:
     is_array = bracket[0] == b"["
     if key:
-        return _Container(key.start(), names.key(key["key"].decode()), Role.DEFINITION, is_array, spans_before)
+        return _Container(key.start(), names.key(key["key"].decode()), SpanRole.DEFINITION, is_array, spans_before)
     name = f"[{parent.commas}]" if parent.is_array else ""
-    return _Container(bracket.start(), name, Role.ITEM, is_array, spans_before)
+    return _Container(bracket.start(), name, SpanRole.ITEM, is_array, spans_before)
 
 
 def _close(container: _Container, end: int, spans: list[Span]) -> None:
     holds_key = len(spans) > container.spans_before
-    if container.role is Role.DEFINITION or (container.name and holds_key):
+    if container.role is SpanRole.DEFINITION or (container.name and holds_key):
         spans.append(Span(container.start, end, container.name, container.role))

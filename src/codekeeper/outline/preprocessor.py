@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice, pairwise
 
 from codekeeper.outline import bounds, names
-from codekeeper.outline.spans import Range, Role, Span, View, blanked, closing_brackets, hidden_texts
+from codekeeper.outline.spans import Range, Span, SpanRole, View, blanked, closing_brackets, hidden_texts
 
 _COMMENT = rb"//(?:\\\r?\n|.)*+|/\*(?s:.*?)(?:\*/|\Z)"
 _QUOTED = rb""""(?:\\\r?\n|\\.|[^"\\\n])*+"?|(?<![0-9A-Fa-f])'(?:\\.|[^'\\\n]){1,12}+'"""
@@ -56,30 +56,30 @@ def _without_directives(source: bytes, texts: re.Pattern[bytes]) -> View:
         word, start = directive[2], directive.start(1)
         place = start, start + len(directive[1].rstrip())
         if defined := _DEFINE.match(masked, *place):
-            spans.append(Span(*place, names.identifier(defined[1].decode()), Role.LABEL))
+            spans.append(Span(*place, names.identifier(defined[1].decode()), SpanRole.LABEL))
         elif word in (b"if", b"ifdef", b"ifndef"):
             opened.append([place])
         elif word.startswith((b"el", b"endif")) and not opened:
-            spans.append(Span(*place, "", Role.UNPARSED))
+            spans.append(Span(*place, "", SpanRole.UNPARSED))
         elif word.startswith(b"el"):
             opened[-1].append(place)
         elif word == b"endif":
             groups.append([*opened.pop(), place])
             for start, end in _rival_arms(groups[-1], masked, code) if len(opened) < _NESTING else ():
                 if _DEFINITION_THEN_MORE.match(code, start, end):
-                    spans.append(Span(start, end, "", Role.UNPARSED))
+                    spans.append(Span(start, end, "", SpanRole.UNPARSED))
                 code[start:end] = b" " * (end - start)
                 hidden.append((start, end))
-    spans += [Span(*conditional[0], "", Role.UNPARSED) for conditional in opened]
+    spans += [Span(*conditional[0], "", SpanRole.UNPARSED) for conditional in opened]
     shown = blanked(source, hidden)
 
     def hidden_regions() -> Iterator[Span]:
         yield from hidden_texts(texts, source, shown)
         for directive in directives:
             if directive[2] in _PROSE_DIRECTIVES:
-                yield Span(*directive.span(1), "", Role.TEXT)
+                yield Span(*directive.span(1), "", SpanRole.TEXT)
             elif defined := _DEFINE.match(masked, *directive.span(1)):
-                yield Span(*defined.span(1), "", Role.NAME)
+                yield Span(*defined.span(1), "", SpanRole.NAME)
 
     return View(shown, bytes(code), groups=groups, spans=spans, regions=hidden_regions)
 

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
-from codekeeper.outline.spans import Range, Role, Span, View, blanked, closing_brackets, hidden_texts, regions
+from codekeeper.outline.spans import Range, Span, SpanRole, View, blanked, closing_brackets, hidden_texts, regions
 
 Padding = tuple[int, bytes]
 """Bytes to insert at an offset, for what overwriting cannot mend."""
@@ -27,7 +27,7 @@ def join_bracketed_lines(view: View) -> View:
             breaks.append(token.span())
     if depth:
         return view
-    return View(blanked(view.text, breaks, keep_lines=False), regions=lambda: regions(Role.TEXT, breaks))
+    return View(blanked(view.text, breaks, keep_lines=False), regions=lambda: regions(SpanRole.TEXT, breaks))
 
 
 _TEMPLATE_TAG = re.compile(rb"\{[{%][^{}\n]*+\}\}?")
@@ -89,7 +89,7 @@ def hide_heredocs(view: View) -> View:
 
     def hidden_regions() -> list[Span]:
         expansions = (found.span() for body in bodies for found in _EXPANSION.finditer(source, *body))
-        return regions(Role.TEXT, bodies) + regions(Role.CODE, expansions)
+        return regions(SpanRole.TEXT, bodies) + regions(SpanRole.CODE, expansions)
 
     return View(blanked(bytes(text), bodies), groups=groups, regions=hidden_regions)
 
@@ -116,7 +116,7 @@ def hide_annotations(source: bytes) -> View:
         # The grammar takes `$name` for part of its string.
         strings = (found.span() for found in _KOTLIN_TEXT.finditer(source) if found[0].startswith(b'"'))
         yield from regions(
-            Role.CODE, (name.span() for text in strings for name in _KOTLIN_NAME.finditer(source, *text))
+            SpanRole.CODE, (name.span() for text in strings for name in _KOTLIN_NAME.finditer(source, *text))
         )
 
     return View(shown, attributes=hidden, regions=missed_regions)

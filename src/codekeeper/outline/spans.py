@@ -16,7 +16,7 @@ _NO_CODE = re.compile(rb"(?:[\s;]|#.*)*+")
 Range = tuple[int, int]
 
 
-class Role(Enum):
+class SpanRole(Enum):
     DEFINITION = auto()  # listed, and part of the names inside it
     LABEL = auto()  # listed only
     SCOPE = auto()  # only part of the names inside it
@@ -28,17 +28,17 @@ class Role(Enum):
     NAME = auto()  # the name in a definition
 
 
-REGIONS = frozenset({Role.CODE, Role.TEXT, Role.NAME})
+REGIONS = frozenset({SpanRole.CODE, SpanRole.TEXT, SpanRole.NAME})
 
 
 class Span(NamedTuple):
     start: int
     end: int
     name: str
-    role: Role
+    role: SpanRole
 
 
-def regions(role: Role, ranges: Iterable[Range]) -> list[Span]:
+def regions(role: SpanRole, ranges: Iterable[Range]) -> list[Span]:
     return [Span(start, end, "", role) for start, end in ranges]
 
 
@@ -65,7 +65,7 @@ def hidden_texts(pattern: re.Pattern[bytes], source: bytes, shown: bytes) -> Ite
     """The comments and strings, as `pattern` finds them, that the grammar is not shown."""
     for found in pattern.finditer(source):
         if shown[found.start()] != source[found.start()]:
-            yield Span(*found.span(), "", Role.TEXT)
+            yield Span(*found.span(), "", SpanRole.TEXT)
 
 
 def closing_brackets(code: bytes) -> dict[int, int]:
@@ -99,7 +99,7 @@ def with_whole_groups(spans: Iterable[Span], groups: Sequence[Sequence[Range]], 
         else:
             yield span
             yield from (
-                Span(a, b, "", Role.UNPARSED) for a, b, *hull in held if hull[0] < span.start or hull[1] > span.end
+                Span(a, b, "", SpanRole.UNPARSED) for a, b, *hull in held if hull[0] < span.start or hull[1] > span.end
             )
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple, overload
 
-from codekeeper.outline.spans import Role
+from codekeeper.outline.spans import SpanRole
 from codekeeper.refusal import Refusal
 
 
@@ -50,8 +50,8 @@ class Regions:
     def __len__(self) -> int:
         return len(self._roles)
 
-    def at(self, offset: int) -> Role:
-        return Role(self._roles[bisect_right(self._starts, offset) - 1])
+    def at(self, offset: int) -> SpanRole:
+        return SpanRole(self._roles[bisect_right(self._starts, offset) - 1])
 
 
 class SymbolTable(Sequence[Symbol]):

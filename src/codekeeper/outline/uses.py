@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from codekeeper.outline.languages import language_of
-from codekeeper.outline.spans import Role
+from codekeeper.outline.spans import SpanRole
 from codekeeper.outline.symbols import Symbol, SymbolTable, address
 from codekeeper.text.match.query import BOM, snippet_of
 
@@ -33,7 +33,7 @@ def identifier_of(name: str) -> str:
     return (last[1] or last[0].removeprefix(":")) or name
 
 
-class Occurrences:
+class IdentifierUses:
     """Those of one identifier, as a whole word, in one file. `table` must have its regions."""
 
     def __init__(self, identifier: str, path: str, text: str, table: SymbolTable) -> None:
@@ -51,7 +51,7 @@ class Occurrences:
         text, line, counted, position = self._text, 1, 0, 0
         while found := self._word.search(text, position):
             position = found.end()
-            if self._table.regions.at(found.start()) is not Role.CODE:
+            if self._table.regions.at(found.start()) is not SpanRole.CODE:
                 continue
             line += text.count("\n", counted, found.start())
             counted = found.start()
@@ -62,7 +62,7 @@ class Occurrences:
     def signature(self, symbol: Symbol) -> str:
         """The line that names the symbol, and any more that its parameters take, as one line."""
         places = (found.start() for found in self._word.finditer(self._text, symbol.start, symbol.end))
-        name = next((place for place in places if self._table.regions.at(place) is Role.NAME), symbol.start)
+        name = next((place for place in places if self._table.regions.at(place) is SpanRole.NAME), symbol.start)
         start = max(symbol.start, self._line_round(name)[0], name - SIGNATURE_CHARS // 2)
         head = ""
         for line in self._text[start : min(symbol.end, start + 10 * SIGNATURE_CHARS)].split("\n"):

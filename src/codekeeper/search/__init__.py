@@ -5,6 +5,6 @@ for exact text, `ranked_index` those that rank, and `pages` the links. `open_ind
 """
 
 from codekeeper.search.corpus import Corpus, Loader
-from codekeeper.search.selection import Scan, Selection
+from codekeeper.search.selection import LineScan, TextSelection
 
-__all__ = ["Corpus", "Loader", "Scan", "Selection"]
+__all__ = ["Corpus", "LineScan", "Loader", "TextSelection"]

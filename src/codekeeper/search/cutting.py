@@ -8,7 +8,7 @@ from codekeeper import limits
 from codekeeper.outline import Outliner, address, has_outline
 from codekeeper.refusal import Refusal
 from codekeeper.search.documents import RepoFile, Searchable
-from codekeeper.search.passages import LABEL_CHARS, Part, Passage, smallest_part, split
+from codekeeper.search.passages import LABEL_CHARS, Passage, TextPart, smallest_part, split
 from codekeeper.search.roles import Role, role_among_saved, role_in_repository
 from codekeeper.search.status import PageStatus, read_status
 from codekeeper.text.data.properties import as_text, read_properties
@@ -70,7 +70,7 @@ def _passages(name: str, text: str, outliner: Outliner) -> list[Passage]:
     return split(text)
 
 
-def _sections(name: str, text: str) -> list[Part]:
+def _sections(name: str, text: str) -> list[TextPart]:
     found = sections.parse_sections(name, text)
     least_chars = smallest_part(text, len(found))
     parts = []
@@ -78,16 +78,18 @@ def _sections(name: str, text: str) -> list[Part]:
         chars = section.end - section.start
         if chars >= least_chars:
             heading = " > ".join(section.breadcrumb)
-            parts.append(Part(section.first_line, section.last_line, chars, sections.address(found, number), heading))
+            parts.append(
+                TextPart(section.first_line, section.last_line, chars, sections.address(found, number), heading)
+            )
     return parts
 
 
-def _symbols(name: str, text: str, outliner: Outliner) -> list[Part]:
+def _symbols(name: str, text: str, outliner: Outliner) -> list[TextPart]:
     table = outliner.symbols(name, text, hashlib.sha256(text.encode()).hexdigest())
     least_chars = smallest_part(text, len(table))
     parts = []
     for symbol in table:
         chars = symbol.end - symbol.start
         if chars >= least_chars:
-            parts.append(Part(symbol.first_line, symbol.last_line, chars, address(table, symbol), symbol.name))
+            parts.append(TextPart(symbol.first_line, symbol.last_line, chars, address(table, symbol), symbol.name))
     return parts

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from codekeeper import limits
-from codekeeper.git import Entry, Snapshot, lfs_size
+from codekeeper.git import Snapshot, TreeEntry, lfs_size
 from codekeeper.media import PDF_TEXT_VERSION, Decoder
 from codekeeper.refusal import Refusal
 from codekeeper.search.passages import digest
@@ -70,7 +70,7 @@ class Searchable(ABC, Generic[Origin]):
         return 0
 
 
-class Saved(Searchable[StoredTexts]):
+class SavedDocument(Searchable[StoredTexts]):
     """A saved document is one that the store keeps, with versions."""
 
     @property
@@ -90,7 +90,7 @@ class Saved(Searchable[StoredTexts]):
 
 
 @dataclass(frozen=True)
-class SavedFile(Saved):
+class SavedFile(SavedDocument):
     """A saved file is searched by its text, name, description and tags. Of attachments, only a PDF has a text."""
 
     file: File
@@ -169,7 +169,7 @@ class SavedFile(Saved):
 
 
 @dataclass(frozen=True)
-class SavedNote(Saved):
+class SavedNote(SavedDocument):
     """A note is searched by its text and title. A file pattern selects it with the file that it is on."""
 
     note: Note
@@ -218,7 +218,7 @@ class SavedNote(Saved):
 class RepoFile(Searchable[Snapshot]):
     """A repository's file is searched by its text and path. One that is binary or very large has no text."""
 
-    entry: Entry
+    entry: TreeEntry
 
     @property
     def id(self) -> int:

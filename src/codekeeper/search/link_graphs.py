@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from codekeeper.search.pages import FileText, Page, PageCache, Source, encoded_keys
+from codekeeper.search.pages import FileText, PageCache, PageSource, ParsedPage, encoded_keys
 from codekeeper.store.content.files import file_texts, files_changed_after
 from codekeeper.store.content.roots import roots_of
 from codekeeper.store.database import Reader
@@ -24,7 +24,7 @@ KEPT_GRAPHS = 4
 CHECKPOINT_PAGES = 500
 
 
-class Moment(NamedTuple):
+class FilesState(NamedTuple):
     """A state of an owner's files."""
 
     last_event: int
@@ -79,10 +79,10 @@ class Graph:
         self.files = files
         self._cache = cache
         # Other threads may be going through `_pages`, so it is only ever replaced.
-        self._pages: dict[str, Page] = {}
+        self._pages: dict[str, ParsedPage] = {}
         self._is_whole = False
         # The pages that were asked for alone.
-        self._single: dict[str, Page] = {}
+        self._single: dict[str, ParsedPage] = {}
         self._checkpoint: _Checkpoint | None = None
         self._earlier_checkpoint: _Checkpoint | None = None
 
@@ -95,7 +95,7 @@ class Graph:
                     self._pages.pop(name, None)
             self._earlier_checkpoint = earlier._checkpoint or earlier._earlier_checkpoint
 
-    def pages(self, source: Source) -> Mapping[str, Page]:
+    def pages(self, source: PageSource) -> Mapping[str, ParsedPage]:
         """Return every page and canvas, by name."""
         if not self._is_whole:
             known = self._pages
@@ -104,7 +104,7 @@ class Graph:
             self._is_whole = True
         return self._pages
 
-    def page(self, name: str, source: Source) -> Page | None:
+    def page(self, name: str, source: PageSource) -> ParsedPage | None:
         """Return one page or canvas, without parsing the others."""
         if name in self._pages:
             return self._pages[name]
@@ -114,7 +114,7 @@ class Graph:
             (self._single[name],) = self._cache.pages([self.files[name]], source)
         return self._single[name]
 
-    def edge(self, page: str, number: int, link: Link, source: Source) -> Edge:
+    def edge(self, page: str, number: int, link: Link, source: PageSource) -> Edge:
         """Resolve a link. Its fragment is checked only in a Markdown page."""
         resolved = self.targets.resolve(page, link)
         if link.fragment and resolved and is_markdown(resolved):
@@ -123,27 +123,27 @@ class Graph:
                 return Edge(page, number, link, resolved, target.anchors.find(link.fragments))
         return Edge(page, number, link, resolved, link.fragment)
 
-    def out_of(self, name: str, source: Source) -> list[Edge]:
+    def out_of(self, name: str, source: PageSource) -> list[Edge]:
         """Return the links of a page."""
         page = self.page(name, source)
         if page is None:
             return []
         return [self.edge(name, number, link, source) for number, link in enumerate(page.links)]
 
-    def into(self, name: str, source: Source) -> Iterator[Edge]:
+    def into(self, name: str, source: PageSource) -> Iterator[Edge]:
         """Yield the links that lead to a file, by page. A link within a page does not lead into it."""
         for holder, page in sorted(self.linking_to([name_key(name)], source).items()):
             for number, link in enumerate(page.links):
                 if link.path and self.targets.resolve(holder, link) == name:
                     yield self.edge(holder, number, link, source)
 
-    def linking_to(self, keys: Iterable[str], source: Source) -> dict[str, Page]:
+    def linking_to(self, keys: Iterable[str], source: PageSource) -> dict[str, ParsedPage]:
         """Return the pages that may have a link with one of these `name_key`s."""
         wanted = encoded_keys(keys)
         pages = self.pages(source)
         return {name: page for name, page in pages.items() if page.has_more_links or page.may_link_to(wanted)}
 
-    def broken(self, prefix: str, source: Source) -> list[Edge]:
+    def broken(self, prefix: str, source: PageSource) -> list[Edge]:
         """Return the broken links of the pages whose names have the prefix, by page."""
         pages = self.pages(source)
         checkpoint = self._checkpoint or self._inherited(source)
@@ -156,7 +156,7 @@ class Graph:
         holders = sorted(name for name, edges in broken.items() if edges and name.startswith(prefix))
         return [edge for name in holders for edge in broken[name]]
 
-    def _inherited(self, source: Source) -> _Checkpoint:
+    def _inherited(self, source: PageSource) -> _Checkpoint:
         """A page's links are broken as before, unless it or a file that one of them could mean has changed."""
         hashes = {name: "" if file.media_type else file.sha256 for name, file in self.files.items()}
         roots = self.targets.roots
@@ -185,13 +185,13 @@ class LinkGraphs:
     def __init__(self, folder: Path) -> None:
         self.cache = PageCache(folder)
         self._lock = threading.Lock()
-        self._graphs: LRUCache[Space, tuple[Moment, Graph]] = LRUCache(KEPT_GRAPHS)
+        self._graphs: LRUCache[Space, tuple[FilesState, Graph]] = LRUCache(KEPT_GRAPHS)
 
-    def graph(self, reader: Reader, moment: Moment) -> Graph:
+    def graph(self, reader: Reader, moment: FilesState) -> Graph:
         """Return the graph of the files that a reader sees, as of that moment or later."""
         roots = roots_of(reader)
         with self._lock:
-            known_moment, graph = self._graphs.get(reader.space, (Moment(0, 0), None))
+            known_moment, graph = self._graphs.get(reader.space, (FilesState(0, 0), None))
             if graph and known_moment == moment and graph.targets.roots == roots:
                 return graph
             files = _after_edits(reader, graph.files, known_moment, moment) if graph else None
@@ -203,7 +203,7 @@ class LinkGraphs:
 
 
 def _after_edits(
-    reader: Reader, known: Mapping[str, FileText], then: Moment, now: Moment
+    reader: Reader, known: Mapping[str, FileText], then: FilesState, now: FilesState
 ) -> dict[str, FileText] | None:
     """Return the known files with their new texts, or None if more than texts may have changed."""
     if then.proposal or now.proposal or then.last_event >= now.last_event or then.live_files != now.live_files:

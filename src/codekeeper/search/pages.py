@@ -41,7 +41,7 @@ class FileText(NamedTuple):
         return f"{FORMAT}{is_canvas(self.name):d}{self.sha256}".encode()
 
 
-class Source(NamedTuple):
+class PageSource(NamedTuple):
     """Where one request gets texts from, and until when."""
 
     # Gives None for a text that has been purged.
@@ -51,7 +51,7 @@ class Source(NamedTuple):
     is_current: Callable[[], bool]
 
 
-class Page:
+class ParsedPage:
     """A parsed page or canvas.
 
     Its record has a line with the `name_key` of each link, between slashes, and then JSON. Most questions need only
@@ -119,7 +119,7 @@ class PageCache:
     def __init__(self, folder: Path) -> None:
         self._corpus = Corpus(folder)
 
-    def pages(self, files: Iterable[FileText], source: Source) -> list[Page]:
+    def pages(self, files: Iterable[FileText], source: PageSource) -> list[ParsedPage]:
         """Return each file's page. Refuses with `timeout` at the deadline, and keeps what it has parsed by then."""
         keyed = [(file.cache_key, file) for file in files]
         by_key = dict(keyed)
@@ -128,7 +128,7 @@ class PageCache:
             data = source.load(by_key[key])
             if data is None:
                 raise KeyError(key)
-            return Page.record_of(by_key[key].name, data.decode(errors="replace"))
+            return ParsedPage.record_of(by_key[key].name, data.decode(errors="replace"))
 
         gone: set[bytes] = set()
         while True:
@@ -143,8 +143,8 @@ class PageCache:
         pages = []
         for key, _ in keyed:
             blob = pack.blobs.get(key)
-            record = bytes(pack.view[blob.start : blob.end]) if blob else Page.record_of("", "")
-            pages.append(Page(record))
+            record = bytes(pack.view[blob.start : blob.end]) if blob else ParsedPage.record_of("", "")
+            pages.append(ParsedPage(record))
         return pages
 
     def checkpoint(self) -> bytes | None:
@@ -156,7 +156,7 @@ class PageCache:
                 return bytes(pack.view[blob.start : blob.end])
         return None
 
-    def save_checkpoint(self, data: bytes, source: Source) -> None:
+    def save_checkpoint(self, data: bytes, source: PageSource) -> None:
         """Keep a checkpoint, unless the store has changed: it could then bring back a name that was just purged."""
 
         def load(key: bytes) -> bytes:

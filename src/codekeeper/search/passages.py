@@ -20,7 +20,7 @@ _COMMENT = re.compile(r"\s*(?:#|//|/\*|\*)")
 _LETTER = re.compile(r"\w")
 
 
-class Part(NamedTuple):
+class TextPart(NamedTuple):
     """A section or a symbol. `address` reads it, and `heading` has the names of those round it too."""
 
     first_line: int
@@ -48,11 +48,11 @@ def smallest_part(text: str, count: int) -> int:
     return MIN_CHARS if count > MANY_PARTS and len(text) < DENSE_CHARS * count else 0
 
 
-def split(text: str, parts: Sequence[Part] = (), *, is_code: bool = False) -> list[Passage]:
+def split(text: str, parts: Sequence[TextPart] = (), *, is_code: bool = False) -> list[Passage]:
     """Each is in one part, the innermost. `parts` come by their start. A text without words has one empty passage."""
     lines = text.split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    owners: list[Part | None] = [None] * len(lines)
+    owners: list[TextPart | None] = [None] * len(lines)
     for part in parts:
         first, last = part.first_line - 1, min(part.last_line, len(lines))
         # One that shares its lines with much else, as in minified text, cannot name them.

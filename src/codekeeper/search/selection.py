@@ -18,7 +18,7 @@ from codekeeper.text.match.query import Hit, Matcher, Pattern
 
 
 @dataclass(slots=True)
-class Run:
+class BlobRange:
     """Neighbouring blobs, each of which is in the list `weight` times. `indexes` are their places in the list."""
 
     start: int
@@ -35,13 +35,13 @@ class Layout:
 
     identity: object
     blobs: list[Blob | None]
-    runs: list[Run]
+    runs: list[BlobRange]
 
     @classmethod
     def of(cls, blobs: list[Blob | None], pack: Pack) -> "Layout":
         return cls(pack.identity, blobs, _runs(blobs))
 
-    def candidates(self, pattern: Pattern, view: memoryview) -> Iterator[Run]:
+    def candidates(self, pattern: Pattern, view: memoryview) -> Iterator[BlobRange]:
         """The runs that their vocabulary does not rule out."""
         words, is_ruled_out = None, False
         for run in self.runs:
@@ -51,16 +51,16 @@ class Layout:
                 yield run
 
 
-def _runs(blobs: list[Blob | None]) -> list[Run]:
+def _runs(blobs: list[Blob | None]) -> list[BlobRange]:
     starts = [blob.start if blob and blob.stop > blob.start else 0 for blob in blobs]
     weights = Counter(starts)
     present = cast(list[Blob], blobs)
-    runs: list[Run] = []
-    run = Run(0, 0, 0, (0, 0), 0, [])
+    runs: list[BlobRange] = []
+    run = BlobRange(0, 0, 0, (0, 0), 0, [])
     for index in sorted(range(len(blobs)), key=starts.__getitem__)[weights[0] :]:
         start, _, stop, spellings, words = present[index]
         if start > run.stop or spellings != run.spellings or weights[start] != run.weight:
-            run = Run(start, stop, spellings, words, weights[start], [])
+            run = BlobRange(start, stop, spellings, words, weights[start], [])
             runs.append(run)
         run.stop = stop
         run.indexes.append(index)
@@ -70,7 +70,7 @@ def _runs(blobs: list[Blob | None]) -> list[Run]:
 THREADS = min(os.cpu_count() or 1, 4)
 
 
-class Scan:
+class LineScan:
     """`total` matching lines, or at least that many unless `exact`. It keeps the file mapped: never cache it."""
 
     def __init__(
@@ -141,14 +141,14 @@ class Scan:
             for worker in [pool.submit(self._drain, queue, deadline) for _ in range(THREADS)]:
                 worker.result()
 
-    def _drain(self, queue: Iterator[tuple[int, Run]], deadline: float) -> None:
+    def _drain(self, queue: Iterator[tuple[int, BlobRange]], deadline: float) -> None:
         with suppress(Refusal):
             for number, run in queue:
                 lines = self._view[run.start : run.stop]
                 self._counts[number] = self._matcher.count_lines(lines, deadline, spellings=run.spellings)
 
 
-class Selection:
+class TextSelection:
     """An ordered list of keys, in which one may occur many times. Results name a key by its index.
 
     It can be cached and shared by threads: it notices by itself when the corpus has been replaced.
@@ -159,10 +159,10 @@ class Selection:
         self._keys = keys
         self._layout: Layout | None = None
 
-    def scan(self, matcher: Matcher, load: Loader, deadline: float) -> Scan:
+    def scan(self, matcher: Matcher, load: Loader, deadline: float) -> LineScan:
         """Count the matching lines. Counting stops somewhat before the deadline, to leave time for the hits."""
         layout, view, unloaded = self._prepare(load, _share(deadline, 0.6))
-        return Scan(matcher, layout, view, unloaded, _share(deadline, 0.8), deadline)
+        return LineScan(matcher, layout, view, unloaded, _share(deadline, 0.8), deadline)
 
     def load(self, load: Loader, deadline: float) -> None:
         """What a first search would begin with."""

@@ -16,7 +16,7 @@ from codekeeper.search.documents import RepoFile, SavedFile, StoredTexts, blob_t
 from codekeeper.search.follower import EventFollower, LiveFiles
 from codekeeper.search.link_graphs import LinkGraphs
 from codekeeper.search.pages import FileText
-from codekeeper.search.selection import Selection
+from codekeeper.search.selection import TextSelection
 from codekeeper.store.content.files import FileFilter, file_texts, files_by_name
 from codekeeper.store.content.overlay import overlay_of
 from codekeeper.store.database import Reader
@@ -36,7 +36,7 @@ class TextSet(Generic[AnyFile]):
         self.corpus = corpus
         self.entries: list[AnyFile] = list(entries)
         self.blobs = [entry.blob for entry in self.entries]
-        self.selection = Selection(corpus, self.blobs)
+        self.selection = TextSelection(corpus, self.blobs)
 
     @cached_property
     def names(self) -> list[str]:

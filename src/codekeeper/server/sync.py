@@ -15,11 +15,11 @@ from codekeeper.server.routes import INERT, admit, bearer_actor
 from codekeeper.transfer.sync.protocol import (
     Batch,
     Changes,
-    Done,
     Editor,
-    Found,
+    FoundVersion,
     Receipt,
-    Step,
+    StepResult,
+    SyncStep,
     Wanted,
     from_json,
     pack,
@@ -40,16 +40,16 @@ async def changes(request: Request) -> Response:
 async def read(request: Request) -> Response:
     store = SyncedStore(await admit(request))
     wanted = [each for each, _ in await _parts(request, Wanted, limits.MIB)]
-    body = await run_sync(lambda: pack(Found | None, store.read(_prefix(request), wanted)))
+    body = await run_sync(lambda: pack(FoundVersion | None, store.read(_prefix(request), wanted)))
     return Response(body, headers=INERT, media_type="application/octet-stream")
 
 
 async def write(request: Request) -> Response:
     store = SyncedStore(await admit(request, writes=True))
-    steps = await _parts(request, Step, limits.BODY_BYTES)
+    steps = await _parts(request, SyncStep, limits.BODY_BYTES)
     done = await run_sync(store.write, _prefix(request), steps, _batch(request))
     await run_sync(linked.write_through, store.actor.runtime)
-    return Response(to_json(list[Done], done), headers=INERT, media_type="application/json")
+    return Response(to_json(list[StepResult], done), headers=INERT, media_type="application/json")
 
 
 async def recall(request: Request) -> Response:

@@ -13,7 +13,7 @@ Arguments = TypeVarTuple("Arguments")
 
 THREADS = 40
 # Most calls end sooner. A longer one holds up the others for this long and no more.
-PATIENCE_SECONDS = 0.004
+LOOP_WAIT_SECONDS = 0.004
 
 _pool = ThreadPoolExecutor(THREADS, "call")
 
@@ -31,7 +31,7 @@ async def in_thread(function: Callable[[*Arguments], T], *arguments: *Arguments,
     finished.acquire()
     future = _pool.submit(function, *arguments)
     future.add_done_callback(lambda _: finished.release())
-    if finished.acquire(timeout=PATIENCE_SECONDS):
+    if finished.acquire(timeout=LOOP_WAIT_SECONDS):
         return future.result()
     with anyio.CancelScope(shield=True):
         await asyncio.wrap_future(future)

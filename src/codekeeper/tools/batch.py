@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from codekeeper import limits
-from codekeeper.answers.batch import Batch, Outcome
+from codekeeper.answers.batch import BatchAnswer, ItemOutcome
 from codekeeper.answers.budget import Json, encode, refused, size
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.answers.repos import short_path
@@ -65,16 +65,18 @@ def read_batch(call: Call, args: ReadBatch) -> Json:
     indexes = call.request.place(*[int] * len(args.items)) or range(len(args.items))
     pins = _read_pins(call.request)
 
-    reads: list[_Read] = []
+    reads: list[_ItemRead] = []
 
-    def outcomes() -> Iterator[Outcome]:
+    def outcomes() -> Iterator[ItemOutcome]:
         for item in args.items:
             reads.append(_read(call, item, pins))
             yield reads[-1].outcome
             if time.monotonic() >= deadline:
                 return
 
-    batch = Batch(call.request, indexes, [_shortened(call, item) for item in args.items], lambda: _write_pins(pins))
+    batch = BatchAnswer(
+        call.request, indexes, [_shortened(call, item) for item in args.items], lambda: _write_pins(pins)
+    )
     answer = batch.answer(outcomes())
     # Only what is sent counts as read, and in the form in which it is sent.
     for read, row in zip(reads, answer["items"], strict=False):
@@ -85,16 +87,16 @@ def read_batch(call: Call, args: ReadBatch) -> Json:
 
 
 @dataclass(frozen=True)
-class _Read:
+class _ItemRead:
     """One item's outcome. An invalid item made no call."""
 
-    outcome: Outcome
+    outcome: ItemOutcome
     call: Call | None = None
     seconds: float = 0
 
 
-def _invalid(problems: list[Json]) -> _Read:
-    return _Read(Outcome(refused("invalid_item", "Correct this item and send it again.", problems=problems)))
+def _invalid(problems: list[Json]) -> _ItemRead:
+    return _ItemRead(ItemOutcome(refused("invalid_item", "Correct this item and send it again.", problems=problems)))
 
 
 def _tidy_item(item: Any) -> Any:
@@ -131,7 +133,7 @@ def _read_pins(request: Request) -> dict[str, str]:
         raise invalid_cursor() from None
 
 
-def _read(batch: Call, item: Any, pins: dict[str, str]) -> _Read:
+def _read(batch: Call, item: Any, pins: dict[str, str]) -> _ItemRead:
     reader, started = _tool_of(item), time.perf_counter()
     if reader is None:
         return _invalid([{"loc": ["kind"], "msg": f"an item is an object with a kind: {', '.join(KINDS)}"}])
@@ -143,7 +145,7 @@ def _read(batch: Call, item: Any, pins: dict[str, str]) -> _Read:
         if refusal.code == "invalid_arguments":
             return _invalid(refusal.details["problems"])
         result = refusal_answer(refusal, call.request.budget)
-    return _Read(Outcome(result, item, _alone(call, batch.request)), call, time.perf_counter() - started)
+    return _ItemRead(ItemOutcome(result, item, _alone(call, batch.request)), call, time.perf_counter() - started)
 
 
 def _alone(call: Call, batch: Request) -> Json:

@@ -12,7 +12,7 @@ from codekeeper.answers.request import Place, Request, link
 from codekeeper.core import collections
 from codekeeper.core.records import Collection, CollectionItem
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import Page, ReadArguments, WriteArguments, clamped
+from codekeeper.tools.framework.arguments import PageNumber, ReadArguments, WriteArguments, clamped
 from codekeeper.tools.framework.tool import Call
 
 
@@ -47,7 +47,7 @@ def get_collection(call: Call, args: GetCollection) -> Json:
 class GetCollectionItems(ReadArguments):
     collection_id: str
     folder: str | None = None
-    page: Page = 1
+    page: PageNumber = 1
     per_page: Annotated[int, clamped(1, 200)] = 50
 
 

@@ -197,7 +197,7 @@ def multi_edit_file(call: Call, args: MultiEditFile) -> Json:
     )
 
 
-class FileEdits(Arguments):
+class EditsOfFile(Arguments):
     file_name: str
     edits: Edits = []  # noqa: RUF012 - pydantic copies it
     code: str | None = None
@@ -205,7 +205,7 @@ class FileEdits(Arguments):
 
 
 class EditFiles(WriteArguments):
-    files: list[FileEdits]
+    files: list[EditsOfFile]
 
     @field_validator("files", mode="before")
     @classmethod

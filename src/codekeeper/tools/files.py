@@ -23,7 +23,7 @@ from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import File, FileFilter
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import Glob, Page, ReadArguments, clamped
+from codekeeper.tools.framework.arguments import Glob, PageNumber, ReadArguments, clamped
 from codekeeper.tools.framework.modes import ModeArguments, Title
 from codekeeper.tools.framework.tool import Call, WouldBlock
 
@@ -111,7 +111,7 @@ class ListFiles(ReadArguments):
     trashed: bool = Field(False, description="List the trash")
     where: Conditions = Field([], description="By front matter: status=open, due<2027-01-01")
     fields: Conditions = Field([], description="Front matter keys to show")
-    page: Page = 1
+    page: PageNumber = 1
     per_page: Annotated[int, clamped(1, 200)] = 50
 
 

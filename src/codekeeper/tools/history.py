@@ -12,7 +12,7 @@ from codekeeper.core import files, history, moves
 from codekeeper.core.records import File, Version, version_id
 from codekeeper.tools.files import locate
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import GuardedArguments, Page, ReadArguments, clamped
+from codekeeper.tools.framework.arguments import GuardedArguments, PageNumber, ReadArguments, clamped
 from codekeeper.tools.framework.tool import Call
 
 LOST_LABELS = 5
@@ -20,7 +20,7 @@ LOST_LABELS = 5
 
 class ListVersions(ReadArguments):
     file_name: str
-    page: Page = 1
+    page: PageNumber = 1
     per_page: Annotated[int, clamped(1, 200)] = 25
 
 

@@ -15,7 +15,7 @@ from codekeeper.tools.framework.arguments import ReadArguments, WriteArguments
 from codekeeper.tools.framework.tool import Call
 
 
-class Listing(ReadArguments):
+class NoteListArguments(ReadArguments):
     include_content: bool = True
 
     def answer(self, call: Call, target: Target, about: Json, pin: str = "") -> Json:
@@ -40,7 +40,7 @@ class NewTitledNote(NewNote):
     title: str | None = None
 
 
-class ListNotes(Listing):
+class ListNotes(NoteListArguments):
     file_name: str
 
 
@@ -88,7 +88,7 @@ def _board_row(board: Board, note_count: int) -> Json:
     return {"id": board.id, "name": board.name, "is_default": board.is_default, "note_count": note_count}
 
 
-class ListBoardNotes(Listing):
+class ListBoardNotes(NoteListArguments):
     board_id: str
 
 
@@ -129,7 +129,7 @@ def list_repo_note_paths(call: Call, args: ListRepoNotePaths) -> Json:
     )
 
 
-class ListRepoNotes(Listing):
+class ListRepoNotes(NoteListArguments):
     repo_name: str
     repo_path: str
 

@@ -27,7 +27,7 @@ from codekeeper.answers.repos import (
 from codekeeper.answers.request import Place, Request
 from codekeeper.clock import parse_moment
 from codekeeper.core import repo_diffs, repo_history, repos
-from codekeeper.core.records import Change, Commit, LogQuery, Patch, Ref
+from codekeeper.core.records import Commit, FileChange, LogQuery, Patch, Ref
 from codekeeper.core.repos import RepoRef
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
@@ -266,7 +266,7 @@ def repo_diff(call: Call, args: RepoDiff) -> Json:
         elif not call.request.cursor and compared.has_diverged():
             about["hint"] = DIVERGED_HINT
 
-        def patch_of(change: Change) -> Patch:
+        def patch_of(change: FileChange) -> Patch:
             return compared.patch_of(change, args.context_lines)
 
         answer = Patches(call.request, about, compared.pin, changes, patch_of, args.output == "stat").answer(deadline)

@@ -26,11 +26,11 @@ from codekeeper.answers.repos import (
     short_ref,
 )
 from codekeeper.core import repo_files, repos
-from codekeeper.core.records import Entry, Repo
+from codekeeper.core.records import Repo, TreeEntry
 from codekeeper.core.repo_files import Node, RepoTree
 from codekeeper.core.repos import RepoRef, Revision
 from codekeeper.tools.framework import tool
-from codekeeper.tools.framework.arguments import Glob, Lines, Page, ReadArguments, clamped, invalid_arguments
+from codekeeper.tools.framework.arguments import Glob, Lines, PageNumber, ReadArguments, clamped, invalid_arguments
 from codekeeper.tools.framework.modes import MaxChars, ModeArguments, Offset, Title, check_modes
 from codekeeper.tools.framework.tool import Call
 
@@ -80,7 +80,7 @@ class ListRepoTree(ReadArguments):
     depth: Annotated[int, clamped(0, limits.REPO_PATH_CHARS)] = Field(0, description="Deeper folders show as name/")
     file_pattern: Glob = None
     include_stats: bool = Field(False, description="Sizes and lines")
-    page: Page = 1
+    page: PageNumber = 1
     per_page: Annotated[int, clamped(1, 1_000)] = 200
 
 
@@ -107,7 +107,7 @@ def list_repo_tree(call: Call, args: ListRepoTree) -> Json:
 
         def item(index: int) -> Item:
             node = nodes[index]
-            path = node.path if isinstance(node, Entry) else node[0]
+            path = node.path if isinstance(node, TreeEntry) else node[0]
             short = short_path(path.removesuffix("/")) + "/" * path.endswith("/")
             if not args.include_stats:
                 return Item(path, (index,), lambda: [short])
@@ -119,7 +119,7 @@ def list_repo_tree(call: Call, args: ListRepoTree) -> Json:
 
 
 def _stats(tree: RepoTree, node: Node, deadline: float) -> Json:
-    if not isinstance(node, Entry):
+    if not isinstance(node, TreeEntry):
         return {"size": None, "lines": None, "files": node[1]}
     size = tree.size_of(node)
     stats: Json = {"size": size.real, "lines": None}

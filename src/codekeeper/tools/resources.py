@@ -40,7 +40,7 @@ _FILE = {"uriTemplate": FILE_TEMPLATE, "name": "file", "description": "A saved f
 
 
 @dataclass(frozen=True)
-class Read:
+class ResourceText:
     """A tool's answer, with the text taken out of it."""
 
     text: str | None
@@ -110,12 +110,12 @@ def leaving_room(actor: Actor, room: int) -> Actor:
     return replace(actor, max_bytes=actor.budget - min(room + WRAPPING_BYTES, actor.budget // 3))
 
 
-def read_primer(actor: Actor) -> Read:
+def read_primer(actor: Actor) -> ResourceText:
     answer = _call(actor, get_primer, {}).facts
-    return Read(answer.pop("primer"), answer if "next" in answer else {})
+    return ResourceText(answer.pop("primer"), answer if "next" in answer else {})
 
 
-def read_file(actor: Actor, name: str) -> Read:
+def read_file(actor: Actor, name: str) -> ResourceText:
     """As much of its text as fits."""
     read = _call(actor, get_file, {"file_name": name})
     if read.facts.get("found") is False:
@@ -124,15 +124,15 @@ def read_file(actor: Actor, name: str) -> Read:
         read = _call(actor, get_file, read.facts["next"]["arguments"])
     file = read.facts.setdefault("file", {})
     file.setdefault("file_name", name)
-    return Read(file.pop("code", None), read.facts, read.image)
+    return ResourceText(file.pop("code", None), read.facts, read.image)
 
 
-def _call(actor: Actor, tool: Tool, arguments: Json) -> Read:
+def _call(actor: Actor, tool: Tool, arguments: Json) -> ResourceText:
     reply = dispatch(actor, tool, arguments)
     answer = from_json(reply.data)
     if "error" in answer and "next" not in answer:
         raise Refusal(answer["error"], answer["hint"])
-    return Read(None, answer, reply.image)
+    return ResourceText(None, answer, reply.image)
 
 
 def _fitting(actor: Actor, rows: list[T]) -> list[T]:

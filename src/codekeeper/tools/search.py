@@ -23,7 +23,7 @@ from codekeeper.core import repos, search
 from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import Repo
 from codekeeper.core.repos import RepoRef, Revision
-from codekeeper.core.search import Found, LineSearch, Position
+from codekeeper.core.search import FoundFile, LineSearch, ResultPosition
 from codekeeper.refusal import Refusal
 from codekeeper.text.match.query import Hit, Matcher, Words
 from codekeeper.tools.framework import tool
@@ -49,7 +49,7 @@ def search_code(call: Call, args: SearchCode) -> Json:
     matching lines. "A quoted phrase" is one word."""
     words, request = Words(args.query), call.request
     place = request.place(str, int, str, int)
-    start = Position(Bookmark.parse(place[0]), *place[1:]) if place else None
+    start = ResultPosition(Bookmark.parse(place[0]), *place[1:]) if place else None
     with search.files(call.actor, words, language=args.language, start=start) as results:
         about = {"query": _echo(request, args.query), "total": results.total}
         hint = {} if results.total else {"hint": f"No file has every word. {RANKED_HINT}"}
@@ -62,7 +62,7 @@ def search_code(call: Call, args: SearchCode) -> Json:
         )
 
 
-def _file(request: Request, found: Found) -> Item:
+def _file(request: Request, found: FoundFile) -> Item:
     matches = [
         {"line": hit.line, "snippet": hit.snippet} | ({} if hit.offset is None else {"offset": hit.offset})
         for hit in found.matches

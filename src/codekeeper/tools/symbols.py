@@ -12,7 +12,7 @@ from codekeeper.answers.repos import ECHOED_BYTES, NO_FILE_HINT, revision, short
 from codekeeper.answers.request import Place, Request
 from codekeeper.core import repos, symbols
 from codekeeper.core.access import require_toolsets
-from codekeeper.core.symbols import Definition, Finding, NotParsed, Position, Stage, SymbolSearch
+from codekeeper.core.symbols import Definition, Finding, NotParsed, Stage, SymbolPosition, SymbolSearch
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Glob, ReadArguments, invalid_arguments
@@ -61,10 +61,10 @@ def _answer(
     shortened: Callable[[str], str] = str,
 ) -> Json:
     """A repository's path may be too long for a cursor, which then holds it `shortened`."""
-    stage, path, number, is_defined = request.place(int, str, int, int) or Position()
-    start = Position(stage, path, number, bool(is_defined))
+    stage, path, number, is_defined = request.place(int, str, int, int) or SymbolPosition()
+    start = SymbolPosition(stage, path, number, bool(is_defined))
 
-    def place(position: Position) -> Place:
+    def place(position: SymbolPosition) -> Place:
         return int(position.stage), shortened(position.path), position.number, int(position.is_defined)
 
     def shape(rows: list[Any], more: bool) -> Json:
@@ -97,7 +97,7 @@ def _answer(
     return answer
 
 
-def _item(position: Position, finding: Finding, place: Place, shortened: Callable[[str], str]) -> Item:
+def _item(position: SymbolPosition, finding: Finding, place: Place, shortened: Callable[[str], str]) -> Item:
     row: Json = {"path": position.path}
     if isinstance(finding, Definition):
         lines = [finding.symbol.first_line, finding.symbol.last_line]

@@ -40,7 +40,7 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FileOutcome:
     status: Status
     # On disk. A folder that was passed over whole has one outcome.
     path: str

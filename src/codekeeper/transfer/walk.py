@@ -9,13 +9,13 @@ from pathlib import Path
 
 from codekeeper.refusal import Refusal
 from codekeeper.text.names import clean_name
-from codekeeper.transfer.disk import Outcome, Status, is_git, is_within
+from codekeeper.transfer.disk import FileOutcome, Status, is_git, is_within
 from codekeeper.transfer.includes import Includes
 from codekeeper.transfer.rules import DiskRules, Exclusion, composed, name_fault
 
 
 @dataclass(frozen=True)
-class Source:
+class DiskFile:
     """A file on disk, and its name in the store."""
 
     path: Path
@@ -30,14 +30,14 @@ class Walk:
     includes: Includes
     own_paths: frozenset[Path]
 
-    def over(self, paths: Sequence[Path]) -> list[Source | Outcome]:
+    def over(self, paths: Sequence[Path]) -> list[DiskFile | FileOutcome]:
         """Return each file to import, and an outcome for whatever is passed over.
 
         A link that is among `paths` is followed, and no other. Raises OSError if one of them is not there.
         """
         return _without_clashes([found for path in paths for found in self._given(path)])
 
-    def _given(self, path: Path) -> Iterator[Source | Outcome]:
+    def _given(self, path: Path) -> Iterator[DiskFile | FileOutcome]:
         mode = path.stat().st_mode
         real = path.resolve()
         if is_within(real, self.own_paths):
@@ -56,7 +56,7 @@ class Walk:
         rules = DiskRules(file.parent, self.own_paths, self.includes)
         return rules.by_name(file.name, is_folder=False) is Exclusion.SECRET
 
-    def _tree(self, root: Path, rules: DiskRules) -> Iterator[Source | Outcome]:
+    def _tree(self, root: Path, rules: DiskRules) -> Iterator[DiskFile | FileOutcome]:
         folders = [""]
         while folders:
             modes: dict[str, int] = {}
@@ -64,7 +64,7 @@ class Walk:
                 try:
                     modes |= {folder + path.name: path.lstat().st_mode for path in sorted((root / folder).iterdir())}
                 except OSError as error:
-                    yield Outcome(Status.FAILED, str(root / folder), f"{error.strerror}.")
+                    yield FileOutcome(Status.FAILED, str(root / folder), f"{error.strerror}.")
             excluded = rules.on_disk({name: stat.S_ISDIR(mode) for name, mode in modes.items()})
             folders = []
             for name, mode in modes.items():
@@ -75,7 +75,7 @@ class Walk:
                 else:
                     yield self._file(root / name, mode, name)
 
-    def _file(self, path: Path, mode: int, name: str) -> Source | Outcome:
+    def _file(self, path: Path, mode: int, name: str) -> DiskFile | FileOutcome:
         if stat.S_ISLNK(mode):
             return _skipped(path, mode, "a symbolic link")
         if not stat.S_ISREG(mode):
@@ -84,23 +84,23 @@ class Walk:
         if fault:
             return _skipped(path, mode, fault)
         try:
-            return Source(path, clean_name(self.prefix + name))
+            return DiskFile(path, clean_name(self.prefix + name))
         except Refusal as refusal:
             return _skipped(path, mode, refusal.hint)
 
 
-def _skipped(path: Path, mode: int, reason: str) -> Outcome:
+def _skipped(path: Path, mode: int, reason: str) -> FileOutcome:
     if stat.S_ISDIR(mode):
-        return Outcome(Status.SKIPPED, f"{path}{os.sep}", reason)
-    return Outcome(Status.SKIPPED, str(path), reason)
+        return FileOutcome(Status.SKIPPED, f"{path}{os.sep}", reason)
+    return FileOutcome(Status.SKIPPED, str(path), reason)
 
 
-def _without_clashes(found: list[Source | Outcome]) -> list[Source | Outcome]:
+def _without_clashes(found: list[DiskFile | FileOutcome]) -> list[DiskFile | FileOutcome]:
     """Fail the different files that would get one name, since either choice would be a guess."""
-    by_name = defaultdict[str, list[Source]](list)
-    settled: list[Source | Outcome] = []
+    by_name = defaultdict[str, list[DiskFile]](list)
+    settled: list[DiskFile | FileOutcome] = []
     for each in found:
-        if isinstance(each, Source):
+        if isinstance(each, DiskFile):
             by_name[each.name].append(each)
         else:
             settled.append(each)
@@ -109,5 +109,5 @@ def _without_clashes(found: list[Source | Outcome]) -> list[Source | Outcome]:
             settled.append(sources[0])
         else:
             reason = f"{len(sources)} paths give the name {name}. Import them one by one, each with a --prefix."
-            settled.extend(Outcome(Status.FAILED, str(source.path), reason) for source in sources)
+            settled.extend(FileOutcome(Status.FAILED, str(source.path), reason) for source in sources)
     return settled

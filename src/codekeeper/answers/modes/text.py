@@ -98,12 +98,12 @@ class LineRange:
         (resumed,) = request.place(int) or (start,)
         if not start <= resumed <= end:
             raise invalid_cursor()
-        stretch = _Stretch(document, request, resumed, end, clipped=self.last > document.content.lines.count)
+        stretch = _LineSpan(document, request, resumed, end, clipped=self.last > document.content.lines.count)
         return document.wrap(request, stretch.fit)
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _LineSpan:
     document: Document
     request: Request
     start: int

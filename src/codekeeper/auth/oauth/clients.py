@@ -27,7 +27,7 @@ from codekeeper.settings import Settings
 from codekeeper.store.columns import new_id
 from codekeeper.store.database import Store
 from codekeeper.store.identity.credentials import add_attempt, count_attempts
-from codekeeper.store.identity.oauth import Client, add_client, find_client
+from codekeeper.store.identity.oauth import OAuthClient, add_client, find_client
 from codekeeper.text.names import as_label
 
 AUTH_METHODS = ("none", "client_secret_basic", "client_secret_post")
@@ -53,9 +53,9 @@ class Metadata(BaseModel):
     token_endpoint_auth_method: str | None = None
     token_endpoint_auth_methods_supported: list[str] | None = None
 
-    def as_client(self, client_id: str, secret_sha256: str | None = None) -> Client:
+    def as_client(self, client_id: str, secret_sha256: str | None = None) -> OAuthClient:
         name = as_label(" ".join(_DIRECTION_CONTROLS.sub("", self.client_name or "").split()))
-        return Client(client_id, name or "Unnamed client", tuple(self.redirect_uris), secret_sha256)
+        return OAuthClient(client_id, name or "Unnamed client", tuple(self.redirect_uris), secret_sha256)
 
 
 def parse_metadata(data: bytes) -> Metadata:
@@ -103,7 +103,7 @@ def register(store: Store, data: bytes, address: str) -> dict[str, Any]:
     }
 
 
-def known_client(store: Store, settings: Settings, client_id: str) -> Client:
+def known_client(store: Store, settings: Settings, client_id: str) -> OAuthClient:
     if publisher(client_id):
         return document_client(settings, client_id)
     return _registered(store, client_id)
@@ -125,7 +125,7 @@ def authenticate(store: Store, settings: Settings, form: Parameters, authorizati
     return client.id
 
 
-def _registered(store: Store, client_id: str) -> Client:
+def _registered(store: Store, client_id: str) -> OAuthClient:
     with store.connect() as connection:
         client = find_client(connection, client_id)
     if client is None:
@@ -139,7 +139,7 @@ def _registered(store: Store, client_id: str) -> Client:
 
 @dataclass(frozen=True)
 class _Fetched:
-    client: Client
+    client: OAuthClient
     cache_seconds: int
 
 
@@ -164,7 +164,7 @@ def check_document_url(settings: Settings, url: str) -> None:
         raise Refusal("invalid_client", "The URL of a client's metadata document has a path, with no . or .. in it.")
 
 
-def document_client(settings: Settings, url: str) -> Client:
+def document_client(settings: Settings, url: str) -> OAuthClient:
     check_document_url(settings, url)
     return _fetch(url).client
 

@@ -22,9 +22,9 @@ from codekeeper.store.columns import new_id
 from codekeeper.store.database import Store
 from codekeeper.store.identity.confinement import Confinement
 from codekeeper.store.identity.oauth import (
-    Client,
     Grant,
     Kind,
+    OAuthClient,
     Secret,
     add_grant,
     add_secret,
@@ -54,7 +54,7 @@ _S256_CHALLENGE = re.compile(r"[A-Za-z0-9_-]{43}")
 class Callback:
     """Where an answer goes. One exists only for a known client and a redirect URI of its own."""
 
-    client: Client
+    client: OAuthClient
     redirect_uri: str
     state: str | None
     issuer: str
@@ -75,7 +75,7 @@ class Authorization:
     asks_to_write: bool
 
 
-def read_callback(client: Client, query: Parameters, issuer: str) -> Callback:
+def read_callback(client: OAuthClient, query: Parameters, issuer: str) -> Callback:
     has_choice = len(client.redirect_uris) > 1
     uri = query.require("redirect_uri") if has_choice else query.get("redirect_uri") or client.redirect_uris[0]
     if not is_registered(uri, client.redirect_uris):

@@ -21,7 +21,7 @@ from codekeeper.store.content.notes import Board, Note, count_notes, find_board,
 from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
 from codekeeper.text.decoding import Encoding
-from codekeeper.text.edit.follow import Follower
+from codekeeper.text.edit.follow import LineFollower
 from codekeeper.text.edit.merge import Clash
 from codekeeper.text.edit.replace import NOTE_LIMIT
 from codekeeper.text.ingest import Body
@@ -344,7 +344,7 @@ def followed_line(plan: Plan, line: int, seen: File, file: File) -> int | None:
         return None
     if seen.sha256 == file.sha256:
         return min(line, file.lines) or None
-    return Follower(plan.text(seen).text, plan.text(file).text).follow(line)
+    return LineFollower(plan.text(seen).text, plan.text(file).text).follow(line)
 
 
 def _phase(change: ProposedChange) -> int:

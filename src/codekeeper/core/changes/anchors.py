@@ -5,7 +5,7 @@ from functools import cache
 
 from codekeeper.store.content.notes import Anchor
 from codekeeper.text.content import Content
-from codekeeper.text.edit.follow import Follower, follow_lines
+from codekeeper.text.edit.follow import LineFollower, follow_lines
 from codekeeper.text.edit.replace import Edited
 
 # A longer line is not remembered, so only an exact undo gives it its note back.
@@ -20,7 +20,7 @@ def moved_anchors(
         return {}
     lines = {anchor.line for anchor in anchors.values() if anchor.lost_from is None}
     new_lines = follow_lines(before.text, after.text, lines, edited.steps if edited else ())
-    follower = cache(lambda: Follower(before.text, after.text))
+    follower = cache(lambda: LineFollower(before.text, after.text))
 
     def moved(anchor: Anchor) -> Anchor:
         if anchor.lost_from is None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
-from codekeeper.text.edit.merge import Clash, weave
+from codekeeper.text.edit.merge import Clash, merge_with_clashes
 
 # The field of a draft or a merge that holds lines of text.
 TEXT = "text"
@@ -26,7 +26,7 @@ def merge_field(field: str, base: Any, ours: Any, theirs: Any, settle: Callable[
         added = [item for item in theirs if item not in base]
         return tuple(dict.fromkeys([*kept, *added]))
     if field == TEXT:
-        return weave(base, ours, theirs, max_clashes=limits.CLASHES).text(settle)
+        return merge_with_clashes(base, ours, theirs, max_clashes=limits.CLASHES).text(settle)
     return settle(Clash(0, 0, base, ours, theirs))
 
 

@@ -35,7 +35,7 @@ Place = str | Space | None
 
 
 @dataclass
-class _Part:
+class _SpacePlan:
     """What has been planned in one space so far."""
 
     reader: Reader
@@ -73,7 +73,7 @@ class Plan:
         self._id = new_change_id()
         self._now: datetime | None = None
         self._spaces: dict[str | None, Space] = {}
-        self._parts: dict[Space, _Part] = {}
+        self._parts: dict[Space, _SpacePlan] = {}
         # The store as the steps leave it.
         self._records: dict[Subject, Record | None] = {}
         self._files_by_name: dict[str, File | None] = {}
@@ -81,7 +81,7 @@ class Plan:
         self._versions: dict[tuple[str, int], Packed] = {}
         self._known_texts: dict[str, Content] = {}
         self._anchors: dict[str, dict[str, Anchor]] = {}
-        self._last_step: dict[Subject, tuple[_Part, int]] = {}
+        self._last_step: dict[Subject, tuple[_SpacePlan, int]] = {}
 
     # What the plan comes to
 
@@ -328,14 +328,14 @@ class Plan:
             hint = f"{cause} Leave it out, or say where it is kept."
             raise Refusal("secret_detected", hint, None, line=found.line, kind=found.kind, **where)
 
-    def _part(self, place: Place) -> _Part:
+    def _part(self, place: Place) -> _SpacePlan:
         space = self.space(place)
         if space not in self._parts:
             reader = self._reader.within(space)
             # These are read first, so that whatever is read later is at least as new.
             as_of, _ = owner_totals(reader)
             overlay_of(reader)
-            self._parts[space] = _Part(reader, as_of)
+            self._parts[space] = _SpacePlan(reader, as_of)
         return self._parts[space]
 
     def _screen_fields(self, step: Step) -> None:
@@ -347,7 +347,7 @@ class Plan:
             if new != old and isinstance(new, str | tuple):
                 self.screen(_as_text(old), _as_text(new), field=name)
 
-    def _follow_file(self, part: _Part, step: Step, after: File) -> None:
+    def _follow_file(self, part: _SpacePlan, step: Step, after: File) -> None:
         """Bring the plan's view of names and anchors in step with a step on a file."""
         old_name = step.before.name if isinstance(step.before, File) and not step.before.deleted_at else None
         if old_name:

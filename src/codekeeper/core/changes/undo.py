@@ -23,7 +23,7 @@ from codekeeper.store.content.versions import damaged_version, find_version
 from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
 from codekeeper.text.edit.diff import with_hunk
-from codekeeper.text.edit.follow import Follower
+from codekeeper.text.edit.follow import LineFollower
 from codekeeper.text.edit.merge import merge
 
 # Whether a change can be undone; has been; has to stay; or was put back by other means.
@@ -316,7 +316,7 @@ def _line_today(plan: Plan, space: Space, note: Note, revert: Revert) -> int | N
     then = file_at_event(plan.reader(space).unbounded(), file, first_move.first.number)
     if then is None or then.media_type:
         return None
-    return Follower(plan.text(then).text, plan.text(file).text).follow(line)
+    return LineFollower(plan.text(then).text, plan.text(file).text).follow(line)
 
 
 def _plan_plain_record(plan: Plan, space: Space, revert: Revert) -> None:

@@ -34,10 +34,10 @@ def serve(home: Path, idle_seconds: float) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold users' text.
     with lock:
         if model := models.installed():
-            Worker(models, model).run(idle_seconds)
+            ModelWorker(models, model).run(idle_seconds)
 
 
-class Worker:
+class ModelWorker:
     def __init__(self, models: ModelFolder, model: Model) -> None:
         # Only now, so that a process that finds another at work ends without loading the libraries.
         from codekeeper.search.meaning.encoder import Encoder

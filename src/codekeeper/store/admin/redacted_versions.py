@@ -15,7 +15,7 @@ from codekeeper.text.redaction import Redaction
 
 
 @dataclass(frozen=True)
-class VersionedThing:
+class VersionedRecord:
     """A file or a note, live or trashed."""
 
     # A file's key, or a note's id.
@@ -30,13 +30,13 @@ class VersionedThing:
         return self.file_name or f"note {self.subject}"
 
 
-def versioned_things(reader: Reader) -> list[VersionedThing]:
+def versioned_records(reader: Reader) -> list[VersionedRecord]:
     """List the owner's files by name, and then their notes."""
     execute = reader.connection.execute
     of_files = select(*files.c["key", "name", "version"]).where(files.c.owner_id == reader.owner_id)
     of_notes = select(*notes.c["id", "version"]).where(notes.c.owner_id == reader.owner_id)
-    things = [VersionedThing(*row) for row in execute(of_files.order_by(files.c.name))]
-    things += [VersionedThing(row.id, None, row.version) for row in execute(of_notes.order_by(notes.c.number))]
+    things = [VersionedRecord(*row) for row in execute(of_files.order_by(files.c.name))]
+    things += [VersionedRecord(row.id, None, row.version) for row in execute(of_notes.order_by(notes.c.number))]
     return things
 
 
@@ -57,7 +57,7 @@ def each_version(reader: Reader, subject: str) -> Iterator[tuple[int, Content | 
             yield number, content
 
 
-def rewrite_versions(writer: Writer, thing: VersionedThing, redaction: Redaction, marker: str) -> dict[str, str]:
+def rewrite_versions(writer: Writer, thing: VersionedRecord, redaction: Redaction, marker: str) -> dict[str, str]:
     """Redact each text version in place, and return the new hash of each by its old one.
 
     Every version from the first that changes is packed again, since it may be a delta against one that changed.
@@ -82,7 +82,7 @@ def rewrite_versions(writer: Writer, thing: VersionedThing, redaction: Redaction
     return new_hashes
 
 
-def _store_version(writer: Writer, thing: VersionedThing, version: Packed) -> None:
+def _store_version(writer: Writer, thing: VersionedRecord, version: Packed) -> None:
     execute = writer.connection.execute
     measures = {"sha256": version.sha256, "size": version.size}
     row = update(versions).filter_by(subject=thing.subject, number=version.number)

@@ -73,7 +73,7 @@ def touched_after(reader: Reader, number: int) -> list[Touch]:
 
 def keys_changed_after(reader: Reader, number: int) -> Sequence[str]:
     """Return the keys of the files that changed in the reader's space after that event, or left it."""
-    later = (is_in_sight(reader), events.c.number > number, events.c.file_key.is_not(None))
+    later = (is_visible_event(reader), events.c.number > number, events.c.file_key.is_not(None))
     return reader.connection.scalars(select(events.c.file_key).where(*later).distinct()).all()
 
 
@@ -114,7 +114,7 @@ def name_when_deleted(reader: Reader, place_id: str) -> str | None:
     return name
 
 
-def is_in_sight(reader: Reader, prefix: str = "") -> ColumnElement[bool]:
+def is_visible_event(reader: Reader, prefix: str = "") -> ColumnElement[bool]:
     """Return the condition for the events of the reader's space; with a prefix, of its files and their notes."""
     space = reader.space
     is_owned = events.c.owner_id == reader.owner_id
@@ -150,7 +150,7 @@ def _hidden_notes(reader: Reader, on_files: Select[str]) -> list[int]:
 
 
 def _visible(reader: Reader, prefix: str, run: str | None) -> Select[*tuple[Any, ...]]:
-    query = EVENTS.where(is_in_sight(reader, prefix))
+    query = EVENTS.where(is_visible_event(reader, prefix))
     if run is not None:
         query = query.where(events.c.run == storable(run))
     return query

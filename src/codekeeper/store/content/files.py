@@ -151,7 +151,7 @@ def file_of(reader: Reader, row: Sequence[Any]) -> File:
     return File(row[0], reader.space.mount + row[1], *row[2:])
 
 
-def in_sight(reader: Reader, rows: Iterable[Sequence[Any]]) -> list[File]:
+def visible_files(reader: Reader, rows: Iterable[Sequence[Any]]) -> list[File]:
     """Return the files of those rows that are in the reader's space."""
     found = [file_of(reader, row) for row in rows]
     if reader.space.is_whole:
@@ -202,7 +202,7 @@ def files_by_key(reader: Reader, keys: Collection[str]) -> dict[str, File]:
     found: list[File] = []
     for first in range(0, len(listed), ROWS_AT_ONCE):
         query = _OWNED.where(files.c.key.in_(listed[first : first + ROWS_AT_ONCE]))
-        found += in_sight(reader, reader.connection.execute(query, {"owner": reader.owner_id}))
+        found += visible_files(reader, reader.connection.execute(query, {"owner": reader.owner_id}))
     return {file.key: file for file in found}
 
 
@@ -253,7 +253,7 @@ def recent_names(reader: Reader, limit: int = NAMES_SEARCHED_FOR_SUGGESTIONS) ->
 
 def files_changed_after(reader: Reader, event: int) -> list[File]:
     """Live or trashed, as they are now. One that has moved out of the space is not among them."""
-    return in_sight(reader, reader.connection.execute(_CHANGED, {"owner": reader.owner_id, "number": event}))
+    return visible_files(reader, reader.connection.execute(_CHANGED, {"owner": reader.owner_id, "number": event}))
 
 
 def last_trashed_together(reader: Reader, prefix: str) -> list[File]:
@@ -367,7 +367,7 @@ def store_files(writer: Writer, steps: Sequence[tuple[int, File | None, File]]) 
 
 
 def _found(reader: Reader, query: Statement, **parameters: str) -> list[File]:
-    return in_sight(reader, query.rows(reader.connection, {"owner": reader.owner_id, **parameters}))
+    return visible_files(reader, query.rows(reader.connection, {"owner": reader.owner_id, **parameters}))
 
 
 def _named(reader: Reader, query: Statement, name: str, *, trashed: bool) -> File | None:

@@ -215,7 +215,7 @@ def notes_of_board(reader: Reader, board: Board) -> list[Note]:
     )
 
 
-def notes_in_sight(reader: Reader, owned: Sequence[Note]) -> list[Note]:
+def visible_notes(reader: Reader, owned: Sequence[Note]) -> list[Note]:
     """Return those of the owner's notes that the reader may see: the ones left on its files since their fences."""
     space = reader.space
     if space.is_whole:
@@ -298,7 +298,7 @@ def notes_by_write(reader: Reader, *, as_of: int, start: int, with_text: bool) -
     Without text, only those that have a title. Texts are read as far as the caller goes.
     """
     proposed = overlay_of(reader).records(Note)
-    pending = notes_in_sight(reader, [note for note in proposed.values() if note and not note.deleted_at])
+    pending = visible_notes(reader, [note for note in proposed.values() if note and not note.deleted_at])
     for place, note in reversed(list(enumerate(pending, FIRST_PENDING))):
         if place <= start and (with_text or note.title):
             text = load_exact(reader, note.id, note.version, note.sha256) if with_text else None
@@ -309,7 +309,7 @@ def notes_by_write(reader: Reader, *, as_of: int, start: int, with_text: bool) -
     for first in range(0, len(rows), NOTES_PER_QUERY):
         written = {Note(*row[:-1]): row[-1] for row in rows[first : first + NOTES_PER_QUERY]}
         event_of = {note.id: event for note, event in written.items()}
-        batch = notes_in_sight(reader, [note for note in written if note.id not in proposed])
+        batch = visible_notes(reader, [note for note in written if note.id not in proposed])
         texts = _newest_texts(reader, [note.id for note in batch]) if with_text else {}
         for note in batch:
             yield note, event_of[note.id], texts.get(note.id, b"")
@@ -366,7 +366,7 @@ def _notes(
     """Run a query for notes. `matches` is its condition once more, for those that are only proposed."""
     rows = reader.connection.execute(query, {"owner": reader.owner_id, **parameters})
     overlay = overlay_of(reader)
-    found = notes_in_sight(reader, overlay.over((Note(*row) for row in rows), Note, attrgetter("id"), matches))
+    found = visible_notes(reader, overlay.over((Note(*row) for row in rows), Note, attrgetter("id"), matches))
     if not overlay:
         return found
     return [_on_proposed_file(reader, note, overlay.records(File).get(note.file_key or "")) for note in found]

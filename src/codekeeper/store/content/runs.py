@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Integer, Select, cast, distinct, false, fu
 
 from codekeeper.store.columns import starts_with
 from codekeeper.store.content.events import EVENTS, Event, events
-from codekeeper.store.content.feed import is_in_sight
+from codekeeper.store.content.feed import is_visible_event
 from codekeeper.store.content.files import FILE_COLUMNS, File, files
 from codekeeper.store.content.notes import notes
 from codekeeper.store.database import ROWS_AT_ONCE, Reader
@@ -74,7 +74,9 @@ def runs_by_activity(reader: Reader, start: int, prefix: str) -> Iterator[tuple[
     """Each run once, with the time of its last event up to `start`. Latest first, and read lazily."""
     seen = set[str]()
     while True:
-        window = select(*events.c["number", "run", "at"]).where(is_in_sight(reader, prefix), events.c.number <= start)
+        window = select(*events.c["number", "run", "at"]).where(
+            is_visible_event(reader, prefix), events.c.number <= start
+        )
         rows = window.order_by(events.c.number.desc()).limit(ROWS_AT_ONCE * 10).subquery()
         query = select(rows.c.run, func.max(rows.c.at), func.min(rows.c.number)).group_by(rows.c.run)
         if not (found := reader.connection.execute(query.order_by(func.max(rows.c.number).desc())).all()):
@@ -127,7 +129,7 @@ def count_changes(reader: Reader, wanted: Selection) -> Counter[str]:
     for column, ids in ((events.c.run, wanted.runs), (events.c.change_id, wanted.changes)):
         if ids:
             query = select(column, func.count(distinct(events.c.at))).group_by(column)
-            query = query.where(column.in_([storable(each) for each in ids]), is_in_sight(reader, wanted.prefix))
+            query = query.where(column.in_([storable(each) for each in ids]), is_visible_event(reader, wanted.prefix))
             counts.update(dict(reader.connection.execute(query).all()))
     return counts
 
@@ -204,4 +206,4 @@ def _is_of(reader: Reader, wanted: Selection, prefix: str = "") -> ColumnElement
     end = wanted.end_for(reader.owner_id)
     if end is not None:
         is_named &= events.c.number <= end
-    return is_named & is_in_sight(reader, prefix)
+    return is_named & is_visible_event(reader, prefix)

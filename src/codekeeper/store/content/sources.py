@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Column, Table, Text, bindparam, delete, insert, select
 
 from codekeeper.store.columns import Name, columns_of, metadata, parent_column, record_table, user_column
-from codekeeper.store.content.files import FILE_COLUMNS, File, files, in_sight
+from codekeeper.store.content.files import FILE_COLUMNS, File, files, visible_files
 from codekeeper.store.database import Reader, Writer
 
 # Maps a backup's things to ours, so that importing it again adds no duplicates.
@@ -56,7 +56,7 @@ def copies_of(reader: Reader, file: File) -> list[DiskCopy]:
 def copied_as(reader: Reader, name: str) -> File | None:
     """The file that was imported or exported under this name, even if it has been renamed or trashed since."""
     rows = reader.connection.execute(_COPIED_AS, {"name": name})
-    owned = in_sight(reader, (row[:-1] for row in rows if row.owner_id == reader.owner_id))
+    owned = visible_files(reader, (row[:-1] for row in rows if row.owner_id == reader.owner_id))
     return max(owned, key=lambda file: file.updated_at, default=None)
 
 

@@ -15,7 +15,7 @@ from codekeeper.store.statements import Statement
 
 
 @dataclass(frozen=True)
-class Client:
+class OAuthClient:
     id: str
     name: str
     redirect_uris: tuple[str, ...]
@@ -25,7 +25,7 @@ class Client:
 
 clients = record_table(
     "oauth_clients",
-    Client,
+    OAuthClient,
     Column("is_used", Boolean, nullable=False),
     Column("expires_at", Moment, nullable=False),
     Index("oauth_clients_by_use", "is_used", "expires_at"),
@@ -33,10 +33,10 @@ clients = record_table(
 )
 
 
-_CLIENT_FIELDS = columns_of(clients, Client)
+_CLIENT_FIELDS = columns_of(clients, OAuthClient)
 
 
-def add_client(connection: Connection, client: Client) -> None:
+def add_client(connection: Connection, client: OAuthClient) -> None:
     """The oldest unused registrations make room: refusing new ones would let a single flood shut everyone out."""
     expires_at = now() + timedelta(days=limits.UNUSED_CLIENT_DAYS)
     connection.execute(insert(clients), {**vars(client), "is_used": False, "expires_at": expires_at})
@@ -45,14 +45,14 @@ def add_client(connection: Connection, client: Client) -> None:
     connection.execute(delete(clients).where(unused, clients.c.id.in_(surplus)))
 
 
-def find_client(connection: Connection, client_id: str) -> Client | None:
+def find_client(connection: Connection, client_id: str) -> OAuthClient | None:
     # PostgreSQL refuses to compare with NUL.
     if not client_id.isprintable():
         return None
     row = connection.execute(
         select(*_CLIENT_FIELDS).where(clients.c.id == client_id, clients.c.expires_at > now())
     ).first()
-    return Client(*row) if row else None
+    return OAuthClient(*row) if row else None
 
 
 def keep_client(connection: Connection, client_id: str) -> None:

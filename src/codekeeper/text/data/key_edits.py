@@ -7,7 +7,7 @@ from typing import Any
 
 from codekeeper.text.data.syntax import format_of
 from codekeeper.text.data.tree import REMOVE, cannot_set
-from codekeeper.text.data.values import Changed, parse_value, read_value, set_value
+from codekeeper.text.data.values import ChangedText, parse_value, read_value, set_value
 from codekeeper.text.markup.sections import is_markdown
 
 _BETWEEN_TAGS = re.compile(r"[,\s]+")
@@ -28,12 +28,12 @@ class KeyEdit:
     add: str | None = None
     drop: str | None = None
 
-    def apply(self, name: str, text: str, *, may_be_missing: bool = False) -> Changed:
+    def apply(self, name: str, text: str, *, may_be_missing: bool = False) -> ChangedText:
         """Return a file's text with this edit. With `may_be_missing`, removing a missing key changes nothing."""
         if self.add is not None or self.drop is not None:
-            return Changed(self._with_items(name, text), None)
+            return ChangedText(self._with_items(name, text), None)
         if self.value is None and may_be_missing and read_value(name, text, self.key) is REMOVE:
-            return Changed(text, None)
+            return ChangedText(text, None)
         return set_value(name, text, self.key, self.value)
 
     def _with_items(self, name: str, text: str) -> str:

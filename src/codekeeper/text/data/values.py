@@ -23,7 +23,7 @@ _WIKI_LINK = re.compile(r'\[\[[^\[\]"]++\]\]')
 _NUMBERED = re.compile(r"(.+) #([0-9]{1,9})", re.DOTALL)
 
 
-class Changed(NamedTuple):
+class ChangedText(NamedTuple):
     text: str
     previous: str | None
     """The old value as JSON text, if there was one and it is short."""
@@ -87,7 +87,7 @@ def _region(name: str, text: str) -> _Region:
     return _Region(text, form, start, end)
 
 
-def set_value(name: str, text: str, key: str, value: str | None) -> Changed:
+def set_value(name: str, text: str, key: str, value: str | None) -> ChangedText:
     """Set a key to a value that `parse_value` reads, or with None remove the key."""
     new = REMOVE if value is None else parse_value(value)
     region = _region(name, text)
@@ -101,7 +101,7 @@ def set_value(name: str, text: str, key: str, value: str | None) -> Changed:
     return changed._replace(text=text[:start] + changed.text + text[end:])
 
 
-def _set(form: Format, text: str, key: str, value: Any) -> Changed:
+def _set(form: Format, text: str, key: str, value: Any) -> ChangedText:
     file = _open(form, text)
     document, path = _locate(file.data, key)
     old = _lookup(file.data[document], path)
@@ -112,12 +112,12 @@ def _set(form: Format, text: str, key: str, value: Any) -> Changed:
 
         value = toml_format.like(old, value)
     if _same(old, value):
-        return Changed(text, _short(old))
+        return ChangedText(text, _short(old))
     expected = _changed(file.data, (document, *path), value)
     for edited in file.edits(document, path, value):
         with suppress(Malformed):
             if _same(file.load(edited), expected):
-                return Changed(edited, _short(old))
+                return ChangedText(edited, _short(old))
     hint = "No edit changes only that key: an alias may share it, or the key repeats. Edit the text instead."
     raise cannot_set("would_change_more", hint)
 
@@ -126,7 +126,7 @@ def _open(form: Format, text: str) -> _Editable:
     if form == "YAML":
         from codekeeper.text.data import yaml_format
 
-        def data(documents: list[yaml_format.Document]) -> list[Any]:
+        def data(documents: list[yaml_format.YamlDocument]) -> list[Any]:
             return [{} if each.node.start == each.node.end else each.value for each in documents] or [{}]
 
         found = yaml_format.documents(text)

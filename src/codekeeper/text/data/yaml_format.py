@@ -44,7 +44,7 @@ _TO_COLON = re.compile(r"""(?:\? )?+(?:"(?:\\.|[^"\\])*+"|'(?:''|[^'])*+')?+(?s:
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
-class Document(NamedTuple):
+class YamlDocument(NamedTuple):
     value: Any
     node: Node
 
@@ -58,7 +58,7 @@ class _Collection:
     merges: list[Any] = field(default_factory=list)
 
 
-def documents(text: str, *, strict: bool = False) -> list[Document]:
+def documents(text: str, *, strict: bool = False) -> list[YamlDocument]:
     """A key is its text, as in an outline, so `on` is no boolean. A repeated key passes unless `strict`."""
     try:
         return list(_Reader(text, strict=strict).documents())
@@ -78,7 +78,7 @@ class _Reader:
         self._anchors: dict[str | None, Any] = {}
         self._opened: list[_Collection] = []
 
-    def documents(self) -> Iterator[Document]:
+    def documents(self) -> Iterator[YamlDocument]:
         event: Any
         for event in yaml.parse(self._text, _LOADER):
             node = Node(event.start_mark.index, event.end_mark.index)
@@ -101,7 +101,7 @@ class _Reader:
                 self._add(self._opened[-1], event, node, value)
             else:
                 self._anchors.clear()
-                yield Document(value, node)
+                yield YamlDocument(value, node)
 
     def _open(self, event: Any, node: Node) -> None:
         if len(self._opened) == _DEPTH:

@@ -13,7 +13,7 @@ from codekeeper.text.spans import MAX_LINE_RANGES, LineRange, common_lines, join
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class LineChange:
     """Lines count from 1. Where a count is 0, the start is the line that follows the gap."""
 
     old_start: int
@@ -61,7 +61,7 @@ def has_words(line: str) -> bool:
     return any(map(str.isalnum, line))
 
 
-def line_changes(old: str, new: str) -> list[Change]:
+def line_changes(old: str, new: str) -> list[LineChange]:
     if old == new:
         return []
     if max(old.count("\n"), new.count("\n")) < _WINDOW_LINES:
@@ -79,14 +79,14 @@ def changed_lines(old: str, new: str) -> list[LineRange]:
     return join_ranges(ranges, MAX_LINE_RANGES)
 
 
-def hunks(old: str, new: str, context: int = CONTEXT_LINES) -> list[list[Change]]:
+def hunks(old: str, new: str, context: int = CONTEXT_LINES) -> list[list[LineChange]]:
     """Return the changes between two texts, a list for each hunk of their diff."""
     return grouped(line_changes(old, new), context)
 
 
-def grouped(changes: list[Change], context: int = CONTEXT_LINES) -> list[list[Change]]:
+def grouped(changes: list[LineChange], context: int = CONTEXT_LINES) -> list[list[LineChange]]:
     """Group changes as a unified diff does: those whose context would touch go together."""
-    groups: list[list[Change]] = []
+    groups: list[list[LineChange]] = []
     for change in changes:
         if not groups or change.old_start - groups[-1][-1].old_end > 2 * context:
             groups.append([])
@@ -142,7 +142,7 @@ def _body(old: str, new: str, context: int) -> str:
     return "".join(piece for hunk in hunks(old, new, context) for piece in _hunk(hunk, old_lines, new_lines, context))
 
 
-def _compare(old: str, new: str, old_skipped: int, new_skipped: int) -> list[Change]:
+def _compare(old: str, new: str, old_skipped: int, new_skipped: int) -> list[LineChange]:
     import pygit2
 
     old_data, new_data = old.encode(), new.encode()  # The patch points into these.
@@ -152,11 +152,11 @@ def _compare(old: str, new: str, old_skipped: int, new_skipped: int) -> list[Cha
         old_start, old_count, new_start, new_count = map(int, header.groups(b"1"))
         old_start += old_skipped + (old_count == 0)
         new_start += new_skipped + (new_count == 0)
-        changes.append(Change(old_start, old_count, new_start, new_count))
+        changes.append(LineChange(old_start, old_count, new_start, new_count))
     return changes
 
 
-def _compare_windows(old: str, new: str, skipped: int) -> Iterator[Change]:
+def _compare_windows(old: str, new: str, skipped: int) -> Iterator[LineChange]:
     old_lines, new_lines = LineSlicer(old), LineSlicer(new)
     old_at = new_at = 1
     window, effort = _WINDOW_LINES, 0
@@ -181,10 +181,10 @@ def _compare_windows(old: str, new: str, skipped: int) -> Iterator[Change]:
         yield from changes
         old_at, new_at, window = old_end, new_end, _WINDOW_LINES
     if (old_at, new_at) != (old_lines.end, new_lines.end):
-        yield Change(skipped + old_at, old_lines.end - old_at, skipped + new_at, new_lines.end - new_at)
+        yield LineChange(skipped + old_at, old_lines.end - old_at, skipped + new_at, new_lines.end - new_at)
 
 
-def _hunk(changes: list[Change], old: LineSlicer, new: LineSlicer, context: int) -> Iterator[str]:
+def _hunk(changes: list[LineChange], old: LineSlicer, new: LineSlicer, context: int) -> Iterator[str]:
     first, last = changes[0], changes[-1]
     before, after = min(context, first.old_start - 1), min(context, old.end - last.old_end)
     old_range = _range(first.old_start - before, last.old_end + after)

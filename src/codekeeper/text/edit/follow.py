@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from operator import ne
 
-from codekeeper.text.edit.diff import Change, LineSlicer, has_words, line_changes
+from codekeeper.text.edit.diff import LineChange, LineSlicer, has_words, line_changes
 from codekeeper.text.edit.replace import Pair, Splice
 
 _MIN_SCORE = 60
@@ -29,7 +29,7 @@ def follow_lines(
 
     With the `steps` that made `new`, only the lines that they touched are compared.
     """
-    whole = cache(lambda: Follower(old, new))
+    whole = cache(lambda: LineFollower(old, new))
     if not steps:
         return {line: whole().follow(line) for line in lines}
     places, text = {line: line for line in lines}, old
@@ -48,7 +48,7 @@ def follow_lines(
     }
 
 
-class Follower:
+class LineFollower:
     """A follower finds the lines of an old text in a new one.
 
     Lines are compared without their indentation or a task's tick, so a change to those leaves a line the same line.
@@ -91,7 +91,7 @@ class Follower:
     def _removed(self) -> dict[str, list[int]]:
         return _by_text(self._old, ((change.old_start, change.old_end) for change in self._changes))
 
-    def _place(self, line: int) -> tuple[Change | None, int]:
+    def _place(self, line: int) -> tuple[LineChange | None, int]:
         """The change that an old line is in, if any, and where the diff puts it."""
         index = bisect_right(self._changes, line, key=lambda change: change.old_start)
         if index == 0:
@@ -108,7 +108,7 @@ class Follower:
         rivals = _nearest(self._removed.get(text, []), line)
         return None if any(self._fit(rival, best) > self._fit(line, best) for rival in rivals) else best
 
-    def _kept_twin(self, line: int, change: Change) -> int | None:
+    def _kept_twin(self, line: int, change: LineChange) -> int | None:
         """For a line that the diff took for removed, where it could as well have taken an equal one."""
         for twin in (line - change.old_count, line + change.old_count):
             other, place = self._place(twin)
@@ -128,7 +128,7 @@ class Follower:
                 fit += bool(text) / 2**distance
         return fit
 
-    def _moved(self, line: int, change: Change, expected: int) -> int | None:
+    def _moved(self, line: int, change: LineChange, expected: int) -> int | None:
         text = _line(self._old, line)
         twins = _nearest(self._added.get(text, []), expected)
         # A blank line or a lone bracket somewhere else is not this one.
@@ -149,7 +149,7 @@ class Follower:
         """Tell whether several lines of either version say `text`."""
         return _is_repeated(text, self._old_text) or _is_repeated(text, self._new_text)
 
-    def _was_reworded(self, line: int, change: Change, expected: int) -> bool:
+    def _was_reworded(self, line: int, change: LineChange, expected: int) -> bool:
         """Tell whether a line much like this one was newly written in its place."""
         after = _around(self._new, expected, change.new_start, change.new_end)
         written = {number: text for number, text in after.items() if text not in self._removed}
@@ -161,7 +161,7 @@ class Follower:
         moved = [old for old, new in pairs if old == new and old in self._removed]
         return any(has_words(text) and not _is_repeated(text, self._old_text) for text in moved)
 
-    def _edited(self, line: int, change: Change, expected: int) -> int | None:
+    def _edited(self, line: int, change: LineChange, expected: int) -> int | None:
         before = _around(self._old, line, change.old_start, change.old_end)
         after = _around(self._new, expected, change.new_start, change.new_end)
         best = _most_alike(before[line], after, expected)
@@ -179,7 +179,7 @@ def _through(text: str, step: Pair | Splice, lines: set[int]) -> dict[int, int |
         return {line: line for line in lines}
     waiting, places, shift = sorted(lines, reverse=True), dict[int, int | None](), 0
     for first, old, new, head, tail in _touched(text, step):
-        follower = cache(partial(Follower, old, new))
+        follower = cache(partial(LineFollower, old, new))
         while waiting and waiting[-1] < first + old.count("\n") + (old[-1:] not in ("", "\n")):
             line = waiting.pop()
             within: int | None = line - first + 1

@@ -12,11 +12,11 @@ from functools import cached_property
 from itertools import pairwise
 
 from codekeeper.text.edit.appends import joined_appends
-from codekeeper.text.edit.diff import Change, LineSlicer, has_words, line_changes
+from codekeeper.text.edit.diff import LineChange, LineSlicer, has_words, line_changes
 
 _OURS = 0
 _THEIRS = 1
-_Sides = tuple[list[Change], list[Change]]
+_Sides = tuple[list[LineChange], list[LineChange]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Clash:
 
 
 @dataclass(frozen=True)
-class Woven:
+class MergeResult:
     """The result of a merge is its merged text and its clashes, in order."""
 
     pieces: list[str | Clash]
@@ -61,7 +61,7 @@ def merge(base: str, ours: str, theirs: str, *, join_appends: bool = False) -> s
 
     With `join_appends`, two sides that only add lines at the end do not conflict: theirs come first, then ours.
     """
-    woven = weave(base, ours, theirs)
+    woven = merge_with_clashes(base, ours, theirs)
     if not woven.clashes:
         return woven.text(lambda clash: clash.ours)
     if not join_appends:
@@ -73,20 +73,20 @@ def merge(base: str, ours: str, theirs: str, *, join_appends: bool = False) -> s
     return joined.removesuffix(line_end)
 
 
-def weave(base: str, ours: str, theirs: str, *, max_clashes: int | None = None) -> Woven:
+def merge_with_clashes(base: str, ours: str, theirs: str, *, max_clashes: int | None = None) -> MergeResult:
     """Merge as `merge` does, and report each place that conflicts.
 
     The last of `max_clashes` takes in all that would follow it.
     """
     if base == ours or ours == theirs:
-        return Woven([theirs])
+        return MergeResult([theirs])
     if base == theirs:
-        return Woven([ours])
+        return MergeResult([ours])
 
     texts = _Texts(base, ours, theirs)
     regions = list(_regions(texts.changes, _touches))
     if not texts.has_clash(regions) and not texts.doublings(regions, strict=False):
-        return Woven(list(texts.pieces(regions)))
+        return MergeResult(list(texts.pieces(regions)))
 
     # A last line that lacks its line end would otherwise count as changed by whoever appends to it.
     line_end = _line_end(base, ours, theirs)
@@ -103,8 +103,8 @@ def weave(base: str, ours: str, theirs: str, *, max_clashes: int | None = None) 
         rest = slice(places[max_clashes - 1], places[-1] + 1)
         pieces[rest] = [texts.one_clash(pieces[rest])]
     if _ends_line(base, ours, theirs):
-        return Woven(pieces)
-    return Woven(pieces, line_end)
+        return MergeResult(pieces)
+    return MergeResult(pieces, line_end)
 
 
 def changes_at(clashes: Sequence[Clash], base: str, other: str) -> list[list[tuple[int, str]]]:
@@ -263,13 +263,13 @@ class _Texts:
             moved.append(set(filter(has_words, removed & added)))
         return moved
 
-    def _removed_and_added(self, side: int, changes: list[Change]) -> tuple[set[str], set[str]]:
+    def _removed_and_added(self, side: int, changes: list[LineChange]) -> tuple[set[str], set[str]]:
         removed = "".join(self._base.cut(change.old_start, change.old_end) for change in changes)
         added = "".join(self._sides[side].cut(change.new_start, change.new_end) for change in changes)
         return set(_counted(removed)), set(_counted(added))
 
 
-def _regions(sides: _Sides, belongs: Callable[[Change, _Region], bool]) -> Iterator[_Region]:
+def _regions(sides: _Sides, belongs: Callable[[LineChange, _Region], bool]) -> Iterator[_Region]:
     """Group the changes of both sides. `belongs` tells whether a change is part of the region before it."""
     changes = ((change, side) for side in (_OURS, _THEIRS) for change in sides[side])
     region = None
@@ -301,16 +301,16 @@ def _fused(regions: list[_Region], runs: list[range]) -> list[_Region]:
     return fused
 
 
-def _touches(change: Change, region: _Region) -> bool:
+def _touches(change: LineChange, region: _Region) -> bool:
     return change.old_start <= region.end
 
 
-def _overlaps(change: Change, lines: _Region | Clash) -> bool:
+def _overlaps(change: LineChange, lines: _Region | Clash) -> bool:
     is_same = (change.old_start, change.old_end) == (lines.start, lines.end)
     return is_same or (change.old_start < lines.end and lines.start < change.old_end)
 
 
-def _is_entangled(change: Change, region: _Region) -> bool:
+def _is_entangled(change: LineChange, region: _Region) -> bool:
     """Tell whether a change overlaps the region, or both add lines where they meet, which then have no order."""
     if _overlaps(change, region):
         return True
@@ -318,15 +318,15 @@ def _is_entangled(change: Change, region: _Region) -> bool:
     return _grows(change) and any(map(_grows, neighbours))
 
 
-def _grows(change: Change) -> bool:
+def _grows(change: LineChange) -> bool:
     return change.new_count > change.old_count
 
 
-def _by_line(changes: list[Change]) -> Iterator[Change]:
+def _by_line(changes: list[LineChange]) -> Iterator[LineChange]:
     """Take a change that keeps the number of lines as one change to each."""
     for change in changes:
         if change.old_count == change.new_count:
-            yield from (Change(change.old_start + n, 1, change.new_start + n, 1) for n in range(change.old_count))
+            yield from (LineChange(change.old_start + n, 1, change.new_start + n, 1) for n in range(change.old_count))
         else:
             yield change
 

@@ -32,7 +32,7 @@ def clamped(low: int, high: int) -> AfterValidator:
 
 
 Glob = Annotated[str | None, Field(description="Globs, as *.py,!test/")]
-Page = Annotated[int, clamped(1, 10**9)]
+PageNumber = Annotated[int, clamped(1, 10**9)]
 # Each fault costs pydantic a kilobyte, and a request can hold millions, so a list is checked up to its first.
 Lines = Annotated[list[int], Field(fail_fast=True)]
 

@@ -16,7 +16,7 @@ from codekeeper.answers.request import MAX_NUMBER
 from codekeeper.refusal import Refusal
 from codekeeper.refusal_codes import Code
 from codekeeper.text.match.query import Matcher
-from codekeeper.tools.framework.arguments import Lines, Page, ReadArguments, clamped
+from codekeeper.tools.framework.arguments import Lines, PageNumber, ReadArguments, clamped
 
 # In the order in which a refusal names them.
 MODES = ("outline", "toc", "section", "query", "lines", "symbol")
@@ -52,7 +52,7 @@ class ModeArguments(ReadArguments):
     offset: Offset = 0
     outline: bool = Field(False, description="Definitions or keys")
     symbol: Title | None = Field(None, description="One definition or key path; with outline, a filter")
-    page: Page = 1
+    page: PageNumber = 1
     per_page: Annotated[int, clamped(1, 500)] = 100
 
     @classmethod

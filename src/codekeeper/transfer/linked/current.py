@@ -19,7 +19,7 @@ from codekeeper.transfer.linked.troubles import NO_TROUBLE, PASSING, Trouble, re
 from codekeeper.transfer.rules import DiskRules, Exclusion, composed, part_exclusion, steers_git
 from codekeeper.transfer.sync.engine import Sync
 from codekeeper.transfer.sync.protocol import Editor, Remote
-from codekeeper.transfer.sync.report import Action, Outcome
+from codekeeper.transfer.sync.report import Action, SyncOutcome
 from codekeeper.transfer.sync.state import STATE_FILE
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class CurrentFolder:
             self.tool_uses.requests.mkdir(exist_ok=True)
         self.changes = disk_changes(link.path, self.tool_uses.requests)
         # Hears of each thing that a sync does.
-        self.report: Callable[[Outcome], object] = lambda _outcome: None
+        self.report: Callable[[SyncOutcome], object] = lambda _outcome: None
         self.scanned_at = 0.0
         self._make_sync = partial(
             Sync,
@@ -219,7 +219,7 @@ class CurrentFolder:
             raise Refusal("missing_folder", f"{self.link.path} was moved, emptied or unmounted.")
         failed = {}
 
-        def report(outcome: Outcome) -> None:
+        def report(outcome: SyncOutcome) -> None:
             if outcome.action is Action.FAILED:
                 failed[outcome.name] = outcome.reason or ""
                 if (outcome.name, outcome.reason) in before.failed:

@@ -11,7 +11,7 @@ from codekeeper.transfer.sync.journal import Intent, Journal
 from codekeeper.transfer.sync.ordering import Hop, in_order
 from codekeeper.transfer.sync.progress import OnDisk, Progress, SyncedFile
 from codekeeper.transfer.sync.protocol import sha256
-from codekeeper.transfer.sync.report import Action, Outcome
+from codekeeper.transfer.sync.report import Action, SyncOutcome
 from codekeeper.transfer.sync.state import Base, State
 
 
@@ -23,7 +23,7 @@ class _Queued:
     act: Callable[[], OnDisk | None]
     # None where nothing was agreed about the file.
     intent: Intent | None
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[SyncOutcome]
 
 
 class DiskSide:
@@ -36,7 +36,7 @@ class DiskSide:
         self._dry_run = dry_run
         self._queued: list[_Queued] = []
 
-    def write(self, file: SyncedFile, data: bytes, theirs: bytes, outcomes: Sequence[Outcome]) -> None:
+    def write(self, file: SyncedFile, data: bytes, theirs: bytes, outcomes: Sequence[SyncOutcome]) -> None:
         """Queue new bytes for a file: the store's version, `theirs`, or a merge, which is then an edit of that."""
         assert file.entry is not None
         old = file.disk
@@ -61,10 +61,10 @@ class DiskSide:
         assert file.disk is not None
         token = new_token()
         act = partial(self._folder.remove, token, file.disk.path, file.disk.sha256, file.base.entry.key)
-        outcome = Outcome(Action.DELETED_ON_DISK, file.name)
+        outcome = SyncOutcome(Action.DELETED_ON_DISK, file.name)
         self._queue(_Queued(file, file.name, act, Intent("remove", file.base, token), [outcome]))
 
-    def move(self, moves: Mapping[SyncedFile, Outcome]) -> None:
+    def move(self, moves: Mapping[SyncedFile, SyncOutcome]) -> None:
         """Move each file to where its outcome says."""
         by_origin = {file.name: file for file in moves}
         targets = {file.name: outcome.to for file, outcome in moves.items() if outcome.to}
@@ -101,7 +101,7 @@ class DiskSide:
         for each in made:
             self._progress.did(*each.outcomes)
 
-    def _hop(self, file: SyncedFile, hop: Hop, outcomes: list[Outcome]) -> None:
+    def _hop(self, file: SyncedFile, hop: Hop, outcomes: list[SyncOutcome]) -> None:
         disk = file.disk
         assert disk is not None
         intent = None

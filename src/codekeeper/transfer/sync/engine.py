@@ -14,7 +14,7 @@ from codekeeper.transfer.rules import DiskRules, composed
 from codekeeper.transfer.sync.folder import Folder, original_of
 from codekeeper.transfer.sync.journal import recover
 from codekeeper.transfer.sync.protocol import REFUSED_WRITES, EditorOf, Remote, Wanted
-from codekeeper.transfer.sync.report import Action, Outcome
+from codekeeper.transfer.sync.report import Action, SyncOutcome
 from codekeeper.transfer.sync.round import Round
 from codekeeper.transfer.sync.scan import digest_of
 from codekeeper.transfer.sync.state import STATE_FILE, Head, State, open_state
@@ -56,7 +56,7 @@ class Sync:
 
     def run(
         self,
-        report: Callable[[Outcome], object],
+        report: Callable[[SyncOutcome], object],
         *,
         paths: Collection[str] | None = None,
         dry_run: bool = False,
@@ -91,12 +91,18 @@ class Sync:
             if not dry_run and (paths is None or not self._declared_roots):
                 self._declare_roots(state.head)
         for name, reason in sorted(state.head.skipped.items()):
-            report(Outcome(Action.SKIPPED, name, reason=reason, is_news=skipped_before.get(name) != reason))
+            report(SyncOutcome(Action.SKIPPED, name, reason=reason, is_news=skipped_before.get(name) != reason))
         for name, reason in sorted(failed.items()):
-            report(Outcome(Action.FAILED, name, reason=reason))
+            report(SyncOutcome(Action.FAILED, name, reason=reason))
 
     def _rounds(
-        self, state: State, report: Callable[[Outcome], object], paths: set[str] | None, *, dry_run: bool, force: bool
+        self,
+        state: State,
+        report: Callable[[SyncOutcome], object],
+        paths: set[str] | None,
+        *,
+        dry_run: bool,
+        force: bool,
     ) -> dict[str, str]:
         """Run rounds until one finds nothing to do. Return the names that failed, with reasons."""
         for _ in range(ROUNDS):
@@ -135,11 +141,11 @@ class Sync:
                 raise
         self._declared_roots = roots
 
-    def _sweep(self, report: Callable[[Outcome], object], keeps: Callable[[str, str], bool]) -> set[str]:
+    def _sweep(self, report: Callable[[SyncOutcome], object], keeps: Callable[[str, str], bool]) -> set[str]:
         """Clear out the held files, and return the names of the conflict copies that came of that."""
         rescued = self.folder.sweep(keeps)
         for name, copy in rescued:
-            report(Outcome(Action.CONFLICT, name, copy))
+            report(SyncOutcome(Action.CONFLICT, name, copy))
         return {copy for _, copy in rescued}
 
     def _is_still_stored(self, state: State, key: str, sha256: str) -> bool:

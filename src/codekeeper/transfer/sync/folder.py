@@ -40,7 +40,7 @@ _EXCHANGE = 2
 _libc: Any = None if sys.platform == "win32" else ctypes.CDLL(None, use_errno=True)
 
 
-class Changed(Exception):
+class ChangedOnDisk(Exception):
     """The disk is no longer as it was seen. Nothing was done, and the next round looks again."""
 
 
@@ -99,7 +99,7 @@ class Folder:
         try:
             with _unless_changed():
                 _write_new(draft, data, like)
-        except (OSError, Changed):
+        except (OSError, ChangedOnDisk):
             draft.unlink(missing_ok=True)
             raise
         self._touched.add(self._held)
@@ -125,7 +125,7 @@ class Folder:
             self._touched.update((path.parent, self._held))
             if _hash_of(held) != old_sha256:
                 _swap(held, path)
-                raise Changed
+                raise ChangedOnDisk
 
     def remove(self, token: str, path: Path, old_sha256: str, key: str) -> None:
         """Take a file out of the folder, if it still has the old bytes."""
@@ -134,7 +134,7 @@ class Folder:
             path.rename(held)
             if _hash_of(held) != old_sha256:
                 _move_new(held, path)
-                raise Changed
+                raise ChangedOnDisk
         self._left(path)
 
     def was_placed(self, token: str, new_sha256: str) -> bool:
@@ -256,7 +256,7 @@ class Folder:
             if not stat.S_ISREG(target.lstat().st_mode):
                 raise Refusal("unsafe_path", "A folder, a link or a device is in its place.") from None
             if self._is_listed(target):
-                raise Changed from None
+                raise ChangedOnDisk from None
             if not source.samefile(target):
                 raise _taken_for_another() from None
             source.rename(target)
@@ -286,7 +286,7 @@ class Folder:
         """Prepare to hold a file, and return where. A first look spares its editor a swap and a swap back."""
         before = path.lstat()
         if path.parent.resolve() != path.parent or _hash_of(path) != old:
-            raise Changed
+            raise ChangedOnDisk
         held = self._held / token
         ticket = _Ticket(path.relative_to(self.root).as_posix(), old, new, before.st_size, before.st_mtime_ns, key)
         _write_new(held.with_suffix(".ticket"), json.dumps(asdict(ticket)).encode(), None)
@@ -306,15 +306,15 @@ def read_file(path: Path) -> bytes:
         descriptor = os.open(path, _READ_FLAGS)
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
-            raise Changed from None
+            raise ChangedOnDisk from None
         raise
     try:
         if not stat.S_ISREG((found := os.fstat(descriptor)).st_mode) or found.st_size > limits.ATTACHMENT_BYTES:
-            raise Changed
+            raise ChangedOnDisk
         with os.fdopen(descriptor, "rb", closefd=False) as stream:
             data = stream.read(found.st_size + 1)
         if len(data) != found.st_size or os.fstat(descriptor).st_mtime_ns != found.st_mtime_ns:
-            raise Changed
+            raise ChangedOnDisk
         return data
     finally:
         os.close(descriptor)
@@ -323,7 +323,7 @@ def read_file(path: Path) -> bytes:
 def _hash_of(path: Path) -> str | None:
     try:
         return sha256(read_file(path))
-    except (Changed, PermissionError):
+    except (ChangedOnDisk, PermissionError):
         return None
 
 
@@ -383,7 +383,7 @@ def _unless_changed() -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, FileExistsError):
-        raise Changed from None
+        raise ChangedOnDisk from None
 
 
 def _write_new(path: Path, data: bytes, like: Path | None) -> None:

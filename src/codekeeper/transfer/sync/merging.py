@@ -9,16 +9,16 @@ from codekeeper.text.decoding import UTF8, Encoding, encode
 from codekeeper.text.edit.merge import merge
 from codekeeper.text.ingest import ingest
 from codekeeper.transfer.redacted_copies import base_before_redaction, has_redacted_lines
-from codekeeper.transfer.sync.folder import Changed
+from codekeeper.transfer.sync.folder import ChangedOnDisk
 from codekeeper.transfer.sync.progress import SyncedFile
-from codekeeper.transfer.sync.protocol import Entry, Wanted, as_on_disk, content_of
+from codekeeper.transfer.sync.protocol import StoreEntry, Wanted, as_on_disk, content_of
 from codekeeper.transfer.sync.renames import have_nothing_in_common
 from codekeeper.transfer.sync.store_side import StoreSide
 
 _BOM = "\ufeff"
 
 
-class Verdict(Enum):
+class MergeVerdict(Enum):
     """How the disk's text stands to the store's."""
 
     SAME = auto()
@@ -32,7 +32,7 @@ class Verdict(Enum):
 class Reconciled:
     """A verdict, with the store's version and any merge as they would be written on disk."""
 
-    verdict: Verdict
+    verdict: MergeVerdict
     theirs: bytes = b""
     merged: bytes = b""
 
@@ -43,23 +43,23 @@ def reconcile(file: SyncedFile, data: bytes, store: StoreSide) -> Reconciled:
     assert entry is not None
     assert file.disk is not None
     if entry.content == (file.disk.sha256, UTF8.name, False):
-        return Reconciled(Verdict.SAME)
+        return Reconciled(MergeVerdict.SAME)
     body = ingest(file.name, data, earlier=entry.encoding)
     content = content_of(body)
     if entry.content == content:
-        return Reconciled(Verdict.SAME)
+        return Reconciled(MergeVerdict.SAME)
 
     agreed = file.base.entry if file.base else entry
     wanted = [Wanted(entry.key, content[0]), Wanted(entry.key, entry.sha256), Wanted(agreed.key, agreed.sha256)]
     (known, _), (newest, theirs), (original, before) = store.fetch(wanted)
     if newest is None:
-        raise Changed
+        raise ChangedOnDisk
     on_disk = as_on_disk(entry, theirs)
     is_same_file = file.base is not None and agreed.key == entry.key
     if known and (not is_same_file or known.version > agreed.version):
-        return Reconciled(Verdict.BEHIND, on_disk)
+        return Reconciled(MergeVerdict.BEHIND, on_disk)
 
-    conflict = Reconciled(Verdict.CONFLICT, on_disk)
+    conflict = Reconciled(MergeVerdict.CONFLICT, on_disk)
     if not (isinstance(body.content, Content) and newest.is_text):
         return conflict
     ours = body.content.text
@@ -91,10 +91,10 @@ def reconcile(file: SyncedFile, data: bytes, store: StoreSide) -> Reconciled:
     merged = encode(text, form.name, form.bom)
     # What the store would refuse does not go on the disk either.
     ingest(file.name, merged, earlier=entry.encoding)
-    return Reconciled(Verdict.MERGED, on_disk, merged)
+    return Reconciled(MergeVerdict.MERGED, on_disk, merged)
 
 
-def _before_redaction(redacted: bytes, ours: str, agreed: Entry) -> bytes:
+def _before_redaction(redacted: bytes, ours: str, agreed: StoreEntry) -> bytes:
     """Return the text to merge from, in place of an agreed version that the store has redacted."""
     base = base_before_redaction(redacted.decode(errors="replace"), ours, agreed.sha256)
     if base is None:
@@ -110,7 +110,7 @@ def _may_hold_redacted_text() -> Refusal:
     )
 
 
-def _merged_encoding(ours: Encoding, agreed: Entry, before: bytes, entry: Entry, theirs: bytes) -> Encoding:
+def _merged_encoding(ours: Encoding, agreed: StoreEntry, before: bytes, entry: StoreEntry, theirs: bytes) -> Encoding:
     """Return the disk's encoding if the person changed it, or else the store's."""
     is_recoded = ours != Encoding(agreed.encoding, agreed.bom)
     if is_recoded and not before.startswith(_BOM.encode()):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
-from codekeeper.transfer.sync.folder import Changed, read_file
-from codekeeper.transfer.sync.protocol import Entry, sha256
-from codekeeper.transfer.sync.report import Action, Outcome
+from codekeeper.transfer.sync.folder import ChangedOnDisk, read_file
+from codekeeper.transfer.sync.protocol import StoreEntry, sha256
+from codekeeper.transfer.sync.report import Action, SyncOutcome
 from codekeeper.transfer.sync.state import Base
 
 
@@ -27,7 +27,7 @@ class OnDisk:
         """Return its bytes. Raises Changed if they are no longer those that were seen."""
         data = read_file(self.path)
         if sha256(data) != self.sha256:
-            raise Changed
+            raise ChangedOnDisk
         return data
 
 
@@ -39,7 +39,7 @@ class SyncedFile:
     name: str
     disk: OnDisk | None = None
     base: Base | None = None
-    entry: Entry | None = None
+    entry: StoreEntry | None = None
     # The round leaves it as it is on both sides.
     is_left: bool = False
     # Another file has taken its place on one side, so the two sides' texts are not to be merged.
@@ -78,7 +78,7 @@ class SyncedFile:
             return self.entry.name
         return self.name
 
-    def agreed(self, entry: Entry) -> Base:
+    def agreed(self, entry: StoreEntry) -> Base:
         """Return the base that says that the disk's bytes are this entry's."""
         assert self.disk is not None
         return Base(entry, self.name, self.disk.sha256, self.disk.stamp, self.disk.inode)
@@ -87,7 +87,7 @@ class SyncedFile:
 class Progress:
     """What a round has done, and what it could not do."""
 
-    def __init__(self, report: Callable[[Outcome], object]) -> None:
+    def __init__(self, report: Callable[[SyncOutcome], object]) -> None:
         self.has_acted = False
         # Such a round leaves nothing for another to follow up.
         self.has_only_uploaded = True
@@ -99,7 +99,7 @@ class Progress:
         self.touched: set[str] = set()
         self._report = report
 
-    def did(self, *outcomes: Outcome) -> None:
+    def did(self, *outcomes: SyncOutcome) -> None:
         """Note that a side was changed, and tell the person."""
         self.has_acted = True
         self.has_only_uploaded &= [outcome.action for outcome in outcomes] == [Action.UPLOADED]
@@ -119,7 +119,7 @@ class Progress:
         try:
             yield
             return
-        except Changed:
+        except ChangedOnDisk:
             self.unsettled.add(name)
         except OSError as error:
             self.failed[name] = f"{error.strerror}."

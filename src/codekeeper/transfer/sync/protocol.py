@@ -20,7 +20,7 @@ REFUSED_WRITES = ("insufficient_scope", "read_only", "outside_prefix", "body_too
 Receipt = list[tuple[str, int] | None]
 
 
-class Entry(NamedTuple):
+class StoreEntry(NamedTuple):
     """A live file of the store. The hash is that of its text as UTF-8, or of an attachment's bytes."""
 
     key: str
@@ -44,7 +44,7 @@ class Changes:
     cursor: str
     # Of all live files under the prefix. A client that counts more has missed a purge, and asks for everything.
     count: int | None
-    entries: list[Entry]
+    entries: list[StoreEntry]
     # The keys of files that were trashed, or that changed outside the prefix.
     gone: list[str]
     # The cursor does not hold, as after a restore or a change of rights. `entries` is then everything.
@@ -63,13 +63,13 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundVersion:
     version: int
     is_text: bool
 
 
 @dataclass(frozen=True)
-class Step:
+class SyncStep:
     """A change that is made only if the file is still `old`, or with None, only if the name is free.
 
     A put under another name than `old` has also renames the file.
@@ -77,17 +77,17 @@ class Step:
 
     action: Literal["put", "rename", "trash"]
     name: str
-    old: Entry | None = None
+    old: StoreEntry | None = None
     # Of a put: how to read its bytes if they have no BOM, and the trashed file that they belong to.
     encoding: str = "utf-8"
     revives: str | None = None
 
 
 @dataclass(frozen=True)
-class Done:
+class StepResult:
     """The file that a step left, or the code and hint of its refusal."""
 
-    entry: Entry | None = None
+    entry: StoreEntry | None = None
     error: str | None = None
     hint: str = ""
 
@@ -122,10 +122,10 @@ class Remote(Protocol):
     def changes(self, prefix: str, cursor: str | None) -> Changes:
         """Since the cursor, or without one, everything."""
 
-    def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[Found | None, bytes]]:
+    def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[FoundVersion | None, bytes]]:
         """The stored bytes of the first few, and at least one."""
 
-    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]], batch: Batch | None) -> list[Done]:
+    def write(self, prefix: str, steps: Sequence[tuple[SyncStep, bytes]], batch: Batch | None) -> list[StepResult]:
         """One transaction, in which each step succeeds or is refused by itself."""
 
     def recall(self, prefix: str, batch_id: str) -> Receipt:
@@ -144,7 +144,7 @@ def content_of(body: Body) -> tuple[str, str, bool]:
     return body.content.sha256, encoding.name, encoding.bom
 
 
-def as_on_disk(entry: Entry, stored: bytes) -> bytes:
+def as_on_disk(entry: StoreEntry, stored: bytes) -> bytes:
     """Return the bytes that a version has on disk: a text is written in its own encoding."""
     if Encoding(entry.encoding, entry.bom) == UTF8:
         return stored

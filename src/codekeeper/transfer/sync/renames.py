@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from codekeeper.transfer.sync.folder import Changed, original_of
+from codekeeper.transfer.sync.folder import ChangedOnDisk, original_of
 from codekeeper.transfer.sync.progress import OnDisk, SyncedFile
-from codekeeper.transfer.sync.protocol import Entry
+from codekeeper.transfer.sync.protocol import StoreEntry
 from codekeeper.transfer.sync.state import Base
 
 # Git's threshold.
@@ -21,7 +21,7 @@ _PIECE = re.compile(rb"[^\n]{0,63}\n|[^\n]{64}")
 # For the hash of each line, or part of a long line, how many bytes of a text it makes up.
 _Pieces = Counter[int]
 # Yields the bytes that each of these versions has on disk, or None where it is no text or cannot be read.
-TextReader = Callable[[Sequence[Entry]], Iterator[bytes | None]]
+TextReader = Callable[[Sequence[StoreEntry]], Iterator[bytes | None]]
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ class _Search:
 
     def _pieces_on_disk(self, name: str) -> _Pieces:
         # A file that cannot be read now is dealt with when it is to be uploaded.
-        with suppress(Changed, OSError):
+        with suppress(ChangedOnDisk, OSError):
             return _pieces(self._arrivals[name].read())
         return Counter()
 

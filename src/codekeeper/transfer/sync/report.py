@@ -18,7 +18,7 @@ class Action(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SyncOutcome:
     action: Action
     name: str
     # The new name after a rename, or that of a conflict's copy.

@@ -12,14 +12,14 @@ from codekeeper.refusal import Refusal
 from codekeeper.transfer.layout import folders_above
 from codekeeper.transfer.rules import DiskRules
 from codekeeper.transfer.sync.disk_side import DiskSide
-from codekeeper.transfer.sync.folder import Changed, Folder, conflict_names
-from codekeeper.transfer.sync.merging import Verdict, reconcile
+from codekeeper.transfer.sync.folder import ChangedOnDisk, Folder, conflict_names
+from codekeeper.transfer.sync.merging import MergeVerdict, reconcile
 from codekeeper.transfer.sync.ordering import before_stepping_aside
 from codekeeper.transfer.sync.progress import Progress, SyncedFile
 from codekeeper.transfer.sync.protocol import EditorOf, Remote, Wanted, as_on_disk, sha256
 from codekeeper.transfer.sync.renames import find_renames
-from codekeeper.transfer.sync.report import Action, Outcome
-from codekeeper.transfer.sync.scan import Scan
+from codekeeper.transfer.sync.report import Action, SyncOutcome
+from codekeeper.transfer.sync.scan import FolderScan
 from codekeeper.transfer.sync.state import Base, State
 from codekeeper.transfer.sync.store_side import StoreSide
 from codekeeper.transfer.sync.survey import Survey
@@ -39,7 +39,7 @@ class Round:
         rules: DiskRules,
         remote: Remote,
         state: State,
-        report: Callable[[Outcome], object],
+        report: Callable[[SyncOutcome], object],
         editor_of: EditorOf,
         *,
         dry_run: bool,
@@ -139,7 +139,7 @@ class Round:
             return
         time.sleep(SAVE_SECONDS)
         before = self._survey.scan.files
-        scan = Scan(self._rules).add_everything()
+        scan = FolderScan(self._rules).add_everything()
         # While files are still going, the next round sees how many.
         are_still_going = bool(before.keys() - scan.files.keys())
         arrived = {str(stamp[3]) for name, stamp in scan.files.items() if name not in before}
@@ -198,18 +198,18 @@ class Round:
         folders_on_disk = {folder for file in on_disk for folder in folders_above(file.name)}
         for name in sorted(in_store.keys() & folders_on_disk):
             aside = self._free_conflict_name(name)
-            outcome = Outcome(Action.CONFLICT, name, aside, "a folder has taken its name")
+            outcome = SyncOutcome(Action.CONFLICT, name, aside, "a folder has taken its name")
             self._store.move_aside(in_store[name], aside, outcome)
         self._store.send()
 
         moves = {}
         for file in on_disk:
             if file.name in in_store or file.name in folders_in_store:
-                moves[file] = Outcome(Action.CONFLICT, file.name, self._free_conflict_name(file.name))
+                moves[file] = SyncOutcome(Action.CONFLICT, file.name, self._free_conflict_name(file.name))
             elif file.base and before_stepping_aside(file.name) != file.name and not file.entry:
                 # An interrupted move left it here, and the store has since dropped the name that it was going to.
                 aside = self._free_conflict_name(before_stepping_aside(file.name))
-                moves[file] = Outcome(Action.CONFLICT, file.name, aside)
+                moves[file] = SyncOutcome(Action.CONFLICT, file.name, aside)
         for file in in_store.values():
             if file.is_left:
                 continue
@@ -217,7 +217,7 @@ class Round:
                 file.name = file.final_name
             elif file.name != file.final_name:
                 reason = "both sides renamed it, and the store's name holds" if file.is_renamed_on_disk else None
-                moves[file] = Outcome(Action.RENAMED_ON_DISK, file.name, file.final_name, reason)
+                moves[file] = SyncOutcome(Action.RENAMED_ON_DISK, file.name, file.final_name, reason)
             elif file.base and file.is_renamed_in_store:
                 self._agree(file, file.base._replace(entry=file.base.entry._replace(name=file.name)))
         self._disk.move(moves)
@@ -242,25 +242,25 @@ class Round:
         assert file.entry is not None
         ours = file.disk.read()
         result = reconcile(file, ours, self._store)
-        if result.verdict is Verdict.SAME:
+        if result.verdict is MergeVerdict.SAME:
             self._agree(file, file.agreed(file.entry))
             return
-        if result.verdict is Verdict.MERGED:
+        if result.verdict is MergeVerdict.MERGED:
             file.is_merged = True
-            outcome = Outcome(Action.MERGED, file.name)
+            outcome = SyncOutcome(Action.MERGED, file.name)
             if result.merged == ours:
                 self._agree(file, Base(file.entry, file.name, sha256(result.theirs), inode=file.disk.inode))
                 self.progress.did(outcome)
             else:
                 self._disk.write(file, result.merged, result.theirs, [outcome])
             return
-        if result.verdict is Verdict.BEHIND:
-            self._disk.write(file, result.theirs, result.theirs, [Outcome(Action.DOWNLOADED, file.name)])
+        if result.verdict is MergeVerdict.BEHIND:
+            self._disk.write(file, result.theirs, result.theirs, [SyncOutcome(Action.DOWNLOADED, file.name)])
         elif self._dry_run:
-            self.progress.did(Outcome(Action.CONFLICT, file.name))
+            self.progress.did(SyncOutcome(Action.CONFLICT, file.name))
         else:
             copy = self._folder.keep_copy(file.name, ours, self._state.has_entry_named)
-            self.progress.did(Outcome(Action.CONFLICT, file.name, copy))
+            self.progress.did(SyncOutcome(Action.CONFLICT, file.name, copy))
             self._disk.write(file, result.theirs, result.theirs, [])
         if self._dry_run:
             # The disk keeps its text, which is not to be listed as an upload.
@@ -275,18 +275,18 @@ class Round:
         ]
         if self._dry_run:
             for file, _ in behind:
-                self.progress.did(Outcome(Action.DOWNLOADED, file.name))
+                self.progress.did(SyncOutcome(Action.DOWNLOADED, file.name))
             return
         fetched = self._store.fetch([Wanted(entry.key, entry.sha256) for _, entry in behind])
         for (file, entry), (found, stored) in zip(behind, fetched, strict=True):
             with self.progress.trying(file):
                 if found is None:
-                    raise Changed
+                    raise ChangedOnDisk
                 data = as_on_disk(entry, stored)
                 if file.disk and file.disk.sha256 == sha256(data):
                     self._agree(file, file.agreed(entry))
                 else:
-                    self._disk.write(file, data, data, [Outcome(Action.DOWNLOADED, file.name)])
+                    self._disk.write(file, data, data, [SyncOutcome(Action.DOWNLOADED, file.name)])
         self._disk.apply()
 
     def _agree(self, file: SyncedFile, base: Base) -> None:

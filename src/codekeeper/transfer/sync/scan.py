@@ -28,7 +28,7 @@ stamp_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 _Found = Stamp | Literal["folder", "other"]
 
 
-class Scan:
+class FolderScan:
     """The files that count in a folder, or only at and below some of its paths. Names are composed, as in the store."""
 
     def __init__(self, rules: DiskRules) -> None:
@@ -60,7 +60,7 @@ class Scan:
             if reason not in _UNLISTED_EXCLUSIONS and _UNLISTED_FOLDERS.isdisjoint(name.split("/"))
         }
 
-    def add_everything(self) -> "Scan":
+    def add_everything(self) -> "FolderScan":
         """Walk the whole folder."""
         self._walk([""])
         return self

@@ -15,10 +15,10 @@ from codekeeper.refusal import Refusal
 from codekeeper.transfer.sync.protocol import (
     Batch,
     Changes,
-    Done,
-    Found,
+    FoundVersion,
     Receipt,
-    Step,
+    StepResult,
+    SyncStep,
     Wanted,
     from_json,
     pack,
@@ -31,7 +31,7 @@ TIMEOUT = httpx2.Timeout(90, connect=10)
 RATE_LIMIT_WAITS = 5
 
 
-class Server:
+class RemoteServer:
     """A store that is reached over HTTP. Its token is asked for, and its connection made, at the first request."""
 
     def __init__(self, url: str, token: Callable[[], str]) -> None:
@@ -58,19 +58,19 @@ class Server:
     def changes(self, prefix: str, cursor: str | None) -> Changes:
         return self._ask("changes", None, partial(from_json, Changes), prefix=prefix, cursor=cursor or "")
 
-    def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[Found | None, bytes]]:
+    def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[FoundVersion | None, bytes]]:
         body = pack(Wanted, [(each, b"") for each in wanted])
-        found = self._ask("read", body, partial(unpack, Found | None), prefix=prefix)
+        found = self._ask("read", body, partial(unpack, FoundVersion | None), prefix=prefix)
         if not 0 < len(found) <= len(wanted):
             raise _not_understood()
         return found
 
-    def write(self, prefix: str, steps: Sequence[tuple[Step, bytes]], batch: Batch | None) -> list[Done]:
+    def write(self, prefix: str, steps: Sequence[tuple[SyncStep, bytes]], batch: Batch | None) -> list[StepResult]:
         named = {"batch": batch.id, "previous": batch.previous} if batch else {}
         if batch and batch.editor:
             editor = batch.editor
             named |= {"client": editor.client, "run": editor.run, "in_shell": "1" * editor.in_shell}
-        done = self._ask("write", pack(Step, steps), partial(from_json, list[Done]), prefix=prefix, **named)
+        done = self._ask("write", pack(SyncStep, steps), partial(from_json, list[StepResult]), prefix=prefix, **named)
         if len(done) != len(steps):
             raise _not_understood()
         return done

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from codekeeper.refusal import Refusal
-from codekeeper.transfer.sync.protocol import Changes, Entry
+from codekeeper.transfer.sync.protocol import Changes, StoreEntry
 
 STATE_FILE = "state.sqlite"
 
@@ -49,7 +49,7 @@ class Base(NamedTuple):
     While `disk_name` differs from the entry's name, a rename on disk has yet to reach the store.
     """
 
-    entry: Entry
+    entry: StoreEntry
     disk_name: str
     disk_sha256: str
     # While the file on disk has this stamp, it has that hash.
@@ -132,11 +132,11 @@ class State:
         self.head.folders = []
         self.head.ignored = []
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[StoreEntry]:
         """Return all the store's files."""
         return self._entries("1")
 
-    def entry(self, key: str) -> Entry | None:
+    def entry(self, key: str) -> StoreEntry | None:
         """Return the store's file with this key, if it is live."""
         return next(iter(self._entries("key = ?", key)), None)
 
@@ -207,7 +207,7 @@ class State:
         if record:
             self._database.execute("INSERT INTO journal VALUES (?)", [record])
 
-    def _entries(self, condition: str, *values: str) -> list[Entry]:
+    def _entries(self, condition: str, *values: str) -> list[StoreEntry]:
         return [_entry(row) for row in self._database.execute(f"SELECT * FROM stored WHERE {condition}", values)]
 
     def _bases(self, condition: str, *values: str) -> list[Base]:
@@ -231,5 +231,5 @@ def open_state(path: Path, *, dry_run: bool) -> Iterator[State]:
         raise Refusal("state_damaged", hint) from None
 
 
-def _entry(row: tuple[Any, ...]) -> Entry:
-    return Entry._make((*row[:5], bool(row[5])))
+def _entry(row: tuple[Any, ...]) -> StoreEntry:
+    return StoreEntry._make((*row[:5], bool(row[5])))

@@ -16,29 +16,29 @@ from codekeeper.transfer.sync.progress import Progress, SyncedFile
 from codekeeper.transfer.sync.protocol import (
     REFUSED_WRITES,
     Batch,
-    Done,
     Editor,
     EditorOf,
-    Entry,
-    Found,
+    FoundVersion,
     Remote,
-    Step,
+    StepResult,
+    StoreEntry,
+    SyncStep,
     Wanted,
     as_on_disk,
     content_of,
     sha256,
 )
-from codekeeper.transfer.sync.report import Action, Outcome
+from codekeeper.transfer.sync.report import Action, SyncOutcome
 from codekeeper.transfer.sync.state import State
 
 
 @dataclass(frozen=True)
 class _Queued:
     file: SyncedFile
-    step: Step
+    step: SyncStep
     # None where the step changes nothing that was agreed.
     intent: Intent | None
-    outcomes: Sequence[Outcome] = ()
+    outcomes: Sequence[SyncOutcome] = ()
     data: bytes = b""
 
 
@@ -59,7 +59,7 @@ class StoreSide:
         self._queued: list[_Queued] = []
         self._queued_bytes = 0
 
-    def fetch(self, wanted: Sequence[Wanted]) -> Iterator[tuple[Found | None, bytes]]:
+    def fetch(self, wanted: Sequence[Wanted]) -> Iterator[tuple[FoundVersion | None, bytes]]:
         """Yield the stored bytes of each of these versions."""
         position = 0
         while position < len(wanted):
@@ -71,12 +71,12 @@ class StoreSide:
                 yield found, data
             position += len(answers)
 
-    def bytes_of(self, entry: Entry) -> bytes:
+    def bytes_of(self, entry: StoreEntry) -> bytes:
         """Return a version's stored bytes, or none if it cannot be read."""
         _found, data = next(self.fetch([Wanted(entry.key, entry.sha256)]))
         return data
 
-    def texts_on_disk(self, entries: Sequence[Entry]) -> Iterator[bytes | None]:
+    def texts_on_disk(self, entries: Sequence[StoreEntry]) -> Iterator[bytes | None]:
         """Yield the bytes that each of these versions had on disk, or None where it is no text or cannot be read."""
         fetched = self.fetch([Wanted(entry.key, entry.sha256) for entry in entries])
         for entry, (found, data) in zip(entries, fetched, strict=True):
@@ -88,12 +88,12 @@ class StoreSide:
     def trash(self, file: SyncedFile) -> None:
         """Queue the trashing of a file that was deleted on disk."""
         assert file.base is not None
-        step = Step("trash", file.name, file.entry)
-        self._queue(_Queued(file, step, Intent("trash", file.base), [Outcome(Action.TRASHED, file.name)]))
+        step = SyncStep("trash", file.name, file.entry)
+        self._queue(_Queued(file, step, Intent("trash", file.base), [SyncOutcome(Action.TRASHED, file.name)]))
 
-    def move_aside(self, file: SyncedFile, name: str, outcome: Outcome) -> None:
+    def move_aside(self, file: SyncedFile, name: str, outcome: SyncOutcome) -> None:
         """Queue a rename that the disk will then follow, like any other in the store."""
-        self._queue(_Queued(file, Step("rename", name, file.entry), None, [outcome]))
+        self._queue(_Queued(file, SyncStep("rename", name, file.entry), None, [outcome]))
 
     def upload(self, files: Sequence[SyncedFile]) -> None:
         """Queue the disk's renames, edits and new files. Renames go first, since they free names."""
@@ -103,7 +103,7 @@ class StoreSide:
         for hop in in_order({origin: file.name for origin, file in renamed.items()}, on_disk=False):
             file = renamed[hop.origin]
             if hop.is_last:
-                self._carry(file, entries[hop.origin], [Outcome(Action.RENAMED_IN_STORE, hop.origin, hop.to)])
+                self._carry(file, entries[hop.origin], [SyncOutcome(Action.RENAMED_IN_STORE, hop.origin, hop.to)])
             else:
                 self._rename(file, entries[hop.origin], hop.to, [])
                 entries[hop.origin] = entries[hop.origin]._replace(name=hop.to)
@@ -132,7 +132,7 @@ class StoreSide:
         for each in made:
             self._progress.did(*each.outcomes)
 
-    def _carry(self, file: SyncedFile, old: Entry | None, outcomes: list[Outcome]) -> None:
+    def _carry(self, file: SyncedFile, old: StoreEntry | None, outcomes: list[SyncOutcome]) -> None:
         """Queue one step that gives the store both a file's name and its text.
 
         Apart, a move into or out of a shared folder would show its guests a text that was not meant for them.
@@ -146,18 +146,18 @@ class StoreSide:
         with self._progress.trying(file):
             data = file.disk.read()
             # What the store would refuse is not sent.
-            expected = Entry("", file.name, 0, *content_of(ingest(file.name, data, earlier=encoding)))
+            expected = StoreEntry("", file.name, 0, *content_of(ingest(file.name, data, earlier=encoding)))
         if file.is_left:
             return
         if not file.is_merged:
-            outcomes = [*outcomes, Outcome(Action.UPLOADED, file.name)]
-        step = Step("put", file.name, old, encoding, revives=last.key if last and not old else None)
+            outcomes = [*outcomes, SyncOutcome(Action.UPLOADED, file.name)]
+        step = SyncStep("put", file.name, old, encoding, revives=last.key if last and not old else None)
         self._queue(_Queued(file, step, Intent("send", file.agreed(expected)), outcomes, data))
 
-    def _rename(self, file: SyncedFile, old: Entry, name: str, outcomes: list[Outcome]) -> None:
+    def _rename(self, file: SyncedFile, old: StoreEntry, name: str, outcomes: list[SyncOutcome]) -> None:
         assert file.base is not None
         intent = Intent("send", file.base._replace(entry=old._replace(name=name)))
-        self._queue(_Queued(file, Step("rename", name, old), intent, outcomes))
+        self._queue(_Queued(file, SyncStep("rename", name, old), intent, outcomes))
 
     def _queue(self, queued: _Queued) -> None:
         has_room = self._queued_bytes + len(queued.data) <= limits.SYNC_BATCH_BYTES
@@ -168,9 +168,9 @@ class StoreSide:
         self._queued.append(queued)
         self._queued_bytes += len(queued.data)
 
-    def _write(self, queued: list[_Queued]) -> list[Done]:
+    def _write(self, queued: list[_Queued]) -> list[StepResult]:
         if self._dry_run:
-            return [Done(each.step.old and each.step.old._replace(name=each.step.name)) for each in queued]
+            return [StepResult(each.step.old and each.step.old._replace(name=each.step.name)) for each in queued]
         head = self._state.head
         batch = Batch(secrets.token_hex(16), previous=head.last_batch, editor=self._editor)
         journal.begin(Journal([each.intent for each in queued], batch.id), self._folder, self._state)
@@ -179,11 +179,11 @@ class StoreSide:
         except Refusal as refusal:
             if refusal.code not in REFUSED_WRITES:
                 raise
-            return [Done(None, refusal.code, refusal.hint)] * len(queued)
+            return [StepResult(None, refusal.code, refusal.hint)] * len(queued)
         head.last_batch = batch.id
         return results
 
-    def _record(self, queued: _Queued, done: Done) -> None:
+    def _record(self, queued: _Queued, done: StepResult) -> None:
         queued.file.entry = done.entry
         intent = queued.intent
         if intent is None:

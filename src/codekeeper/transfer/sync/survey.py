@@ -7,8 +7,8 @@ from codekeeper.transfer.layout import folders_above
 from codekeeper.transfer.rules import ZIP_SIGNATURE, DiskRules, name_fault, steers_git
 from codekeeper.transfer.sync.folder import read_file
 from codekeeper.transfer.sync.progress import OnDisk, Progress, SyncedFile
-from codekeeper.transfer.sync.protocol import Entry, sha256
-from codekeeper.transfer.sync.scan import IN_ICLOUD, Scan, Stamp
+from codekeeper.transfer.sync.protocol import StoreEntry, sha256
+from codekeeper.transfer.sync.scan import IN_ICLOUD, FolderScan, Stamp
 from codekeeper.transfer.sync.state import Base, State
 from codekeeper.transfer.sync.store_side import StoreSide
 
@@ -20,7 +20,7 @@ class Survey:
     """Compares the disk and the store with what they last agreed on. It changes neither."""
 
     def __init__(self, rules: DiskRules, state: State, store: StoreSide, progress: Progress, started: int) -> None:
-        self.scan = Scan(rules)
+        self.scan = FolderScan(rules)
         # The names that were looked at, or None for all.
         self.scope: set[str] | None = None
         self._rules = rules
@@ -53,7 +53,7 @@ class Survey:
 
     def _everywhere(self) -> list[SyncedFile]:
         self.scope = None
-        self.scan = Scan(self._rules)
+        self.scan = FolderScan(self._rules)
         if self._rules.root.exists():
             self.scan.add_everything()
         return self._matched(self._state.bases(), self._state.entries())
@@ -62,7 +62,7 @@ class Survey:
         """Look only at these paths, and at the files bound up with them. Return None if that is not enough."""
         self.scope = set()
         bases: list[Base] = []
-        entries: list[Entry] = []
+        entries: list[StoreEntry] = []
         seen_keys: set[str] = set()
         keys = set(self._state.due())
         skipped = self._state.head.skipped.keys()
@@ -96,7 +96,7 @@ class Survey:
         is_another_inode = self._inode(file.name) != file.base.inode
         return is_another_inode and file.entry != file.base.entry
 
-    def _matched(self, bases: list[Base], entries: list[Entry]) -> list[SyncedFile]:
+    def _matched(self, bases: list[Base], entries: list[StoreEntry]) -> list[SyncedFile]:
         """Match up the three lists, and leave out the files that are plainly as agreed."""
         stamps = dict(self.scan.files)
         by_key = {entry.key: entry for entry in entries}

@@ -41,7 +41,7 @@ async def read_body(request: Request, max_bytes: int) -> bytes:
 
 
 @dataclass(frozen=True)
-class Upload:
+class UploadedFile:
     name: str
     data: bytes
 
@@ -49,7 +49,7 @@ class Upload:
 @dataclass(frozen=True)
 class Form:
     fields: list[tuple[str, str]]
-    uploads: list[Upload] = field(default_factory=list)
+    uploads: list[UploadedFile] = field(default_factory=list)
 
     @classmethod
     def parse(cls, content_type: str, body: bytes) -> Self:
@@ -107,9 +107,9 @@ def tag_list(tags: Iterable[str]) -> str:
     return ", ".join('"' + tag.replace('"', '""') + '"' if "," in tag or tag.startswith('"') else tag for tag in tags)
 
 
-def _multipart(body: bytes, boundary: bytes) -> tuple[list[tuple[str, str]], list[Upload]]:
+def _multipart(body: bytes, boundary: bytes) -> tuple[list[tuple[str, str]], list[UploadedFile]]:
     texts: list[tuple[str, str]] = []
-    uploads: list[Upload] = []
+    uploads: list[UploadedFile] = []
 
     def on_field(part: Any) -> None:
         texts.append((part.field_name.decode(errors="replace"), (part.value or b"").decode(errors="replace")))
@@ -118,7 +118,7 @@ def _multipart(body: bytes, boundary: bytes) -> tuple[list[tuple[str, str]], lis
         if part.file_name:
             # So browsers write a quote in a file's name.
             name = part.file_name.decode(errors="replace").replace("%22", '"')
-            uploads.append(Upload(name, part.file_object.getvalue()))
+            uploads.append(UploadedFile(name, part.file_object.getvalue()))
 
     if not boundary or body.count(b"--" + boundary) > 2 * limits.FORM_FIELDS:
         raise _invalid_form()

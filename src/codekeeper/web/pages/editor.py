@@ -32,7 +32,7 @@ pages = Pages()
 
 
 @dataclass(frozen=True)
-class Part:
+class EditedPart:
     """The part of a version that the editor was opened on: all of it, or one page of a long text."""
 
     base: File
@@ -172,9 +172,9 @@ def untrash(visit: Visit, form: Form) -> Response:
     return visit.redirect(file_url(file), "Restored the file.")
 
 
-def _part(visit: Visit, base: File, page: int) -> Part:
+def _part(visit: Visit, base: File, page: int) -> EditedPart:
     content = files.text(visit.actor, base)
     is_long = len(content.text) > limits.EDITOR_CHARS or content.lines.count > limits.EDITOR_LINES
     edges = page_edges(content) if is_long else [0, len(content.text)]
     page = min(page, len(edges) - 1)
-    return Part(base, content, page, len(edges) - 1, edges[page - 1], edges[page])
+    return EditedPart(base, content, page, len(edges) - 1, edges[page - 1], edges[page])

@@ -15,7 +15,7 @@ from codekeeper.core.guards import Guard
 from codekeeper.core.note_edits import NoteFields
 from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import File, FileFilter, Target
-from codekeeper.core.search import Position
+from codekeeper.core.search import ResultPosition
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
 from codekeeper.text.match.query import Words
@@ -62,7 +62,9 @@ def _found(visit: Visit) -> Response:
     words = Words(query["q"])
     start = None
     if query["as_of"]:
-        start = Position(Bookmark.parse(query["as_of"]), query.number("tier"), query["log"], query.number("event"))
+        start = ResultPosition(
+            Bookmark.parse(query["as_of"]), query.number("tier"), query["log"], query.number("event")
+        )
     with search.files(visit.actor, words, language=query["language"], start=start) as results:
         found = list(islice(results.found, RESULTS + 1))
     rows = [

@@ -9,8 +9,8 @@ from starlette.responses import Response
 
 from codekeeper import limits
 from codekeeper.core import repo_diffs, repo_files, repo_history
-from codekeeper.core.records import Change, LogQuery
-from codekeeper.core.repo_diffs import Comparison
+from codekeeper.core.records import FileChange, LogQuery
+from codekeeper.core.repo_diffs import RefComparison
 from codekeeper.core.repos import RepoRef
 from codekeeper.text.languages import language_of
 from codekeeper.web.framework.pages import Pages
@@ -24,7 +24,7 @@ pages = Pages()
 
 @dataclass(frozen=True)
 class FileDiff:
-    change: Change
+    change: FileChange
     diff: DiffPage | None = None
     # Why there is no diff, unless it was only put off.
     reason: str = ""
@@ -93,7 +93,7 @@ def blame(visit: Visit) -> Response:
     return browse(visit, blame_page)
 
 
-def _changes_page(at: Browsing, template: str, compared: Comparison, **context: Any) -> Response:
+def _changes_page(at: Browsing, template: str, compared: RefComparison, **context: Any) -> Response:
     """With `path`, that file alone, and then the pages are those of its diff."""
     query, every = at.visit.query, compared.changes
     if alone := [change for change in every if change.path == query["path"]]:
@@ -115,12 +115,12 @@ def _changes_page(at: Browsing, template: str, compared: Comparison, **context: 
     )
 
 
-def _within_bounds(compared: Comparison, changes: Sequence[Change]) -> Iterator[FileDiff]:
+def _within_bounds(compared: RefComparison, changes: Sequence[FileChange]) -> Iterator[FileDiff]:
     room = DiffRoom(len(changes))
     return (_file_diff(compared, change, room) if room.is_left else FileDiff(change) for change in changes)
 
 
-def _file_diff(compared: Comparison, change: Change, room: DiffRoom, page: int = 1) -> FileDiff:
+def _file_diff(compared: RefComparison, change: FileChange, room: DiffRoom, page: int = 1) -> FileDiff:
     texts = compared.texts_of(change)
     if texts is None:
         return FileDiff(change, reason="This file is too large to compare.")

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from codekeeper import limits
 from codekeeper.core import note_edits, notes, repo_files, repo_history, repos, search
 from codekeeper.core.note_edits import NoteFields
-from codekeeper.core.records import Entry, Ref, Repo, Target
+from codekeeper.core.records import Ref, Repo, Target, TreeEntry
 from codekeeper.core.repos import BlobText, RepoRef, Revision
 from codekeeper.refusal import Refusal
 from codekeeper.text.languages import language_of
@@ -140,7 +140,9 @@ def search_page(visit: Visit) -> Response:
 def _folder_page(at: Browsing, folder: str) -> Response:
     start = len(folder) + bool(folder)
     with repo_files.tree(at.visit.actor, at.place, folder) as tree:
-        inside = [(entry, *entry.path[start:].partition("/")[:2]) for entry in tree.nodes if isinstance(entry, Entry)]
+        inside = [
+            (entry, *entry.path[start:].partition("/")[:2]) for entry in tree.nodes if isinstance(entry, TreeEntry)
+        ]
         folders = Counter(name for _, name, slash in inside if slash)
         files = {name: entry for entry, name, slash in inside if not slash}
         page, last_page, skip = at.visit.query.page(len(folders) + len(files), ROWS_OF_A_FOLDER)
@@ -188,7 +190,7 @@ def _file_page(at: Browsing) -> Response:
     )
 
 
-def _rendered(at: Browsing, entry: Entry, text: BlobText) -> Rendered | None:
+def _rendered(at: Browsing, entry: TreeEntry, text: BlobText) -> Rendered | None:
     return render_markdown(text.text, by_path(lambda link: at.url(path=linked_path(entry.path, link))))
 
 

@@ -12,7 +12,7 @@ from rapidfuzz.distance import Indel
 
 from codekeeper import limits
 from codekeeper.text.content import Content
-from codekeeper.text.edit.diff import Change, grouped, line_changes
+from codekeeper.text.edit.diff import LineChange, grouped, line_changes
 from codekeeper.text.spans import common_prefix
 from codekeeper.web.render.code import Prose
 from codekeeper.web.render.highlighting import Line, highlight, painted, part_of
@@ -64,7 +64,7 @@ class _Run:
     old: int
     new: int
     count: int
-    change: Change | None = None
+    change: LineChange | None = None
     left_out: int = 0
 
 
@@ -101,7 +101,7 @@ class DiffRoom:
         return shown
 
 
-def _hunk_starts(hunks: list[list[Change]], singles: list[_Run]) -> dict[int, int]:
+def _hunk_starts(hunks: list[list[LineChange]], singles: list[_Run]) -> dict[int, int]:
     numbers = {change: number for number, hunk in enumerate(hunks) for change in hunk}
     changed_rows = defaultdict(list)
     for index, single in enumerate(singles):
@@ -115,7 +115,7 @@ def _hunk_starts(hunks: list[list[Change]], singles: list[_Run]) -> dict[int, in
     return starts
 
 
-def _runs(changes: list[Change], old_lines: int) -> Iterator[_Run]:
+def _runs(changes: list[LineChange], old_lines: int) -> Iterator[_Run]:
     old = new = 1
     for index, change in enumerate(changes):
         yield from _unchanged(old, new, change.old_start - old, CONTEXT_LINES if index else 0, CONTEXT_LINES)
@@ -149,7 +149,7 @@ class _Painter:
         # Otherwise a CR may be the very thing that changed.
         self._hides_cr = all(side.text.count("\r\n") == side.text.count("\n") for side in self._sides)
         self._ends_differ = len({side.text.endswith("\n") for side in self._sides if side.text}) > 1
-        self._shifts: dict[Change, int] = {}
+        self._shifts: dict[LineChange, int] = {}
 
     def rows(self, singles: list[_Run]) -> list[Row]:
         lengths = (len(self._text(*self._place(run))) for run in singles if run.kind != "gap")
@@ -170,7 +170,7 @@ class _Painter:
             run.kind, old, new, _clipped(line, len(text), marks, width), lacks_line_end, number in self._prose[side]
         )
 
-    def _marks(self, change: Change, side: int, number: int) -> list[tuple[int, int]]:
+    def _marks(self, change: LineChange, side: int, number: int) -> list[tuple[int, int]]:
         if not change.old_count or not change.new_count:
             return []
         if change not in self._shifts:
@@ -179,7 +179,7 @@ class _Painter:
         is_paired = change.old_start <= old < change.old_end and change.new_start <= new < change.new_end
         return _changed_words(self._text(0, old), self._text(1, new))[side] if is_paired else []
 
-    def _shift(self, change: Change) -> int:
+    def _shift(self, change: LineChange) -> int:
         """From an old line to its counterpart. The shorter side slides to where its first line is matched best."""
         spare = change.new_count - change.old_count
         steps = range(min(abs(spare), SLID_LINES) + 1)

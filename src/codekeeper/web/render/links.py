@@ -17,7 +17,7 @@ from codekeeper.text.links.syntax import Link
 from codekeeper.text.markup.sections import is_markdown
 from codekeeper.text.media import PDF
 from codekeeper.web.render.addresses import file_url, pdf_page_url, picture_type
-from codekeeper.web.render.markdown import Destination, Rendered, render_embed, render_markdown, with_anchor
+from codekeeper.web.render.markdown import LinkDestination, Rendered, render_embed, render_markdown, with_anchor
 from codekeeper.web.render.obsidian import with_line_breaks
 
 # Beyond any of these, an embed is shown as a link.
@@ -58,7 +58,7 @@ class _Follower:
             return with_line_breaks(text)
         return text
 
-    def follow(self, page: File, trail: _Trail, link: Link) -> Destination:
+    def follow(self, page: File, trail: _Trail, link: Link) -> LinkDestination:
         """Return where a link on a page leads."""
         edge, file = self._view.follow(page.name, link)
         if not link.path:
@@ -68,18 +68,18 @@ class _Follower:
         if file.media_type == PDF:
             asked = _PDF_PAGE.match(link.fragment)
             number = int(asked[1]) if asked else 1
-            return Destination(pdf_page_url(file, number), picture_url=f"{file_url(file)}/picture?page={number}")
+            return LinkDestination(pdf_page_url(file, number), picture_url=f"{file_url(file)}/picture?page={number}")
 
         anchor = edge.anchor or slug(link.fragment)
         stays_on_page = not link.path and len(trail) == 1
         url = with_anchor("" if stays_on_page else file_url(file), anchor)
         if link.path and picture_type(file):
-            return Destination(url, picture_url=f"{file_url(file)}/download")
+            return LinkDestination(url, picture_url=f"{file_url(file)}/download")
         if edge.anchor is None:
-            return Destination(url, "No such block" if link.fragment.startswith("^") else "No such heading")
+            return LinkDestination(url, "No such block" if link.fragment.startswith("^") else "No such heading")
         if file.media_type or not is_markdown(file.name):
-            return Destination(url)
-        return Destination(url, embed=partial(self._embed, file, anchor, trail))
+            return LinkDestination(url)
+        return LinkDestination(url, embed=partial(self._embed, file, anchor, trail))
 
     def _embed(self, file: File, anchor: str, trail: _Trail) -> str | None:
         is_spent = self._embeds >= EMBEDS or file.size > self._chars_left
@@ -90,13 +90,13 @@ class _Follower:
         follow = partial(self.follow, file, (*trail, (file.key, anchor)))
         return render_embed(self.source(file), anchor, follow, self._embeds)
 
-    def _without_file(self, edge: Edge) -> Destination:
+    def _without_file(self, edge: Edge) -> LinkDestination:
         if edge.resolved and edge.resolved.endswith("/"):
-            return Destination(f"/folders?{urlencode({'path': edge.resolved})}")
+            return LinkDestination(f"/folders?{urlencode({'path': edge.resolved})}")
         name = self._view.aimed_name(edge.page, edge.link)
         if not posixpath.splitext(name)[1][1:].isalpha():
             name += ".md"
-        return Destination(f"/files/new?{urlencode({'name': name})}", "No such file")
+        return LinkDestination(f"/files/new?{urlencode({'name': name})}", "No such file")
 
 
 def backlinks(actor: Actor, file: File) -> list[tuple[str, list[int]]] | None:

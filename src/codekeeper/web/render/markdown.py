@@ -23,7 +23,7 @@ from codekeeper.web.render.formulas import draw_formulas
 from codekeeper.web.render.highlighting import highlight, painted
 from codekeeper.web.render.icons import icon
 from codekeeper.web.render.obsidian import TAGGED, WIKI, as_common_markdown, properties_table
-from codekeeper.web.render.places import ID_PREFIX, Entry, name_blocks, name_headings, part_at
+from codekeeper.web.render.places import ID_PREFIX, TocEntry, name_blocks, name_headings, part_at
 from codekeeper.web.render.sanitising import safe_html
 
 _LINES = re.compile(r"L(\d+)(?:-L\d+)?")
@@ -37,11 +37,11 @@ class Rendered:
     """A page as HTML, and its table of contents."""
 
     html: Markup
-    toc: list[Entry]
+    toc: list[TocEntry]
 
 
 @dataclass(frozen=True)
-class Destination:
+class LinkDestination:
     """Where a link leads. Both addresses are of this site."""
 
     url: str
@@ -52,12 +52,12 @@ class Destination:
     embed: Callable[[], str | None] | None = None
 
 
-Follow = Callable[[Link], Destination]
+Follow = Callable[[Link], LinkDestination]
 
 
 def by_path(url_of: Callable[[str], str]) -> Follow:
     """Return a way to follow links that takes each on trust. `url_of` gives a relative path's URL, with a query."""
-    return lambda link: Destination(with_anchor(url_of(link.path) if link.path else "", link.fragment))
+    return lambda link: LinkDestination(with_anchor(url_of(link.path) if link.path else "", link.fragment))
 
 
 def with_anchor(url: str, anchor: str) -> str:
@@ -149,7 +149,7 @@ def _loosen_paragraph(element: Element, parents: dict[Element, Element]) -> None
             element.attributes["class"] = "paragraph"
 
 
-def _destination(address: str, follow: Follow | None) -> Destination | None:
+def _destination(address: str, follow: Follow | None) -> LinkDestination | None:
     """Return where an address leads, or None if that is another host or cannot be followed from here."""
     if not address or is_external(address):
         return None
@@ -158,14 +158,14 @@ def _destination(address: str, follow: Follow | None) -> Destination | None:
         link = Link(0, unquote(address.removeprefix(WIKI)), "wiki")
     if follow:
         return follow(link)
-    return None if link.path else Destination(with_anchor("", link.fragment))
+    return None if link.path else LinkDestination(with_anchor("", link.fragment))
 
 
 def _link_attributes(address: str, follow: Follow | None) -> dict[str, str]:
     if address.startswith(TAGGED):
         return {"href": "/files?" + urlencode({"tag": unquote(address.removeprefix(TAGGED))}), "class": "tag"}
     is_elsewhere = re.match(r"(?i)https?:|mailto:", address)
-    to = Destination(address) if is_elsewhere else _destination(address, follow)
+    to = LinkDestination(address) if is_elsewhere else _destination(address, follow)
     attributes = {}
     if to and to.url:
         attributes["href"] = to.url

@@ -12,7 +12,7 @@ ID_PREFIX = "md-"
 
 
 @dataclass(frozen=True)
-class Entry:
+class TocEntry:
     """One line of a table of contents."""
 
     title: str
@@ -20,7 +20,7 @@ class Entry:
     anchor: str
 
 
-def name_headings(page: Element, *, with_alt: bool) -> list[Entry]:
+def name_headings(page: Element, *, with_alt: bool) -> list[TocEntry]:
     """Give each heading its id, spelt as GitHub spells it, and return the table of contents."""
     entries = []
     seen = Counter[str]()
@@ -35,7 +35,7 @@ def name_headings(page: Element, *, with_alt: bool) -> list[Entry]:
         own = OWN_ANCHOR.search(title)
         if own:
             heading.children.append(Element("span", {"id": ID_PREFIX + own[1]}))
-        entries.append(Entry(title, int(heading.name[1]), anchor))
+        entries.append(TocEntry(title, int(heading.name[1]), anchor))
     return entries
 
 
