@@ -139,3 +139,13 @@ PROPOSAL_BYTES = 64 * MIB
 REASON_CHARS = 1_000
 # How long a proposer can still read of a decision.
 DECISION_DAYS = 30
+
+# The Telegram bot. Telegram's own limits are its library's constants.
+CHAT_CODE_SECONDS = 15 * 60
+POLLING_LEASE_SECONDS = 30
+# An agent's writes are one burst until it pauses this long. One that never pauses is told of after the longer time.
+BURST_PAUSE_SECONDS = 30
+BURST_SECONDS = 5 * 60
+# What may wait to be sent to one chat.
+WAITING_REPLIES = 500
+WAITING_REPLY_BYTES = 64 * MIB

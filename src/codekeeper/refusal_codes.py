@@ -212,6 +212,8 @@ Code = Literal[
     "sync_in_progress",  # The mirror is being fetched.
     "too_large",  # A file or folder of the repository is over its limit.
     # Users, shares and notifications
+    "button_used",  # A button of that Telegram message has made its write already.
+    "chat_not_found",  # The user has no such Telegram chat.
     "grant_not_found",  # That client is not connected.
     "instructions_too_long",  # The standing instructions are over their limit.
     "invalid_expiry",  # A token's lifetime is out of range.

@@ -83,6 +83,31 @@ class Settings(BaseModel):
     posthog_host: str | None = Field(
         default=None, description="Where that project is, such as `https://eu.i.posthog.com`. Needed with the key."
     )
+    telegram_token: str | None = Field(
+        default=None,
+        repr=False,
+        description="A Telegram bot's token, from BotFather. With it, `serve` runs the bot.",
+    )
+    telegram_api_url: str = Field(
+        default="https://api.telegram.org", repr=False, description="The Bot API server that the bot talks to."
+    )
+
+    @field_validator("telegram_token")
+    @classmethod
+    def _shaped_like_a_bots_token(cls, token: str | None) -> str | None:
+        if token is None:
+            return None
+        if not re.fullmatch(r"\d+:[\w-]+", token.strip(), re.ASCII):
+            raise ValueError("give the token as BotFather wrote it: digits, a colon, and then letters and digits")
+        return token.strip()
+
+    @field_validator("telegram_api_url")
+    @classmethod
+    def _http_url(cls, url: str) -> str:
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.query:
+            raise ValueError("give the server's address, such as http://127.0.0.1:8081")
+        return url.strip().rstrip("/")
 
     @field_validator("log_level", mode="before")
     @classmethod

@@ -206,7 +206,9 @@ def stdio_entry(
     if project:
         command += ["--project", clean_folder(project)]
     environment, given = _environment(settings), {name.upper(): value for name, value in os.environ.items()}
-    secret = set(map(_variable, settings.model_fields_set)) - set(environment)
+    # Only `serve` runs the bot, so no client is given its token.
+    needed = settings.model_fields_set - {"telegram_token", "telegram_api_url"}
+    secret = set(map(_variable, needed)) - set(environment)
     secret |= {name for name, value in environment.items() if PASSWORD_PLACEHOLDER in value}
     entry = client.stdio_entry(command, environment, budget or client.budget_within(settings.max_answer_bytes))
     return entry, {name: given[name] for name in sorted(secret)}

@@ -27,6 +27,7 @@ GROUPS = (
     "repos",
     "shares",
     "accounts",
+    "telegram",
     "backups",
 )
 # The commands that a client waits for, or that scripts run often, start with their own group alone.

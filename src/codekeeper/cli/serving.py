@@ -29,6 +29,7 @@ from codekeeper.core.access import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.core.runtime import Runtime
 from codekeeper.logs import start_logging
+from codekeeper.settings import require_extra
 from codekeeper.startup import models_deferred, uncollected
 
 DEFAULT_PORT = 8765
@@ -44,7 +45,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = DEFAULT_PORT,
     workers: Annotated[int, typer.Option(min=1, max=256, help="How many processes serve.")] = 1,
 ) -> None:
-    """Serve MCP over HTTP, and the web app."""
+    """Serve MCP over HTTP, and the web app. With CODEKEEPER_TELEGRAM_TOKEN, also run the Telegram bot."""
     from codekeeper.server.workers import listen, run_workers
 
     with listen(host, port) as listener:
@@ -52,6 +53,8 @@ def serve(
         with opened() as runtime:
             start_logging(runtime.settings.log_level)
             warn_of_place(runtime)
+            if runtime.settings.telegram_token:
+                require_extra("telegram", "telegram", "The Telegram bot")
             url = _announce(runtime, *listener.getsockname()[:2])
         with _recorded(runtime.settings.home / URL_FILE, url):
             run_workers(listener, workers)

@@ -15,7 +15,7 @@ from codekeeper.jobs.notifications import send, service_of
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.notifications import NotifyTarget, add_target, list_targets, remove_target
 from codekeeper.store.content.instructions import Instructions, find_instructions, instructed_projects
-from codekeeper.store.identity import credentials, oauth
+from codekeeper.store.identity import chats, credentials, oauth
 from codekeeper.store.identity.confinement import UNCONFINED, Confinement
 from codekeeper.store.identity.credentials import Token
 from codekeeper.store.identity.oauth import Grant
@@ -67,7 +67,7 @@ def disable_user(actor: Actor, name: str) -> User:
 
 
 def enable_user(actor: Actor, name: str) -> User:
-    """Their password works again. The tokens, clients and sessions that ended when they were disabled stay ended."""
+    """Let a user sign in again. The tokens, clients, chats and sessions that ended with the disabling stay ended."""
     require_admin(actor)
     with actor.runtime.store.transaction() as connection:
         if (user := known_user(connection, name)).disabled_at:
@@ -76,6 +76,7 @@ def enable_user(actor: Actor, name: str) -> User:
             for grant in oauth.list_grants(connection, user.id):
                 oauth.revoke_grant(connection, user.id, grant.id)
             credentials.sign_out_everywhere(connection, user.id)
+            chats.remove_chats(connection, user.id)
             update_user(connection, user.id, disabled_at=None)
     return user
 

@@ -14,7 +14,7 @@ from codekeeper.git import (
 from codekeeper.git.fetching import Progress
 from codekeeper.git.paths import abbreviated
 from codekeeper.search.link_graphs import Edge
-from codekeeper.store.admin.notifications import NotifyTarget
+from codekeeper.store.admin.notifications import NotifyTarget, RunActivity
 from codekeeper.store.admin.repos import Repo
 from codekeeper.store.admin.usage import Usage
 from codekeeper.store.content.collections import Collection, CollectionItem

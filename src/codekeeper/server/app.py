@@ -20,6 +20,7 @@ from codekeeper.server.http import KnownHosts, McpEndpoint, session_manager
 from codekeeper.server.routes import AGENT_ROUTES, refusal_response
 from codekeeper.server.sync import SYNC_ROUTES
 from codekeeper.settings import load_settings
+from codekeeper.telegram import running_bot
 from codekeeper.web.routes import not_found_page, web_routes
 
 
@@ -36,8 +37,9 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
             scheduler.start()
             app.state.runtime = runtime
             app.state.mcp = session_manager(runtime)
-            async with app.state.mcp.run():
-                yield
+            with running_bot(runtime):
+                async with app.state.mcp.run():
+                    yield
 
     app = Starlette(
         routes=[

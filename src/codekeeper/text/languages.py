@@ -43,9 +43,20 @@ _SPELLINGS = {
     "xml": ".xml .svg",
     "yaml": ".yaml .yml",
 }
+_OTHER_NAMES = {"c#": "csharp", "c++": "cpp", "shell": "bash"}
 _LANGUAGES = {spelling: language for language, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 
 
 def language_of(name: str) -> str:
     path = PurePosixPath(name.lower())
     return _LANGUAGES.get(path.name) or _LANGUAGES.get(path.suffix, PLAIN)
+
+
+def suffix_for(language: str) -> str:
+    """Return a suffix for a text in a language, which may be named as a code block names it: `python` or `py`."""
+    language = language.lower()
+    language = _OTHER_NAMES.get(language, language)
+    if language not in _SPELLINGS and f".{language}" in _LANGUAGES:
+        return f".{language}"
+    spellings = _SPELLINGS.get(language, ".txt").split()
+    return next(spelling for spelling in spellings if spelling.startswith("."))

@@ -26,6 +26,7 @@ from codekeeper.web.pages import (
     search,
     settings,
     sign_in,
+    telegram,
 )
 
 # `editor` is before `files`, whose /files/{key} would take /files/new.
@@ -46,6 +47,7 @@ _MODULES = (
     repos,
     repo_commits,
     settings,
+    telegram,
     admin,
 )
 PAGES = [sign_in.consent, *(module.pages for module in _MODULES)]

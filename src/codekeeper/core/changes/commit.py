@@ -87,9 +87,7 @@ def commit_once(
 
     Return the answer, and whether it is that earlier one.
     """
-    # Local processes are one credential, whatever each is confined to.
-    credential = actor.credential + "\n".join(actor.confinement.readable)
-    key = RetryKey(actor.user.id, credential, hashlib.sha256(request_id.encode()).hexdigest())
+    key = _retry_key(actor, request_id)
     request_sha256 = hashlib.sha256(request).hexdigest()
 
     def build_and_keep(plan: Plan) -> tuple[str, bool]:
@@ -112,6 +110,17 @@ def commit_once(
         if earlier is None:
             raise
         return earlier, True
+
+
+def kept_answer(actor: Actor, request_id: str, request: bytes) -> str | None:
+    """Return the answer that `commit_once` kept for a request, or None if it has not been committed."""
+    return _earlier_answer(actor, _retry_key(actor, request_id), hashlib.sha256(request).hexdigest())
+
+
+def _retry_key(actor: Actor, request_id: str) -> RetryKey:
+    # Local processes are one credential, whatever each is confined to.
+    credential = actor.credential + "\n".join(actor.confinement.readable)
+    return RetryKey(actor.user.id, credential, hashlib.sha256(request_id.encode()).hexdigest())
 
 
 def _earlier_answer(actor: Actor, key: RetryKey, request_sha256: str) -> str | None:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import BigInteger, Connection, delete, exists, insert, select, update
+from sqlalchemy import BigInteger, Connection, delete, exists, func, insert, select, update
 
 from codekeeper.clock import EPOCH, now
 from codekeeper.store.columns import FreeText, columns_of, new_id, record_table, user_column
-from codekeeper.store.content.events import owner_totals
+from codekeeper.store.content.events import events, owner_totals
 from codekeeper.store.content.proposals import proposals
 from codekeeper.store.database import Writer
 from codekeeper.store.identity.users import users
@@ -28,6 +28,19 @@ class NotifyTarget:
     held_until: datetime
     # It has been told of the proposals that were opened up to this moment.
     told_of_proposals_until: datetime = EPOCH
+
+
+@dataclass(frozen=True)
+class RunActivity:
+    """This is the stretch of an agent's run that follows some event of an owner's log."""
+
+    run: str
+    # The user's name.
+    author: str
+    via: str
+    first_at: datetime
+    last_at: datetime
+    last_event: int
 
 
 notify_targets = record_table(
@@ -75,3 +88,21 @@ def hold_target(connection: Connection, seen: NotifyTarget, span: timedelta, **p
     as_seen = (notify_targets.c[name] == getattr(seen, name) for name in ("id", *progress))
     change = update(notify_targets).where(*as_seen).values({name: getattr(held, name) for name in progress})
     return held if connection.execute(change).rowcount else None
+
+
+def agents_activity(connection: Connection, owner_id: str, after: int, since: datetime) -> list[RunActivity]:
+    """List the runs in which agents wrote after an event and a moment, in the order of their last events.
+
+    What a person accepted is left out, since they know of it.
+    """
+    who = (func.min(users.c.name), func.min(events.c.via))
+    last_event = func.max(events.c.number)
+    query = (
+        select(events.c.run, *who, func.min(events.c.at), func.max(events.c.at), last_event)
+        .join(users, users.c.id == events.c.author_id)
+        .where(events.c.owner_id == owner_id, events.c.number > after, events.c.at > since)
+        .where(events.c.by_agent, events.c.accepted_by.is_(None))
+        .group_by(events.c.run)
+        .order_by(last_event)
+    )
+    return [RunActivity(*row) for row in connection.execute(query)]

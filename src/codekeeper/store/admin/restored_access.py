@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, literal, or_, s
 from codekeeper.clock import now
 from codekeeper.store.admin.repos import repos
 from codekeeper.store.admin.schema import TABLES
+from codekeeper.store.identity.chats import chats, codes
 from codekeeper.store.identity.credentials import sessions, sign_in_links, tokens
 from codekeeper.store.identity.oauth import grants
 from codekeeper.store.identity.shares import shares
@@ -41,6 +42,8 @@ def end_access(connection: Connection) -> list[EndedAccess]:
     ended += _listed(connection, "grant", grants, grants.c.client_name, grants.c.expires_at > moment)
     ended += _listed(connection, "session", sessions, literal(""), sessions.c.expires_at > moment)
     ended += _listed(connection, "sign-in link", sign_in_links, literal(""), sign_in_links.c.expires_at > moment)
+    ended += _listed(connection, "Telegram chat", chats, chats.c.name, true())
+    ended += _listed(connection, "Telegram link", codes, literal(""), codes.c.expires_at > moment)
     ended += _listed(connection, "share", shares, owner + ": " + shares.c.folder, true())
     ended += _listed(connection, "repository share", repo_shares, repo, true())
     ended += _listed(connection, "notifications", targets, targets.c.service, true())
@@ -48,7 +51,7 @@ def end_access(connection: Connection) -> list[EndedAccess]:
     connection.execute(update(users).values(password_hash=None))
     connection.execute(update(tokens).where(is_unrevoked).values(revoked_at=moment))
     # A grant takes its codes, access tokens and refresh tokens with it.
-    for table in (grants, sessions, sign_in_links, shares, repo_shares, targets):
+    for table in (grants, sessions, sign_in_links, chats, codes, shares, repo_shares, targets):
         connection.execute(delete(table))
     return ended
 

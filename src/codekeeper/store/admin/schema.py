@@ -9,7 +9,7 @@ from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
-from codekeeper.store.admin import notifications, receipts, repos, usage
+from codekeeper.store.admin import bots, notifications, receipts, repos, usage
 from codekeeper.store.columns import metadata
 from codekeeper.store.content import (
     collections,
@@ -24,11 +24,13 @@ from codekeeper.store.content import (
     versions,
 )
 from codekeeper.store.database import REVISION, Store, stored_revision
-from codekeeper.store.identity import credentials, forms, oauth, rates, shares, users
+from codekeeper.store.identity import chats, credentials, forms, oauth, rates, shares, users
 from codekeeper.store.identity.credentials import sessions, tokens
 
 # Each module declares its own tables.
 _MODULES = (
+    bots,
+    chats,
     notifications,
     receipts,
     repos,
@@ -66,6 +68,8 @@ LIFETIMES = (
     (credentials.sessions.c.expires_at, timedelta()),
     (credentials.sign_in_links.c.expires_at, timedelta()),
     (credentials.password_attempts.c.at, timedelta(seconds=limits.PASSWORD_WINDOW_SECONDS)),
+    (chats.codes.c.expires_at, timedelta()),
+    (bots.bots.c.held_until, timedelta(days=1)),
     (forms.sent_forms.c.expires_at, timedelta()),
     (rates.rate_windows.c.ends_at, timedelta()),
 )

@@ -39,6 +39,7 @@ def upgrade() -> None:
     _confine_to_several_places()
     _add_project_instructions()
     _add_proposals()
+    _add_telegram()
 
 
 def _fence_shares() -> None:
@@ -220,4 +221,31 @@ def _add_sync_receipts() -> None:
         Column("owner_id", Text, ForeignKey("users.id"), primary_key=True),
         Column("batch", Text, primary_key=True),
         Column("results", Text, nullable=False),
+    )
+
+
+def _add_telegram() -> None:
+    """Add the chats that act as users, the codes that link one, and the lease of the process that polls."""
+    op.create_table(
+        "telegram_chats",
+        Column("id", Text, primary_key=True),
+        Column("user_id", Text, ForeignKey("users.id"), nullable=False),
+        Column("telegram_id", BigInteger, nullable=False, unique=True),
+        Column("name", Text, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("told_event", BigInteger),
+        Column("told_proposals", Text, nullable=False),
+    )
+    op.create_table(
+        "telegram_codes",
+        Column("secret_sha256", Text, primary_key=True),
+        Column("user_id", Text, ForeignKey("users.id"), nullable=False),
+        Column("expires_at", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "telegram_bots",
+        Column("id", Text, primary_key=True),
+        Column("username", Text),
+        Column("holder", Text, nullable=False),
+        Column("held_until", BigInteger, nullable=False),
     )
