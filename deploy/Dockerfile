@@ -3,7 +3,7 @@ FROM python:3.13-slim AS build
 COPY pyproject.toml README.md LICENSE /source/
 COPY src /source/src
 RUN python -m venv /opt/codekeeper \
-    && /opt/codekeeper/bin/pip install --no-cache-dir "/source[postgres,notify,posthog]"
+    && /opt/codekeeper/bin/pip install --no-cache-dir "/source[postgres,notify,posthog,telegram]"
 
 FROM python:3.13-slim
 RUN apt-get update \

@@ -23,6 +23,8 @@ MENU = {
     "help": "List the commands",
 }
 _CHOOSING = (*views.OF_FILE, "delete", "restore")
+# These can answer with a list that has pages.
+LISTING = (*_CHOOSING, "list", "search")
 
 
 def run(sender: Correspondent, command: Command, occasion: Occasion) -> list[Reply]:
@@ -36,7 +38,7 @@ def run(sender: Correspondent, command: Command, occasion: Occasion) -> list[Rep
         return [welcome(sender.actor)]
     if command.name in _CHOOSING:
         return [_on_named_file(command, occasion) or page_of(sender.actor, command, 0)]
-    if command.name in ("list", "search"):
+    if command.name in LISTING:
         return [page_of(sender.actor, command, 0)]
     return [Reply(["There is no such command, and nothing was saved. /help lists them."])]
 

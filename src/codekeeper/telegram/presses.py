@@ -32,7 +32,7 @@ def run(press: Press, occasion: Occasion, command: Command | None) -> PressResul
         return PressResult(outcomes.written(outcome), is_spent=True)
     actor = occasion.actor
     match press.verb, press.arguments:
-        case "page", [page] if command:
+        case "page", [page] if command and command.name in commands.LISTING:
             return PressResult(commands.page_of(actor, command, int(page)), turns_page=True)
         case "from", [key, first]:
             return PressResult(views.versions(actor, _file(actor, key), int(first)), turns_page=True)
