@@ -47,7 +47,7 @@ def test_an_outage_delays_only_the_bot_and_loses_nothing(phone, api, agent, conn
     assert {"polling", "sending"} <= {getattr(record, "during", None) for record in caplog.records}
 
 
-def test_a_failure_of_the_store_or_of_a_download_is_tried_again(phone, api, monkeypatch):
+def test_a_failure_of_the_store_a_download_or_a_reply_is_tried_again(phone, api, monkeypatch):
     save = chat_writes.save
 
     def fail_once(*arguments):
@@ -56,6 +56,7 @@ def test_a_failure_of_the_store_or_of_a_download_is_tried_again(phone, api, monk
 
     monkeypatch.setattr(chat_writes, "save", fail_once)
     api.failures["getFile"] = [Refused(502, "Bad Gateway")]
+    api.failures["sendMessage"] = [Refused(502, "Bad Gateway")]
     assert phone.upload("a.txt", b"a").text == "Saved as inbox/a.txt"
     api.failures["getFile"] = [Refused(502, "Bad Gateway")] * 3
     assert phone.upload("b.txt", b"b").text.endswith("Send it again.")

@@ -71,6 +71,8 @@ def test_save_chooses_the_name_in_each_of_its_forms(phone, cli):
     assert (again.text, saved(cli, again).decode()) == ("Saved as version 2 of inbox/רשימה.md", "שתיים\n")
     assert phone.say("/save רשימה.md\nשתיים").buttons == {}
     assert phone.upload("a.txt", b"a", caption="/save work/").verbatim == ["work/a.txt"]
+    text = "/save קוד.py x = 1\ny = 2"
+    assert saved(cli, phone.say(text, [entity("pre", text, "x = 1\ny = 2")])) == b"x = 1\ny = 2\n"
     question = phone.say("/save notes/plan b.md")
     assert phone.say("The plan", replying_to=question.id).verbatim == ["notes/plan b.md"]
     earlier = phone.send("Keep this")["message"]["message_id"]

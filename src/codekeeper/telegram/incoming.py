@@ -49,7 +49,7 @@ def command_in(message: Message) -> Command | None:
     # Blanks and commands take one unit of UTF-16 to a character.
     end = first.offset + first.length
     name = text[first.offset + 1 : end].partition("@")[0].lower()
-    return Command(name, text[end:].partition("\n")[0].strip(_BLANKS))
+    return Command(name, _command_line(text, entities)[end:].strip(_BLANKS))
 
 
 def content_of(message: Message) -> Arrival | RemoteFile | None:
@@ -57,7 +57,7 @@ def content_of(message: Message) -> Arrival | RemoteFile | None:
     text, entities = _words_of(message)
     start = 0
     if command_in(message):
-        body = text.lstrip(_BLANKS).partition("\n")[2]
+        body = text.removeprefix(_command_line(text, entities)).removeprefix("\n")
         start = len(_units(text)) - len(_units(body))
     markdown = _as_markdown(text, entities, start)
     file = _file_in(message, markdown)
@@ -87,6 +87,15 @@ def _words_of(message: Message) -> tuple[str, Sequence[MessageEntity]]:
     if message.text:
         return message.text, message.entities
     return message.caption or "", message.caption_entities
+
+
+def _command_line(text: str, entities: Sequence[MessageEntity]) -> str:
+    """Return the start of a text, up to the end of its first line of words or to a code block on that line."""
+    first_block = next((each for each in entities if each.type == MessageEntity.PRE), None)
+    if first_block:
+        text = _units(text)[: 2 * first_block.offset].decode("utf-16-le")
+    later_lines = "".join(text.lstrip(_BLANKS).partition("\n")[1:])
+    return text.removesuffix(later_lines)
 
 
 def _file_in(message: Message, caption: str) -> RemoteFile | None:

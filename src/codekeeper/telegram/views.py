@@ -33,10 +33,7 @@ def chooser(actor: Actor, command: str, typed: str, page: int) -> Reply:
     is_of_trash = command == "restore"
     found, total = choices.matching(actor, typed, skip=skip, limit=LIST_ROWS, trashed=is_of_trash)
     if not found:
-        nothing = "No file in the trash" if is_of_trash else "No file"
-        if typed:
-            return Reply([f"{nothing} has this in its name: ", inline(typed)])
-        return Reply([f"{nothing} is there to list."])
+        return _no_match(typed, is_of_trash)
     pieces: list[Piece] = [f"{_HEADINGS[command]} ({skip + 1}–{skip + len(found)} of {total:,})"]
     rows = []
     for number, file in enumerate(found, skip + 1):
@@ -116,6 +113,13 @@ def versions(actor: Actor, newest: File, first: int | None) -> Reply:
     if len(listed) > VERSION_ROWS:
         paging.append(Button("Older ›", "from", (newest.key, listed[-1].number)))
     return Reply(pieces, [*rows, paging])
+
+
+def _no_match(typed: str, is_of_trash: bool) -> Reply:
+    if not typed:
+        return Reply(["The trash is empty." if is_of_trash else "There are no files yet."])
+    where = " in the trash" if is_of_trash else ""
+    return Reply([f"No file{where} has this in its name: ", inline(typed)])
 
 
 def _heading(file: File) -> Sequence[Piece]:
