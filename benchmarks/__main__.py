@@ -24,6 +24,7 @@ NAMES = (
     "ranked",
     "languages",
     "bulk",
+    "review",
     "sync",
     "linked",
     "links",

@@ -110,6 +110,26 @@ def test_the_start_prompt_brings_the_primer_and_a_handover(start, cli, program, 
         assert client.was_told("נשאר לבדוק")
 
 
+@pytest.mark.parametrize("program", [ClaudeCode, Gemini, Codex])
+def test_a_client_proposes_reads_its_own_work_back_and_learns_the_decision(start, cli, program):
+    cli.put("תוכנית.md", "ישן\n")
+    client = start(program)
+    client.codekeeper("connect", program.key, "--install", "--propose")
+
+    def call(tool, **arguments):
+        return answer_in(client.call(f"codekeeper_{tool}", arguments))[0]
+
+    with client.session():
+        client.load([f"codekeeper_{tool}" for tool in ("edit_file", "get_file", "list_changes")])
+        edited = call("edit_file", file_name="תוכנית.md", old_string="ישן", new_string="חדש")
+        assert edited["proposed"] is True
+        assert call("get_file", file_name="תוכנית.md")["file"]["code"] == "חדש\n"
+        assert cli.ok("cat", "תוכנית.md").decode() == "ישן\n"
+        cli.ok("accept", edited["proposal"])
+        assert [each["state"] for each in call("list_changes")["proposals"]] == ["accepted"]
+    assert cli.ok("cat", "תוכנית.md").decode() == "חדש\n"
+
+
 def test_a_mention_attaches_a_file_in_gemini(start, cli):
     cli.put("יומן/יום ראשון.md", "היה יפה")
     client = start(Gemini)

@@ -9,7 +9,7 @@ from codekeeper.answers.document import Document
 from codekeeper.answers.files import identity
 from codekeeper.answers.paging import Item, Shape, fill
 from codekeeper.answers.request import Place, Request
-from codekeeper.core.notes import color_name
+from codekeeper.core.colors import color_name
 from codekeeper.core.records import Note
 from codekeeper.outline import Outliner
 from codekeeper.text.content import Content

@@ -14,8 +14,14 @@ from codekeeper.auth.tokens import digest
 from codekeeper.clock import now
 from codekeeper.refusal import Refusal
 from codekeeper.store.database import Store
-from codekeeper.store.identity.credentials import add_attempt, count_attempts, remove_attempt, sign_out_everywhere
-from codekeeper.store.identity.users import User, find_user, password_hash, update_user
+from codekeeper.store.identity.credentials import (
+    add_attempt,
+    count_attempts,
+    forget_attempts,
+    remove_attempt,
+    sign_out_everywhere,
+)
+from codekeeper.store.identity.users import User, find_user, folded_name, password_hash, update_user
 
 _hasher = PasswordHasher()
 # Each hash takes 64 MiB.
@@ -23,7 +29,7 @@ _hashing = threading.BoundedSemaphore(2)
 
 
 def set_password(store: Store, user: User, password: str) -> None:
-    """Ends all of the user's sessions and sign-in links."""
+    """Set a password, end the user's sessions and sign-in links, and forget the wrong guesses at the old one."""
     if not limits.MIN_PASSWORD_CHARS <= len(password) <= limits.MAX_PASSWORD_CHARS:
         hint = f"A password has from {limits.MIN_PASSWORD_CHARS} to {limits.MAX_PASSWORD_CHARS} characters."
         raise Refusal("invalid_password", hint)
@@ -32,6 +38,7 @@ def set_password(store: Store, user: User, password: str) -> None:
     with store.transaction() as connection:
         update_user(connection, user.id, password_hash=hashed)
         sign_out_everywhere(connection, user.id)
+        forget_attempts(connection, _name_digest(user.name))
 
 
 def sign_in_by_password(store: Store, name: str, password: str, address: str) -> str:
@@ -43,7 +50,7 @@ def sign_in_by_password(store: Store, name: str, password: str, address: str) ->
 def check_password(store: Store, name: str, password: str, address: str) -> tuple[User, str]:
     """The user and their hash. An unknown name costs the same time, and gets the same answer, as a wrong password."""
     name = unicodedata.normalize("NFC", name.strip()[: limits.NAME_BYTES])
-    attempt = _admit(store, digest(name), address)
+    attempt = _admit(store, _name_digest(name), address)
     with store.connect() as connection:
         user = find_user(connection, name)
         hashed = password_hash(connection, user.id if user else "")
@@ -51,6 +58,11 @@ def check_password(store: Store, name: str, password: str, address: str) -> tupl
         raise Refusal("wrong_password", "The name or the password is wrong.")
     _withdraw(store, attempt)
     return user, hashed
+
+
+def _name_digest(name: str) -> str:
+    """Return what attempts are counted by, which no other spelling of the name escapes."""
+    return digest(folded_name(name))
 
 
 def _admit(store: Store, name_sha256: str, address: str) -> str:

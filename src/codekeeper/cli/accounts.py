@@ -29,7 +29,7 @@ from codekeeper.cli.console import (
     write,
 )
 from codekeeper.cli.files import EncodingOption
-from codekeeper.core import accounts
+from codekeeper.core import accounts, shares
 from codekeeper.core.access import right_of
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.records import OWNER, Token, User
@@ -137,7 +137,10 @@ def create_token(
             days=expires,
             confinement=confinement_of(prefix, read, repo),
         )
+        warnings = [shares.emptiness_warning(actor, folder) for folder in issued.confinement.readable]
     say(secret)
+    for warning in filter(None, warnings):
+        warn(warning)
     where = f", in {issued.confinement} alone" if issued.confinement else ""
     warn(f"Token {issued.id} can {ABILITIES[right_of(issued)]} as {actor.user.name}{where}.")
 

@@ -42,6 +42,9 @@ def share(
             return _list(actor, as_json)
         made = shares.share(actor, folder, other, can_write=write, proposes=propose, with_history=with_history)
         exposures = shares.exposures(actor, made)
+        emptiness = shares.emptiness_warning(actor, made.folder)
+    if emptiness:
+        warn(emptiness)
     if as_json:
         about = {"folder": made.folder, "user": made.user_name, "scope": right_of(made), "path": made.path}
         return print_json(about | {"with_history": with_history, "secrets": [vars(each) for each in exposures]})

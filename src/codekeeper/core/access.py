@@ -27,7 +27,7 @@ from codekeeper.store.identity.credentials import Token
 from codekeeper.store.identity.oauth import Grant
 from codekeeper.store.identity.shares import Share, shares_received
 from codekeeper.store.identity.users import OWNER, User, find_user, find_user_by_id
-from codekeeper.store.spaces import WITH_HISTORY, Space, narrowed
+from codekeeper.store.spaces import WITH_HISTORY, Space, Stay, narrowed
 from codekeeper.text.match.globs import FilePattern, split_globs
 from codekeeper.text.names import SHARED, clean_folder, split_shared, storable
 from codekeeper.text.secrets import SecretPaths
@@ -97,7 +97,8 @@ class Actor:
             return self
         if not self.confinement.covers(wanted):
             raise _outside_confinement(self)
-        return replace(self, confinement=wanted)
+        # The moves hold the fences of folders that were followed.
+        return replace(self, confinement=replace(wanted, moves=self.confinement.moves))
 
     def in_project(self, folder: str | None) -> Self:
         """Return this actor with the folder that it works in. `app` means `app/`."""
@@ -474,7 +475,12 @@ def _own_space(actor: Actor) -> Space:
     if not actor.confinement:
         return Space(actor.user.id, proposer=proposer)
     readable = tuple(folder for folder in actor.confinement.readable if not folder.startswith(SHARED))
-    return Space(actor.user.id, readable, tuple(filter(actor.confinement.lets_write, readable)), proposer=proposer)
+    space = Space(actor.user.id, readable, tuple(filter(actor.confinement.lets_write, readable)), proposer=proposer)
+    if not actor.confinement.moves:
+        return space
+    stays = [actor.confinement.stays(folder) for folder in readable]
+    former = tuple(stay for of_folder in stays for stay in of_folder[1:])
+    return replace(space, openings=tuple(of_folder[0].opened_at for of_folder in stays), former=former)
 
 
 def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
@@ -484,12 +490,15 @@ def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
         openings: dict[str, int] = {}
         writable = []
         direct = []
+        former = []
         for share in of_owner:
             for allowed in actor.confinement.readable if actor.confinement else [""]:
                 folder = narrowed(share.folder, mount, allowed)
                 if folder is None:
                     continue
-                opened_at = _opening(actor, share)
+                present, *earlier = _common_stays(actor, share, allowed)
+                former += earlier
+                opened_at = present.opened_at
                 openings[folder] = min(opened_at, openings.get(folder, opened_at))
                 if not (share.can_write and actor.confinement.lets_write(mount + folder)):
                     continue
@@ -499,18 +508,26 @@ def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
                     writable.append(folder)
         if not openings:
             continue
-        space = Space(owner_id, tuple(openings), tuple(writable), mount, tuple(openings.values()))
+        space = Space(owner_id, tuple(openings), tuple(writable), mount, tuple(openings.values()), former=tuple(former))
         if writable != direct:
             space = replace(space, proposer=proposer_of(actor), direct=tuple(direct))
         found.append(space)
     return found
 
 
-def _opening(actor: Actor, share: Share) -> int:
-    if not share.with_history:
-        return share.opened_at
-    # Whatever its user may see, a confined credential sees a file only from when it entered the folder.
-    return 0 if actor.confinement else WITH_HISTORY
+def _common_stays(actor: Actor, share: Share, allowed: str) -> Iterator[Stay]:
+    """Yield the stays that a share has in common with a folder of the actor's confinement, the present one first."""
+    for shared in share.stays:
+        for confined in actor.confinement.stays(allowed):
+            folder = narrowed(shared.folder, share.mount, confined.folder)
+            if folder is None:
+                continue
+            opened_at = WITH_HISTORY if share.with_history else shared.opened_at
+            if actor.confinement:
+                # Whatever its user may see, a confined credential sees a file only from when it entered the folder.
+                opened_at = max(opened_at, confined.opened_at)
+            ends = [each.closed_at for each in (shared, confined) if each.closed_at is not None]
+            yield Stay(folder, opened_at, min(ends, default=None))
 
 
 def _not_shared() -> Refusal:

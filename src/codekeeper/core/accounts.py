@@ -22,6 +22,7 @@ from codekeeper.store.identity.oauth import Grant
 from codekeeper.store.identity.users import (
     User,
     all_users,
+    folded_name,
     insert_user,
     lock_admins,
     update_user,
@@ -47,7 +48,7 @@ def add_user(actor: Actor, name: str, *, is_admin: bool = False) -> User:
     with actor.runtime.store.transaction() as connection:
         # So that two spellings of one name cannot be added at once.
         lock_admins(connection)
-        twin = next((each for each in all_users(connection) if _folded(each.name) == _folded(name)), None)
+        twin = next((each for each in all_users(connection) if folded_name(each.name) == folded_name(name)), None)
         if not twin and (user := insert_user(connection, name, is_admin=is_admin)):
             return user
         raise Refusal("user_exists", f"There is already a user named {twin.name if twin else name}.")
@@ -192,7 +193,3 @@ def _notify_target(actor: Actor, target_id: str) -> NotifyTarget:
         if target.id == target_id:
             return target
     raise Refusal("target_not_found", "This user has no such target. `codekeeper notify list` shows them.")
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()

@@ -9,7 +9,6 @@ from functools import partial
 from codekeeper import limits
 from codekeeper.core.access import may_change
 from codekeeper.core.changes import file_steps
-from codekeeper.core.changes.bookkeeping import NewRoots
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.links import LinkView, warning_about
 from codekeeper.refusal import Refusal
@@ -78,7 +77,7 @@ def follow_renames(plan: Plan, place: str, *, update: bool, folder: tuple[str, s
     roots = view.graph.targets.roots
     if folder:
         folder = (space.stored(folder[0]), space.stored(folder[1]))
-        roots = {**roots, **_carry_roots(plan, reader, roots, *folder)}
+        roots = {**roots, **_carried_roots(reader, roots, *folder)}
     move = Move(view.graph.targets, renamed, _audiences(reader), folder=folder, roots=roots, in_sight=space.folders)
     try:
         pages = view.graph.linking_to(move.keys, view.source)
@@ -150,11 +149,8 @@ def _changed_files(plan: Plan) -> list[tuple[File | None, File]]:
     return list(changed.values())
 
 
-def _carry_roots(plan: Plan, reader: Reader, roots: Mapping[str, bool], old: str, new: str) -> dict[str, bool]:
-    """Record the roots in a folder under its new name too, except where their files join others.
-
-    The old roots stay, so that an undo finds them.
-    """
+def _carried_roots(reader: Reader, roots: Mapping[str, bool], old: str, new: str) -> dict[str, bool]:
+    """Return the roots that the commit of a folder's move will add: its own, except where their files join others."""
     moving = {key for key, _ in files_in_folder(reader, old)}
     carried = {}
     for folder, is_vault in roots.items():
@@ -162,8 +158,6 @@ def _carry_roots(plan: Plan, reader: Reader, roots: Mapping[str, bool], old: str
             place = new + folder.removeprefix(old)
             if moving.issuperset(key for key, _ in files_in_folder(reader, place)):
                 carried[place] = is_vault
-    if carried:
-        plan.keep(NewRoots(carried), reader.space)
     return carried
 
 

@@ -7,6 +7,7 @@ from codekeeper.core.access import require_writable
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.file_steps import Saved
+from codekeeper.core.changes.following import MovedFolders
 from codekeeper.core.changes.kinds import Subject
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.files import NO_LABELS, missing_file, missing_id, require_version
@@ -110,6 +111,7 @@ def _move_folder(plan: Plan, old: str, new: str, *, update_links: bool) -> Moved
     """Move a folder's files into another folder, which may exist already."""
     moving = _live_files(plan, old)
     _place(plan, moving, old, new)
+    plan.keep(MovedFolders((plan.space(old).stored(old),)), old)
     return Moved(len(moving), None, follow_renames(plan, old, update=update_links, folder=(old, new)))
 
 

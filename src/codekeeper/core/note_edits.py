@@ -13,10 +13,10 @@ from codekeeper.core.changes import note_steps
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.merge import TEXT, Draft
 from codekeeper.core.changes.plan import Plan
+from codekeeper.core.colors import COLORS, color_name
 from codekeeper.core.disputes import naming_authors
 from codekeeper.core.files import require_version
 from codekeeper.core.guards import UNGUARDED, Guard, conflict
-from codekeeper.core.notes import COLORS, color_name
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File, find_by_key
 from codekeeper.store.content.notes import Note, Target, count_notes, id_of_titled

@@ -38,15 +38,6 @@ from codekeeper.text.match.query import Matcher
 from codekeeper.text.names import CONTROL_CHARACTERS, as_id
 from codekeeper.text.secrets import SecretPaths
 
-COLORS = {
-    "yellow": "#FFFFCC",
-    "green": "#CCFFCC",
-    "blue": "#CCE5FF",
-    "pink": "#FFCCE5",
-    "orange": "#FFE5CC",
-    "purple": "#E5CCFF",
-}
-
 
 @dataclass(frozen=True)
 class FoundNote:
@@ -186,10 +177,6 @@ def on_repo_file(name: str, path: str) -> Target:
         hint = f"A note needs a path of at most {limits.NAME_BYTES} bytes, with no control character."
         raise Refusal("invalid_repo_path", hint)
     return Target(repo_name=name, repo_path=path)
-
-
-def color_name(color: str) -> str | None:
-    return next((name for name, known in COLORS.items() if known == color), None)
 
 
 def file_name_of(actor: Actor, note_id: str) -> str | None:

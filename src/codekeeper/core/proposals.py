@@ -17,6 +17,7 @@ from codekeeper.core.changes.accepting import Merger, Settle, followed_line
 from codekeeper.core.changes.bookkeeping import Decided
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.differences import Difference
+from codekeeper.core.changes.following import MovedFolders
 from codekeeper.core.changes.kinds import Subject, file_of, plain_fields
 from codekeeper.core.changes.places import place_ids, place_names
 from codekeeper.core.changes.plan import Plan
@@ -207,6 +208,8 @@ def accept(
         file[1] for step in plan.steps for record in (step.before, step.after) if record and (file := file_of(record))
     ]
     require_proposer_rights(plan.actor, proposal, [review.space.stored(name) for name in names])
+    if proposal.moved_folders or plan.is_undo:
+        plan.keep(MovedFolders(proposal.moved_folders, plan.is_undo, moves_rights=proposal.reaches_all), review.space)
     return replace(review.conclude("accepted", ""), run=run if plan.steps else None)
 
 

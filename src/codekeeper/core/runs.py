@@ -121,7 +121,7 @@ def standings(actor: Actor, reviewed: RunReview, touched: Sequence[Touched]) -> 
     """Tell of each of these records whether an undo would take its changes back."""
 
     def assess(plan: Plan) -> dict[Subject, Standing]:
-        found = {}
+        found: dict[Subject, Standing] = {}
         for space, count in reviewed.counts.items():
             of_space = [each.timeline for each in touched if each.space == space]
             found |= standings_of(plan, space, of_space, are_all=len(of_space) == count)

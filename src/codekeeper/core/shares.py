@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from codekeeper import limits
+from codekeeper.core import listings
 from codekeeper.core.access import (
     Actor,
     Right,
@@ -16,12 +17,12 @@ from codekeeper.core.access import (
 )
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import owner_totals
-from codekeeper.store.content.files import File, FileFilter, files_by_name
+from codekeeper.store.content.files import NAMES_SEARCHED_FOR_SUGGESTIONS, File, FileFilter, files_by_name
 from codekeeper.store.content.versions import load_bytes
 from codekeeper.store.database import Reader
 from codekeeper.store.identity.shares import Share, put_share, remove_share, shares_given, shares_received
 from codekeeper.text.credentials import find_credentials
-from codekeeper.text.names import SHARED, clean_folder
+from codekeeper.text.names import SHARED, clean_folder, folders_above, similar_names
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def share(
             created_at=earlier.created_at if earlier else writer.now,
             opened_at=earlier.opened_at if earlier else last_event,
             with_history=with_history,
+            moves=earlier.moves if earlier else (),
         )
         put_share(writer, made)
     return made
@@ -79,6 +81,24 @@ def exposures(actor: Actor, shared: Share) -> list[Exposure]:
             held += files_by_name(reader, FileFilter(shared.folder, trashed=True))
         found = (_exposure(reader, file, with_history=shared.with_history) for file in held if not file.media_type)
         return [each for each in found if each]
+
+
+def emptiness_warning(actor: Actor, folder: str) -> str:
+    """Say that a shared or allowed folder holds no file, and what may have been meant. Say nothing if it holds one."""
+    if listings.count(actor, FileFilter(folder)):
+        return ""
+    typed = folder.removesuffix("/")
+    names = listings.latest_names(actor, NAMES_SEARCHED_FOR_SUGGESTIONS)
+    warning = f"Nothing is in {folder}"
+    if typed in names:
+        warning += ": that is a file, and only a folder counts."
+        near = folders_above(typed)[-1:]
+    else:
+        is_pattern = "*" in typed
+        warning += ": a folder is named without wildcards." if is_pattern else " yet."
+        known = {above.removesuffix("/") for name in names for above in folders_above(name)}
+        near = [f"{each}/" for each in similar_names(typed.partition("*")[0].removesuffix("/"), sorted(known), limit=1)]
+    return f"{warning} Did you mean {near[0]}?" if near else warning
 
 
 def unshare(actor: Actor, folder: str, user_name: str) -> list[Share]:

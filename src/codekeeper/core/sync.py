@@ -23,6 +23,7 @@ from codekeeper.core.access import (
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.bookkeeping import SyncReceipt
 from codekeeper.core.changes.commit import commit
+from codekeeper.core.changes.following import MovedFolders
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.roots import record_roots, unrecorded_roots
 from codekeeper.refusal import Refusal
@@ -129,6 +130,9 @@ class SyncedStore:
             if batch and find_receipt(plan.reader(space), self._receipt_id(batch.id)) is not None:
                 raise Refusal("batch_closed", "These changes were already dealt with. Sync again to go on.")
             results = [_attempt(plan, prefix, step, data) for step, data in steps]
+            moved = {space.stored(prefix + step.moved_folder) for step, _ in steps if step.moved_folder}
+            if moved and plan.steps:
+                plan.keep(MovedFolders(tuple(moved), is_in_parts=True), space)
             if batch:
                 receipt = tuple(_result(step, done) for (step, _), done in zip(steps, results, strict=True))
                 kept = SyncReceipt(self._receipt_id(batch.id), receipt, self._receipt_id(batch.previous))

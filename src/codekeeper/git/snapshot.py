@@ -39,7 +39,7 @@ class Snapshot:
 
     def files(self, path: str = "") -> tuple[TreeEntry, ...]:
         """The files at or under `path`, sorted by path."""
-        path = self._checked(path)
+        path = self._checked_to_list(path)
         if not path:
             return trees.list_files(self._objects, self.commit, self._secrets)
         found = trees.locate(self._objects, self.commit, path)
@@ -70,7 +70,7 @@ class Snapshot:
 
     def folder(self, path: str) -> str | None:
         """`path` as this commit spells it, if it is a folder."""
-        path = self._checked(path)
+        path = self._checked_to_list(path)
         if not path:
             return path
         found = trees.locate(self._objects, self.commit, path)
@@ -160,7 +160,7 @@ class Snapshot:
 
     def real(self, path: str) -> str:
         """`path` as this commit spells it, if it is there."""
-        path = self._checked(path)
+        path = self._checked_to_list(path)
         found = trees.locate(self._objects, self.commit, path) if path else None
         return found.path if found else path
 
@@ -182,6 +182,13 @@ class Snapshot:
     def _checked(self, path: str) -> str:
         full = self.spelt_out(path)
         return checked_path(path, self._secrets) if full == path else full
+
+    def _checked_to_list(self, path: str) -> str:
+        """Check a path, but let a folder with a secret name through if it holds a file that is allowed."""
+        folder = path.strip("/")
+        if self._secrets.allowed_under(folder) and trees.under(self.files(), folder):
+            return folder
+        return self._checked(path)
 
     def _not_found(self, path: str) -> Refusal:
         names = [entry.path for entry in self.files()]

@@ -25,7 +25,10 @@ def checked_url(url: str) -> str:
         return url
     # As in git, a colon before the first slash means host:path.
     if ":" not in url.partition("/")[0] or Path(url).drive:
-        return str(Path(url).expanduser().absolute())
+        try:
+            return str(Path(url).expanduser().absolute())
+        except RuntimeError:
+            raise Refusal("invalid_url", "This machine has no user of the name that follows the ~.") from None
     if not _SCP.fullmatch(url) or _SCP_WITH_PASSWORD.match(url):
         raise _invalid()
     return url

@@ -1,11 +1,60 @@
 """A space is the part of one owner's things that a caller reaches, under the names that the caller has for them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from codekeeper.text.names import SHARED
 
 # In place of an event's number: the folder was shared with all of its history.
 WITH_HISTORY = -1
+
+
+@dataclass(frozen=True)
+class FolderMove:
+    """A share or a credential followed a folder to its new name, in the change between two of the owner's events."""
+
+    old: str
+    new: str
+    after: int
+    until: int
+
+    def to_text(self) -> str:
+        """Write it on one line. No name holds a tab."""
+        return f"{self.old}\t{self.new}\t{self.after}\t{self.until}"
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        """Read what `to_text` wrote."""
+        old, new, after, until = text.split("\t")
+        return cls(old, new, int(after), int(until))
+
+
+@dataclass(frozen=True)
+class Stay:
+    """A stay is the time for which a folder's name was in someone's reach, as numbers of the owner's events."""
+
+    folder: str
+    # The last event before it.
+    opened_at: int
+    # The last event in it, or None while it lasts.
+    closed_at: int | None = None
+
+    def includes(self, event: int) -> bool:
+        """Tell whether an event fell in it."""
+        return self.opened_at < event and (self.closed_at is None or event <= self.closed_at)
+
+
+def stays_of(folder: str, moves: Sequence[FolderMove], opened_at: int = 0) -> list[Stay]:
+    """Return where a folder is, and then where it was before each of the moves that brought it there."""
+    stays = []
+    closed_at = None
+    for move in reversed(moves):
+        if folder.startswith(move.new):
+            stays.append(Stay(folder, move.after, closed_at))
+            folder = move.old + folder.removeprefix(move.new)
+            closed_at = move.until
+    return [*stays, Stay(folder, opened_at, closed_at)]
 
 
 @dataclass(frozen=True)
@@ -24,6 +73,8 @@ class Space:
     # Where some writes need a person's approval: who proposes them, and those of `writable` that need none.
     proposer: str = ""
     direct: tuple[str, ...] = ()
+    # The names that its folders had before they moved. What a file went through there stays in sight.
+    former: tuple[Stay, ...] = ()
 
     @property
     def is_whole(self) -> bool:
@@ -58,6 +109,11 @@ class Space:
         openings = self.openings or (0,) * len(self.folders)
         pairs = zip(self.folders, openings, strict=True)
         return min((event for folder, event in pairs if stored.startswith(folder)), default=None)
+
+    def opened_for_period(self, stored: str, end: int) -> int | None:
+        """Return `opened_at` for a name that a file had until an event, which may lie in a former folder."""
+        openings = [stay.opened_at for stay in self.former if stored.startswith(stay.folder) and stay.includes(end)]
+        return min((each for each in (self.opened_at(stored), *openings) if each is not None), default=None)
 
     def _is_named_here(self, name: str) -> bool:
         if self.mount:

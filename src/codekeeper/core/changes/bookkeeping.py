@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from codekeeper.core.changes.following import MovedFolders
 from codekeeper.store.admin.receipts import keep_receipt
 from codekeeper.store.content import proposals
 from codekeeper.store.content.events import NOTHING_TO_UNDO, mark_undone
@@ -118,4 +119,14 @@ class Decided:
         proposals.add_decision(writer, self.decision)
 
 
-Bookkeeping = Decided | SpentUpload | ImportedCopy | ImportedRecord | AlreadyGone | KeptAnswer | SyncReceipt | NewRoots
+Bookkeeping = (
+    Decided
+    | SpentUpload
+    | ImportedCopy
+    | ImportedRecord
+    | AlreadyGone
+    | KeptAnswer
+    | SyncReceipt
+    | NewRoots
+    | MovedFolders
+)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from codekeeper import limits
+from codekeeper.core.changes.following import MovedFolders
 from codekeeper.core.changes.kinds import KINDS, file_of, plain_fields, subject_of
 from codekeeper.core.changes.steps import Record, SpaceChange, Step
 from codekeeper.refusal import Refusal
@@ -117,7 +118,11 @@ def propose(writer: Writer, part: SpaceChange) -> None:
     proposals.add_texts(writer, proposal.id, {key: frame for key, frame in frames.items() if key in named})
     proposals.add_steps(writer, new_steps, replaced)
     revision = proposal.revision + len(changes)
-    proposals.update_proposal(writer.connection, proposal.id, revision=revision, updated_at=writer.now)
+    moved = [folder for entry in part.bookkeeping if isinstance(entry, MovedFolders) for folder in entry.folders]
+    moved_folders = tuple(dict.fromkeys([*proposal.moved_folders, *moved]))
+    proposals.update_proposal(
+        writer.connection, proposal.id, revision=revision, updated_at=writer.now, moved_folders=moved_folders
+    )
     _withdraw(writer, proposal, {key[1]: change for key, change in changes.items() if key not in effective})
     _check_size(writer, proposal, len({*overlay.steps, *effective}))
 
@@ -140,6 +145,7 @@ def _open(writer: Writer, proposal_id: str) -> Proposal:
         by_agent=author.is_agent,
         created_at=writer.now,
         updated_at=writer.now,
+        reaches_all=writer.space.is_whole,
     )
     proposals.insert_proposal(writer, proposal)
     return proposal

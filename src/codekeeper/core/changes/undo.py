@@ -9,6 +9,7 @@ from codekeeper import limits
 from codekeeper.core.access import is_person, may_change, require_writable
 from codekeeper.core.changes import file_steps, note_steps
 from codekeeper.core.changes.commit import operation
+from codekeeper.core.changes.following import MovedFolders
 from codekeeper.core.changes.kinds import KINDS, Subject, rebuilt
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.changes.reverts import Overlap, Revert, blocked, revert_of
@@ -227,6 +228,8 @@ def _plan_space(plan: Plan, space: Space, reverts: Sequence[Revert]) -> None:
         else:
             _plan_plain_record(plan, space, revert)
 
+    if any("name" in each.changes for each in of_files):
+        plan.keep(MovedFolders(is_undo=True), space)
     if any(each.leaves for each in of_files):
         # The file may be put in a collection meanwhile.
         plan.depend_on_other_records(space)

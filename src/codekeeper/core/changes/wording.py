@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from codekeeper.core.changes.steps import Record
-from codekeeper.core.notes import color_name
+from codekeeper.core.colors import color_name
 from codekeeper.store.content.collections import Collection, CollectionItem
 from codekeeper.store.content.files import File
 from codekeeper.store.content.instructions import Instructions

@@ -6,14 +6,14 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, bindparam, false, or_, select, text
+from sqlalchemy import ColumnElement, Select, bindparam, false, func, or_, select, text
 
 from codekeeper.store.columns import starts_with
 from codekeeper.store.content.events import EVENTS, MAY_RELABEL, Event, events
 from codekeeper.store.content.fences import fence_of, fences_of
 from codekeeper.store.content.files import files
 from codekeeper.store.content.notes import notes
-from codekeeper.store.database import Reader
+from codekeeper.store.database import Reader, Writer
 from codekeeper.store.statements import Statement
 from codekeeper.text.names import storable
 
@@ -69,6 +69,49 @@ class Touch(NamedTuple):
 def touched_after(reader: Reader, number: int) -> list[Touch]:
     """Return what the owner's events after this one touched, in or out of the reader's sight."""
     return [Touch(*row) for row in _TOUCHED.rows(reader.connection, {"owner": reader.owner_id, "number": number})]
+
+
+class FileMove(NamedTuple):
+    """Where one change found a file and where it left it, by the owner's names."""
+
+    origin: str
+    was_live: bool
+    first_event: int
+    name: str
+    is_live: bool
+    last_event: int
+
+    @property
+    def is_rename(self) -> bool:
+        return self.was_live and self.is_live and self.name != self.origin
+
+
+def moves_of_change(writer: Writer) -> dict[str, FileMove]:
+    """Return by their keys the files that the writer's own change has touched."""
+    query = select(*events.c["number", "kind", "file_key", "file_name", "old_name", "previous"])
+    query = query.filter_by(run=writer.run, owner_id=writer.owner_id, change_id=writer.change_id, at=writer.now)
+    query = query.where(events.c.file_key.is_not(None)).order_by(events.c.number)
+    moves: dict[str, FileMove] = {}
+    for number, kind, key, name, old_name, previous in writer.connection.execute(query):
+        end = (name, kind != "deleted", number)
+        if key in moves:
+            moves[key] = FileMove(*moves[key][:3], *end)
+        else:
+            was_live = kind != "created" and not json.loads(previous or "{}").get("deleted_at")
+            moves[key] = FileMove(old_name or name, was_live, number, *end)
+    return moves
+
+
+def last_event_of(reader: Reader, file_key: str, *, before: int) -> int:
+    """Return the number of a file's last event before another, or 0."""
+    query = select(func.max(events.c.number)).where(events.c.file_key == file_key, events.c.number < before)
+    return reader.connection.scalar(query) or 0
+
+
+def has_past(reader: Reader, folder: str, *, after: int, until: int) -> bool:
+    """Tell whether any event between two others names a file in one of the owner's folders."""
+    query = select(events.c.number).where(events.c.owner_id == reader.owner_id, _names_a_file_under([folder]))
+    return reader.connection.scalar(query.where(events.c.number.between(after + 1, until)).limit(1)) is not None
 
 
 def keys_changed_after(reader: Reader, number: int) -> Sequence[str]:

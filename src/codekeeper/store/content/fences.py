@@ -107,7 +107,7 @@ def _fence(space: Space, name: str, moves: Sequence[_Move]) -> int:
     period_end = OUT_OF_REACH
     next_visible = OUT_OF_REACH
     for move in [*reversed(moves), None]:
-        opened_at = space.opened_at(name)
+        opened_at = space.opened_for_period(name, period_end)
         if opened_at == WITH_HISTORY:
             return 0
         if opened_at is None or opened_at >= period_end:

@@ -4,6 +4,7 @@ A proposal has a step for each record that it touches, which leads from the stat
 Further work on that record adds a step in its place. A few replaced steps stay, since a person may have been shown one.
 """
 
+import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -71,6 +72,9 @@ class Proposal:
     # The revision that `codekeeper review` last printed.
     shown: int | None = None
     closed_at: datetime | None = None
+    # Whether its proposer reaches all of the owner's things, and the folders that it has moved as such.
+    reaches_all: bool = False
+    moved_folders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -332,8 +336,30 @@ def dependents_of(connection: Connection, proposal_id: str, parents: Collection[
 def note_rewrite(writer: Writer, proposal_id: str) -> None:
     """Record that steps were taken out, and close the proposal if that leaves it none."""
     has_steps = writer.connection.scalar(select(steps.c.number).filter_by(proposal_id=proposal_id).limit(1))
-    closed_at = None if has_steps else writer.now
-    update_proposal(writer.connection, proposal_id, rewrites=proposals.c.rewrites + 1, closed_at=closed_at)
+    update_proposal(writer.connection, proposal_id, rewrites=proposals.c.rewrites + 1)
+    if not has_steps:
+        update_proposal(writer.connection, proposal_id, closed_at=writer.now, moved_folders=())
+
+
+def move_proposed(writer: Writer, proposal_id: str, old: str, new: str) -> None:
+    """Give the files of a proposal that are in one folder, and their notes, the names that they have in another."""
+
+    def moved(name: str) -> str:
+        return new + name.removeprefix(old) if name.startswith(old) else name
+
+    def with_moved_name(state: str | None, field: str) -> str | None:
+        if state is None:
+            return None
+        record = json.loads(state)
+        return json.dumps(record | {field: moved(record[field])}, ensure_ascii=False, separators=(",", ":"))
+
+    query = _STEPS.where(steps.c.proposal_id == proposal_id, starts_with(steps.c.file_name, [old]))
+    for row in writer.connection.execute(query).all():
+        field = "name" if row.kind == "File" else "file_name"
+        states = {"before": with_moved_name(row.before, field), "after": with_moved_name(row.after, field)}
+        of_step = update(steps).filter_by(proposal_id=proposal_id, number=row.number)
+        writer.connection.execute(of_step.values(file_name=moved(row.file_name), **states))
+    note_rewrite(writer, proposal_id)
 
 
 def add_decision(writer: Writer, decision: Decision) -> None:

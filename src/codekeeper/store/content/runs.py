@@ -99,7 +99,8 @@ def find_run(reader: Reader, run_id: str, prefix: str, as_of: datetime | None) -
         func.min(events.c.accepted_by),
     )
     query = query.where(_is_of(reader, Selection((run_id,)), prefix), events.c.at <= as_of if as_of else true())
-    author_id, *facts = reader.connection.execute(query).one()
+    row: Sequence[Any] = reader.connection.execute(query).one()
+    author_id, *facts = row
     if author_id is None:
         return None
     return Run(run_id, find_user_by_id(reader.connection, author_id).name, *facts)

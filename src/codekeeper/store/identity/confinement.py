@@ -1,13 +1,14 @@
 """A confinement narrows a credential or a connection to some folders and repositories."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from sqlalchemy import Dialect, Text, TypeDecorator
 
 from codekeeper import limits
 from codekeeper.refusal import Refusal
+from codekeeper.store.spaces import FolderMove, Stay, stays_of
 from codekeeper.text.names import CONTROL_CHARACTERS, clean_folder
 
 
@@ -22,6 +23,8 @@ class Confinement:
     folders: tuple[str, ...] = ()
     read_folders: tuple[str, ...] = ()
     repos: tuple[str, ...] = ()
+    # Those that its folders have followed, oldest first.
+    moves: tuple[FolderMove, ...] = ()
 
     @classmethod
     def parse(cls, folders: Iterable[str] = (), read_folders: Iterable[str] = (), repos: Iterable[str] = ()) -> Self:
@@ -78,19 +81,34 @@ class Confinement:
             and all(map(self.reaches_repo, other.repos))
         )
 
+    def stays(self, folder: str) -> list[Stay]:
+        """Return since when a folder has been in reach under its name, and then the names that it had before."""
+        return stays_of(folder, self.moves)
+
+    def following(self, move: FolderMove) -> Self:
+        """Return this confinement with one of its folders under a new name."""
+
+        def moved(folders: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(move.new if folder == move.old else folder for folder in folders)
+
+        moves = (*self.moves, move)
+        return replace(self, folders=moved(self.folders), read_folders=moved(self.read_folders), moves=moves)
+
     def to_text(self) -> str:
         """Write a line for each place, which starts with a word for its kind."""
         kinds = {"folder": self.folders, "read": self.read_folders, "repo": self.repos}
+        kinds["move"] = tuple(move.to_text() for move in self.moves)
         return "\n".join(f"{kind} {name}" for kind, names in kinds.items() for name in names)
 
     @classmethod
     def from_text(cls, text: str) -> Self:
         """Read what `to_text` wrote."""
-        kinds: dict[str, list[str]] = {"folder": [], "read": [], "repo": []}
+        kinds: dict[str, list[str]] = {"folder": [], "read": [], "repo": [], "move": []}
         for line in filter(None, text.split("\n")):
             kind, name = line.split(" ", 1)
             kinds[kind].append(name)
-        return cls(tuple(kinds["folder"]), tuple(kinds["read"]), tuple(kinds["repo"]))
+        moves = tuple(map(FolderMove.from_text, kinds["move"]))
+        return cls(tuple(kinds["folder"]), tuple(kinds["read"]), tuple(kinds["repo"]), moves)
 
 
 UNCONFINED = Confinement()

@@ -181,3 +181,8 @@ def count_attempts(connection: Connection, name_sha256: str, address: str) -> tu
 
 def remove_attempt(connection: Connection, attempt_id: str) -> None:
     connection.execute(delete(password_attempts).where(password_attempts.c.id == attempt_id))
+
+
+def forget_attempts(connection: Connection, name_sha256: str) -> None:
+    """Remove all the attempts at one name."""
+    connection.execute(delete(password_attempts).where(password_attempts.c.name_sha256 == name_sha256))

@@ -8,6 +8,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, delete,
 from codekeeper.store.columns import Name, columns_of, record_table, user_column
 from codekeeper.store.database import Writer
 from codekeeper.store.identity.users import users
+from codekeeper.store.spaces import FolderMove, Stay, stays_of
 from codekeeper.text.names import SHARED
 
 
@@ -28,6 +29,13 @@ class Share:
     with_history: bool
     # Whether the guest's writes wait for the owner to accept them.
     proposes: bool = False
+    # Each FolderMove that it has followed, as text, oldest first.
+    moves: tuple[str, ...] = ()
+
+    @property
+    def stays(self) -> list[Stay]:
+        """Return since when the folder has been shared under its name, and then the names that it had before."""
+        return stays_of(self.folder, [FolderMove.from_text(each) for each in self.moves], self.opened_at)
 
     @property
     def mount(self) -> str:

@@ -51,12 +51,21 @@ def insert_user(connection: Connection, name: str, *, is_admin: bool = False) ->
     return user
 
 
+def folded_name(name: str) -> str:
+    """Return what all the spellings of one user's name have in common."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def find_user(connection: Connection, name: str) -> User | None:
+    """Return the user of this name, in any case. Where an old store has two such, it must be exact."""
     # PostgreSQL refuses to compare with NUL.
     if CONTROL_CHARACTERS.search(name):
         return None
     row = connection.execute(select(*USER_COLUMNS).where(users.c.name == unicodedata.normalize("NFC", name))).first()
-    return User(*row) if row else None
+    if row:
+        return User(*row)
+    alike = [user for user in all_users(connection) if folded_name(user.name) == folded_name(name)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def find_user_by_id(connection: Connection, user_id: str) -> User:

@@ -81,6 +81,8 @@ class SyncStep:
     # Of a put: how to read its bytes if they have no BOM, and the trashed file that they belong to.
     encoding: str = "utf-8"
     revives: str | None = None
+    # Of a rename: the folder above the old name that moved on disk as a whole, if one did.
+    moved_folder: str = ""
 
 
 @dataclass(frozen=True)

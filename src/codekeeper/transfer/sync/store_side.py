@@ -11,6 +11,7 @@ from codekeeper.text.ingest import ingest
 from codekeeper.transfer.sync import journal
 from codekeeper.transfer.sync.folder import Folder
 from codekeeper.transfer.sync.journal import Intent, Journal
+from codekeeper.transfer.sync.moved_folders import moved_folders
 from codekeeper.transfer.sync.ordering import in_order
 from codekeeper.transfer.sync.progress import Progress, SyncedFile
 from codekeeper.transfer.sync.protocol import (
@@ -58,6 +59,8 @@ class StoreSide:
         self._dry_run = dry_run
         self._queued: list[_Queued] = []
         self._queued_bytes = 0
+        # By the old name of each of their files.
+        self._moved_folders: dict[str, str] = {}
 
     def fetch(self, wanted: Sequence[Wanted]) -> Iterator[tuple[FoundVersion | None, bytes]]:
         """Yield the stored bytes of each of these versions."""
@@ -100,7 +103,9 @@ class StoreSide:
         renamed = {file.entry.name: file for file in files if file.entry and file.entry.name != file.name}
         others = [file for file in files if not file.entry or file.entry.name == file.name]
         entries = {origin: file.entry for origin, file in renamed.items() if file.entry}
-        for hop in in_order({origin: file.name for origin, file in renamed.items()}, on_disk=False):
+        new_names = {origin: file.name for origin, file in renamed.items()}
+        self._moved_folders = moved_folders(self._folder.root, new_names, [file.name for file in others])
+        for hop in in_order(new_names, on_disk=False):
             file = renamed[hop.origin]
             if hop.is_last:
                 self._carry(file, entries[hop.origin], [SyncOutcome(Action.RENAMED_IN_STORE, hop.origin, hop.to)])
@@ -160,6 +165,9 @@ class StoreSide:
         self._queue(_Queued(file, SyncStep("rename", name, old), intent, outcomes))
 
     def _queue(self, queued: _Queued) -> None:
+        old = queued.step.old
+        if old and old.name in self._moved_folders:
+            queued = replace(queued, step=replace(queued.step, moved_folder=self._moved_folders[old.name]))
         has_room = self._queued_bytes + len(queued.data) <= limits.SYNC_BATCH_BYTES
         editor = self._editor_of(queued.step.name)
         if len(self._queued) == limits.SYNC_BATCH_FILES or not has_room or editor != self._editor:

@@ -13,7 +13,7 @@ from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.core.access import right_of
 from codekeeper.core.changes.wording import label_of
-from codekeeper.core.notes import COLORS
+from codekeeper.core.colors import COLORS
 from codekeeper.text.languages import language_of
 from codekeeper.web.framework.drafts import one_line, own_field, pick_field, shown_side
 from codekeeper.web.framework.forms import tag_list

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from codekeeper import limits
-from codekeeper.core import history
+from codekeeper.core import history, shares
 from codekeeper.core.access import Actor, Right, browser_actor, byline, may_write, right_to
 from codekeeper.core.records import Event, File, Proposal, Run, Version
 from codekeeper.core.runtime import Runtime
@@ -124,6 +124,10 @@ class Visit:
     def right_to(self, name: str) -> Right:
         """Return what this person may do with a file or a folder."""
         return right_to(self.actor, name)
+
+    def emptiness_warning(self, folder: str) -> str:
+        """Say that a folder holds no file, if so."""
+        return shares.emptiness_warning(self.actor, folder)
 
     def first_version(self, file: File) -> int:
         """Return the number of the oldest version of a file that this person may see."""

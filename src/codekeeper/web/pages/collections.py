@@ -52,7 +52,7 @@ def edit(visit: Visit, form: Form) -> Response:
     collection = _collection(visit)
     draft = with_exact(draft_of(form, "name", "description"), "description", collection.description)
     collections.edit(visit.actor, collection.id, with_exact(draft, "name", collection.name))
-    return visit.redirect(f"/collections/{collection.id}", "Saved the collection.")
+    return visit.go_back(form, f"/collections/{collection.id}", "Saved the collection.")
 
 
 @pages.post("/collections/{collection_id}/delete")
@@ -68,7 +68,7 @@ def add_file(visit: Visit, form: Form) -> Response:
         visit.actor, collection.id, form["name"], form.get("folder"), form["note"], form.all("clear")
     )
     said = {"added": "Added the file.", "updated": "Updated its place.", "unchanged": "It was there already."}
-    return visit.redirect(f"/collections/{collection.id}", said[done.outcome])
+    return visit.go_back(form, f"/collections/{collection.id}", said[done.outcome])
 
 
 @pages.post("/collections/{collection_id}/edit/{key}")
@@ -76,7 +76,7 @@ def edit_item(visit: Visit, form: Form) -> Response:
     collection, file = _collection(visit), any_file(visit)
     draft = with_exact(draft_of(form, "folder", "note"), "note", collections.item(visit.actor, collection, file).note)
     collections.edit_item(visit.actor, collection.id, file, draft)
-    return visit.redirect(f"/collections/{collection.id}", "Saved its folder and note.")
+    return visit.go_back(form, f"/collections/{collection.id}", "Saved its folder and note.")
 
 
 @pages.post("/collections/{collection_id}/remove/{key}")
@@ -87,7 +87,9 @@ def remove_file(visit: Visit, form: Form) -> Response:
     except Refusal as refusal:
         if refusal.code != "not_in_collection":
             raise
-    return visit.redirect(f"/collections/{collection.id}", "Took the file out of the collection. It is still saved.")
+    return visit.go_back(
+        form, f"/collections/{collection.id}", "Took the file out of the collection. It is still saved."
+    )
 
 
 def _collection(visit: Visit) -> Collection:

@@ -1,5 +1,6 @@
 """A repository's commits, what one or a range of them changed, and blame."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,16 +9,20 @@ from typing import Any
 from starlette.responses import Response
 
 from codekeeper import limits
-from codekeeper.core import repo_diffs, repo_files, repo_history
-from codekeeper.core.records import FileChange, LogQuery
+from codekeeper.core import repo_diffs, repo_files, repo_history, repos
+from codekeeper.core.records import FileChange, LogQuery, Repo
 from codekeeper.core.repo_diffs import RefComparison
 from codekeeper.core.repos import RepoRef
+from codekeeper.refusal import Refusal
 from codekeeper.text.languages import language_of
-from codekeeper.web.framework.pages import Pages
+from codekeeper.text.names import as_label
+from codekeeper.web.framework.pages import Pages, visited_repo
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.pages.repos import Browsing, browse
 from codekeeper.web.render.code import code_page
 from codekeeper.web.render.diffs import DiffPage, DiffRoom
+
+_RANGE = re.compile(r"\.{2,3}")
 
 pages = Pages()
 
@@ -56,18 +61,25 @@ def commit(visit: Visit) -> Response:
 
 @pages.get("/repos/{repo}/compare")
 def compare(visit: Visit) -> Response:
+    """Compare two refs. A mistyped one is named above the form, which keeps what was typed."""
+    base = visit.query["base"].strip()
+    head = visit.query["ref"].strip()
+    repo = visited_repo(visit)
+    problem = " ".join(filter(None, (_fault_of(visit, repo, ref) for ref in (*_RANGE.split(base), head) if ref)))
+
+    def form_page(at: Browsing) -> Response:
+        return at.render("repo_compare.html", status=404, problem=problem, path="", compared=None)
+
     def compare_page(at: Browsing) -> Response:
-        base, head = visit.query["base"].strip(), visit.query["ref"]
         with repo_diffs.compare(visit.actor, at.repo, base, head, merge_base="direct" not in visit.query) as compared:
             query = LogQuery(base=compared.base.commit if compared.base else None)
             end = RepoRef(at.repo, commit=compared.head.commit)
-            commits = repo_history.commits(visit.actor, end, query, limit=limits.PAGE_ROWS + 1)
-            has_more = len(commits) > limits.PAGE_ROWS
-            return _changes_page(
-                at, "repo_compare.html", compared, commits=commits[: limits.PAGE_ROWS], has_more=has_more
-            )
+            skip = (visit.query.number("commits", 1) - 1) * limits.PAGE_ROWS
+            commits = repo_history.commits(visit.actor, end, query, skip=skip, limit=limits.PAGE_ROWS + 1)
+            listed = {"commits": commits[: limits.PAGE_ROWS], "has_more": len(commits) > limits.PAGE_ROWS}
+            return _changes_page(at, "repo_compare.html", compared, earlier_commits=skip, **listed)
 
-    return browse(visit, compare_page)
+    return browse(visit, form_page, "HEAD") if problem else browse(visit, compare_page)
 
 
 @pages.get("/repos/{repo}/blame")
@@ -91,6 +103,17 @@ def blame(visit: Visit) -> Response:
         return at.render("repo_blame.html", path=entry.path, ranges=ranges, code=code)
 
     return browse(visit, blame_page)
+
+
+def _fault_of(visit: Visit, repo: Repo, ref: str) -> str:
+    """Say that a typed ref names nothing, if so. Any other problem is left for the page to meet."""
+    try:
+        repos.resolve(visit.actor, RepoRef(repo, ref))
+    except Refusal as refusal:
+        if refusal.code in ("ref_not_mirrored", "invalid_ref"):
+            near = [f" Did you mean `{each}`?" for each in refusal.details.get("suggestions", [])[:1]]
+            return f"No branch, tag or commit is named `{as_label(ref)}`.{''.join(near)}"
+    return ""
 
 
 def _changes_page(at: Browsing, template: str, compared: RefComparison, **context: Any) -> Response:

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from codekeeper.core import boards, history, notes
 from codekeeper.core.access import Actor, byline
-from codekeeper.core.notes import color_name
+from codekeeper.core.colors import color_name
 from codekeeper.core.records import Note, Target
 from codekeeper.web.render.addresses import place_url
 from codekeeper.web.render.markdown import render_markdown

@@ -37,6 +37,10 @@ function openNote(line) {
 const useThisVersion = () => (form.elements.version.value = form.dataset.version);
 form?.elements.line.addEventListener("input", useThisVersion);
 
+form?.querySelector("[type=reset]").addEventListener("click", (event) => {
+  if (form.elements.text.value.trim() && !confirm("Discard what you typed?")) event.preventDefault();
+});
+
 form?.addEventListener("reset", () => {
   useThisVersion();
   home.append(form);

@@ -39,6 +39,7 @@ def upgrade() -> None:
     _confine_to_several_places()
     _add_project_instructions()
     _add_proposals()
+    _follow_moved_folders()
     _add_telegram()
 
 
@@ -184,6 +185,13 @@ def _add_proposals() -> None:
         Column("count", Integer, nullable=False),
         Column("at", BigInteger, nullable=False),
     )
+
+
+def _follow_moved_folders() -> None:
+    """Let a share keep the moves that it has followed, and a proposal the moves that shares are to follow."""
+    op.add_column("shares", Column("moves", Text, nullable=False, server_default=""))
+    op.add_column("proposals", Column("reaches_all", Boolean, nullable=False, server_default=false()))
+    op.add_column("proposals", Column("moved_folders", Text, nullable=False, server_default=""))
 
 
 def _add_project_instructions() -> None:
