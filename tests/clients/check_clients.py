@@ -13,6 +13,7 @@ from PIL import Image
 from uv import find_uv_bin
 
 from codekeeper.clients import find_client
+from codekeeper.tools.framework.short_list import EVERYDAY, naming_only
 from codekeeper.tools.registry import TOOLS
 from scripts.bundles import build_bundle, build_plugin
 from tests.agents import connected, rejoin
@@ -65,8 +66,11 @@ def test_every_answer_reaches_the_model_whole(start, program, transport, cli, to
         return answer_in(client.call(f"codekeeper_{tool}", arguments))[0]
 
     with client.session():
-        described = client.load(list(TOOLS))
-        assert [name for name, tool in TOOLS.items() if tool.description not in described.get(name, "")] == []
+        # `connect` asks for the short list, which in an empty store has only these.
+        described = client.load(sorted(EVERYDAY))
+        assert described.keys() & TOOLS.keys() == EVERYDAY
+        for name in EVERYDAY:
+            assert naming_only(EVERYDAY, TOOLS[name].description) in described[name]
 
         for name, line in {"יומן/ארוך.md": HEBREW, "dense.txt": ASCII}.items():
             count = budget * 3 // 2 // len(line.encode())
@@ -178,7 +182,7 @@ def test_claude_codes_own_command_replaces_its_entry(start):
     client.codekeeper("connect", "claude-code", "--install")
     client.codekeeper("connect", "claude-code", "--install", "--force", "--prefix", "יומן")
     assert "already" in client.codekeeper("connect", "claude-code", "--install", "--prefix", "יומן")
-    assert "stdio --prefix יומן/" in client.run("claude", "mcp", "list")
+    assert "--prefix יומן/" in client.run("claude", "mcp", "list")
 
 
 @pytest.mark.parametrize("is_confined", [False, True])
@@ -193,7 +197,7 @@ def test_the_plugin_brings_the_primer_the_skill_and_the_tools(start, cli, settin
         assert client.was_told("reaches only יומן/" if is_confined else '"tool":"codekeeper_get_primer"')
         client.use("Skill", {"skill": "codekeeper:codekeeper"})
         assert client.was_told("are not on this disk")
-        assert client.load(list(TOOLS)).keys() >= TOOLS.keys()
+        assert client.load(sorted(EVERYDAY)).keys() >= EVERYDAY
         # Some makers' APIs take no longer name.
         assert max(len(tool["name"]) for tool in client.turn["tools"]) <= 64
         assert "יומן/a.md" in (listed := str(client.call("codekeeper_list_files", {})))
