@@ -25,6 +25,7 @@ class Served(Server):
 
     def __init__(self, url, process):
         super().__init__(process)
+        self.url = url
         self.http = httpx2.Client(base_url=url, timeout=600, trust_env=False, limits=httpx2.Limits())
 
     def post(self, token, message):
