@@ -67,11 +67,11 @@ def test_a_note_is_added_beside_its_line_edited_and_deleted(page, agent):
     page.keyboard.type("why?")
     click(page, "Add note")
     expect(page.locator("#L3 + .beside .prose")).to_have_text("why?")
-    page.locator(".note summary").click()
+    page.locator(".note > details > summary").click()
     page.get_by_label("Note", exact=True).fill("למה?")
     click(page, "Save note")
     assert [note["content"] for note in agent.ok("list_notes", file_name="a.txt")["notes"]] == ["למה?"]
-    page.locator(".note summary").click()
+    page.locator(".note > details > summary").click()
     click(page, "Delete note")
     assert agent.ok("list_notes", file_name="a.txt")["count"] == 0
 
@@ -107,7 +107,7 @@ def test_a_person_signs_in_chooses_and_lands_back_at_the_client(signed_out_page,
         page.get_by_label("Name").fill("owner")
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_role("button", name="Sign in").click()
-        page.get_by_label("Only read").check()
+        page.get_by_role("radio", name="Only read").check()
         assert page.get_by_role("heading", level=2).inner_text() == NAME
         page.get_by_label("Budget").fill("12345")
         page.get_by_role("button", name="Allow").click()
