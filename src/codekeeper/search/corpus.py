@@ -1,4 +1,4 @@
-"""A folder that caches the text of unique blobs, shared by threads and processes."""
+"""A corpus is a folder that caches texts for exact search, each one once. Threads and processes share it."""
 
 import os
 import time
@@ -13,16 +13,19 @@ from codekeeper.search.pack import FORMAT, Item, Pack, batches, encode
 from codekeeper.text.match.query import repaired
 
 Loader = Callable[[bytes], bytes | None]
-"""The content of a key. None means that it is never to be searched, and KeyError that it has gone for now."""
+"""A loader returns a key's text, or None if it is never to be searched. KeyError means that it has gone for now."""
 
+# Compacting is not worth it for less than this.
 MIN_WASTE_BYTES = 4 * MIB
+# To a file lock, this timeout means none.
+_WAIT_FOR_EVER = -1
 
 
 class Corpus:
-    """Keep one for each folder for as long as the process lives: opening it reads and verifies the whole file.
+    """A corpus maps keys to texts, which lie in one file. A key is up to 255 bytes that name one text for ever.
 
-    A key is up to 255 bytes that name one content for ever. Readers take no file lock: writers only append, or put a
-    new file in the old one's place.
+    Keep one for each folder for as long as the process lives: opening it reads and verifies the whole file. Readers
+    take no file lock, since writers only append, or put a new file in the old one's place.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -33,7 +36,7 @@ class Corpus:
         self._reviewed_size = 0
 
     def current(self) -> Pack:
-        """The file as it is now."""
+        """Return the file's contents, after reading whatever any process has added since the last call."""
         with self._reading:
             try:
                 with self._path.open("rb", buffering=0) as file:
@@ -44,25 +47,31 @@ class Corpus:
             return self._pack
 
     def fill(self, keys: Iterable[bytes], load: Loader, deadline: float) -> set[bytes]:
-        """Add those of the keys that are missing, until the deadline. Returns the ones that have gone."""
+        """Load and add the texts that are missing, until the deadline. Return the keys whose texts have gone."""
         gone: set[bytes] = set()
+        seconds_left = max(deadline - time.monotonic(), 0)
         # Loading under the lock keeps a text that was read before a purge from arriving after it.
-        with _or_unavailable(), suppress(TimeoutError), self._writing(max(deadline - time.monotonic(), 0)):
+        with _or_unavailable(), suppress(TimeoutError), self._writing(seconds_left):
             known = self.current().blobs
-            for batch in batches(_loaded((key for key in keys if key not in known), load, gone, deadline)):
+            missing = (key for key in keys if key not in known)
+            for batch in batches(_loaded(missing, load, gone, deadline)):
                 self._append(batch)
         return gone
 
     def compact_if_grown(self, live: Iterable[bytes]) -> None:
-        """`compact`, once the file has doubled since that was last considered. Cheap enough for every search."""
+        """Compact the file if it has doubled since that was last considered. This is cheap enough for every search."""
         if self.current().end >= 2 * self._reviewed_size + MIN_WASTE_BYTES:
             # The search can do without it: another process is writing, or the disk is full.
             with suppress(Refusal):
                 self.compact(live, wait=0)
 
-    def compact(self, live: Iterable[bytes], *, wait: float = -1) -> bool:
-        """Drop every other key, if that frees a third of the file. Deciding takes one look-up for each key."""
-        pack, keep = self.current(), set(live)
+    def compact(self, live: Iterable[bytes], *, wait: float = _WAIT_FOR_EVER) -> bool:
+        """Drop all keys but the live ones if that frees a third of the file, and return whether it did.
+
+        Deciding takes one look-up for each key. `wait` is how many seconds to wait for another writer.
+        """
+        pack = self.current()
+        keep = set(live)
         self._reviewed_size = pack.end
         sizes = {key: blob.stop - blob.start + len(key) for key, blob in pack.blobs.copy().items()}
         waste = sum(size for key, size in sizes.items() if key not in keep)
@@ -79,7 +88,8 @@ class Corpus:
             _when_closed(lambda: self._path.unlink(missing_ok=True))
 
     @contextmanager
-    def _writing(self, timeout: float = -1) -> Iterator[None]:
+    def _writing(self, timeout: float = _WAIT_FOR_EVER) -> Iterator[None]:
+        """Hold the writers' lock, and delete the copies that a crashed writer has left."""
         from filelock import FileLock
 
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -98,16 +108,18 @@ class Corpus:
             # Never truncate: another process may have those pages mapped.
             self._rewrite(lambda key: True)
         data, _ = encode(batch, self.current().checksum)
-        with open(self._path, "ab", opener=_private) as file:
+        with open(self._path, "ab", opener=_open_for_owner_only) as file:
             file.write(data)
 
     def _rewrite(self, keep: Callable[[bytes], bool]) -> None:
+        """Replace the file by a copy that has only the keys to keep."""
         pack = self.current()
         blobs = pack.blobs.copy()
-        items = ((key, bytes(pack.view[blob.start : blob.end])) for key, blob in blobs.items() if keep(key))
-        new, seed = self._folder / f"{os.urandom(8).hex()}.new", FORMAT
+        items = ((key, pack.text(blob)) for key, blob in blobs.items() if keep(key))
+        new = self._folder / f"{os.urandom(8).hex()}.new"
+        seed = FORMAT
         try:
-            with open(new, "xb", opener=_private) as file:
+            with open(new, "xb", opener=_open_for_owner_only) as file:
                 for batch in batches(items):
                     data, seed = encode(batch, seed)
                     file.write(data)
@@ -120,6 +132,7 @@ class Corpus:
 
 @contextmanager
 def _or_unavailable() -> Iterator[None]:
+    """Turn an error of the disk into a refusal."""
     try:
         yield
     except OSError as error:
@@ -128,7 +141,7 @@ def _or_unavailable() -> Iterator[None]:
 
 
 def _when_closed(change: Callable[[], object]) -> None:
-    """Windows refuses to replace or delete a file for the moment that a reader has it open."""
+    """Replace or delete a file, retrying for two seconds: Windows refuses while a reader has it open."""
     for _ in range(100):
         with suppress(PermissionError):
             change()
@@ -138,6 +151,7 @@ def _when_closed(change: Callable[[], object]) -> None:
 
 
 def _loaded(keys: Iterable[bytes], load: Loader, gone: set[bytes], deadline: float) -> Iterator[Item]:
+    """Yield each key with its text until the deadline, and add to `gone` the keys whose texts have gone."""
     for key in keys:
         if time.monotonic() >= deadline:
             return
@@ -147,5 +161,5 @@ def _loaded(keys: Iterable[bytes], load: Loader, gone: set[bytes], deadline: flo
             gone.add(key)
 
 
-def _private(path: str, flags: int) -> int:
+def _open_for_owner_only(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)

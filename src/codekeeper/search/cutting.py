@@ -1,4 +1,4 @@
-"""Preparing a document for the word index: finding its sections or symbols, and cutting it along them."""
+"""This module prepares a document for the word index: it finds its sections or symbols, and cuts it along them."""
 
 import hashlib
 from contextlib import suppress
@@ -41,7 +41,10 @@ class CutDocument(NamedTuple):
 def cut(document: Searchable[Any], text: str, outliner: Outliner) -> CutDocument:
     """Return a document's labels, role and passages."""
     name = document.format_name
-    role = role_in_repository(name, text) if isinstance(document, RepoFile) else role_among_saved(name, text)
+    if isinstance(document, RepoFile):
+        role = role_in_repository(name, text)
+    else:
+        role = role_among_saved(name, text)
     if not sections.is_markdown(name):
         return CutDocument(document.own_name, document.about, _passages(name, text, outliner), role)
     text = text.removeprefix("\ufeff")

@@ -1,4 +1,4 @@
-"""The documents that searches cover: saved files, notes and the files of a repository, behind one interface."""
+"""Searches cover saved files, notes and the files of a repository. This module puts them behind one interface."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -106,7 +106,7 @@ class SavedFile(SavedDocument):
         blob = bytes.fromhex(file.sha256)
         if file.media_type:
             # The same bytes can be a text under one name and an attachment under another.
-            blob = hashlib.sha256(blob + f"{file.media_type}{_reading_of(file)}".encode()).digest()
+            blob = hashlib.sha256(blob + f"{file.media_type}{_extraction_version(file)}".encode()).digest()
         labels = "\n".join((file.name, file.description, *file.tags))
         return cls(file, blob, folded(file.name), folded(labels))
 
@@ -119,7 +119,7 @@ class SavedFile(SavedDocument):
     @cached_property
     def id(self) -> int:
         file = self.file
-        return digest(file.key, file.sha256 + _reading_of(file), file.name, file.description, *file.tags)
+        return digest(file.key, file.sha256 + _extraction_version(file), file.name, file.description, *file.tags)
 
     @property
     def name(self) -> str:
@@ -152,6 +152,7 @@ class SavedFile(SavedDocument):
         return self.file.updated_at
 
     def read(self, origin: StoredTexts) -> bytes | None:
+        """Return the file's text, a PDF's extracted text, or nothing for any other attachment."""
         file = self.file
         if file.media_type and file.media_type != PDF:
             return b""
@@ -180,14 +181,17 @@ class SavedNote(SavedDocument):
 
     @property
     def name(self) -> str:
+        """Return the name of the file that the note is on, if it is on one."""
         return self.note.file_name or self.note.repo_path or ""
 
     @property
     def own_name(self) -> str:
+        """Return nothing, since the name of its file says nothing about a note."""
         return ""
 
     @property
     def format_name(self) -> str:
+        """Return a Markdown name, since every note is Markdown."""
         return "note.md"
 
     @property
@@ -252,6 +256,8 @@ def blob_text(snapshot: Snapshot, blob: bytes) -> bytes | None:
     return decode(data, strict=False).text.encode()
 
 
-def _reading_of(file: File) -> str:
+def _extraction_version(file: File) -> str:
     """Return what tells today's text of a PDF from one that an earlier release extracted and indexed."""
-    return f" {PDF_TEXT_VERSION}" if file.media_type == PDF else ""
+    if file.media_type == PDF:
+        return f" {PDF_TEXT_VERSION}"
+    return ""

@@ -1,4 +1,4 @@
-"""Following one user's event log, to know their live files and notes. Every index of that user starts from here."""
+"""This module follows a user's event log, to know their live files and notes. Each of their indexes starts here."""
 
 import threading
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Joining the scores by words with those by meaning. Joining by rank would do worse than words alone."""
+"""This module adds scores by meaning to scores by words. Joining them by rank would do worse than words alone."""
 
 from collections.abc import Mapping
 from statistics import fmean
@@ -11,6 +11,7 @@ MIN_NEARNESS = 0.15
 FULL_MATCH = 0.3
 # Below this share of a full match, the model chooses the passage.
 WEAK_MATCH = 0.5
+# A text without a vector is taken to be as near as this many of the best by words.
 PEERS = 5
 
 
@@ -33,7 +34,9 @@ def fused(words: Mapping[int, Score], nearness: Mapping[int, Score], query_worth
     for document_id, by_words in words.items():
         near = nearness.get(document_id, Score(assumed, by_words.passage))
         share = by_words.value / full_match
-        passage = by_words.passage if share >= WEAK_MATCH else near.passage
+        passage = near.passage
+        if share >= WEAK_MATCH:
+            passage = by_words.passage
         scores[document_id] = Score(share + max(near.value, 0), passage)
     return scores
 

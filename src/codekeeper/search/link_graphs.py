@@ -1,4 +1,4 @@
-"""The links among the files that one reader sees, resolved. After a write, only what it can affect is done again."""
+"""A link graph resolves the links among the files that one reader sees. A write redoes only what it can affect."""
 
 import json
 import threading
@@ -25,7 +25,7 @@ CHECKPOINT_PAGES = 500
 
 
 class FilesState(NamedTuple):
-    """A state of an owner's files."""
+    """This identifies a state of an owner's files: while it stays the same, so does their graph."""
 
     last_event: int
     live_files: int
@@ -45,12 +45,13 @@ class Edge(NamedTuple):
 
     @property
     def is_broken(self) -> bool:
+        """Tell whether the file that the link names is missing, or the anchor in it."""
         return self.resolved is None or self.anchor is None
 
 
 @dataclass(frozen=True)
 class _Checkpoint:
-    """The broken links of the pages that were checked, and the files and roots that this holds for."""
+    """A checkpoint has the broken links of the pages checked so far, and the files and roots that this holds for."""
 
     # Each file's hash, by its name. An attachment's is empty, since links cannot lead into it.
     hashes: dict[str, str]
@@ -58,11 +59,13 @@ class _Checkpoint:
     broken: dict[str, list[Edge]]
 
     def encoded(self) -> bytes:
+        """Return the checkpoint as JSON, to be kept on disk."""
         edges = [edge for own in self.broken.values() for edge in own]
         return json.dumps([self.hashes, self.roots, list(self.broken), edges]).encode()
 
     @staticmethod
     def decoded(data: bytes) -> "_Checkpoint":
+        """Read a checkpoint from what `encoded` gave."""
         hashes, roots, checked, edges = json.loads(data)
         broken: dict[str, list[Edge]] = {name: [] for name in checked}
         for page, number, link, resolved, anchor in edges:
@@ -71,11 +74,12 @@ class _Checkpoint:
 
 
 class Graph:
-    """The links among some files. No other file counts, so a reader's graph shows nothing that they may not see."""
+    """A graph has the links among some files. No other file counts, so it shows nothing that a reader may not see."""
 
     def __init__(
         self, cache: PageCache, files: Mapping[str, FileText], roots: Mapping[str, bool], earlier: "Graph | None"
     ) -> None:
+        """Make the graph of these files, by name. Whatever still holds of the `earlier` graph is taken over."""
         self.files = files
         self._cache = cache
         # Other threads may be going through `_pages`, so it is only ever replaced.
@@ -86,8 +90,10 @@ class Graph:
         self._checkpoint: _Checkpoint | None = None
         self._earlier_checkpoint: _Checkpoint | None = None
 
-        is_alike = earlier and earlier.files.keys() == self.files.keys() and earlier.targets.roots == roots
-        self.targets: Targets = earlier.targets if earlier and is_alike else Targets(self.files, roots)
+        if earlier and earlier.files.keys() == self.files.keys() and earlier.targets.roots == roots:
+            self.targets: Targets = earlier.targets
+        else:
+            self.targets = Targets(self.files, roots)
         if earlier:
             self._pages = dict(earlier._pages)
             for name, file in earlier.files.items():
@@ -157,13 +163,17 @@ class Graph:
         return [edge for name in holders for edge in broken[name]]
 
     def _inherited(self, source: PageSource) -> _Checkpoint:
-        """A page's links are broken as before, unless it or a file that one of them could mean has changed."""
+        """Return what still holds of the last checkpoint.
+
+        A page's links are broken as before, unless it or a file that one of them could mean has changed.
+        """
         hashes = {name: "" if file.media_type else file.sha256 for name, file in self.files.items()}
         roots = self.targets.roots
         earlier = self._earlier_checkpoint
         if earlier is None:
             saved = self._cache.checkpoint()
-            earlier = _Checkpoint.decoded(saved) if saved else None
+            if saved:
+                earlier = _Checkpoint.decoded(saved)
         if earlier is None or earlier.roots != roots:
             return _Checkpoint(hashes, roots, {})
         if earlier.hashes == hashes:
@@ -180,7 +190,7 @@ class Graph:
 
 
 class LinkGraphs:
-    """The newest graph of each of the few readers that last asked about one owner's files."""
+    """This keeps the newest graph for each of the few readers that last asked about one owner's files."""
 
     def __init__(self, folder: Path) -> None:
         self.cache = PageCache(folder)
@@ -194,7 +204,9 @@ class LinkGraphs:
             known_moment, graph = self._graphs.get(reader.space, (FilesState(0, 0), None))
             if graph and known_moment == moment and graph.targets.roots == roots:
                 return graph
-            files = _after_edits(reader, graph.files, known_moment, moment) if graph else None
+            files = None
+            if graph:
+                files = _after_edits(reader, graph.files, known_moment, moment)
             if files is None:
                 files = {row[0]: FileText._make(row) for row in file_texts(reader)}
             graph = Graph(self.cache, files, roots, graph)

@@ -1,4 +1,4 @@
-"""The search indexes that a process has open. Each user and each repository has a folder, shared with no other."""
+"""This module holds a process's open indexes. Each user and each repository has a folder, shared with no other."""
 
 import shutil
 import threading
@@ -32,10 +32,12 @@ class _UserIndexes:
 
     @cached_property
     def texts(self) -> FileIndex:
+        """Open the index of the user's exact texts and pages."""
         return FileIndex(self._follower, Corpus(self._folder), LinkGraphs(self._folder / PAGES))
 
     @cached_property
     def ranked(self) -> RankedUserIndex:
+        """Open the user's ranked index."""
         return RankedUserIndex(self._folder / RANKED, self._outliner, self._follower)
 
 
@@ -48,11 +50,18 @@ class _RepoIndexes:
 
     @cached_property
     def texts(self) -> RepoIndex:
+        """Open the index of the repository's exact texts."""
         return RepoIndex(Corpus(self._folder))
 
     @cached_property
     def ranked(self) -> RankedRepoIndex:
+        """Open the repository's ranked index."""
         return RankedRepoIndex(self._folder / RANKED, self._outliner)
+
+
+def _is_open(indexes: _UserIndexes | _RepoIndexes, name: str) -> bool:
+    """Tell whether the cached property of that name has been computed, without computing it."""
+    return name in vars(indexes)
 
 
 class OpenIndexes:
@@ -97,15 +106,15 @@ class OpenIndexes:
     def open_text_indexes(self) -> tuple[dict[str, FileIndex], dict[str, RepoIndex]]:
         """Return the indexes of exact texts that this process has used: those of users, and of repositories, by id."""
         with self._lock:
-            of_users = {key: each.texts for key, each in self._users.items() if "texts" in vars(each)}
-            of_repos = {key: each.texts for key, each in self._repos.items() if "texts" in vars(each)}
+            of_users = {key: each.texts for key, each in self._users.items() if _is_open(each, "texts")}
+            of_repos = {key: each.texts for key, each in self._repos.items() if _is_open(each, "texts")}
         return of_users, of_repos
 
     def ids_behind(self) -> set[str]:
         """Return the ids of the users and repositories whose ranked index a search has left unfinished."""
         with self._lock:
             opened: dict[str, _UserIndexes | _RepoIndexes] = {**self._users, **self._repos}
-            return {key for key, each in opened.items() if "ranked" in vars(each) and each.ranked.is_behind}
+            return {key for key, each in opened.items() if _is_open(each, "ranked") and each.ranked.is_behind}
 
     def repo_ids(self) -> set[str]:
         """Return the ids of the repositories that have an index, here or on disk."""

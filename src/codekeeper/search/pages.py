@@ -1,4 +1,4 @@
-"""What an owner's pages hold besides their prose. Each text is parsed once, and the result is kept on disk."""
+"""This module parses pages for their links, anchors, tags and properties, and keeps each text's result on disk."""
 
 import json
 import time
@@ -23,7 +23,7 @@ _CHECKPOINT = f"{FORMAT}:".encode()
 
 
 class FileText(NamedTuple):
-    """A file, with only what it takes to tell its text from others and to load it."""
+    """This is a file, with only what it takes to tell its text from others and to load it."""
 
     name: str
     key: str
@@ -33,16 +33,17 @@ class FileText(NamedTuple):
 
     @property
     def is_page(self) -> bool:
+        """Tell whether the file is a text of a kind that can hold links."""
         return not self.media_type and has_links(self.name)
 
     @property
     def cache_key(self) -> bytes:
-        """The same text is parsed otherwise as a canvas."""
+        """Return the key of its parsed page. It tells a canvas apart, whose text is parsed otherwise."""
         return f"{FORMAT}{is_canvas(self.name):d}{self.sha256}".encode()
 
 
 class PageSource(NamedTuple):
-    """Where one request gets texts from, and until when."""
+    """A source says where one request gets its texts from, and until when it may parse them."""
 
     # Gives None for a text that has been purged.
     load: Callable[[FileText], bytes | None]
@@ -52,7 +53,7 @@ class PageSource(NamedTuple):
 
 
 class ParsedPage:
-    """A parsed page or canvas.
+    """A parsed page has the links, anchors, tags and properties of a page or canvas.
 
     Its record has a line with the `name_key` of each link, between slashes, and then JSON. Most questions need only
     that line of most pages, so the rest is decoded when it is first asked for.
@@ -69,7 +70,9 @@ class ParsedPage:
         scanned = scan(name, text, limits.PAGE_LINKS + 1)
         links = scanned.links[: limits.PAGE_LINKS]
         keys = {name_key(link.path).replace("\n", " ") for link in links}
-        mark = "+" if len(scanned.links) > len(links) else ""
+        mark = ""
+        if len(scanned.links) > len(links):
+            mark = "+"
         properties = read_properties(text)
         tags = [*front_matter_tags(properties or {}), *scanned.tags]
         parts = [[link[:3] for link in links], scanned.titles, scanned.ids, properties, tags]
@@ -77,10 +80,12 @@ class ParsedPage:
 
     @cached_property
     def links(self) -> list[Link]:
+        """Return the page's links, in their order in the text."""
         return [Link(*link) for link in self._parts[0]]
 
     @cached_property
     def anchors(self) -> Anchors:
+        """Return the headings and ids that a link can lead to."""
         return Anchors(self._parts[1], self._parts[2])
 
     @property
@@ -114,13 +119,13 @@ def encoded_keys(keys: Iterable[str]) -> frozenset[bytes]:
 
 
 class PageCache:
-    """The parsed pages of one owner, and a checkpoint of their links, which all processes share."""
+    """The cache holds one owner's parsed pages, and a checkpoint of their links. All processes share it."""
 
     def __init__(self, folder: Path) -> None:
         self._corpus = Corpus(folder)
 
     def pages(self, files: Iterable[FileText], source: PageSource) -> list[ParsedPage]:
-        """Return each file's page. Refuses with `timeout` at the deadline, and keeps what it has parsed by then."""
+        """Return each file's page. At the deadline, keep what has been parsed and refuse with `timeout`."""
         keyed = [(file.cache_key, file) for file in files]
         by_key = dict(keyed)
 
@@ -143,7 +148,11 @@ class PageCache:
         pages = []
         for key, _ in keyed:
             blob = pack.blobs.get(key)
-            record = bytes(pack.view[blob.start : blob.end]) if blob else ParsedPage.record_of("", "")
+            if blob:
+                record = pack.text(blob)
+            else:
+                # Its text has been purged.
+                record = ParsedPage.record_of("", "")
             pages.append(ParsedPage(record))
         return pages
 
@@ -153,7 +162,7 @@ class PageCache:
         for key in self._checkpoint_keys()[-1:]:
             blob = pack.blobs.get(key)
             if blob:
-                return bytes(pack.view[blob.start : blob.end])
+                return pack.text(blob)
         return None
 
     def save_checkpoint(self, data: bytes, source: PageSource) -> None:

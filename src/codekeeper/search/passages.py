@@ -1,4 +1,4 @@
-"""Cutting a text into passages, along its sections or symbols."""
+"""This module cuts a text into the passages that a ranked search scores, along its sections or symbols."""
 
 import hashlib
 import re
@@ -13,6 +13,10 @@ MAX_CHARS = 900
 MANY_PARTS = 64
 DENSE_CHARS = 150
 LABEL_CHARS = 1_000
+# A passage this short, from the middle or end of a part, is a scrap.
+SCRAP_CHARS = MIN_CHARS // 3
+# The hash of this many characters after each possible cut chooses among them.
+HASHED_CHARS = 32
 
 # Where to cut, best first.
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"\n", r"[.!?]\s|[。！？]", r"\s+")]
@@ -21,7 +25,7 @@ _LETTER = re.compile(r"\w")
 
 
 class TextPart(NamedTuple):
-    """A section or a symbol. `address` reads it, and `heading` has the names of those round it too."""
+    """A part is a section or a symbol. A read takes its `address`. Its `heading` names those round it too."""
 
     first_line: int
     last_line: int
@@ -31,6 +35,8 @@ class TextPart(NamedTuple):
 
 
 class Passage(NamedTuple):
+    """A passage is a few hundred characters of a text, with the address and heading of the part that it is in."""
+
     first_line: int
     last_line: int
     address: str
@@ -39,54 +45,96 @@ class Passage(NamedTuple):
 
 
 def digest(*texts: str) -> int:
-    """63 bits of their hash."""
+    """Return 63 bits of the texts' hash, which fit a signed or an unsigned 64-bit integer."""
     return int.from_bytes(hashlib.blake2b("\0".join(texts).encode(), digest_size=8).digest()) >> 1
 
 
 def smallest_part(text: str, count: int) -> int:
-    """How many characters one of so many parts needs, to get passages of its own."""
-    return MIN_CHARS if count > MANY_PARTS and len(text) < DENSE_CHARS * count else 0
+    """Return how many characters a part needs to get passages of its own, in a text that has `count` parts."""
+    is_data = count > MANY_PARTS and len(text) < DENSE_CHARS * count
+    if is_data:
+        return MIN_CHARS
+    return 0
 
 
 def split(text: str, parts: Sequence[TextPart] = (), *, is_code: bool = False) -> list[Passage]:
-    """Each is in one part, the innermost. `parts` come by their start. A text without words has one empty passage."""
+    """Cut a text into passages, each of which belongs to the innermost part that holds it.
+
+    `parts` must be ordered by their start. A text without words has one empty passage.
+    """
     lines = text.split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    owners: list[TextPart | None] = [None] * len(lines)
-    for part in parts:
-        first, last = part.first_line - 1, min(part.last_line, len(lines))
-        # One that shares its lines with much else, as in minified text, cannot name them.
-        if 2 * part.chars >= starts[last] - starts[first] - (len(lines[first]) - len(lines[first].lstrip())):
-            while is_code and first and owners[first - 1] is owners[first] and _COMMENT.match(lines[first - 1]):
-                first -= 1
-            owners[first:last] = [part] * (last - first)
-    passages, line = [], 0
-    for owner, run in groupby(owners):
-        first, line = line, line + len(list(run))
-        address, heading = (owner.address, owner.heading[-LABEL_CHARS:]) if owner else ("", "")
-        for piece in _pieces(text, starts[first], min(starts[line], len(text))):
-            if _LETTER.search(body := _unescaped(piece.strip())):
-                top = first + 1 + piece.count("\n", 0, len(piece) - len(piece.lstrip()))
-                # With its heading, the last line of a function would outrank the first, being shorter.
-                is_scrap = owner is not None and top > owner.first_line and len(body) < MIN_CHARS // 3
-                passages.append(Passage(top, top + body.count("\n"), address, "" if is_scrap else heading, body))
-            first += piece.count("\n")
+    passages = []
+    next_line = 0
+    for part, group in groupby(_part_of_each_line(lines, starts, parts, is_code)):
+        line = next_line
+        next_line += len(list(group))
+        for piece in _pieces(text, starts[line], min(starts[next_line], len(text))):
+            body = _unescaped(piece.strip())
+            if _LETTER.search(body):
+                blank_lines = piece.count("\n", 0, _leading_space(piece))
+                passages.append(_passage(body, line + 1 + blank_lines, part))
+            line += piece.count("\n")
     return passages or [Passage(1, 1, "", "", "")]
 
 
+def _part_of_each_line(
+    lines: list[str], starts: list[int], parts: Sequence[TextPart], is_code: bool
+) -> list[TextPart | None]:
+    """Return each line's innermost part. In code, the comments just above a symbol belong to it."""
+    owners: list[TextPart | None] = [None] * len(lines)
+    for part in parts:
+        first = part.first_line - 1
+        end = min(part.last_line, len(lines))
+        chars_on_its_lines = starts[end] - starts[first] - _leading_space(lines[first])
+        # One that shares its lines with much else, as in minified text, cannot name them.
+        if 2 * part.chars < chars_on_its_lines:
+            continue
+        while is_code and first and owners[first - 1] is owners[first] and _COMMENT.match(lines[first - 1]):
+            first -= 1
+        owners[first:end] = [part] * (end - first)
+    return owners
+
+
+def _passage(body: str, first_line: int, part: TextPart | None) -> Passage:
+    last_line = first_line + body.count("\n")
+    if part is None:
+        return Passage(first_line, last_line, "", "", body)
+    heading = part.heading[-LABEL_CHARS:]
+    # With its heading, the last line of a function would outrank the first, being shorter.
+    if first_line > part.first_line and len(body) < SCRAP_CHARS:
+        heading = ""
+    return Passage(first_line, last_line, part.address, heading, body)
+
+
+def _leading_space(text: str) -> int:
+    return len(text) - len(text.lstrip())
+
+
 def _unescaped(text: str) -> str:
-    """JSON often holds other scripts as `\\u` escapes."""
+    """Decode the `\\u` escapes in which JSON often holds other scripts."""
     from codekeeper.text.match.spelling import ESCAPED, normalised
 
-    return bytes(normalised(text.encode(), ESCAPED)).decode() if "\\u" in text else text
+    if "\\u" not in text:
+        return text
+    return bytes(normalised(text.encode(), ESCAPED)).decode()
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[str]:
+    """Cut a span of the text into pieces of at most `MAX_CHARS`."""
     while end - start > MAX_CHARS:
-        window = start + MIN_CHARS, min(start + MAX_CHARS, end - MIN_CHARS)
-        cuts = next(filter(None, ([found.end() for found in kind.finditer(text, *window)] for kind in _BREAKS)), None)
+        cuts = _possible_cuts(text, start + MIN_CHARS, min(start + MAX_CHARS, end - MIN_CHARS))
         # The text after a cut chooses it, not its distance from the last, so an edit moves only the cuts near it.
-        cut = min(cuts or window[1:], key=lambda at: zlib.crc32(text[at : at + 32].encode()))
+        cut = min(cuts, key=lambda at: zlib.crc32(text[at : at + HASHED_CHARS].encode()))
         yield text[start:cut]
         start = cut
     yield text[start:end]
+
+
+def _possible_cuts(text: str, earliest: int, latest: int) -> list[int]:
+    """Return the offsets after the best kind of break that there is between these two, or else the latest."""
+    for kind in _BREAKS:
+        cuts = [found.end() for found in kind.finditer(text, earliest, latest)]
+        if cuts:
+            return cuts
+    return [latest]

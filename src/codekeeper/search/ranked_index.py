@@ -1,4 +1,4 @@
-"""The indexes for ranked search: a word index, kept in step with a user's documents or a repository's."""
+"""A ranked index is a word index that is kept in step with a user's documents or a repository's."""
 
 import threading
 import time
@@ -115,6 +115,7 @@ class RankedUserIndex(RankedIndex[StoredTexts]):
         self._files: LiveFiles | None = None
 
     def live(self, origin: StoredTexts) -> LiveDocuments:
+        """Return the user's files and notes, as the same object for as long as none has changed."""
         with self._lock:
             files, notes = self._follower.files_and_notes(origin.reader)
             if files is not self._files or notes is not self._live.notes:
@@ -131,6 +132,7 @@ class RankedRepoIndex(RankedIndex[Snapshot]):
     _snapshot_key: Hashable = None
 
     def live(self, origin: Snapshot) -> LiveDocuments:
+        """Return the commit's files, as the same object for as long as it is the one asked about."""
         with self._lock:
             if self._snapshot_key != origin.key:
                 self._live = LiveDocuments({file.id: file for file in files_at(origin)})

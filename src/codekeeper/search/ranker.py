@@ -1,4 +1,4 @@
-"""Ranking the documents of one or more indexes for a question, each at its best passage.
+"""This module ranks the documents of one or more indexes for a question, each at its best passage.
 
 A document's score by words is joined with its nearness in meaning. That is then weighed by the document's role, its
 name and its folder. Last, each retired page gets its successor put before it.
@@ -50,11 +50,16 @@ class _Candidate:
 
     @property
     def document(self) -> Searchable[Any]:
+        """Return the document, under the caller's name for it."""
         return self.index.documents[self.id]
 
     def passage(self, number: int) -> Passage | None:
+        """Return the document's passage of that number, or None if it has fewer."""
         found = self.view.passage(self.id, number)
-        return found[1] if found else None
+        if found is None:
+            return None
+        _, passage = found
+        return passage
 
 
 class Ranker:
@@ -84,10 +89,10 @@ class Ranker:
             roles = view.roles([each for each in ids | nearest.keys() if each in index.documents])
             matches = view.matches(query, roles)
             for document_id, role in roles.items():
-                match = matches.get(document_id)
-                candidates[document_id] = _Candidate(document_id, index, view, role, match.runners_up if match else ())
-                if match:
-                    scores[document_id] = match.score
+                runners_up: Sequence[int] = ()
+                if document_id in matches:
+                    scores[document_id], runners_up = matches[document_id]
+                candidates[document_id] = _Candidate(document_id, index, view, role, runners_up)
                 if document_id in nearest:
                     nearness[document_id] = nearest[document_id]
         if nearness:
@@ -99,7 +104,10 @@ class Ranker:
         ordered = sorted((candidates[document_id] for document_id in scores), key=place)
         results = []
         for candidate in _with_successors(ordered, limit):
-            number = scores[candidate.id].passage if candidate.id in scores else 0
+            # A successor may have no score, and is then shown at its start.
+            number = 0
+            if candidate.id in scores:
+                number = scores[candidate.id].passage
             passage = candidate.passage(number)
             if passage:
                 results.append(self._result(candidate, passage, number))
@@ -127,7 +135,9 @@ class Ranker:
         if sum(each in documents and self._is_in_project(documents[each]) for each in found) >= limit:
             return set()
         in_project = {each for each, document in documents.items() if self._is_in_project(document)}
-        return view.candidates(query, limit, in_project) if in_project else set()
+        if not in_project:
+            return set()
+        return view.candidates(query, limit, in_project)
 
     def _is_in_project(self, document: Searchable[Any]) -> bool:
         return document.name.startswith(self._project)
@@ -143,7 +153,9 @@ class Ranker:
     def _share_of_name(self, name: str) -> float:
         """Return the share of the terms in a file's own name that the question has."""
         path = PurePosixPath(name)
-        stem = path.parent.name if path.stem in _FOLDER_FILES else path.stem
+        stem = path.stem
+        if stem in _FOLDER_FILES:
+            stem = path.parent.name
         terms = self._analyzer.terms(stem).split()
         return sum(term in self._weights for term in terms) / max(len(terms), 1)
 
@@ -155,7 +167,7 @@ class Ranker:
             status = candidate.view.status(candidate.id).status
         elif passage.address:
             other_symbols = _other_symbols(candidate, passage)
-        shown = snippet(passage.text, self._analyzer.placed(passage.text), self._rarities)
+        shown = snippet(passage.text, self._analyzer.terms_with_offsets(passage.text), self._rarities)
         marks = self._analyzer.matches(shown, self._weights)
         return RankedResult(candidate.document, passage, shown, marks, status, other_symbols)
 

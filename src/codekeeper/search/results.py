@@ -1,4 +1,4 @@
-"""What a ranked search takes and gives."""
+"""These records are what a ranked search takes and gives."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass

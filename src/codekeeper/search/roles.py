@@ -1,4 +1,4 @@
-"""The role that a document plays in a project, and how much each role counts for a question.
+"""This module tells the role that a document plays in a project, and how much each role counts for a question.
 
 The rules are the naming conventions of languages and their tools, so they hold in any project.
 """

@@ -1,4 +1,4 @@
-"""A word index at one moment, and the scores that it gives: BM25 of a document, plus that of its best passage."""
+"""This module scores the documents of a word index: by the BM25 of each, plus that of its best passage."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""The blobs that a search may see, and one scan of them."""
+"""A selection is the texts of a corpus that one search may see, and a scan goes through their lines."""
 
 import os
 import time
@@ -13,90 +13,108 @@ from typing import cast
 from codekeeper.refusal import Refusal
 from codekeeper.search.corpus import Corpus, Loader
 from codekeeper.search.pack import Blob, Pack
-from codekeeper.text.match.deadlines import check_deadline, timeout
+from codekeeper.text.match.deadlines import check_deadline
 from codekeeper.text.match.query import Hit, Matcher, Pattern
+
+THREADS = min(os.cpu_count() or 1, 4)
+# Loading may take this share of a scan's time, and counting that share of what is then left. The rest is for the hits.
+LOADING_SHARE = 0.6
+COUNTING_SHARE = 0.8
 
 
 @dataclass(slots=True)
 class BlobRange:
-    """Neighbouring blobs, each of which is in the list `weight` times. `indexes` are their places in the list."""
+    """A range is some blobs that lie next to each other in the file, and so can be searched as one text."""
 
     start: int
     stop: int
     spellings: int
-    words: tuple[int, int]
+    vocabulary: tuple[int, int]
+    # Each of its blobs is in the selection this many times.
     weight: int
+    # Their places in the selection.
     indexes: list[int]
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """`blobs` has an item for each key, None where the file lacks it. It keeps no file mapped."""
+    """A layout says where the texts of a selection lie in one pack. It keeps no file mapped."""
 
+    # The pack's `identity`.
     identity: object
+    # An item for each key, which is None where the pack lacks it.
     blobs: list[Blob | None]
-    runs: list[BlobRange]
+    ranges: list[BlobRange]
 
     @classmethod
     def of(cls, blobs: list[Blob | None], pack: Pack) -> "Layout":
-        return cls(pack.identity, blobs, _runs(blobs))
+        """Make the layout of these blobs of a pack."""
+        return cls(pack.identity, blobs, _ranges_of(blobs))
 
     def candidates(self, pattern: Pattern, view: memoryview) -> Iterator[BlobRange]:
-        """The runs that their vocabulary does not rule out."""
-        words, is_ruled_out = None, False
-        for run in self.runs:
-            if run.words != words:
-                words, is_ruled_out = run.words, pattern.required.rules_out(view[slice(*run.words)])
+        """Yield the ranges whose vocabulary does not rule out a match."""
+        vocabulary = None
+        is_ruled_out = False
+        for blob_range in self.ranges:
+            if blob_range.vocabulary != vocabulary:
+                vocabulary = blob_range.vocabulary
+                is_ruled_out = pattern.required.rules_out(view[slice(*vocabulary)])
             if not is_ruled_out:
-                yield run
+                yield blob_range
 
 
-def _runs(blobs: list[Blob | None]) -> list[BlobRange]:
+def _ranges_of(blobs: list[Blob | None]) -> list[BlobRange]:
+    """Join the blobs into as few ranges as can be, in their order in the file."""
+    # No text starts at 0, so that stands for a blob that is missing or empty. Those sort first, and are skipped.
     starts = [blob.start if blob and blob.stop > blob.start else 0 for blob in blobs]
     weights = Counter(starts)
+    in_file_order = sorted(range(len(blobs)), key=starts.__getitem__)[weights[0] :]
     present = cast(list[Blob], blobs)
-    runs: list[BlobRange] = []
-    run = BlobRange(0, 0, 0, (0, 0), 0, [])
-    for index in sorted(range(len(blobs)), key=starts.__getitem__)[weights[0] :]:
-        start, _, stop, spellings, words = present[index]
-        if start > run.stop or spellings != run.spellings or weights[start] != run.weight:
-            run = BlobRange(start, stop, spellings, words, weights[start], [])
-            runs.append(run)
-        run.stop = stop
-        run.indexes.append(index)
-    return runs
-
-
-THREADS = min(os.cpu_count() or 1, 4)
+    ranges: list[BlobRange] = []
+    current = BlobRange(0, 0, 0, (0, 0), 0, [])
+    for index in in_file_order:
+        start, _, stop, spellings, vocabulary = present[index]
+        if start > current.stop or spellings != current.spellings or weights[start] != current.weight:
+            current = BlobRange(start, stop, spellings, vocabulary, weights[start], [])
+            ranges.append(current)
+        current.stop = stop
+        current.indexes.append(index)
+    return ranges
 
 
 class LineScan:
-    """`total` matching lines, or at least that many unless `exact`. It keeps the file mapped: never cache it."""
+    """A scan counts the matching lines of a selection at once, and finds the lines themselves on demand.
+
+    `total` lines match, or at least that many unless `exact`. A scan keeps the file mapped, so never cache it.
+    """
 
     def __init__(
         self, matcher: Matcher, layout: Layout, view: memoryview, unloaded: list[int], count_by: float, deadline: float
     ) -> None:
+        """Count until the time `count_by`. `unloaded` has the indexes of the texts that there was no time to load."""
         self._matcher = matcher
         self._layout = layout
         self._view = view
         self._unloaded = set(unloaded)
         self._deadline = deadline
-        self._runs = list(layout.candidates(matcher.pattern, view))
-        self._counts: list[int | None] = [None] * len(self._runs)
+        self._ranges = list(layout.candidates(matcher.pattern, view))
+        # The matching lines of each range, or None where there was no time to count them.
+        self._counts: list[int | None] = [None] * len(self._ranges)
         self._count(count_by)
-        self.total = sum((count or 0) * run.weight for count, run in zip(self._counts, self._runs, strict=True))
+        self.total = sum((count or 0) * each.weight for count, each in zip(self._counts, self._ranges, strict=True))
         self.exact = not unloaded and None not in self._counts
         self.stopped_at: tuple[int, int] | None = None
 
     def hits(self, *, index: int = 0, line: int = 1, context: int = 0) -> Iterator[tuple[int, Hit]]:
-        """Each hit with the index of its key, in order, from that line of that index on.
+        """Yield each hit with the index of its key, in order, from that line of that index on.
 
         If time runs out first, they end early and `stopped_at` is the (index, line) to go on from. Where that is
         the place they started at, asking again may never get further: refuse with `timeout`.
         """
         self.stopped_at = None
         for current in self._possible(index):
-            place = (current, line if current == index else 1)
+            first_line = line if current == index else 1
+            place = (current, first_line)
             blob = self._layout.blobs[current]
             if blob is None:
                 self.stopped_at = place
@@ -106,7 +124,7 @@ class LineScan:
                     check_deadline(self._deadline)
                     continue
                 text = bytes(self._view[blob.start : blob.end])
-                for hit in self._matcher.hits_in_valid(text, blob.spellings, place[1], context, self._deadline):
+                for hit in self._matcher.hits_in_valid(text, blob.spellings, first_line, context, self._deadline):
                     yield current, hit
                     place = (current, hit.line + 1)
             except Refusal:
@@ -114,26 +132,29 @@ class LineScan:
                 return
 
     def counts(self, *, index: int = 0) -> Iterator[tuple[int, int]]:
-        """The index of each key that matches, and its number of matching lines. It stops as `hits` does."""
+        """Yield the index of each key that matches, with its number of matching lines. Stop early as `hits` does."""
         self.stopped_at = None
         for current in self._possible(index):
+            blob = self._layout.blobs[current]
+            if blob is None:
+                self.stopped_at = (current, 1)
+                return
+            lines = self._view[blob.start : blob.stop]
             try:
-                if (blob := self._layout.blobs[current]) is None:
-                    raise timeout()
-                lines = self._view[blob.start : blob.stop]
-                if count := self._matcher.count_lines(lines, self._deadline, spellings=blob.spellings):
-                    yield current, count
+                count = self._matcher.count_lines(lines, self._deadline, spellings=blob.spellings)
             except Refusal:
                 self.stopped_at = (current, 1)
                 return
+            if count:
+                yield current, count
 
     def _possible(self, first: int) -> list[int]:
-        """The indexes from `first` on that counting has not ruled out."""
-        possible = (run.indexes for count, run in zip(self._counts, self._runs, strict=True) if count != 0)
+        """Return the indexes from `first` on that counting has not ruled out."""
+        possible = (each.indexes for count, each in zip(self._counts, self._ranges, strict=True) if count != 0)
         return sorted(index for index in chain(self._unloaded, *possible) if index >= first)
 
     def _count(self, deadline: float) -> None:
-        queue = enumerate(self._runs)
+        queue = enumerate(self._ranges)
         if not self._matcher.pattern.parallel:
             self._drain(queue, deadline)
             return
@@ -142,14 +163,15 @@ class LineScan:
                 worker.result()
 
     def _drain(self, queue: Iterator[tuple[int, BlobRange]], deadline: float) -> None:
+        """Count the matching lines of ranges from the queue, until it is empty or the deadline has passed."""
         with suppress(Refusal):
-            for number, run in queue:
-                lines = self._view[run.start : run.stop]
-                self._counts[number] = self._matcher.count_lines(lines, deadline, spellings=run.spellings)
+            for number, blob_range in queue:
+                lines = self._view[blob_range.start : blob_range.stop]
+                self._counts[number] = self._matcher.count_lines(lines, deadline, spellings=blob_range.spellings)
 
 
 class TextSelection:
-    """An ordered list of keys, in which one may occur many times. Results name a key by its index.
+    """A selection is an ordered list of keys, in which one may occur many times. Results name a key by its index.
 
     It can be cached and shared by threads: it notices by itself when the corpus has been replaced.
     """
@@ -161,46 +183,36 @@ class TextSelection:
 
     def scan(self, matcher: Matcher, load: Loader, deadline: float) -> LineScan:
         """Count the matching lines. Counting stops somewhat before the deadline, to leave time for the hits."""
-        layout, view, unloaded = self._prepare(load, _share(deadline, 0.6))
-        return LineScan(matcher, layout, view, unloaded, _share(deadline, 0.8), deadline)
+        layout, view, unloaded = self._prepare(load, _earlier_deadline(deadline, LOADING_SHARE))
+        return LineScan(matcher, layout, view, unloaded, _earlier_deadline(deadline, COUNTING_SHARE), deadline)
 
     def load(self, load: Loader, deadline: float) -> None:
-        """What a first search would begin with."""
+        """Load the texts that the corpus lacks, so that the first search need not."""
         self._prepare(load, deadline)
 
     def containing(self, words: Sequence[Matcher], load: Loader, deadline: float) -> list[set[int]]:
-        """For each word, the indexes of the blobs that hold it. Refuses with `timeout` rather than miss any."""
+        """Return for each word the indexes of the texts that hold it. Refuse with `timeout` rather than miss any."""
         layout, view, _ = self._prepare(load, deadline)
-        blobs = cast(list[Blob], layout.blobs)
-        found: list[set[int]] = [set() for _ in words]
-        for word, indexes in zip(words, found, strict=True):
-            occurs = word.pattern.occurs
-            for run in layout.candidates(word.pattern, view):
-                check_deadline(deadline)
-                if occurs(view[run.start : run.stop], run.spellings, deadline):
-                    indexes.update(
-                        [
-                            i
-                            for i in run.indexes
-                            if occurs(view[blobs[i].start : blobs[i].stop], run.spellings, deadline)
-                        ]
-                    )
+        found = [_indexes_with(word.pattern, layout, view, deadline) for word in words]
         check_deadline(deadline)
         return found
 
     def text(self, index: int, load: Loader) -> bytes:
-        """The text of one blob, for `Matcher.hits`; empty if it has gone or is not to be searched."""
-        pack, key = self._corpus.current(), self._keys[index]
-        if blob := pack.blobs.get(key):
-            return bytes(pack.view[blob.start : blob.end])
+        """Return one text, for `Matcher.hits`. It is empty if it has gone or is not to be searched."""
+        pack = self._corpus.current()
+        key = self._keys[index]
+        blob = pack.blobs.get(key)
+        if blob:
+            return pack.text(blob)
         try:
             return load(key) or b""
         except KeyError:
             return b""
 
     def _prepare(self, load: Loader, deadline: float) -> tuple[Layout, memoryview, list[int]]:
-        """Load what is missing, as far as time allows. Also returns the indexes that it did not get to."""
-        pack, layout = self._corpus.current(), self._layout
+        """Load what is missing while there is time. Return the layout, the file, and the indexes still unloaded."""
+        pack = self._corpus.current()
+        layout = self._layout
         if layout and layout.identity is pack.identity:
             return layout, pack.view, []
         gone: set[bytes] = set()
@@ -218,6 +230,24 @@ class TextSelection:
         return layout, pack.view, unloaded
 
 
-def _share(deadline: float, share: float) -> float:
+def _indexes_with(pattern: Pattern, layout: Layout, view: memoryview, deadline: float) -> set[int]:
+    """Return the indexes of the texts in which a pattern occurs. One look at a range rules out all of its texts."""
+    blobs = cast(list[Blob], layout.blobs)
+    occurs = pattern.occurs
+    indexes = set()
+    for blob_range in layout.candidates(pattern, view):
+        check_deadline(deadline)
+        spellings = blob_range.spellings
+        if not occurs(view[blob_range.start : blob_range.stop], spellings, deadline):
+            continue
+        for index in blob_range.indexes:
+            blob = blobs[index]
+            if occurs(view[blob.start : blob.stop], spellings, deadline):
+                indexes.add(index)
+    return indexes
+
+
+def _earlier_deadline(deadline: float, share: float) -> float:
+    """Return the time at which this share of the time that is left will have passed."""
     now = time.monotonic()
     return now + (deadline - now) * share

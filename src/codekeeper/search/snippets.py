@@ -1,4 +1,4 @@
-"""Choosing what to show of a passage."""
+"""This module chooses what a search result shows of its passage."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -46,7 +46,9 @@ def snippet(text: str, placed: Iterable[tuple[int, str]], weights: Mapping[str, 
         shown = " ".join(text.split())
     else:
         lead = _LEAD.match(text, start - LEAD_CHARS, start)
-        shown = "…" + " ".join(text[lead.end() if lead else start :].split())
+        if lead:
+            start = lead.end()
+        shown = "…" + " ".join(text[start:].split())
     if len(shown) > SNIPPET_CHARS:
         return shown[:SNIPPET_CHARS] + "…"
     return shown

@@ -1,4 +1,4 @@
-"""The status that a page gives itself, and the page that it names as its successor."""
+"""This module reads the status that a page gives itself, and finds the page that it names as its successor."""
 
 import re
 from collections.abc import Iterable
@@ -48,7 +48,8 @@ def read_status(properties: Properties, body: str) -> PageStatus:
         status = next((flag for flag in ("archived", "deprecated", SUPERSEDED) if by_key.get(flag) is True), "")
     if not status:
         in_text = _IN_TEXT.search(body, 0, OPENING_CHARS)
-        status = in_text[1].strip(" *_\r") if in_text else ""
+        if in_text:
+            status = in_text[1].strip(" *_\r")
     successor = _first_text(by_key.get("supersededby"))
     named_in_status = _BY.match(status)
     if named_in_status:

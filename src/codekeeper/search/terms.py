@@ -1,4 +1,4 @@
-"""The terms by which texts and queries are ranked: stems, parts of identifiers, and runs of letters."""
+"""This module turns texts and queries into the terms that rank them: stems, parts of identifiers, and n-grams."""
 
 import re
 import unicodedata
@@ -9,6 +9,8 @@ from itertools import pairwise
 WORD_CHARS = 80
 # With more parts than this, of a letter or two each, a word is a hash or a key, and only its whole is asked for.
 MANY_PARTS = 6
+# A Hebrew or Arabic word is indexed by each run of this many letters. The terms of unspaced text are shorter.
+GRAM_CHARS = 3
 
 _HEBREW = "א-ת"
 _ARABIC = "\u0621-\u064a"
@@ -48,7 +50,10 @@ _FUNCTION_WORDS = frozenset(
 
 
 class Analyzer(dict[str, str]):
-    """Maps a word to its terms, separated by spaces. It remembers each word, and is for one thread at a time."""
+    """An analyzer maps a word to its terms, separated by spaces.
+
+    It remembers each word, and is for one thread at a time.
+    """
 
     def __init__(self) -> None:
         from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
@@ -61,7 +66,9 @@ class Analyzer(dict[str, str]):
         self._stems = builder.build().analyze
 
     def terms(self, text: str) -> str:
-        return " ".join(map(self.__getitem__, (_ASCII_WORD if text.isascii() else _WORD).findall(text)))
+        """Return the terms of all the words of a text, separated by spaces."""
+        word = _ASCII_WORD if text.isascii() else _WORD
+        return " ".join(map(self.__getitem__, word.findall(text)))
 
     def definition_terms(self, symbol: str) -> str:
         """Return the terms by which a symbol's definition is found: those of its own name, and that name as it is."""
@@ -70,14 +77,17 @@ class Analyzer(dict[str, str]):
             return ""
         return f"{self[parts[-1]]} {exact_name(parts[-1])}"
 
-    def placed(self, text: str) -> Iterator[tuple[int, str]]:
-        """Each term with the offset of its word, or within unspaced text its own."""
+    def terms_with_offsets(self, text: str) -> Iterator[tuple[int, str]]:
+        """Yield each term after the offset of its word. In unspaced text, a term has an offset of its own."""
         for word in _WORD.finditer(text):
             for term in self[word[0]].split():
-                yield word.start() + (max(word[0].find(term), 0) if len(term) < 3 else 0), term
+                offset = word.start()
+                if len(term) < GRAM_CHARS:
+                    offset += max(word[0].find(term), 0)
+                yield offset, term
 
     def matches(self, text: str, terms: Container[str]) -> list[tuple[int, int]]:
-        """The spans of the words that have at least half of their terms among these."""
+        """Return the spans of the words that have at least half of their terms among these."""
         spans = []
         for piece in _PIECE.finditer(text):
             own = self[piece[0]].split()
@@ -86,16 +96,21 @@ class Analyzer(dict[str, str]):
         return spans
 
     def weights(self, query: str) -> dict[str, float]:
-        """A word that has many terms counts for more than one that has few, but not in proportion."""
+        """Return the terms of a query, and how much each counts.
+
+        A word that has many terms counts for more than one that has few, but not in proportion.
+        """
         words = _WORD.findall(query)
+        content_words = [word for word in words if word.lower() not in _FUNCTION_WORDS]
         weights: dict[str, float] = {}
-        for word in [word for word in words if word.lower() not in _FUNCTION_WORDS] or words:
+        for word in content_words or words:
             terms = self[word].split()
             for term in terms:
                 weights[term] = max(weights.get(term, 0), len(terms) ** -0.5)
         return weights
 
     def __missing__(self, word: str) -> str:
+        """Work out and remember the terms of a word that is new."""
         if _IS_SPECIAL.fullmatch(word):
             terms = _of_special(word)
         elif word.isascii():
@@ -107,22 +122,25 @@ class Analyzer(dict[str, str]):
         return joined
 
     def _of_run(self, semitic: str, unspaced: str, other: str) -> list[str]:
+        """Return the terms of a run of letters in one kind of script. Only one of the three is not empty."""
         if unspaced:
             return [*unspaced, *map("".join, pairwise(unspaced))]
         if not semitic:
             return self._of_identifier(other)
         # Prefixes and suffixes are written as a part of the word, and only a dictionary could tell them from its stem.
         marked = f"<{semitic[:WORD_CHARS].translate(_FINAL_FORMS)}>"
-        return [marked[start : start + 3] for start in range(len(marked) - 2)]
+        return [marked[start : start + GRAM_CHARS] for start in range(len(marked) - GRAM_CHARS + 1)]
 
     def _of_identifier(self, word: str) -> list[str]:
-        """Its parts and their whole, so that `user_name`, `userName` and `username` meet."""
+        """Return the stems of a word's parts and whole, so that `user_name`, `userName` and `username` meet."""
         if len(word) > WORD_CHARS:
             return []
         parts = [part for part in _HUMP.split(word) if part]
         if len(parts) > MANY_PARTS and len(word) < 3 * len(parts):
             return [word.casefold()]
-        return self._stems(" ".join([*parts, "".join(parts)] if len(parts) > 1 else parts).casefold())
+        if len(parts) > 1:
+            parts.append("".join(parts))
+        return self._stems(" ".join(parts).casefold())
 
 
 def exact_name(name: str) -> str:

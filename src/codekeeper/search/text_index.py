@@ -1,4 +1,4 @@
-"""The indexes for exact text: which texts of a corpus belong to a user's files, or to a commit of a repository."""
+"""The indexes for exact text know which texts of a corpus belong to a user's files, or to a repository's commit."""
 
 import threading
 import time

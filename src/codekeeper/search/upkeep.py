@@ -1,4 +1,4 @@
-"""Bringing ranked indexes and their vectors up to date outside a search: in the background, or all at once."""
+"""This module updates ranked indexes and their vectors outside a search: in the background, or all at once."""
 
 import math
 import time
@@ -99,8 +99,12 @@ class IndexUpkeep:
         if not states:
             return
         counts = self.meaning.follow(owner.folder, time.monotonic() + limits.DEADLINE_SECONDS)
-        if counts and counts[0] == counts[1] and not states[0].missing:
-            self._mark_embedded(owner, states[0])
+        if counts is None:
+            return
+        embedded, total = counts
+        last_state = states[0]
+        if embedded == total and not last_state.missing:
+            self._mark_embedded(owner, last_state)
 
     def _embedding(self, owner: _IndexOwner) -> Iterator[tuple[int, int]]:
         """Yield how many passages have a vector and how many there are, until all have one."""

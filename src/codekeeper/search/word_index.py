@@ -1,4 +1,4 @@
-"""A folder that ranks documents by their words, shared by threads and processes.
+"""A word index is a folder that ranks documents by their words. Threads and processes share it.
 
 It holds two tantivy indexes, of whole documents and of their passages, since BM25 needs the statistics of each kind.
 A document's id names its text and labels for ever, so catching up is adding and removing ids.
@@ -38,7 +38,9 @@ FORMAT = 2
 BATCH_SECONDS = 2.0
 # A merge of segments that takes longer goes on in a thread, which keeps the lock.
 MERGE_SECONDS = 0.01
-CLEAR_SECONDS = 3_600
+# An update waits this long for the lock, and a purge that long.
+UPDATE_WAIT_SECONDS = 0.05
+CLEAR_WAIT_SECONDS = 3_600
 WRITER_BYTES = 50_000_000
 REMEMBERED_WORDS = 200_000
 
@@ -54,29 +56,38 @@ Stamp = tuple[str, int, int]
 
 
 class WordIndex:
-    """Readers take no lock. Starting anew makes a subfolder of another name, so that no one mistakes it for the old."""
+    """A word index gives views to readers, who take no file lock, and lets one writer at a time add to it.
+
+    Starting anew makes a subfolder of another name, so that no one mistakes it for the old.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._looking = threading.Lock()
+        self._view_lock = threading.Lock()
         self._view: IndexView | None = None
         self._stamps: set[Stamp] = set()
         # Kept from one batch to the next, which has mostly the same words.
         self._analyzer = Analyzer()
 
     def view(self, ids: frozenset[int] | None = None) -> IndexView | None:
-        """As it is now. None if it is missing, damaged or in the middle of a commit. A writer knows its `ids`."""
-        with self._looking, suppress(*_DAMAGE):
+        """Return the index as it is now, or None if it is missing, damaged or in the middle of a commit.
+
+        A writer passes the `ids` that it knows the index to hold, which saves reading them.
+        """
+        with self._view_lock, suppress(*_DAMAGE):
             (folder,) = self.folder.glob(f"{FORMAT}-*")
             stamps = _stamps(folder)
-            if is_new := self._view is None or stamps != self._stamps:
+            is_new = self._view is None or stamps != self._stamps
+            if is_new:
                 for path, _, _ in stamps - self._stamps:
                     _verify(Path(path))
                 documents, passages = (_open(folder / kind).searcher() for kind in _KINDS)
-                self._view, self._stamps = IndexView(folder, documents, passages, ids), stamps
+                self._view = IndexView(folder, documents, passages, ids)
+                self._stamps = stamps
             # A commit that ended while they were opened may show in only one of the two.
             is_torn = (folder / _COMMITTING).exists() or (is_new and _stamps(folder) != stamps)
-            return None if is_torn else self._view
+            if not is_torn:
+                return self._view
         return None
 
     def update(
@@ -89,20 +100,24 @@ class WordIndex:
         """
         try:
             with ExitStack() as held:
-                held.enter_context(self._lock(timeout=0.05))
-                view, indexes = self._sound()
+                held.enter_context(self._lock(timeout=UPDATE_WAIT_SECONDS))
+                view, indexes = self._open_or_rebuild()
                 writers = [_writer(index, held) for index in indexes]
-                ids = wanted()
-                missing = list(filterfalse(view.ids.__contains__, ids))
+                documents = wanted()
+                missing = list(filterfalse(view.ids.__contains__, documents))
                 stop = min(deadline, time.monotonic() + BATCH_SECONDS)
-                removed, added = view.ids.difference(ids), _loaded(missing, lambda each: load(ids[each]), stop)
-                self.view(_write(view, writers, self._analyzer, removed, added))
+                removed = view.ids.difference(documents)
+                added = _loaded(missing, lambda document_id: load(documents[document_id]), stop)
+                held_ids = _write(view, writers, self._analyzer, removed, added)
+                self.view(held_ids)
                 if not missing or len(self._analyzer) > REMEMBERED_WORDS:
                     self._analyzer.clear()
                 merging = threading.Thread(target=_finish, args=(held.pop_all(),), daemon=False)
                 merging.start()
                 merging.join(MERGE_SECONDS)
-                return None if missing else ids
+                if missing:
+                    return None
+                return documents
         except TimeoutError:
             return None
         except (OSError, ValueError) as error:
@@ -110,8 +125,8 @@ class WordIndex:
             raise Refusal("storage_unavailable", hint) from error
 
     def clear(self) -> None:
-        """Removes every text and vector. The next search starts anew."""
-        with self._lock(timeout=CLEAR_SECONDS):
+        """Remove every text and vector. The next search starts anew."""
+        with self._lock(timeout=CLEAR_WAIT_SECONDS):
             self._remove()
 
     def _lock(self, timeout: float) -> FileLock:
@@ -119,12 +134,13 @@ class WordIndex:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return FileLock(self.folder / "lock", timeout=timeout, mode=0o600, poll_interval=0.005, thread_local=False)
 
-    def _sound(self) -> tuple[IndexView, list[tantivy.Index]]:
-        """Under the lock no commit is under way, so whatever cannot be read is damaged."""
-        if view := self.view():
+    def _open_or_rebuild(self) -> tuple[IndexView, list[tantivy.Index]]:
+        """Open the two indexes, or else make empty ones. Under the lock, whatever cannot be read is damaged."""
+        view = self.view()
+        if view:
             with suppress(*_DAMAGE):
                 return view, [_open(view.folder / kind) for kind in _KINDS]
-        folder, indexes = self.folder / f"{FORMAT}-{os.urandom(8).hex()}", []
+        folder = self.folder / f"{FORMAT}-{os.urandom(8).hex()}"
         # They may have taken hours, and are checked when they are read. Those of an `old-` folder were purged.
         vectors = [path for path in self.folder.glob("[0-9]*-*/vectors-*") if not path.suffix]
         folder.mkdir()
@@ -132,14 +148,17 @@ class WordIndex:
             with suppress(OSError):
                 path.replace(folder / path.name)
         self._remove(but=folder)
+        indexes = []
         for kind, schema in _KINDS.items():
             (folder / kind).mkdir()
             indexes.append(tantivy.Index(schema, str(folder / kind)))
-        return IndexView(folder, indexes[0].searcher(), indexes[1].searcher()), indexes
+        documents, passages = indexes
+        return IndexView(folder, documents.searcher(), passages.searcher()), indexes
 
     def _remove(self, but: Path | None = None) -> None:
-        with self._looking:
-            self._view, self._stamps = None, set()
+        with self._view_lock:
+            self._view = None
+            self._stamps = set()
         for folder in set(self.folder.glob("*-*")) - {but}:
             # Windows keeps a file that is mapped. What is left goes the next time.
             shutil.rmtree(folder, ignore_errors=True)
@@ -150,10 +169,12 @@ class WordIndex:
 def _loaded(
     missing: list[int], load: Callable[[int], CutDocument | None], stop: float
 ) -> Iterator[tuple[int, CutDocument]]:
-    """Takes them off the list. At least one, so that every batch gets further."""
+    """Take ids off the list and yield their documents until `stop`: at least one, so that every batch gets further."""
     while missing:
-        if document := load(each := missing.pop()):
-            yield each, document
+        document_id = missing.pop()
+        document = load(document_id)
+        if document:
+            yield document_id, document
         if time.monotonic() >= stop:
             return
 
@@ -165,6 +186,7 @@ def _writer(index: tantivy.Index, held: ExitStack) -> tantivy.IndexWriter:
 
 
 def _finish(held: ExitStack) -> None:
+    """Wait for the writers' merges, and then release the lock."""
     # A merge that fails leaves the segments as they were committed.
     with suppress(OSError, ValueError):
         held.close()
@@ -177,14 +199,14 @@ def _write(
     removed: frozenset[int],
     added: Iterable[tuple[int, CutDocument]],
 ) -> frozenset[int]:
-    """Returns the ids that it holds afterwards."""
+    """Remove and add documents, commit both indexes, and return the ids that they hold afterwards."""
     changed = set(removed)
     for writer, schema in zip(writers, _KINDS.values(), strict=True):
         if removed:
             writer.delete_documents_by_query(tantivy.Query.term_set_query(schema, "id", list(removed)))
-    for each, document in added:
-        _add(writers, analyzer, each, document)
-        changed.add(each)
+    for document_id, document in added:
+        _add(writers, analyzer, document_id, document)
+        changed.add(document_id)
     (view.folder / _COMMITTING).touch()
     # Each mostly waits for the disk.
     with ThreadPoolExecutor(len(writers)) as pool:
@@ -195,6 +217,7 @@ def _write(
 
 
 def _add(writers: list[tantivy.IndexWriter], analyzer: Analyzer, document_id: int, document: CutDocument) -> None:
+    """Add a row for the document to one index, and a row for each of its passages to the other."""
     documents, passages = writers
     name = analyzer.terms(document.name)
     about = analyzer.terms(document.about)
@@ -213,6 +236,9 @@ def _add(writers: list[tantivy.IndexWriter], analyzer: Analyzer, document_id: in
         terms.append(analyzer.terms(context))
         role = role_of_symbol(document.role, passage.heading)
         is_definition = role is Role.IMPLEMENTATION and passage.address != last_address
+        defines = ""
+        if is_definition:
+            defines = analyzer.definition_terms(passage.heading)
         last_address = passage.address
         row = {
             "id": document_id,
@@ -220,7 +246,7 @@ def _add(writers: list[tantivy.IndexWriter], analyzer: Analyzer, document_id: in
             "number": number,
             "digest": digest(context, passage.text),
             "terms": " ".join(terms),
-            "defines": analyzer.definition_terms(passage.heading) if is_definition else "",
+            "defines": defines,
             "stored": json.dumps([context, *passage], ensure_ascii=False).encode(),
         }
         passages.add_document(tantivy.Document.from_dict(row, PASSAGES))
@@ -240,20 +266,28 @@ def _stamps(folder: Path) -> set[Stamp]:
 
 
 def _committed_files(folder: Path) -> Iterator[Stamp]:
+    """Yield a stamp for each file that belongs to a tantivy index's last commit."""
     names = ["meta.json"]
-    for segment in json.loads((folder / names[0]).read_bytes())["segments"]:
-        deletes = [f"{segment['deletes']['opstamp']}.del"] if segment["deletes"] else []
-        names += [f"{segment['segment_id'].replace('-', '')}.{ending}" for ending in (*_SEGMENT_FILES, *deletes)]
-    for path in (f"{folder}/{name}" for name in names):
+    for segment in json.loads((folder / "meta.json").read_bytes())["segments"]:
+        stem = segment["segment_id"].replace("-", "")
+        names += [f"{stem}.{ending}" for ending in _SEGMENT_FILES]
+        if segment["deletes"]:
+            names.append(f"{stem}.{segment['deletes']['opstamp']}.del")
+    for name in names:
+        path = f"{folder}/{name}"
         status = os.stat(path)  # noqa: PTH116  A Path for each would double the cost, which every search pays.
         yield path, status.st_size, status.st_mtime_ns
 
 
 def _verify(path: Path) -> None:
-    """tantivy ends each file with a checksum, which it never checks: on damage it answers wrongly, or panics."""
+    """Raise ValueError if a file fails its checksum. tantivy never checks: on damage it answers wrongly, or panics."""
     if path.suffix == ".json":
         return
     data = memoryview(path.read_bytes())
-    end = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
-    if json.loads(bytes(data[end:-8]))["crc"] != zlib.crc32(data[:end]):
+    # The file ends with a footer in JSON, then four bytes for the footer's size, then a magic number of four.
+    footer_end = len(data) - 8
+    footer_size = int.from_bytes(data[-8:-4], "little")
+    footer_start = footer_end - footer_size
+    footer = json.loads(bytes(data[footer_start:footer_end]))
+    if footer["crc"] != zlib.crc32(data[:footer_start]):
         raise ValueError("A file of the index is damaged.")

@@ -1,1 +1,1 @@
-"""Ranking by meaning. `encoder` and `vectors` need the extra `meaning`, and no server imports them."""
+"""This package ranks by meaning. `encoder` and `vectors` need the extra `meaning`, and no server imports them."""

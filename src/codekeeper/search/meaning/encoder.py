@@ -1,4 +1,4 @@
-"""Turning texts into vectors with CTranslate2, and converting a Sentence Transformers model for it without torch."""
+"""This module turns texts into vectors with CTranslate2. It converts a model for that library without torch."""
 
 import json
 import shutil
@@ -33,24 +33,29 @@ _UNRELATED_PASSAGES = (
     "A cello has four strings, which are tuned in fifths.",
 )
 
+# The kinds of model that run, by their type, activation and kind of position embedding.
+_ARCHITECTURES = (("bert", "gelu", "absolute"), ("xlm-roberta", "gelu", "absolute"))
+
 Matrix = NDArray[np.float32]
 
 
 class Encoder:
-    """Two threads can use it at once, so that a query never waits for a passage."""
+    """An encoder turns texts into vectors. Two threads can use it at once, so a query never waits for a passage."""
 
     def __init__(self, folder: Path, model: Model) -> None:
         self._model = model
         tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
-        tokenizer.padding, tokenizer.truncation = None, Truncation(model.max_tokens)
+        tokenizer.padding = None
+        tokenizer.truncation = Truncation(model.max_tokens)
         self._tokenizer = tokenizer.compile()
         self._encoder = ctranslate2.Encoder(str(folder), compute_type="auto", inter_threads=2, intra_threads=1)
 
     def query(self, text: str) -> Matrix:
+        """Return the vector of a question."""
         return self._vector(self._model.query_prefix + text)
 
     def passages(self, texts: Sequence[str]) -> Matrix:
-        """One at a time: on one core a batch is no faster, and pays for its padding."""
+        """Return a vector for each passage. They go one by one: on one core a batch is no faster, and needs padding."""
         return np.stack([self._vector(self._model.passage_prefix + text) for text in texts])
 
     def unrelated_cosine(self) -> float:
@@ -59,42 +64,50 @@ class Encoder:
         return float((questions @ self.passages(_UNRELATED_PASSAGES).T).mean())
 
     def _vector(self, text: str) -> Matrix:
-        """Of length 1."""
+        """Return the text's vector, scaled to length 1."""
         output = self._encoder.forward_batch([self._tokenizer.encode(text).ids])
         (tokens,) = np.array(output.last_hidden_state, dtype=np.float32)
-        vector: Matrix = tokens[0] if self._model.by_first_token else tokens.mean(axis=0)
-        return vector / np.linalg.norm(vector)
+        if self._model.by_first_token:
+            pooled = tokens[0]
+        else:
+            pooled = tokens.mean(axis=0)
+        vector: Matrix = pooled / np.linalg.norm(pooled)
+        return vector
 
 
 def convert(name: str, source: Path, target: Path) -> Model:
-    """Writes a BERT or XLM-RoBERTa encoder with 8-bit weights. The result has no id yet."""
+    """Convert the Sentence Transformers model in `source` to one for CTranslate2, with 8-bit weights, in `target`.
+
+    It must be a BERT or XLM-RoBERTa encoder. The result has no id yet.
+    """
     for needed in ("config.json", "model.safetensors", "tokenizer.json"):
         if not (source / needed).is_file():
             raise Refusal("invalid_model", f"{name} has no {needed}. Give a model for Sentence Transformers.")
     config = _json(source / "config.json")
     prompts = _json(source / "config_sentence_transformers.json").get("prompts") or {}
-    prefixes = prompts.get("query", ""), prompts.get("document") or prompts.get("passage", "")
-    by_first_token = _pools_by_first_token(name, source, has_prompts=any(prefixes))
-    kind = config.get("model_type"), config.get("hidden_act"), config.get("position_embedding_type", "absolute")
+    query_prefix = prompts.get("query", "")
+    passage_prefix = prompts.get("document") or prompts.get("passage", "")
+    by_first_token = _pools_by_first_token(name, source, has_prompts=bool(query_prefix or passage_prefix))
+    kind = (config.get("model_type"), config.get("hidden_act"), config.get("position_embedding_type", "absolute"))
     has_more_layers = any(module["type"].endswith("Dense") for module in _json(source / "modules.json"))
-    if kind not in (("bert", "gelu", "absolute"), ("xlm-roberta", "gelu", "absolute")) or has_more_layers:
+    if kind not in _ARCHITECTURES or has_more_layers:
         raise Refusal("invalid_model", f"{name} is no plain BERT or XLM-RoBERTa encoder, which are the kinds that run.")
     tensors = deserialize((source / "model.safetensors").read_bytes())  # type: ignore[no-untyped-call]
-    weights = {
-        key.removeprefix("bert.").removeprefix("roberta."): _floats(tensor)
-        for key, tensor in tensors
-        if "F" in tensor["dtype"]
-    }
-    # RoBERTa counts positions from after its padding token.
-    positions = weights["embeddings.position_embeddings.weight"][
-        0 if kind[0] == "bert" else config["pad_token_id"] + 1 :
-    ]
+    weights = {}
+    for key, tensor in tensors:
+        is_float = "F" in tensor["dtype"]
+        if is_float:
+            weights[key.removeprefix("bert.").removeprefix("roberta.")] = _floats(tensor)
+    positions = weights["embeddings.position_embeddings.weight"]
+    if config["model_type"] == "xlm-roberta":
+        # It counts positions from after its padding token.
+        positions = positions[config["pad_token_id"] + 1 :]
     spec = _spec(config, weights, positions)
     spec.validate()
     spec.optimize(quantization="int8")
     spec.save(str(target))
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
-    return Model(name, "", min(len(positions), MAX_TOKENS), by_first_token, *prefixes)
+    return Model(name, "", min(len(positions), MAX_TOKENS), by_first_token, query_prefix, passage_prefix)
 
 
 def _pools_by_first_token(name: str, source: Path, *, has_prompts: bool) -> bool:
@@ -130,13 +143,15 @@ def _floats(tensor: Any) -> Matrix:
 
 
 def _spec(config: Any, weights: dict[str, Matrix], positions: Matrix) -> Any:
+    """Describe the encoder to CTranslate2, with each of the weights in its place."""
+
     def linear(spec: Any, *names: str) -> None:
-        spec.weight, spec.bias = (
-            np.concatenate([weights[f"{n}.{part}"] for n in names]) for part in ("weight", "bias")
-        )
+        spec.weight = np.concatenate([weights[f"{name}.weight"] for name in names])
+        spec.bias = np.concatenate([weights[f"{name}.bias"] for name in names])
 
     def norm(spec: Any, name: str) -> None:
-        spec.gamma, spec.beta = weights[f"{name}.LayerNorm.weight"], weights[f"{name}.LayerNorm.bias"]
+        spec.gamma = weights[f"{name}.LayerNorm.weight"]
+        spec.beta = weights[f"{name}.LayerNorm.bias"]
 
     encoder = TransformerEncoderSpec(
         config["num_hidden_layers"],
@@ -153,7 +168,8 @@ def _spec(config: Any, weights: dict[str, Matrix], positions: Matrix) -> Any:
     encoder.position_encodings.encodings = positions
     norm(encoder.layernorm_embedding, "embeddings")
     for number, layer in enumerate(encoder.layer):
-        name, attention = f"encoder.layer.{number}", layer.self_attention
+        name = f"encoder.layer.{number}"
+        attention = layer.self_attention
         linear(attention.linear[0], *(f"{name}.attention.self.{part}" for part in ("query", "key", "value")))
         linear(attention.linear[1], f"{name}.attention.output.dense")
         norm(attention.layer_norm, f"{name}.attention.output")
@@ -169,4 +185,6 @@ def _spec(config: Any, weights: dict[str, Matrix], positions: Matrix) -> Any:
 
 
 def _json(path: Path) -> Any:
-    return json.loads(path.read_bytes()) if path.is_file() else {}
+    if not path.is_file():
+        return {}
+    return json.loads(path.read_bytes())

@@ -1,4 +1,4 @@
-"""Downloading a model, and putting it in a data folder."""
+"""This module downloads a search model, and puts it in a data folder."""
 
 import hashlib
 import json
@@ -13,8 +13,14 @@ from codekeeper.refusal import Refusal
 from codekeeper.search.meaning.model import Model, ModelFolder, has_libraries
 
 # Data only: no code and no pickle is fetched.
-_FILES = ["config.json", "config_sentence_transformers.json", "modules.json", "*Pooling/config.json"]
-_FILES += ["tokenizer.json", "model.safetensors"]
+_FILES = [
+    "config.json",
+    "config_sentence_transformers.json",
+    "modules.json",
+    "*Pooling/config.json",
+    "tokenizer.json",
+    "model.safetensors",
+]
 
 
 def install(models: ModelFolder, name: str) -> Model:
@@ -41,7 +47,8 @@ def install(models: ModelFolder, name: str) -> Model:
         model = replace(model, id=_fingerprint(new, model))
         shutil.rmtree(models.path / model.id, ignore_errors=True)
         new.rename(models.path / model.id)
-        (record := Path(scratch, "record")).write_text(json.dumps(asdict(model)))
+        record = Path(scratch, "record")
+        record.write_text(json.dumps(asdict(model)))
         record.replace(models.record)
         models.remove_folders(but={model.id, Path(scratch).name})
     return model
@@ -58,6 +65,7 @@ def _download(name: str, folder: Path) -> Path:
 
 
 def _fingerprint(folder: Path, model: Model) -> str:
+    """Return an id that depends on all that decides a model's vectors, and not on its name."""
     with (folder / "model.bin").open("rb") as weights:
         digest = hashlib.file_digest(weights, "sha256")
     digest.update((folder / "tokenizer.json").read_bytes() + repr(replace(model, name="")).encode())

@@ -1,4 +1,4 @@
-"""The model that a data folder has: finding it, and removing it."""
+"""This module finds the search model that a data folder has, and removes it."""
 
 import json
 import shutil
@@ -15,6 +15,8 @@ _LIBRARIES = ("ctranslate2", "huggingface_hub", "numpy", "safetensors", "tokeniz
 
 @dataclass(frozen=True)
 class Model:
+    """This describes an installed model: what it takes to run it, besides its weights."""
+
     name: str
     # Names its folder and its vectors. The same weights get the same, so installing them again keeps the vectors.
     id: str
@@ -32,27 +34,32 @@ class Model:
 
 
 class ModelFolder:
+    """This is the part of a data folder that holds the model, and a record that says which one it is."""
+
     def __init__(self, home: Path) -> None:
         self.path = home / "model"
         self.record = self.path / "installed.json"
 
     def installed(self) -> Model | None:
+        """Return the installed model, or None if there is no readable record of one."""
         with suppress(OSError, ValueError, TypeError):
             return Model(**json.loads(self.record.read_bytes()))
         return None
 
     def remove(self) -> Model | None:
-        """Its worker ends within a second."""
+        """Delete the installed model, if any, and return its description. Its worker ends within a second."""
         model = self.installed()
         self.record.unlink(missing_ok=True)
         self.remove_folders(but=set())
         return model
 
     def remove_folders(self, *, but: set[str]) -> None:
+        """Delete the folders of all models, except those of these names."""
         for path in self.path.glob("*"):
             if path.is_dir() and path.name not in but:
                 shutil.rmtree(path, ignore_errors=True)
 
 
 def has_libraries() -> bool:
+    """Tell whether the libraries that run a model are installed, without loading them."""
     return all(map(find_spec, _LIBRARIES))

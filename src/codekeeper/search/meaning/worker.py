@@ -1,4 +1,4 @@
-"""The one process of a data folder that holds the model: it embeds passages, answers queries, and exits when idle."""
+"""One process of a data folder holds the model. It embeds passages, answers queries, and exits when idle."""
 
 import json
 import os
@@ -22,6 +22,7 @@ POLL_SECONDS = 0.5
 
 
 def serve(home: Path, idle_seconds: float) -> None:
+    """Run as the worker of the data folder `home`, at low priority, or exit with `BUSY` if it has one."""
     models = ModelFolder(home)
     try:
         lock = FileLock(models.path / "worker.lock", timeout=0, mode=0o600).acquire()
@@ -33,17 +34,21 @@ def serve(home: Path, idle_seconds: float) -> None:
         os.nice(NICENESS)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold users' text.
     with lock:
-        if model := models.installed():
+        model = models.installed()
+        if model:
             ModelWorker(models, model).run(idle_seconds)
 
 
 class ModelWorker:
+    """The worker answers each request in a thread, and in its main one embeds the indexes it was asked about."""
+
     def __init__(self, models: ModelFolder, model: Model) -> None:
         # Only now, so that a process that finds another at work ends without loading the libraries.
         from codekeeper.search.meaning.encoder import Encoder
         from codekeeper.search.meaning.vectors import Vectors
 
-        self._models, self._model = models, model
+        self._models = models
+        self._model = model
         self._encoder = Encoder(models.path / model.id, model)
         self._lock = threading.Lock()
         self._indexes: dict[str, WordIndex] = {}
@@ -51,6 +56,7 @@ class ModelWorker:
         self._asked = threading.Event()
 
     def run(self, idle_seconds: float) -> None:
+        """Publish an address, and work until the model is replaced or nothing has happened for `idle_seconds`."""
         # A socket in a folder that only this account can enter, or on Windows a named pipe.
         with Listener(backlog=64) as listener:
             threading.Thread(target=self._listen, args=(listener,), daemon=True).start()
@@ -63,7 +69,7 @@ class ModelWorker:
             (self._models.path / ADDRESS_FILE).unlink(missing_ok=True)
 
     def _embed_some(self) -> bool:
-        """A little of each index, so that a large one holds up no other."""
+        """Embed a little of each index, so that a large one holds up no other. Return whether there was work."""
         worked = False
         for folder, vectors in self._vectors.copy().items():
             try:
@@ -83,10 +89,12 @@ class ModelWorker:
 
     def _reply(self, connection: "Connection[Any, Any]") -> None:
         with connection, suppress(OSError, EOFError):
-            connection.send_bytes(json.dumps(self._answer(**json.loads(connection.recv_bytes()))).encode())
+            request = json.loads(connection.recv_bytes())
+            connection.send_bytes(json.dumps(self._answer(**request)).encode())
         self._asked.set()
 
     def _answer(self, folder: str, query: str | None = None, **choice: Any) -> Any:
+        """Return an index's nearest documents for a query, or without one how far its embedding has come."""
         from codekeeper.search.meaning.vectors import Vectors
 
         with self._lock:
@@ -98,4 +106,6 @@ class ModelWorker:
             return None
         if view:
             vectors.follow(view)
-        return vectors.counts if query is None else vectors.nearest(self._encoder.query(query), **choice)
+        if query is None:
+            return vectors.counts
+        return vectors.nearest(self._encoder.query(query), **choice)
