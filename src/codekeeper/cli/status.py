@@ -18,7 +18,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
 from codekeeper.transfer.disk import OWN_FOLDER
 from codekeeper.transfer.linked.registry import LinkedFolder, linked_folders
-from codekeeper.transfer.linked.troubles import PASSING, Trouble, read_trouble, trouble_file
+from codekeeper.transfer.linked.troubles import TRANSIENT_CODES, Trouble, read_trouble, trouble_file
 
 # The files and folders of the data folder, by how their names start, and what the person is told that they are.
 _PARTS = {"store.sqlite": "store", "mirrors": "mirrors", "search": "search indexes", "model": "models"}
@@ -112,7 +112,7 @@ def _fix(path: str, trouble: Trouble) -> str | None:
     command = f"codekeeper sync {shlex.quote(path)}"
     if trouble.code == "missing_folder":
         return f"Put it back. Or fill it again with `{command} --force`, or unlink it with `{command} --stop`."
-    if trouble.code in PASSING:
+    if trouble.code in TRANSIENT_CODES:
         return "It goes on by itself when that has passed."
     if trouble.code:
         return f"`{command}` tries again, and `{command} --stop` unlinks it."

@@ -28,7 +28,7 @@ from codekeeper.transfer.linked.registry import (
     remove_link,
     save_link,
 )
-from codekeeper.transfer.linked.troubles import PASSING, Trouble, record_trouble, trouble_file
+from codekeeper.transfer.linked.troubles import TRANSIENT_CODES, Trouble, record_trouble, trouble_file
 from codekeeper.transfer.sync.report import Action, SyncOutcome
 
 if TYPE_CHECKING:
@@ -299,7 +299,7 @@ def _despite_outages(sync_now: Callable[[], LinkedFolder]) -> LinkedFolder:
         except OSError as error:
             outage = Refusal("io_error", f"{error.strerror}.")
         except Refusal as refusal:
-            if refusal.code not in PASSING:
+            if refusal.code not in TRANSIENT_CODES:
                 raise
             outage = refusal
         if not is_told:
@@ -327,7 +327,7 @@ def _watch(link: LinkedFolder, printer: SyncPrinter) -> None:
         def check() -> None:
             nonlocal is_told
             trouble = folder.trouble
-            if trouble.code and trouble.code not in PASSING:
+            if trouble.code and trouble.code not in TRANSIENT_CODES:
                 raise Refusal.relayed(trouble.code, trouble.hint)
             if trouble.code and not is_told:
                 _warn_of_outage(trouble.code, trouble.hint)

@@ -41,11 +41,11 @@ from codekeeper.transfer.original import (
     CollectionRecord,
     FileRecord,
     ItemRecord,
-    Left,
+    LeftOut,
     NoteRecord,
-    quoted,
     read_backup,
 )
+from codekeeper.transfer.zip_archive import quoted
 
 T = TypeVar("T")
 
@@ -67,9 +67,9 @@ class ImportReport:
     carried: Counter[str] = field(default_factory=Counter)
     already_here: Counter[str] = field(default_factory=Counter)
     # What is invalid, over a limit, or in the way of something in the store.
-    left: list[Left] = field(default_factory=list)
+    left: list[LeftOut] = field(default_factory=list)
     # What has no counterpart here.
-    unsupported: list[Left] = field(default_factory=list)
+    unsupported: list[LeftOut] = field(default_factory=list)
 
 
 def import_backup(actor: Actor, path: Path, *, dry_run: bool = False) -> ImportReport:
@@ -102,7 +102,7 @@ class _RecordImport:
         counter[kind] += 1
 
     def leave(self, part: str, why: str) -> None:
-        self.report.left.append(Left(f"{part} of {self._shown}", why))
+        self.report.left.append(LeftOut(f"{part} of {self._shown}", why))
 
     def optional(self, part: str, check: Callable[..., T], *args: object, **keywords: object) -> T | None:
         try:
@@ -159,7 +159,7 @@ class _Import:
         except Refusal as refusal:
             if refusal.code in ("storage_unavailable", "backup_damaged"):
                 raise
-            self.report.left.append(Left(shown, _WHY.get(refusal.code, refusal.hint)))
+            self.report.left.append(LeftOut(shown, _WHY.get(refusal.code, refusal.hint)))
             return None
         self.report.carried.update(report.carried)
         self.report.already_here.update(report.already_here)

@@ -47,7 +47,7 @@ from codekeeper.text.names import as_label, clean_folder, clean_name
 from codekeeper.transfer.sync.protocol import (
     Batch,
     Changes,
-    Editor,
+    EditingClient,
     FoundVersion,
     Receipt,
     StepResult,
@@ -153,7 +153,7 @@ class SyncedStore:
     def close(self) -> None:
         """Do nothing, since the store belongs to the actor's runtime."""
 
-    def _author(self, editor: Editor | None) -> Actor:
+    def _author(self, editor: EditingClient | None) -> Actor:
         """Return the actor as history is to show it. Through a token, nobody can pass for another or join their run."""
         actor = self.actor
         if editor is None:
@@ -185,13 +185,13 @@ class LinkedStore(SyncedStore):
             active_user(reader.connection, self.actor.user.name)
         return super().changes(prefix, cursor)
 
-    def _author(self, editor: Editor | None) -> Actor:
+    def _author(self, editor: EditingClient | None) -> Actor:
         if editor is None:
             return self.actor
         return replace(self.actor, via=_via(editor), run=editor.run, is_agent=True, credential=LOCAL)
 
 
-def _via(editor: Editor) -> str:
+def _via(editor: EditingClient) -> str:
     client = as_label(editor.client)
     return client + IN_SHELL if editor.in_shell else client
 

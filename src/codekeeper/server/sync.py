@@ -15,7 +15,7 @@ from codekeeper.server.routes import INERT, admit, bearer_actor
 from codekeeper.transfer.sync.protocol import (
     Batch,
     Changes,
-    Editor,
+    EditingClient,
     FoundVersion,
     Receipt,
     StepResult,
@@ -92,7 +92,7 @@ def _batch(request: Request) -> Batch | None:
         return None
     editor = None
     if "client" in query:
-        editor = Editor(query["client"], query.get("run", ""), in_shell=bool(query.get("in_shell")))
+        editor = EditingClient(query["client"], query.get("run", ""), in_shell=bool(query.get("in_shell")))
     return Batch(query["batch"], query.get("previous", ""), editor)
 
 

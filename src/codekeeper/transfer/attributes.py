@@ -1,4 +1,4 @@
-"""Carries over to a file's replacement what the system keeps beside its bytes."""
+"""This module carries over to a file's replacement what the system keeps beside its bytes."""
 
 import ctypes
 import os

@@ -1,4 +1,4 @@
-"""Files on disk: reading one as text, and writing them into a folder, each whole or not at all and nowhere else."""
+"""This module reads files from disk, and writes them into a folder: each whole or not at all, and nowhere else."""
 
 import os
 import secrets
@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import reduce
 from pathlib import Path
 from typing import BinaryIO
 
@@ -28,6 +27,8 @@ OWN_FOLDER = ".codekeeper"
 
 
 class Status(StrEnum):
+    """A status says what an import or an export did with one file."""
+
     ADDED = "added"
     UPDATED = "updated"
     UNCHANGED = "unchanged"
@@ -41,6 +42,8 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class FileOutcome:
+    """An outcome is one line of an import's or an export's report."""
+
     status: Status
     # On disk. A folder that was passed over whole has one outcome.
     path: str
@@ -49,48 +52,61 @@ class FileOutcome:
 
 
 def read_bounded(stream: BinaryIO) -> bytes:
+    """Read a stream to its end, and refuse it as soon as it has more bytes than any file may have."""
     data = stream.read(MOST_BYTES_ON_DISK + 1)
-    if len(data) > MOST_BYTES_ON_DISK:
-        raise attachment_too_large() if media_type_of("", data) else file_too_large()
-    return data
+    if len(data) <= MOST_BYTES_ON_DISK:
+        return data
+    if media_type_of("", data):
+        raise attachment_too_large()
+    raise file_too_large()
 
 
 def sniff(stream: BinaryIO, name: str, encoding: str) -> str | None:
-    """An attachment's media type, or None for text. Leaves the stream at its start."""
+    """Return an attachment's media type, or None for text. The stream is left at its start."""
     media_type = media_type_of(name, stream.read(SNIFFED_BYTES), encoding)
     stream.seek(0)
     return media_type
 
 
-def fold(name: str) -> str:
-    """Equal for any two names that some file system takes for one."""
-    visible = name if name.isascii() else "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
-    return "/".join(part.rstrip(". ") for part in unicodedata.normalize("NFC", visible.casefold()).split("/"))
+def fold_path(name: str) -> str:
+    """Return a form of a name that is equal for any two names that some file system takes for one."""
+    if not name.isascii():
+        # macOS passes over invisible formatting characters.
+        name = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
+    parts = unicodedata.normalize("NFC", name.casefold()).split("/")
+    return "/".join(part.rstrip(". ") for part in parts)
 
 
 def is_git(part: str) -> bool:
-    """In any spelling that reaches .git on macOS or Windows."""
-    return any(fold(piece.partition(":")[0]) in (".git", "git~1") for piece in part.split("\\"))
+    """Tell whether a part of a path is .git, in any spelling that reaches it on macOS or Windows."""
+    return any(fold_path(piece.partition(":")[0]) in (".git", "git~1") for piece in part.split("\\"))
 
 
 def is_within(path: Path, places: frozenset[Path]) -> bool:
+    """Tell whether a path is one of these places, or lies below one."""
     return not places.isdisjoint((path, *path.parents))
 
 
 def check_place(path: Path, own_paths: frozenset[Path]) -> None:
+    """Refuse a path that lies in .git, or among CodeKeeper's own data."""
     if any(map(is_git, path.parts)):
         raise _unsafe("Nothing is written into .git.")
-    if is_within(path, own_paths) or OWN_FOLDER in map(fold, path.parts):
+    if is_within(path, own_paths) or OWN_FOLDER in map(fold_path, path.parts):
         raise _unsafe("Nothing is written among CodeKeeper's own data.")
 
 
 def as_folder(prefix: str) -> str:
-    """Empty, or a clean name with a slash after it."""
-    return clean_name(prefix.strip().removesuffix("/")) + "/" if prefix else ""
+    """Return a prefix that a person gave as a clean name with a slash after it. An empty one stays empty."""
+    if not prefix:
+        return ""
+    return clean_name(prefix.strip().removesuffix("/")) + "/"
 
 
 class Destination:
+    """A destination is a folder that files are written into by their names in the store. No name leads out of it."""
+
     def __init__(self, folder: Path, own_paths: frozenset[Path]) -> None:
+        """Make the folder if it is missing. `own_paths` are CodeKeeper's own data, where nothing is written."""
         # The folder itself may be a link: the user named it.
         self._root = Path(os.path.realpath(folder))
         self._own_paths = own_paths
@@ -102,38 +118,32 @@ class Destination:
         self._root.mkdir(parents=True, exist_ok=True)
 
     def put(self, name: str, data: bytes, check_replaceable: Callable[[Path], None]) -> tuple[Status, Path]:
-        """Another file that is already there is replaced unless `check_replaceable` refuses."""
-        target, status = self.target(name), Status.UNCHANGED
-        if not os.path.lexists(target):
-            replace_file(target, data, None)
-            status = Status.ADDED
-        elif not stat.S_ISREG((existing := target.lstat()).st_mode):
-            raise _unsafe("A folder, a link or a device is in its place.")
-        elif existing.st_size != len(data) or target.read_bytes() != data:
-            check_replaceable(target)
-            replace_file(target, data, stat.S_IMODE(existing.st_mode) & 0o777)
-            status = Status.UPDATED
-        self._written[fold(name)][name] = target
+        """Write a file, and return what that did and where. `check_replaceable` may refuse to replace another."""
+        target = self.target(name)
+        status = _write_if_different(target, data, check_replaceable)
+        self._written[fold_path(name)][name] = target
         return status, target
 
     def target(self, name: str) -> Path:
-        """Where the name leads within the folder. Makes the folders above it."""
+        """Return the path that a name leads to within the folder, after making the folders above it."""
         parts = tuple(name.split("/"))
         # On Windows a backslash or a drive letter in a name would lead elsewhere.
         if ".." in parts or self._root.joinpath(*parts).parts != self._root.parts + parts:
             raise _unsafe("On this system its name is not a path within the folder.")
-        target = reduce(self._as_on_disk, parts, self._root)
+        target = self._root
+        for part in parts:
+            target = self._as_on_disk(target, part)
         check_place(target, self._own_paths)
         for folder in reversed(target.parents[: len(parts) - 1]):
             self._enter(folder)
         # The file system is asked, since only some take README and readme for one file.
-        for other, path in self._written[fold(name)].items():
+        for other, path in self._written[fold_path(name)].items():
             if target.exists() and target.samefile(path):
                 raise _unsafe(f"On this disk it is the same file as {other}. Rename one of them.")
         return target
 
     def _as_on_disk(self, folder: Path, part: str) -> Path:
-        """Names are stored composed, so the file that one was imported from may be spelt otherwise."""
+        """Return a name's path in a folder. Names are stored composed, and the disk may spell one otherwise."""
         if part.isascii() or os.path.lexists(folder / part) or not folder.is_dir():
             return folder / part
         if folder not in self._spellings:
@@ -145,11 +155,31 @@ class Destination:
             folder.mkdir()
             self.made.add(folder)
         elif not stat.S_ISDIR(folder.lstat().st_mode):
-            kind = "a symbolic link, which is never followed" if folder.is_symlink() else "not a folder"
+            kind = "not a folder"
+            if folder.is_symlink():
+                kind = "a symbolic link, which is never followed"
             raise _unsafe(f"{folder.relative_to(self._root)} is {kind}.")
 
 
+def _write_if_different(target: Path, data: bytes, check_replaceable: Callable[[Path], None]) -> Status:
+    if not os.path.lexists(target):
+        replace_file(target, data, None)
+        return Status.ADDED
+    existing = target.lstat()
+    if not stat.S_ISREG(existing.st_mode):
+        raise _unsafe("A folder, a link or a device is in its place.")
+    if existing.st_size == len(data) and target.read_bytes() == data:
+        return Status.UNCHANGED
+    check_replaceable(target)
+    replace_file(target, data, stat.S_IMODE(existing.st_mode) & 0o777)
+    return Status.UPDATED
+
+
 def replace_file(target: Path, data: bytes, old_mode: int | None) -> None:
+    """Write a file whole or not at all, by way of a draft beside it.
+
+    With `old_mode`, the file gets that mode and any old file's attributes, and is on the disk before it replaces one.
+    """
     draft = target.with_name(f".codekeeper-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as stream:

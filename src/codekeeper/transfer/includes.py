@@ -1,4 +1,4 @@
-"""The globs with which a person admits names that would otherwise stay behind, and where a machine keeps them."""
+"""Includes are the globs with which a person admits names that would stay behind. Each machine keeps its own."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ _ANY_FOLDERS = "**"
 
 
 class Includes:
-    """Globs that admit a dot name or a name that looks secret.
+    """Includes are globs that admit a dot name, or a name that looks secret.
 
     A glob with a slash inside starts at the folder's top, and any other matches at every depth. It admits only the
     parts of a path that it spells out. So `.claude` does not admit `.claude/.credentials.json`, and as in a shell,

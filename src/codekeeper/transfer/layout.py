@@ -1,4 +1,4 @@
-"""Gives saved files names under which a folder or a ZIP can hold them all."""
+"""This module gives saved files names under which a folder or a ZIP can hold them all."""
 
 from collections.abc import Container, Iterator, Sequence
 from itertools import count
@@ -7,9 +7,11 @@ from pathlib import PurePosixPath
 from codekeeper import limits
 from codekeeper.transfer.rules import is_dot_name
 
+_SUFFIX_CHARS = 40
 
-def folders_above(name: str) -> Iterator[str]:
-    """Yield the folders that a name lies in, the innermost first."""
+
+def parent_folders(name: str) -> Iterator[str]:
+    """Yield the folders that a name lies in, the innermost first, each without a last slash."""
     folder = name.rpartition("/")[0]
     while folder:
         yield folder
@@ -24,7 +26,7 @@ def laid_out(names: Sequence[str], disarmed: Container[str] = ()) -> dict[str, s
     """
     paths = {name: name for name in names if name not in disarmed}
     renamed = {name: _without_dots(name) for name in names if name in disarmed}
-    folders = {folder for path in (*paths, *renamed.values()) for folder in folders_above(path)}
+    folders = {folder for path in (*paths, *renamed.values()) for folder in parent_folders(path)}
     renamed |= {name: name for name in paths if name in folders}
     taken = folders | set(paths)
     for name, wanted in renamed.items():
@@ -37,14 +39,19 @@ def marked(name: str, mark: str) -> str:
     """Return a name with a mark before its suffix. The stem is cut if the name would be too long."""
     folder, slash, last = name.rpartition("/")
     path = PurePosixPath(last)
-    ending = mark + path.suffix[:40]
+    ending = mark + path.suffix[:_SUFFIX_CHARS]
     room = min(limits.NAME_PART_BYTES, limits.NAME_BYTES - len(f"{folder}/".encode())) - len(ending.encode())
     stem = path.stem.encode()[: max(room, 1)].decode(errors="ignore")
     return f"{folder}{slash}{stem}{ending}"
 
 
 def _without_dots(name: str) -> str:
-    return "/".join(f"dot-{part.removeprefix('.')}" if is_dot_name(part) else part for part in name.split("/"))
+    parts = []
+    for part in name.split("/"):
+        if is_dot_name(part):
+            part = "dot-" + part.removeprefix(".")
+        parts.append(part)
+    return "/".join(parts)
 
 
 def _alternatives(name: str) -> Iterator[str]:

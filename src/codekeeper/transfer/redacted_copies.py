@@ -25,7 +25,9 @@ def base_before_redaction(redacted: str, on_disk: str, sha256: str) -> str | Non
         if hashlib.sha256(restored.encode()).hexdigest() == sha256:
             return restored
     has_no_other_line = set(on_disk.splitlines()) <= set(redacted.splitlines())
-    return redacted if has_no_other_line else None
+    if has_no_other_line:
+        return redacted
+    return None
 
 
 def has_redacted_lines(stored: str, on_disk: str) -> bool:

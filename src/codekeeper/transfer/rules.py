@@ -1,4 +1,4 @@
-"""The one rule for which files on a disk count. Import, export and sync all ask here."""
+"""This module has the one rule for which files on a disk count. Import, export and sync all ask here."""
 
 import fnmatch
 import os
@@ -13,7 +13,7 @@ from codekeeper.git.ignores import GitIgnores
 from codekeeper.refusal import Refusal
 from codekeeper.text.names import clean_name
 from codekeeper.text.secrets import DEFAULT_SECRET_PATTERNS, SecretPaths
-from codekeeper.transfer.disk import OWN_FOLDER, fold, is_git
+from codekeeper.transfer.disk import OWN_FOLDER, fold_path, is_git
 from codekeeper.transfer.includes import Includes
 
 # What file managers leave in a folder. Like the next, these are in folded spelling.
@@ -33,7 +33,7 @@ _SECRETS_BUT_KEYS = SecretPaths(pattern for pattern in DEFAULT_SECRET_PATTERNS i
 
 
 class Exclusion(StrEnum):
-    """Why a file or a folder does not count, in the words that the person is shown."""
+    """An exclusion says why a file or a folder does not count, in the words that the person is shown."""
 
     GIT_DATA = "git's own data"
     OWN_DATA = "CodeKeeper's own data"
@@ -44,7 +44,7 @@ class Exclusion(StrEnum):
 
 
 class DiskRules:
-    """Decides which paths under one folder count. Paths are relative to the folder, with slashes."""
+    """The rules decide which paths under one folder count. Paths are relative to the folder, with slashes."""
 
     def __init__(
         self,
@@ -127,7 +127,7 @@ class DiskRules:
 @lru_cache(maxsize=2**15)
 def part_exclusion(part: str, is_file: bool) -> Exclusion | None:
     """Return what speaks against one part of a path, in any spelling that some file system takes for it."""
-    folded = fold(part)
+    folded = fold_path(part)
     if is_git(part):
         return Exclusion.GIT_DATA
     if OWN_FOLDER in (piece.partition(":")[0] for piece in folded.split("\\")):
@@ -143,7 +143,7 @@ def part_exclusion(part: str, is_file: bool) -> Exclusion | None:
 
 def is_dot_name(part: str) -> bool:
     """Tell whether a name starts with a dot, also after letters that macOS passes over."""
-    return part.startswith(".") or (not part.isascii() and fold(part).startswith("."))
+    return part.startswith(".") or (not part.isascii() and fold_path(part).startswith("."))
 
 
 def has_unasked_dot(name: str, includes: Includes) -> bool:
@@ -155,12 +155,12 @@ def has_unasked_dot(name: str, includes: Includes) -> bool:
 
 def is_litter(part: str) -> bool:
     """Tell whether a file is one that a file manager left, which is no reason to keep its folder."""
-    return _LITTER.match(fold(part)) is not None
+    return _LITTER.match(fold_path(part)) is not None
 
 
 def steers_git(name: str) -> bool:
     """Tell whether a file decides what git ignores, and so what may leave the disk."""
-    return ".gitignore" in fold(name).split("/")
+    return ".gitignore" in fold_path(name).split("/")
 
 
 def name_fault(name: str) -> str | None:

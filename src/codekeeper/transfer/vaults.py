@@ -1,4 +1,4 @@
-"""Finds the Obsidian vaults in a folder on disk."""
+"""This module finds the Obsidian vaults in a folder on disk."""
 
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Finds the files to import, and the name that each gets."""
+"""This module finds the files to import, and the name that each gets."""
 
 import os
 import stat
@@ -16,7 +16,7 @@ from codekeeper.transfer.rules import DiskRules, Exclusion, composed, name_fault
 
 @dataclass(frozen=True)
 class DiskFile:
-    """A file on disk, and its name in the store."""
+    """This is a file on disk, with the name that it gets in the store."""
 
     path: Path
     name: str
@@ -24,7 +24,7 @@ class DiskFile:
 
 @dataclass(frozen=True)
 class Walk:
-    """Goes through the paths that a person gave to import."""
+    """A walk goes through the paths that a person gave to import."""
 
     prefix: str
     includes: Includes

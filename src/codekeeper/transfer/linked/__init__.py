@@ -1,1 +1,1 @@
-"""Linked folders, which every process on a data folder keeps in step with the store. `sync` does the carrying."""
+"""Every process on a data folder keeps its linked folders in step with the store. `sync` does the carrying."""

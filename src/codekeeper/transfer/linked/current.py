@@ -1,4 +1,4 @@
-"""Brings one linked folder up to date on demand, and looks at no more of it than has changed."""
+"""This module brings one linked folder up to date on demand, and looks at no more of it than has changed."""
 
 import logging
 import os
@@ -15,10 +15,17 @@ from codekeeper.transfer.includes import remembered_includes
 from codekeeper.transfer.linked.disk_changes import disk_changes
 from codekeeper.transfer.linked.registry import LinkedFolder
 from codekeeper.transfer.linked.tool_uses import ToolUses
-from codekeeper.transfer.linked.troubles import NO_TROUBLE, PASSING, Trouble, read_trouble, record_trouble, trouble_file
+from codekeeper.transfer.linked.troubles import (
+    NO_TROUBLE,
+    TRANSIENT_CODES,
+    Trouble,
+    read_trouble,
+    record_trouble,
+    trouble_file,
+)
 from codekeeper.transfer.rules import DiskRules, Exclusion, composed, part_exclusion, steers_git
 from codekeeper.transfer.sync.engine import Sync
-from codekeeper.transfer.sync.protocol import Editor, Remote
+from codekeeper.transfer.sync.protocol import EditingClient, Remote
 from codekeeper.transfer.sync.report import Action, SyncOutcome
 from codekeeper.transfer.sync.state import STATE_FILE
 
@@ -32,7 +39,7 @@ PAUSED_SECONDS = 60
 
 
 class CurrentFolder:
-    """A linked folder as one process follows it. Safe to share between threads.
+    """This is a linked folder as one process follows it. It is safe to share between threads.
 
     No method raises what a sync runs into. That becomes the folder's `trouble`, which all processes share.
     """
@@ -99,10 +106,12 @@ class CurrentFolder:
         """
         with self._lock:
             self._collect()
-            if self._is_stopped() and self.trouble.code not in PASSING:
+            if self._is_stopped() and self.trouble.code not in TRANSIENT_CODES:
                 return False
             if self.changes.is_exact and self._pending is not None:
-                return bool(self._pending) and self._run(self._pending)
+                if not self._pending:
+                    return False
+                return self._run(self._pending)
             if only is not None:
                 return self._run({only})
             return self._run(None)
@@ -116,10 +125,13 @@ class CurrentFolder:
     def write_through(self) -> None:
         """Put on the disk whatever the store has changed."""
         with self._lock:
-            if (self._is_stopped() and self.trouble.code in PASSING) or not self._is_behind():
+            if (self._is_stopped() and self.trouble.code in TRANSIENT_CODES) or not self._is_behind():
                 return
-            # What stopped the last sync may still hold, and only a look at the whole folder can tell.
-            self._run(set() if self._retry_at is None else None)
+            if self._retry_at is None:
+                self._run(set())
+            else:
+                # What stopped the last sync may still hold, and only a look at the whole folder can tell.
+                self._run(None)
 
     def why_off_disk(self, name: str) -> str | None:
         """Return why sync does not write a file of this name into the folder, or None if it does."""
@@ -205,7 +217,8 @@ class CurrentFolder:
             after = before._replace(code="internal_error", hint="This is a bug in CodeKeeper. The log says where.")
         if after.code:
             self._pending = None
-            self._retry_at = time.monotonic() + (RETRY_SECONDS if after.code in PASSING else PAUSED_SECONDS)
+            pause = RETRY_SECONDS if after.code in TRANSIENT_CODES else PAUSED_SECONDS
+            self._retry_at = time.monotonic() + pause
         else:
             self._retry_at = None
         # The folder may just have been unlinked, or the disk be full.
@@ -228,7 +241,8 @@ class CurrentFolder:
 
         self._sync = self._sync or self._make_sync()
         # Whoever kept the last call waiting is not waited for again.
-        run = partial(self._sync.run, report, lock_seconds=0 if before.code == "folder_busy" else LOCK_SECONDS)
+        lock_seconds = 0 if before.code == "folder_busy" else LOCK_SECONDS
+        run = partial(self._sync.run, report, lock_seconds=lock_seconds)
         if paths is None:
             run()
             self._pending = set()
@@ -239,11 +253,11 @@ class CurrentFolder:
                 self._pending = self._pending - paths
         return Trouble(conflicts=self._sync.conflict_copies, failed=tuple(failed.items()))
 
-    def _editor_of(self, name: str) -> Editor | None:
-        use = self.tool_uses.behind(composed(name))
+    def _editor_of(self, name: str) -> EditingClient | None:
+        use = self.tool_uses.responsible_for(composed(name))
         if use is None:
             return None
-        return Editor(use.client, use.run, in_shell=use.name is None)
+        return EditingClient(use.client, use.run, in_shell=use.name is None)
 
 
 def _identity_of(path: str) -> tuple[int, int] | None:

@@ -1,4 +1,4 @@
-"""Learns from the system which paths of a folder have changed."""
+"""This module learns from the system which paths of a folder have changed."""
 
 import os
 import select
@@ -18,7 +18,7 @@ BURST_MS = 200
 
 
 class DiskChanges(Protocol):
-    """The changes under one folder, by their paths within it."""
+    """This is a source of the changes under one folder, by their paths within it."""
 
     # Whether `take` has every change that was finished before it was called.
     is_exact: bool
@@ -49,7 +49,7 @@ def disk_changes(root: Path, requests: Path) -> DiskChanges:
 
 
 class InotifyChanges:
-    """Reads Linux's queue of changes. The kernel queues each before the write returns, so no marker is needed.
+    """This reads Linux's queue of changes. The kernel queues each before the write returns, so none is late.
 
     Only the folders that a scan goes into are watched, each from just before it is listed.
     """
@@ -116,7 +116,7 @@ class InotifyChanges:
 
 
 class ReportedChanges:
-    """Collects what watchfiles reports. That comes late, and on a network disk only for this machine's changes."""
+    """This collects what watchfiles reports: late, and on a network disk only this machine's changes."""
 
     is_exact = False
 

@@ -1,4 +1,4 @@
-"""The linked folders that one process follows, which come and go as any process links and unlinks them."""
+"""This module holds the linked folders that one process follows. Any process may link or unlink one meanwhile."""
 
 import threading
 from collections.abc import Callable
@@ -19,7 +19,7 @@ Opener = Callable[[LinkedFolder], "CurrentFolder | None"]
 
 
 class Following:
-    """Holds a process's view of each linked folder, and the threads that watch them. Safe to share between threads."""
+    """This holds a process's view of each linked folder, and the threads that watch them. Threads can share it."""
 
     def __init__(self, home: Path) -> None:
         self._home = home

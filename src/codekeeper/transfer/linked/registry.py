@@ -1,4 +1,4 @@
-"""The list of this machine's linked folders, which lies in its data folder.
+"""This module keeps the list of this machine's linked folders, which lies in its data folder.
 
 A client's hook reads it at each tool call, so this module imports only what starts quickly.
 """
@@ -21,7 +21,7 @@ Signature = dict[str, tuple[int, int]]
 
 
 class LinkedFolder(NamedTuple):
-    """A folder on disk, and the folder of a store that it is kept the same as."""
+    """A link pairs a folder on disk with the folder of a store that it is kept the same as."""
 
     # This machine's data folder.
     home: Path

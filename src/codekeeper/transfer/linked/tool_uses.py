@@ -1,4 +1,4 @@
-"""What hooks and watchers tell each other, through small files in the data folder.
+"""Hooks and watchers talk to each other through small files in the data folder.
 
 A hook has the folder synced before a client's tool runs, leaves a record of the tool, and has the folder synced again
 afterwards. So what changed in between is a change of its own, and the record names its author.
@@ -25,7 +25,7 @@ _CLIENT_RUNS = "client-runs"
 
 
 class ToolUse(NamedTuple):
-    """One use of a client's own tool in a linked folder. It holds nothing that was typed or run."""
+    """This is one use of a client's own tool in a linked folder. It holds nothing that was typed or run."""
 
     client: str
     # The client's process, or 0 if that is not known.
@@ -47,7 +47,7 @@ class ToolUse(NamedTuple):
 
 
 class ToolUses:
-    """The records of one linked folder, and the requests for a sync that its watcher has yet to answer."""
+    """This keeps one linked folder's uses, and the requests for a sync that its watcher has yet to answer."""
 
     def __init__(self, link: LinkedFolder) -> None:
         self.requests = link.own / "requests"
@@ -79,7 +79,7 @@ class ToolUses:
             if time.time() - use.since > FORGOTTEN_SECONDS or (use.pid and not is_alive(use.pid)):
                 self.drop(key)
 
-    def behind(self, name: str) -> ToolUse | None:
+    def responsible_for(self, name: str) -> ToolUse | None:
         """Return the use that a change to this file is put down to. A tool that named the file comes first."""
         uses = [use for use in self.by_key().values() if use.name in (name, None) and use.is_at_work]
         return min(uses, key=lambda use: (use.name is None, use.phase != "ended", -use.since), default=None)

@@ -1,4 +1,4 @@
-"""What is wrong with a linked folder, as the last sync in any process left it."""
+"""This module keeps what is wrong with a linked folder, as the last sync in any process left it."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from codekeeper.transfer.linked.registry import LinkedFolder, write_private
 
 # These pass by themselves, so a watcher soon tries again.
-PASSING = frozenset(
+TRANSIENT_CODES = frozenset(
     {
         "batch_closed",
         "folder_busy",
@@ -22,7 +22,7 @@ PASSING = frozenset(
 
 
 class Trouble(NamedTuple):
-    """The faults of one folder. Names are relative to it."""
+    """This lists the faults of one folder. Names are relative to it."""
 
     # The refusal that stopped the last sync, if one did.
     code: str = ""

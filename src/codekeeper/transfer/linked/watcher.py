@@ -1,4 +1,4 @@
-"""Syncs a linked folder whenever either side changes, though nobody has asked."""
+"""A watcher syncs a linked folder whenever either side changes, though nobody has asked."""
 
 import threading
 import time
@@ -22,7 +22,7 @@ EXACT_SCAN_SECONDS = 10 * 60
 
 
 class Watcher:
-    """Of all the processes that have one for a folder, the one with its lock watches. The others wait to take over."""
+    """Each process has a watcher for a folder. The one with its lock watches, and the others wait to take over."""
 
     def __init__(self, folder: CurrentFolder) -> None:
         self._folder = folder

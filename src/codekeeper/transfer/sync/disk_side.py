@@ -1,4 +1,4 @@
-"""Changes the disk for a round, in batches that the journal knows of."""
+"""This module changes the disk for a round, in batches that the journal knows of."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,9 @@ from codekeeper.transfer.sync.state import Base, State
 
 
 @dataclass(frozen=True)
-class _Queued:
+class _QueuedChange:
+    """This is a change to the disk that waits for its batch."""
+
     file: SyncedFile
     # The name that it changes, and the change, which returns what is then there.
     name: str
@@ -27,14 +29,14 @@ class _Queued:
 
 
 class DiskSide:
-    """The folder as one round changes it. Changes are queued, and made in order when a batch is full or at `apply`."""
+    """This is the folder as a round changes it. Changes are queued, and made when a batch is full or at `apply`."""
 
     def __init__(self, folder: Folder, state: State, progress: Progress, *, dry_run: bool) -> None:
         self._folder = folder
         self._state = state
         self._progress = progress
         self._dry_run = dry_run
-        self._queued: list[_Queued] = []
+        self._queued: list[_QueuedChange] = []
 
     def write(self, file: SyncedFile, data: bytes, theirs: bytes, outcomes: Sequence[SyncOutcome]) -> None:
         """Queue new bytes for a file: the store's version, `theirs`, or a merge, which is then an edit of that."""
@@ -53,7 +55,7 @@ class DiskSide:
             self._folder.replace(token, old.path, old.sha256, new_sha256, base.entry.key)
             return OnDisk(old.path, new_sha256, inode)
 
-        self._queue(_Queued(file, file.name, act, Intent("write", base, token, new_sha256), outcomes))
+        self._queue(_QueuedChange(file, file.name, act, Intent("write", base, token, new_sha256), outcomes))
 
     def remove(self, file: SyncedFile) -> None:
         """Queue the removal of a file that the store has trashed."""
@@ -62,7 +64,7 @@ class DiskSide:
         token = new_token()
         act = partial(self._folder.remove, token, file.disk.path, file.disk.sha256, file.base.entry.key)
         outcome = SyncOutcome(Action.DELETED_ON_DISK, file.name)
-        self._queue(_Queued(file, file.name, act, Intent("remove", file.base, token), [outcome]))
+        self._queue(_QueuedChange(file, file.name, act, Intent("remove", file.base, token), [outcome]))
 
     def move(self, moves: Mapping[SyncedFile, SyncOutcome]) -> None:
         """Move each file to where its outcome says."""
@@ -77,7 +79,9 @@ class DiskSide:
                 vacated.clear()
             if not file.is_left:
                 vacated.add(file.name)
-                self._hop(file, hop, [moves[file]] if hop.is_last else [])
+                # Stepping aside is not reported.
+                outcomes = [moves[file]] if hop.is_last else []
+                self._hop(file, hop, outcomes)
         self.apply()
 
     def apply(self) -> None:
@@ -107,7 +111,7 @@ class DiskSide:
         intent = None
         if file.base:
             agreed = file.base.entry
-            # A name of the moment counts as agreed, so that it is never taken for the person's rename.
+            # A temporary name counts as agreed, so that it is never taken for the person's rename.
             if not hop.is_last or (file.entry and file.entry.name == hop.to):
                 agreed = agreed._replace(name=hop.to)
             base = Base(agreed, hop.to, file.base.disk_sha256, inode=disk.inode)
@@ -116,9 +120,9 @@ class DiskSide:
         def act() -> OnDisk:
             return replace(disk, path=self._folder.move(disk.path, hop.to), stamp=None)
 
-        self._queue(_Queued(file, hop.to, act, intent, outcomes))
+        self._queue(_QueuedChange(file, hop.to, act, intent, outcomes))
 
-    def _queue(self, queued: _Queued) -> None:
+    def _queue(self, queued: _QueuedChange) -> None:
         self._queued.append(queued)
         if len(self._queued) == limits.SYNC_BATCH_FILES:
             self.apply()

@@ -1,4 +1,4 @@
-"""A sync: rounds of comparing and copying, until one finds nothing to do."""
+"""A sync runs rounds of comparing and copying, until one finds nothing to do."""
 
 import os
 import time
@@ -26,7 +26,7 @@ PAUSE_SECONDS = 0.02
 
 
 class Sync:
-    """A folder and a prefix of a store. Without a prefix, the one that the folder was last synced with."""
+    """A sync keeps a folder the same as a prefix of a store. It can be run again and again."""
 
     def __init__(
         self,
@@ -39,6 +39,11 @@ class Sync:
         before_listing: Callable[[str], object] = lambda _folder: None,
         editor_of: EditorOf = lambda _name: None,
     ) -> None:
+        """Without a `prefix`, use the one that the folder was last synced with.
+
+        `own_paths` are CodeKeeper's own data, which is never synced. `before_listing` hears of each folder just before
+        it is listed, and `editor_of` tells which client changed a file on disk.
+        """
         # The folder itself may be a link: the user named it.
         self.folder = Folder(Path(os.path.realpath(folder)), own_paths)
         self.includes = includes
@@ -69,17 +74,17 @@ class Sync:
         has changed. The folder is then walked only if a file may have moved, or if there is much to do.
         """
         self._require_folder(force=force, dry_run=dry_run)
-        with (
-            nullcontext() if dry_run else self.folder.locked(lock_seconds),
-            open_state(self.folder.own / STATE_FILE, dry_run=dry_run) as state,
-        ):
+        lock = nullcontext() if dry_run else self.folder.locked(lock_seconds)
+        with lock, open_state(self.folder.own / STATE_FILE, dry_run=dry_run) as state:
             skipped_before = state.head.skipped
             self.folder.look_again()
             if state.journal() and not dry_run:
                 # Only the store that the batch went to can say what came of it.
                 self._follow(state, force=force)
                 recover(self.folder, self._remote, state)
-            names = None if paths is None else set(map(composed, paths))
+            names = None
+            if paths is not None:
+                names = set(map(composed, paths))
             failed = self._rounds(state, report, names, dry_run=dry_run, force=force)
             if state.head.has_purge and not dry_run:
                 self._sweep(report, keeps=partial(self._is_still_stored, state))
@@ -107,16 +112,18 @@ class Sync:
         """Run rounds until one finds nothing to do. Return the names that failed, with reasons."""
         for _ in range(ROUNDS):
             self.folder.look_again()
-            rescued = set() if dry_run else self._sweep(report, keeps=lambda _key, _sha256: True)
+            rescued: set[str] = set()
+            if not dry_run:
+                rescued = self._sweep(report, keeps=lambda _key, _sha256: True)
             self._follow(state, force=force)
             rules = DiskRules(self.folder.root, self.folder.own_paths, self.includes(), self._before_listing)
             if paths is not None:
                 paths = paths | rescued
             elif _is_as_it_was(state.head, rules):
                 return {}
-            this = Round(self.folder, rules, self._remote, state, report, self._editor_of, dry_run=dry_run)
-            this.run(paths, force=force)
-            progress = this.progress
+            this_round = Round(self.folder, rules, self._remote, state, report, self._editor_of, dry_run=dry_run)
+            this_round.run(paths, force=force)
+            progress = this_round.progress
             if dry_run or not (progress.has_acted or progress.unsettled):
                 return progress.failed
             # A call is waiting. But a conflict copy is found in the store's list, which only the next round gets.
@@ -179,17 +186,20 @@ class Sync:
             root.mkdir(parents=True, exist_ok=True)
 
     def _follow(self, state: State, *, force: bool) -> None:
-        """Brings the list of the store's files up to date."""
+        """Bring the state's list of the store's files up to date."""
         head = state.head
         prefix = head.prefix if self._prefix is None else self._prefix
         changes = self._remote.changes(prefix, head.cursor)
         self._heard = (prefix, changes.cursor)
         if (changes.store_id, prefix) != (head.store_id, head.prefix):
             if head.store_id and state.count_bases() and not force:
-                other = f"the prefix {head.prefix or '/'}" if prefix != head.prefix else "another store or user"
+                other = "another store or user"
+                if prefix != head.prefix:
+                    other = f"the prefix {head.prefix or '/'}"
                 hint = f"This folder is synced with {other}. --force joins it to this one instead, and deletes nothing."
                 raise Refusal("synced_elsewhere", hint)
-            changes = self._remote.changes(prefix, None) if head.cursor else changes
+            if head.cursor:
+                changes = self._remote.changes(prefix, None)
         elif changes.cursor == head.cursor:
             return
         elif not changes.is_rewound:

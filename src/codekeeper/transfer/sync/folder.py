@@ -1,4 +1,4 @@
-"""Changing files in a folder that people and their editors are changing too.
+"""This module changes files in a folder that people and their editors are changing too.
 
 No file is ever written over or unlinked on the strength of an earlier look. It is swapped out in one step, into a
 folder of sync's own, and read there. If it holds anything but what was expected, it goes back.
@@ -46,7 +46,7 @@ class ChangedOnDisk(Exception):
 
 @dataclass(frozen=True)
 class _Ticket:
-    """Lies beside a file that is held, and tells what to do with it if the process is killed."""
+    """A ticket lies beside a file that is held, and tells what to do with it if the process is killed."""
 
     name: str
     # The hashes of the file that is taken out, and of the one that takes its place. The store has both, or will.
@@ -58,8 +58,12 @@ class _Ticket:
     key: str = ""
 
 
+# This stands in for a ticket that is missing or damaged. No file has its hash, so the held one is kept as a copy.
+_LOST_TICKET = _Ticket("recovered", old="", new=None, size=0, mtime_ns=0)
+
+
 class Folder:
-    """A synced folder. New bytes are first staged under a token, and what lies under that token shows their fate."""
+    """This is a synced folder. New bytes are first staged under a token, and what lies there shows their fate."""
 
     def __init__(self, root: Path, own_paths: frozenset[Path]) -> None:
         self.root = root
@@ -77,8 +81,9 @@ class Folder:
 
         for folder in (self.own, self._held):
             folder.mkdir(mode=0o700, exist_ok=True)
-            if link := next((path for path in (folder, *self.own.iterdir()) if path.is_symlink()), None):
-                raise Refusal("unsafe_path", f"{link} is a symbolic link, which is never followed.")
+            for path in (folder, *self.own.iterdir()):
+                if path.is_symlink():
+                    raise Refusal("unsafe_path", f"{path} is a symbolic link, which is never followed.")
         try:
             held = FileLock(self.own / "lock").acquire(seconds, poll_interval=0.005)
         except Timeout:
@@ -89,7 +94,7 @@ class Folder:
             yield
 
     def clock(self) -> int:
-        """The time by this disk, which may be coarser than the system's or on another machine."""
+        """Return the time by this disk, in nanoseconds. It may be coarser than the system's, or another machine's."""
         os.utime(self._held)
         return self._held.stat().st_mtime_ns
 
@@ -113,7 +118,7 @@ class Folder:
         """Move a file to a free name, and return its path."""
         with _unless_changed():
             target = self._move_in(path, name)
-        self._left(path)
+        self._remove_emptied_folders(path)
         return target
 
     def replace(self, token: str, path: Path, old_sha256: str, new_sha256: str, key: str) -> None:
@@ -135,7 +140,7 @@ class Folder:
             if _hash_of(held) != old_sha256:
                 _move_new(held, path)
                 raise ChangedOnDisk
-        self._left(path)
+        self._remove_emptied_folders(path)
 
     def was_placed(self, token: str, new_sha256: str) -> bool:
         """Tell whether a draft went into the folder, which it did if it is no longer here."""
@@ -185,7 +190,7 @@ class Folder:
         self._listings.clear()
 
     def flush(self) -> None:
-        """Makes the new names durable, which they must be before the state speaks of them."""
+        """Make the new names durable, which they must be before the state speaks of them."""
         for folder in self._touched:
             # Windows cannot open a folder, and some file systems cannot sync one.
             with suppress(OSError):
@@ -197,16 +202,19 @@ class Folder:
         self._touched.clear()
 
     def sweep(self, keeps: Callable[[str, str], bool]) -> list[tuple[str, str]]:
-        """Clears out what is held. Text that only a held file has becomes a conflict copy: returns both names.
+        """Clear out the held files. Text that only such a file has becomes a conflict copy.
 
-        A file goes before its time if `keeps` is false for its key and hash.
+        Return the original's name and the copy's for each of those. A file goes before its time if `keeps` is false for
+        its key and hash.
         """
         rescued = []
         for held in sorted(self._held.iterdir()):
             if held.suffix == ".draft":
                 held.unlink()
-            elif held.suffix != ".ticket" and (copy := self._release(held, keeps)):
-                rescued.append(copy)
+            elif held.suffix != ".ticket":
+                names = self._release(held, keeps)
+                if names:
+                    rescued.append(names)
         kept = {held.stem for held in self._held.iterdir() if held.suffix != ".ticket"}
         for ticket in self._held.glob("*.ticket"):
             if ticket.stem not in kept:
@@ -214,23 +222,25 @@ class Folder:
         return rescued
 
     def _release(self, held: Path, keeps: Callable[[str, str], bool]) -> tuple[str, str] | None:
-        now, beside = held.lstat(), held.with_suffix(".ticket")
+        """Keep, delete or put back one held file. If it becomes a conflict copy, return both names."""
+        status = held.lstat()
+        ticket_file = held.with_suffix(".ticket")
         try:
-            ticket, age = _Ticket(**json.loads(beside.read_bytes())), time.time() - beside.stat().st_mtime
+            ticket = _Ticket(**json.loads(ticket_file.read_bytes()))
+            age = time.time() - ticket_file.stat().st_mtime
         except (OSError, ValueError, TypeError):
-            ticket, age = _Ticket("recovered", "", None, 0, 0), 0
+            ticket = _LOST_TICKET
+            age = 0
         if held.suffix == ".old":
             # A swap in three moves was cut short.
             with suppress(FileExistsError):
                 _move_new(held, self._place(ticket.name))
                 return None
-        if (
-            (now.st_size, now.st_mtime_ns) == (ticket.size, ticket.mtime_ns)
-            and (age < HOLD_SECONDS or _is_open_for_writing(held))
-            and keeps(ticket.key, ticket.old)
-        ):
+        is_untouched = (status.st_size, status.st_mtime_ns) == (ticket.size, ticket.mtime_ns)
+        if is_untouched and (age < HOLD_SECONDS or _is_open_for_writing(held)) and keeps(ticket.key, ticket.old):
             return None
-        if (found := _hash_of(held)) and found in (ticket.old, ticket.new):
+        held_sha256 = _hash_of(held)
+        if held_sha256 and held_sha256 in (ticket.old, ticket.new):
             held.unlink()
             return None
         copy = next(copy for copy in conflict_names(ticket.name) if not os.path.lexists(self._place(copy)))
@@ -242,6 +252,7 @@ class Folder:
         return self._destination.target(name)
 
     def _move_in(self, source: Path, name: str) -> Path:
+        """Move a file to a name in the folder, which must be free and which the disk must keep as it is spelt."""
         target = self._place(name)
         assert self._destination is not None
         folders = target.parents[: name.count("/")]
@@ -275,7 +286,7 @@ class Folder:
     def _was_listed(self, path: Path) -> bool:
         return composed(path.name) in self._listings.get(path.parent, ()) or self._is_listed(path)
 
-    def _left(self, path: Path) -> None:
+    def _remove_emptied_folders(self, path: Path) -> None:
         """Remove the folders that a file's leaving has emptied, since the store has no empty folders."""
         for folder in path.parents[: len(path.parts) - len(self.root.parts) - 1]:
             if not _remove_if_empty(folder):
@@ -302,6 +313,7 @@ def new_token() -> str:
 
 
 def read_file(path: Path) -> bytes:
+    """Return a regular file's bytes. Raise ChangedOnDisk if it is gone, is now a link or too large, or changes."""
     try:
         descriptor = os.open(path, _READ_FLAGS)
     except OSError as error:
@@ -309,7 +321,8 @@ def read_file(path: Path) -> bytes:
             raise ChangedOnDisk from None
         raise
     try:
-        if not stat.S_ISREG((found := os.fstat(descriptor)).st_mode) or found.st_size > limits.ATTACHMENT_BYTES:
+        found = os.fstat(descriptor)
+        if not stat.S_ISREG(found.st_mode) or found.st_size > limits.ATTACHMENT_BYTES:
             raise ChangedOnDisk
         with os.fdopen(descriptor, "rb", closefd=False) as stream:
             data = stream.read(found.st_size + 1)
@@ -396,7 +409,7 @@ def _write_new(path: Path, data: bytes, like: Path | None) -> None:
 
 
 def _move_new(source: Path, target: Path) -> None:
-    """A rename that raises FileExistsError rather than replace a file."""
+    """Rename a file, but raise FileExistsError rather than replace another."""
     if _rename_with(source, target, _NO_REPLACE):
         return
     try:
@@ -413,20 +426,25 @@ def _move_new(source: Path, target: Path) -> None:
 
 
 def _swap(held: Path, path: Path) -> None:
+    """Exchange two files: in one step where the system can, and otherwise in three moves."""
     if not _rename_with(held, path, _EXCHANGE):
-        path.rename(old := held.with_suffix(".old"))
+        old = held.with_suffix(".old")
+        path.rename(old)
         _move_new(held, path)
         old.rename(held)
 
 
 def _rename_with(source: Path, target: Path, flag: int) -> bool:
-    """A rename with a flag, which `os` cannot pass. False if the system or the disk lacks it."""
+    """Rename a file with a flag, which `os` cannot pass. Return False if the system or the disk lacks it."""
     if sys.platform == "linux" and hasattr(_libc, "renameat2"):
         failed = _libc.renameat2(_AT_FDCWD, bytes(source), _AT_FDCWD, bytes(target), flag)
     elif sys.platform == "darwin":
         failed = _libc.renamex_np(bytes(source), bytes(target), flag)
     else:
         return False
-    if failed and (code := ctypes.get_errno()) not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
-        raise OSError(code, os.strerror(code))
-    return not failed
+    if not failed:
+        return True
+    code = ctypes.get_errno()
+    if code in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
+        return False
+    raise OSError(code, os.strerror(code))

@@ -1,4 +1,4 @@
-"""Records what a round is about to do, so that the next one can tell how much of it was done.
+"""The journal records what a round is about to do, so that the next one can tell how much of it was done.
 
 Comparing contents could not tell: by then a person or an agent may have changed the file again. So each intent has
 evidence of its own. On disk that is a file in sync's own folder, and in the store it is the receipt of the batch.
@@ -15,7 +15,7 @@ from codekeeper.transfer.sync.state import Base, State
 
 @dataclass(frozen=True)
 class Intent:
-    """One change to a side, and the base that its file has once it is made."""
+    """An intent is one change to a side, with the base that its file has once it is made."""
 
     action: Literal["write", "move", "remove", "send", "trash"]
     # Of a removal or a trashing, the base that goes. Of a step that is sent, the key and version are not yet known.
@@ -29,7 +29,7 @@ class Intent:
 
 @dataclass(frozen=True)
 class Journal:
-    """The intents of one batch. With an id it goes to the store, and without one to the disk."""
+    """A journal has the intents of one batch. With an id the batch goes to the store, and without one to disk."""
 
     # None stands for a change that affects no base.
     intents: list[Intent | None]

@@ -1,4 +1,4 @@
-"""Decides what becomes of a file that both sides have changed or made."""
+"""This module decides what becomes of a file that both sides have changed or made."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,7 +19,7 @@ _BOM = "\ufeff"
 
 
 class MergeVerdict(Enum):
-    """How the disk's text stands to the store's."""
+    """A verdict says how the disk's text stands to the store's."""
 
     SAME = auto()
     # The disk has a version that the store has gone on from.
@@ -30,7 +30,7 @@ class MergeVerdict(Enum):
 
 @dataclass(frozen=True)
 class Reconciled:
-    """A verdict, with the store's version and any merge as they would be written on disk."""
+    """This is a verdict, with the store's version and any merge as they would be written on disk."""
 
     verdict: MergeVerdict
     theirs: bytes = b""
@@ -50,7 +50,12 @@ def reconcile(file: SyncedFile, data: bytes, store: StoreSide) -> Reconciled:
         return Reconciled(MergeVerdict.SAME)
 
     agreed = file.base.entry if file.base else entry
-    wanted = [Wanted(entry.key, content[0]), Wanted(entry.key, entry.sha256), Wanted(agreed.key, agreed.sha256)]
+    # The store is asked for the disk's text, for its own newest, and for the one that both last agreed on.
+    wanted = [
+        Wanted(entry.key, body.content.sha256),
+        Wanted(entry.key, entry.sha256),
+        Wanted(agreed.key, agreed.sha256),
+    ]
     (known, _), (newest, theirs), (original, before) = store.fetch(wanted)
     if newest is None:
         raise ChangedOnDisk

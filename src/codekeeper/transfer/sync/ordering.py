@@ -1,4 +1,4 @@
-"""Puts renames in an order in which each finds its new name free."""
+"""This module puts renames in an order in which each finds its new name free."""
 
 import re
 import secrets
@@ -6,17 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from codekeeper.transfer.layout import folders_above, marked
+from codekeeper.transfer.layout import marked, parent_folders
 
 _ASIDE_MARK = re.compile(r"\.moving-[0-9a-f]{8}")
 
 
 class Hop(NamedTuple):
-    """One rename of the file that began as `origin`."""
+    """A hop is one rename of the file that began as `origin`."""
 
     origin: str
     to: str
-    # False where it only steps aside, to a name of the moment.
+    # False where it only steps aside, to a temporary name.
     is_last: bool
 
 
@@ -27,15 +27,17 @@ def in_order(moves: Mapping[str, str], *, on_disk: bool) -> Iterator[Hop]:
     """
     below = defaultdict[str, list[str]](list)
     for name in moves:
-        for folder in folders_above(name):
+        for folder in parent_folders(name):
             below[folder].append(name)
     vacated: set[str] = set()
     for first in moves:
+        if first in vacated:
+            continue
         # Each of these waits for the next. A dict keeps their order, and finds one quickly.
-        waiting = {} if first in vacated else {first: moves[first]}
+        waiting = {first: moves[first]}
         while waiting:
             name, target = next(reversed(waiting.items()))
-            in_the_way = (target, *folders_above(target), *below.get(target, ()))
+            in_the_way = (target, *parent_folders(target), *below.get(target, ()))
             blockers = (other for other in in_the_way if other in moves and other not in vacated)
             blocker = next((other for other in blockers if on_disk or other != name), None)
             if blocker is None:
@@ -50,14 +52,14 @@ def in_order(moves: Mapping[str, str], *, on_disk: bool) -> Iterator[Hop]:
 
 
 def before_stepping_aside(name: str) -> str:
-    """Return the name from which a name of the moment was made. Any other is returned as it is."""
+    """Return the name from which a temporary name was made. Any other is returned as it is."""
     return _ASIDE_MARK.sub("", name)
 
 
 def _aside(name: str, moves: Mapping[str, str]) -> str:
-    """Return a name of the moment in the file's own folder, or beside that folder if a file is to take its name."""
+    """Return a temporary name in the file's own folder, or beside that folder if a file is to take its name."""
     beside = name
-    for folder in folders_above(name):
+    for folder in parent_folders(name):
         if folder == moves[name] or folder in moves.values():
             beside = folder
     return marked(beside, f".moving-{secrets.token_hex(4)}")

@@ -1,4 +1,4 @@
-"""The record of one file in a round, and of what the round has done so far."""
+"""A round keeps these records: one for each file, and one of what it has done so far."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from codekeeper.transfer.sync.state import Base
 
 @dataclass(frozen=True)
 class OnDisk:
-    """A file as a round saw it on disk."""
+    """This is a file as a round saw it on disk."""
 
     path: Path
     sha256: str
@@ -24,7 +24,7 @@ class OnDisk:
     stamp: str | None = None
 
     def read(self) -> bytes:
-        """Return its bytes. Raises Changed if they are no longer those that were seen."""
+        """Return its bytes, or raise ChangedOnDisk if they are no longer those that were seen."""
         data = read_file(self.path)
         if sha256(data) != self.sha256:
             raise ChangedOnDisk
@@ -33,7 +33,7 @@ class OnDisk:
 
 @dataclass(eq=False)
 class SyncedFile:
-    """One file as the disk has it, as the store has it, and as they last agreed. A round keeps it up to date."""
+    """This is one file as the disk has it, as the store has it, and as they last agreed. A round updates it."""
 
     # On disk. For a file that is not there, where it was, or else its name in the store.
     name: str
@@ -85,7 +85,7 @@ class SyncedFile:
 
 
 class Progress:
-    """What a round has done, and what it could not do."""
+    """This records what a round has done, and what it could not do."""
 
     def __init__(self, report: Callable[[SyncOutcome], object]) -> None:
         self.has_acted = False

@@ -1,4 +1,4 @@
-"""What sync asks of a store, and the form that this takes over HTTP. Names are relative to the synced prefix."""
+"""This is what sync asks of a store, and the form that takes over HTTP. Names are relative to the synced prefix."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -18,10 +18,12 @@ T = TypeVar("T")
 REFUSED_WRITES = ("insufficient_scope", "read_only", "outside_prefix", "body_too_large")
 # For each step of a batch, the key and the version of the file that it changed, or None if it was refused.
 Receipt = list[tuple[str, int] | None]
+# The line of JSON before a batch's bytes has room for several names for each file.
+_HEAD_BYTES = limits.SYNC_BATCH_FILES * 8 * limits.NAME_BYTES
 
 
 class StoreEntry(NamedTuple):
-    """A live file of the store. The hash is that of its text as UTF-8, or of an attachment's bytes."""
+    """An entry is a live file of the store. The hash is that of its text as UTF-8, or of an attachment's bytes."""
 
     key: str
     name: str
@@ -33,12 +35,14 @@ class StoreEntry(NamedTuple):
 
     @property
     def content(self) -> tuple[str, str, bool]:
-        """Equal for two entries that give the same bytes on disk."""
+        """Return a value that is equal for two entries that give the same bytes on disk."""
         return self.sha256, self.encoding, self.bom
 
 
 @dataclass(frozen=True)
 class Changes:
+    """This is the store's answer about what has changed under a prefix since a cursor."""
+
     # Tells one owner's files in one store from all others.
     store_id: str
     cursor: str
@@ -55,7 +59,7 @@ class Changes:
 
 @dataclass(frozen=True)
 class Wanted:
-    """A file's latest version with this hash, or with an empty hash, the version with this number."""
+    """This asks for a file's latest version with this hash, or with an empty hash, the version of this number."""
 
     key: str
     sha256: str
@@ -64,13 +68,15 @@ class Wanted:
 
 @dataclass(frozen=True)
 class FoundVersion:
+    """This describes the version whose bytes the store has found."""
+
     version: int
     is_text: bool
 
 
 @dataclass(frozen=True)
 class SyncStep:
-    """A change that is made only if the file is still `old`, or with None, only if the name is free.
+    """A step is a change that is made only if the file is still `old`, or with None, only if the name is free.
 
     A put under another name than `old` has also renames the file.
     """
@@ -87,7 +93,7 @@ class SyncStep:
 
 @dataclass(frozen=True)
 class StepResult:
-    """The file that a step left, or the code and hint of its refusal."""
+    """A result has the file that a step left, or the code and hint of its refusal."""
 
     entry: StoreEntry | None = None
     error: str | None = None
@@ -95,8 +101,8 @@ class StepResult:
 
 
 @dataclass(frozen=True)
-class Editor:
-    """An agent's client that changed files on disk with its own tools, as its hooks tell."""
+class EditingClient:
+    """This is an agent's client that changed files on disk with its own tools, as its hooks tell."""
 
     client: str
     run: str
@@ -105,30 +111,30 @@ class Editor:
 
 
 # Returns who changed the file of this name on disk, or None for the person.
-EditorOf = Callable[[str], Editor | None]
+EditorOf = Callable[[str], EditingClient | None]
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Names the steps of one write, so that the store can be asked later what came of them."""
+    """A batch names the steps of one write, so that the store can be asked later what came of them."""
 
     id: str
     # The folder's batch before this one, whose receipt is no longer needed.
     previous: str = ""
-    editor: Editor | None = None
+    editor: EditingClient | None = None
 
 
 class Remote(Protocol):
-    """The store as sync uses it, in this process or on a server."""
+    """A remote is the store as sync uses it, in this process or on a server."""
 
     def changes(self, prefix: str, cursor: str | None) -> Changes:
-        """Since the cursor, or without one, everything."""
+        """Return what has changed under the prefix since the cursor, or without one, every live file."""
 
     def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[FoundVersion | None, bytes]]:
-        """The stored bytes of the first few, and at least one."""
+        """Return the first few of the wanted versions, and at least one, each with its stored bytes."""
 
     def write(self, prefix: str, steps: Sequence[tuple[SyncStep, bytes]], batch: Batch | None) -> list[StepResult]:
-        """One transaction, in which each step succeeds or is refused by itself."""
+        """Make the steps in one transaction, in which each succeeds or is refused by itself."""
 
     def recall(self, prefix: str, batch_id: str) -> Receipt:
         """Return what came of a batch. If it has not arrived, the receipt is empty, and it will never be written."""
@@ -154,19 +160,20 @@ def as_on_disk(entry: StoreEntry, stored: bytes) -> bytes:
 
 
 def sha256(data: bytes) -> str:
+    """Return the hash of some bytes in hex, as the store gives it."""
     return hashlib.sha256(data).hexdigest()
 
 
 def pack(kind: Any, parts: Sequence[tuple[Any, bytes]]) -> bytes:
-    """A line of JSON that pairs each record with a length, and then that many bytes for each."""
+    """Encode records with their bytes: a line of JSON pairs each record with a length, and the bytes follow."""
     head = _adapter(list[tuple[kind, int]]).dump_json([(record, len(data)) for record, data in parts])
     return b"".join([head, b"\n", *(data for _, data in parts)])
 
 
 def unpack(kind: Any, body: bytes) -> list[tuple[Any, bytes]]:
-    """Raises ValueError unless it is what `pack` makes of at most one batch."""
+    """Decode what `pack` makes of at most one batch, and raise ValueError for anything else."""
     stream = BytesIO(body)
-    head = from_json(list[tuple[kind, int]], stream.readline(limits.SYNC_BATCH_FILES * 8 * limits.NAME_BYTES))
+    head = from_json(list[tuple[kind, int]], stream.readline(_HEAD_BYTES))
     sizes = [size for _, size in head]
     if len(head) > limits.SYNC_BATCH_FILES or min(sizes, default=0) < 0 or stream.tell() + sum(sizes) != len(body):
         raise ValueError("the lengths do not fit the body")
@@ -174,11 +181,13 @@ def unpack(kind: Any, body: bytes) -> list[tuple[Any, bytes]]:
 
 
 def to_json(kind: type[T], value: T) -> bytes:
+    """Encode a value of this type, such as a dataclass, as JSON."""
     text: bytes = _adapter(kind).dump_json(value)
     return text
 
 
 def from_json(kind: type[T], text: bytes) -> T:
+    """Decode JSON as a value of this type, with no coercion. Raise ValueError if it is not one."""
     value: T = _adapter(kind).validate_json(text, strict=True)
     return value
 

@@ -1,4 +1,4 @@
-"""Finds which files were renamed on disk: by their bytes, or as git does, by how much of their text another has."""
+"""This module finds the files that were renamed on disk: by their bytes, or as git does, by similar text."""
 
 import re
 from collections import Counter, defaultdict
@@ -26,7 +26,7 @@ TextReader = Callable[[Sequence[StoreEntry]], Iterator[bytes | None]]
 
 @dataclass(frozen=True)
 class Renames:
-    """What became of the files that are no longer as agreed."""
+    """This says what became of the files that are no longer as agreed."""
 
     # For each renamed file, the name that it has now.
     moves: dict[str, str]
@@ -49,7 +49,7 @@ def find_renames(files: Sequence[SyncedFile], read_texts: TextReader) -> Renames
     arrivals = {name: disk for name, disk in arrivals.items() if name not in copies}
     if not (bases and arrivals):
         return Renames({}, set())
-    return _Search(bases, arrivals, read_texts).run()
+    return _RenameSearch(bases, arrivals, read_texts).run()
 
 
 def have_nothing_in_common(one: bytes, other: bytes) -> bool:
@@ -58,8 +58,8 @@ def have_nothing_in_common(one: bytes, other: bytes) -> bool:
     return bool(lines) and lines.isdisjoint(map(bytes.strip, other.splitlines()))
 
 
-class _Search:
-    """Holds the bases whose names no longer have their bytes, and the files on disk whose bytes are new."""
+class _RenameSearch:
+    """A search pairs the bases whose names no longer have their bytes with the files whose bytes are new."""
 
     def __init__(self, bases: dict[str, Base], arrivals: dict[str, OnDisk], read_texts: TextReader) -> None:
         self._bases = bases
@@ -69,6 +69,7 @@ class _Search:
         self._moves: dict[str, str] = {}
 
     def run(self) -> Renames:
+        """Pair equal files, then similar ones, and return the moves that this gives."""
         displaced = self._displaced()
         leavers = [name for name in self._bases if name not in self._arrivals or name in displaced]
         targets = [name for name in self._arrivals if name not in self._bases or name in displaced]
@@ -100,7 +101,9 @@ class _Search:
             here = self._pieces_on_disk(name)
             heir = self._heir(name)
             is_rewritten = (before & here).total() < SIMILAR * before.total()
-            there = self._pieces_on_disk(heir) if heir and heir not in self._bases else Counter()
+            there: _Pieces = Counter()
+            if heir and heir not in self._bases:
+                there = self._pieces_on_disk(heir)
             if is_rewritten or _similarity(before, there) > _similarity(before, here):
                 displaced.add(name)
         return displaced

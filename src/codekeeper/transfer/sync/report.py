@@ -1,10 +1,12 @@
-"""What a sync did, file by file."""
+"""These records tell what a sync did, file by file."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 
 class Action(StrEnum):
+    """An action is what a sync did with one file, or why it did nothing."""
+
     UPLOADED = "uploaded"
     DOWNLOADED = "downloaded"
     MERGED = "merged"
@@ -19,6 +21,8 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class SyncOutcome:
+    """An outcome is one line of a sync's report. Its names are relative to the folder."""
+
     action: Action
     name: str
     # The new name after a rename, or that of a conflict's copy.

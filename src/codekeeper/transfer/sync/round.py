@@ -1,4 +1,4 @@
-"""One comparison of the disk and the store with what they last agreed on, and the changes that follow from it.
+"""A round compares the disk and the store with what they last agreed on, and makes the changes that follow.
 
 A file is known by its key in the store, so its name and its text are each settled three ways. A change to a side is
 made only if that side is still as it was seen, and the journal has it beforehand. So a round can be cut short anywhere.
@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection
 
 from codekeeper.refusal import Refusal
-from codekeeper.transfer.layout import folders_above
+from codekeeper.transfer.layout import parent_folders
 from codekeeper.transfer.rules import DiskRules
 from codekeeper.transfer.sync.disk_side import DiskSide
 from codekeeper.transfer.sync.folder import ChangedOnDisk, Folder, conflict_names
@@ -19,7 +19,7 @@ from codekeeper.transfer.sync.progress import Progress, SyncedFile
 from codekeeper.transfer.sync.protocol import EditorOf, Remote, Wanted, as_on_disk, sha256
 from codekeeper.transfer.sync.renames import find_renames
 from codekeeper.transfer.sync.report import Action, SyncOutcome
-from codekeeper.transfer.sync.scan import FolderScan
+from codekeeper.transfer.sync.scan import FolderScan, inode_of
 from codekeeper.transfer.sync.state import Base, State
 from codekeeper.transfer.sync.store_side import StoreSide
 from codekeeper.transfer.sync.survey import Survey
@@ -31,7 +31,7 @@ SAVE_SECONDS = 0.2
 
 
 class Round:
-    """Brings the two sides together once. `progress` tells afterwards whether another round is needed."""
+    """A round brings the two sides together once. `progress` tells afterwards whether another is needed."""
 
     def __init__(
         self,
@@ -142,7 +142,7 @@ class Round:
         scan = FolderScan(self._rules).add_everything()
         # While files are still going, the next round sees how many.
         are_still_going = bool(before.keys() - scan.files.keys())
-        arrived = {str(stamp[3]) for name, stamp in scan.files.items() if name not in before}
+        arrived = {inode_of(stamp) for name, stamp in scan.files.items() if name not in before}
         for file in missing:
             assert file.base is not None
             if are_still_going or file.name in scan.files or scan.obstacle(file.name) or file.base.inode in arrived:
@@ -194,8 +194,8 @@ class Round:
         """
         in_store = {file.final_name: file for file in self._active if file.entry and file.entry.name == file.final_name}
         on_disk = [file for file in self._active if in_store.get(file.final_name) is not file]
-        folders_in_store = {folder for name in in_store for folder in folders_above(name)}
-        folders_on_disk = {folder for file in on_disk for folder in folders_above(file.name)}
+        folders_in_store = {folder for name in in_store for folder in parent_folders(name)}
+        folders_on_disk = {folder for file in on_disk for folder in parent_folders(file.name)}
         for name in sorted(in_store.keys() & folders_on_disk):
             aside = self._free_conflict_name(name)
             outcome = SyncOutcome(Action.CONFLICT, name, aside, "a folder has taken its name")
@@ -216,7 +216,9 @@ class Round:
             if file.disk is None:
                 file.name = file.final_name
             elif file.name != file.final_name:
-                reason = "both sides renamed it, and the store's name holds" if file.is_renamed_on_disk else None
+                reason = None
+                if file.is_renamed_on_disk:
+                    reason = "both sides renamed it, and the store's name holds"
                 moves[file] = SyncOutcome(Action.RENAMED_ON_DISK, file.name, file.final_name, reason)
             elif file.base and file.is_renamed_in_store:
                 self._agree(file, file.base._replace(entry=file.base.entry._replace(name=file.name)))
@@ -300,8 +302,9 @@ class Round:
         scan = self._survey.scan
         troubled = progress.unsettled | progress.failed.keys()
         left = [file for file in self._files if file.is_left and not troubled.isdisjoint({file.name, file.final_name})]
-        entries = [entry for file in left for entry in (file.entry, file.base and file.base.entry) if entry]
-        self._state.keep_due({entry.key for entry in entries})
+        due = {file.entry.key for file in left if file.entry}
+        due |= {file.base.entry.key for file in left if file.base}
+        self._state.keep_due(due)
 
         scope = self._survey.scope
         elsewhere = {name: why for name, why in head.skipped.items() if scope is not None and name not in scope}

@@ -1,4 +1,4 @@
-"""Finds what a synced folder holds, from its files' metadata alone."""
+"""This module finds what a synced folder holds, from its files' metadata alone."""
 
 import hashlib
 import marshal
@@ -13,7 +13,7 @@ from typing import Literal
 
 from codekeeper import limits
 from codekeeper.text.secrets import DEFAULT_SECRET_PATTERNS
-from codekeeper.transfer.layout import folders_above
+from codekeeper.transfer.layout import parent_folders
 from codekeeper.transfer.rules import DiskRules, Exclusion, composed, name_fault
 
 IN_ICLOUD = "iCloud has taken it off this disk"
@@ -26,10 +26,12 @@ Stamp = tuple[int, int, int, int]
 stamp_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 # What is at a path: a regular file has a stamp.
 _Found = Stamp | Literal["folder", "other"]
+# Later formats write an object differently when it is shared, so equal listings could get different digests.
+_MARSHAL_FORMAT = 2
 
 
 class FolderScan:
-    """The files that count in a folder, or only at and below some of its paths. Names are composed, as in the store."""
+    """A scan has the files that count in a folder, or below some of its paths. Names are composed, as stored."""
 
     def __init__(self, rules: DiskRules) -> None:
         self.files: dict[str, Stamp] = {}
@@ -69,7 +71,7 @@ class FolderScan:
         """Look at these names, and at all that is below those that are folders. Nothing else is listed."""
         found: dict[str, _Found] = {}
         for name in names:
-            if not any(folder in names for folder in folders_above(name)):
+            if not any(folder in names for folder in parent_folders(name)):
                 found |= self._probe(name)
         self._walk(self._take(found))
 
@@ -79,7 +81,7 @@ class FolderScan:
 
     def obstacle(self, name: str) -> str | None:
         """Return the file or folder, at this name or above it, that was there and could not be taken."""
-        places = (name, *folders_above(name))
+        places = (name, *parent_folders(name))
         return next((place for place in places if place in self.skipped or place in self.failed), None)
 
     def _probe(self, name: str) -> dict[str, _Found]:
@@ -126,7 +128,7 @@ class FolderScan:
                     continue
                 self.folders.append(folder)
                 self._rules.note_listing(folder[:-1], listing)
-                self._digest.update(marshal.dumps(listing, 2))
+                self._digest.update(marshal.dumps(listing, _MARSHAL_FORMAT))
                 for part, found in listing.items():
                     level[folder + part] = found
                     if part.endswith(".icloud") and part.startswith("."):
@@ -162,12 +164,18 @@ class FolderScan:
         if found == "folder":
             return None
         if isinstance(found, tuple):
-            if found[0] > limits.ATTACHMENT_BYTES:
+            size = found[0]
+            if size > limits.ATTACHMENT_BYTES:
                 return f"larger than {limits.ATTACHMENT_BYTES // limits.MIB} MiB"
             return name_fault(name)
         if (self._root / path).is_symlink():
             return "a symbolic link"
         return "not a regular file"
+
+
+def inode_of(stamp: Stamp) -> str:
+    """Return a stamp's inode as text, which is how a folder's state keeps it."""
+    return str(stamp[3])
 
 
 def digest_of(rules: DiskRules, folders: Sequence[str]) -> str | None:
@@ -176,7 +184,7 @@ def digest_of(rules: DiskRules, folders: Sequence[str]) -> str | None:
     try:
         for folder in folders:
             rules.before_listing(folder)
-            digest.update(marshal.dumps(_listing(f"{rules.root}/{folder}"), 2))
+            digest.update(marshal.dumps(_listing(f"{rules.root}/{folder}"), _MARSHAL_FORMAT))
     except OSError:
         return None
     return digest.hexdigest()

@@ -1,4 +1,4 @@
-"""A team's server as sync's other side."""
+"""This module reaches a team's server over HTTP, as the other side of a sync."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from http import HTTPStatus
 from typing import TypeVar
 
 import httpx2
@@ -29,10 +30,11 @@ T = TypeVar("T")
 # A write may wait half a minute for the store's lock.
 TIMEOUT = httpx2.Timeout(90, connect=10)
 RATE_LIMIT_WAITS = 5
+LONGEST_WAIT_SECONDS = 60
 
 
 class RemoteServer:
-    """A store that is reached over HTTP. Its token is asked for, and its connection made, at the first request."""
+    """This is a `Remote` over HTTP. Its token is asked for, and its connection made, at the first request."""
 
     def __init__(self, url: str, token: Callable[[], str]) -> None:
         self._origin = origin_of(url)
@@ -66,10 +68,12 @@ class RemoteServer:
         return found
 
     def write(self, prefix: str, steps: Sequence[tuple[SyncStep, bytes]], batch: Batch | None) -> list[StepResult]:
-        named = {"batch": batch.id, "previous": batch.previous} if batch else {}
+        named = {}
+        if batch:
+            named = {"batch": batch.id, "previous": batch.previous}
         if batch and batch.editor:
             editor = batch.editor
-            named |= {"client": editor.client, "run": editor.run, "in_shell": "1" * editor.in_shell}
+            named |= {"client": editor.client, "run": editor.run, "in_shell": "1" if editor.in_shell else ""}
         done = self._ask("write", pack(SyncStep, steps), partial(from_json, list[StepResult]), prefix=prefix, **named)
         if len(done) != len(steps):
             raise _not_understood()
@@ -82,13 +86,17 @@ class RemoteServer:
         self._ask("roots", json.dumps(roots).encode(), json.loads, prefix=prefix)
 
     def _ask(self, route: str, body: bytes | None, parse: Callable[[bytes], T], **query: str) -> T:
-        send = partial(self._client.request, "GET" if body is None else "POST", route, params=query, content=body)
+        """Send one request, again after a wait if it is rate-limited, and return its parsed answer."""
+        method = "GET" if body is None else "POST"
+        send = partial(self._client.request, method, route, params=query, content=body)
         try:
             answer = send()
             for _ in range(RATE_LIMIT_WAITS):
-                if answer.status_code != 429 or not (wait := answer.headers.get("retry-after", "")).isdecimal():
+                wait = answer.headers.get("retry-after", "")
+                if answer.status_code != HTTPStatus.TOO_MANY_REQUESTS or not wait.isdecimal():
                     break
-                time.sleep(min(int(wait[:9]), 60))
+                # Python refuses to read a number of very many digits.
+                time.sleep(min(int(wait[:9]), LONGEST_WAIT_SECONDS))
                 answer = send()
         except httpx2.RequestError as error:
             raise _unreachable(str(error).rstrip(".") or type(error).__name__) from None
@@ -103,7 +111,8 @@ class RemoteServer:
 def origin_of(url: str) -> str:
     """Return the address of a server's top. The address that an MCP client was given works too."""
     with suppress(httpx2.InvalidURL):
-        if (parts := httpx2.URL(url)).scheme in ("http", "https") and parts.host and not parts.userinfo:
+        parts = httpx2.URL(url)
+        if parts.scheme in ("http", "https") and parts.host and not parts.userinfo:
             return f"{parts.scheme}://{parts.netloc.decode()}{parts.path.rstrip('/').removesuffix('/mcp')}"
     raise Refusal("invalid_url", "Give the server's address, such as https://keeper.example.com.")
 
@@ -112,7 +121,7 @@ def _refusal(answer: httpx2.Response) -> Refusal:
     with suppress(ValueError, KeyError, TypeError):
         said = json.loads(answer.content)
         return Refusal.relayed(str(said["error"])[: limits.LABEL_CHARS], str(said["hint"])[: limits.SNIPPET_BYTES])
-    if answer.status_code == 413:
+    if answer.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         return Refusal("body_too_large", "A proxy before the server refused a request of that size.")
     if answer.is_server_error:
         return _unreachable(f"HTTP {answer.status_code}")

@@ -1,4 +1,4 @@
-"""What a folder remembers between syncs, in a SQLite file of its own. Losing it loses no text."""
+"""A folder remembers its state between syncs in a SQLite file of its own. Losing that loses no text."""
 
 import json
 import sqlite3
@@ -41,10 +41,12 @@ _MIGRATIONS = (
     """,
 )
 FORMAT = len(_MIGRATIONS)
+# The rows of `stored` and of `bases` both start with an entry.
+_ENTRY_COLUMNS = len(StoreEntry._fields)
 
 
 class Base(NamedTuple):
-    """A file as it was when both sides last agreed, and where it now is on disk.
+    """A base is a file as it was when both sides last agreed, and where it now is on disk.
 
     While `disk_name` differs from the entry's name, a rename on disk has yet to reach the store.
     """
@@ -60,7 +62,7 @@ class Base(NamedTuple):
 
 @dataclass
 class Head:
-    """What holds for the folder as a whole."""
+    """The head has what holds for the folder as a whole."""
 
     store_id: str | None = None
     prefix: str = ""
@@ -78,7 +80,7 @@ class Head:
 
 
 class State:
-    """A folder's tables. Changes to them hold from the next `save`, all together.
+    """This reads and writes a folder's tables. Changes to them hold from the next `save`, all together.
 
     `stored` lists the store's live files as of the cursor. `due` has the keys of those that a round must still look
     at, whatever paths it was given. `journal` has what was about to be done.
@@ -199,7 +201,8 @@ class State:
 
     def journal(self) -> bytes | None:
         """Return the record of what was about to be done, if its outcome was never recorded."""
-        return next((record for (record,) in self._database.execute("SELECT json FROM journal").fetchall()), None)
+        records: list[bytes] = [record for (record,) in self._database.execute("SELECT json FROM journal")]
+        return next(iter(records), None)
 
     def set_journal(self, record: bytes | None) -> None:
         """Record what is about to be done, or with None, that nothing is."""
@@ -212,7 +215,7 @@ class State:
 
     def _bases(self, condition: str, *values: str) -> list[Base]:
         rows = self._database.execute(f"SELECT * FROM bases WHERE {condition}", values)
-        return [Base(_entry(row), *row[6:]) for row in rows]
+        return [Base(_entry(row), *row[_ENTRY_COLUMNS:]) for row in rows]
 
 
 @contextmanager
@@ -232,4 +235,5 @@ def open_state(path: Path, *, dry_run: bool) -> Iterator[State]:
 
 
 def _entry(row: tuple[Any, ...]) -> StoreEntry:
-    return StoreEntry._make((*row[:5], bool(row[5])))
+    key, name, version, sha256, encoding, bom = row[:_ENTRY_COLUMNS]
+    return StoreEntry(key, name, version, sha256, encoding, bool(bom))

@@ -1,4 +1,4 @@
-"""Reads from the store and writes to it for a round, in batches that the journal knows of."""
+"""This module reads from the store and writes to it for a round, in batches that the journal knows of."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from codekeeper.transfer.sync.progress import Progress, SyncedFile
 from codekeeper.transfer.sync.protocol import (
     REFUSED_WRITES,
     Batch,
-    Editor,
+    EditingClient,
     EditorOf,
     FoundVersion,
     Remote,
@@ -34,7 +34,9 @@ from codekeeper.transfer.sync.state import State
 
 
 @dataclass(frozen=True)
-class _Queued:
+class _QueuedStep:
+    """This is a write to the store that waits for its batch."""
+
     file: SyncedFile
     step: SyncStep
     # None where the step changes nothing that was agreed.
@@ -44,20 +46,20 @@ class _Queued:
 
 
 class StoreSide:
-    """The store as one round uses it. Writes are queued, and go in their order when a batch is full or at `send`."""
+    """This is the store as a round uses it. Writes are queued, and go in order when a batch is full or at `send`."""
 
     def __init__(
         self, remote: Remote, folder: Folder, state: State, progress: Progress, editor_of: EditorOf, *, dry_run: bool
     ) -> None:
         self._editor_of = editor_of
         # Who made the queued changes. A batch has one author.
-        self._editor: Editor | None = None
+        self._editor: EditingClient | None = None
         self._remote = remote
         self._folder = folder
         self._state = state
         self._progress = progress
         self._dry_run = dry_run
-        self._queued: list[_Queued] = []
+        self._queued: list[_QueuedStep] = []
         self._queued_bytes = 0
         # By the old name of each of their files.
         self._moved_folders: dict[str, str] = {}
@@ -92,11 +94,11 @@ class StoreSide:
         """Queue the trashing of a file that was deleted on disk."""
         assert file.base is not None
         step = SyncStep("trash", file.name, file.entry)
-        self._queue(_Queued(file, step, Intent("trash", file.base), [SyncOutcome(Action.TRASHED, file.name)]))
+        self._queue(_QueuedStep(file, step, Intent("trash", file.base), [SyncOutcome(Action.TRASHED, file.name)]))
 
     def move_aside(self, file: SyncedFile, name: str, outcome: SyncOutcome) -> None:
         """Queue a rename that the disk will then follow, like any other in the store."""
-        self._queue(_Queued(file, SyncStep("rename", name, file.entry), None, [outcome]))
+        self._queue(_QueuedStep(file, SyncStep("rename", name, file.entry), None, [outcome]))
 
     def upload(self, files: Sequence[SyncedFile]) -> None:
         """Queue the disk's renames, edits and new files. Renames go first, since they free names."""
@@ -146,8 +148,15 @@ class StoreSide:
         if old and (not file.is_edited_on_disk or (self._dry_run and file.is_merged)):
             self._rename(file, old, file.name, outcomes)
             return
-        last = old or (file.base.entry if file.base else None)
-        encoding = last.encoding if last and not last.bom else UTF8.name
+        last = old
+        revives = None
+        if old is None and file.base:
+            # The store has trashed the file, and this edit brings it back.
+            last = file.base.entry
+            revives = last.key
+        encoding = UTF8.name
+        if last and not last.bom:
+            encoding = last.encoding
         with self._progress.trying(file):
             data = file.disk.read()
             # What the store would refuse is not sent.
@@ -156,15 +165,15 @@ class StoreSide:
             return
         if not file.is_merged:
             outcomes = [*outcomes, SyncOutcome(Action.UPLOADED, file.name)]
-        step = SyncStep("put", file.name, old, encoding, revives=last.key if last and not old else None)
-        self._queue(_Queued(file, step, Intent("send", file.agreed(expected)), outcomes, data))
+        step = SyncStep("put", file.name, old, encoding, revives=revives)
+        self._queue(_QueuedStep(file, step, Intent("send", file.agreed(expected)), outcomes, data))
 
     def _rename(self, file: SyncedFile, old: StoreEntry, name: str, outcomes: list[SyncOutcome]) -> None:
         assert file.base is not None
         intent = Intent("send", file.base._replace(entry=old._replace(name=name)))
-        self._queue(_Queued(file, SyncStep("rename", name, old), intent, outcomes))
+        self._queue(_QueuedStep(file, SyncStep("rename", name, old), intent, outcomes))
 
-    def _queue(self, queued: _Queued) -> None:
+    def _queue(self, queued: _QueuedStep) -> None:
         old = queued.step.old
         if old and old.name in self._moved_folders:
             queued = replace(queued, step=replace(queued.step, moved_folder=self._moved_folders[old.name]))
@@ -176,9 +185,9 @@ class StoreSide:
         self._queued.append(queued)
         self._queued_bytes += len(queued.data)
 
-    def _write(self, queued: list[_Queued]) -> list[StepResult]:
+    def _write(self, queued: list[_QueuedStep]) -> list[StepResult]:
         if self._dry_run:
-            return [StepResult(each.step.old and each.step.old._replace(name=each.step.name)) for each in queued]
+            return [_pretended_result(each.step) for each in queued]
         head = self._state.head
         batch = Batch(secrets.token_hex(16), previous=head.last_batch, editor=self._editor)
         journal.begin(Journal([each.intent for each in queued], batch.id), self._folder, self._state)
@@ -191,7 +200,7 @@ class StoreSide:
         head.last_batch = batch.id
         return results
 
-    def _record(self, queued: _Queued, done: StepResult) -> None:
+    def _record(self, queued: _QueuedStep, done: StepResult) -> None:
         queued.file.entry = done.entry
         intent = queued.intent
         if intent is None:
@@ -199,3 +208,10 @@ class StoreSide:
         if done.entry:
             intent = replace(intent, base=intent.base._replace(entry=done.entry))
         journal.record(intent, self._state)
+
+
+def _pretended_result(step: SyncStep) -> StepResult:
+    """Return what a dry run takes a step to have done: the file keeps its entry, under the step's name."""
+    if step.old is None:
+        return StepResult()
+    return StepResult(step.old._replace(name=step.name))

@@ -1,14 +1,14 @@
-"""Finds the files on which the two sides differ, in a whole folder or around some of its paths."""
+"""This module finds the files on which the two sides differ, in a whole folder or around some of its paths."""
 
 import os
 from collections.abc import Collection
 
-from codekeeper.transfer.layout import folders_above
+from codekeeper.transfer.layout import parent_folders
 from codekeeper.transfer.rules import ZIP_SIGNATURE, DiskRules, name_fault, steers_git
 from codekeeper.transfer.sync.folder import read_file
 from codekeeper.transfer.sync.progress import OnDisk, Progress, SyncedFile
 from codekeeper.transfer.sync.protocol import StoreEntry, sha256
-from codekeeper.transfer.sync.scan import IN_ICLOUD, FolderScan, Stamp
+from codekeeper.transfer.sync.scan import IN_ICLOUD, FolderScan, Stamp, inode_of
 from codekeeper.transfer.sync.state import Base, State
 from codekeeper.transfer.sync.store_side import StoreSide
 
@@ -17,7 +17,7 @@ MOST_PROBES = 1_000
 
 
 class Survey:
-    """Compares the disk and the store with what they last agreed on. It changes neither."""
+    """A survey compares the disk and the store with what they last agreed on. It changes neither."""
 
     def __init__(self, rules: DiskRules, state: State, store: StoreSide, progress: Progress, started: int) -> None:
         self.scan = FolderScan(rules)
@@ -66,7 +66,7 @@ class Survey:
         seen_keys: set[str] = set()
         keys = set(self._state.due())
         skipped = self._state.head.skipped.keys()
-        names = {path for path in paths if skipped.isdisjoint(folders_above(path))}
+        names = {path for path in paths if skipped.isdisjoint(parent_folders(path))}
         while keys or names:
             if len(keys) + len(names) > MOST_PROBES:
                 return None
@@ -176,4 +176,4 @@ class Survey:
         stamp = self.scan.files.get(name)
         if stamp is None:
             return None
-        return str(stamp[3])
+        return inode_of(stamp)
