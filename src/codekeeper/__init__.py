@@ -1,4 +1,4 @@
-"""CodeKeeper: versioned files, notes and git mirrors for agents, over MCP.
+"""CodeKeeper gives agents versioned files, notes and git mirrors, over MCP.
 
 The names in `__all__` are the public API. Every module below is private.
 """

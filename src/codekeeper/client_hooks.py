@@ -1,4 +1,4 @@
-"""The hooks through which Claude Code and Gemini CLI tell of their own tools."""
+"""This module describes the hooks through which Claude Code and Gemini CLI tell of their own tools."""
 
 from collections.abc import Mapping
 from enum import Enum, auto
@@ -8,7 +8,7 @@ TIMEOUT_SECONDS = 30
 
 
 class ToolPhase(Enum):
-    """What an event says of a tool."""
+    """A phase is what a client's event says about a tool."""
 
     BEFORE = auto()
     AFTER = auto()
@@ -17,7 +17,7 @@ class ToolPhase(Enum):
 
 
 class ClientHooks(NamedTuple):
-    """One client's names for its events and tools."""
+    """This has one client's names for its events and tools."""
 
     moments: Mapping[str, ToolPhase]
     edit_tools: tuple[str, ...]
@@ -29,10 +29,13 @@ class ClientHooks(NamedTuple):
         """Return, for each event, the item that its list in the client's settings gets."""
         hooks = [{"type": "command", "command": command, "timeout": self.timeout}]
         matcher = f"^({'|'.join((*self.edit_tools, *self.shell_tools))})$"
-        return {
-            event: {"hooks": hooks} if moment is ToolPhase.PAUSE else {"matcher": matcher, "hooks": hooks}
-            for event, moment in self.moments.items()
-        }
+        groups: dict[str, dict[str, Any]] = {}
+        for event, phase in self.moments.items():
+            if phase is ToolPhase.PAUSE:
+                groups[event] = {"hooks": hooks}
+            else:
+                groups[event] = {"matcher": matcher, "hooks": hooks}
+        return groups
 
 
 HOOKS = {

@@ -1,4 +1,4 @@
-"""The configuration that each MCP client needs, to start a server itself or to reach one over HTTP."""
+"""This module writes the configuration that each MCP client needs, to start a server or to reach one over HTTP."""
 
 import json
 import re
@@ -25,6 +25,8 @@ ServerEntry = dict[str, Any]
 
 @dataclass(frozen=True)
 class Client:
+    """This describes an MCP client: how large an answer it takes, and how its configuration names a server."""
+
     key: str
     title: str
     # Where the configuration goes, as a sentence.
@@ -33,12 +35,14 @@ class Client:
     budget: int | None
     section: str = "mcpServers"
     names_transport: bool = False
+    # None where the client can only start programs, and so needs a bridge to HTTP.
     url_key: str | None = "url"
     headers_key: str = "headers"
     stdio_extras: Mapping[str, Any] = field(default_factory=dict)
     syntax: str = "json"
 
     def stdio_entry(self, command: Sequence[str], environment: Mapping[str, str], budget: int) -> ServerEntry:
+        """Return the entry with which the client starts a server by this command."""
         variables = {f"{ENV_PREFIX}ANSWERS": "brief", **environment, BUDGET_VARIABLE: str(budget)}
         entry = {"command": command[0], "args": list(command[1:]), **self.stdio_extras, "env": variables}
         return self._typed("stdio", entry)
@@ -46,7 +50,10 @@ class Client:
     def http_entry(
         self, url: str, token: str | None = None, budget: int | None = None, project: str | None = None
     ) -> ServerEntry:
-        """`url` is the server's address, with or without `/mcp`. The budget is by default the client's own."""
+        """Return the entry with which the client reaches a server over HTTP.
+
+        `url` is the server's address, with or without `/mcp`. The budget is by default the client's own.
+        """
         endpoint = _endpoint(url, budget or self.budget, project)
         bearer = f"Bearer {token or TOKEN_PLACEHOLDER}"
         if self.url_key is None:
@@ -54,19 +61,23 @@ class Client:
         return self._typed("http", {self.url_key: endpoint, self.headers_key: {"Authorization": bearer}})
 
     def configuration(self, entry: ServerEntry) -> str:
-        """A file that holds this entry alone."""
+        """Return the text of a configuration file that holds this entry alone."""
         if self.syntax == "toml":
             return _toml(f"{self.section}.{SERVER_NAME}", entry)
         return json.dumps({self.section: {SERVER_NAME: entry}}, indent=2, ensure_ascii=False)
 
     def http_configuration(self, url: str, token: str | None = None) -> str:
+        """Return the text of a configuration file that reaches the server at this address."""
         return self.configuration(self.http_entry(url, token))
 
     def budget_within(self, server_budget: int) -> int:
+        """Return the largest budget that both this client and the server allow."""
         return min(server_budget, self.budget or limits.MAX_BUDGET_BYTES)
 
     def _typed(self, transport: str, entry: ServerEntry) -> ServerEntry:
-        return {"type": transport, **entry} if self.names_transport else entry
+        if self.names_transport:
+            return {"type": transport, **entry}
+        return entry
 
 
 CLIENTS = (
@@ -106,7 +117,7 @@ CLIENTS = (
 
 
 def find_client(name: str) -> Client:
-    """By its key or its title, however that is spaced."""
+    """Return the client with this key or title, in any case and however it is spaced, or refuse."""
     for client in CLIENTS:
         if _letters(name) in (_letters(client.key), _letters(client.title)):
             return client
@@ -129,7 +140,7 @@ _KNOWN = {
 
 
 def suggested_budget(client_name: str, server_budget: int) -> int:
-    """For an OAuth client. The name that it gives itself is only a hint, and the user has the last word."""
+    """Return the budget to offer for an OAuth client. Its name is only a hint, and the user has the last word."""
     for part, key in _KNOWN.items():
         if part in client_name.lower():
             return find_client(key).budget_within(server_budget)
@@ -155,9 +166,11 @@ def _endpoint(url: str, budget: int | None, project: str | None) -> str:
 
 
 def _bridged(endpoint: str, bearer: str) -> dict[str, Any]:
-    """For a client whose file can only start programs. The token stays out of the process list."""
-    plain = ["--allow-http"] if endpoint.startswith("http:") else []
-    arguments = ["-y", "mcp-remote", endpoint, *plain, "--header", "Authorization:${AUTH_HEADER}"]
+    """Return an entry that reaches HTTP through `mcp-remote`. The token stays out of the process list."""
+    arguments = ["-y", "mcp-remote", endpoint]
+    if endpoint.startswith("http:"):
+        arguments.append("--allow-http")
+    arguments += ["--header", "Authorization:${AUTH_HEADER}"]
     return {"command": "npx", "args": arguments, "env": {"AUTH_HEADER": bearer}}
 
 

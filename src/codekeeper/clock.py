@@ -1,4 +1,4 @@
-"""The time, in UTC."""
+"""This module tells the time and reads dates, always in UTC."""
 
 from datetime import UTC, datetime
 
@@ -8,7 +8,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def now() -> datetime:
-    """To the millisecond, which is what the store keeps."""
+    """Return the time in UTC, to the millisecond, which is what the store keeps."""
     moment = datetime.now(UTC)
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 

@@ -1,4 +1,4 @@
-"""The tools, called from Python."""
+"""This module lets a Python program call the tools, with no server between."""
 
 import os
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from codekeeper.tools.registry import declarations_for, find_tool
 
 
 class Keeper:
-    """A store, opened as one user. Safe to share between threads, and to use beside running servers.
+    """A keeper is a store, opened as one user. It is safe to share between threads, and beside running servers.
 
     `settings` are those of the `CODEKEEPER_*` variables, in lower case, and win over them.
     """
@@ -29,16 +29,20 @@ class Keeper:
             raise
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> dict[str, Any]:
-        """The answer that an MCP client would get, also when that is a refusal. The name's prefix is optional."""
+        """Call a tool, and return the answer that an MCP client would get, also when that is a refusal.
+
+        The prefix of the tool's name is optional. Arguments can be a mapping, keywords or both.
+        """
         reply = dispatch(self._actor, find_tool(tool), {**(arguments or {}), **more})
         answer: dict[str, Any] = from_json(reply.data)
         return answer
 
     def tools(self) -> list[dict[str, Any]]:
-        """The entries of `tools/list`."""
+        """Return the tools' declarations, as `tools/list` gives them."""
         return declarations_for(self._actor)
 
     def close(self) -> None:
+        """Close the store. Leaving a `with` block does this too."""
         self._runtime.close()
 
     def __enter__(self) -> Self:

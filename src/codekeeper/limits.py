@@ -1,4 +1,4 @@
-"""Every fixed limit. Those that an operator can change are in `settings`."""
+"""This module has every fixed limit. Those that an operator can change are in `settings`."""
 
 KIB = 1024
 MIB = 1024 * KIB

@@ -13,13 +13,18 @@ _as_json = json.JSONEncoder(default=str).encode
 
 
 class JsonFormatter(logging.Formatter):
+    """This formatter writes a record as one line of JSON, and leaves out whatever could be a user's data."""
+
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
             "logger": record.name,
-            **(_own(record) if record.name.partition(".")[0] == "codekeeper" else _foreign(record)),
         }
+        if record.name.partition(".")[0] == "codekeeper":
+            entry |= _own(record)
+        else:
+            entry |= _foreign(record)
         if record.exc_info and record.exc_info[0]:
             # An exception's own message can quote what it was given.
             entry |= {"cause": record.exc_info[0].__name__, "where": "".join(traceback.format_tb(record.exc_info[2]))}
@@ -31,14 +36,14 @@ def _own(record: logging.LogRecord) -> dict[str, Any]:
 
 
 def _foreign(record: logging.LogRecord) -> dict[str, Any]:
-    """A library's own words, without the text that it would fill in: that can be a header, a URL or an argument."""
+    """Return a library's message without the text that it would fill in, which can be a header or an argument."""
     is_safe = all(isinstance(argument, int | float) for argument in record.args or ())
     message = record.getMessage() if is_safe else str(record.msg)
     return {"message": message.partition("\n")[0]}
 
 
 def start_logging(level: str = "INFO", *, log_calls: bool = False) -> None:
-    """Libraries are heard from WARNING up, whatever the level. At DEBUG, every server logs its calls."""
+    """Send logs to stderr. Libraries are heard from WARNING up, whatever the level. DEBUG also logs each call."""
     number = logging.getLevelNamesMapping()[level]
     # No line shows these, and finding them out is a part of every call's time.
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False

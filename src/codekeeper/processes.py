@@ -1,4 +1,4 @@
-"""Worker processes that run this same CodeKeeper, for code that some files crash or stall."""
+"""This module runs code that some files crash or stall in worker processes, which import this same CodeKeeper."""
 
 import faulthandler
 import os
@@ -24,9 +24,10 @@ class WorkerFailure(Exception):
 
 
 class Worker:
-    """One process, started when it is needed. For one thread at a time. `boot` is code that ends by calling `serve`."""
+    """A worker is one process, started when it is needed. It is for one thread at a time."""
 
     def __init__(self, boot: str, deadline_seconds: float) -> None:
+        """`boot` is Python code that ends by calling `serve`. A job that passes the deadline kills the process."""
         self._boot = boot
         self._deadline_seconds = deadline_seconds
         self._child: subprocess.Popen[bytes] | None = None
@@ -49,7 +50,9 @@ class Worker:
         return reply
 
     def stop(self) -> None:
-        child, self._child = self._child, None
+        """Kill the process, if it runs. The next job starts another."""
+        child = self._child
+        self._child = None
         if child is not None:
             # Leaving the block closes the pipes and waits. Unsent bytes have nowhere to go.
             with suppress(OSError), child:
@@ -83,14 +86,17 @@ class Worker:
             _send(child.stdin, request)
             return _receive(child.stdout)
         except (EOFError, OSError):
-            raise WorkerFailure("timeout" if time.monotonic() >= deadline else "crashed") from None
+            reason = "timeout" if time.monotonic() >= deadline else "crashed"
+            raise WorkerFailure(reason) from None
         finally:
             timer.cancel()
 
 
 def serve(reply_to: Callable[..., Sequence[bytes]], memory_bytes: int) -> None:
     """Run a worker's main loop until its input closes. A reply's first frame is empty, or the reason for a failure."""
-    requests, replies, deadline_seconds = sys.stdin.buffer, sys.stdout.buffer, float(sys.argv[1])
+    requests = sys.stdin.buffer
+    replies = sys.stdout.buffer
+    deadline_seconds = float(sys.argv[1])
     _limit_resources(memory_bytes)
     with Path(os.devnull).open("w") as nowhere, suppress(EOFError, BrokenPipeError):
         _send(replies, ())
@@ -103,7 +109,7 @@ def serve(reply_to: Callable[..., Sequence[bytes]], memory_bytes: int) -> None:
 
 
 def python_command(code: str, *arguments: str) -> list[str]:
-    """`code` finds the arguments in `sys.argv`, from 1 on.
+    """Return the command that runs `code` in a new Python, where it finds the arguments in `sys.argv[1:]`.
 
     It has this process's import path without the current directory, which may be a stranger's repository.
     """
@@ -124,7 +130,7 @@ def _limit_resources(memory_bytes: int) -> None:
 
 
 def _send(pipe: IO[bytes], frames: Sequence[bytes]) -> None:
-    """Writes their number, and then each after its length."""
+    """Write the number of frames, and then each frame after its length."""
     pipe.write(len(frames).to_bytes(_LENGTH_BYTES))
     for frame in frames:
         pipe.write(len(frame).to_bytes(_LENGTH_BYTES))
@@ -133,7 +139,8 @@ def _send(pipe: IO[bytes], frames: Sequence[bytes]) -> None:
 
 
 def _receive(pipe: IO[bytes]) -> list[bytes]:
-    return [_read(pipe, _read_number(pipe)) for _ in range(_read_number(pipe))]
+    count = _read_number(pipe)
+    return [_read(pipe, _read_number(pipe)) for _ in range(count)]
 
 
 def _read_number(pipe: IO[bytes]) -> int:

@@ -1,4 +1,4 @@
-"""The one exception that callers are meant to see."""
+"""This module has the one exception that callers are meant to see."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, Self, cast
@@ -38,7 +38,7 @@ Remedy = Literal[
 
 
 class Refusal(Exception):
-    """A request that was understood and not carried out.
+    """A refusal says that a request was understood and not carried out.
 
     `code` is for programs, `hint` says what is wrong or what to do, and `details` become keys of the answer.
     """
@@ -56,7 +56,7 @@ class Refusal(Exception):
         return cls(cast(Code, code), hint)
 
     def worded(self, remedies: Mapping[Remedy, str]) -> str:
-        """The hint, and the remedy if this front end has words for it."""
+        """Return the hint, followed by the remedy if this front end has words for it."""
         return with_remedy(self.hint, self.remedy, remedies)
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""What an operator can change. Each field is also the environment variable `CODEKEEPER_<FIELD>`."""
+"""Settings are what an operator can change. Each field is also the environment variable `CODEKEEPER_<FIELD>`."""
 
 import os
 import re
@@ -17,7 +17,7 @@ ENV_PREFIX = "CODEKEEPER_"
 
 
 class Settings(BaseModel):
-    """The settings of one process. `load_settings` reads them from the environment."""
+    """These are the settings of one process. `load_settings` reads them from the environment."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
 
@@ -131,7 +131,8 @@ class Settings(BaseModel):
     def _hosts_only(cls, hosts: str) -> str:
         if not re.fullmatch(r"[\w.:, -]*", hosts, re.ASCII):
             raise ValueError("give host names alone, such as claude.ai,chatgpt.com")
-        return ",".join(host for host in hosts.lower().replace(",", " ").split() if host != "none") or "none"
+        names = hosts.lower().replace(",", " ").split()
+        return ",".join(name for name in names if name != "none") or "none"
 
     @field_validator("public_url")
     @classmethod
@@ -147,6 +148,7 @@ class Settings(BaseModel):
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Refuse unless a module is installed, naming the package's extra that brings it and what needs it."""
     if find_spec(module) is None:
         raise Refusal("missing_extra", f"{purpose} needs this package's extra `{extra}`.")
 

@@ -1,4 +1,4 @@
-"""Importing is most of a command's time."""
+"""This module makes imports quicker, since they take most of a command's time."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """What imports make lives for ever, so the collector need not look at it, meanwhile or later."""
+    """Keep the garbage collector from looking at what the block makes, then or later. Imports live for ever."""
     gc.disable()
     try:
         yield
@@ -18,7 +18,7 @@ def uncollected() -> Iterator[None]:
 
 @contextmanager
 def models_deferred() -> Iterator[None]:
-    """Pydantic models that are defined meanwhile build their validators when first used.
+    """Have the Pydantic models that the block defines build their validators only when they are first used.
 
     The MCP SDK defines hundreds, for three versions of the protocol, and a session uses a dozen.
     """

@@ -1,4 +1,4 @@
-"""The cache in front of a worker process, which outlines, attachments and syntax colours all use."""
+"""This module has the cache in front of a worker process, which outlines, attachments and syntax colours all use."""
 
 import math
 import threading
@@ -92,4 +92,6 @@ class WorkerResults(Generic[T]):
 
 
 def _expiry(_key: Hashable, outcome: object, now: float) -> float:
-    return now + _FAILURE_SECONDS if isinstance(outcome, _Failed) else math.inf
+    if isinstance(outcome, _Failed):
+        return now + _FAILURE_SECONDS
+    return math.inf

@@ -5,7 +5,7 @@ import httpx2
 import pytest
 
 from codekeeper import Keeper, create_app
-from codekeeper.auth.tokens import RateLimit
+from codekeeper.auth.rate_limit import RateLimit
 from codekeeper.core.access import local_actor, writing
 from codekeeper.refusal import Refusal
 from codekeeper.store.identity import rates

@@ -1,1 +1,1 @@
-"""Who is calling: tokens, browser sessions, passwords and OAuth, and how often they may call."""
+"""This package tells who is calling, by token, browser session, password or OAuth, and how often they may call."""

@@ -1,4 +1,4 @@
-"""Passwords: set, and checked no faster than the throttle allows."""
+"""This module sets passwords, and checks them no faster than the limits on attempts allow."""
 
 import secrets
 import threading
@@ -42,13 +42,16 @@ def set_password(store: Store, user: User, password: str) -> None:
 
 
 def sign_in_by_password(store: Store, name: str, password: str, address: str) -> str:
-    """Returns the secret of a new session."""
+    """Check a name and a password that came from this network address, and return a new session's secret."""
     user, hashed = check_password(store, name, password, address)
     return start_session(store, user, if_password_is=hashed)
 
 
 def check_password(store: Store, name: str, password: str, address: str) -> tuple[User, str]:
-    """The user and their hash. An unknown name costs the same time, and gets the same answer, as a wrong password."""
+    """Return the user with this name and password, and the password's hash, or refuse.
+
+    An unknown name costs the same time, and gets the same answer, as a wrong password.
+    """
     name = unicodedata.normalize("NFC", name.strip()[: limits.NAME_BYTES])
     attempt = _admit(store, _name_digest(name), address)
     with store.connect() as connection:
@@ -66,7 +69,10 @@ def _name_digest(name: str) -> str:
 
 
 def _admit(store: Store, name_sha256: str, address: str) -> str:
-    """An attempt is committed before it is counted, so that those made at once on many instances count each other."""
+    """Record an attempt and return its id, or refuse it if there have been too many.
+
+    It is committed before it is counted, so that those made at once on many instances count each other.
+    """
     window = timedelta(seconds=limits.PASSWORD_WINDOW_SECONDS)
     with store.transaction() as connection:
         attempt = add_attempt(connection, name_sha256, address, forget_before=now() - window)
@@ -85,6 +91,7 @@ def _withdraw(store: Store, attempt: str) -> None:
 
 
 def _matches(hashed: str | None, password: str) -> bool:
+    """Tell whether a password has this hash. Without a hash, take as long to say no."""
     with _hashing:
         if hashed is None:
             _hasher.hash(secrets.token_bytes())
@@ -96,5 +103,5 @@ def _matches(hashed: str | None, password: str) -> bool:
 
 
 def _as_typed_anywhere(password: str) -> bytes:
-    """Keyboards compose accents and vowel points in different ways."""
+    """Return a password in one normal form, since keyboards compose accents and vowel points differently."""
     return unicodedata.normalize("NFKC", password).encode(errors="surrogatepass")

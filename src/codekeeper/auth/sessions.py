@@ -1,4 +1,4 @@
-"""Signing in to the web app with a one-time link, and out again. `passwords` is the other way in."""
+"""This module signs people in to the web app with a one-time link, and out again. `passwords` is the other way in."""
 
 import secrets
 from datetime import timedelta
@@ -13,10 +13,15 @@ from codekeeper.store.identity.users import User, password_hash
 
 VIA = "web"
 LINK_PATH = "/sign-in/link"
+# A session's id is this much of its secret's hash.
+ID_CHARS = 24
 
 
 def start_session(store: Store, user: User, *, if_password_is: str | None = None) -> str:
-    """Returns the secret for the cookie. `if_password_is` is the hash that the user was checked against."""
+    """Start a browser's session, and return the secret for its cookie.
+
+    `if_password_is` is the hash that the user was checked against. If theirs has changed since, this refuses.
+    """
     secret = secrets.token_urlsafe(32)
     with store.transaction() as connection:
         if if_password_is not in (None, password_hash(connection, user.id, lock=True)):
@@ -26,35 +31,40 @@ def start_session(store: Store, user: User, *, if_password_is: str | None = None
 
 
 def session_credential(store: Store, secret: str) -> Credential | None:
-    """Asked of the store on every request, so the end of a session holds at once on every instance."""
+    """Return what a session's secret stands for, or None if the session is over.
+
+    The store is asked on every request, so the end of a session holds at once on every instance.
+    """
     with store.connect() as connection:
         user = credentials.session_user(connection, digest(secret))
-    return Credential(user, digest(secret)[:24], VIA) if user else None
+    if user is None:
+        return None
+    return Credential(user, digest(secret)[:ID_CHARS], VIA)
 
 
 def end_session(store: Store, secret: str) -> None:
+    """Sign out the browser that has this secret, and no other."""
     with store.transaction() as connection:
         credentials.remove_session(connection, digest(secret))
 
 
 def has_way_in(store: Store, user: User) -> bool:
-    """Whether the user has a password, or a browser that is signed in."""
+    """Tell whether the user has a password, or a browser that is signed in."""
     with store.connect() as connection:
         return bool(password_hash(connection, user.id)) or credentials.has_session(connection, user.id)
 
 
 def issue_link(store: Store, user: User, origin: str) -> str:
-    """A URL at `origin` that signs the user in once."""
+    """Return a new URL at `origin` that signs the user in once."""
     secret = secrets.token_urlsafe(32)
     with store.transaction() as connection:
-        credentials.add_link(
-            connection, user.id, digest(secret), now() + timedelta(seconds=limits.SIGN_IN_LINK_SECONDS)
-        )
+        expires_at = now() + timedelta(seconds=limits.SIGN_IN_LINK_SECONDS)
+        credentials.add_link(connection, user.id, digest(secret), expires_at)
     return f"{origin}{LINK_PATH}?key={secret}"
 
 
 def link_user(store: Store, secret: str) -> User:
-    """Leaves the link as it is."""
+    """Return the user whom a link would sign in, without using it up. Refuse one that is used or expired."""
     with store.connect() as connection:
         user = credentials.link_user(connection, digest(secret))
     if user is None:
@@ -63,7 +73,7 @@ def link_user(store: Store, secret: str) -> User:
 
 
 def sign_in_by_link(store: Store, secret: str) -> str:
-    """Uses the link up, and returns the secret of a new session."""
+    """Use a link up, and return the secret of a new session."""
     user = link_user(store, secret)
     with store.transaction() as connection:
         if not credentials.remove_link(connection, digest(secret)):
@@ -75,7 +85,7 @@ def sign_in_by_link(store: Store, secret: str) -> str:
 
 
 def may_reset_password(store: Store, secret: str) -> bool:
-    """Whether the session began with a link a moment ago. Who made that link vouches for the user."""
+    """Tell whether the session began with a link a moment ago. Whoever made that link vouches for the user."""
     with store.connect() as connection:
         return credentials.allows_reset(connection, digest(secret))
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 from functools import partial
 
 from codekeeper import limits
-from codekeeper.auth.tokens import RateLimit, TokenUses
+from codekeeper.auth.rate_limit import RateLimit
+from codekeeper.auth.tokens import TokenUses
 from codekeeper.jobs.memory import trim_heap
 from codekeeper.jobs.mirrors import POLL_SECONDS, MirrorSync, mirror_of
 from codekeeper.jobs.notifications import Notifier

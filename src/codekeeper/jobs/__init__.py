@@ -1,1 +1,1 @@
-"""What a long-running server does in the background. Every instance does all of it, so each job tolerates others."""
+"""This package has a server's background jobs. Every instance runs all of them, so each tolerates the others."""

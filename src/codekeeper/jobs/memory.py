@@ -1,11 +1,14 @@
-"""Giving freed memory back to the system."""
+"""This module gives freed memory back to the system."""
 
 import sys
 
 
 def trim_heap() -> None:
-    """glibc keeps what each thread has freed, which after a burst of large writes is hundreds of megabytes."""
+    """Have glibc give back what threads have freed, which after a burst of large writes is hundreds of megabytes."""
     import ctypes
 
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    if sys.platform == "linux":
+        # Other C libraries lack it.
+        trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+        if trim:
+            trim(0)

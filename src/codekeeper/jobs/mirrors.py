@@ -1,4 +1,4 @@
-"""Keeping this host's mirrors in step with the store: making, syncing and deleting them."""
+"""This module keeps this host's mirrors in step with the store's repositories: it makes, syncs and deletes them."""
 
 import logging
 import math
@@ -26,11 +26,12 @@ MIRRORS = "mirrors"
 
 
 def mirror_of(settings: Settings, repo: Repo) -> Mirror:
+    """Return a repository's mirror in this data folder, which need not exist yet."""
     return Mirror(settings.home / MIRRORS / repo.id, repo.secret_patterns, repo.allowed_paths)
 
 
 class MirrorSync:
-    """Every process polls. The mirror's lock and its status let only one of them sync it in each interval."""
+    """This syncs the mirrors that are due. Every process polls, but a mirror's lock and status let only one sync."""
 
     def __init__(self, store: Store, settings: Settings, after_sync: Callable[[Repo], None]) -> None:
         self._after_sync = after_sync
@@ -73,6 +74,7 @@ class MirrorSync:
             self._after_sync(repo)
 
     def _sweep(self, registered: set[str]) -> None:
+        """Delete the mirrors whose repositories are no longer registered."""
         for folder in (self._settings.home / MIRRORS).glob("*"):
             if folder.name in registered or not _ID.fullmatch(folder.name):
                 continue

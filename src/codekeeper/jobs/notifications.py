@@ -1,4 +1,4 @@
-"""Telling people what their agents wrote. The events are the queue, so a write does nothing for it and never waits."""
+"""This module tells people what their agents wrote. The events are the queue, so a write never waits for it."""
 
 import logging
 import threading
@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 TITLE = "CodeKeeper"
 FIRST_RETRY = timedelta(seconds=2)
 LONGEST_RETRY = timedelta(minutes=15)
+MOST_DOUBLINGS = 20
 GRACE_SECONDS = 2.0
 
 # Longer than a send takes. If its sender dies, another instance takes the target over after this.
@@ -40,11 +41,12 @@ _INERT = str.maketrans({"`": "'", "@": "@\N{WORD JOINER}"})
 
 
 def service_of(url: str) -> str:
-    """The name of the service that an Apprise URL leads to."""
+    """Return the name of the service that an Apprise URL leads to."""
     return str(_apprise(url)[0].service_name)
 
 
 def send(url: str, text: str) -> bool:
+    """Send a text to an Apprise URL, and return whether the service took it."""
     # Declared as text, the body is escaped for a service that takes HTML or Markdown.
     return bool(_apprise(url).notify(text, TITLE, body_format="text"))
 
@@ -61,7 +63,9 @@ def _apprise(url: str) -> "Apprise":
 
 
 def describe(change: list[Event]) -> str:
-    return "\n".join([f"{_quoted(change[0].via)}, for {_quoted(change[0].author)}:", *map(_line, change)])
+    """Say who made a change, and then what each of its events did, a line for each."""
+    who = f"{_quoted(change[0].via)}, for {_quoted(change[0].author)}:"
+    return "\n".join([who, *map(_line, change)])
 
 
 def describe_proposal(proposal: Proposal) -> str:
@@ -71,12 +75,13 @@ def describe_proposal(proposal: Proposal) -> str:
 
 
 def _line(event: Event) -> str:
-    subjects = [
-        *filter(None, [event.note_id, event.board_id, event.collection_id]),
-        *map(_quoted, filter(None, [event.file_name])),
-    ]
+    subjects = [each for each in (event.note_id, event.board_id, event.collection_id) if each]
+    if event.file_name:
+        subjects.append(_quoted(event.file_name))
     line = f"{event.kind.replace('_', ' ')} {' on '.join(subjects)}".strip()
-    return f"{line}, version {event.version}" if event.version else line
+    if event.version:
+        line += f", version {event.version}"
+    return line
 
 
 def _quoted(name: str) -> str:
@@ -84,7 +89,7 @@ def _quoted(name: str) -> str:
 
 
 class Notifier:
-    """A thread to each target that is behind. Of all instances, only the one that holds a target sends to it."""
+    """This starts a thread for each target that is behind. Only the instance that holds a target sends to it."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -93,6 +98,7 @@ class Notifier:
         self._can_send = True
 
     def poll(self) -> None:
+        """Start sending to the targets that are due, and return without waiting for them."""
         if not self._can_send:
             return
         with self._store.connect() as connection:
@@ -109,6 +115,7 @@ class Notifier:
             self._senders.append(sender)
 
     def close(self) -> None:
+        """Have the senders stop, and wait a moment for the messages that are on their way."""
         self._closed.set()
         deadline = time.monotonic() + GRACE_SECONDS
         for sender in self._senders:
@@ -123,7 +130,7 @@ class Notifier:
             logger.exception("notification_failed", extra={"target": due.id})
 
     def _send_next(self, target: NotifyTarget) -> NotifyTarget | None:
-        """The target, while it is still held."""
+        """Send a target its next message, if it has one. Return the target while it is still held, or else None."""
         with self._store.reading(Space(target.user_id)) as reader:
             # Read first: every event up to this number has been committed.
             last, _ = owner_totals(reader)
@@ -159,19 +166,23 @@ class Notifier:
         cause = _failure_to_send(target, text)
         if cause is None:
             return self._hold(target, HOLD, failures=0, **progress)
-        pause = min(FIRST_RETRY * 2 ** min(target.failures, 20), LONGEST_RETRY)
+        pause = min(FIRST_RETRY * 2 ** min(target.failures, MOST_DOUBLINGS), LONGEST_RETRY)
         facts = {"target": target.id, "cause": cause, "retry_seconds": pause.total_seconds()}
         logger.warning("notification_failed", extra=facts)
         self._hold(target, pause, failures=target.failures + 1)
         return None
 
     def _hold(self, target: NotifyTarget, span: timedelta, **progress: Any) -> NotifyTarget | None:
+        """Record the progress, and keep other instances from the target for this long. Return None if one has it."""
         with self._store.transaction() as connection:
             return hold_target(connection, target, span, **progress)
 
 
 def _failure_to_send(target: NotifyTarget, text: str) -> str | None:
+    """Send a text, and return the cause if that fails."""
     try:
-        return None if send(target.url, text) else "not_delivered"
+        if send(target.url, text):
+            return None
     except Refusal as refusal:
         return refusal.code
+    return "not_delivered"

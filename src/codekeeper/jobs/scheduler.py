@@ -1,4 +1,4 @@
-"""Running jobs at intervals."""
+"""This module runs jobs at intervals."""
 
 import logging
 import threading
@@ -17,6 +17,8 @@ GRACE_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Job:
+    """A job is a function to call again and again, with a name for the log."""
+
     name: str
     # From the end of one run to the start of the next.
     every_seconds: float
@@ -24,7 +26,7 @@ class Job:
 
 
 class Scheduler:
-    """A thread to each job, so that none waits for another."""
+    """A scheduler gives each job a thread, so that none waits for another. A job that fails runs again."""
 
     def __init__(self, jobs: Iterable[Job], head_start: float = HEAD_START_SECONDS) -> None:
         self._closed = threading.Event()
@@ -33,13 +35,13 @@ class Scheduler:
         ]
 
     def start(self) -> None:
-        """Does nothing the second time."""
+        """Start the jobs, unless they have been started."""
         for thread in self._threads:
             if thread.ident is None:
                 thread.start()
 
     def close(self) -> None:
-        """A job that is still running after a moment is left to end with the process, as in a crash."""
+        """Stop the jobs. One that is still running after a moment is left to end with the process, as in a crash."""
         self._closed.set()
         deadline = time.monotonic() + GRACE_SECONDS
         for thread in self._threads:

@@ -1,4 +1,4 @@
-"""Writing usage records in batches, to the store and, where the operator asks for that, to PostHog."""
+"""This module writes usage records in batches, to the store and, where the operator asks for that, to PostHog."""
 
 import logging
 import threading
@@ -25,13 +25,15 @@ GRACE_SECONDS = 2.0
 
 
 class PostHogSink:
+    """This sends PostHog an event for each call, with no content or argument in it."""
+
     def __init__(self, settings: Settings) -> None:
         require_extra("posthog", "posthog", "CODEKEEPER_POSTHOG_KEY")
         self._settings = settings
         self._client: Posthog | None = None
 
     def add(self, records: Sequence[Usage]) -> None:
-        """Only queues them: the client sends from a thread of its own."""
+        """Queue an event for each record. The client sends them from a thread of its own."""
         if self._client is None:
             from posthog import Posthog
 
@@ -40,6 +42,7 @@ class PostHogSink:
             self._client.capture(EVENT, distinct_id=record.user_id, timestamp=record.at, properties=_facts(record))
 
     def close(self) -> None:
+        """Wait a moment for the queued events to be sent."""
         if self._client:
             # Its `shutdown` would wait for a dead host without end.
             self._client.flush(GRACE_SECONDS)
@@ -57,10 +60,14 @@ def _facts(record: Usage) -> dict[str, Any]:
         "ck_answer_bytes": record.answer_bytes,
         "ck_cut": record.cut,
     }
-    return facts | {"ck_read_mode": record.read_mode} if record.read_mode else facts
+    if record.read_mode:
+        facts["ck_read_mode"] = record.read_mode
+    return facts
 
 
 class UsageLog:
+    """The log collects a record of each call in memory, and a thread of its own stores them every few seconds."""
+
     def __init__(self, store: Store, sink: PostHogSink | None = None) -> None:
         self._store = store
         self._sink = sink
@@ -71,13 +78,14 @@ class UsageLog:
         self._thread.start()
 
     def record(self, record: Usage) -> None:
+        """Queue a call's record, and log a line for it if calls are logged."""
         self._waiting.append(record)
         if calls.isEnabledFor(logging.INFO) and not record.in_batch:
-            calls.info(
-                "call", extra={name: fact for name, fact in vars(record).items() if name not in ("at", "in_batch")}
-            )
+            facts = {name: fact for name, fact in vars(record).items() if name not in ("at", "in_batch")}
+            calls.info("call", extra=facts)
 
     def flush(self) -> None:
+        """Store the queued records now. If the store is unavailable they are dropped, with a warning."""
         with self._flushing:
             batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
             if not batch:
@@ -91,12 +99,13 @@ class UsageLog:
                 self._sink.add([record for record in batch if not record.in_batch])
 
     def flush_within(self, seconds: float) -> None:
-        """For a reader, who should not wait long behind a writer."""
+        """Flush, but wait at most this long, since a reader should not wait long behind a writer."""
         flushing = threading.Thread(target=self.flush, name="usage", daemon=True)
         flushing.start()
         flushing.join(seconds)
 
     def close(self) -> None:
+        """Store what is left, and end the thread."""
         self._closed.set()
         self._thread.join()
         if self._sink:

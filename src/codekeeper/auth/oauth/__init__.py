@@ -1,1 +1,1 @@
-"""The OAuth 2.1 authorization server. The code of a refusal here is the protocol's `error`."""
+"""This package is the OAuth 2.1 authorization server. The code of a refusal here is the protocol's `error`."""

@@ -1,4 +1,4 @@
-"""OAuth clients: those that register, and those whose id is the URL of their metadata (RFC 7591).
+"""This module knows OAuth clients: those that register (RFC 7591), and those whose id is their metadata's URL.
 
 Only the hosts that the operator lists are ever contacted.
 """
@@ -45,7 +45,7 @@ _DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
 class Metadata(BaseModel):
-    """Any other field is ignored, as the protocol asks."""
+    """This is what a client says about itself. Any other field is ignored, as the protocol asks."""
 
     client_id: str | None = None
     client_name: str | None = None
@@ -54,16 +54,18 @@ class Metadata(BaseModel):
     token_endpoint_auth_methods_supported: list[str] | None = None
 
     def as_client(self, client_id: str, secret_sha256: str | None = None) -> OAuthClient:
+        """Return the client that this describes, with a name that is safe to show."""
         name = as_label(" ".join(_DIRECTION_CONTROLS.sub("", self.client_name or "").split()))
         return OAuthClient(client_id, name or "Unnamed client", tuple(self.redirect_uris), secret_sha256)
 
 
 def parse_metadata(data: bytes) -> Metadata:
+    """Read a client's metadata from JSON. Refuse it if a field is malformed or a redirect URI is not allowed."""
     try:
         metadata = Metadata.model_validate_json(data)
     except ValidationError as error:
         problem = error.errors()[0]
-        field = problem["loc"][0] if problem["loc"] else "The client's metadata"
+        field = next(iter(problem["loc"]), "The client's metadata")
         raise Refusal("invalid_client_metadata", f"{field}: {problem['msg']}.") from None
     if not all(map(is_allowed, metadata.redirect_uris)):
         raise Refusal(
@@ -75,19 +77,19 @@ def parse_metadata(data: bytes) -> Metadata:
 
 
 def register(store: Store, data: bytes, address: str) -> dict[str, Any]:
-    """The answer of RFC 7591. It holds the client's secret, which cannot be had again."""
+    """Register a client, and return the answer of RFC 7591. That has its secret, which cannot be had again."""
     metadata = parse_metadata(data)
     method = metadata.token_endpoint_auth_method or "client_secret_basic"
     if method not in AUTH_METHODS:
         raise Refusal("invalid_client_metadata", f"token_endpoint_auth_method is one of {', '.join(AUTH_METHODS)}.")
-    secret = None if method == "none" else secrets.token_urlsafe(32)
-    client = metadata.as_client(new_id(), secret and digest(secret))
-    source, window = f"registration from {address}", timedelta(seconds=limits.PASSWORD_WINDOW_SECONDS)
-    with store.transaction() as connection:
-        add_attempt(connection, "", source, forget_before=now() - window)
-        if count_attempts(connection, "", source)[1] > limits.REGISTRATIONS_PER_ADDRESS:
-            hint = f"Too many clients have registered from this address. Wait {window.seconds // 60} minutes."
-            raise Refusal("rate_limited", hint, retry_after_seconds=window.seconds)
+    _count_registration(store, address)
+    if method == "none":
+        client = metadata.as_client(new_id())
+        secret_fields = {}
+    else:
+        secret = secrets.token_urlsafe(32)
+        client = metadata.as_client(new_id(), digest(secret))
+        secret_fields = {"client_secret": secret, "client_secret_expires_at": 0}
     # Outside a transaction, so that of several racing registrations the last to make room sees them all.
     with store.connect() as connection:
         add_client(connection, client)
@@ -99,20 +101,34 @@ def register(store: Store, data: bytes, address: str) -> dict[str, Any]:
         "token_endpoint_auth_method": method,
         "grant_types": GRANT_TYPES,
         "response_types": ["code"],
-        **({"client_secret": secret, "client_secret_expires_at": 0} if secret else {}),
+        **secret_fields,
     }
 
 
+def _count_registration(store: Store, address: str) -> None:
+    """Record a registration from a network address, or refuse it if there have been too many."""
+    source = f"registration from {address}"
+    window = timedelta(seconds=limits.PASSWORD_WINDOW_SECONDS)
+    with store.transaction() as connection:
+        add_attempt(connection, "", source, forget_before=now() - window)
+        _, from_address = count_attempts(connection, "", source)
+        if from_address > limits.REGISTRATIONS_PER_ADDRESS:
+            hint = f"Too many clients have registered from this address. Wait {window.seconds // 60} minutes."
+            raise Refusal("rate_limited", hint, retry_after_seconds=window.seconds)
+
+
 def known_client(store: Store, settings: Settings, client_id: str) -> OAuthClient:
+    """Return the client with this id, from its metadata document or its registration, or refuse."""
     if publisher(client_id):
         return document_client(settings, client_id)
     return _registered(store, client_id)
 
 
 def authenticate(store: Store, settings: Settings, form: Parameters, authorization: str) -> str:
-    """The id of the client that sent this form, with this Authorization header."""
+    """Return the id of the client that sent this form with this Authorization header, or refuse."""
     client_id, secret = extract_basic_authorization({"Authorization": authorization})
-    client_id, secret = client_id or form.get("client_id"), secret or form.get("client_secret")
+    client_id = client_id or form.get("client_id")
+    secret = secret or form.get("client_secret")
     if not client_id:
         raise Refusal("invalid_client", "Send client_id, in the form or with Basic authentication.")
     if publisher(client_id):
@@ -139,20 +155,26 @@ def _registered(store: Store, client_id: str) -> OAuthClient:
 
 @dataclass(frozen=True)
 class _Fetched:
+    """This is a client as its document describes it, and how long that may be remembered."""
+
     client: OAuthClient
     cache_seconds: int
 
 
 def document_hosts(settings: Settings) -> list[str]:
+    """Return the hosts from which the operator lets metadata documents be fetched."""
     return [host for host in settings.client_document_hosts.split(",") if host != "none"]
 
 
 def publisher(client_id: str) -> str | None:
-    """The host of a client's document. A registered client has none."""
-    return urlsplit(client_id).netloc if client_id.startswith("https://") and parse_url(client_id) else None
+    """Return the host of a client's metadata document, or None if its id is not the URL of one."""
+    if client_id.startswith("https://") and parse_url(client_id):
+        return urlsplit(client_id).netloc
+    return None
 
 
 def check_document_url(settings: Settings, url: str) -> None:
+    """Refuse a metadata document's URL unless its host is trusted and its path is plain."""
     if publisher(url) not in document_hosts(settings):
         raise Refusal(
             "invalid_client",
@@ -165,6 +187,7 @@ def check_document_url(settings: Settings, url: str) -> None:
 
 
 def document_client(settings: Settings, url: str) -> OAuthClient:
+    """Return the client that the document at this URL describes, fetching that unless it is cached."""
     check_document_url(settings, url)
     return _fetch(url).client
 
@@ -202,7 +225,9 @@ async def _download(url: str) -> tuple[bytes, str]:
 
 def _cache_seconds(cache_control: str) -> int:
     max_age = re.search(r"max-age=([0-9]{1,9})", cache_control)
-    return min(max(int(max_age[1]) if max_age else 0, SHORTEST_CACHE_SECONDS), LONGEST_CACHE_SECONDS)
+    if max_age is None:
+        return SHORTEST_CACHE_SECONDS
+    return min(max(int(max_age[1]), SHORTEST_CACHE_SECONDS), LONGEST_CACHE_SECONDS)
 
 
 def _unusable(reason: str) -> Refusal:

@@ -1,4 +1,4 @@
-"""A grant: a client's request, the user's answer, and trading its code or refresh token for new tokens.
+"""This module makes a grant from a client's request and the user's answer, and trades its secrets for tokens.
 
 Each trade is one transaction under the grant's lock, so racing instances agree on who came first.
 """
@@ -52,7 +52,7 @@ _S256_CHALLENGE = re.compile(r"[A-Za-z0-9_-]{43}")
 
 @dataclass(frozen=True)
 class Callback:
-    """Where an answer goes. One exists only for a known client and a redirect URI of its own."""
+    """A callback is where an answer goes. One exists only for a known client and a redirect URI of its own."""
 
     client: OAuthClient
     redirect_uri: str
@@ -60,30 +60,40 @@ class Callback:
     issuer: str
 
     def url(self, **answer: str) -> str:
-        state = {"state": self.state} if self.state else {}
-        query = urlencode({**answer, **state, "iss": self.issuer})
-        return f"{self.redirect_uri}{'&' if '?' in self.redirect_uri else '?'}{query}"
+        """Return the URL that takes these parameters to the client, with its `state` and this server's name."""
+        if self.state:
+            answer["state"] = self.state
+        answer["iss"] = self.issuer
+        separator = "&" if "?" in self.redirect_uri else "?"
+        return self.redirect_uri + separator + urlencode(answer)
 
     def refused(self, refusal: Refusal) -> str:
+        """Return the URL that tells the client of a refusal."""
         return self.url(error=refusal.code, error_description=refusal.hint)
 
 
 @dataclass(frozen=True)
 class Authorization:
+    """This is a client's request for a grant, checked and ready to be put to the user."""
+
     callback: Callback
     code_challenge: str
     asks_to_write: bool
 
 
 def read_callback(client: OAuthClient, query: Parameters, issuer: str) -> Callback:
-    has_choice = len(client.redirect_uris) > 1
-    uri = query.require("redirect_uri") if has_choice else query.get("redirect_uri") or client.redirect_uris[0]
+    """Return where a request wants its answer. It need not say, if the client has only one redirect URI."""
+    if len(client.redirect_uris) > 1:
+        uri = query.require("redirect_uri")
+    else:
+        uri = query.get("redirect_uri") or client.redirect_uris[0]
     if not is_registered(uri, client.redirect_uris):
         raise Refusal("invalid_redirect_uri", "The redirect URI is not one that the client has registered.")
     return Callback(client, uri, query.get("state"), issuer)
 
 
 def read_authorization(callback: Callback, query: Parameters) -> Authorization:
+    """Check the rest of a request for a grant. A refusal from here can be sent to the callback."""
     if query.require("response_type") != "code":
         raise Refusal("unsupported_response_type", "The only response_type is code.")
     challenge = query.require("code_challenge")
@@ -105,8 +115,9 @@ def approve(
     confinement: Confinement,
     proposes: bool,
 ) -> str:
-    """Makes the grant, and gives the URL that takes its code to the client."""
-    callback, created_at = authorization.callback, now()
+    """Make the grant that the user has agreed to, and return the URL that takes its code to the client."""
+    callback = authorization.callback
+    created_at = now()
     grant = Grant(
         id=new_id(),
         user_id=user.id,
@@ -130,11 +141,12 @@ def approve(
 
 
 def deny(authorization: Authorization) -> str:
+    """Return the URL that tells the client that the user said no."""
     return authorization.callback.refused(Refusal("access_denied", "The user did not allow it."))
 
 
 def trade(store: Store, client_id: str, form: Parameters, issuer: str) -> dict[str, Any]:
-    """The token endpoint's answer to an authenticated client."""
+    """Trade an authenticated client's code or refresh token for new tokens. A replay revokes the grant."""
     grant_type = form.require("grant_type")
     if grant_type not in _TRADED:
         raise Refusal("unsupported_grant_type", f"grant_type is one of {', '.join(_TRADED)}.")
@@ -156,7 +168,7 @@ def trade(store: Store, client_id: str, form: Parameters, issuer: str) -> dict[s
 
 
 def revoke(store: Store, client_id: str, form: Parameters) -> None:
-    """Any of a grant's tokens ends the whole of it. An unknown one is no error (RFC 7009)."""
+    """End the whole grant that one of its tokens names. An unknown token is no error (RFC 7009)."""
     sha256 = digest(form.require("token"))
     with store.transaction() as connection:
         grant, secret = lock_grant(connection, sha256, client_id) or (None, None)
@@ -165,6 +177,7 @@ def revoke(store: Store, client_id: str, form: Parameters) -> None:
 
 
 def mint(connection: "Connection", grant: Grant, kind: Kind, expires_at: datetime) -> str:
+    """Store the hash of a new code or token of a grant, and return the secret itself."""
     secret = _PREFIXES[kind] + secrets.token_urlsafe(32)
     add_secret(connection, Secret(digest(secret), grant.id, kind, expires_at))
     return secret
@@ -179,7 +192,10 @@ def _check_proof(grant: Grant, form: Parameters) -> None:
 
 
 def _is_replay(secret: Secret) -> bool:
-    """Two windows of one client may refresh together. Within the grace, each gets tokens of its own."""
+    """Tell whether a secret was spent before.
+
+    Two windows of one client may refresh together. Within the grace, each gets tokens of its own.
+    """
     if secret.spent_at is None:
         return False
     return secret.kind == "code" or now() - secret.spent_at > timedelta(seconds=limits.REFRESH_GRACE_SECONDS)

@@ -1,4 +1,4 @@
-"""The parameters of the OAuth endpoints: scopes, resources, and where a browser may be sent with a code."""
+"""This module checks the OAuth endpoints' parameters: resources, and where a browser may be sent with a code."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -24,21 +24,24 @@ _RESERVED_SCHEME = re.compile(
 
 
 class Parameters:
-    """Those of a query or a form. An empty one counts as absent, and only `resource` may be repeated."""
+    """These are the parameters of a query or a form. An empty one is absent, and only `resource` may repeat."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
         self._pairs = [(name, value) for name, value in pairs if value]
 
     def all(self, name: str) -> list[str]:
+        """Return every value of a parameter that may be repeated."""
         return [value for key, value in self._pairs if key == name]
 
     def get(self, name: str) -> str | None:
+        """Return a parameter's value, or None if it is absent. Refuse one that is repeated."""
         values = self.all(name)
         if len(values) > 1:
             raise Refusal("invalid_request", f"Send {name} only once.")
         return values[0] if values else None
 
     def require(self, name: str) -> str:
+        """Return a parameter's value. Refuse one that is absent or repeated."""
         value = self.get(name)
         if value is None:
             raise Refusal("invalid_request", f"The parameter {name} is missing.")
@@ -46,51 +49,60 @@ class Parameters:
 
 
 def check_resources(parameters: Parameters, issuer: str) -> None:
-    """Tokens are issued for this server alone, so one that is found in the store has the right audience."""
+    """Refuse a request for any resource but this server. So every token in the store has the right audience."""
     if not all(_is_this_server(resource, issuer) for resource in parameters.all("resource")):
         raise Refusal("invalid_target", f"The only resource here is {issuer}/mcp.")
 
 
 def _is_this_server(resource: str, issuer: str) -> bool:
-    """Clients send the URL as the user typed it: perhaps with a last slash, the default port or `?toolsets=`."""
+    """Tell whether a URL names this server. It is as the user typed it: with a last slash, a port or a query."""
     try:
         parts = urlsplit(resource)
     except ValueError:
         return False
-    host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+    default_port = ":443" if parts.scheme == "https" else ":80"
+    host = parts.netloc.lower().removesuffix(default_port)
     return f"{parts.scheme}://{host}" == issuer and parts.path.rstrip("/") in RESOURCE_PATHS and not parts.fragment
 
 
 def parse_url(url: str) -> SplitResult | None:
-    """None unless a browser would read it as Python does."""
+    """Return the parts of a URL, or None if a browser might read it otherwise than Python does."""
     if len(url) > limits.OAUTH_URL_CHARS or not _URI.fullmatch(url):
         return None
     try:
         parts = urlsplit(url)
-        is_plain = parts.scheme not in ("http", "https") or (_AUTHORITY.fullmatch(parts.netloc) and parts.port != 0)
+        if parts.scheme in ("http", "https") and (not _AUTHORITY.fullmatch(parts.netloc) or parts.port == 0):
+            return None
     except ValueError:
         return None
-    return parts if is_plain else None
+    return parts
 
 
 def is_allowed(uri: str) -> bool:
-    """Whether it uses https, loopback on any port, or an app's own scheme."""
+    """Tell whether a redirect URI uses https, loopback on any port, or an app's own scheme."""
     parts = parse_url(uri)
     if parts is None:
         return False
-    return is_loopback(uri) if parts.scheme == "http" else not _RESERVED_SCHEME.fullmatch(parts.scheme)
+    if parts.scheme == "http":
+        return is_loopback(uri)
+    return not _RESERVED_SCHEME.fullmatch(parts.scheme)
 
 
 def is_loopback(uri: str) -> bool:
+    """Tell whether a URI is a web address on the user's own machine."""
     parts = urlsplit(uri)
     return parts.scheme in ("http", "https") and parts.hostname in LOOPBACK_HOSTS
 
 
 def is_registered(uri: str, registered: Sequence[str]) -> bool:
+    """Tell whether a redirect URI is allowed, and is one of those that a client has registered."""
     return is_allowed(uri) and _compared(uri) in map(_compared, registered)
 
 
 def _compared(uri: str) -> object:
-    """A program on the user's machine listens on whichever port is free (RFC 8252); any other URI is exact."""
+    """Return what must be equal in two redirect URIs."""
+    if not is_loopback(uri):
+        return uri
+    # A program on the user's machine listens on whichever port is free (RFC 8252).
     parts = urlsplit(uri)
-    return (parts.scheme, parts.hostname, parts.path or "/", parts.query) if is_loopback(uri) else uri
+    return parts.scheme, parts.hostname, parts.path or "/", parts.query
