@@ -109,6 +109,7 @@ def test_an_overlap_refuses_all_of_it_unless_partial(agent, other):
     before, refused = texts(agent), agent.call("undo_changes", change_id=change)
     assert (refused["error"], refused["names"], "partial=true" in refused["hint"]) == ("conflict", ["b"], True)
     preview = agent.ok("undo_changes", change_id=change, partial=True, dry_run=True)
+    assert "\n-2\r\n+two\r\n" in preview.pop("diff")
     assert (preview, texts(agent)) == (
         {"ok": True, "undone": 1, "dry_run": True, "names": ["a"], "kept": ["b"]},
         before,

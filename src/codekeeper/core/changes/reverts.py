@@ -124,7 +124,7 @@ def _without(streak: Streak, state: State, fields: tuple[str, ...], versions: _V
         if not has_parts:
             raise Overlap
         if field not in _TEXT_FIELDS:
-            return merge_field(field, after[field], before[field], state[field], _refuse)
+            return merge_field(field, after[field], state[field], before[field], _refuse)
         base, ours, theirs = (versions.text(each[field]) for each in (after, before, state))
         try:
             return merge_field(TEXT, base, ours, theirs, _refuse)
