@@ -5,6 +5,7 @@ import json
 import sys
 import tempfile
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from codekeeper.auth import passwords, sessions
 from codekeeper.auth.oauth.grants import mint
 from codekeeper.auth.tokens import issue_token
 from codekeeper.clock import now
-from codekeeper.core import accounts, shares, uploads
+from codekeeper.core import accounts, chats, edits, proposals, shares, uploads
 from codekeeper.core.access import Actor, local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.core.runtime import Runtime
@@ -23,6 +24,7 @@ from codekeeper.core.sent_forms import SentForm
 from codekeeper.server.stdio import local_server
 from codekeeper.settings import Settings
 from codekeeper.store.admin.backups import create_backup
+from codekeeper.store.admin.bots import hold_bot
 from codekeeper.store.admin.purges import erase_deleted_rows
 from codekeeper.store.admin.schema import TABLES
 from codekeeper.store.columns import metadata, new_id
@@ -69,6 +71,16 @@ def write_notes(agent, admin, scratch):
     admin.change("project", url="https://git.example/project.git", hide=["*.secret"])
 
 
+def write_proposal(caller):
+    """Leave a proposal of which one part is decided and one still waits."""
+    proposer = replace(caller, via="proposer", proposes=True)
+    for name in ("rejected.md", "waiting.md"):
+        edits.save(proposer, name, "הצעה")
+    person = replace(caller, is_agent=False)
+    (waiting,) = proposals.waiting(person)
+    proposals.reject(person, waiting.proposal.id, proposals.Part(prefix="rejected"), "לא")
+
+
 def write_credentials(runtime, owner):
     """Returns the bearer secrets that must go on working."""
     store = runtime.store
@@ -80,11 +92,15 @@ def write_credentials(runtime, owner):
     sessions.issue_link(store, owner, "https://keeper.example")
     actor = Actor(runtime, owner, "web", credential="a browser", is_agent=False)
     accounts.set_instructions(actor, "ענה בעברית")
+    accounts.set_instructions(actor, "בפרויקט", "מסמכים/")
+    chats.link(runtime, chats.invite(actor).code, 1, "Sample")
+    chats.invite(actor)
     shares.share(actor, "מסמכים", "dana", can_write=True)
     accounts.add_notify_target(actor, "json://hooks.example/codekeeper")
     uploads.upload(actor, b"waiting")
     with store.transaction() as connection:
         connection.execute(TABLES["rate_windows"].insert().values(user_id=owner.id, ends_at=now(), leased=1))
+        hold_bot(connection, "1", "a sample process", now())
         client = OAuthClient(new_id(), "Connector", ("https://client.example/callback",))
         add_client(connection, client)
         ends = now() + CENTURY
@@ -127,6 +143,7 @@ def write_sample(folder):
         with connected(local_server(caller), "sample") as agent:
             write_files(agent, runtime, scratch)
             write_notes(agent, RepoAdmin(caller), scratch)
+            write_proposal(caller)
             expected = {"secrets": write_credentials(runtime, caller.user), "reads": read_everything(agent)}
         runtime.usage.flush()
         with runtime.store.connect() as connection:
