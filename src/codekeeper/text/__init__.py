@@ -1,1 +1,1 @@
-"""Pure functions over text. Nothing here does I/O."""
+"""This package holds pure functions over text. Nothing in it does I/O."""

@@ -69,7 +69,7 @@ def _holds_a_key(block: str) -> bool:
 
 @dataclass(frozen=True)
 class _Shape:
-    """One way in which a kind of credential is written, and the test that tells a real one from a sample."""
+    """A shape is one way in which a kind of credential is written, with a test that tells a real one from a sample."""
 
     kind: str
     pattern: re.Pattern[str]

@@ -1,4 +1,4 @@
-"""Bytes to text and back. A BOM decides, else the given encoding; nothing is guessed."""
+"""This module turns bytes into text and back. A BOM decides the encoding, or else the caller: nothing is guessed."""
 
 import codecs
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _SNIFFED_BYTES = 8_000  # as many as git looks at
 
 @dataclass(frozen=True)
 class Encoding:
-    """How a text is written as bytes outside the store: its WHATWG name, and whether a BOM comes first."""
+    """An encoding says how a text is written outside the store: its WHATWG name, and whether a BOM comes first."""
 
     name: str = "utf-8"
     bom: bool = False
@@ -24,6 +24,8 @@ UTF8 = Encoding()
 
 @dataclass(frozen=True, slots=True)
 class Decoded:
+    """A decoded text comes with the encoding that was used, and is `lossy` if some bytes could not be read."""
+
     text: str
     encoding: str
     bom: bool
@@ -31,7 +33,7 @@ class Decoded:
 
 
 def decode(data: bytes, encoding: str = "utf-8", *, strict: bool) -> Decoded:
-    """The text without its BOM. Unreadable bytes are refused when `strict`, and otherwise become U+FFFD."""
+    """Return the text without its BOM. Unreadable bytes are refused when `strict`, and otherwise become U+FFFD."""
     try:
         text, used = webencodings.decode(data, _lookup(encoding), errors="strict" if strict else "replace")
     except UnicodeDecodeError as error:
@@ -44,7 +46,7 @@ def decode(data: bytes, encoding: str = "utf-8", *, strict: bool) -> Decoded:
 
 
 def encode(text: str, encoding: str, bom: bool) -> bytes:
-    """The inverse of `decode`."""
+    """Return the bytes that `decode` would read as this text, or refuse a character that the encoding lacks."""
     known = _lookup(encoding)
     try:
         data: bytes = webencodings.encode(text, known)
@@ -52,11 +54,13 @@ def encode(text: str, encoding: str, bom: bool) -> bytes:
         line = text.count("\n", 0, error.start) + 1
         hint = f"{known.name} cannot hold U+{ord(text[error.start]):04X} on line {line}."
         raise Refusal("unencodable", hint, "export_as_utf8", line=line) from None
-    return _BOMS.get(known.name, b"") + data if bom else data
+    if bom:
+        return _BOMS.get(known.name, b"") + data
+    return data
 
 
 def is_binary(data: bytes, encoding: str = "utf-8") -> bool:
-    """Git's rule, a NUL near the start, except in UTF-16, whose text is full of them."""
+    """Tell whether there is a NUL near the start, which is git's rule. UTF-16 text is full of them, so it is exempt."""
     if _lookup(encoding).name.startswith("utf-16") or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return False
     return b"\0" in data[:_SNIFFED_BYTES]

@@ -1,4 +1,4 @@
-"""The one way in which bytes from outside become the content of a file: a text with its encoding, or an attachment."""
+"""This module is the one way in which outside bytes become a file's content: an encoded text, or an attachment."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ class Body:
 
     @property
     def is_text(self) -> bool:
+        """Tell whether the body is a text, and not an attachment."""
         return isinstance(self.content, Content)
 
 
@@ -57,13 +58,13 @@ def _read(name: str, data: bytes, encoding: str) -> Body:
         return Body(Attachment(data, media_type), UTF8)
     decoded = decode(data, encoding, strict=True)
     form = Encoding(decoded.encoding, decoded.bom)
-    if form.name != UTF8.name and not _gives_back(decoded.text, form, data):
+    if form.name != UTF8.name and not _round_trips(decoded.text, form, data):
         hint = f"Written as {form.name} again, it would have other bytes. Convert it to UTF-8 first."
         raise Refusal("irreversible_encoding", hint)
     return Body(file_content(decoded.text), form)
 
 
-def _gives_back(text: str, encoding: Encoding, data: bytes) -> bool:
+def _round_trips(text: str, encoding: Encoding, data: bytes) -> bool:
     try:
         return encode(text, encoding.name, encoding.bom) == data
     except Refusal:

@@ -1,4 +1,4 @@
-"""The language that a file's name suggests."""
+"""This module names the language that a file's name suggests."""
 
 from pathlib import PurePosixPath
 
@@ -48,6 +48,7 @@ _LANGUAGES = {spelling: language for language, spellings in _SPELLINGS.items() f
 
 
 def language_of(name: str) -> str:
+    """Return a file's language, by its whole name or else its suffix. An unknown one is `text`."""
     path = PurePosixPath(name.lower())
     return _LANGUAGES.get(path.name) or _LANGUAGES.get(path.suffix, PLAIN)
 

@@ -1,4 +1,4 @@
-"""Attachments: files that are not text. Their bytes tell which those are, and of what media type."""
+"""Attachments are files that are not text. Their bytes tell which files those are, and of what media type."""
 
 import hashlib
 import re
@@ -59,6 +59,8 @@ _BY_SUFFIX = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in
 
 @dataclass(frozen=True)
 class Attachment:
+    """An attachment is the bytes of a file that is not text. Making one that is too large is refused."""
+
     data: bytes
     media_type: str
 
@@ -68,13 +70,14 @@ class Attachment:
 
     @cached_property
     def sha256(self) -> str:
+        """Return the SHA-256 of the bytes, in hex."""
         return hashlib.sha256(self.data).hexdigest()
 
 
 def media_type_of(name: str, data: bytes, encoding: str = "utf-8") -> str | None:
-    """None for text, even in an encoding that cannot be read. Only the first `SNIFFED_BYTES` count.
+    """Return the media type of an attachment, or None for text, even in an encoding that cannot be read.
 
-    A format's signature outranks the name. An SVG is text.
+    Only the first `SNIFFED_BYTES` count. A format's signature outranks the name. An SVG is text.
     """
     start = data[:SNIFFED_BYTES]
     # The last character may have been cut in two.
@@ -82,22 +85,24 @@ def media_type_of(name: str, data: bytes, encoding: str = "utf-8") -> str | None
     # Nearly every file ends here, and a first sync asks about each.
     if is_utf8 and encoding == "utf-8" and b"\0" not in start and not start.startswith(b"%PDF"):
         return None
-    signed = next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None)
-    named = _BY_SUFFIX.get(PurePosixPath(name.lower()).suffix)
+    by_signature = next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None)
+    by_suffix = _BY_SUFFIX.get(PurePosixPath(name.lower()).suffix)
     text = decode(start, encoding, strict=False).text
     # What only starts like UTF-16, as UTF-32 does, shows its NULs once it is decoded.
     if is_binary(start, encoding) or is_binary(text.encode()):
-        return signed or named or UNKNOWN
+        return by_signature or by_suffix or UNKNOWN
     # A PDF can be all ASCII.
-    if signed == named == PDF or not is_utf8:
-        return signed or named
+    if by_signature == by_suffix == PDF or not is_utf8:
+        return by_signature or by_suffix
     return None
 
 
 def is_picture(media_type: str | None) -> bool:
+    """Tell whether a media type is that of an image. None, which stands for text, is not."""
     return (media_type or "").startswith("image/")
 
 
 def attachment_too_large() -> Refusal:
+    """Return the refusal of a file that is over the size limit of an attachment."""
     hint = f"An attachment holds at most {limits.ATTACHMENT_BYTES // limits.MIB} MiB."
     return Refusal("code_too_large", hint, max=limits.ATTACHMENT_BYTES)

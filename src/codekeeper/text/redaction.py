@@ -24,7 +24,7 @@ _LINE = re.compile(r"[^ \t\r\n](?:[^\r\n]*[^ \t\r\n])?")
 
 
 class Redaction:
-    """A text that is to go. White space round it is no part of it."""
+    """A redaction finds one text in others and replaces it. White space round that text is no part of it."""
 
     def __init__(self, text: str) -> None:
         self._text = text.strip()

@@ -1,4 +1,4 @@
-"""Stretches of text: how far two texts agree, and which lines a stretch covers."""
+"""This module measures spans of text: how far two texts agree, and which lines a span covers."""
 
 from collections.abc import Iterable
 
@@ -10,21 +10,43 @@ LineRange = tuple[int, int]
 """Line numbers from 1, the end included."""
 
 MAX_LINE_RANGES = 20
+_FIRST_STEP = 16
 _LONGEST_STEP = 1 << 16
 
 
 def utf8_size(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode())
+    """Return the length of a text in bytes of UTF-8, without encoding it if it is ASCII."""
+    if text.isascii():
+        return len(text)
+    return len(text.encode())
+
+
+def bom_length(text: str) -> int:
+    """Return 1 if the text starts with a byte order mark, and otherwise 0."""
+    return int(text.startswith("\ufeff"))
+
+
+def line_end_at(text: str, offset: int) -> str:
+    """Return the LF or CRLF that starts at this offset, or nothing if none does."""
+    for ending in ("\n", "\r\n"):
+        if text.startswith(ending, offset):
+            return ending
+    return ""
 
 
 def common_prefix(a: str, b: str, a_start: int = 0, b_start: int = 0) -> int:
-    """For how many characters `a[a_start:]` and `b[b_start:]` agree."""
+    """Count the characters for which `a[a_start:]` and `b[b_start:]` agree.
+
+    It compares blocks, which double in size while they agree, and halve to close in on the first difference.
+    """
     most = min(len(a) - a_start, len(b) - b_start)
-    length, step = 0, 16
-    while step := min(step, most - length):
-        if b.startswith(a[a_start + length : a_start + length + step], b_start + length):
+    length = 0
+    step = min(_FIRST_STEP, most)
+    while step:
+        block = a[a_start + length : a_start + length + step]
+        if b.startswith(block, b_start + length):
             length += step
-            step = min(step * 2, _LONGEST_STEP)
+            step = min(step * 2, _LONGEST_STEP, most - length)
         else:
             most = length + step - 1
             step //= 2
@@ -32,25 +54,32 @@ def common_prefix(a: str, b: str, a_start: int = 0, b_start: int = 0) -> int:
 
 
 def common_lines(a: str, b: str) -> tuple[int, int]:
-    """The length in characters of the whole lines that both texts start with, and of those they then end with."""
+    """Count the characters of the whole lines that both texts start with, and of those that they then end with."""
     head = a.rfind("\n", 0, common_prefix(a, b)) + 1
-    a, b = a[head:], b[head:]
+    a = a[head:]
+    b = b[head:]
     tail = common_prefix(a[::-1], b[::-1])
-    if all(len(text) == tail or text[-tail - 1] == "\n" for text in (a, b)):
+    tail_starts_a_line = all(len(text) == tail or text[-tail - 1] == "\n" for text in (a, b))
+    if tail_starts_a_line:
         return head, tail
     line_end = a.find("\n", len(a) - tail)
-    return head, 0 if line_end < 0 else len(a) - line_end - 1
+    if line_end < 0:
+        return head, 0
+    return head, len(a) - line_end - 1
 
 
 def lines_of(text: str, spans: Iterable[Span]) -> list[LineRange]:
-    """The lines that hold the spans, which come sorted by start. An empty span counts for the line it is on."""
+    """Return the lines that hold the spans, which come sorted by start. An empty span counts for the line it is on."""
+    if not text:
+        return []
     ranges = []
-    line, offset = 1, 0
+    line = 1
+    offset = 0
     for start, end in spans:
         line += text.count("\n", offset, start)
         offset = start
         ranges.append((line, line + text.count("\n", start, max(start, end - 1))))
-    return join_ranges(ranges, MAX_LINE_RANGES) if text else []
+    return join_ranges(ranges, MAX_LINE_RANGES)
 
 
 def join_ranges(ranges: Iterable[tuple[int, int]], most: int) -> list[tuple[int, int]]:

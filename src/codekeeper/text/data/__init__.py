@@ -1,1 +1,1 @@
-"""JSON, YAML and TOML: checking their syntax, and changing one value in place."""
+"""This package checks the syntax of JSON, YAML and TOML, and changes one value of such a file in place."""

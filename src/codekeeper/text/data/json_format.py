@@ -1,4 +1,4 @@
-"""JSON, with comments and trailing commas too."""
+"""This module reads and edits JSON, with comments and trailing commas too."""
 
 import json
 import re
@@ -17,7 +17,7 @@ _ESCAPED = re.compile(r"\\u(?!00[0-7])")
 
 
 def load(text: str, *, strict: bool = False) -> Any:
-    """Comments, trailing commas and NaN pass unless `strict`."""
+    """Parse a JSON text, or raise `Malformed`. Comments, trailing commas and NaN pass unless `strict`."""
 
     def constant(name: str) -> float:
         if strict:
@@ -30,7 +30,10 @@ def load(text: str, *, strict: bool = False) -> Any:
         except json.JSONDecodeError:
             if strict:
                 raise
-            return json.loads(plain) if (plain := _plain(text)).strip() else {}
+        plain = _plain(text)
+        if not plain.strip():
+            return {}
+        return json.loads(plain)
     except json.JSONDecodeError as error:
         raise Malformed(error.msg, error.pos) from None
     except (RecursionError, ValueError):
@@ -38,26 +41,39 @@ def load(text: str, *, strict: bool = False) -> Any:
 
 
 def without_comments(text: str) -> str:
-    """The text with spaces in place of its comments."""
+    """Return the text with spaces in place of its comments, so that every offset stays the same."""
 
     def blank(found: re.Match[str]) -> str:
         is_comment = found[1].startswith("//") or (len(found[1]) > 3 and found[1].endswith("*/"))
-        return text[found.start() : found.start(1)] + " " * len(found[1]) if is_comment else found[0]
+        if not is_comment:
+            return found[0]
+        return text[found.start() : found.start(1)] + " " * len(found[1])
 
     return _COMMENT.sub(blank, text)
 
 
 def _plain(text: str) -> str:
-    return _TRAILING_COMMA.sub(lambda found: found[0][:-1] + " " if found[1] else found[0], without_comments(text))
+    """Return the text as standard JSON, with spaces in place of its comments and trailing commas."""
+
+    def blank(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        return found[0][:-1] + " "
+
+    return _TRAILING_COMMA.sub(blank, without_comments(text))
 
 
 def edits(text: str, path: Path, value: Any) -> Iterator[str]:
+    """Yield texts in which the key at `path` may have this value, or be gone. The caller checks each one."""
     plain = _plain(text)
     style = _Style(plain)
     if not plain.strip():
-        opening = "\n" if text.strip() and not text.endswith("\n") else ""
-        yield tree.splice(text, len(text), len(text), f"{opening}{style.write(tree.nested(path, value), '')}\n")
+        new = style.write(tree.nested(path, value), "") + "\n"
+        if text.strip() and not text.endswith("\n"):
+            new = "\n" + new
+        yield tree.splice(text, len(text), len(text), new)
         return
+
     node = Node(tree.after_gap(plain, 0), len(plain.rstrip()))
     for depth, key in enumerate(path, 1):
         node.members = list(_members(plain, node))
@@ -70,50 +86,62 @@ def edits(text: str, path: Path, value: Any) -> Iterator[str]:
         elif value is REMOVE:
             yield tree.remove_member(text, node, member)
         else:
-            old = text[member.value.start : member.value.end]
-            is_inline = not tree.starts_line(plain, member.start) or (
-                old[0] in "[{" and len(old) > 2 and "\n" not in old
-            )
-            new = style.write(
-                tree.nested(path[depth:], value), None if is_inline else tree.indentation(text, member.start)
-            )
+            new = style.write(tree.nested(path[depth:], value), _indent_for(text, plain, member))
             yield tree.splice(text, member.value.start, member.value.end, new)
             return
 
 
+def _indent_for(text: str, plain: str, member: Member) -> str | None:
+    """Return the indentation for a member's new value, or None if that should stay on one line as the old one did."""
+    old = text[member.value.start : member.value.end]
+    is_one_line_collection = old[0] in "[{" and len(old) > 2 and "\n" not in old
+    if is_one_line_collection or not tree.starts_line(plain, member.start):
+        return None
+    return tree.indentation(text, member.start)
+
+
 def _members(plain: str, node: Node) -> Iterator[Member]:
+    """Yield the members of an object or an array, without looking inside their values."""
     decoder = json.JSONDecoder()
-    position, index = tree.after_gap(plain, node.start + 1), 0
+    position = tree.after_gap(plain, node.start + 1)
+    index = 0
     while position < node.end - 1:
         start = position
         key: tree.Key = index
         if plain[node.start] == "{":
-            key, position = decoder.raw_decode(plain, position)
-            position = tree.after_gap(plain, tree.after_gap(plain, position) + 1)
+            key, key_end = decoder.raw_decode(plain, position)
+            colon = tree.after_gap(plain, key_end)
+            position = tree.after_gap(plain, colon + 1)
         _, end = decoder.raw_decode(plain, position)
         yield Member(key, start, Node(position, end))
-        position, index = tree.after_gap(plain, tree.after_gap(plain, end) + 1), index + 1
+        comma = tree.after_gap(plain, end)
+        position = tree.after_gap(plain, comma + 1)
+        index += 1
 
 
 class _Style:
-    """How a file indents, spaces and escapes."""
+    """A style writes new values in the way that a file already indents, spaces and escapes."""
 
     def __init__(self, plain: str) -> None:
         indented = _INDENTED.search(plain)
         self._is_indented = bool(indented) or '"' not in plain
         self._step = indented[0] if indented else "  "
-        self._space = "" if '":' in plain and '": ' not in plain else " "
+        is_compact = '":' in plain and '": ' not in plain
+        self._space = "" if is_compact else " "
         self._is_ascii = plain.isascii() and bool(_ESCAPED.search(plain))
 
     def write(self, value: Any, indent: str | None) -> str:
-        """On one line if `indent` is None."""
+        """Return a value as JSON for a member with this indentation, or on one line if `indent` is None."""
         if indent is None:
             return json.dumps(value, ensure_ascii=self._is_ascii, separators=(f",{self._space}", f":{self._space}"))
         text = json.dumps(value, ensure_ascii=self._is_ascii, indent=self._step, separators=(",", f":{self._space}"))
         return text.replace("\n", f"\n{indent}")
 
     def add(self, text: str, node: Node, key: tree.Key, value: Any) -> str:
-        label = "" if isinstance(key, int) else f"{self.write(key, None)}:{self._space}"
+        """Return the text with a last member added to `node`."""
+        label = ""
+        if isinstance(key, str):
+            label = f"{self.write(key, None)}:{self._space}"
         if node.members or not self._is_indented:
             return tree.add_member(text, node, lambda indent: label + self.write(value, indent), self._space)
         outer = tree.indentation(text, node.start)

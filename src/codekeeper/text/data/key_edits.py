@@ -1,4 +1,4 @@
-"""What can be done to one key: setting it, removing it, or adding and dropping items of its list."""
+"""This module changes one key: it sets or removes the key, or adds and drops items of its list."""
 
 import json
 import re
@@ -20,7 +20,7 @@ def has_keys(name: str) -> bool:
 
 @dataclass(frozen=True)
 class KeyEdit:
-    """An edit of one key. Values are JSON text, or a bare word for a string. With none, the key is removed."""
+    """A key edit changes one key. Values are JSON text, or a bare word for a string. With none, the key is removed."""
 
     key: str
     value: str | None = None
@@ -37,6 +37,7 @@ class KeyEdit:
         return set_value(name, text, self.key, self.value)
 
     def _with_items(self, name: str, text: str) -> str:
+        """Return the text with the items of `add` in the key's list, and without those of `drop`."""
         stored = read_value(name, text, self.key)
         old = self._as_list(stored)
         dropped = [self._identity(item) for item in _items(self.drop)]

@@ -1,4 +1,4 @@
-"""Whether a change breaks a data file. Parsers are imported only when a file of their format is checked."""
+"""This module tells whether a change breaks a data file. It imports a parser only to check a file of its format."""
 
 import re
 from typing import Literal, NamedTuple
@@ -23,12 +23,15 @@ _PROBLEM_CHARS = 100
 
 
 class Fault(NamedTuple):
+    """A fault is a syntax error in a data file, with its line."""
+
     format: Format
     line: int
     problem: str
 
     @classmethod
     def of(cls, form: Format, text: str, error: Malformed) -> "Fault":
+        """Return the fault that a parser's error describes in this text."""
         offset = min(error.offset or 0, len(text.rstrip()))
         return cls(form, text.count("\n", 0, offset) + 1, error.problem[:_PROBLEM_CHARS])
 
@@ -37,26 +40,27 @@ class Fault(NamedTuple):
 
 
 def format_of(name: str) -> Format | None:
+    """Return the data format that a file's name or suffix implies, if any."""
     file = name.rpartition("/")[2].lower()
     _, dot, suffix = file.rpartition(".")
     return _FORMATS.get(file) or _FORMATS.get(dot + suffix)
 
 
 def new_fault(name: str, before: str, after: str) -> Fault | None:
-    """What is wrong with `after`, if `before` parsed.
+    """Return what is wrong with the syntax of `after`, if `before` parsed.
 
     A file is held to the standard that it met: strict JSON may not gain a trailing comma, nor YAML a repeated key.
     """
     form = format_of(name)
-    if (
-        form is None
-        or max(utf8_size(before), utf8_size(after)) > CHECKED_BYTES
-        or before == after
-        or not before.strip()
-    ):
+    if form is None or before == after or not before.strip():
         return None
-    is_lenient = form == "TOML" or _ALLOWS_COMMENTS.search(name.lower())
-    for strict in (False,) if is_lenient else (True, False):
+    if max(utf8_size(before), utf8_size(after)) > CHECKED_BYTES:
+        return None
+
+    strictness = [True, False]
+    if form == "TOML" or _ALLOWS_COMMENTS.search(name.lower()):
+        strictness = [False]
+    for strict in strictness:
         error = _error(form, after, strict=strict)
         if error is None or error.offset is None:
             return None
@@ -66,8 +70,11 @@ def new_fault(name: str, before: str, after: str) -> Fault | None:
 
 
 def syntax_warning(name: str, before: str, after: str) -> str | None:
+    """Warn of a change that breaks the syntax of a data file."""
     fault = new_fault(name, before, after)
-    return f"This change makes the file invalid {fault}." if fault else None
+    if fault is None:
+        return None
+    return f"This change makes the file invalid {fault}."
 
 
 def _error(form: Format, text: str, *, strict: bool) -> Malformed | None:

@@ -1,4 +1,4 @@
-"""What a tag is, and when one counts as another. The rules are Obsidian's."""
+"""This module says what a tag is, and when one counts as another. The rules are Obsidian's."""
 
 import re
 import unicodedata
@@ -29,8 +29,11 @@ def front_matter_tags(properties: Mapping[str, Any]) -> list[str]:
     for key, value in properties.items():
         if key.lower() not in TAG_KEYS:
             continue
-        items = value if isinstance(value, list) else [value]
-        if isinstance(value, str):
+        if isinstance(value, list):
+            items = value
+        elif isinstance(value, str):
             items = re.split(r"[,\s]+", value)
+        else:
+            items = [value]
         tags += [str(item).strip().removeprefix("#") for item in items if isinstance(item, str | int | float)]
     return [tag for tag in tags if tag]

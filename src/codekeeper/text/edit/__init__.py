@@ -1,1 +1,1 @@
-"""Changing a text, and comparing and merging two."""
+"""This package changes a text, compares two texts, and merges three."""

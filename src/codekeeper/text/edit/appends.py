@@ -1,4 +1,4 @@
-"""Joins two texts that each added lines to the end of the same base, as happens to a log or a daily note."""
+"""This module joins two texts that each added lines to the end of one base, as happens to a log or a daily note."""
 
 from codekeeper.text.edit.diff import has_words
 
@@ -13,9 +13,9 @@ def joined_appends(base: str, ours: str, theirs: str) -> str | None:
         return None
     our_tail = ours[len(base) :]
     their_tail = theirs[len(base) :]
-    if _holds(their_tail, our_tail):
+    if _contains_lines(their_tail, our_tail):
         return theirs
-    if _holds(our_tail, their_tail):
+    if _contains_lines(our_tail, their_tail):
         return ours
 
     our_lines = our_tail.split("\n")
@@ -27,7 +27,7 @@ def joined_appends(base: str, ours: str, theirs: str) -> str | None:
     return theirs + "\n".join(rest)
 
 
-def _holds(lines: str, part: str) -> bool:
+def _contains_lines(lines: str, part: str) -> bool:
     return "\n" + part in "\n" + lines
 
 

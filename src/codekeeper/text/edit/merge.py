@@ -1,4 +1,4 @@
-"""The three-way merge of texts, which serves sync, undo and the editor.
+"""This module has the three-way merge of texts, which serves sync, undo and the editor.
 
 Where `git merge-file` merges, the result is git's, unless git would double a line: one that both sides moved, or that
 both added with only blank lines between. Where git reports a conflict, changes that merely touch are still joined, if
@@ -48,7 +48,7 @@ class MergeResult:
 
     def text(self, settle: Callable[[Clash], str]) -> str:
         """Return the whole text, with the lines that `settle` gives for each clash."""
-        whole = "".join(piece if isinstance(piece, str) else settle(piece) for piece in self.pieces)
+        whole = _joined(self.pieces, settle)
         if not self.added_line_end:
             return whole
         if whole.endswith(self.added_line_end):
@@ -61,9 +61,9 @@ def merge(base: str, ours: str, theirs: str, *, join_appends: bool = False) -> s
 
     With `join_appends`, two sides that only add lines at the end do not conflict: theirs come first, then ours.
     """
-    woven = merge_with_clashes(base, ours, theirs)
-    if not woven.clashes:
-        return woven.text(lambda clash: clash.ours)
+    result = merge_with_clashes(base, ours, theirs)
+    if not result.clashes:
+        return result.text(lambda clash: clash.ours)
     if not join_appends:
         return None
     line_end = _line_end(base, ours, theirs)
@@ -113,10 +113,11 @@ def changes_at(clashes: Sequence[Clash], base: str, other: str) -> list[list[tup
     other = _terminated(other, line_end)
     lines = LineSlicer(other)
     changes = list(_by_line(line_changes(_terminated(base, line_end), other)))
-    return [
-        [(each.old_start, lines.cut(each.new_start, each.new_end)) for each in changes if _overlaps(each, clash)]
-        for clash in clashes
-    ]
+    found = []
+    for clash in clashes:
+        overlapping = [change for change in changes if _overlaps(change, clash)]
+        found.append([(change.old_start, lines.cut(change.new_start, change.new_end)) for change in overlapping])
+    return found
 
 
 @dataclass
@@ -159,8 +160,8 @@ class _Texts:
     def one_clash(self, pieces: list[str | Clash]) -> Clash:
         """Make one clash of several and the text between them."""
         first, *_, last = (piece for piece in pieces if isinstance(piece, Clash))
-        ours = "".join(piece if isinstance(piece, str) else piece.ours for piece in pieces)
-        theirs = "".join(piece if isinstance(piece, str) else piece.theirs for piece in pieces)
+        ours = _joined(pieces, lambda clash: clash.ours)
+        theirs = _joined(pieces, lambda clash: clash.theirs)
         return Clash(first.start, last.end, self._base.cut(first.start, last.end), ours, theirs)
 
     def split(self, region: _Region) -> list[_Region]:
@@ -174,8 +175,8 @@ class _Texts:
         for part in parts:
             if part.only_side is not None:
                 gains[part.only_side].update(self._gains(part))
-        both_add = (+gains[_OURS]).keys() & (+gains[_THEIRS]).keys()
-        both_remove = (-gains[_OURS]).keys() & (-gains[_THEIRS]).keys()
+        both_add = _added(gains[_OURS]) & _added(gains[_THEIRS])
+        both_remove = _removed(gains[_OURS]) & _removed(gains[_THEIRS])
         if both_add or any(map(has_words, both_remove)):
             return [region]
         return parts
@@ -189,7 +190,7 @@ class _Texts:
         totals: dict[int | None, Counter[str]] = {_OURS: Counter(), _THEIRS: Counter(), None: Counter()}
         for region, gained in zip(regions, gains, strict=True):
             totals[region.only_side].update(gained)
-        both_add = set(filter(has_words, (+totals[_OURS]).keys() & (+totals[_THEIRS]).keys()))
+        both_add = set(filter(has_words, _added(totals[_OURS]) & _added(totals[_THEIRS])))
 
         # A line that both sides took from one place and added in others was moved twice.
         doubled = {line for line in both_add if strict or totals[None][line] < 0}
@@ -203,18 +204,18 @@ class _Texts:
         for index, (first, second) in enumerate(pairwise(regions)):
             if {first.only_side, second.only_side} != {_OURS, _THEIRS}:
                 continue
-            repeated = (+gains[index]).keys() & (+gains[index + 1]).keys() & both_add
+            repeated = _added(gains[index]) & _added(gains[index + 1]) & both_add
             if repeated and not self._base.cut(first.end, second.start).strip():
                 runs.append(range(index, index + 2))
         return runs
 
     def _moves_out_of_clashes(self, regions: list[_Region], gains: list[Counter[str]]) -> Iterator[range]:
         """Yield the run from a clash to where one side moved a line of it. The other side's text still has that."""
-        arrivals = {
-            (region.only_side, line): index
-            for index, region in enumerate(regions)
-            for line in filter(has_words, +gains[index])
-        }
+        arrivals = {}
+        for index, region in enumerate(regions):
+            for line in filter(has_words, _added(gains[index])):
+                arrivals[region.only_side, line] = index
+
         for index, region in enumerate(regions):
             if not self.has_clash([region]):
                 continue
@@ -267,6 +268,10 @@ class _Texts:
         removed = "".join(self._base.cut(change.old_start, change.old_end) for change in changes)
         added = "".join(self._sides[side].cut(change.new_start, change.new_end) for change in changes)
         return set(_counted(removed)), set(_counted(added))
+
+
+def _joined(pieces: list[str | Clash], settle: Callable[[Clash], str]) -> str:
+    return "".join(piece if isinstance(piece, str) else settle(piece) for piece in pieces)
 
 
 def _regions(sides: _Sides, belongs: Callable[[LineChange, _Region], bool]) -> Iterator[_Region]:
@@ -338,11 +343,21 @@ def _counted(lines: str) -> Counter[str]:
     return Counter(map(str.strip, lines.removesuffix("\n").split("\n")))
 
 
+def _added(gains: Counter[str]) -> set[str]:
+    return {line for line, gain in gains.items() if gain > 0}
+
+
+def _removed(gains: Counter[str]) -> set[str]:
+    return {line for line, gain in gains.items() if gain < 0}
+
+
 def _line_end(*texts: str) -> str:
     """Return the line end that most lines have."""
     crlf_count = sum(text.count("\r\n") for text in texts)
     line_count = sum(text.count("\n") for text in texts)
-    return "\r\n" if 2 * crlf_count > line_count else "\n"
+    if 2 * crlf_count > line_count:
+        return "\r\n"
+    return "\n"
 
 
 def _is_terminated(text: str) -> bool:
@@ -350,7 +365,9 @@ def _is_terminated(text: str) -> bool:
 
 
 def _terminated(text: str, line_end: str) -> str:
-    return text if _is_terminated(text) else text + line_end
+    if _is_terminated(text):
+        return text
+    return text + line_end
 
 
 def _ends_line(base: str, ours: str, theirs: str) -> bool:

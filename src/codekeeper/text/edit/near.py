@@ -1,4 +1,4 @@
-"""The stored text that a failed edit most likely meant, and what sets the two apart."""
+"""This module finds the stored text that a failed edit most likely meant, and says what sets the two apart."""
 
 import unicodedata
 from bisect import bisect_right
@@ -15,6 +15,10 @@ _HITS_PER_ANCHOR = 50
 _CANDIDATES = 100
 _SCORED_CHARS = 2_000
 _CHUNK = 1 << 14
+# This much of each end of the sent text is lined up with the stored one.
+_EDGE_CHARS = 32
+# This much of both texts, from their first difference, is read to name that difference.
+_NAMED_CHARS = 200
 
 _DIRECTION_MARKS = "\u200e\u200f\u061c\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 _ZERO_WIDTH = "\u200b\u200c\u200d\u2060\ufeff\u00ad\ufe0f\0"
@@ -27,33 +31,38 @@ _FOLDS = dict.fromkeys(_BLANKS, "") | dict.fromkeys(_QUOTES[1:], "'") | dict.fro
 
 @dataclass(frozen=True)
 class Closest:
+    """The closest text comes with its lines, and with a sentence on where and how it first differs."""
+
     line_range: LineRange
     text: str
     difference: str
 
 
 def closest(text: str, old: str) -> Closest | None:
-    """The part of `text` most like `old`, which does not occur in it; None when nothing comes near."""
+    """Return the part of `text` most like `old`, which does not occur in it, or None when nothing comes near."""
     span = _locate(text, old)
     if span is None:
         return None
     start, end = _with_blanks(text, span, old)
     agreed = common_prefix(text[start:end], old)
+
+    # The first difference may lie in the blanks round the span.
     place = start + agreed
-    first_line = text.count("\n", 0, span[0]) + 1
     line = text.count("\n", 0, place) + 1
-    last_line = first_line + text.count("\n", *span)
     column = place - text.rfind("\n", 0, place)
-    difference = _name_difference(text[place : place + 200], old[agreed : agreed + 200], old[:agreed])
+    difference = _name_difference(text[place : place + _NAMED_CHARS], old[agreed : agreed + _NAMED_CHARS], old[:agreed])
+
+    first_line = text.count("\n", 0, span[0]) + 1
+    last_line = first_line + text.count("\n", *span)
     return Closest(
-        (min(first_line, line), max(last_line, line)),
-        _excerpt(text, min(span[0], place), max(span[1], place), place),
-        f"At line {line}, column {column}, {difference}.",
+        line_range=(min(first_line, line), max(last_line, line)),
+        text=_excerpt(text, min(span[0], place), max(span[1], place), place),
+        difference=f"At line {line}, column {column}, {difference}.",
     )
 
 
 def _fold(text: str) -> str:
-    """Without what is hard to see: blanks, case, and the kind of a quote or dash."""
+    """Take away what is hard to see: blanks, case, and the kind of a quote or dash."""
     for character, plain in _FOLDS.items():
         if character in text:
             text = text.replace(character, plain)
@@ -61,6 +70,7 @@ def _fold(text: str) -> str:
 
 
 def _locate(text: str, old: str) -> Span | None:
+    """Return the span of `text` that is most like `old` once both are folded."""
     needle = _fold(old)
     if not needle:
         return None
@@ -69,27 +79,35 @@ def _locate(text: str, old: str) -> Span | None:
     folded = "".join(chunks)
 
     def unfold(offset: int) -> int:
+        """Return the offset in the text of a character of its folded form. Only one chunk is folded again."""
         index = bisect_right(chunk_starts, offset) - 1
         chunk = text[index * _CHUNK : (index + 1) * _CHUNK]
         lengths = range(1, len(chunk) + 1)
-        return index * _CHUNK + bisect_right(lengths, offset - chunk_starts[index], key=lambda n: len(_fold(chunk[:n])))
+        in_chunk = bisect_right(lengths, offset - chunk_starts[index], key=lambda length: len(_fold(chunk[:length])))
+        return index * _CHUNK + in_chunk
 
     span = _find_equivalent(folded, needle) or _find_similar(folded, needle)
-    return span and (unfold(span[0]), unfold(span[1] - 1) + 1)
+    if span is None:
+        return None
+    start, end = span
+    return unfold(start), unfold(end - 1) + 1
 
 
 def _find_equivalent(text: str, needle: str) -> Span | None:
+    """Find the needle as it is, or in another Unicode normal form."""
     forms = [needle]
     # Normalising is quadratic in a run of combining marks.
     if len(needle) <= 5 * _SCORED_CHARS:
         forms += unicodedata.normalize("NFC", needle), unicodedata.normalize("NFD", needle)
     for form in dict.fromkeys(forms):
-        if (start := text.find(form)) >= 0:
+        start = text.find(form)
+        if start >= 0:
             return start, start + len(form)
     return None
 
 
 def _find_similar(text: str, needle: str) -> Span | None:
+    """Find the span that scores best against the needle, and then line up each of its ends."""
     from rapidfuzz import fuzz
 
     probe = needle[:_SCORED_CHARS]
@@ -99,56 +117,86 @@ def _find_similar(text: str, needle: str) -> Span | None:
         return None
     slack = len(probe) // 4 + 1
     end = min(start + len(needle), len(text))
-    start = _align(text, needle[:32], start, slack, edge=0)[0]
-    end = _align(text, needle[-32:], max(end - len(needle[-32:]), 0), slack, edge=-1)[1]
-    return (start, end) if start < end else None
+    head = needle[:_EDGE_CHARS]
+    tail = needle[-_EDGE_CHARS:]
+    start, _ = _align(text, head, start, slack, edge=0)
+    _, end = _align(text, tail, max(end - len(tail), 0), slack, edge=-1)
+    if start >= end:
+        return None
+    return start, end
 
 
 def _likely_starts(text: str, probe: str) -> list[int]:
-    """Where the probe would start, judged by the pieces of it that do occur. A rare piece counts for more."""
+    """Return where the probe would start, judged by the pieces of it that do occur. A rare piece counts for more."""
     width = min(max(len(probe) // 4, 3), 24)
+    step = max(len(probe) // _ANCHORS, 1)
     votes: Counter[int] = Counter()
-    for offset in range(0, len(probe) - width + 1, max(len(probe) // _ANCHORS, 1)):
-        hits = [-1]
-        while len(hits) <= _HITS_PER_ANCHOR and (hit := text.find(probe[offset : offset + width], hits[-1] + 1)) >= 0:
-            hits.append(hit)
-        for hit in hits[1:]:
-            votes[max(hit - offset, 0)] += 2 * _HITS_PER_ANCHOR // len(hits)
+    for offset in range(0, len(probe) - width + 1, step):
+        hits = _first_hits(text, probe[offset : offset + width])
+        weight = 2 * _HITS_PER_ANCHOR // (len(hits) + 1)
+        for hit in hits:
+            votes[max(hit - offset, 0)] += weight
     return [start for start, _ in votes.most_common(_CANDIDATES)]
 
 
+def _first_hits(text: str, piece: str) -> list[int]:
+    hits: list[int] = []
+    hit = -1
+    while len(hits) < _HITS_PER_ANCHOR:
+        hit = text.find(piece, hit + 1)
+        if hit < 0:
+            break
+        hits.append(hit)
+    return hits
+
+
 def _align(text: str, piece: str, expected: int, slack: int, edge: int) -> Span:
-    """Where `piece` fits best near `expected`, above all at its `edge`: an insertion shifts all that follows it."""
+    """Find where `piece` fits best near `expected`, above all at its `edge`: an insertion shifts all that follows."""
     from rapidfuzz.distance import Levenshtein
 
     def misfit(start: int) -> tuple[int, int]:
         window = text[start : start + len(piece)]
-        return Levenshtein.distance(piece, window) + 2 * (piece[edge] != window[edge]), abs(start - expected)
+        distance = Levenshtein.distance(piece, window)
+        if piece[edge] != window[edge]:
+            distance += 2
+        return distance, abs(start - expected)
 
-    start = min(range(max(expected - slack, 0), min(expected + slack + 1, len(text))), key=misfit)
+    starts = range(max(expected - slack, 0), min(expected + slack + 1, len(text)))
+    start = min(starts, key=misfit)
     return start, min(start + len(piece), len(text))
 
 
 def _with_blanks(text: str, span: Span, old: str) -> Span:
     """Widen a span, which starts and ends with something visible, by the blanks that `old` has around it."""
     start, end = span
-    leading = old[: len(old) - len(old.lstrip(_BLANKS))]
+    leading = _leading_blanks(old)
     if text.endswith(leading, 0, start):
         start -= len(leading)
     else:
+        # Take the stored blanks, over as many lines as the sent ones cover.
         stored = text[len(text[:start].rstrip(_BLANKS)) : start]
-        start -= len("\n".join(stored.rsplit("\n", leading.count("\n") + 1)[-leading.count("\n") - 1 :]))
-    return start, min(end + len(old) - len(old.rstrip(_BLANKS)), len(text))
+        line_count = leading.count("\n") + 1
+        last_lines = stored.rsplit("\n", line_count)[-line_count:]
+        start -= len("\n".join(last_lines))
+    trailing = len(old) - len(old.rstrip(_BLANKS))
+    return start, min(end + trailing, len(text))
+
+
+def _leading_blanks(text: str) -> str:
+    return text[: len(text) - len(text.lstrip(_BLANKS))]
 
 
 def _name_difference(stored: str, sent: str, agreed: str) -> str:
-    """Both texts start at their first difference. What was sent is never quoted."""
-    stored_blanks, sent_blanks = (text[: len(text) - len(text.lstrip(_BLANKS))] for text in (stored, sent))
+    """Say how two texts differ, each given from their first difference on. What was sent is never quoted."""
+    stored_blanks = _leading_blanks(stored)
+    sent_blanks = _leading_blanks(sent)
     if not stored:
         return "the stored text ends and old_string goes on"
-    if _fold(stored).startswith(_fold(sent)[:3]):
+    looks_the_same = _fold(stored).startswith(_fold(sent)[:3])
+    if looks_the_same:
         if stored_blanks or sent_blanks:
-            return _name_blanks(stored_blanks, sent_blanks, indent=not agreed.rpartition("\n")[2].strip(_BLANKS))
+            starts_line = not agreed.rpartition("\n")[2].strip(_BLANKS)
+            return _name_blanks(stored_blanks, sent_blanks, indent=starts_line)
         if stored[0] in _QUOTES or stored[0] in _DASHES:
             kind = "quote" if stored[0] in _QUOTES else "dash"
             return f"the stored text has another kind of {kind} than old_string: {_code_point(stored[0])}"
@@ -160,21 +208,25 @@ def _name_difference(stored: str, sent: str, agreed: str) -> str:
 
 
 def _name_blanks(stored: str, sent: str, *, indent: bool) -> str:
-    for blanks, other, has, lacks in (
-        (stored, sent, "the stored text", "old_string"),
-        (sent, stored, "old_string", "the stored text"),
-    ):
-        if extra := _name_extra(blanks, other):
-            return f"{has} has {extra} that {lacks} lacks"
+    """Say how two runs of blanks differ."""
+    extra = _name_extra(stored, sent)
+    if extra:
+        return f"the stored text has {extra} that old_string lacks"
+    extra = _name_extra(sent, stored)
+    if extra:
+        return f"old_string has {extra} that the stored text lacks"
     if stored.startswith("\t") and sent.startswith(" "):
         return "the stored text has a tab where old_string has spaces"
     if stored.startswith(" ") and sent.startswith("\t"):
         return "the stored text has spaces where old_string has a tab"
     amount = "more" if len(stored) > len(sent) else "less"
-    return f"the stored text has {amount} {'indentation' if indent else 'space'} than old_string"
+    if indent:
+        return f"the stored text has {amount} indentation than old_string"
+    return f"the stored text has {amount} space than old_string"
 
 
 def _name_extra(blanks: str, other: str) -> str | None:
+    """Name what is hard to see in one run of blanks and missing from the other, if anything is."""
     on_line, line_end, _ = blanks.partition("\n")
     for character in on_line:
         if character in _DIRECTION_MARKS:
@@ -187,7 +239,9 @@ def _name_extra(blanks: str, other: str) -> str | None:
         return "trailing space"
     if "\r" in on_line and "\r" not in other.partition("\n")[0]:
         return "a CRLF line end" if line_end else "a CR"
-    return "a line break or a blank line" if line_end and "\n" not in other else None
+    if line_end and "\n" not in other:
+        return "a line break or a blank line"
+    return None
 
 
 def _code_point(character: str) -> str:
@@ -195,9 +249,11 @@ def _code_point(character: str) -> str:
 
 
 def _excerpt(text: str, start: int, end: int, place: int) -> str:
-    """The whole lines from `start` to `end`, or as much around `place` as may be shown."""
+    """Return the whole lines from `start` to `end`, or as much around `place` as may be shown."""
     start = text.rfind("\n", 0, start) + 1
-    end = line_end if (line_end := text.find("\n", end)) >= 0 else len(text)
+    end = text.find("\n", end)
+    if end < 0:
+        end = len(text)
     if end - start <= _SHOWN_BYTES and utf8_size(text[start:end]) <= _SHOWN_BYTES:
         return text[start:end]
     start = max(text.rfind("\n", 0, place) + 1, place - _SHOWN_BYTES // 8)

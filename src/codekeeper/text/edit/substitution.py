@@ -1,4 +1,4 @@
-"""Replaces every occurrence of a text or of a pattern, in one text after another."""
+"""This module replaces every occurrence of a text or of a pattern, in one text after another."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ _KEPT_SPANS = 100_000
 
 
 class _Searched(NamedTuple):
-    """A part of a text that may hold occurrences: a line, or the whole text."""
+    """A searched part of a text is one that may hold occurrences: a line, or the whole text."""
 
     start: int
     end: int
@@ -74,14 +74,19 @@ class Substitution:
     @property
     def needles(self) -> Sequence[str]:
         """Return literals of which every text with a match holds one, whatever its case. Empty if none are known."""
-        literals = regex_syntax.required(self._old) if self._is_regex else (self._old,)
+        literals: Sequence[str] = [self._old]
+        if self._is_regex:
+            literals = regex_syntax.required(self._old)
         # A search compares composed letters, and the last one here may be composed with what follows it.
         runs = [_longest_stable_run(literal[: limits.QUERY_CHARS])[:-1] for literal in literals]
-        return runs if all(map(str.strip, runs)) else ()
+        if not all(map(str.strip, runs)):
+            return ()
+        return runs
 
     def measure(self, text: str, deadline: float) -> tuple[int, int]:
         """Return the number of occurrences, and at most how many bytes replacing them adds. Nothing is built."""
-        if pair := self._as_pair(text):
+        pair = self._as_pair(text)
+        if pair:
             count = text.count(pair.old)
             return count, count * (utf8_size(pair.new) - utf8_size(pair.old))
 
@@ -112,7 +117,8 @@ class Substitution:
 
     def apply(self, text: str, deadline: float) -> Edited:
         """Return the text with every occurrence replaced."""
-        if pair := self._as_pair(text):
+        pair = self._as_pair(text)
+        if pair:
             return Edited(text.replace(pair.old, pair.new), text.count(pair.old), [], [pair])
 
         template = self._template_for(text)
@@ -136,22 +142,28 @@ class Substitution:
             copied = part.end
         result.write(text[copied:])
         # Notes follow the steps exactly. Each costs a pass over the text, so many are left to a diff.
-        return Edited(result.getvalue(), count, [], steps[::-1] if len(steps) == count else [])
+        if len(steps) != count:
+            steps = []
+        # From the last to the first, no step moves the place of the next.
+        return Edited(result.getvalue(), count, [], steps[::-1])
 
     def _as_pair(self, text: str) -> Pair | None:
         """Return the substitution as a plain one, where the text has no other spelling that a search would find."""
         if not self._is_exact:
             return None
-        if self._search and not (
-            unicodedata.is_normalized("NFC", text) and unicodedata.is_normalized("NFC", self._old)
-        ):
+        if self._search and not all(unicodedata.is_normalized("NFC", each) for each in (text, self._old)):
             return None
         line_end = self._line_end(text)
         return Pair(self._old.replace("\n", line_end), self._new.replace("\n", line_end), replace_all=True)
 
     def _template_for(self, text: str) -> Template:
         line_end = self._line_end(text)
-        return [piece.replace("\n", line_end) if isinstance(piece, str) else piece for piece in self._template]
+        template: Template = []
+        for piece in self._template:
+            if isinstance(piece, str):
+                piece = piece.replace("\n", line_end)
+            template.append(piece)
+        return template
 
     def _line_end(self, text: str) -> str:
         """Return what an LF in the query or the new text stands for."""
@@ -233,4 +245,5 @@ def _longest_stable_run(literal: str) -> str:
         return character not in _UNSTABLE and not continues_letter(character)
 
     composed = unicodedata.normalize("NFC", literal)
-    return max(("".join(run) for stable, run in groupby(composed, is_stable) if stable), key=len, default="")
+    runs = ["".join(run) for stable, run in groupby(composed, is_stable) if stable]
+    return max(runs, key=len, default="")

@@ -1,4 +1,4 @@
-r"""Reads the new text of a regex replacement, in which `\1` and `\g<name>` stand for groups."""
+r"""This module reads the new text of a regex replacement, in which `\1` and `\g<name>` stand for groups."""
 
 import re
 import sys
@@ -39,6 +39,7 @@ def parse_template(new: str, pattern: str) -> Template:
 
 
 def _piece(piece: re.Match[str], names: list[str | None]) -> str | int:
+    """Return the number of the group that a piece refers to, or else the text that it stands for."""
     if piece["number"] and piece["number"].startswith("0"):
         raise Refusal("invalid_pattern", r"Write the whole match as \g<0>, not \0.")
     if piece["number"] or piece["name"] is not None:
@@ -58,6 +59,7 @@ def _piece(piece: re.Match[str], names: list[str | None]) -> str | int:
 
 
 def _group(reference: str, names: list[str | None]) -> int:
+    """Return the number of a group that is given by its number or its name."""
     if re.fullmatch("[0-9]{1,4}", reference) and int(reference) <= len(names):
         return int(reference)
     if reference in names:

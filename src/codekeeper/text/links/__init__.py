@@ -1,1 +1,1 @@
-"""Links between Markdown pages: finding them, following them, and mending them."""
+"""This package finds the links between Markdown pages, follows them, and mends them."""

@@ -1,4 +1,4 @@
-"""The places in a page that a link can lead to: its headings, its blocks, and the ids in its HTML."""
+"""Anchors are the places in a page that a link can lead to: its headings, its blocks, and the ids in its HTML."""
 
 import re
 import unicodedata
@@ -25,9 +25,10 @@ def anchor_key(anchor: str) -> str:
 
 
 class Anchors:
-    """The anchors of one page. Each heading has a title without its markup, and its title as it is written."""
+    """This index finds the place in one page that a link's fragments mean."""
 
     def __init__(self, titles: Sequence[Sequence[str]], ids: Sequence[str]) -> None:
+        """Index a page. Each of `titles` has a heading's title without its markup, and then as it is written."""
         self.titles = [written for _, written in titles]
         self.slugs: list[str] = []
         self._ids = {_id_key(each): each for each in reversed(ids)}
@@ -37,7 +38,9 @@ class Anchors:
         seen = Counter[str]()
         for index, (plain, written) in enumerate(titles):
             anchor = slug(WIKI_LINK.sub(wiki_label, plain).strip())
-            numbered = f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
+            numbered = anchor
+            if seen[anchor]:
+                numbered = f"{anchor}-{seen[anchor]}"
             seen[anchor] += 1
             self.slugs.append(numbered)
             self._by_slug.setdefault(numbered, index)
@@ -70,13 +73,16 @@ class Anchors:
         return found
 
     def _heading(self, fragment: str, passed: int) -> int | None:
+        """Return the number of the first heading after `passed` that a fragment means."""
         if not fragment or fragment.startswith("^") or self._ids.get(_id_key(fragment)) == fragment:
             return None
         if self._by_slug.get(fragment, -1) > passed:
             return self._by_slug[fragment]
         alike = self._by_key.get(anchor_key(fragment), [])
         place = bisect_right(alike, passed)
-        return alike[place] if place < len(alike) else None
+        if place == len(alike):
+            return None
+        return alike[place]
 
 
 def _id_key(anchor: str) -> str:

@@ -1,4 +1,4 @@
-"""Keeps links leading where they did, when files move or a heading gets another title."""
+"""This module keeps links leading where they did, when files move or a heading gets another title."""
 
 import re
 from abc import ABC, abstractmethod
@@ -19,7 +19,7 @@ _NOT_IN_FRAGMENT = re.compile(r"[#|^:\\\[\]]|%%")
 
 
 class Respelling(NamedTuple):
-    """A link's new path and fragments, and the name of the file that they tell of."""
+    """A respelling is a link's new path and fragments, with the name of the file that they tell of."""
 
     path: str
     fragments: list[str]
@@ -28,7 +28,7 @@ class Respelling(NamedTuple):
 
 @dataclass(frozen=True)
 class Audiences:
-    """Those who read only a part of an owner's files. Each is given by the folders that they read."""
+    """An audience reads only a part of an owner's files. Each is given by the folders that it reads."""
 
     folders: Sequence[tuple[str, ...]] = ()
 
@@ -43,7 +43,7 @@ class Audiences:
 
 
 class Mender(ABC):
-    """A change that can break links. Pages are given by the names that they had before it."""
+    """A mender repairs the links that one change breaks. Pages are given by the names that they had before it."""
 
     def __init__(self, audiences: Audiences) -> None:
         self._audiences = audiences
@@ -75,8 +75,10 @@ class Mender(ABC):
         count = 0
         for link in scan(page, text).links:
             new = self.mending(page, link)
-            count += new is not None
-            new = new or Respelling(link.path, link.fragments, "")
+            if new is None:
+                expected.append((link.syntax, link.path, link.fragments))
+                continue
+            count += 1
             expected.append((link.syntax, new.path, new.fragments))
             if new.path != link.path:
                 splices.append((link.path_span, written(new.path, link, data, link.path_span)))
@@ -100,7 +102,7 @@ class Mender(ABC):
 
 
 class Move(Mender):
-    """Files that change their names at once."""
+    """This mender is for files that all change their names at once."""
 
     def __init__(
         self,
@@ -112,7 +114,7 @@ class Move(Mender):
         roots: Mapping[str, bool],
         in_sight: tuple[str, ...],
     ) -> None:
-        """`folder` has the old and new name of one that moves whole, and `roots` are those after the move.
+        """Describe a move. `folder` has the old and new name of one that moves whole, and `roots` are those after it.
 
         `before` holds only the files of the folders that are `in_sight`.
         """
@@ -130,11 +132,13 @@ class Move(Mender):
         return set(map(name_key, (*changed, *self.renamed, *self.renamed.values())))
 
     def new_name(self, name: str) -> str:
+        """Return the name that a file or folder has after the move."""
         if self._folder and name.startswith(self._folder[0]):
             return self._folder[1] + name.removeprefix(self._folder[0]) or "/"
         return self.renamed.get(name, name)
 
     def breaks(self, page: str, link: Link) -> bool:
+        """Tell whether a link led to a file that is still there, and as it is written would now miss it."""
         old = self.before.resolve(page, link)
         # A folder that the move leaves empty is gone, like a deleted file.
         if old is None or self.new_name(old) not in self.after.names:
@@ -142,6 +146,7 @@ class Move(Mender):
         return self.after.resolve(self.new_name(page), link) != self.new_name(old)
 
     def respelling(self, page: str, link: Link) -> Respelling | None:
+        """Return the path most like the link's own that leads to its file alone, if it needs a new one."""
         old = self.before.resolve(page, link)
         if old is None:
             return self._rebased(page, link)
@@ -166,7 +171,7 @@ class Move(Mender):
         return not names_it(place_of(here, path), self.new_name(old))
 
     def _rebased(self, page: str, link: Link) -> Respelling | None:
-        """Keep a relative path to nothing aimed at its place, since its file may be on disk only, or out of sight."""
+        """Keep a relative path to nothing aimed at its place, since its file may be on disk only, or not visible."""
         path = link.path
         is_relative = path.startswith(RELATIVE_STARTS)
         if link.syntax == "card" or path.startswith("/") or (link.is_wiki and not is_relative):
@@ -180,7 +185,9 @@ class Move(Mender):
             return None
 
         here = self.new_name(page)
-        new_place = self.new_name(place) if self._folder else place
+        new_place = place
+        if self._folder:
+            new_place = self.new_name(place)
         stays_in_root = place.startswith(root.folder) and new_place.startswith(self.after.root_of(here).folder)
         if not stays_in_root or place_of(here, path) == new_place:
             return None
@@ -188,7 +195,7 @@ class Move(Mender):
 
 
 class Retitling(Mender):
-    """One heading of a page gets another title. That can also renumber the anchors of headings like it."""
+    """This mender is for a heading that gets another title. That can also renumber the anchors of headings like it."""
 
     def __init__(self, targets: Targets, name: str, old: Anchors, new: Anchors, audiences: Audiences) -> None:
         super().__init__(audiences)
@@ -198,10 +205,12 @@ class Retitling(Mender):
         self._new = new
 
     def breaks(self, page: str, link: Link) -> bool:
+        """Tell whether a link led to a heading of the page, and as it is written would now miss it."""
         headings = self._headings(page, link)
         return any(each is not None for each in headings) and self._new.headings(link.fragments) != headings
 
     def respelling(self, page: str, link: Link) -> Respelling | None:
+        """Return the link with its headings' new slugs or titles, whichever it used, if it needs them."""
         headings = self._headings(page, link)
         if all(each is None for each in headings):
             return None
@@ -225,6 +234,7 @@ class Retitling(Mender):
         return Respelling(link.path, fragments, self._name)
 
     def _headings(self, page: str, link: Link) -> list[int | None]:
+        """Return the heading that each fragment of a link meant, or nothing if it leads to another page."""
         if not anchor_key(link.fragment) or self._targets.resolve(page, link) != self._name:
             return []
         return self._old.headings(link.fragments)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Root(NamedTuple):
-    """The folder that a page knows as the top, and whose rules its links follow."""
+    """A root is the folder that a page knows as the top, and whose rules its links follow."""
 
     # With its slash. The store's own top is empty.
     folder: str

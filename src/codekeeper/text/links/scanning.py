@@ -1,4 +1,4 @@
-"""Finds the links, headings, ids and tags of a Markdown page, and the links of an Obsidian canvas."""
+"""This module finds the links, headings, ids and tags of a Markdown page, and the links of an Obsidian canvas."""
 
 import html
 import re
@@ -13,6 +13,7 @@ from codekeeper.text.links.strings import QuotedString
 from codekeeper.text.links.syntax import WIKI_LINK, Link, Span, is_external
 from codekeeper.text.markup.markdown import front_matter_end
 from codekeeper.text.markup.sections import is_markdown
+from codekeeper.text.spans import bom_length
 
 _WIKI_BYTES = re.compile(WIKI_LINK.pattern.encode())
 _DEFINED_LABEL = re.compile(rb"\[(?:\\.|[^\]\\])*+\]:", re.DOTALL)
@@ -39,7 +40,7 @@ _JSON_PART = re.compile(rb"(%s)(?:\s*+:\s*+(%s))?|[{}]" % (_JSON_STRING, _JSON_S
 
 @dataclass
 class Scanned:
-    """What a page holds besides its prose."""
+    """A scanned page is what the page holds besides its prose."""
 
     links: list[Link] = field(default_factory=list)
     # Each heading's title without its markup, and as it is written.
@@ -50,6 +51,7 @@ class Scanned:
 
     @property
     def anchors(self) -> Anchors:
+        """Build the index of the places in the page that a link can lead to."""
         return Anchors(self.titles, self.ids)
 
 
@@ -69,7 +71,10 @@ def scan(name: str, text: str, limit: int | None = None) -> Scanned:
     Nothing counts in code or a formula. A link by reference counts once, at its definition.
     """
     data = text.encode()
-    scanned = _scan_canvas(data, limit) if is_canvas(name) else _scan_page(text, data, limit)
+    if is_canvas(name):
+        scanned = _scan_canvas(data, limit)
+    else:
+        scanned = _scan_page(text, data, limit)
 
     numbered = []
     line = 1
@@ -87,10 +92,11 @@ def _scan_canvas(data: bytes, limit: int | None) -> Scanned:
 
 
 def _scan_page(text: str, data: bytes, limit: int | None) -> Scanned:
-    bom = int(text.startswith("\ufeff"))
+    bom = bom_length(text)
     offset = len(text[: bom + front_matter_end(text[bom:])].encode())
     body = PageBody(data[offset:], limit)
-    links = [*islice(_property_links(data[:offset]), limit), *(_shifted(link, offset) for link in body.links())]
+    links = list(islice(_property_links(data[:offset]), limit))
+    links += [_shifted(link, offset) for link in body.links()]
 
     ids = [found.decode() for found in (*_HTML_ID.findall(data), *_BLOCK_ID.findall(data))]
     for plain, _ in body.titles:
@@ -101,7 +107,10 @@ def _scan_page(text: str, data: bytes, limit: int | None) -> Scanned:
 
 
 class PageBody:
-    """What one pass of the Markdown parser finds in a text that has no front matter. Places are offsets in bytes."""
+    """A page body is what one pass of the Markdown parser finds in a text that has no front matter.
+
+    Places in it are offsets in bytes.
+    """
 
     def __init__(self, data: bytes, limit: int | None = None) -> None:
         self.titles: list[tuple[str, str]] = []
@@ -154,7 +163,9 @@ class PageBody:
                     self.soft_breaks.append(start)
                 case {"Start": {"Link": dict(link)} | {"Image": dict(link)}}:
                     bracket = self._data.find(b"[", start, end)
-                    opened.append((bracket, link["dest_url"] if link["link_type"] == "Inline" else ""))
+                    # A link by reference counts at its definition.
+                    is_inline = link["link_type"] == "Inline"
+                    opened.append((bracket, link["dest_url"] if is_inline else ""))
                     passed = start
                     continue
                 case {"End": "Link" | "Image"}:
@@ -185,7 +196,8 @@ class PageBody:
 
     def _add_markdown(self, link_start: int, target: str, start: int, end: int) -> None:
         before = _BEFORE_ADDRESS.match(self._data, start, end)
-        start = before.end() if before else start
+        if before:
+            start = before.end()
         address = _ANGLED_ADDRESS.match(self._data, start, end) or _BARE_ADDRESS.match(self._data, start, end)
         if address:
             self._add(link_start, Link(0, target, "markdown", address.span(1), address.span(2)))
@@ -214,6 +226,7 @@ class PageBody:
 
 
 def _is_inside(edges: list[int], offset: int) -> bool:
+    """Tell whether an offset lies in one of some spans, given their starts and ends in turn."""
     return bisect_right(edges, offset) % 2 == 1
 
 

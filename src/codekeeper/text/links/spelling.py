@@ -1,4 +1,4 @@
-"""How to write a link so that it means a given file, in the style that it had."""
+"""This module writes a link so that it means a given file, in the style that it had."""
 
 import posixpath
 import re
@@ -75,7 +75,10 @@ def spellings(link: Link, old: tuple[Root, str, str], new: tuple[Root, str, str]
         if link.syntax == "card" or path.startswith("/"):
             if not root.is_recorded:
                 inside = inside.removeprefix(_top_of(path, old_name))
-            yield inside if link.syntax == "card" else like(path, f"/{inside}")
+            if link.syntax == "card":
+                yield inside
+            else:
+                yield like(path, f"/{inside}")
         elif is_by_name:
             yield from _endings(inside, path, is_whole=is_from_top, in_vault=root.is_vault)
         if not link.is_wiki:
@@ -117,9 +120,13 @@ def _top_of(path: str, name: str) -> str:
 def _endings(name: str, old_path: str, *, is_whole: bool, in_vault: bool) -> Iterator[str]:
     """Yield the ends of a name, from one as long as the old path."""
     parts = name.split("/")
-    least = len(parts) if is_whole else min(old_path.count("/") + 1, len(parts))
-    # Where a short name will not do, Obsidian writes the whole path.
-    counts = (least, len(parts)) if in_vault else range(least, len(parts) + 1)
+    least = len(parts)
+    if not is_whole:
+        least = min(old_path.count("/") + 1, len(parts))
+    counts = list(range(least, len(parts) + 1))
+    if in_vault:
+        # Where a short name will not do, Obsidian writes the whole path.
+        counts = [least, len(parts)]
     for count in counts:
         yield "/".join(parts[-count:])
 

@@ -1,4 +1,4 @@
-"""The quoted strings of YAML, TOML and JSON, which can hold links."""
+"""This module reads and writes the quoted strings of YAML, TOML and JSON, which can hold links."""
 
 import json
 import re
@@ -14,10 +14,10 @@ _ESCAPES = {
 
 
 class QuotedString:
-    """A string's value, which knows where each of its bytes is written in the file."""
+    """A quoted string has a value, and knows where each byte of that is written in the file."""
 
     def __init__(self, data: bytes, start: int, end: int) -> None:
-        """`data[start:end]` is the string with its quotes."""
+        """Read the string that lies, with its quotes, at `data[start:end]`."""
         self._quote = chr(data[start])
         # After each escape: an offset in the value, and the same place in the file.
         self._in_value = [0]

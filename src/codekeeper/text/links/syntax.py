@@ -1,4 +1,4 @@
-"""A link as it is written, in each of the syntaxes that pages use. `scanning` finds links in a text."""
+"""This module describes a link as it is written, in each syntax that pages use. `scanning` finds links in a text."""
 
 import re
 import unicodedata
@@ -34,6 +34,7 @@ class Link(NamedTuple):
 
     @property
     def is_wiki(self) -> bool:
+        """Tell whether the link is written as `[[Name]]`."""
         return self.syntax == "wiki"
 
     @property

@@ -1,4 +1,4 @@
-"""Which file a link means: by Obsidian's rules in a vault, and by GitHub's elsewhere."""
+"""This module finds the file that a link means: by Obsidian's rules in a vault, and by GitHub's elsewhere."""
 
 import posixpath
 import unicodedata
@@ -21,7 +21,9 @@ def name_key(path: str) -> str:
 
 def without_suffix(name: str) -> str:
     """Return a name without its suffix, if that is one of Markdown's."""
-    return name.rpartition(".")[0] if is_markdown(name) else name
+    if is_markdown(name):
+        return name.rpartition(".")[0]
+    return name
 
 
 def fold(name: str) -> str:
@@ -32,7 +34,7 @@ def fold(name: str) -> str:
 
 
 class Targets:
-    """The files and folders that links can lead to. A folder's name ends in a slash, and the top one's is `/`."""
+    """Targets are the files and folders that links can lead to. A folder's name ends in a slash, and the top is `/`."""
 
     def __init__(self, files: Iterable[str], roots: Mapping[str, bool]) -> None:
         self.files = frozenset(files)
@@ -118,7 +120,10 @@ class Targets:
             if folder in nearest:
                 down, _, name = nearest[folder]
                 ranks.append((up + down, up, name))
-        return [min(ranks)[-1]] if ranks else []
+        if not ranks:
+            return []
+        _, _, name = min(ranks)
+        return [name]
 
     # Obsidian's rules
 
@@ -179,8 +184,11 @@ class Targets:
         endings = self._endings.get(key)
         if endings is None:
             # Written backwards and sorted, names with one ending stand together, however many share their last part.
-            names = self._by_key.get(key, ())
-            endings = sorted({(f"\0/{fold(form)}"[::-1], n) for n in names for form in (n, without_suffix(n))})
+            reversed_names = set()
+            for name in self._by_key.get(key, ()):
+                for form in (name, without_suffix(name)):
+                    reversed_names.add((f"\0/{fold(form)}"[::-1], name))
+            endings = sorted(reversed_names)
             self._endings[key] = endings
         backwards = fold(path)[::-1]
         first = bisect_left(endings, (backwards,))
@@ -189,9 +197,10 @@ class Targets:
 
 
 def _is_vault_target(name: str, root: Root) -> bool:
-    """Obsidian links to no file without a suffix."""
+    """Tell whether a file is in the vault and has a suffix, since Obsidian links to none without one."""
     return name.startswith(root.folder) and "." in name.rpartition("/")[2]
 
 
 def _is_spelt(name: str, path: str) -> bool:
+    """Tell whether a name ends in the path in exactly that case."""
     return name.endswith(path) or without_suffix(name).endswith(path)

@@ -1,1 +1,1 @@
-"""The headings and sections of Markdown and reStructuredText."""
+"""This package finds the headings and sections of Markdown, of reStructuredText, and of a PDF's text."""

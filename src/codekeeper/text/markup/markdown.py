@@ -1,4 +1,4 @@
-"""The headings and the front matter of a CommonMark document."""
+"""This module finds the headings and the front matter of a CommonMark document."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Heading(NamedTuple):
+    """A heading has its title as it is written, and a level that counts from 1."""
+
     title: str
     level: int
     start: int
@@ -13,7 +15,7 @@ class Heading(NamedTuple):
 
 
 class FrontMatter(NamedTuple):
-    """`text[start:end]` is what lies between its fences."""
+    """Front matter lies at `text[start:end]`, between its fences. The rest of the page starts at `body`."""
 
     is_toml: bool
     start: int
@@ -43,20 +45,32 @@ _DEEPLY_INDENTED = re.compile(r"^([ \t]{4,}+|[ ]*+\t[ \t]*+)((?:#{1,6}[ \t]|```|
 
 
 def headings(text: str) -> Iterator[Heading]:
-    """Those outside lists, quotes, code, tables, formulas and front matter."""
+    """Yield the headings that are outside lists, quotes, code, tables, formulas and front matter."""
     offset = front_matter_end(text)
     return _headings(text[offset:], offset)
 
 
 def mdx_headings(text: str) -> Iterator[Heading]:
-    """MDX has no HTML blocks and no indented code, so a heading may follow a tag, or be indented inside one."""
+    """Yield the headings of an MDX page.
+
+    MDX has no HTML blocks and no indented code, so a heading may follow a tag, or be indented inside one.
+    """
     offset = front_matter_end(text)
     source = _JSX.sub(_blank, text[offset:])
-    return _headings(_DEEPLY_INDENTED.sub(lambda line: line[2] + " " * len(line[1]), source), offset)
+    # The indentation moves to the end of its line, so that the other lines keep their offsets.
+    source = _DEEPLY_INDENTED.sub(lambda line: line[2] + " " * len(line[1]), source)
+    return _headings(source, offset)
 
 
 def _blank(found: re.Match[str]) -> str:
     return "\n".join(" " * len(line) for line in found[0].split("\n"))
+
+
+def _hide_formula(formula: re.Match[str]) -> str:
+    """Blank out a formula that is a block of several lines, in which a lone `=` would underline a heading."""
+    if formula["block"] and "\n" in formula["block"]:
+        return _blank(formula)
+    return formula[0]
 
 
 def _headings(source: str, offset: int) -> Iterator[Heading]:
@@ -65,7 +79,7 @@ def _headings(source: str, offset: int) -> Iterator[Heading]:
     # CommonMark ends a line at a lone CR too, but our lines end only at LF.
     source = _LONE_CR.sub(" ", source)
     if "$$" in source:
-        source = _MATH.sub(lambda math: _blank(math) if "\n" in (math["block"] or "") else math[0], source)
+        source = _MATH.sub(_hide_formula, source)
     data = source.encode()
     passed = block_end = 0
     for event, span in pyromark.events_with_range(source, options=pyromark.Options.ENABLE_TABLES):
@@ -77,33 +91,42 @@ def _headings(source: str, offset: int) -> Iterator[Heading]:
             start = data.rfind(b"\n", 0, span["start"]) + 1
             offset += len(data[passed:start].decode())
             passed = start
-            yield Heading(_title(data[start:block_end].decode()), int(tag["Heading"]["level"][1]), offset)
+            level = int(tag["Heading"]["level"].removeprefix("H"))
+            yield Heading(_title(data[start:block_end].decode()), level, offset)
 
 
 def front_matter(text: str) -> FrontMatter | None:
-    """TOML between `+++` lines, or between `---` lines a YAML mapping or nothing."""
+    """Find a page's front matter: TOML between `+++` lines, or between `---` lines a YAML mapping or nothing."""
     # pyromark's own option also takes `---` blocks in the middle of a document for metadata.
     opening = _FRONT_MATTER_OPENING.match(text)
-    closing = opening and _FRONT_MATTER_CLOSING[opening[1]].search(text, opening.end())
-    if not (opening and closing):
+    if not opening:
+        return None
+    closing = _FRONT_MATTER_CLOSING[opening[1]].search(text, opening.end())
+    if not closing:
         return None
     block = FrontMatter(opening[1] == "+++", opening.end(), closing.start(), min(closing.end() + 1, len(text)))
     inside = text[block.start : block.end]
     # A rule has a blank line after it, and so may front matter, but then not a heading.
     if inside.lstrip(" \t\r").startswith("\n") and re.search(r"^#{1,6} ", inside, re.MULTILINE):
         return None
-    return block if block.is_toml or not inside.strip() or _MAPPING.match(inside) else None
+    if block.is_toml or not inside.strip() or _MAPPING.match(inside):
+        return block
+    return None
 
 
 def front_matter_end(text: str) -> int:
+    """Return the offset at which a page's body starts, which is 0 if it has no front matter."""
     block = front_matter(text)
     return block.body if block else 0
 
 
 def _title(source: str) -> str:
+    """Return a heading's title, without its underline or the hashes on either side."""
     *underlined, last = (line.strip(" \t\r") for line in source.rstrip("\n").split("\n"))
     if underlined:
         return " ".join(underlined)
     title = last.lstrip("#")
     unclosed = title.rstrip("#")
-    return (unclosed if unclosed.endswith((" ", "\t")) else title).strip(" \t")
+    if unclosed.endswith((" ", "\t")):
+        title = unclosed
+    return title.strip(" \t")

@@ -1,4 +1,4 @@
-"""The pages of a PDF's text, which are its sections."""
+"""This module treats the pages of a PDF's text as its sections."""
 
 import re
 from collections.abc import Iterator
@@ -12,5 +12,9 @@ NO_TEXT_WARNING = "This PDF holds no text. It may be a scan."
 
 
 def headings(text: str) -> Iterator[Heading]:
-    starts = [0, *(found.end() for found in re.finditer(PAGE_BREAK, text))] if text else []
-    return (Heading(f"Page {number}", 1, start) for number, start in enumerate(starts, 1))
+    """Yield a heading such as `Page 2` for the start of each page."""
+    if not text:
+        return
+    yield Heading("Page 1", 1, 0)
+    for number, page_break in enumerate(re.finditer(PAGE_BREAK, text), 2):
+        yield Heading(f"Page {number}", 1, page_break.end())

@@ -1,4 +1,4 @@
-"""The section titles of a reStructuredText document, by the rules that docutils follows."""
+"""This module finds the section titles of a reStructuredText document, by the rules that docutils follows."""
 
 import re
 import unicodedata
@@ -27,6 +27,7 @@ _LONG_ADORNMENT = 4
 
 
 def headings(text: str) -> Iterator[Heading]:
+    """Yield the section titles in order, each with the level that its style of adornment has in this document."""
     source = text.split("\n")
     # Two blank lines at the end let every rule look ahead freely.
     lines = [line.rstrip() for line in text.replace("\f", " ").replace("\v", " ").replace("\t", "  ").split("\n")]
@@ -39,11 +40,14 @@ def headings(text: str) -> Iterator[Heading]:
             continue
         end, style = _block(lines, index)
         # A style takes the next level when it is first seen, and a title that skips a level is none.
-        if style and (level := levels.get(style, len(levels) + 1)) <= depth + 1:
-            depth = levels[style] = level
-            offset += sum(map(len, source[passed:index])) + index - passed
-            passed = index
-            yield Heading(source[end - 2].strip(), level, offset)
+        if style:
+            level = levels.get(style, len(levels) + 1)
+            if level <= depth + 1:
+                levels[style] = level
+                depth = level
+                offset += sum(len(line) + 1 for line in source[passed:index])
+                passed = index
+                yield Heading(source[end - 2].strip(), level, offset)
         index = end
 
 
@@ -52,7 +56,7 @@ def _is_flush(line: str) -> bool:
 
 
 def _block(lines: list[str], index: int) -> tuple[int, str | None]:
-    """Where the block that starts at an unindented line ends, and its style of adornment if it is a title."""
+    """Return where the block that starts at an unindented line ends, and its style of adornment if it is a title."""
     line = lines[index]
     if not lines[index + 1] and line[-1] not in ":=":  # Most blocks: one line that opens no literal block or table.
         return index + 1, None
@@ -64,8 +68,10 @@ def _block(lines: list[str], index: int) -> tuple[int, str | None]:
         return _skip_starting(lines, index, ("+", "|")), None
     if _SIMPLE_TABLE.match(line):
         return _simple_table_end(lines, index), None
-    if _ADORNMENT.match(line) and (overlined := _overlined(lines, index)):
-        return overlined
+    if _ADORNMENT.match(line):
+        overlined = _overlined(lines, index)
+        if overlined:
+            return overlined
     underline = lines[index + 1]
     if _ADORNMENT.match(underline) and _adorns(underline, line):
         return index + 2, underline[0]
@@ -73,14 +79,15 @@ def _block(lines: list[str], index: int) -> tuple[int, str | None]:
 
 
 def _is_numbered_item(line: str, following: str) -> bool:
-    """`1. Text` opens a list only before a blank line, an indented line or the next item."""
+    """Tell whether a line opens a list. `1. Text` does only before a blank line, an indented one or the next item."""
     this = _ENUMERATOR.match(line)
     if not this or not _is_flush(following):
         return this is not None
     after = _ENUMERATOR.match(following)
     if not after or this.group(1, 3) != after.group(1, 3):
         return False
-    number, next_number = this[2], after[2]
+    number = this[2]
+    next_number = after[2]
     if next_number == "#":
         return True
     if number.isdigit():
@@ -96,7 +103,7 @@ def _roman(numeral: str) -> int:
 
 
 def _overlined(lines: list[str], index: int) -> tuple[int, str | None] | None:
-    """The block that an adornment opens, or None where it is short enough to be ordinary text."""
+    """Return what `_block` does for a line of punctuation, or None where it is short enough to be ordinary text."""
     overline, title, underline = lines[index : index + 3]
     if not title:
         end = index + 1
@@ -106,15 +113,21 @@ def _overlined(lines: list[str], index: int) -> tuple[int, str | None] | None:
         return index + 3, overline[0] * 2
     else:
         end = index + 3
-    return (end, None) if len(overline) >= _LONG_ADORNMENT else None
+    if len(overline) < _LONG_ADORNMENT:
+        return None
+    return end, None
 
 
 def _adorns(adornment: str, title: str) -> bool:
+    """Tell whether an adornment is long enough for a title. A wide character takes two columns, and a mark none."""
     if len(adornment) >= _LONG_ADORNMENT:
         return True
     columns = 0
     for character in title:
-        columns += 1 + (unicodedata.east_asian_width(character) in "WF") - bool(unicodedata.combining(character))
+        if not unicodedata.combining(character):
+            columns += 1
+        if unicodedata.east_asian_width(character) in ("W", "F"):
+            columns += 1
         if columns > len(adornment):
             return False
     return True
@@ -128,7 +141,9 @@ def _paragraph_end(lines: list[str], index: int) -> int:
     # A literal block follows. It may be unindented if each of its lines starts with the same punctuation.
     while index < len(lines) - 1 and not lines[index]:
         index += 1
-    return _skip_starting(lines, index, (lines[index][0],)) if _QUOTED.match(lines[index]) else index
+    if _QUOTED.match(lines[index]):
+        return _skip_starting(lines, index, (lines[index][0],))
+    return index
 
 
 def _skip_starting(lines: list[str], index: int, prefixes: tuple[str, ...]) -> int:
@@ -144,4 +159,6 @@ def _simple_table_end(lines: list[str], top: int) -> int:
             if header_rule or len(lines[index]) != len(lines[top]) or not lines[index + 1]:
                 return index + 1
             header_rule = index
-    return header_rule + 1 if header_rule else len(lines)
+    if header_rule:
+        return header_rule + 1
+    return len(lines)

@@ -1,4 +1,4 @@
-"""The sections of a Markdown or reStructuredText document, and their addresses."""
+"""This module splits a Markdown or reStructuredText document into sections, and finds one by its address."""
 
 import html
 import re
@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate, count, islice, pairwise
+from itertools import count, islice, pairwise
 
 from codekeeper.refusal import Refusal
 from codekeeper.text.markup import markdown, pages, rst
 from codekeeper.text.markup.markdown import Heading
-from codekeeper.text.spans import utf8_size
+from codekeeper.text.spans import bom_length, utf8_size
 
 _SCANNERS: dict[str, Callable[[str], Iterator[Heading]]] = {
     **dict.fromkeys(("md", "markdown", "mdc", "mdown", "mkd", "qmd", "rmd"), markdown.headings),
@@ -28,7 +28,11 @@ _NUMBERED = re.compile(r"(?:(.*) )?#([0-9]{1,200})")
 
 @dataclass(frozen=True, slots=True)
 class Section:
-    """`text[start:end]` is the heading with all under it, and `body_end` is where its first subsection starts."""
+    """A section is a heading with all that is under it, and lies at `text[start:end]`.
+
+    `body_end` is where its first subsection starts. `breadcrumb` has the titles from the outermost down to its own, and
+    `size` is in bytes.
+    """
 
     title: str
     level: int
@@ -42,24 +46,37 @@ class Section:
 
 
 def has_sections(name: str) -> bool:
+    """Tell whether a file's suffix is that of a format with headings."""
     return _suffix(name) in _SCANNERS
 
 
 def is_markdown(name: str) -> bool:
+    """Tell whether a file's suffix is one of Markdown's or MDX's."""
     return _SCANNERS.get(_suffix(name)) in (markdown.headings, markdown.mdx_headings)
 
 
 def parse_sections(name: str, text: str) -> tuple[Section, ...]:
+    """Return the sections of a document in their order, or refuse a file whose format has none."""
     if not has_sections(name):
         raise Refusal("not_markdown", "Only Markdown and reStructuredText have sections. Use outline, query or lines.")
-    bom = int(text.startswith("\ufeff"))
+    bom = bom_length(text)
     headings = list(_SCANNERS[_suffix(name)](text[bom:]))
-    starts = [*(heading.start + bom for heading in headings), len(text)]
-    lines = list(accumulate((text.count("\n", *span) for span in pairwise([0, *starts])), initial=1))[1:]
-    sizes = list(accumulate((utf8_size(text[start:end]) for start, end in pairwise(starts)), initial=0))
+
+    # For each heading, and then for the end of the text: its offset, its line, and the bytes since the first heading.
+    starts = [heading.start + bom for heading in headings] + [len(text)]
+    lines = [text.count("\n", 0, starts[0]) + 1]
+    sizes = [0]
+    for start, end in pairwise(starts):
+        lines.append(lines[-1] + text.count("\n", start, end))
+        sizes.append(sizes[-1] + utf8_size(text[start:end]))
+
     breadcrumbs, closers = _nest(headings)
-    return _Sections(
-        Section(
+    sections = []
+    for index, (heading, closer) in enumerate(zip(headings, closers, strict=True)):
+        last_line = lines[closer]
+        if text[starts[closer] - 1] == "\n":
+            last_line -= 1
+        section = Section(
             title=heading.title,
             level=heading.level,
             breadcrumb=breadcrumbs[index],
@@ -67,15 +84,15 @@ def parse_sections(name: str, text: str) -> tuple[Section, ...]:
             end=starts[closer],
             body_end=starts[index + 1],
             first_line=lines[index],
-            last_line=lines[closer] - (text[starts[closer] - 1] == "\n"),
+            last_line=last_line,
             size=sizes[closer] - sizes[index],
         )
-        for index, (heading, closer) in enumerate(zip(headings, closers, strict=True))
-    )
+        sections.append(section)
+    return _Sections(sections)
 
 
 def find_section(sections: Sequence[Section], requested: str) -> int:
-    """The index of the one section with that title, id or path. `… #2` picks the second of several."""
+    """Return the index of the one section with that title, id or path. `… #2` picks the second of several."""
     key = title_key(requested)
     if not key:
         raise Refusal("empty_section", "Name a section by its title. toc=true lists them.")
@@ -91,12 +108,13 @@ def find_section(sections: Sequence[Section], requested: str) -> int:
 
 
 def address(sections: Sequence[Section], index: int) -> str:
-    """The shortest path that finds this section. A number is the last resort, since edits elsewhere shift it."""
+    """Return the shortest path that finds a section. A number is the last resort, since edits elsewhere shift it."""
     finder = _finder(sections)
     breadcrumb = sections[index].breadcrumb
     for depth in range(1, len(breadcrumb) + 1):
         path = _SEPARATOR.join(breadcrumb[-depth:])
-        if (key := title_key(path)) and finder.find(key) == [index]:
+        key = title_key(path)
+        if key and finder.find(key) == [index]:
             return path
     number = bisect_left(finder.titles.find(title_key(breadcrumb[-1])), index) + 1
     # Leading zeros get round a heading that is itself called `Title #2`.
@@ -105,17 +123,20 @@ def address(sections: Sequence[Section], index: int) -> str:
 
 
 def children(sections: Sequence[Section], index: int) -> list[Section]:
+    """Return the sections that are directly under this one."""
     depth = len(sections[index].breadcrumb) + 1
     return [section for section in sections[index + 1 : _after(sections, index)] if len(section.breadcrumb) == depth]
 
 
 def neighbors(sections: Sequence[Section], index: int) -> tuple[Section | None, Section | None]:
-    """The sections before and after this one under the same parent."""
+    """Return the sections before and after this one under the same parent."""
     depth = len(sections[index].breadcrumb)
 
     def sibling(indexes: Iterable[int]) -> Section | None:
         nearest = next((sections[other] for other in indexes if len(sections[other].breadcrumb) <= depth), None)
-        return nearest if nearest and len(nearest.breadcrumb) == depth else None
+        if nearest is None or len(nearest.breadcrumb) < depth:
+            return None
+        return nearest
 
     return sibling(reversed(range(index))), sibling(range(_after(sections, index), len(sections)))
 
@@ -126,34 +147,43 @@ def _suffix(name: str) -> str:
 
 
 def _nest(headings: list[Heading]) -> tuple[list[tuple[str, ...]], list[int]]:
-    """For each heading, its breadcrumb and the index of the heading that ends its section."""
+    """Return each heading's breadcrumb, and for each the index of the heading that ends its section."""
     breadcrumbs: list[tuple[str, ...]] = []
     closers = [len(headings)] * len(headings)
     unclosed: list[int] = []
     for index, heading in enumerate(headings):
         while unclosed and headings[unclosed[-1]].level >= heading.level:
             closers[unclosed.pop()] = index
-        breadcrumbs.append((*breadcrumbs[unclosed[-1]], heading.title) if unclosed else (heading.title,))
+        above: tuple[str, ...] = ()
+        if unclosed:
+            above = breadcrumbs[unclosed[-1]]
+        breadcrumbs.append((*above, heading.title))
         unclosed.append(index)
     return breadcrumbs, closers
 
 
 def _after(sections: Sequence[Section], index: int) -> int:
-    """The index that follows this section and its subsections."""
+    """Return the index that follows this section and its subsections."""
     return bisect_left(sections, sections[index].end, lo=index + 1, key=lambda section: section.start)
 
 
-class _Finder:
+class _SectionFinder:
+    """A finder looks up the sections of one document by their addresses."""
+
     def __init__(self, sections: Sequence[Section]) -> None:
         self._sections = sections
         self.titles = TitleIndex([section.title for section in sections])
         self._named = lru_cache(maxsize=64)(self._title_or_path)
 
     def find(self, key: str) -> list[int]:
-        if found := self._named(key):
+        """Return the indexes of the sections that a `title_key` names, as a title, a path, or either with a number."""
+        found = self._named(key)
+        if found:
             return found
-        if not (numbered := _NUMBERED.fullmatch(key)) or not (number := int(numbered[2])):
+        numbered = _NUMBERED.fullmatch(key)
+        if not numbered or int(numbered[2]) == 0:
             return []
+        number = int(numbered[2])
         return self._named(numbered[1] or "")[number - 1 : number]
 
     def _title_or_path(self, key: str) -> list[int]:
@@ -164,30 +194,43 @@ class _Finder:
         # A title may hold the separator too, so any of them may be the one before the last title.
         for cut in reversed(range(1, len(parts))):
             titled = self.titles.find(_SEPARATOR.join(parts[cut:]))
-            if titled and (found := self._under(self._named(_SEPARATOR.join(parts[:cut])), titled)):
-                break
-        return found
+            if not titled:
+                continue
+            parents = self._named(_SEPARATOR.join(parts[:cut]))
+            found = self._under(parents, titled)
+            if found:
+                return found
+        return []
 
     def _under(self, parents: list[int], titled: list[int]) -> list[int]:
-        """Those of `titled` directly under one of `parents`, or else at any depth under one."""
-        direct, deeper = set[int](), set[int]()
+        """Return those of `titled` that are directly under one of `parents`, or else at any depth under one."""
+        direct = set()
+        deeper = set()
         for parent in parents:
             depth = len(self._sections[parent].breadcrumb) + 1
-            for index in titled[bisect_right(titled, parent) : bisect_left(titled, _after(self._sections, parent))]:
-                (direct if len(self._sections[index].breadcrumb) == depth else deeper).add(index)
+            first = bisect_right(titled, parent)
+            end = bisect_left(titled, _after(self._sections, parent))
+            for index in titled[first:end]:
+                if len(self._sections[index].breadcrumb) == depth:
+                    direct.add(index)
+                else:
+                    deeper.add(index)
         return sorted(direct or deeper)
 
 
 class _Sections(tuple[Section, ...]):
-    """A tuple that keeps its finder, so that listing the addresses of many sections indexes the titles once."""
+    """This tuple keeps its finder, so that listing the addresses of many sections indexes the titles once."""
 
     @cached_property
-    def finder(self) -> _Finder:
-        return _Finder(self)
+    def finder(self) -> _SectionFinder:
+        """Return the finder of these sections, which is built on first use."""
+        return _SectionFinder(self)
 
 
-def _finder(sections: Sequence[Section]) -> _Finder:
-    return sections.finder if isinstance(sections, _Sections) else _Finder(sections)
+def _finder(sections: Sequence[Section]) -> _SectionFinder:
+    if isinstance(sections, _Sections):
+        return sections.finder
+    return _SectionFinder(sections)
 
 
 _DASHES = re.compile("[-‐‑‒–—―−־]+")
@@ -209,19 +252,25 @@ _AFTER_NUMBERED_ID = re.compile(r"[^\w\s]*+(?: |$)|[:)]")
 _AFTER_LETTERED_ID = re.compile(r"[.)] ")
 _DIGIT = re.compile(r"\d")
 _SUGGESTIONS = 5
+_MIN_SUGGESTED_SCORE = 55
 _COMPARED_CHARS = 200
 
 
 def title_key(title: str) -> str:
-    """Caseless, with whitespace collapsed and all dashes alike."""
+    """Return the form in which titles are compared: caseless, with whitespace collapsed and all dashes alike."""
     if not title.isascii():
         title = unicodedata.normalize("NFC", _UNSEEN.sub("", title))
     return _DASHES.sub("-", " ".join(title.casefold().split()))
 
 
 def _without_markup(key: str) -> str:
-    plain = _MARKUP.sub(lambda found: (found["label"] or found["code"] or "").translate(_LINK_LABEL_MARKUP), key)
-    return key if plain == key and "&" not in key else title_key(html.unescape(plain))
+    def shown_text(markup: re.Match[str]) -> str:
+        return (markup["label"] or markup["code"] or "").translate(_LINK_LABEL_MARKUP)
+
+    plain = _MARKUP.sub(shown_text, key)
+    if plain == key and "&" not in key:
+        return key
+    return title_key(html.unescape(plain))
 
 
 def _positions(keys: Iterable[str]) -> dict[str, list[int]]:
@@ -232,6 +281,8 @@ def _positions(keys: Iterable[str]) -> dict[str, list[int]]:
 
 
 class TitleIndex:
+    """A title index finds titles as people cite them: in any case, without markup, or by the id that opens them."""
+
     def __init__(self, titles: Sequence[str]) -> None:
         self._titles = titles
         self._keys = [title_key(title) for title in titles]
@@ -246,7 +297,7 @@ class TitleIndex:
         return sorted(self._by_plain_key)
 
     def find(self, key: str) -> list[int]:
-        """The positions of the titles that are `key`, else are it but for markup, else open with it as an id."""
+        """Return the positions of the titles that are `key`, else are it but for markup, else open with it as an id."""
         if key in self._by_key:
             return self._by_key[key]
         plain = _without_markup(key)
@@ -265,12 +316,12 @@ class TitleIndex:
         return sorted(index for key in opened for index in self._by_plain_key[key])
 
     def suggest(self, key: str) -> list[str]:
-        """Titles that hold `key`, then titles spelt much like it."""
+        """Return a few titles that `key` may have meant: those that hold it, then those spelt much like it."""
         from rapidfuzz import fuzz, process
 
         plain = _without_markup(key)[:_COMPARED_CHARS]
         keys = list(self._by_plain_key)
         holding = islice((key for key in keys if plain in key), _SUGGESTIONS)
-        alike = process.extract(plain, keys, scorer=fuzz.ratio, limit=_SUGGESTIONS, score_cutoff=55)
+        alike = process.extract(plain, keys, scorer=fuzz.ratio, limit=_SUGGESTIONS, score_cutoff=_MIN_SUGGESTED_SCORE)
         best = dict.fromkeys([*holding, *(key for key, _, _ in alike)])
         return [self._titles[self._by_plain_key[key][0]] for key in islice(best, _SUGGESTIONS)]

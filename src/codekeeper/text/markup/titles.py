@@ -1,4 +1,4 @@
-"""Gives a Markdown heading another title."""
+"""This module gives a Markdown heading another title."""
 
 import re
 
@@ -25,7 +25,8 @@ def with_title(name: str, text: str, section: str, title: str) -> str:
     hashes = _HASHES.match(text, old.start)
     # An underlined title may have several lines, which the section gives as one.
     written = re.compile(r"\s+".join(map(re.escape, old.title.split())))
-    found = written.search(text, hashes.end() if hashes else old.start, old.body_end)
+    title_start = hashes.end() if hashes else old.start
+    found = written.search(text, title_start, old.body_end)
     if found and title:
         retitled = text[: found.start()] + title + text[found.end() :]
         expected = [each.title for each in sections]

@@ -1,1 +1,1 @@
-"""Finding the lines of a text that match a query."""
+"""This package finds the lines of a text that match a query."""

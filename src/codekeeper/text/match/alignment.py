@@ -1,4 +1,4 @@
-"""A text in the form in which a search compares it, with the way back to how it is really spelt."""
+"""This module puts a text in the form in which a search compares it, and keeps the way back to its real spelling."""
 
 import unicodedata
 from bisect import bisect_right
@@ -10,8 +10,11 @@ from typing import NamedTuple
 _HANGUL_ENDINGS = range(0x1160, 0x1200)
 
 
-class _Respelling(NamedTuple):
-    """A letter with its marks, or a CRLF, whose compared form does not match it character for character."""
+class _RespeltLetter(NamedTuple):
+    """A respelt letter, with its marks, has a compared form that does not match it character for character.
+
+    A CRLF can be one too.
+    """
 
     start: int
     end: int
@@ -28,7 +31,7 @@ class AlignedText:
     def __init__(self, written: str, respell: Callable[[str], str]) -> None:
         self.compared = respell(written)
         self._written = written
-        self._respellings: list[_Respelling] = []
+        self._respellings: list[_RespeltLetter] = []
         if not is_in_step(written, self.compared, respell):
             self._respellings = list(_respellings(written, cache(respell)))
 
@@ -56,9 +59,11 @@ class AlignedText:
             whole_letters = self._written[self.offset(inner_start) : self.offset(inner_end)]
         return self.compared[start:inner_start] + whole_letters + self.compared[inner_end:end]
 
-    def _respelling_before(self, position: int) -> _Respelling | None:
+    def _respelling_before(self, position: int) -> _RespeltLetter | None:
         index = bisect_right(self._respellings, position - 1, key=lambda each: each.start)
-        return self._respellings[index - 1] if index else None
+        if index == 0:
+            return None
+        return self._respellings[index - 1]
 
 
 def is_in_step(written: str, compared: str, respell: Callable[[str], str]) -> bool:
@@ -79,14 +84,14 @@ def continues_letter(character: str) -> bool:
     return unicodedata.category(character)[0] == "M" or ord(character) in _HANGUL_ENDINGS
 
 
-def _respellings(written: str, respell: Callable[[str], str]) -> Iterator[_Respelling]:
+def _respellings(written: str, respell: Callable[[str], str]) -> Iterator[_RespeltLetter]:
     position = 0
     for start, end in _letters(written):
         letter = written[start:end]
         form = respell(letter)
         matches_letter = len(form) == len(letter) and form[1:] == letter[1:]
         if not matches_letter:
-            yield _Respelling(position, position + len(form), start, end)
+            yield _RespeltLetter(position, position + len(form), start, end)
         position += len(form)
 
 

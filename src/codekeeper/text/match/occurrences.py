@@ -1,4 +1,4 @@
-"""Finds every occurrence of a query, by the rules by which a search finds the lines that hold one."""
+"""This module finds every occurrence of a query, by the rules by which a search finds the lines that hold one."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -18,6 +18,8 @@ Spans = list[tuple[int, int]]
 
 _BATCH = 1_000
 _NO_SPAN = (-1, -1)
+# In UTF-8, these are the bytes of a character after its first.
+_CONTINUATION_BYTES = range(0x80, 0xC0)
 
 
 class OccurrenceFinder(Protocol):
@@ -79,7 +81,9 @@ class RegexFinder:
         self.keeps_cr = regex_syntax.asks_for_cr(query)
         self.spans_lines = regex_syntax.asks_for_line_end(query)
         composed = regex_syntax.composed(query)
-        self._ignored = 0 if composed is None else DECOMPOSED
+        self._ignored = 0
+        if composed is not None:
+            self._ignored = DECOMPOSED
         self._whole_word = whole_word
         # A whole word takes along the character before it, which may be a line end.
         self.takes_many_lines = not (whole_word or self.spans_lines)
@@ -103,23 +107,26 @@ class RegexFinder:
         """Yield the occurrences in a respelt text."""
         found = self._find(text, deadline)
         work = len(text) * self._program.programsize
-        while batch := in_time(lambda: list(islice(found, _BATCH)), work, deadline):
+        while True:
+            batch = in_time(lambda: list(islice(found, _BATCH)), work, deadline)
+            if not batch:
+                return
             yield from batch
 
     def _find(self, text: str, deadline: float) -> Iterator[Spans]:
         # A whole word takes the character before it along, so the first one needs such a character too.
         lead = "\n" if self._whole_word else ""
         if self._framed_program is None or text.isascii():
-            subject = _Subject(self._program, lead + text, width=1)
+            encoded = _EncodedText(self._program, lead + text, width=1)
         else:
             framed = regex_syntax.framed_text(lead + text).replace("\n", "\n\n\n")
-            subject = _Subject(self._framed_program, framed, width=3)
+            encoded = _EncodedText(self._framed_program, framed, width=regex_syntax.FRAME_WIDTH)
 
         position = 0
         previous_end = -1
         while position <= len(text):
             check_deadline(deadline)
-            spans = subject.search(position, deadline)
+            spans = encoded.search(position, deadline)
             if spans is None:
                 return
             if lead:
@@ -131,8 +138,8 @@ class RegexFinder:
             position = max(end, start + 1)
 
 
-class _Subject:
-    """A subject is a text as RE2 reads it, in bytes, with `width` characters standing for each of the real text."""
+class _EncodedText:
+    """An encoded text is the bytes that RE2 reads, with `width` characters standing for each of the real text."""
 
     def __init__(self, program: Any, text: str, width: int) -> None:
         # The binding's own call gives all spans at once. Its wrapper costs more than the match itself.
@@ -161,14 +168,16 @@ class _Subject:
                 break
             # A match counts only if it starts between two characters of the real text.
             start = whole[0]
-            while start < len(data) and data[start] & 0xC0 == 0x80:
+            while start < len(data) and data[start] in _CONTINUATION_BYTES:
                 start += 1
             self._character += len(data[self._byte : start].decode())
             self._byte = start
             into_frame = self._character % self._width
             if start == whole[0] and not into_frame:
                 return [self._characters_of(span) for span in groups]
-            character = self._character + -into_frame % self._width
+            character = self._character
+            if into_frame:
+                character += self._width - into_frame
             check_deadline(deadline)
         return None
 

@@ -1,4 +1,4 @@
-"""The lines of a text that match a query. One file and a whole corpus are searched by the same code."""
+"""This module finds the lines of a text that match a query. One file and a whole corpus are searched alike."""
 
 import re
 import unicodedata
@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from codekeeper.text.match.vocabulary import RequiredWords
 
 BOM = "\ufeff"
+# Every bit of `spellings` is set, for a text of which nothing is known.
+_ALL_SPELLINGS = ~0
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """A matching line. `offset` is the character at which the snippet starts, when it shows only part of the line."""
+    """A hit is a matching line. `offset` is the character at which the snippet starts, if it shows only a part."""
 
     line: int
     snippet: str
@@ -31,30 +33,35 @@ class Hit:
 
 
 class Pattern(Protocol):
-    """A way to match. A window is valid UTF-8 in whole lines, each with its LF."""
+    """A pattern is one way to match lines, such as by a literal or by a regex.
+
+    A window is valid UTF-8 in whole lines, each with its LF. `spellings` has a bit for each kind of normalising that
+    the text may need.
+    """
 
     window_bytes: int
     parallel: bool
     required: "RequiredWords"
 
     def occurs(self, text: Bytes, spellings: int, deadline: float | None) -> bool:
-        """Whether any line matches."""
+        """Tell whether any line matches."""
 
     def count(self, window: Bytes, spellings: int, deadline: float | None) -> int:
-        """How many lines match. `spellings` has a bit for each kind of normalising that the window may need."""
+        """Count the lines that match."""
 
     def indexes(self, window: Bytes, spellings: int, deadline: float | None) -> Iterator[int]:
-        """Which lines match, from 0."""
+        """Yield the index, from 0, of each line that matches."""
 
     def span(self, line: str, deadline: float | None) -> tuple[int, int]:
-        """The characters of the first match in a line that has one."""
+        """Return the characters that the first match takes up, in a line that has one."""
 
 
 class Matcher:
-    """A checked query. Deadlines are `time.monotonic()` values; past one, a method refuses with `timeout`.
+    """A matcher checks a query once, and then searches any number of texts for it.
 
-    As in grep, the empty line after a final LF is never a hit. `whole_word` is ripgrep's -w. With `in_escapes`, a
-    literal is also found where the text has JSON's escapes for its letters.
+    Deadlines are `time.monotonic()` values; past one, a method refuses with `timeout`. As in grep, the empty line after
+    a final LF is never a hit. `whole_word` is ripgrep's -w. With `in_escapes`, a literal is also found where the text
+    has JSON's escapes for its letters.
     """
 
     def __init__(
@@ -82,11 +89,11 @@ class Matcher:
             self.pattern = WholeWord(literal) if whole_word else literal
 
     def count(self, data: Bytes, deadline: float | None = None) -> int:
-        """The number of matching lines in UTF-8 bytes."""
+        """Count the matching lines in UTF-8 bytes."""
         return self.count_lines(terminated(repaired(data)), deadline)
 
-    def count_lines(self, lines: Bytes, deadline: float | None = None, *, spellings: int = ~0) -> int:
-        """`count` for text that is already `repaired` and `terminated`, without a copy."""
+    def count_lines(self, lines: Bytes, deadline: float | None = None, *, spellings: int = _ALL_SPELLINGS) -> int:
+        """Count the matching lines of a text that is already `repaired` and `terminated`, without a copy."""
         total = 0
         for _, window in self._windows(lines, 0, deadline):
             total += self.pattern.count(window, spellings, deadline)
@@ -97,7 +104,7 @@ class Matcher:
         lines = terminated(text)
         before = 0
         for start, window in self._windows(lines, 0, deadline):
-            for index in self.pattern.indexes(window, ~0, deadline):
+            for index in self.pattern.indexes(window, _ALL_SPELLINGS, deadline):
                 check_deadline(deadline)
                 yield before + index
             before += lines.count(b"\n", start, start + len(window))
@@ -105,51 +112,61 @@ class Matcher:
     def hits(
         self, data: Bytes, *, first_line: int = 1, context: int = 0, deadline: float | None = None
     ) -> Iterator[Hit]:
-        """One hit for each matching line from `first_line` on, found as it is asked for."""
-        return self.hits_in_valid(repaired(data), ~0, first_line, context, deadline)
+        """Yield a hit for each matching line from `first_line` on. Each is found only when it is asked for."""
+        return self.hits_in_valid(repaired(data), _ALL_SPELLINGS, first_line, context, deadline)
 
     def hits_in_valid(
         self, text: bytes, spellings: int, first_line: int, context: int, deadline: float | None
     ) -> Iterator[Hit]:
-        """`hits` for text that is already `repaired`, and whose spellings are known."""
-        lines, number = terminated(text), max(first_line, 1)
+        """Yield the hits of a text that is already `repaired`, and whose spellings are known."""
+        lines = terminated(text)
+        # The number of the current window's first line.
+        number = max(first_line, 1)
         for start, window in self._windows(lines, _skip_lines(text, 0, number - 1), deadline):
-            low, last = start, 0
+            line_start = start
+            last_index = 0
             for index in self.pattern.indexes(window, spellings, deadline):
                 check_deadline(deadline)
-                low, last = _skip_lines(text, low, index - last), index
-                high = lines.index(b"\n", low)
-                line = text[low:high].decode()
+                line_start = _skip_lines(text, line_start, index - last_index)
+                line_end = lines.index(b"\n", line_start)
+                last_index = index
+                line = text[line_start:line_end].decode()
                 snippet, offset = snippet_of(line, lambda whole: self.pattern.span(whole, deadline), self._trim)
-                before = tuple(map(self._context, _lines_before(text, low, context)))
-                after = tuple(map(self._context, _lines_after(text, high, context)))
+                before = tuple(map(self._context, _lines_before(text, line_start, context)))
+                after = tuple(map(self._context, _lines_after(text, line_end, context)))
                 yield Hit(number + index, snippet, offset, before, after)
-            if (end := start + len(window)) < len(lines):
-                number += last + text.count(b"\n", low, end)
+            window_end = start + len(window)
+            if window_end < len(lines):
+                number += last_index + text.count(b"\n", line_start, window_end)
 
     def _context(self, line: bytes) -> str:
         return _head(self._trim(line.decode()), limits.SNIPPET_BYTES).rstrip()
 
     def _windows(self, lines: Bytes, start: int, deadline: float | None) -> Iterator[tuple[int, Bytes]]:
-        """Pieces small enough that the deadline is seen, and other threads run, between them."""
+        """Yield pieces with their offsets, so small that the deadline is seen, and other threads run, between them."""
         view = memoryview(lines)
         while start < len(view):
             check_deadline(deadline)
             end = start + self.pattern.window_bytes
-            end = len(view) if end >= len(view) else _line_end(view, end)
+            if end < len(view):
+                end = _line_end(view, end)
             yield start, view[start:end]
             start = end
 
 
 def repaired(data: Bytes) -> bytes:
-    """Valid UTF-8, with U+FFFD for what was not."""
+    """Return the data as valid UTF-8, with U+FFFD for what was not."""
     data = bytes(data)
-    return data if data.isascii() else data.decode(errors="replace").encode()
+    if data.isascii():
+        return data
+    return data.decode(errors="replace").encode()
 
 
 def terminated(text: bytes) -> bytes:
-    """With an LF after every line, so that texts can be laid end to end and searched as one."""
-    return text + b"\n" if text and not text.endswith(b"\n") else text
+    """Return the text with an LF after every line, so that texts can be laid end to end and searched as one."""
+    if text and not text.endswith(b"\n"):
+        return text + b"\n"
+    return text
 
 
 def _check(query: str, min_chars: int, is_regex: bool) -> None:
@@ -168,15 +185,18 @@ def _line_end(view: memoryview, position: int) -> int:
 
 
 def _skip_lines(text: bytes, start: int, count: int) -> int:
-    """Where the line starts that is so many further on, or the end of the text if it has fewer."""
-    block, left = limits.KIB, count
-    while start < len(text) and (ends := text.count(b"\n", start, start + block)) < left:
-        start, left = start + block, left - ends
-    if start >= len(text):
-        return len(text)
-    for _ in range(left):
-        start = text.index(b"\n", start) + 1
-    return start
+    """Return where the line starts that is so many further on, or the end of the text if it has fewer."""
+    block = limits.KIB
+    left = count
+    while start < len(text):
+        line_ends = text.count(b"\n", start, start + block)
+        if line_ends >= left:
+            for _ in range(left):
+                start = text.index(b"\n", start) + 1
+            return start
+        start += block
+        left -= line_ends
+    return len(text)
 
 
 def _stripped(line: str) -> str:
@@ -205,7 +225,7 @@ def snippet_of(
 
 
 def _lines_before(text: bytes, start: int, count: int) -> tuple[bytes, ...]:
-    """Up to `count` lines before the one that begins at byte `start`."""
+    """Return up to `count` lines before the one that begins at byte `start`."""
     lines: list[bytes] = []
     while start > 0 and len(lines) < count:
         end = start - 1
@@ -215,21 +235,24 @@ def _lines_before(text: bytes, start: int, count: int) -> tuple[bytes, ...]:
 
 
 def _lines_after(text: bytes, end: int, count: int) -> tuple[bytes, ...]:
-    """Up to `count` lines after the one that ends at byte `end`."""
+    """Return up to `count` lines after the one that ends at byte `end`."""
     lines: list[bytes] = []
     while end < len(text) and len(lines) < count:
         start = end + 1
         end = text.find(b"\n", start)
-        end = len(text) if end < 0 else end
+        if end < 0:
+            end = len(text)
         lines.append(text[start:end])
     return tuple(lines)
 
 
 def _head(text: str, size: int) -> str:
+    """Return as much of the start of a text as fits in `size` bytes."""
     return text[:size].encode()[:size].decode(errors="ignore")
 
 
 def _tail(text: str, size: int) -> str:
+    """Return as much of the end of a text as fits in `size` bytes."""
     return _head(text[: -size - 1 : -1], size)[::-1]
 
 
@@ -238,7 +261,7 @@ _WORD = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
 
 
 def folded(text: str) -> str:
-    """The text as a caseless `Matcher` compares it."""
+    """Return the text as a caseless `Matcher` compares it."""
     if text.isascii():
         return text.lower()
     from codekeeper.text.match.spelling import HEBREW, normalised
@@ -248,7 +271,7 @@ def folded(text: str) -> str:
 
 
 class Words:
-    """A query of several words, each of which has to be found."""
+    """This query has several words or quoted phrases, each of which has to be found."""
 
     def __init__(self, query: str) -> None:
         if len(query) > limits.QUERY_CHARS:
@@ -259,16 +282,22 @@ class Words:
         distinct = {folded(word): word for word in words}
         self.folded = list(distinct)
         self.matchers = [Matcher(word, in_escapes=True) for word in distinct.values()]
-        self.together = Matcher(" ".join(words), in_escapes=True) if len(words) > 1 else None
+        self.together = None
+        if len(words) > 1:
+            self.together = Matcher(" ".join(words), in_escapes=True)
 
     def hits(self, text: bytes, count: int, deadline: float) -> list[Hit]:
-        """A few lines to show, in order: those with the words together, then one for each word in turn."""
+        """Return a few lines to show, in order: those with the words together, then one for each word in turn."""
 
         def first(matcher: Matcher) -> list[Hit]:
             return list(islice(matcher.hits(text, deadline=deadline), count))
 
-        chosen = {hit.line: hit for hit in first(self.together)} if self.together else {}
-        for turn in zip_longest(*map(first, self.matchers[:count])) if len(chosen) < count else ():
-            for hit in filter(None, turn):
-                chosen.setdefault(hit.line, hit)
+        chosen = {}
+        if self.together:
+            chosen = {hit.line: hit for hit in first(self.together)}
+        if len(chosen) < count:
+            hits_by_word = [first(matcher) for matcher in self.matchers[:count]]
+            for turn in zip_longest(*hits_by_word):
+                for hit in filter(None, turn):
+                    chosen.setdefault(hit.line, hit)
         return sorted(islice(chosen.values(), count), key=lambda hit: hit.line)

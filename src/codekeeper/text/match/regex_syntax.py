@@ -1,4 +1,4 @@
-"""Reading and rewriting the source of a valid RE2 pattern: its anchors, its words, the text that every match holds."""
+"""This module reads and rewrites the source of a valid RE2 pattern: its anchors, its words and its required text."""
 
 import re
 import unicodedata
@@ -24,8 +24,11 @@ _ESCAPE = re.compile(r"\\x\{[^}]*\}|\\[pP](?:\{[^}]*\}|.)|\\.")
 _MARK_CLASS = re.compile(r"\\[pP]\{?\^?M[nce]?\}?")
 _REPEAT = re.compile(r"(?:[*+?]|\{(?P<least>[0-9]+)(?:,[0-9]*)?\})\??")
 _LONGEST_REPEAT = 32
+_ANY_CHARACTER = "(?s:.)"
+_NO_CHARACTER = r"\P{Any}"
 _ASCII_ESCAPE = r"\\[ds!-/:-@\[-`{-~]"
 _ONE_OF_ASCII = re.compile(rf"(?![.^$()|])[ -~]|{_ASCII_ESCAPE}|\[(?!\^|.*\[:\^)(?:[ -\[\]-~]|{_ASCII_ESCAPE})+\]")
+_PUNCTUATION = re.compile(r"[ -/:-@[-^`{-~]")
 _WORD_ESCAPES = {r"\b", r"\B", r"\w", r"\W"}
 # What `framed_text` puts before and after a character of each class.
 # Where a match may span lines, an LF is framed by two more.
@@ -33,15 +36,17 @@ _CLASS_FRAMES = {r"\w": ("0", "1"), r"\W": (r"[ \n]", r"[!\n]")}
 
 
 def tokens(pattern: str) -> list[str]:
+    """Split a pattern into characters, escapes, classes, quoted runs, repeats, and the brackets of groups."""
     return _TOKEN.findall(pattern)
 
 
 def for_lines(pattern: str) -> str:
-    """The pattern, fit to stand inside another and to search many lines at once."""
+    """Return the pattern in a form fit to stand inside another, and to search many lines at once."""
     return "".join(map(_for_lines, tokens(pattern)))
 
 
 def asks_for_cr(pattern: str) -> bool:
+    """Tell whether the pattern names a CR outside a class, so that a line must keep its CR when it is searched."""
     return any(_CR.fullmatch(token) for token in tokens(pattern))
 
 
@@ -54,9 +59,10 @@ def group_names(pattern: str) -> list[str | None]:
     """Return the name of each group that captures, or None for one that has only its number."""
     names: list[str | None] = []
     for token in tokens(pattern):
+        named = _NAMED_GROUP.fullmatch(token)
         if token == "(":
             names.append(None)
-        elif named := _NAMED_GROUP.fullmatch(token):
+        elif named:
             names.append(named[1])
     return names
 
@@ -81,11 +87,12 @@ def is_word_character(character: str) -> bool:
 
 
 def sets_flags(pattern: str) -> bool:
+    """Tell whether the pattern has flags of its own, such as `(?i)`."""
     return any(re.fullmatch(r"\(\?[-a-zA-Z]+[:)]", token) for token in tokens(pattern))
 
 
 def composed(pattern: str) -> str | None:
-    """The pattern for text in NFC. None if it asks for combining marks, or other characters that NFC takes away."""
+    """Return the pattern for text in NFC, or None if it asks for marks or other characters that NFC takes away."""
     named = ""
     for token in tokens(pattern):
         if token[0] == "[":
@@ -93,7 +100,8 @@ def composed(pattern: str) -> str | None:
         for escape in _escapes(token):
             if _MARK_CLASS.fullmatch(escape):
                 return None
-            named += chr(int(escape[3:-1], 16)) if escape.startswith(r"\x{") else ""
+            if escape.startswith(r"\x{"):
+                named += chr(int(escape[3:-1], 16))
     if any(unicodedata.combining(character) or not unicodedata.is_normalized("NFC", character) for character in named):
         return None
     # The letter of an escape must not take an accent that follows it.
@@ -101,26 +109,43 @@ def composed(pattern: str) -> str | None:
 
 
 def quoted(text: str) -> str:
-    return "".join(
-        f"\\x{{{ord(char):x}}}" if char < " " else re.sub(r"[ -/:-@[-^`{-~]", r"\\\g<0>", char) for char in text
-    )
+    """Return a pattern that matches exactly this text."""
+    pieces = []
+    for character in text:
+        if character < " ":
+            pieces.append(f"\\x{{{ord(character):x}}}")
+        else:
+            pieces.append(_PUNCTUATION.sub(r"\\\g<0>", character))
+    return "".join(pieces)
 
 
 def asks_for_words(pattern: str) -> bool:
+    r"""Tell whether the pattern uses \b, \B, \w or \W, which RE2 knows only for ASCII."""
     return any(escape in _WORD_ESCAPES for token in tokens(pattern) for escape in _escapes(token))
 
 
 def loosened(pattern: str) -> str:
-    """A pattern that needs no frames, and matches at least the lines that the `framed` one does."""
-    return "".join(
-        "(?:)" if token in (r"\b", r"\B") else rf"(?:{token}|[^\x00-\x7f])" if asks_for_words(token) else token
-        for token in tokens(pattern)
-    )
+    """Return a pattern that needs no frames, and matches at least the lines that the `framed` one does."""
+    pieces = []
+    for token in tokens(pattern):
+        if token in (r"\b", r"\B"):
+            pieces.append("(?:)")
+        elif asks_for_words(token):
+            pieces.append(rf"(?:{token}|[^\x00-\x7f])")
+        else:
+            pieces.append(token)
+    return "".join(pieces)
 
 
 class _Frames(dict[int, str]):
+    """This table for `str.translate` frames each character when it first meets it."""
+
     def __missing__(self, code: int) -> str:
-        frame = f"0{chr(code)}1" if is_word_character(chr(code)) else f" {chr(code)}!"
+        character = chr(code)
+        if is_word_character(character):
+            frame = f"0{character}1"
+        else:
+            frame = f" {character}!"
         if code <= 0xFFFF:  # bounds the table
             self[code] = frame
         return frame
@@ -128,10 +153,11 @@ class _Frames(dict[int, str]):
 
 _FRAMES = _Frames({ord("\n"): "\n"})
 FRAMED_CHARACTER = "[0 ].[1!]"
+FRAME_WIDTH = 3
 
 
 def framed_text(text: str) -> str:
-    r"""Each character between two of ASCII, which are word characters if it is one.
+    r"""Put each character between two of ASCII, which are word characters if it is one.
 
     RE2's \b and \w know only ASCII. In this text, with a `framed` pattern, they are right in every script.
     """
@@ -139,7 +165,7 @@ def framed_text(text: str) -> str:
 
 
 def framed(pattern: str) -> str:
-    """The pattern for `framed_text`."""
+    """Return the pattern that matches in `framed_text` what this one means in the text itself."""
     return "".join(map(_framed, tokens(pattern)))
 
 
@@ -152,28 +178,45 @@ def _framed(token: str) -> str:
     if not named:
         return rf"(?:[0 \n]{token}[1!\n])"
     # The frames tell \w from \W. Spelling them out in Unicode's classes would be too large to repeat.
-    rest = _ESCAPE.sub(lambda escape: r"\P{Any}" if escape[0] in named else escape[0], token)
-    whole = r"\P{Any}" if token.startswith("[^") else "(?s:.)"
-    choices = (f"{start}{whole if name in named else rest}{end}" for name, (start, end) in _CLASS_FRAMES.items())
+    other_members = _ESCAPE.sub(lambda escape: _NO_CHARACTER if escape[0] in named else escape[0], token)
+    choices = []
+    for name, (start, end) in _CLASS_FRAMES.items():
+        if name not in named:
+            inside = other_members
+        elif token.startswith("[^"):
+            inside = _NO_CHARACTER
+        else:
+            inside = _ANY_CHARACTER
+        choices.append(start + inside + end)
     return f"(?:{'|'.join(choices)})"
 
 
 def _escapes(token: str) -> list[str]:
-    return [] if token.startswith(r"\Q") else _ESCAPE.findall(token)
+    if token.startswith(r"\Q"):
+        return []
+    return _ESCAPE.findall(token)
 
 
 def required(pattern: str) -> tuple[str, ...]:
-    """Literals of which every match holds at least one, or () if none are known."""
+    """Return literals of which every match holds at least one, or () if none are known."""
     parts = tokens(pattern)
-    return () if _repeats_a_void(parts) else _alternatives(token for token in parts if not _is_void(token))
+    if _repeats_a_void(parts):
+        return ()
+    return _alternatives(token for token in parts if not _is_void(token))
 
 
 def ascii_rows(pattern: str) -> list[list[str]]:
-    """Rows of tokens that match one character of ASCII each, if case counts. Every match holds every row."""
-    parts, depth = tokens(pattern), 0
+    """Return rows of tokens that match one character of ASCII each, if case counts. Every match holds every row."""
+    parts = tokens(pattern)
+    if _repeats_a_void(parts):
+        return []
     rows: list[list[str]] = [[]]
+    depth = 0
     for token, following in pairwise([*parts, ""]):
-        depth += (token[0] == "(" and not _is_void(token)) - (token == ")")
+        if token[0] == "(" and not _is_void(token):
+            depth += 1
+        elif token == ")":
+            depth -= 1
         if token == "|" and not depth:
             return []
         if _REPEAT.fullmatch(token):
@@ -181,20 +224,32 @@ def ascii_rows(pattern: str) -> list[list[str]]:
         if depth or not _ONE_OF_ASCII.fullmatch(token):
             rows.append([])
             continue
+
         repeat = _REPEAT.fullmatch(following)
-        least = [token] * (min(int(repeat["least"] or following[0] == "+"), _LONGEST_REPEAT) if repeat else 1)
-        rows[-1] += least
-        if repeat and following != f"{{{len(least)}}}":
-            rows.append(least)
-    return [] if _repeats_a_void(parts) else [row for row in rows if row]
+        if repeat is None:
+            rows[-1].append(token)
+            continue
+        count = min(_fewest_repeats(repeat), _LONGEST_REPEAT)
+        rows[-1] += [token] * count
+        # A repeat of unknown length ends one row, and starts the next.
+        if following != f"{{{count}}}":
+            rows.append([token] * count)
+    return [row for row in rows if row]
+
+
+def _fewest_repeats(repeat: re.Match[str]) -> int:
+    if repeat[0].startswith("+"):
+        return 1
+    return int(repeat["least"] or 0)
 
 
 def _repeats_a_void(parts: list[str]) -> bool:
-    """Flags and empty quotes are no operands: a repeat after one applies to whatever came before it."""
+    """Tell whether a repeat follows flags or empty quotes, and so applies to whatever came before those."""
     return any(_is_void(token) and following[0] in "*+?{" for token, following in pairwise(parts))
 
 
 def _is_void(token: str) -> bool:
+    """Tell whether a token stands for no text at all, as flags and empty quotes do."""
     return token == r"\Q\E" or (token.startswith("(?") and token.endswith(")"))
 
 
@@ -207,7 +262,10 @@ def _for_lines(token: str) -> str:
 
 
 def _alternatives(stream: Iterator[str]) -> tuple[str, ...]:
-    """Read to the end of the current group. A part is a character, a group's literals, or () for anything else."""
+    """Read to the end of the current group, and return literals of which each of its matches holds one.
+
+    A part of a branch is a character, a group's literals, or () for anything else.
+    """
     branches: list[list[str | tuple[str, ...]]] = [[]]
     for token in stream:
         parts = branches[-1]
@@ -224,7 +282,9 @@ def _alternatives(stream: Iterator[str]) -> tuple[str, ...]:
         else:
             parts.append(_character(token))
     choices = [_most_selective(parts) for parts in branches]
-    return tuple(literal for choice in choices for literal in choice) if all(choices) else ()
+    if not all(choices):
+        return ()
+    return tuple(literal for choice in choices for literal in choice)
 
 
 def _character(token: str) -> str | tuple[()]:
@@ -236,6 +296,12 @@ def _character(token: str) -> str | tuple[()]:
 
 
 def _most_selective(parts: list[str | tuple[str, ...]]) -> tuple[str, ...]:
+    """Choose among a branch's runs of characters and its groups: by the longest literals, and then by the fewest."""
+
+    def selectivity(literals: tuple[str, ...]) -> tuple[int, int]:
+        return min(len(literal.strip()) for literal in literals), -len(literals)
+
     runs = "".join(part if isinstance(part, str) else "\n" for part in parts).split("\n")
-    choices = [(run,) for run in runs if run] + [part for part in parts if isinstance(part, tuple) and part]
-    return max(choices, key=lambda choice: (min(len(literal.strip()) for literal in choice), -len(choice)), default=())
+    choices: list[tuple[str, ...]] = [(run,) for run in runs if run]
+    choices += [part for part in parts if isinstance(part, tuple) and part]
+    return max(choices, key=selectivity, default=())

@@ -1,4 +1,4 @@
-"""Ways to spell the same text, and how each is brought to one form before matching."""
+"""This module knows the ways to spell the same text, and brings each to one form before matching."""
 
 import re
 
@@ -22,19 +22,28 @@ _ESCAPE = re.compile(rb"\\u(?i:(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|(?!00[
 
 
 def spellings_in(text: bytes) -> int:
-    """The bits for which `normalised` may change this text."""
-    plain = bytes(_unescaped(text))
-    found = 0 if plain == text else ESCAPED
-    for form in (text, plain) if found else (text,):
-        if not form.isascii():
-            composed = normalised(form, DECOMPOSED)
-            found |= DECOMPOSED * (composed is not form) | POINTED * holds_any(composed, _POINT_STARTS)
-            found |= PUNCTUATED * holds_any(composed, list(_PUNCTUATION))
+    """Return the bits for which `normalised` may change this text."""
+    found = 0
+    forms = [text]
+    unescaped = bytes(_unescaped(text))
+    if unescaped != text:
+        found |= ESCAPED
+        forms.append(unescaped)
+    for form in forms:
+        if form.isascii():
+            continue
+        composed = normalised(form, DECOMPOSED)
+        if composed is not form:
+            found |= DECOMPOSED
+        if holds_any(composed, _POINT_STARTS):
+            found |= POINTED
+        if holds_any(composed, list(_PUNCTUATION)):
+            found |= PUNCTUATED
     return found
 
 
 def normalised(text: Bytes, spellings: int) -> Bytes:
-    """The text without those spellings. It has the same lines."""
+    """Return the text without those spellings. It has the same lines."""
     if spellings & ESCAPED:
         text = _unescaped(text)
     if spellings & DECOMPOSED and not _is_nfc(text):
@@ -48,7 +57,7 @@ def normalised(text: Bytes, spellings: int) -> Bytes:
 
 
 def position_in(line: str, head: bytes, spellings: int) -> int:
-    """How many characters of `line` make up `head`, the start of its `normalised` form."""
+    """Count the characters of `line` that make up `head`, which is the start of its `normalised` form."""
     raw = line.encode()
     if raw.startswith(head) and not spellings & POINTED:
         return len(head.decode())
@@ -65,7 +74,7 @@ def position_in(line: str, head: bytes, spellings: int) -> int:
 
 
 def holds_any(text: Bytes, characters: list[bytes]) -> bool:
-    """One pass for all their first bytes rules out most text."""
+    """Tell whether the text has any of these characters. One pass for all their first bytes rules out most text."""
     if not characters:
         return False
     leads = bytes(character[0] for character in characters)
@@ -81,21 +90,29 @@ def _is_nfc(text: Bytes) -> bool:
 
 
 def _unescaped(text: Bytes) -> Bytes:
-    return _ESCAPE.sub(_character, text) if sz.contains(text, rb"\u") else text
+    if not sz.contains(text, rb"\u"):
+        return text
+    return _ESCAPE.sub(_character, text)
 
 
 def _character(escape: re.Match[bytes]) -> bytes:
-    return bytes.fromhex(b"".join(escape.groups(b"")).decode()).decode("utf-16-be").encode()
+    digits = b"".join(escape.groups(b"")).decode()
+    return bytes.fromhex(digits).decode("utf-16-be").encode()
 
 
 def _decomposed_position(line: str, head: bytes, spellings: int) -> int:
-    """Lengths add up in NFD, so count there."""
+    """Do what `position_in` does for a line without escapes. Lengths add up in NFD, so they are counted there."""
 
     def length(text: str | bytes) -> int:
         return len(normalised(sz.utf8_norm(text, "NFD"), spellings))
 
-    left, position = length(head), 0
+    left = length(head)
+    position = 0
     for step in (4096, 64, 1):
-        while position < len(line) and (size := length(line[position : position + step])) <= left:
-            left, position = left - size, position + step
+        while position < len(line):
+            size = length(line[position : position + step])
+            if size > left:
+                break
+            left -= size
+            position += step
     return min(position, len(line))

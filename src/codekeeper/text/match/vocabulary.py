@@ -1,5 +1,6 @@
-"""The distinct words of a text, folded. They are a tenth of its size, and tell most rare queries not to read it."""
+"""A text's vocabulary is its distinct words, folded. It is a tenth of the size, and rules out most rare queries."""
 
+import re
 from collections.abc import Iterator
 
 import stringzilla as sz
@@ -10,22 +11,29 @@ from codekeeper.text.spans import Bytes
 
 PIECE_BYTES = 512 * KIB
 LONGEST_WORDS = 4
-_SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else ord(" ") for byte in range(256))
+# This table turns each character of ASCII that is in no word into a space.
+_SPACED = re.sub(rb"[^\w\x80-\xff]", b" ", bytes(range(256)))
 
 
 def vocabulary(text: Bytes) -> bytes:
-    """The distinct words of the text, or nothing where reading them would save too little."""
+    """Return the distinct words of the text, or nothing where reading them would save too little."""
     words = b" ".join(b" ".join(set(piece.split())) for piece in _pieces(_spaced(text)))
-    return words if len(words) <= len(text) // 2 else b""
+    if len(words) > len(text) // 2:
+        return b""
+    return words
 
 
 class RequiredWords:
-    """The words of some literals, one of which is in every match. A vocabulary that lacks them rules its text out."""
+    """Required words are those of some literals, one of which is in every match.
+
+    A vocabulary that lacks them rules its text out.
+    """
 
     def __init__(self, *literals: bytes) -> None:
         self._choices = [sorted(set(_spaced(text).split()), key=len)[::-1][:LONGEST_WORDS] for text in literals]
 
     def rules_out(self, vocabulary: Bytes) -> bool:
+        """Tell whether a text with this vocabulary cannot match. An empty vocabulary tells nothing."""
         if not vocabulary or not self._choices:
             return False
         # Plain loops: generators would take as long as the search of a vocabulary does.
@@ -39,6 +47,7 @@ class RequiredWords:
 
 
 def _spaced(text: Bytes) -> bytes:
+    """Fold a text, and put a space in place of each character of ASCII that is in no word."""
     folded: bytes = sz.utf8_uncased_fold(normalised(text, HEBREW))
     return folded.translate(_SPACED)
 
