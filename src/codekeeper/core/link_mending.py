@@ -20,7 +20,7 @@ from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
 from codekeeper.text.edit.replace import Edited
 from codekeeper.text.links.anchors import Anchors
-from codekeeper.text.links.mending import Audiences, Mender, Move, Retitling
+from codekeeper.text.links.mending import Audiences, Mender, MoveMender, RetitlingMender
 from codekeeper.text.links.scanning import has_links, scan
 from codekeeper.text.links.syntax import Link
 from codekeeper.text.links.targets import name_key
@@ -78,7 +78,9 @@ def follow_renames(plan: Plan, place: str, *, update: bool, folder: tuple[str, s
     if folder:
         folder = (space.stored(folder[0]), space.stored(folder[1]))
         roots = {**roots, **_carried_roots(reader, roots, *folder)}
-    move = Move(view.graph.targets, renamed, _audiences(reader), folder=folder, roots=roots, in_sight=space.folders)
+    move = MoveMender(
+        view.graph.targets, renamed, _audiences(reader), folder=folder, roots=roots, visible_folders=space.folders
+    )
     try:
         pages = view.graph.linking_to(move.keys, view.source)
         pages |= {name: page for name, page in view.graph.pages(view.source).items() if name in renamed}
@@ -98,7 +100,7 @@ def follow_retitling(plan: Plan, file: File, old_text: str, new_text: str) -> Li
     scanned = scan(name, new_text)
     if len(old.titles) != len(scanned.titles):
         raise Refusal("invalid_title", "That title would hide other headings. Choose a plainer one.")
-    retitling = Retitling(view.graph.targets, name, old, scanned.anchors, _audiences(reader))
+    retitling = RetitlingMender(view.graph.targets, name, old, scanned.anchors, _audiences(reader))
     pages = view.graph.linking_to([name_key(name)], view.source)
     pages[name] = ParsedPage(ParsedPage.record_of(name, new_text))
     return _follow(plan, reader.space, retitling, pages, update=True)
@@ -195,7 +197,7 @@ def _why_left(mender: Mender, page: str, link: Link, *, may_mend: bool) -> str:
         return "on pages that you may only read"
     if mender.respelling(page, link):
         return "on pages whose readers may not see the new name"
-    if isinstance(mender, Retitling):
+    if isinstance(mender, RetitlingMender):
         return "that cannot tell two headings of one title apart"
     return "that cannot reach the file's new place, as from another synced or imported folder"
 

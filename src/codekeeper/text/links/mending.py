@@ -101,7 +101,7 @@ class Mender(ABC):
         return Edited(mended, count, [])
 
 
-class Move(Mender):
+class MoveMender(Mender):
     """This mender is for files that all change their names at once."""
 
     def __init__(
@@ -112,18 +112,18 @@ class Move(Mender):
         *,
         folder: tuple[str, str] | None,
         roots: Mapping[str, bool],
-        in_sight: tuple[str, ...],
+        visible_folders: tuple[str, ...],
     ) -> None:
         """Describe a move. `folder` has the old and new name of one that moves whole, and `roots` are those after it.
 
-        `before` holds only the files of the folders that are `in_sight`.
+        `before` holds only the files that are in `visible_folders`.
         """
         super().__init__(audiences)
         self.before = before
         self.after = Targets((renamed.get(name, name) for name in before.files), roots)
         self.renamed = renamed
         self._folder = folder
-        self._in_sight = in_sight
+        self._visible_folders = visible_folders
 
     @property
     def keys(self) -> set[str]:
@@ -181,7 +181,7 @@ class Move(Mender):
             return None
         place = place_of(page, path)
         root = self.before.root_of(page)
-        if root.is_vault and (not is_relative or place.startswith(self._in_sight)):
+        if root.is_vault and (not is_relative or place.startswith(self._visible_folders)):
             return None
 
         here = self.new_name(page)
@@ -194,7 +194,7 @@ class Move(Mender):
         return Respelling(like(path, relative_path(here, new_place)), link.fragments, new_place)
 
 
-class Retitling(Mender):
+class RetitlingMender(Mender):
     """This mender is for a heading that gets another title. That can also renumber the anchors of headings like it."""
 
     def __init__(self, targets: Targets, name: str, old: Anchors, new: Anchors, audiences: Audiences) -> None:
