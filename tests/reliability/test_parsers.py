@@ -19,7 +19,8 @@ from codekeeper.outline.json_keys import scan
 from codekeeper.outline.languages import language_of
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
-from codekeeper.store.admin.backups import create_backup, read_archive, restore_backup, write_archive
+from codekeeper.store.admin.backup_files import read_archive, write_archive
+from codekeeper.store.admin.backups import create_backup, restore_backup
 from codekeeper.store.admin.checks import find_damage
 from codekeeper.store.admin.schema import open_store
 from codekeeper.text.markup.sections import address, find_section, parse_sections

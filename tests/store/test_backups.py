@@ -15,7 +15,8 @@ from codekeeper.core.access import local_actor
 from codekeeper.limits import MIB
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings
-from codekeeper.store.admin.backups import create_backup, read_archive, restore_backup, write_archive, zstd
+from codekeeper.store.admin.backup_files import read_archive, write_archive, zstd
+from codekeeper.store.admin.backups import create_backup, restore_backup
 from codekeeper.store.admin.checks import find_damage
 from codekeeper.store.admin.schema import TABLES, open_store
 from codekeeper.store.columns import metadata

@@ -1,8 +1,8 @@
 import pytest
 from sqlalchemy import text
 
-from codekeeper.store.admin.backups import zstd
 from codekeeper.store.admin.checks import find_damage
+from codekeeper.store.content.versions import zstd
 from codekeeper.store.database import STORE_FILE
 
 OF_A = "subject = (SELECT key FROM files WHERE name = 'a.md')"

@@ -1,1 +1,1 @@
-"""Everything that is kept, in SQL that SQLite and PostgreSQL both run."""
+"""This package keeps all that is state, in SQL that SQLite and PostgreSQL both run."""

@@ -1,4 +1,4 @@
-"""The store: its connections to SQLite or PostgreSQL, and the transactions that read and write it.
+"""This module has the store's connections to SQLite or PostgreSQL, and the transactions that read and write it.
 
 Connections are in autocommit, and `Store` begins and ends transactions itself.
 """
@@ -10,7 +10,7 @@ import sqlite3
 import string
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,12 +84,12 @@ _FORMAT = Statement(select(column("version_num", Text)).select_from(table("alemb
 
 
 class Stale(Exception):
-    """What a write was worked out from has changed since it was read."""
+    """This says that what a write was worked out from has changed since it was read."""
 
 
 @dataclass(frozen=True)
 class Author:
-    """Who writes: a user, through `via`, the name of a token, a client or a command."""
+    """An author is who writes: a user, through `via`, which is the name of a token, a client or a command."""
 
     user_id: str
     via: str
@@ -100,7 +100,7 @@ class Author:
 
 
 class Reader:
-    """Reads in one space. Versions never change, so a read needs no snapshot."""
+    """A reader lets queries read in one space. Versions never change, so it needs no snapshot."""
 
     def __init__(
         self,
@@ -109,6 +109,7 @@ class Reader:
         space: Space,
         give_back: Callable[[Connection], None] = lambda _borrowed: None,
     ) -> None:
+        """`connect` is called at the first query, and `give_back` gets that connection at `release`."""
         self.contents = contents
         self.space = space
         self.owner_id = space.owner_id
@@ -120,6 +121,7 @@ class Reader:
 
     @property
     def connection(self) -> Connection:
+        """Return the reader's connection, taking one if it has none."""
         if self._connection is None:
             self._connection = self._connect()
         return self._connection
@@ -142,14 +144,14 @@ class Reader:
         return self.within(Space(self.owner_id))
 
     def release(self) -> None:
-        """Gives the connection back until the next query."""
+        """Give the connection back until the next query."""
         if self._connection is not None:
             self._give_back(self._connection)
             self._connection = None
 
 
 class _Borrower(Reader):
-    """A reader that uses whichever connection another reader has at the time."""
+    """This reader uses whichever connection another reader has at the time."""
 
     def __init__(self, lender: Reader, space: Space) -> None:
         super().__init__(lambda: lender.connection, lender.contents, space)
@@ -197,7 +199,7 @@ class KeyedLock:
 
 
 class Store:
-    """An open database, of any format. `open_store` also brings it up to date."""
+    """A store is an open database, of any format. `open_store` also brings it up to date."""
 
     def __init__(self, settings: Settings) -> None:
         try:
@@ -220,53 +222,72 @@ class Store:
 
     @property
     def sqlite_file(self) -> Path | None:
-        return Path(str(self.engine.url.database)) if self.is_sqlite else None
+        """Return the path of the store's file, or None on PostgreSQL."""
+        if not self.is_sqlite:
+            return None
+        return Path(str(self.engine.url.database))
 
     def close(self) -> None:
+        """Close the connections that are not in use."""
         while self._idle:
             self._idle.pop().close()
         self.engine.dispose()
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        """A connection on which each statement commits by itself."""
+        """Lend a connection on which each statement commits by itself."""
         with self.reading(_NOBODYS) as reader:
             yield reader.connection
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
-        """Commits when the block ends, and only then. The pool rolls back whatever else comes back to it."""
+        """Lend a connection in a transaction, which commits only if the block ends without an exception.
+
+        The pool rolls back whatever else comes back to it.
+        """
         with self._turn, self.connect() as connection:
             if self.is_sqlite:
                 self._checkpoint_if_due(connection)
-            command(connection, "BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_POSTGRESQL)
+                command(connection, "BEGIN IMMEDIATE")
+            else:
+                command(connection, _BEGIN_POSTGRESQL)
             self._require_format(connection)
             yield connection
             command(connection, "COMMIT")
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
-        """The whole store as it was at one instant, while others go on writing."""
+        """Lend a connection that reads the whole store as it was at one instant, while others go on writing."""
         with self.connect() as connection:
-            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             yield connection
 
     def reading(self, space: Space) -> AbstractContextManager[Reader]:
+        """Return a reader of a space, for a `with` block that turns a failure of the database into a refusal."""
         return Reader(self._take, self.contents, space, self._give_back)
 
     @contextmanager
     def writing(self, spaces: Sequence[Space], author: Author) -> Iterator[Writer]:
-        """Gives the Writer of the first. Owners are locked in one order, so that two changes never deadlock."""
+        """Begin a transaction that locks the owners of these spaces, and yield the writer of the first space.
+
+        Owners are locked in one order, so that two changes never deadlock.
+        """
         owners = sorted({space.owner_id for space in spaces})
         with ExitStack() as held:
             for owner_id in owners:
                 held.enter_context(self._owners[owner_id])
             connection = held.enter_context(self.transaction())
-            for owner_id in () if self.is_sqlite else owners:
-                connection.execute(_LOCK_OWNER, {"owner": owner_id})
+            # On SQLite the transaction has locked the whole store.
+            if not self.is_sqlite:
+                for owner_id in owners:
+                    connection.execute(_LOCK_OWNER, {"owner": owner_id})
             yield Writer(connection, self.contents, spaces[0], author)
 
     def ping(self) -> None:
+        """Run a small query, and so refuse if the store cannot be read."""
         with self.connect() as connection:
             connection.exec_driver_sql("SELECT id FROM users LIMIT 1").all()
 
@@ -302,7 +323,10 @@ class Store:
             connection.close()
 
     def _checkpoint_if_due(self, connection: Connection) -> None:
-        """Under the write lock. Up to SQLite 3.51.2, a commit that races a checkpoint can damage the store."""
+        """Move SQLite's log into the store, once it is large.
+
+        That is done under the write lock: up to SQLite 3.51.2, a commit that races a checkpoint can damage the store.
+        """
         with suppress(FileNotFoundError):
             if self._wal.stat().st_size > WAL_BYTES:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -314,6 +338,7 @@ class Store:
 
 @contextmanager
 def refusing_outages() -> Iterator[None]:
+    """Turn a failure of the database in the block into a refusal, for a connection that no reader holds."""
     try:
         yield
     except exc.SQLAlchemyError as error:
@@ -322,7 +347,7 @@ def refusing_outages() -> Iterator[None]:
 
 
 def _refuse_outage(error: BaseException | None) -> None:
-    """Turns a failure of the database into a refusal. A fault of ours stays an exception."""
+    """Turn a failure of the database into a refusal. A fault of ours stays an exception."""
     is_ours = isinstance(error, (exc.IntegrityError, exc.ProgrammingError, exc.DataError))
     if isinstance(error, (exc.DBAPIError, exc.TimeoutError)) and not is_ours:
         # The driver's message can quote a value; its code cannot.
@@ -334,12 +359,22 @@ def _refuse_outage(error: BaseException | None) -> None:
 
 
 def stream(connection: Connection, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
+    """Yield a query's rows, with only a few of them in memory at a time."""
     has_blobs = any(isinstance(each.type, LargeBinary) for each in query.selected_columns)
-    with connection.execute(query.execution_options(yield_per=BLOBS_AT_ONCE if has_blobs else ROWS_AT_ONCE)) as rows:
+    at_once = BLOBS_AT_ONCE if has_blobs else ROWS_AT_ONCE
+    with connection.execute(query.execution_options(yield_per=at_once)) as rows:
         yield from rows
 
 
+def in_batches(keys: Iterable[str]) -> Iterator[list[str]]:
+    """Yield the keys in lists that are short enough to be the parameters of one statement."""
+    listed = list(keys)
+    for first in range(0, len(listed), ROWS_AT_ONCE):
+        yield listed[first : first + ROWS_AT_ONCE]
+
+
 def stored_revision(connection: Connection) -> str | None:
+    """Return the store's format, or None if the database holds no store. Refuse a newer release's."""
     if not inspect(connection).has_table("alembic_version"):
         return None
     revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
@@ -368,6 +403,7 @@ def store_exists(settings: Settings) -> bool:
 
 
 def open_engine(settings: Settings) -> Engine:
+    """Return an engine for the database that the settings name, by default SQLite in the data folder."""
     if settings.database_url is None:
         return open_sqlite(settings.home / STORE_FILE)
     try:
@@ -382,6 +418,7 @@ def open_engine(settings: Settings) -> Engine:
 
 
 def open_sqlite(path: Path, synchronous: str = "FULL") -> Engine:
+    """Return an engine for a SQLite file, which is made private if it is new. Refuse a network disk."""
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         hint = f"This Python has SQLite {sqlite3.sqlite_version}, and 3.35 is needed. Use a newer build, or PostgreSQL."
         raise Refusal("sqlite_too_old", hint)
@@ -404,11 +441,11 @@ def open_sqlite(path: Path, synchronous: str = "FULL") -> Engine:
 def _postgresql(url: URL) -> Engine:
     # Without these a host that vanishes would hold a call for as long as TCP keeps trying.
     timeouts = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+    defaults = {name: value for name, value in timeouts.items() if name not in url.query}
     try:
         engine = create_engine(
             url.set(drivername="postgresql+psycopg"),
-            connect_args={name: value for name, value in timeouts.items() if name not in url.query}
-            | {"client_encoding": "utf8"},
+            connect_args={**defaults, "client_encoding": "utf8"},
             pool_pre_ping=True,
             pool_size=10,
             pool_timeout=LOCK_WAIT_SECONDS,

@@ -1,4 +1,4 @@
-"""The statements that nearly every call runs, compiled once and given straight to SQLite's driver.
+"""This module compiles once the statements that nearly every call runs, and gives them straight to SQLite's driver.
 
 SQLAlchemy takes several times as long round such a statement as SQLite takes for it. On PostgreSQL they go the usual
 way, since there the network costs more, and a lost connection has to reach the pool.
@@ -15,7 +15,10 @@ Values = Sequence[Any]
 
 
 class Statement:
-    """Like `Connection.execute`, with its conversions and errors. Rows are plain, and no parameter is a list."""
+    """A statement runs as with `Connection.execute`, with the same conversions and errors.
+
+    Its rows are plain sequences, and no parameter may be a list.
+    """
 
     def __init__(self, statement: Select[*tuple[Any, ...]] | Insert | Update) -> None:
         self._statement = statement
@@ -23,6 +26,7 @@ class Statement:
         self._compiled: dict[tuple[str, ...], _Compiled] = {}
 
     def rows(self, connection: Connection, parameters: Parameters) -> Sequence[Values]:
+        """Run the statement, and return all of its rows."""
         if connection.dialect.name != "sqlite":
             return connection.execute(self._statement, parameters).all()
         compiled = self._compile(connection, parameters)
@@ -33,11 +37,11 @@ class Statement:
         return [compiled.converted(row) for row in rows]
 
     def first(self, connection: Connection, parameters: Parameters) -> Values | None:
-        """For a statement that gives at most one row."""
+        """Run a statement that gives at most one row, and return that or None."""
         return next(iter(self.rows(connection, parameters)), None)
 
     def write(self, connection: Connection, rows: Sequence[Parameters]) -> int:
-        """Runs once for each of `rows`, which have the same keys. Returns how many rows that changed."""
+        """Run the statement once for each of `rows`, which have the same keys. Return how many rows changed."""
         if connection.dialect.name != "sqlite":
             return connection.execute(self._statement, rows).rowcount
         compiled = self._compile(connection, rows[0])
@@ -47,13 +51,14 @@ class Statement:
             raise _wrapped(compiled.sql, error) from error
 
     def _compile(self, connection: Connection, parameters: Parameters) -> "_Compiled":
-        if (names := tuple(parameters)) not in self._compiled:
+        names = tuple(parameters)
+        if names not in self._compiled:
             self._compiled[names] = _Compiled(self._statement, connection.dialect, names)
         return self._compiled[names]
 
 
 def command(connection: Connection, sql: str) -> None:
-    """Runs SQL that has neither parameters nor rows, such as COMMIT."""
+    """Run SQL that has neither parameters nor rows, such as COMMIT."""
     if connection.dialect.name != "sqlite":
         connection.exec_driver_sql(sql)
         return
@@ -64,10 +69,13 @@ def command(connection: Connection, sql: str) -> None:
 
 
 def driver_of(connection: Connection) -> sqlite3.Connection:
+    """Return the driver's own connection, on SQLite."""
     return cast(sqlite3.Connection, connection.connection.dbapi_connection)
 
 
 class _Compiled:
+    """This is a statement's SQL for SQLite, with the conversions that its columns' types make on the way."""
+
     def __init__(self, statement: Any, dialect: Dialect, given: tuple[str, ...]) -> None:
         compiled = statement.compile(dialect=dialect, column_keys=list(given))
         self.sql: str = compiled.string
@@ -75,16 +83,21 @@ class _Compiled:
         binds = [compiled.binds[name] for name in self._names]
         # Such as the 1 of LIMIT 1.
         self._constants = {name: bind.value for name, bind in compiled.binds.items() if not bind.required}
-        self._going = _by_place([bind.type.dialect_impl(dialect).bind_processor(dialect) for bind in binds])
+        self._parameter_conversions = _by_place(
+            [bind.type.dialect_impl(dialect).bind_processor(dialect) for bind in binds]
+        )
         types = [column.type.dialect_impl(dialect) for column in statement.exported_columns]
-        self._coming = _by_place([kind.result_processor(dialect, None) for kind in types])
+        self._result_conversions = _by_place([kind.result_processor(dialect, None) for kind in types])
 
     def bound(self, parameters: Parameters) -> Values:
-        known = {**self._constants, **parameters} if self._constants else parameters
-        return _apply(self._going, [known[name] for name in self._names])
+        """Return the parameters in the order of the SQL, as the driver takes them."""
+        if self._constants:
+            parameters = {**self._constants, **parameters}
+        return _apply(self._parameter_conversions, [parameters[name] for name in self._names])
 
     def converted(self, row: Values) -> Values:
-        return _apply(self._coming, list(row))
+        """Return a row from the driver with the values that its columns' types give."""
+        return _apply(self._result_conversions, list(row))
 
 
 Conversions = list[tuple[int, Callable[[Any], Any]]]

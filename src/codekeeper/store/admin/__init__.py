@@ -1,1 +1,1 @@
-"""What an operator looks after: repositories, notifications, usage, backups, checks and purges."""
+"""This package stores what an operator looks after: repositories, notifications, usage, backups and purges."""

@@ -1,11 +1,11 @@
-"""Tells which files someone other than a given person has had a hand in."""
+"""This module tells which files someone other than a given person has had a hand in."""
 
 from collections.abc import Sequence
 
 from sqlalchemy import select
 
 from codekeeper.store.content.events import events
-from codekeeper.store.database import ROWS_AT_ONCE, Reader
+from codekeeper.store.database import Reader, in_batches
 
 _WRITING_KINDS = ("created", "edited", "renamed", "restored")
 
@@ -18,7 +18,6 @@ def written_by_others(reader: Reader, user_id: str, file_keys: Sequence[str]) ->
     by_others = events.c.by_agent | (events.c.author_id != user_id)
     query = select(events.c.file_key).where(by_others, events.c.kind.in_(_WRITING_KINDS)).distinct()
     found: set[str] = set()
-    for first in range(0, len(file_keys), ROWS_AT_ONCE):
-        batch = file_keys[first : first + ROWS_AT_ONCE]
+    for batch in in_batches(file_keys):
         found.update(reader.connection.scalars(query.where(events.c.file_key.in_(batch))))
     return found

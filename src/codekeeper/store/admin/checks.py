@@ -1,4 +1,4 @@
-"""Looking for damage. Everything is read from one snapshot, and nothing from the store's cache."""
+"""This module looks for damage. Everything is read from one snapshot, and nothing from the store's cache."""
 
 import hashlib
 import json
@@ -19,12 +19,14 @@ from codekeeper.text.content import Content, ContentCache
 
 
 def find_damage(store: Store) -> Iterator[str]:
-    """A line for each fault."""
+    """Check the whole store, and yield a line for each fault."""
     with store.snapshot() as connection:
-        if store.is_sqlite and (faults := _in_sqlite(connection)):
-            # Its tables cannot be trusted to say more.
-            yield from faults
-            return
+        if store.is_sqlite:
+            faults = _in_sqlite(connection)
+            if faults:
+                # Its tables cannot be trusted to say more.
+                yield from faults
+                return
         for search in (
             _in_versions,
             _in_note_counts,
@@ -56,17 +58,21 @@ def _in_versions(connection: Connection) -> Iterator[str]:
         owned = table.join(users).join(versions, versions.c.subject == key)
         about = versions.c["subject", "number", "sha256", "size", "media_type", "created_at"]
         query = select(users.c.name + ": " + label, *about).select_from(owned).order_by(key, versions.c.number)
-        last, expected = None, 1
+        last_subject = None
+        expected = 1
         for shown, subject, number, sha256, size, media_type, _ in stream(connection, query):
-            if number != (expected := expected if subject == last else 1):
+            if subject != last_subject:
+                expected = 1
+            if number != expected:
                 yield f"{shown}: version {expected} is missing, and the next is {number}"
-            last, expected = subject, number + 1
+            last_subject = subject
+            expected = number + 1
             if not _is_sound(reader, subject, number, sha256, size, is_text=media_type is None):
                 yield f"{shown}: version {number} does not have its recorded hash and size"
 
 
 def _is_sound(reader: Reader, subject: str, number: int, sha256: str, size: int, *, is_text: bool) -> bool:
-    """Its own frame is unpacked even where an earlier version had the same text."""
+    """Tell whether a version has its hash and size. Its own frame is unpacked, even if its text is cached."""
     try:
         data = load_bytes(reader, subject, number, afresh=True) or b""
     except Refusal:
@@ -78,9 +84,8 @@ def _is_sound(reader: Reader, subject: str, number: int, sha256: str, size: int,
 
 def _in_note_counts(connection: Connection) -> Iterator[str]:
     count = select(func.count()).where(versions.c.subject == notes.c.id).scalar_subquery()
-    for user, note_id in stream(
-        connection, select(users.c.name, notes.c.id).join(notes).where(count != notes.c.version)
-    ):
+    query = select(users.c.name, notes.c.id).join(notes).where(count != notes.c.version)
+    for user, note_id in stream(connection, query):
         yield f"{user}: note {note_id}: a version is missing"
 
 

@@ -1,4 +1,4 @@
-"""Where a user's notifications go, and how far each target has got through that user's events."""
+"""This module stores where a user's notifications go, and how far each target has got through their events."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -16,6 +16,8 @@ from codekeeper.store.identity.users import users
 
 @dataclass(frozen=True)
 class NotifyTarget:
+    """A target is an Apprise URL that hears of what a user's agents write, with how much it has heard."""
+
     id: str
     user_id: str
     service: str
@@ -32,7 +34,7 @@ class NotifyTarget:
 
 @dataclass(frozen=True)
 class RunActivity:
-    """This is the stretch of an agent's run that follows some event of an owner's log."""
+    """This is the part of an agent's run that follows some event of an owner's log."""
 
     run: str
     # The user's name.
@@ -52,22 +54,26 @@ _COLUMNS = columns_of(notify_targets, NotifyTarget)
 
 
 def add_target(writer: Writer, service: str, url: str) -> NotifyTarget:
-    """It hears of what happens from now on."""
-    target = NotifyTarget(new_id(), writer.owner_id, service, url, writer.now, owner_totals(writer)[0], 0, EPOCH)
+    """Store a target for the writer's owner, and return it. It hears of what happens from now on."""
+    last_event, _ = owner_totals(writer)
+    target = NotifyTarget(new_id(), writer.owner_id, service, url, writer.now, last_event, failures=0, held_until=EPOCH)
     writer.connection.execute(insert(notify_targets), vars(target))
     return target
 
 
 def list_targets(connection: Connection, user_id: str) -> list[NotifyTarget]:
+    """List a user's targets, oldest first."""
     query = select(*_COLUMNS).where(notify_targets.c.user_id == user_id).order_by(notify_targets.c.created_at)
     return [NotifyTarget(*row) for row in connection.execute(query)]
 
 
 def remove_target(connection: Connection, target: NotifyTarget) -> None:
+    """Delete a target. A sender that holds it stops after its present message."""
     connection.execute(delete(notify_targets).where(notify_targets.c.id == target.id))
 
 
 def due_targets(connection: Connection) -> list[NotifyTarget]:
+    """List the targets that nobody holds, and whose users have later events or proposals."""
     is_behind = users.c.last_event > notify_targets.c.sent_event
     has_new_proposal = exists().where(
         proposals.c.owner_id == notify_targets.c.user_id,
@@ -87,7 +93,9 @@ def hold_target(connection: Connection, seen: NotifyTarget, span: timedelta, **p
     held = replace(seen, **progressed, held_until=now() + span)
     as_seen = (notify_targets.c[name] == getattr(seen, name) for name in ("id", *progress))
     change = update(notify_targets).where(*as_seen).values({name: getattr(held, name) for name in progress})
-    return held if connection.execute(change).rowcount else None
+    if connection.execute(change).rowcount == 0:
+        return None
+    return held
 
 
 def agents_activity(connection: Connection, owner_id: str, after: int, since: datetime) -> list[RunActivity]:

@@ -1,7 +1,7 @@
-"""Deleting trashed files and notes for good, with every trace of them."""
+"""This module deletes trashed files and notes for good, with every trace of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 
@@ -22,13 +22,15 @@ from codekeeper.store.database import Reader, Store, Writer
 SCRUBBED_ANSWER = '{"ok":true,"purged":true}'
 # In a kept answer: a file's name, or the id of a note or of a file's version.
 _TRACE = re.compile(r'"file_name":("(?:[^"\\]|\\.)*")|"([0-9a-f]{24})"')
+# A version's id starts with its file's key.
+_FILE_KEY_DIGITS = 16
 _IS_KEY = (retries.c[each.name] == bindparam(f"its_{each.name}") for each in fields(RetryKey))
 _SCRUB = update(retries).where(*_IS_KEY).values(answer=SCRUBBED_ANSWER)
 
 
 @dataclass(frozen=True)
 class Traces:
-    """What the answers that are kept for retries name, and which answers name each."""
+    """This records the names and ids that occur in the answers kept for retries, and which answers have each."""
 
     # How the owner's names begin in other users' answers, with the opening quote.
     mount: str
@@ -36,23 +38,33 @@ class Traces:
     seen: set[RetryKey] = field(default_factory=set)
 
     def gather(self, reader: Reader, since: datetime) -> None:
-        """Reads the answers that were kept from then on, for the owner and for those who write in shared folders."""
+        """Read the answers that were kept from then on, for the owner and for those who write in shared folders."""
         may_name = (retries.c.user_id == reader.owner_id) | (retries.c.folders != ())
         query = select(retries).where(may_name, retries.c.created_at >= since)
         for row in reader.connection.execute(query):
-            if (key := RetryKey(row.user_id, row.credential, row.key_sha256)) not in self.seen:
+            key = RetryKey(row.user_id, row.credential, row.key_sha256)
+            if key not in self.seen:
                 self.seen.add(key)
-                for name, some_id in _TRACE.findall(row.answer):
-                    for trace in [name.replace(self.mount, '"', 1)] if name else [some_id, some_id[:16]]:
-                        self.keys.setdefault(trace, []).append(key)
+                for trace in self._traces_in(row.answer):
+                    self.keys.setdefault(trace, []).append(key)
+
+    def _traces_in(self, answer: str) -> Iterator[str]:
+        """Yield each file name, as JSON and as its owner has it, and each id and file key that an answer holds."""
+        for name, some_id in _TRACE.findall(answer):
+            if name:
+                yield name.replace(self.mount, '"', 1)
+            else:
+                yield some_id
+                yield some_id[:_FILE_KEY_DIGITS]
 
 
 def delete_for_good(
     writer: Writer, file_keys: Sequence[str], note_ids: Sequence[str], traces: Traces, *, replacing: int | None
 ) -> int:
-    """With their versions, notes, collection items and events.
+    """Delete files and notes, with their versions, notes, collection items and events.
 
-    Returns the one event that is left, which names nothing. It takes the place of the last batch's, `replacing`.
+    Return the number of the one event that is left, which names nothing. It takes the place of the last batch's,
+    `replacing`.
     """
     execute = writer.connection.execute
     note_ids = [*note_ids, *execute(select(notes.c.id).where(notes.c.file_key.in_(file_keys))).scalars()]
@@ -70,21 +82,25 @@ def delete_for_good(
     forget_empty_roots(writer)
     purge_from_proposals(writer, [*file_keys, *note_ids], names)
     gone = [*file_keys, *note_ids, *(to_json(name).decode() for name in names)]
-    if keys := {key for trace in gone for key in traces.keys.pop(trace, ())}:
+    keys = {key for trace in gone for key in traces.keys.pop(trace, ())}
+    if keys:
         execute(_SCRUB, [{f"its_{name}": value for name, value in vars(key).items()} for key in keys])
     execute(delete(events).where(events.c.owner_id == writer.owner_id, events.c.number == replacing))
     return record_event(writer, "purged")
 
 
 def last_purges(connection: Connection) -> dict[str, int]:
-    """The number of each user's latest purge."""
+    """Return the event number of each user's latest purge, by the user's id."""
     # Spelt out, since neither database uses a partial index for a bound value.
     query = select(events.c.owner_id, func.max(events.c.number)).where(text("kind = 'purged'"))
     return dict(connection.execute(query.group_by(events.c.owner_id)).all())
 
 
 def erase_deleted_rows(store: Store) -> None:
-    """SQLite keeps them in its free pages and its log. PostgreSQL's files are its operator's to look after."""
+    """Rewrite a SQLite store, which keeps deleted rows in its free pages and its log.
+
+    PostgreSQL's files are its operator's to look after.
+    """
     if not store.is_sqlite:
         return
     with store.connect() as connection:

@@ -1,4 +1,4 @@
-"""Keeps what came of a batch of sync's writes, so that a folder whose answer was lost can ask for it again.
+"""This module keeps what came of a batch of sync's writes, so that a folder whose answer was lost can ask again.
 
 A receipt holds keys and version numbers, and no names or text. It goes when its folder sends the next batch.
 """

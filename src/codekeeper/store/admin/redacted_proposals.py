@@ -69,7 +69,9 @@ def _redacted_state(
     old = json.loads(state)
     new = redacted_fields(old, redaction, marker)
     new |= {name: value for name, value in measures.get(old.get("sha256"), {}).items() if name in old}
-    return state if new == old else json.dumps(new, ensure_ascii=False)
+    if new == old:
+        return state
+    return json.dumps(new, ensure_ascii=False)
 
 
 def _is_owned(table: Any, reader: Reader) -> Any:

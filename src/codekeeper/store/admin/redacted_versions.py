@@ -16,7 +16,7 @@ from codekeeper.text.redaction import Redaction
 
 @dataclass(frozen=True)
 class VersionedRecord:
-    """A file or a note, live or trashed."""
+    """This is a file or a note, live or trashed."""
 
     # A file's key, or a note's id.
     subject: str
@@ -26,7 +26,7 @@ class VersionedRecord:
 
     @property
     def title(self) -> str:
-        """Name the thing for a person."""
+        """Return the words by which a person is told of it."""
         return self.file_name or f"note {self.subject}"
 
 
@@ -35,9 +35,9 @@ def versioned_records(reader: Reader) -> list[VersionedRecord]:
     execute = reader.connection.execute
     of_files = select(*files.c["key", "name", "version"]).where(files.c.owner_id == reader.owner_id)
     of_notes = select(*notes.c["id", "version"]).where(notes.c.owner_id == reader.owner_id)
-    things = [VersionedRecord(*row) for row in execute(of_files.order_by(files.c.name))]
-    things += [VersionedRecord(row.id, None, row.version) for row in execute(of_notes.order_by(notes.c.number))]
-    return things
+    records = [VersionedRecord(*row) for row in execute(of_files.order_by(files.c.name))]
+    records += [VersionedRecord(row.id, None, row.version) for row in execute(of_notes.order_by(notes.c.number))]
+    return records
 
 
 def each_version(reader: Reader, subject: str) -> Iterator[tuple[int, Content | Attachment]]:
@@ -57,7 +57,7 @@ def each_version(reader: Reader, subject: str) -> Iterator[tuple[int, Content | 
             yield number, content
 
 
-def rewrite_versions(writer: Writer, thing: VersionedRecord, redaction: Redaction, marker: str) -> dict[str, str]:
+def rewrite_versions(writer: Writer, record: VersionedRecord, redaction: Redaction, marker: str) -> dict[str, str]:
     """Redact each text version in place, and return the new hash of each by its old one.
 
     Every version from the first that changes is packed again, since it may be a delta against one that changed.
@@ -66,33 +66,33 @@ def rewrite_versions(writer: Writer, thing: VersionedRecord, redaction: Redactio
     packed: dict[tuple[str, int], Packed] = {}
     new_hashes = {}
     last = None
-    for number, old in each_version(writer, thing.subject):
+    for number, old in each_version(writer, record.subject):
         new = old
         if isinstance(old, Content) and redaction.is_in(old.text):
             new = Content(redaction.apply(old.text, marker))
             new_hashes[old.sha256] = new.sha256
-        if new_hashes and thing.file_name is None:
-            packed[thing.subject, number] = pack_keyframe(number, new)
+        if new_hashes and record.file_name is None:
+            packed[record.subject, number] = pack_keyframe(number, new)
         elif new_hashes:
-            packed[thing.subject, number] = pack_version(own, thing.subject, number, new, last, packed)
+            packed[record.subject, number] = pack_version(own, record.subject, number, new, last, packed)
         last = new if isinstance(new, Content) else None
     # Only now, because the old versions were being read through the old frames.
     for version in packed.values():
-        _store_version(writer, thing, version)
+        _store_version(writer, record, version)
     return new_hashes
 
 
-def _store_version(writer: Writer, thing: VersionedRecord, version: Packed) -> None:
+def _store_version(writer: Writer, record: VersionedRecord, version: Packed) -> None:
     execute = writer.connection.execute
     measures = {"sha256": version.sha256, "size": version.size}
-    row = update(versions).filter_by(subject=thing.subject, number=version.number)
+    row = update(versions).filter_by(subject=record.subject, number=version.number)
     execute(row.values(**measures, lines=version.lines, base=version.base, frame=version.frame))
-    if version.number != thing.version:
+    if version.number != record.version:
         return
-    if thing.file_name is None:
-        execute(update(notes).filter_by(id=thing.subject).values(measures))
+    if record.file_name is None:
+        execute(update(notes).filter_by(id=record.subject).values(measures))
     else:
-        execute(update(files).filter_by(key=thing.subject).values(**measures, lines=version.lines))
+        execute(update(files).filter_by(key=record.subject).values(**measures, lines=version.lines))
 
 
 def _with_own_cache(reader: Reader) -> Reader:

@@ -30,7 +30,7 @@ _ID_START = re.compile(rf'"([0-9a-f]{{{limits.SHORT_HASH_DIGITS}}})')
 
 @dataclass(frozen=True)
 class _TextColumns:
-    """The columns of one table that hold what users typed."""
+    """These are the columns of one table that hold what users typed."""
 
     # What a person is told that they are.
     title: str
@@ -72,7 +72,7 @@ _NAME_COLUMNS = (
 
 @dataclass(frozen=True)
 class RowEdit:
-    """The new values of one row that holds the text."""
+    """An edit has the new values of one row that holds the text."""
 
     title: str
     table: Table

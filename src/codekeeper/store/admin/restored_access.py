@@ -17,7 +17,7 @@ from codekeeper.store.identity.users import users
 
 @dataclass(frozen=True)
 class EndedAccess:
-    """One way in that a user had when the backup was made."""
+    """This is one way in that a user had when the backup was made."""
 
     kind: str
     user: str

@@ -1,4 +1,4 @@
-"""The tables as they are today, which the migrations build, and opening a store in that format."""
+"""This module gathers the tables as they are today, which the migrations build, and opens a store in that format."""
 
 from contextlib import ExitStack, closing
 from datetime import timedelta
@@ -76,7 +76,7 @@ LIFETIMES = (
 
 
 def open_store(settings: Settings) -> Store:
-    """Creates the store, or migrates it, if need be."""
+    """Open the store, after creating it or migrating it if need be."""
     with ExitStack() as on_failure:
         store = on_failure.enter_context(closing(Store(settings)))
         try:
@@ -85,8 +85,10 @@ def open_store(settings: Settings) -> Store:
         except exc.DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0]
             raise Refusal("storage_unavailable", f"Cannot open the store: {cause}") from None
-        if revision is None and (fault := _wrong_encoding(store)):
-            raise Refusal("database_not_utf8", fault)
+        if revision is None:
+            fault = _wrong_encoding(store)
+            if fault:
+                raise Refusal("database_not_utf8", fault)
         if revision != REVISION:
             # Alembic takes longer to import than the rest of the store.
             from codekeeper.store.migrations import migrate
@@ -98,18 +100,20 @@ def open_store(settings: Settings) -> Store:
 
 
 def cautions(store: Store) -> list[str]:
-    """What is wrong with the place where a store is, that does not stop it from opening."""
+    """List what is wrong with the place where a store is, but does not stop it from opening."""
     fault = _wrong_encoding(store)
     return [fault] if fault else []
 
 
 def database_version(store: Store) -> str:
+    """Return the database's name and version, such as `SQLite 3.45.1`."""
     numbers = ".".join(map(str, store.engine.dialect.server_version_info or ()))
-    return f"{'SQLite' if store.is_sqlite else 'PostgreSQL'} {numbers}"
+    name = "SQLite" if store.is_sqlite else "PostgreSQL"
+    return f"{name} {numbers}"
 
 
 def remove_expired(store: Store) -> None:
-    """No answer depends on this: whatever reads such a row checks its age itself."""
+    """Delete the rows that have outlived `LIFETIMES`. No answer depends on this: readers check a row's age."""
     for column, lifetime in LIFETIMES:
         with store.transaction() as connection:
             connection.execute(delete(column.table).where(column < now() - lifetime))
@@ -120,7 +124,7 @@ def _wrong_encoding(store: Store) -> str | None:
         return None
     with store.connect() as connection:
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+    if encoding == "UTF8":
+        return None
     advice = "Use one from `createdb --encoding=UTF8 --template=template0`."
-    return (
-        None if encoding == "UTF8" else f"The database's encoding is {encoding}, which cannot hold every name. {advice}"
-    )
+    return f"The database's encoding is {encoding}, which cannot hold every name. {advice}"

@@ -1,10 +1,11 @@
-"""One record for each call, and what those of a span of time add up to. A record holds no value or content."""
+"""This module stores a record of each call, and adds up those of a span of time. No record holds any content."""
 
 import threading
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from cachetools import LRUCache
 from sqlalchemy import BigInteger, Connection, Index, Text, bindparam, cast, func, insert, select
@@ -22,6 +23,8 @@ CACHED_CALLS = 4_000_000
 
 @dataclass(frozen=True)
 class Usage:
+    """This records one call of a tool: who made it, how it ended, and what it cost."""
+
     at: datetime
     user_id: str
     tool: str
@@ -33,6 +36,7 @@ class Usage:
     # The size of the file that was read, to tell what reading a part of it saved.
     file_bytes: int | None
     cut: bool
+    # Whether the tool's answer was over the budget and had to be replaced, which is a bug.
     netted: bool
     # One read of a batch, which has a record of its own as a call.
     in_batch: bool = False
@@ -60,7 +64,7 @@ _TOTALS = (
 
 @dataclass(frozen=True)
 class Total:
-    """The calls that share a tool, an outcome and a read mode."""
+    """A total adds up the calls that share a tool, an outcome and a read mode."""
 
     tool: str
     outcome: str
@@ -75,11 +79,12 @@ class Total:
 
     @property
     def calls(self) -> int:
+        """Return how many calls it adds up."""
         return len(self.microseconds)
 
 
 class UsageTotals:
-    """Reads a span that is over once, so that a dashboard's next view costs only the newest calls."""
+    """This adds up spans of time. One that is over is read once, so a later view costs only the newest calls."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -87,17 +92,14 @@ class UsageTotals:
         self._settled: LRUCache[tuple[datetime, datetime], list[Total]] = LRUCache(CACHED_CALLS, getsizeof=_weight)
 
     def between(self, start: datetime, end: datetime) -> list[Total]:
+        """Return the totals of the calls from `start` until just before `end`."""
         with self._lock:
-            if (known := self._settled.get((start, end))) is not None:
-                return known
+            known = self._settled.get((start, end))
+        if known is not None:
+            return known
         is_settled = end + SETTLED_AFTER < now()
         with self._store.connect() as connection:
-            totals = [
-                Total(tool, outcome, mode, in_batch, sent, cuts, netted, int(whole), _ascending(times))
-                for tool, outcome, mode, in_batch, sent, cuts, netted, whole, times in connection.execute(
-                    _TOTALS, {"start": start, "end": end}
-                )
-            ]
+            totals = [_total(row) for row in connection.execute(_TOTALS, {"start": start, "end": end})]
         if is_settled and _weight(totals) <= CACHED_CALLS:
             with self._lock:
                 self._settled[start, end] = totals
@@ -105,12 +107,16 @@ class UsageTotals:
 
 
 def insert_usage(connection: Connection, records: Sequence[Usage]) -> None:
+    """Store the records of some calls, with one statement."""
     _INSERT.write(connection, [vars(record) for record in records])
 
 
-def _ascending(numbers: str) -> "array[int]":
-    return array("q", sorted(map(int, numbers.split(","))))
+def _total(row: Sequence[Any]) -> Total:
+    tool, outcome, mode, in_batch, answer_bytes, cuts, netted, file_bytes, times = row
+    microseconds = array("q", sorted(map(int, times.split(","))))
+    return Total(tool, outcome, mode, in_batch, answer_bytes, cuts, netted, int(file_bytes), microseconds)
 
 
 def _weight(totals: list[Total]) -> int:
+    """Estimate the memory that totals take, in units of one call, with an allowance for the list and each total."""
     return 100 + sum(total.calls + 50 for total in totals)

@@ -1,1 +1,1 @@
-"""What users keep. Every query is bounded by the owner of its Reader, or by a record that such a query gave."""
+"""This package stores what users keep. Each query is bounded by its Reader's owner, or by a record found that way."""

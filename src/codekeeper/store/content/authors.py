@@ -1,4 +1,4 @@
-"""Who wrote the current text of each of an owner's files and notes."""
+"""This module tells who wrote the current text of each of an owner's files and notes."""
 
 from collections.abc import Iterator
 

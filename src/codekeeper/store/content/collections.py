@@ -1,4 +1,4 @@
-"""Collections: named groups of saved files. A file is in one once, and stays through renames and the trash."""
+"""Collections are named groups of saved files. A file is in one once, and stays through renames and the trash."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,6 @@ from sqlalchemy import (
     func,
     insert,
     select,
-    true,
     update,
 )
 
@@ -54,6 +53,8 @@ items = Table(
 
 @dataclass(frozen=True)
 class Collection:
+    """A collection is a named group of files. Its `number` is its place in its owner's list."""
+
     id: str
     number: int
     name: str
@@ -80,7 +81,7 @@ collections = record_table(
 
 @dataclass(frozen=True)
 class CollectionItem:
-    """A file's place in a collection."""
+    """An item is a file's place in a collection."""
 
     file: File
     collection_id: str
@@ -108,7 +109,7 @@ def find_collection(reader: Reader, column: Literal["id", "name"], value: str) -
 
 
 def collections_from(reader: Reader, start: int, limit: int | None) -> list[Collection]:
-    """Oldest first, from the number `start` on."""
+    """List the collections, oldest first, from the number `start` on."""
     if overlay_of(reader):
         return [each for each in _with_proposed(reader) if each.number >= start][:limit]
     query = _owned(reader).where(collections.c.number >= start).limit(limit)
@@ -131,11 +132,10 @@ def store_collection(writer: Writer, before: Collection | None, after: Collectio
 def items_of(
     reader: Reader, collection: Collection, folder: str | None, *, start: int, skip: int, limit: int
 ) -> list[CollectionItem]:
-    """In the order in which they were added, from the number `start` on."""
+    """List the items of a collection, or of one of its folders, as they were added, from the number `start` on."""
     if overlay_of(reader):
-        return [each for each in _items_with_proposed(reader, collection, folder) if each.number >= start][skip:][
-            :limit
-        ]
+        later = [each for each in _items_with_proposed(reader, collection, folder) if each.number >= start]
+        return later[skip : skip + limit]
     query = _ITEMS.where(*_in(collection, folder), items.c.number >= start).order_by(items.c.number)
     return [_item(row) for row in reader.connection.execute(query.offset(skip).limit(limit))]
 
@@ -155,7 +155,7 @@ def count_items(reader: Reader, collection: Collection, folder: str | None = Non
 
 
 def list_folders(reader: Reader, collection: Collection) -> list[str]:
-    """By name. A folder exists while it holds a file."""
+    """List a collection's folders by name. A folder exists while it holds a file."""
     if overlay_of(reader):
         return sorted({each.folder for each in _items_with_proposed(reader, collection) if each.folder})
     used = reader.connection.scalars(select(items.c.folder).where(*_in(collection)).distinct())
@@ -169,7 +169,7 @@ def _item(row: Sequence[Any]) -> CollectionItem:
 def find_item(
     reader: Reader, collection: Collection, column: Literal["key", "name"], value: str
 ) -> CollectionItem | None:
-    """By its file. Of several with one name, the live file, and else the one that was trashed last."""
+    """Return the item whose file has this key or name. Of several, prefer the live file, then the last trashed."""
     if overlay_of(reader):
         matching = [each for each in _items_with_proposed(reader, collection) if getattr(each.file, column) == value]
         return min(matching, key=lambda each: (bool(each.file.deleted_at), -each.file.last_event), default=None)
@@ -194,8 +194,9 @@ def store_item(writer: Writer, before: CollectionItem | None, after: CollectionI
         writer.connection.execute(delete(items).where(is_item))
     else:
         is_taken = select(items.c.id).filter_by(collection_id=item.collection_id, number=item.number)
-        keeps_its_place = item.number and writer.connection.scalar(is_taken) is None
-        number = item.number if keeps_its_place else items_added + 1
+        number = item.number
+        if not number or writer.connection.scalar(is_taken) is not None:
+            number = items_added + 1
         # A collection that came back has forgotten how many items it was given.
         items_added = max(items_added, number)
         row = {name: value for name, value in vars(item).items() if name != "file"}
@@ -228,8 +229,14 @@ def _items_with_proposed(reader: Reader, collection: Collection, folder: str | N
 
 
 def _owned(reader: Reader) -> Select[*tuple[Any, ...]]:
-    return _ALL.where(collections.c.owner_id == reader.owner_id if reader.space.is_whole else false())
+    """Select the reader's collections. A guest or a confined credential sees none."""
+    if not reader.space.is_whole:
+        return _ALL.where(false())
+    return _ALL.where(collections.c.owner_id == reader.owner_id)
 
 
 def _in(collection: Collection, folder: str | None = None) -> list[ColumnElement[bool]]:
-    return [items.c.collection_id == collection.id, true() if folder is None else items.c.folder == folder]
+    conditions = [items.c.collection_id == collection.id]
+    if folder is not None:
+        conditions.append(items.c.folder == folder)
+    return conditions

@@ -1,4 +1,4 @@
-"""The log of changes to an owner's things, numbered in the order in which they were committed."""
+"""This module writes the log of changes to what an owner has, numbered in the order of their commits."""
 
 import json
 import secrets
@@ -61,6 +61,8 @@ runs = Table(
 
 @dataclass(frozen=True)
 class Event:
+    """An event records that one file, note, board, collection or set of instructions changed, and who did it."""
+
     number: int
     # Random, and shared by the events of one transaction.
     change_id: str
@@ -154,7 +156,7 @@ def record_event(writer: Writer, kind: str, previous: Mapping[str, Any] | None =
 
 
 def reserve_events(writer: Writer, count: int, *, files_added: int = 0) -> int:
-    """Returns the first of so many numbers. `files_added` keeps the owner's count of live files in step."""
+    """Take `count` event numbers, and return the first. `files_added` keeps the count of live files in step."""
     totals = {"owner": writer.owner_id, "count": count, "files_added": files_added}
     last: int = _ADVANCE.rows(writer.connection, totals)[0][0]
     return last - count + 1
@@ -178,7 +180,12 @@ def insert_events(writer: Writer, rows: Sequence[Mapping[str, Any]]) -> None:
         "is_undo": False,
         "accepted_by": writer.accepted_by,
     }
-    logged = [{**shared, **row, "previous": _as_json(row["previous"]) if row["previous"] else None} for row in rows]
+    logged = []
+    for row in rows:
+        previous = None
+        if row["previous"]:
+            previous = _as_json(row["previous"])
+        logged.append({**shared, **row, "previous": previous})
     _INSERT.write(writer.connection, logged)
 
 
@@ -200,11 +207,11 @@ def new_run() -> str:
 
 
 def owner_totals(reader: Reader) -> tuple[int, int]:
-    """The number of the last event, and how many live files there are."""
+    """Return the number of the owner's last event, and how many live files they have."""
     last_event, live_files = _TOTALS.rows(reader.connection, {"owner": reader.owner_id})[0]
     return last_event, live_files
 
 
 def last_events(connection: Connection) -> dict[str, int]:
-    """The number of each user's last event."""
+    """Return the number of each user's last event, by the user's id."""
     return dict(connection.execute(select(users.c.id, users.c.last_event)).all())

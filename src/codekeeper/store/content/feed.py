@@ -1,4 +1,4 @@
-"""The log of events as a reader may see it: those of its space, under its names, and none from behind a fence."""
+"""This module reads events as a reader may see them: those of its space, by its names, none behind a fence."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -57,7 +57,7 @@ def events_down_from(
 
 
 class Touch(NamedTuple):
-    """What one event touched, with the owner's names."""
+    """This tells what one event touched, by the owner's names."""
 
     kind: str
     file_key: str | None
@@ -67,12 +67,12 @@ class Touch(NamedTuple):
 
 
 def touched_after(reader: Reader, number: int) -> list[Touch]:
-    """Return what the owner's events after this one touched, in or out of the reader's sight."""
+    """Return what the owner's events after this one touched, whether or not the reader may see it."""
     return [Touch(*row) for row in _TOUCHED.rows(reader.connection, {"owner": reader.owner_id, "number": number})]
 
 
 class FileMove(NamedTuple):
-    """Where one change found a file and where it left it, by the owner's names."""
+    """This tells where one change found a file and where it left it, by the owner's names."""
 
     origin: str
     was_live: bool
@@ -83,6 +83,7 @@ class FileMove(NamedTuple):
 
     @property
     def is_rename(self) -> bool:
+        """Tell whether the file was live both before and after, under different names."""
         return self.was_live and self.is_live and self.name != self.origin
 
 
@@ -93,12 +94,12 @@ def moves_of_change(writer: Writer) -> dict[str, FileMove]:
     query = query.where(events.c.file_key.is_not(None)).order_by(events.c.number)
     moves: dict[str, FileMove] = {}
     for number, kind, key, name, old_name, previous in writer.connection.execute(query):
-        end = (name, kind != "deleted", number)
+        is_live = kind != "deleted"
         if key in moves:
-            moves[key] = FileMove(*moves[key][:3], *end)
+            moves[key] = moves[key]._replace(name=name, is_live=is_live, last_event=number)
         else:
             was_live = kind != "created" and not json.loads(previous or "{}").get("deleted_at")
-            moves[key] = FileMove(old_name or name, was_live, number, *end)
+            moves[key] = FileMove(old_name or name, was_live, number, name, is_live, number)
     return moves
 
 
@@ -129,7 +130,10 @@ def replacements(
     """
     query = EVENTS.add_columns(events.c.previous).where(events.c.owner_id == reader.owner_id)
     query = query.where(*(events.c[name] == value for name, value in subject.items()))
-    query = query.where(events.c.previous.is_not(None) if plain_edits else text(MAY_RELABEL))
+    if plain_edits:
+        query = query.where(events.c.previous.is_not(None))
+    else:
+        query = query.where(text(MAY_RELABEL))
     if "file_key" in subject:
         query = query.where(events.c.number > fence_of(reader, subject["file_key"]))
     for *row, stored in reader.connection.execute(query.order_by(events.c.number.desc())).all():
@@ -214,7 +218,9 @@ def _as_seen(reader: Reader, event: Event) -> Event:
 
 def _name_at(reader: Reader, stored: str | None, event: Event) -> str | None:
     """Return the reader's name for one of the owner's, if that lay in its space at the time of the event."""
-    opened_at = reader.space.opened_at(stored) if stored else None
+    if not stored:
+        return None
+    opened_at = reader.space.opened_at(stored)
     if opened_at is None or opened_at >= event.number:
         return None
     return reader.space.shown(stored)

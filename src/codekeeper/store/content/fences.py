@@ -6,14 +6,14 @@ a state in the middle of that.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import BindParameter, bindparam, column, func, select, table, text
 
 from codekeeper import limits
 from codekeeper.store.content.events import MOVES_A_FILE, events
-from codekeeper.store.database import ROWS_AT_ONCE, Reader
+from codekeeper.store.database import Reader, in_batches
 from codekeeper.store.spaces import WITH_HISTORY, Space
 
 # In place of a fence's event, for a file that is not in the space at all.
@@ -21,8 +21,8 @@ OUT_OF_REACH = 2**62
 
 
 @dataclass(frozen=True)
-class _Move:
-    """A file was renamed, trashed or restored."""
+class _MoveEvent:
+    """This is an event in which a file was renamed, trashed or restored."""
 
     number: int
     # The file's last event in the same change.
@@ -73,12 +73,12 @@ def fences_of(reader: Reader, file_keys: Collection[str]) -> dict[str, int]:
     if reader.space.is_whole:
         return {}
     fences = {}
-    for keys in _batches(list(file_keys)):
+    for keys in in_batches(file_keys):
         # The names are read first, so that a move which falls between the two queries raises the fence.
         names = reader.connection.execute(_NAMES, {"keys": keys}).all()
-        moves = defaultdict[str, list[_Move]](list)
+        moves = defaultdict[str, list[_MoveEvent]](list)
         for key, number, end_of_change, name, trashed in reader.connection.execute(_MOVES, {"keys": keys}):
-            moves[key].append(_Move(number, end_of_change, name, trashed))
+            moves[key].append(_MoveEvent(number, end_of_change, name, trashed))
         for key, name in names:
             fences[key] = _fence(reader.space, name, moves[key])
     return fences
@@ -102,7 +102,7 @@ def was_seen_as(reader: Reader, file_key: str, stored_name: str) -> bool:
     return reader.connection.execute(_RENAMED_FROM, wanted).first() is not None
 
 
-def _fence(space: Space, name: str, moves: Sequence[_Move]) -> int:
+def _fence(space: Space, name: str, moves: Sequence[_MoveEvent]) -> int:
     """Walk back through the periods in which a file had one name, until one in which it was not wholly in the space."""
     period_end = OUT_OF_REACH
     next_visible = OUT_OF_REACH
@@ -121,8 +121,3 @@ def _fence(space: Space, name: str, moves: Sequence[_Move]) -> int:
         next_visible = move.end_of_change
         name = move.name_before
     raise AssertionError
-
-
-def _batches(keys: list[str]) -> Iterator[list[str]]:
-    for first in range(0, len(keys), ROWS_AT_ONCE):
-        yield keys[first : first + ROWS_AT_ONCE]

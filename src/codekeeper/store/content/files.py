@@ -1,4 +1,4 @@
-"""Saved files: finding one, listing them, and storing a change to one."""
+"""This module finds saved files, lists them, and stores changes to them."""
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    ColumnElement,
     Select,
     bindparam,
     false,
@@ -34,7 +35,7 @@ from codekeeper.store.content.events import (
 from codekeeper.store.content.fences import was_seen_as
 from codekeeper.store.content.overlay import overlay_of
 from codekeeper.store.content.versions import Packed, Version, find_version
-from codekeeper.store.database import ROWS_AT_ONCE, Reader, Writer
+from codekeeper.store.database import Reader, Writer, in_batches
 from codekeeper.store.spaces import Space
 from codekeeper.store.statements import Statement
 from codekeeper.text.decoding import UTF8
@@ -45,7 +46,7 @@ NAMES_SEARCHED_FOR_SUGGESTIONS = 20_000
 
 @dataclass(frozen=True)
 class File:
-    """A file at one version. Its name, language, description and tags belong to the file, not to the version."""
+    """This is a file at one version. Its name, language, description and tags belong to it, not to the version."""
 
     key: str
     name: str
@@ -71,6 +72,7 @@ class File:
 
     @property
     def id(self) -> str:
+        """Return the id of this version of the file."""
         return version_id(self.key, self.version)
 
 
@@ -90,6 +92,8 @@ files = record_table(
 
 @dataclass(frozen=True)
 class FileFilter:
+    """A filter says which files a list is to hold. By default, that is every live file."""
+
     prefix: str | None = None
     language: str | None = None
     # A page's text has tags too, so `core.listings` applies this one, and no query here does.
@@ -137,17 +141,17 @@ _UPDATE = Statement(update(files).where(files.c.key == bindparam("file_key")))
 
 
 def version_id(file_key: str, number: int) -> str:
-    """24 hex digits that hold both, so that an id needs no index of its own."""
+    """Return a version's id: 24 hex digits that hold the file's key and the number, so it needs no index."""
     return f"{file_key}{number:08x}"
 
 
 def version_fields(version: Version | Packed) -> dict[str, Any]:
-    """The fields that a File repeats from its version."""
+    """Return the fields that a File repeats from its version."""
     return {"version": version.number} | {name: getattr(version, name) for name in OF_VERSION}
 
 
 def file_of(reader: Reader, row: Sequence[Any]) -> File:
-    """From FILE_COLUMNS, under the name that the reader has for it."""
+    """Make a File from a row of FILE_COLUMNS, under the name that the reader has for it."""
     return File(row[0], reader.space.mount + row[1], *row[2:])
 
 
@@ -173,7 +177,7 @@ def find_file(reader: Reader, name: str) -> File | None:
 
 
 def find_trashed(reader: Reader, name: str) -> File | None:
-    """Of the trashed files with this name, the one deleted last."""
+    """Return, of the trashed files with this name, the one that was deleted last."""
     return _named(reader, _TRASHED, name, trashed=True)
 
 
@@ -191,25 +195,27 @@ def find_renamed(reader: Reader, name: str) -> File | None:
 
 
 def find_by_key(reader: Reader, key: str) -> File | None:
-    """Live or trashed, at its newest version."""
+    """Return the file with this key, live or trashed, at its newest version."""
     found = _with_proposed(reader, _found(reader, _BY_KEY, key=key), lambda file: file.key == key)
     return next(iter(found), None)
 
 
 def files_by_key(reader: Reader, keys: Collection[str]) -> dict[str, File]:
     """Return those of these files, live or trashed, that are stored in the reader's space."""
-    listed = list(keys)
     found: list[File] = []
-    for first in range(0, len(listed), ROWS_AT_ONCE):
-        query = _OWNED.where(files.c.key.in_(listed[first : first + ROWS_AT_ONCE]))
+    for batch in in_batches(keys):
+        query = _OWNED.where(files.c.key.in_(batch))
         found += visible_files(reader, reader.connection.execute(query, {"owner": reader.owner_id}))
     return {file.key: file for file in found}
 
 
 def file_at_version(reader: Reader, file: File, number: int) -> File | None:
+    """Return a file with the text of one of its versions, or None if the reader can see no such version."""
     if number == file.version:
         return file
-    old = find_version(reader, file.key, number) if 1 <= number <= limits.VERSIONS else None
+    if not 1 <= number <= limits.VERSIONS:
+        return None
+    old = find_version(reader, file.key, number)
     if old is None:
         return None
     return replace(file, **version_fields(old), updated_at=old.created_at)
@@ -219,9 +225,12 @@ def file_at_event(reader: Reader, file: File, event: int) -> File | None:
     """Return a file with the text, name and labels that it had just after `event`, or None if it was not there."""
     own = select(events).where(events.c.file_key == file.key).order_by(events.c.number.desc())
     then = reader.connection.execute(own.where(events.c.number <= event).limit(1)).first()
-    old = file_at_version(reader, file, then.version) if then and then.kind != "deleted" else None
-    if then is None or old is None:
+    if then is None or then.kind == "deleted":
         return None
+    old = file_at_version(reader, file, then.version)
+    if old is None:
+        return None
+    # Going back from the newest event, each label ends up with the oldest value that was replaced.
     previous: dict[str, Any] = {}
     for later in reader.connection.execute(own.where(events.c.number > event)):
         previous |= json.loads(later.previous or "{}")
@@ -252,12 +261,15 @@ def recent_names(reader: Reader, limit: int = NAMES_SEARCHED_FOR_SUGGESTIONS) ->
 
 
 def files_changed_after(reader: Reader, event: int) -> list[File]:
-    """Live or trashed, as they are now. One that has moved out of the space is not among them."""
+    """List the files that changed after an event, live or trashed, as they are now.
+
+    One that has moved out of the reader's space is not among them.
+    """
     return visible_files(reader, reader.connection.execute(_CHANGED, {"owner": reader.owner_id, "number": event}))
 
 
 def last_trashed_together(reader: Reader, prefix: str) -> list[File]:
-    """Of the trashed files under a prefix, those that the latest change took."""
+    """Return those of the trashed files under a prefix that the latest change took."""
     pending = _with_proposed(reader, [], _matcher(reader, FileFilter(prefix, trashed=True)))
     if pending:
         last_deleted_at = max(file.deleted_at or EPOCH for file in pending)
@@ -267,8 +279,10 @@ def last_trashed_together(reader: Reader, prefix: str) -> list[File]:
     rows = reader.connection.execute(
         queries.by_name.add_columns(events.c.change_id).join(events, deletion), parameters
     ).all()
-    last = max(rows, key=lambda row: row.last_event, default=None)
-    return [file_of(reader, row[:-1]) for row in rows if last and row.change_id == last.change_id]
+    if not rows:
+        return []
+    last = max(rows, key=attrgetter("last_event"))
+    return [file_of(reader, row[:-1]) for row in rows if row.change_id == last.change_id]
 
 
 def names_of(reader: Reader, wanted: FileFilter) -> Sequence[str]:
@@ -313,7 +327,10 @@ def count_files(reader: Reader, wanted: FileFilter) -> int:
 def files_by_change(
     reader: Reader, wanted: FileFilter, *, as_of: int, start: int, limit: int, skip: int = 0
 ) -> list[File]:
-    """Last changed first, from the event `start` down. Each has the `last_event` that it had at `as_of`."""
+    """List the files that match, last changed first, from the event `start` down.
+
+    Each has the `last_event` that it had at the event `as_of`, so a list keeps its order from page to page.
+    """
     overlay = overlay_of(reader)
     if not overlay:
         return _stored_by_change(reader, wanted, as_of, start, limit, skip)
@@ -336,7 +353,7 @@ def _stored_by_change(reader: Reader, wanted: FileFilter, as_of: int, start: int
 
 
 def files_by_name(reader: Reader, wanted: FileFilter) -> list[File]:
-    """All that match, as one statement sees them."""
+    """List by name all the files that match, as one statement sees them."""
     queries, parameters = _prepare(reader, wanted)
     stored = [file_of(reader, row) for row in reader.connection.execute(queries.by_name, parameters)]
     if not overlay_of(reader):
@@ -408,11 +425,15 @@ def _matcher(reader: Reader, wanted: FileFilter) -> Callable[[File], bool]:
 
 def _names(reader: Reader, query: Select[*tuple[Any, ...]], parameters: Mapping[str, Any]) -> Sequence[str]:
     names = reader.connection.scalars(query.with_only_columns(files.c.name), parameters).all()
-    return [reader.space.mount + name for name in names] if reader.space.mount else names
+    if not reader.space.mount:
+        return names
+    return [reader.space.mount + name for name in names]
 
 
 @dataclass(frozen=True)
 class _Queries:
+    """These are the queries that list files, for one shape of filter."""
+
     count: Select[int]
     by_name: Select[*tuple[Any, ...]]
     texts: Statement
@@ -421,6 +442,7 @@ class _Queries:
 
 
 def _prepare(reader: Reader, wanted: FileFilter) -> tuple[_Queries, dict[str, Any]]:
+    """Return the queries for a filter in the reader's space, and the parameters that they take."""
     parameters: dict[str, Any] = {"owner": reader.owner_id}
     prefixes = reader.space.under(storable(wanted.prefix or ""))
     for number, prefix in enumerate(prefixes):
@@ -433,18 +455,27 @@ def _prepare(reader: Reader, wanted: FileFilter) -> tuple[_Queries, dict[str, An
     return _queries(ranges, bool(wanted.language), wanted.trashed), parameters
 
 
+def _is_in_range(number: int, trashed: bool) -> ColumnElement[bool]:
+    """Return the condition for one range of names. A trashed file must have been deleted since that was opened."""
+    condition = (files.c.name >= bindparam(f"prefix_{number}")) & (files.c.name < bindparam(f"past_{number}"))
+    if trashed:
+        condition &= files.c.last_event > bindparam(f"opened_{number}")
+    return condition
+
+
 @cache
 def _queries(ranges: int | None, by_language: bool, trashed: bool) -> _Queries:
+    """Build the queries for files in that many ranges of names, or with None, under any name."""
     name = files.c.name
-    named = [(name >= bindparam(f"prefix_{n}")) & (name < bindparam(f"past_{n}")) for n in range(ranges or 0)]
+    where = [_is_owned]
     if trashed:
-        named = [each & (files.c.last_event > bindparam(f"opened_{n}")) for n, each in enumerate(named)]
-    where = (
-        _is_owned,
-        files.c.deleted_at.is_not(None) if trashed else files.c.deleted_at.is_(None),
-        *([] if ranges is None else [or_(false(), *named)]),
-        *([files.c.language == bindparam("language")] if by_language else []),
-    )
+        where.append(files.c.deleted_at.is_not(None))
+    else:
+        where.append(_is_live)
+    if ranges is not None:
+        where.append(or_(false(), *(_is_in_range(number, trashed) for number in range(ranges))))
+    if by_language:
+        where.append(files.c.language == bindparam("language"))
     old_place = (
         select(func.max(events.c.number))
         .where(events.c.file_key == files.c.key, events.c.number <= bindparam("as_of"))

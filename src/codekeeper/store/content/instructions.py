@@ -1,4 +1,4 @@
-"""A user's instructions: the standing ones, which every agent of theirs is told, and those of each project."""
+"""This module stores a user's instructions: the standing ones, which all their agents get, and each project's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from codekeeper.store.identity.users import standing_instructions, update_user
 
 @dataclass(frozen=True)
 class Instructions:
-    """The instructions for one project's folder, or with no project the standing ones. An empty text means none."""
+    """These are the instructions for a project's folder, or with no project the standing ones. Empty is none."""
 
     instructions: str
     project: str = ""

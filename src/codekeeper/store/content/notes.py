@@ -1,4 +1,4 @@
-"""Notes, and the boards that hold those which belong to no file."""
+"""This module stores notes, and the boards that hold those which belong to no file."""
 
 import hashlib
 from collections import Counter
@@ -32,12 +32,15 @@ DEFAULT_BOARD = "Default"
 
 @dataclass(frozen=True)
 class Board:
+    """A board is a named place for notes. Its `number` is its place in its owner's list."""
+
     id: str
     number: int
     name: str
 
     @property
     def is_default(self) -> bool:
+        """Tell whether this is the board that every user has, which cannot be renamed or deleted."""
         return self.name == DEFAULT_BOARD
 
 
@@ -55,7 +58,7 @@ boards = record_table(
 
 @dataclass(frozen=True)
 class Target:
-    """What a note sits on: a file, a board, or a path in a repository."""
+    """A target is what a note sits on: a file, a board, or a path in a repository."""
 
     file_key: str | None = None
     board_id: str | None = None
@@ -65,7 +68,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Note:
-    """A note at one version, without its text. All else belongs to the note, not to the version."""
+    """This is a note at one version, without its text. All else belongs to the note, not to the version."""
 
     id: str
     # That of the event which created it: its place in every list.
@@ -92,10 +95,12 @@ class Note:
 
     @property
     def target(self) -> Target:
+        """Return what the note sits on."""
         return Target(self.file_key, self.board_id, self.repo_name, self.repo_path)
 
     @property
     def is_orphaned(self) -> bool:
+        """Tell whether the line that the note was on has gone from its file."""
         return self.lost_from is not None
 
 
@@ -121,6 +126,8 @@ notes = record_table(
 
 @dataclass(frozen=True)
 class NotedPath:
+    """This is a path of a repository that has notes."""
+
     path: str
     note_count: int
     # The number of the first note that it ever had, which stays its place in the list.
@@ -129,7 +136,7 @@ class NotedPath:
 
 @dataclass(frozen=True)
 class Anchor:
-    """A note's line. While that is gone: the hash of the last text that had it, and what it said."""
+    """An anchor is a note's line. While that is gone, it has the last hash that had the line, and what it said."""
 
     line: int
     lost_from: str | None = None
@@ -168,25 +175,30 @@ _UPDATE = update(notes).where(notes.c.id == bindparam("note_id"))
 
 
 def default_board(reader: Reader) -> Board:
-    """Its id comes from the owner's, so it is there without ever being written."""
-    return Board(hashlib.sha256(f"default board of {reader.owner_id}".encode()).hexdigest()[:24], 0, DEFAULT_BOARD)
+    """Return the owner's default board. Its id comes from theirs, so it is there without ever being written."""
+    board_id = hashlib.sha256(f"default board of {reader.owner_id}".encode()).hexdigest()[:24]
+    return Board(board_id, 0, DEFAULT_BOARD)
 
 
 def find_board(reader: Reader, column: Literal["id", "name"], value: str) -> Board | None:
+    """Return the board with this id or name. A guest or a confined credential finds none."""
     if not reader.space.is_whole:
         return None
-    if getattr(default := default_board(reader), column) == value:
+    default = default_board(reader)
+    if getattr(default, column) == value:
         return default
     return next((board for board in _boards(reader) if getattr(board, column) == value), None)
 
 
 def all_boards(reader: Reader) -> list[Board]:
-    """The default one, then the oldest first."""
-    return [default_board(reader), *_boards(reader)] if reader.space.is_whole else []
+    """List the default board, and then the others, oldest first. A guest or a confined credential gets none."""
+    if not reader.space.is_whole:
+        return []
+    return [default_board(reader), *_boards(reader)]
 
 
 def count_board_notes(reader: Reader) -> dict[str, int]:
-    """By board id, for the boards that have notes."""
+    """Count the live notes of each board that has any, by the board's id."""
     if overlay_of(reader):
         return Counter(note.board_id for note in live_notes(reader) if note.board_id)
     live = (notes.c.owner_id == reader.owner_id, notes.c.board_id.is_not(None), _is_live)
@@ -230,26 +242,28 @@ def visible_notes(reader: Reader, owned: Sequence[Note]) -> list[Note]:
 
 
 def find_note(reader: Reader, note_id: str) -> Note | None:
-    """Live or trashed, at its newest version."""
+    """Return the note with this id, live or trashed, at its newest version."""
     return next(iter(_notes(reader, _BY_ID, lambda note: note.id == note_id, id=note_id)), None)
 
 
 def notes_on(reader: Reader, target: Target, start: int = 0) -> list[Note]:
-    """The live notes, oldest first, from the number `start` on."""
+    """List the live notes on a target, oldest first, from the number `start` on."""
     query = _OWNED.where(*_on(reader, target), notes.c.number >= start)
     found = _notes(reader, query, lambda note: note.target == target and not note.deleted_at and note.number >= start)
     return sorted(found, key=attrgetter("number"))
 
 
 def live_notes(reader: Reader) -> list[Note]:
-    """Without those whose file is in the trash."""
+    """List the live notes, without those whose file is in the trash."""
     query = _OWNED.where(_is_live, files.c.deleted_at.is_(None)).order_by(notes.c.updated_at)
     return _notes(reader, query, lambda note: not note.deleted_at)
 
 
 def trashed_notes(reader: Reader, *, with_their_files: bool = False) -> list[Note]:
-    """Last deleted first."""
-    is_trashed = ~_is_live | files.c.deleted_at.is_not(None) if with_their_files else ~_is_live
+    """List the trashed notes, last deleted first. `with_their_files` adds those whose file is in the trash."""
+    is_trashed: ColumnElement[bool] = ~_is_live
+    if with_their_files:
+        is_trashed |= files.c.deleted_at.is_not(None)
     query = _OWNED.where(is_trashed).order_by(notes.c.deleted_at.desc(), notes.c.number.desc())
     return _notes(reader, query, attrgetter("deleted_at"))
 
@@ -280,8 +294,9 @@ def id_of_titled(reader: Reader, target: Target, title: str) -> str | None:
 
 
 def noted_paths(reader: Reader, repo_name: str) -> list[NotedPath]:
-    """The paths of a repository that have live notes, in the order in which they were first noted."""
-    count, first = func.count().filter(_is_live), func.min(notes.c.number)
+    """List the paths of a repository that have live notes, in the order in which they were first noted."""
+    count = func.count().filter(_is_live)
+    first = func.min(notes.c.number)
     query = select(notes.c.repo_path, count, first).group_by(notes.c.repo_path).having(count > 0).order_by(first)
     rows = reader.connection.execute(query.where(notes.c.owner_id == reader.owner_id, notes.c.repo_name == repo_name))
     found = {row[0]: NotedPath(*row) for row in rows}
@@ -293,24 +308,31 @@ def noted_paths(reader: Reader, repo_name: str) -> list[NotedPath]:
 
 
 def notes_by_write(reader: Reader, *, as_of: int, start: int, with_text: bool) -> Iterator[tuple[Note, int, bytes]]:
-    """Live notes, last written first from the event `start` down, each with that event as of `as_of`.
+    """Yield live notes, last written first from the event `start` down, each with that event and its text.
 
-    Without text, only those that have a title. Texts are read as far as the caller goes.
+    The order is as it was at the event `as_of`. Without `with_text`, only notes that have a title come, and their texts
+    are empty. Texts are read as far as the caller goes.
     """
     proposed = overlay_of(reader).records(Note)
     pending = visible_notes(reader, [note for note in proposed.values() if note and not note.deleted_at])
     for place, note in reversed(list(enumerate(pending, FIRST_PENDING))):
         if place <= start and (with_text or note.title):
-            text = load_exact(reader, note.id, note.version, note.sha256) if with_text else None
+            text = None
+            if with_text:
+                text = load_exact(reader, note.id, note.version, note.sha256)
             yield note, place, text or b""
 
-    query = _BY_WRITE if with_text else _BY_WRITE.where(notes.c.title.is_not(None))
+    query = _BY_WRITE
+    if not with_text:
+        query = query.where(notes.c.title.is_not(None))
     rows = reader.connection.execute(query, {"owner": reader.owner_id, "as_of": as_of, "start": start}).all()
     for first in range(0, len(rows), NOTES_PER_QUERY):
         written = {Note(*row[:-1]): row[-1] for row in rows[first : first + NOTES_PER_QUERY]}
         event_of = {note.id: event for note, event in written.items()}
         batch = visible_notes(reader, [note for note in written if note.id not in proposed])
-        texts = _newest_texts(reader, [note.id for note in batch]) if with_text else {}
+        texts = {}
+        if with_text:
+            texts = _newest_texts(reader, [note.id for note in batch])
         for note in batch:
             yield note, event_of[note.id], texts.get(note.id, b"")
 
@@ -326,7 +348,7 @@ def store_note(writer: Writer, event: int, before: Note | None, after: Note) -> 
 
 
 def anchors_of(reader: Reader, file_key: str) -> dict[str, Anchor]:
-    """Of the notes on a file's lines, by id."""
+    """Return the anchor of each note that is on one of a file's lines, by the note's id."""
     found = {note_id: Anchor(*rest) for note_id, *rest in _ANCHORS.rows(reader.connection, {"file_key": file_key})}
     for note in overlay_of(reader).records(Note).values():
         if note and note.line and note.file_key == file_key:
@@ -335,20 +357,20 @@ def anchors_of(reader: Reader, file_key: str) -> dict[str, Anchor]:
 
 
 def files_with_anchors(reader: Reader) -> set[str]:
-    """The keys of the files that have a note on a line."""
+    """Return the keys of the files that have a note on a line."""
     query = select(notes.c.file_key).where(notes.c.owner_id == reader.owner_id, notes.c.line.is_not(None))
     pending = (note.file_key for note in overlay_of(reader).records(Note).values() if note and note.file_key)
     return {*reader.connection.scalars(query.distinct()), *pending}
 
 
 def move_anchors(writer: Writer, anchors: Mapping[str, Anchor]) -> None:
-    """Part of the file's change: no note gets an event or a new date for it."""
+    """Store notes' new anchors, by id. That is part of their file's change, so they get no event or date."""
     if anchors:
         writer.connection.execute(_UPDATE, [{"note_id": note_id, **vars(to)} for note_id, to in anchors.items()])
 
 
 def _newest_texts(reader: Reader, ids: list[str]) -> dict[str, bytes]:
-    """A note is short, so each of its versions is a keyframe, and one query reads many."""
+    """Return the texts of these notes, by id. Each version of a note is a keyframe, so one query reads many."""
     is_newest = (versions.c.subject == notes.c.id) & (versions.c.number == notes.c.version)
     query = select(notes.c.id, versions.c.number, versions.c.frame).join(versions, is_newest).where(notes.c.id.in_(ids))
     return {note_id: unpack_keyframe(number, frame) for note_id, number, frame in reader.connection.execute(query)}
@@ -380,5 +402,7 @@ def _on_proposed_file(reader: Reader, note: Note, file: File | None) -> Note:
 
 def _on(reader: Reader, target: Target) -> list[ColumnElement[bool]]:
     place = (notes.c[column] == value for column, value in vars(target).items() if value is not None)
-    fence = fence_of(reader, target.file_key) if target.file_key else 0
+    fence = 0
+    if target.file_key:
+        fence = fence_of(reader, target.file_key)
     return [notes.c.owner_id == reader.owner_id, _is_live, notes.c.number > fence, *place]

@@ -22,7 +22,7 @@ CACHED_RECORDS = 20_000
 
 @dataclass(frozen=True)
 class Overlay:
-    """The latest step of each record in an open proposal. An overlay without a proposal is empty, and false."""
+    """An overlay has the latest step of each record in an open proposal. Without one it is empty, and false."""
 
     proposal: Proposal | None = None
     steps: Mapping[tuple[str, str], ProposedStep] = field(default_factory=dict)

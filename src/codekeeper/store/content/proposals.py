@@ -1,11 +1,11 @@
-"""Proposals as they are stored: changes that wait for a person, with the texts that they would write.
+"""This module stores proposals: changes that wait for a person, with the texts that they would write.
 
 A proposal has a step for each record that it touches, which leads from the state that the work began on to the latest.
 Further work on that record adds a step in its place. A few replaced steps stay, since a person may have been shown one.
 """
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -41,7 +41,7 @@ from codekeeper.store.columns import (
     starts_with,
     user_column,
 )
-from codekeeper.store.database import ROWS_AT_ONCE, Writer
+from codekeeper.store.database import Writer, in_batches
 from codekeeper.store.identity.users import users
 
 T = TypeVar("T")
@@ -101,6 +101,7 @@ class ProposedStep:
 
     @property
     def record_id(self) -> tuple[str, str]:
+        """Return what tells the step's record from every other: its kind and its id."""
         return self.kind, self.subject
 
 
@@ -282,7 +283,7 @@ def update_proposal(connection: Connection, proposal_id: str, **values: object) 
 def add_texts(writer: Writer, proposal_id: str, frames: Mapping[tuple[str, str], tuple[int, bytes]]) -> None:
     """Keep texts, each given by its record's id and its hash, with its size and its compressed bytes."""
     new = dict(frames)
-    for subjects in _batches({subject for subject, _ in frames}):
+    for subjects in in_batches({subject for subject, _ in frames}):
         held = select(texts.c.subject, texts.c.sha256).filter_by(proposal_id=proposal_id)
         for subject, sha256 in writer.connection.execute(held.where(texts.c.subject.in_(subjects))):
             new.pop((subject, sha256), None)
@@ -305,13 +306,13 @@ def add_steps(writer: Writer, new: Sequence[ProposedStep], replaced: Mapping[int
     writer.connection.execute(insert(steps), [vars(step) for step in new])
 
     replacing = set(replaced.values())
-    for subjects in _batches({step.subject for step in new if step.number in replacing}):
+    for subjects in in_batches({step.subject for step in new if step.number in replacing}):
         _drop_oldest_steps(writer, new[0].proposal_id, subjects)
 
 
 def remove_steps(writer: Writer, proposal_id: str, subjects: Collection[str]) -> None:
     """Take all the steps of these records out of a proposal. `drop_unused_texts` then takes their texts."""
-    for batch in _batches(subjects):
+    for batch in in_batches(subjects):
         writer.connection.execute(delete(steps).where(steps.c.proposal_id == proposal_id, steps.c.subject.in_(batch)))
 
 
@@ -322,7 +323,7 @@ def drop_unused_texts(writer: Writer, proposal_id: str, subjects: Collection[str
         steps.c.subject == texts.c.subject,
         (steps.c.before_sha256 == texts.c.sha256) | (steps.c.after_sha256 == texts.c.sha256),
     )
-    for batch in _batches(subjects):
+    for batch in in_batches(subjects):
         unused = (texts.c.proposal_id == proposal_id, texts.c.subject.in_(batch), ~is_named)
         writer.connection.execute(delete(texts).where(*unused))
 
@@ -345,7 +346,9 @@ def move_proposed(writer: Writer, proposal_id: str, old: str, new: str) -> None:
     """Give the files of a proposal that are in one folder, and their notes, the names that they have in another."""
 
     def moved(name: str) -> str:
-        return new + name.removeprefix(old) if name.startswith(old) else name
+        if name.startswith(old):
+            return new + name.removeprefix(old)
+        return name
 
     def with_moved_name(state: str | None, field: str) -> str | None:
         if state is None:
@@ -375,7 +378,7 @@ def purge_from_proposals(writer: Writer, subjects: Collection[str], names: Colle
         remove_steps(writer, proposal_id, gone)
         drop_unused_texts(writer, proposal_id, gone)
         note_rewrite(writer, proposal_id)
-    for batch in _batches(names):
+    for batch in in_batches(names):
         naming = (decisions.c.proposal_id.in_(owned), decisions.c.first_name.in_(batch))
         writer.connection.execute(update(decisions).where(*naming).values(first_name=""))
 
@@ -395,8 +398,3 @@ def _at(proposal_id: str, revision: int, prefix: str) -> list[ColumnElement[bool
     if prefix:
         conditions.append(starts_with(steps.c.file_name, [prefix]))
     return conditions
-
-
-def _batches(keys: Collection[str]) -> Iterable[list[str]]:
-    listed = list(keys)
-    return (listed[first : first + ROWS_AT_ONCE] for first in range(0, len(listed), ROWS_AT_ONCE))

@@ -1,4 +1,4 @@
-"""The folders that were synced or imported, within which links are resolved."""
+"""This module stores roots: the folders that were synced or imported, within which links are resolved."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Reading the log by runs and changes: what each run came to, and all that happened to the things it touched."""
+"""This module reads the log by runs and changes: what each came to, and all that happened to what it touched."""
 
 import json
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Integer, Select, cast, distinct, false, func, or_, select, true
+from sqlalchemy import ColumnElement, Integer, Select, cast, distinct, false, func, or_, select
 
 from codekeeper.store.columns import starts_with
 from codekeeper.store.content.events import EVENTS, Event, events
@@ -20,6 +20,8 @@ from codekeeper.text.names import storable
 
 # The columns by which an event names its record.
 SUBJECT_COLUMNS = ("file_key", "note_id", "board_id", "collection_id", "item_key", "project")
+# A list of runs goes back through the log this many events at a time.
+_EVENTS_AT_ONCE = ROWS_AT_ONCE * 10
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,10 @@ class Run:
 
 @dataclass(frozen=True)
 class Selection:
-    """Some runs and changes; of those, only the part about the files under `prefix`, or one file, and their notes."""
+    """This selects some runs and changes; perhaps only their part about one file, or the files under `prefix`.
+
+    A file's notes go with it.
+    """
 
     runs: tuple[str, ...] = ()
     changes: tuple[str, ...] = ()
@@ -59,7 +64,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class LoggedEvent:
-    """An event as it is stored, with the owner's names."""
+    """This is an event as it is stored, with the owner's names."""
 
     event: Event
     item_key: str | None
@@ -71,15 +76,16 @@ class LoggedEvent:
 
 
 def runs_by_activity(reader: Reader, start: int, prefix: str) -> Iterator[tuple[datetime, str]]:
-    """Each run once, with the time of its last event up to `start`. Latest first, and read lazily."""
+    """Yield each run once, latest first, after the time of its last event up to `start`. Reading is lazy."""
     seen = set[str]()
     while True:
         window = select(*events.c["number", "run", "at"]).where(
             is_visible_event(reader, prefix), events.c.number <= start
         )
-        rows = window.order_by(events.c.number.desc()).limit(ROWS_AT_ONCE * 10).subquery()
+        rows = window.order_by(events.c.number.desc()).limit(_EVENTS_AT_ONCE).subquery()
         query = select(rows.c.run, func.max(rows.c.at), func.min(rows.c.number)).group_by(rows.c.run)
-        if not (found := reader.connection.execute(query.order_by(func.max(rows.c.number).desc())).all()):
+        found = reader.connection.execute(query.order_by(func.max(rows.c.number).desc())).all()
+        if not found:
             return
         yield from ((at, run) for run, at, _ in found if run not in seen)
         seen.update(run for run, _, _ in found)
@@ -98,7 +104,9 @@ def find_run(reader: Reader, run_id: str, prefix: str, as_of: datetime | None) -
         func.max(cast(events.c.by_agent, Integer)) == 1,
         func.min(events.c.accepted_by),
     )
-    query = query.where(_is_of(reader, Selection((run_id,)), prefix), events.c.at <= as_of if as_of else true())
+    query = query.where(_is_of(reader, Selection((run_id,)), prefix))
+    if as_of:
+        query = query.where(events.c.at <= as_of)
     row: Sequence[Any] = reader.connection.execute(query).one()
     author_id, *facts = row
     if author_id is None:
@@ -115,7 +123,11 @@ def goes_on(reader: Reader, wanted: Selection) -> bool:
 
 def count_changed_records(reader: Reader, wanted: Selection) -> int:
     """Count what `changed_records` lists."""
-    query = _changed_records(reader, wanted) if not reader.space.is_whole else _subjects(reader, wanted)
+    if reader.space.is_whole:
+        # No record is filtered out, so the count needs no join.
+        query = _subjects(reader, wanted)
+    else:
+        query = _changed_records(reader, wanted)
     return reader.connection.execute(select(func.count()).select_from(query.order_by(None).subquery())).scalar_one()
 
 

@@ -1,4 +1,4 @@
-"""Where things came from: a file's copies on disk, and its id in a backup of the original."""
+"""This module stores where things came from: a file's copies on disk, and its id in a backup of the original."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ backup_ids = Table(
 
 @dataclass(frozen=True)
 class DiskCopy:
-    """The name and text hash that a file had when it was last imported from this path, or exported to it."""
+    """This has the name and hash that a file had when it was last imported from this path, or exported to it."""
 
     # Empty where it is not known, which is taken for a folder that has moved.
     path: bytes
@@ -50,34 +50,38 @@ _INSERT_COPY = insert(disk_copies)
 
 
 def copies_of(reader: Reader, file: File) -> list[DiskCopy]:
+    """List the places on disk that a file was imported from or exported to."""
     return [DiskCopy(*row) for row in reader.connection.execute(_COPIES, {"key": file.key})]
 
 
 def copied_as(reader: Reader, name: str) -> File | None:
-    """The file that was imported or exported under this name, even if it has been renamed or trashed since."""
+    """Return the file that was imported or exported under this name, even if it was renamed or trashed since."""
     rows = reader.connection.execute(_COPIED_AS, {"name": name})
     owned = visible_files(reader, (row[:-1] for row in rows if row.owner_id == reader.owner_id))
     return max(owned, key=lambda file: file.updated_at, default=None)
 
 
 def record_copy(writer: Writer, file_key: str, copy: DiskCopy, replaced: DiskCopy | None) -> None:
+    """Record a file's copy on disk, in place of the record `replaced` if one is given."""
     if replaced:
         writer.connection.execute(_FORGET_COPY, {"key": file_key, "at": replaced.path})
     writer.connection.execute(_INSERT_COPY, {"file_key": file_key, **vars(copy)})
 
 
 def fingerprint(*identity: object) -> str:
-    """A hash, so that nothing of a purged file or note stays here."""
+    """Return a hash of what identifies something in a backup, so that no purged name or text stays here."""
     return hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()
 
 
 def imported_id(reader: Reader, fingerprint: str) -> str | None:
+    """Return the id that an earlier import gave to what has this fingerprint, if one did."""
     query = select(backup_ids.c.stored_as).filter_by(owner_id=reader.owner_id, fingerprint=fingerprint)
     stored_as: str | None = reader.connection.scalar(query)
     return stored_as
 
 
 def record_imported_id(writer: Writer, fingerprint: str, stored_as: str) -> None:
+    """Remember the id that an import gave to what has this fingerprint, in place of any earlier one."""
     row = {"owner_id": writer.owner_id, "fingerprint": fingerprint}
     writer.connection.execute(delete(backup_ids).filter_by(**row))
     writer.connection.execute(insert(backup_ids), {**row, "stored_as": stored_as})

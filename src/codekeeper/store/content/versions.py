@@ -1,4 +1,4 @@
-"""The bytes of files, attachments and notes, as zstd frames: each a keyframe, or a delta against an earlier version.
+"""This module stores each version of a file or note as a zstd frame: a keyframe, or a delta against an earlier one.
 
 The deltas skip, as in Subversion. Every fourth version is a delta against the one 4 before it, every sixteenth against
 the one 16 before, and so on; the rest, against the last. So the steps of a read, and the number of times that an
@@ -41,6 +41,8 @@ else:
 MIN_BASE_BYTES = 8
 # Past this size the default match finder no longer reaches across the whole base.
 LONG_RANGE_BYTES = 256 * KIB
+# zstd's smallest window is 2 to this power.
+MIN_WINDOW_LOG = 10
 SKIP = 4
 # A delta of more than this share of its text is compared with a keyframe, which would end the chain.
 LARGE_DELTA_SHARE = 16
@@ -48,6 +50,8 @@ LARGE_DELTA_SHARE = 16
 
 @dataclass(frozen=True)
 class Version:
+    """This describes one version of a file or a note, without its bytes: how large it is, and who wrote it."""
+
     # A file's key, or a note's id.
     subject: str
     number: int
@@ -67,7 +71,7 @@ class Version:
 
 @dataclass(frozen=True)
 class Packed:
-    """A version as it is stored."""
+    """This is a version as it is stored, with its compressed bytes."""
 
     number: int
     sha256: str
@@ -164,13 +168,15 @@ def authors_between(reader: Reader, subject: str, after: int, last: int) -> list
 def load_content(
     reader: Reader, subject: str, number: int, sha256: str, pending: Pending = _NONE_PENDING
 ) -> Content | None:
-    """A version's text, from the cache if it is there. None if there is no such version."""
-    if cached := reader.contents.get(sha256):
+    """Return a version's text, from the cache if it is there, or None if there is no such version."""
+    cached = reader.contents.get(sha256)
+    if cached:
         return cached
     data = load_exact(reader, subject, number, sha256, pending)
     if data is None:
         return None
-    reader.contents.put(sha256, content := Content.from_utf8(data))
+    content = Content.from_utf8(data)
+    reader.contents.put(sha256, content)
     return content
 
 
@@ -187,19 +193,31 @@ def load_exact(
     # It was accepted since it was read, and has another number now.
     query = select(versions.c.number).where(versions.c.subject == subject, versions.c.sha256 == sha256).limit(1)
     stored_as = reader.connection.scalar(query)
-    return None if stored_as is None else load_bytes(reader, subject, stored_as)
+    if stored_as is None:
+        return None
+    return load_bytes(reader, subject, stored_as)
 
 
 def load_bytes(
     reader: Reader, subject: str, number: int, pending: Pending = _NONE_PENDING, *, afresh: bool = False
 ) -> bytes | None:
-    """A version's text, checked against its hash and not cached. With `afresh`, only its bases come from the cache."""
+    """Return a version's bytes, checked against their hash, or None if there is no such version.
+
+    They are not put in the cache. With `afresh`, only the versions that it is a delta against may come from there.
+    """
+    # Go back from base to base, until a keyframe or a text that is cached. Then apply the deltas from there.
     chain: list[Packed] = []
-    data, wanted = None, number
-    while step := pending.get((subject, wanted)) or _find_packed(reader, subject, wanted):
-        if (chain or not afresh) and (cached := reader.contents.get(step.sha256)):
-            data = cached.data
+    data = None
+    wanted = number
+    while True:
+        step = pending.get((subject, wanted)) or _find_packed(reader, subject, wanted)
+        if step is None:
             break
+        if chain or not afresh:
+            cached = reader.contents.get(step.sha256)
+            if cached:
+                data = cached.data
+                break
         chain.append(step)
         if step.base is None or step.base >= wanted:
             break
@@ -217,19 +235,16 @@ def load_bytes(
 def pack_version(
     reader: Reader, subject: str, number: int, content: Content | Attachment, last: Content | None, pending: Pending
 ) -> Packed:
-    """The text as the next version of a file, whose `last` text that follows."""
+    """Compress a file's next version, as a delta if that is worth it. `last` is the text before it, if known."""
     base = _base_of(number)
-    prefix = last.data if last and base == number - 1 else load_bytes(reader, subject, base, pending) if base else None
+    prefix = None
+    if last and base == number - 1:
+        prefix = last.data
+    elif base:
+        prefix = load_bytes(reader, subject, base, pending)
     if prefix is None or len(prefix) < MIN_BASE_BYTES:
         return pack_keyframe(number, content)
-    parameter, window_log = zstd.CompressionParameter, max(10, (len(prefix) + len(content.data)).bit_length())
-    options: dict[int, int] = {parameter.window_log: window_log}
-    if len(prefix) > LONG_RANGE_BYTES:
-        options[parameter.enable_long_distance_matching] = 1
-    else:
-        # Most of the time goes to indexing the base. Level 1 takes half as long, for a tenth more bytes.
-        options |= {parameter.compression_level: 1, parameter.hash_log: window_log - 2}
-    delta = zstd.compress(content.data, options=options, zstd_dict=_as_prefix(prefix))
+    delta = _delta(prefix, content.data)
     if len(delta) * LARGE_DELTA_SHARE > len(content.data):
         keyframe = pack_keyframe(number, content)
         if len(keyframe.frame) < 2 * len(delta):
@@ -238,10 +253,12 @@ def pack_version(
 
 
 def pack_keyframe(number: int, content: Content | Attachment) -> Packed:
+    """Compress a version by itself, so that it can be read without any other."""
     return _packed(number, content, None, zstd.compress(content.data))
 
 
 def unpack_keyframe(number: int, frame: bytes) -> bytes:
+    """Return the bytes of a keyframe. If it is damaged, refuse and name its version's `number`."""
     try:
         return zstd.decompress(frame)
     except zstd.ZstdError:
@@ -249,24 +266,28 @@ def unpack_keyframe(number: int, frame: bytes) -> bytes:
 
 
 def add_versions(writer: Writer, made: Iterable[tuple[str, Packed, datetime, int]]) -> None:
-    """Each is a subject, its version, when that was written, and its event."""
+    """Store versions, each given as its subject, the version, when it was written, and its event."""
     author = {"author_id": writer.author.user_id, "via": writer.author.via}
-    if rows := [
+    rows = [
         {**vars(packed), **author, "subject": subject, "created_at": at, "event": event}
         for subject, packed, at, event in made
-    ]:
+    ]
+    if rows:
         _INSERT.write(writer.connection, rows)
 
 
 def damaged_version(number: int) -> Refusal:
+    """Return the refusal for a version whose stored bytes cannot be unpacked, or lack their hash."""
     return Refusal("storage_unavailable", f"Version {number} is damaged in the store. Run `codekeeper check`.")
 
 
 def _proposed_versions(reader: Reader, subject: str) -> tuple[list[Version], int]:
     """Return the reader's pending versions of a file or a note, newest first, and the number that they follow."""
     proposal = overlay_of(reader).proposal
-    steps = steps_of(reader.connection, proposal.id, subject) if proposal else []
-    if proposal is None or not steps:
+    if proposal is None:
+        return [], limits.VERSIONS
+    steps = steps_of(reader.connection, proposal.id, subject)
+    if not steps:
         return [], limits.VERSIONS
     last_stored = json.loads(steps[0].before or "{}").get("version", 0)
     found: dict[int, Version] = {}
@@ -291,12 +312,26 @@ def _visible(reader: Reader, subject: str) -> dict[str, str | int]:
 
 
 def _packed(number: int, content: Content | Attachment, base: int | None, frame: bytes) -> Packed:
-    lines, media_type = (content.lines.count, None) if isinstance(content, Content) else (0, content.media_type)
-    return Packed(number, content.sha256, len(content.data), lines, base, frame, media_type)
+    if isinstance(content, Content):
+        return Packed(number, content.sha256, len(content.data), content.lines.count, base, frame)
+    return Packed(number, content.sha256, len(content.data), 0, base, frame, content.media_type)
+
+
+def _delta(prefix: bytes, data: bytes) -> bytes:
+    """Compress some bytes with an earlier version's as their prefix, in a window that holds both."""
+    parameter = zstd.CompressionParameter
+    window_log = max(MIN_WINDOW_LOG, (len(prefix) + len(data)).bit_length())
+    options: dict[int, int] = {parameter.window_log: window_log}
+    if len(prefix) > LONG_RANGE_BYTES:
+        options[parameter.enable_long_distance_matching] = 1
+    else:
+        # Most of the time goes to indexing the base. Level 1 takes half as long, for a tenth more bytes.
+        options |= {parameter.compression_level: 1, parameter.hash_log: window_log - 2}
+    return zstd.compress(data, options=options, zstd_dict=_as_prefix(prefix))
 
 
 def _base_of(number: int) -> int:
-    """0 for the first version."""
+    """Return the number of the version that this one is a delta against, or 0 for the first version."""
     step = 1
     while number > 1 and (number - 1) % (step * SKIP) == 0:
         step *= SKIP
@@ -309,4 +344,6 @@ def _find_packed(reader: Reader, subject: str, number: int) -> Packed | None:
 
 
 def _as_prefix(data: bytes | None) -> Any:
-    return None if data is None else zstd.ZstdDict(data, is_raw=True).as_prefix
+    if data is None:
+        return None
+    return zstd.ZstdDict(data, is_raw=True).as_prefix

@@ -1,1 +1,1 @@
-"""Users, and the credentials that stand for them."""
+"""This package stores users, and the credentials that stand for them."""

@@ -1,4 +1,4 @@
-"""Who reads only a part of an owner's files: guests, and the owner's own confined credentials."""
+"""This module finds who reads only a part of an owner's files: guests, and the owner's confined credentials."""
 
 from collections import defaultdict
 
@@ -12,7 +12,7 @@ from codekeeper.store.identity.shares import shares_given
 
 
 def partial_audiences(connection: Connection, owner_id: str) -> list[tuple[str, ...]]:
-    """Return the folders that each of them reads."""
+    """Return the folders that each of an owner's guests and confined credentials reads."""
     by_guest = defaultdict(list)
     for share in shares_given(connection, owner_id):
         by_guest[share.user_id].append(share.folder)

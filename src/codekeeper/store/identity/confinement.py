@@ -14,7 +14,7 @@ from codekeeper.text.names import CONTROL_CHARACTERS, clean_folder
 
 @dataclass(frozen=True)
 class Confinement:
-    """The folders and repositories that are in reach. One that names nothing confines nothing, and is false.
+    """A confinement lists the folders and repositories in reach. An empty one confines nothing, and is false.
 
     Folders end in a slash, and are as the credential's user names them.
     """

@@ -1,4 +1,4 @@
-"""Bearer tokens, browser sessions and sign-in links, of which only a hash is kept, and attempts at a password."""
+"""This module stores tokens, sessions and sign-in links, each only by its hash, and attempts at a password."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from codekeeper.store.statements import Statement
 
 @dataclass(frozen=True)
 class Token:
+    """This is a bearer token's record: whose it is, and what it may do. The secret itself is not kept."""
+
     id: str
     user_id: str
     name: str
@@ -32,6 +34,7 @@ class Token:
 
     @property
     def is_live(self) -> bool:
+        """Tell whether the token is neither revoked nor expired."""
         return self.revoked_at is None and (self.expires_at is None or self.expires_at > now())
 
 
@@ -52,25 +55,33 @@ _BY_SECRET = Statement(
 
 
 def add_token(connection: Connection, token: Token, secret_sha256: str) -> None:
+    """Store a new token under the hash of its secret."""
     connection.execute(insert(tokens), {**vars(token), "secret_sha256": secret_sha256})
 
 
 def find_token(connection: Connection, secret_sha256: str) -> tuple[Token, User] | None:
+    """Return the token whose secret has this hash, live or not, with its user."""
     row = _BY_SECRET.first(connection, {"secret_sha256": secret_sha256})
-    return (Token(*row[: len(_COLUMNS)]), User(*row[len(_COLUMNS) :])) if row else None
+    if row is None:
+        return None
+    split = len(_COLUMNS)
+    return Token(*row[:split]), User(*row[split:])
 
 
 def list_tokens(connection: Connection, user_id: str) -> list[Token]:
+    """List a user's tokens, oldest first, with those that are revoked or expired."""
     query = select(*_COLUMNS).where(tokens.c.user_id == user_id).order_by(tokens.c.created_at)
     return [Token(*row) for row in connection.execute(query)]
 
 
 def revoke_token(connection: Connection, user_id: str, token_id: str) -> bool:
+    """Revoke one of a user's tokens. Return False if they have no such token, or it was revoked before."""
     live = (tokens.c.id == token_id, tokens.c.user_id == user_id, tokens.c.revoked_at.is_(None))
     return connection.execute(update(tokens).where(*live).values(revoked_at=now())).rowcount == 1
 
 
 def record_uses(connection: Connection, uses: Mapping[str, datetime]) -> None:
+    """Store when each of these tokens was last used, unless a later time is there."""
     # In one order, so that two instances never wait for each other's rows.
     for token_id, at in sorted(uses.items()):
         is_later = tokens.c.used_at.is_(None) | (tokens.c.used_at < at)
@@ -107,45 +118,54 @@ password_attempts = Table(
 
 
 def add_session(connection: Connection, user_id: str, secret_sha256: str, expires_at: datetime) -> None:
+    """Store a browser's session, and drop the user's expired ones."""
     _add(connection, sessions, user_id, secret_sha256, expires_at)
 
 
 def add_link(connection: Connection, user_id: str, secret_sha256: str, expires_at: datetime) -> None:
+    """Store a sign-in link, and drop the user's expired ones."""
     _add(connection, sign_in_links, user_id, secret_sha256, expires_at)
 
 
 def session_user(connection: Connection, secret_sha256: str) -> User | None:
+    """Return the user of a session, unless it has expired or they are disabled."""
     return _holder(connection, sessions, secret_sha256)
 
 
 def link_user(connection: Connection, secret_sha256: str) -> User | None:
+    """Return the user of a sign-in link, unless it has expired or they are disabled."""
     return _holder(connection, sign_in_links, secret_sha256)
 
 
 def allow_reset(connection: Connection, secret_sha256: str, until: datetime) -> None:
+    """Let a session set a password without the old one, until this time."""
     connection.execute(update(sessions).where(sessions.c.secret_sha256 == secret_sha256).values(resets_until=until))
 
 
 def allows_reset(connection: Connection, secret_sha256: str) -> bool:
+    """Tell whether a session may still set a password without the old one."""
     fresh = (sessions.c.secret_sha256 == secret_sha256, sessions.c.resets_until > now())
     return connection.scalar(select(sessions.c.user_id).where(*fresh)) is not None
 
 
 def has_session(connection: Connection, user_id: str) -> bool:
+    """Tell whether a user is signed in from any browser."""
     live = select(sessions.c.user_id).where(sessions.c.user_id == user_id, sessions.c.expires_at > now())
     return connection.scalar(live.limit(1)) is not None
 
 
 def remove_session(connection: Connection, secret_sha256: str) -> None:
+    """End the session whose secret has this hash, if there is one."""
     connection.execute(delete(sessions).where(sessions.c.secret_sha256 == secret_sha256))
 
 
 def remove_link(connection: Connection, secret_sha256: str) -> bool:
-    """True for exactly one of those who race for it."""
+    """Use up a sign-in link. Return True to exactly one of those who race for it."""
     return connection.execute(delete(sign_in_links).where(sign_in_links.c.secret_sha256 == secret_sha256)).rowcount == 1
 
 
 def sign_out_everywhere(connection: Connection, user_id: str) -> None:
+    """End all of a user's sessions and sign-in links."""
     for table in (sign_in_links, sessions):
         connection.execute(delete(table).where(table.c.user_id == user_id))
 
@@ -162,6 +182,7 @@ def _holder(connection: Connection, table: Table, secret_sha256: str) -> User | 
 
 
 def add_attempt(connection: Connection, name_sha256: str, address: str, *, forget_before: datetime) -> str:
+    """Record an attempt at a name from an address, and return its id. Older attempts by anyone are dropped."""
     attempt_id = new_id()
     connection.execute(delete(password_attempts).where(password_attempts.c.at < forget_before))
     connection.execute(
@@ -171,7 +192,7 @@ def add_attempt(connection: Connection, name_sha256: str, address: str, *, forge
 
 
 def count_attempts(connection: Connection, name_sha256: str, address: str) -> tuple[int, int]:
-    """Those at the name, and those from the address."""
+    """Return the number of attempts at the name, and the number from the address."""
     count = select(func.count()).select_from(password_attempts)
     return (
         connection.execute(count.where(password_attempts.c.name_sha256 == name_sha256)).scalar_one(),
@@ -180,6 +201,7 @@ def count_attempts(connection: Connection, name_sha256: str, address: str) -> tu
 
 
 def remove_attempt(connection: Connection, attempt_id: str) -> None:
+    """Remove one attempt, so that it does not count against its name or address."""
     connection.execute(delete(password_attempts).where(password_attempts.c.id == attempt_id))
 
 

@@ -1,4 +1,4 @@
-"""Each user's calls in the current minute, which instances lease in blocks so that most calls write nothing."""
+"""This module counts each user's calls in the minute. Instances lease them in blocks, so most calls write nothing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,6 +40,8 @@ _UPDATE = update(rate_windows).where(rate_windows.c.user_id == bindparam("user")
 
 @dataclass(frozen=True)
 class Lease:
+    """A lease is the calls that one process holds for a user, until that user's minute ends."""
+
     ends_at: datetime = EPOCH
     held: int = 0
     # What the store had left when last asked. Within a window that only falls.
@@ -47,16 +49,19 @@ class Lease:
 
 
 class RateWindows:
+    """This hands out leases from the count that all instances share."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._beside: Engine | None = None
 
     def close(self) -> None:
+        """Close the file that holds the counts on SQLite, if it was opened."""
         if self._beside:
             self._beside.dispose()
 
     def renewed(self, user_id: str, lease: Lease, *, needed: int, limit: int) -> Lease:
-        """The lease with at least `needed` calls, if the user's minute has that many left."""
+        """Return the lease with at least `needed` calls, if the user's minute has that many left."""
         try:
             return self._leased(user_id, lease, needed, limit)
         except Refusal:
@@ -69,10 +74,14 @@ class RateWindows:
         with self._transaction() as connection:
             ends_at, leased = connection.execute(_LOCK, {"user": user_id}).one()
             if ends_at <= now():
-                ends_at, leased = now() + WINDOW, 0
+                ends_at = now() + WINDOW
+                leased = 0
+            # What was leased in an earlier minute is void.
             held = lease.held if ends_at == lease.ends_at else 0
             left = max(limit - leased, 0)
-            block = max(needed - held, left // BLOCK_SHARE) if needed <= held + left else 0
+            block = 0
+            if needed <= held + left:
+                block = max(needed - held, left // BLOCK_SHARE)
             connection.execute(_UPDATE, {"user": user_id, "ends_at": ends_at, "leased": leased + block})
         return Lease(ends_at, held + block, left - block)
 

@@ -1,4 +1,4 @@
-"""The folders that users have shared with one another."""
+"""This module stores the folders that users have shared with one another."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +14,8 @@ from codekeeper.text.names import SHARED
 
 @dataclass(frozen=True)
 class Share:
+    """A share lets one user, the guest, reach one of another's folders."""
+
     owner_id: str
     owner_name: str
     # Whom it is shared with.
@@ -39,11 +41,12 @@ class Share:
 
     @property
     def mount(self) -> str:
+        """Return the folder under which the guest sees all that this owner shares with them."""
         return f"{SHARED}{self.owner_name}/"
 
     @property
     def path(self) -> str:
-        """The folder as the other user names it."""
+        """Return the folder as the guest names it."""
         return self.mount + self.folder
 
 
@@ -70,11 +73,12 @@ _RECEIVED = _ALL.where(shares.c.user_id == bindparam("user"), _owners.c.disabled
 
 
 def shares_received(connection: Connection, user_id: str) -> list[Share]:
-    """From active users, by owner and folder."""
+    """List the shares that active users have given to this one, by owner and folder."""
     return [Share(*row) for row in connection.execute(_RECEIVED, {"user": user_id})]
 
 
 def shares_given(connection: Connection, owner_id: str) -> list[Share]:
+    """List the shares of an owner's folders, by folder and guest."""
     return [Share(*row) for row in connection.execute(_ALL.where(shares.c.owner_id == owner_id))]
 
 
@@ -85,6 +89,6 @@ def put_share(writer: Writer, share: Share) -> None:
 
 
 def remove_share(writer: Writer, user_id: str, folder: str) -> bool:
-    """Under the owner's lock, so that no write with the old right commits after it."""
+    """End a share, and tell whether there was one. Under the owner's lock, no write with that right follows."""
     is_it: ColumnElement[bool] = (shares.c.owner_id == writer.owner_id) & (shares.c.user_id == user_id)
     return writer.connection.execute(delete(shares).where(is_it, shares.c.folder == folder)).rowcount == 1

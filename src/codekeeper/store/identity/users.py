@@ -1,4 +1,4 @@
-"""Users, with their password hashes and standing instructions."""
+"""This module stores users, with their password hashes and standing instructions."""
 
 import unicodedata
 from dataclasses import dataclass
@@ -31,6 +31,8 @@ users = Table(
 
 @dataclass(frozen=True)
 class User:
+    """A user owns files and notes, and has credentials that act for them."""
+
     id: str
     name: str
     is_admin: bool
@@ -42,7 +44,7 @@ USER_COLUMNS = columns_of(users, User)
 
 
 def insert_user(connection: Connection, name: str, *, is_admin: bool = False) -> User | None:
-    """None if the name is taken."""
+    """Store a new user and return them, or None if the name is taken."""
     user = User(new_id(), name, is_admin, now(), None)
     try:
         connection.execute(insert(users), {**vars(user), "last_event": 0, "live_files": 0})
@@ -74,25 +76,30 @@ def find_user_by_id(connection: Connection, user_id: str) -> User:
 
 
 def all_users(connection: Connection) -> list[User]:
+    """List every user by name, with those who are disabled."""
     return [User(*row) for row in connection.execute(select(*USER_COLUMNS).order_by(users.c.name))]
 
 
 def lock_admins(connection: Connection) -> set[str]:
-    """The ids of the active admins, whose rows are held until the transaction ends."""
+    """Return the ids of the active admins, whose rows stay locked until the transaction ends."""
     active = select(users.c.id).where(users.c.is_admin, users.c.disabled_at.is_(None)).order_by(users.c.id)
     return set(connection.scalars(active.with_for_update(key_share=True)))
 
 
 def update_user(connection: Connection, user_id: str, **values: object) -> None:
+    """Set some columns of a user's row."""
     connection.execute(update(users).where(users.c.id == user_id).values(values))
 
 
 def password_hash(connection: Connection, user_id: str, *, lock: bool = False) -> str | None:
-    """With `lock`, it cannot change until the transaction ends."""
+    """Return a user's password hash, if they have one. With `lock`, it cannot change until the transaction ends."""
     query = select(users.c.password_hash).where(users.c.id == user_id)
-    stored: str | None = connection.scalar(query.with_for_update(read=True) if lock else query)
+    if lock:
+        query = query.with_for_update(read=True)
+    stored: str | None = connection.scalar(query)
     return stored
 
 
 def standing_instructions(connection: Connection, user_id: str) -> str:
+    """Return what every agent of this user is told, which may be empty."""
     return connection.scalar(select(users.c.instructions).where(users.c.id == user_id)) or ""

@@ -1,4 +1,4 @@
-"""Brings a store of any earlier format up to today's, in one transaction."""
+"""This package brings a store of any earlier format up to today's, in one transaction."""
 
 import threading
 from collections.abc import Iterator
