@@ -105,7 +105,7 @@ def test_a_review_marks_what_was_only_seen_during_a_command(cli, client, notes, 
     plant(notes, {"old/1.md": "edited"})
     end()
     page = visitor().get(f"/runs/{agents_run(cli)}")
-    first, second = page.text.split('<section class="card">')[1:]
+    first, second = page.text.split('<section class="card review"')[1:]
     assert ("Seen during a shell" in first, "Seen during a shell" in second) == (False, True)
 
 
