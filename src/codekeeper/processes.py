@@ -27,7 +27,7 @@ class Worker:
     """A worker is one process, started when it is needed. It is for one thread at a time."""
 
     def __init__(self, boot: str, deadline_seconds: float) -> None:
-        """`boot` is Python code that ends by calling `serve`. A job that passes the deadline kills the process."""
+        """Prepare to run `boot`, Python code that ends by calling `serve`. A job past the deadline is killed."""
         self._boot = boot
         self._deadline_seconds = deadline_seconds
         self._child: subprocess.Popen[bytes] | None = None

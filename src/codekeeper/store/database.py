@@ -109,7 +109,7 @@ class Reader:
         space: Space,
         give_back: Callable[[Connection], None] = lambda _borrowed: None,
     ) -> None:
-        """`connect` is called at the first query, and `give_back` gets that connection at `release`."""
+        """Make a reader that calls `connect` at its first query, and hands that to `give_back` at `release`."""
         self.contents = contents
         self.space = space
         self.owner_id = space.owner_id

@@ -39,7 +39,7 @@ class Sync:
         before_listing: Callable[[str], object] = lambda _folder: None,
         editor_of: EditorOf = lambda _name: None,
     ) -> None:
-        """Without a `prefix`, use the one that the folder was last synced with.
+        """Set up a sync, which without a `prefix` uses the one that the folder was last synced with.
 
         `own_paths` are CodeKeeper's own data, which is never synced. `before_listing` hears of each folder just before
         it is listed, and `editor_of` tells which client changed a file on disk.

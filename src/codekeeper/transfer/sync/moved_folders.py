@@ -1,4 +1,4 @@
-"""Tells a folder that moved on disk from files that were taken out of one. Only the first takes its shares along."""
+"""This module tells a moved folder from files that were taken out of one. Only the first takes its shares along."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
