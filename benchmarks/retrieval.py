@@ -13,7 +13,7 @@ from benchmarks import question_sets, servers
 from benchmarks.results import Result
 from codekeeper import Keeper
 from codekeeper.core import accounts
-from codekeeper.core.access import operator
+from codekeeper.core.actors import operator
 from codekeeper.core.runtime import Runtime
 from codekeeper.settings import load_settings
 

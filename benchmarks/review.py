@@ -10,7 +10,7 @@ from urllib.parse import urlencode, urlsplit
 from benchmarks import corpus, search, servers
 from benchmarks.results import Result, medians, milliseconds
 from codekeeper.auth.sessions import start_session
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.settings import Settings
 from codekeeper.web.framework.visit import SESSION

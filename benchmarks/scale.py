@@ -4,7 +4,7 @@ from contextlib import closing
 
 from benchmarks import servers, texts
 from benchmarks.results import Result, medians
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.commit import commit
 from codekeeper.core.runtime import Runtime

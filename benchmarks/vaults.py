@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 from codekeeper.core import files, links, listings, moves
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.imports import import_paths
 from codekeeper.core.records import FileFilter
 from codekeeper.core.runtime import Runtime

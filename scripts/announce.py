@@ -10,7 +10,7 @@ import typer
 from codekeeper.cli import serving
 from codekeeper.clients import CLIENTS
 from codekeeper.core import accounts
-from codekeeper.core.access import local_actor, token_actor
+from codekeeper.core.actors import local_actor, token_actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
 from codekeeper.settings import load_settings

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from codekeeper import refusal_codes
 from codekeeper.cli.app import app
-from codekeeper.core.access import TOOLSETS
+from codekeeper.core.actors import TOOLSETS
 from codekeeper.settings import ENV_PREFIX, Settings
 from codekeeper.tools.framework.tool import Tool
 from codekeeper.tools.registry import TOOLS

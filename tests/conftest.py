@@ -11,7 +11,7 @@ import pytest
 
 from codekeeper.auth.tokens import issue_token
 from codekeeper.core import edits
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.files import Labels
 from codekeeper.core.records import Confinement
 from codekeeper.core.runtime import Runtime

@@ -1,6 +1,6 @@
 """Repositories that a test's store mirrors."""
 
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.store.identity.users import OWNER
 from tests import worst

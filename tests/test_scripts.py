@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from codekeeper.core.access import token_actor
+from codekeeper.core.actors import token_actor
 from scripts import announce
 from tests.commands import CommandLine, plant
 from tests.servers import WAIT_SECONDS

@@ -2,7 +2,7 @@
 
 from itertools import combinations
 
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from tests.origins import Origin
 

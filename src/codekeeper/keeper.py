@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic_core import from_json
 
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.core.runtime import Runtime
 from codekeeper.settings import load_settings

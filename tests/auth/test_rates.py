@@ -6,7 +6,8 @@ import pytest
 
 from codekeeper import Keeper, create_app
 from codekeeper.auth.rate_limit import RateLimit
-from codekeeper.core.access import local_actor, writing
+from codekeeper.core.access import writing
+from codekeeper.core.actors import local_actor
 from codekeeper.refusal import Refusal
 from codekeeper.store.identity import rates
 from tests.agents import over_http

@@ -1,6 +1,6 @@
 import pytest
 
-from codekeeper.core.access import token_actor
+from codekeeper.core.actors import token_actor
 
 pytestmark = pytest.mark.database("sqlite")
 

@@ -6,7 +6,7 @@ from sqlalchemy import text
 
 from codekeeper.cli import serving
 from codekeeper.clock import now
-from codekeeper.core.access import active_user
+from codekeeper.core.actors import active_user
 from codekeeper.settings import Settings
 from codekeeper.store.admin.schema import open_store
 from codekeeper.store.identity.credentials import add_link

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from codekeeper.cli import redact as command
 from codekeeper.core import redaction
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.store.admin.redacted_versions import each_version
 from codekeeper.store.columns import metadata
 from codekeeper.store.content.versions import versions

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from codekeeper.core import proposals
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.proposals import Part
 from codekeeper.refusal import Refusal
 from tests.commands import plant, tree

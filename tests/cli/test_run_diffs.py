@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from codekeeper.core import boards, runs
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.changes.selections import end_of, ending_at, selection
 from codekeeper.core.changes.undo import undo, undo_hunk
 from codekeeper.refusal import Refusal

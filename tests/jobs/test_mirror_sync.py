@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.tools.framework.dispatch import dispatch
 from codekeeper.tools.registry import find_tool

@@ -6,7 +6,7 @@ import pytest
 
 from codekeeper.clock import EPOCH, now
 from codekeeper.core import accounts
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.jobs.notifications import HOLD, Notifier
 from codekeeper.store.admin.notifications import due_targets, hold_target, list_targets
 from codekeeper.store.admin.schema import TABLES

@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 
 from codekeeper.clock import now
 from codekeeper.core import uploads
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.jobs.scheduler import Job, Scheduler
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.schema import TABLES

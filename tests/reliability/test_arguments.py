@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from codekeeper.core import shares
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from tests.origins import Origin, Submodule, Symlink
 from tests.reliability.arguments import Inventor

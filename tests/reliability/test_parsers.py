@@ -12,7 +12,7 @@ import pytest
 import re2
 
 from codekeeper.answers.request import Cursor, Request
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.backup_import import import_backup
 from codekeeper.outline.extraction import extract
 from codekeeper.outline.json_keys import scan

@@ -9,7 +9,7 @@ from starlette.testclient import TestClient
 
 from codekeeper import create_app
 from codekeeper.auth.sessions import start_session
-from codekeeper.core.access import token_actor
+from codekeeper.core.actors import token_actor
 from codekeeper.web.framework.visit import SESSION
 from tests.agents import connected
 from tests.connectors import consent

@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import select, text
 
 from codekeeper import Keeper
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.limits import MIB
 from codekeeper.refusal import Refusal
 from codekeeper.settings import Settings

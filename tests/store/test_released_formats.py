@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import func, select
 
 from codekeeper.auth.passwords import sign_in_by_password
-from codekeeper.core.access import local_actor, token_actor
+from codekeeper.core.actors import local_actor, token_actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.server.stdio import local_server
 from codekeeper.store.admin.checks import find_damage

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import select
 
 from codekeeper.auth.passwords import sign_in_by_password
-from codekeeper.core.access import token_actor
+from codekeeper.core.actors import token_actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.schema import TABLES

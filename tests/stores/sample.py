@@ -17,7 +17,7 @@ from codekeeper.auth.oauth.grants import mint
 from codekeeper.auth.tokens import issue_token
 from codekeeper.clock import now
 from codekeeper.core import accounts, chats, edits, proposals, shares, uploads
-from codekeeper.core.access import Actor, local_actor
+from codekeeper.core.actors import Actor, local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.core.runtime import Runtime
 from codekeeper.core.sent_forms import SentForm

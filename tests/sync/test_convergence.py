@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from codekeeper.core import files, history, listings
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.records import FileFilter
 from codekeeper.core.sync import SyncedStore
 from codekeeper.transfer.sync.engine import Sync

@@ -16,7 +16,7 @@ import pytest
 
 from codekeeper import create_app
 from codekeeper.core import files, listings
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.records import FileFilter
 from codekeeper.core.sync import SyncedStore
 from codekeeper.transfer.sync import folder, server

@@ -10,7 +10,7 @@ import pytest
 from typer import testing
 
 from codekeeper.core import edits, files, linked
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.records import Confinement
 from codekeeper.core.runtime import Runtime
 from codekeeper.transfer.linked import current, disk_changes, watcher

@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.sync import SyncedStore
 from codekeeper.refusal import Refusal
 from codekeeper.transfer.sync import scan

@@ -13,7 +13,7 @@ from itertools import count
 import pytest
 
 from codekeeper.core import files, listings
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.records import FileFilter
 from codekeeper.core.sync import SyncedStore
 from codekeeper.transfer.linked.current import CurrentFolder

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from codekeeper.core import exports
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.sync import SyncedStore
 from codekeeper.store.database import STORE_FILE
 from codekeeper.transfer.sync.engine import Sync

@@ -6,7 +6,7 @@ import pytest
 
 from codekeeper import limits
 from codekeeper.core import chats
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.telegram import failures, notices, outbox, running_bot, service
 from tests.bot_api import TOKEN, BotApi, Phone

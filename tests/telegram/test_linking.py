@@ -7,7 +7,7 @@ import pytest
 
 from codekeeper.clock import EPOCH
 from codekeeper.core import chats
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.settings import Settings
 from codekeeper.telegram.updates import TO_STRANGERS

@@ -5,7 +5,7 @@ from dataclasses import fields
 import pytest
 
 from codekeeper.core import accounts, boards, collections, edits, moves, note_edits
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.changes.commit import rehearse, store_change
 from codekeeper.core.changes.steps import Change
 from codekeeper.core.files import Labels

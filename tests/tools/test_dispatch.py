@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from codekeeper import limits
 from codekeeper.core import edits, usage
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.logs import JsonFormatter
 from codekeeper.settings import Settings

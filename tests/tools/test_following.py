@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from codekeeper.core import files, history, listings, moves, notes
-from codekeeper.core.access import local_actor, token_actor
+from codekeeper.core.access import confined
+from codekeeper.core.actors import local_actor, token_actor
 from codekeeper.core.records import Confinement, FileFilter, Target
 from codekeeper.store.content.roots import roots_of
 from codekeeper.store.spaces import Space
@@ -87,7 +88,7 @@ def test_the_past_of_the_new_folder_stays_hidden(holders, agent, cli, user):
     agent.ok("delete_file", file_name="work/diary.md")
     cli.ok("mv", "notes/", "work/")
     assert (reached(holders), reached(holders, trashed=True)) == (["work/a.md", "work/sub/b.md"], [])
-    narrowed = holders()[1][0].confined(Confinement.parse(["work"]))
+    narrowed = confined(holders()[1][0], Confinement.parse(["work"]))
     assert listings.by_name(narrowed, FileFilter(trashed=True)) == []
     assert [b"diary" in cli.ok("log", "--user", name) for name in ("dana", "noa")] == [False, False]
 
@@ -106,7 +107,7 @@ def test_taking_the_last_files_out_of_a_folder_moves_no_rights(holders, agent, c
 
 @pytest.mark.parametrize("proposes", [False, True])
 def test_a_confined_move_changes_nobodys_rights(holders, runtime, cli, proposes):
-    mover = local_actor(runtime, via="test").confined(Confinement.parse(["notes", "work"]))
+    mover = confined(local_actor(runtime, via="test"), Confinement.parse(["notes", "work"]))
     moves.rename(replace(mover, proposes=proposes), "notes/", "work/")
     for proposal in cli.json("review")["proposals"]:
         cli.ok("accept", proposal["id"])

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from codekeeper import create_app
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.server.routes import AGENT_ROUTES
 from codekeeper.store.columns import metadata

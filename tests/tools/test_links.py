@@ -7,7 +7,7 @@ import pytest
 
 from codekeeper import limits
 from codekeeper.core import edits, files, links, listings, moves
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.changes import file_steps
 from codekeeper.core.records import FileFilter
 from tests.attachments import picture

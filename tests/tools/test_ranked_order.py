@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from codekeeper.core import ranking
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.search import ranker
 from codekeeper.search.roles import Role, role_in_repository
 from codekeeper.search.status import read_status

@@ -3,7 +3,7 @@ import json
 import pytest
 from mcp import MCPError
 
-from codekeeper.core.access import TOOLSETS
+from codekeeper.core.actors import TOOLSETS
 from codekeeper.tools.registry import TOOLS
 
 pytestmark = pytest.mark.database("sqlite")

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.store.admin.repos import find_repo, update_repo
 from tests import worst

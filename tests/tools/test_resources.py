@@ -8,7 +8,7 @@ import pytest
 from mcp import MCPError
 from mcp.types import PromptReference, ResourceTemplateReference
 
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.server.stdio import local_server
 from tests.agents import connected, over_http
 from tests.attachments import noise, pdf

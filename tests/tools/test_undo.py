@@ -6,7 +6,7 @@ import pytest
 
 from codekeeper import limits
 from codekeeper.core import accounts, boards, collections, note_edits
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.changes.merge import Draft
 from tests.notes import note_guard
 

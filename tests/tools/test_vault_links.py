@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from codekeeper.core import files, links, listings, moves
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.records import FileFilter
 from codekeeper.search import link_graphs
 

@@ -10,7 +10,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from codekeeper import Keeper, Refusal, limits
-from codekeeper.core.access import local_actor, writing
+from codekeeper.core.access import writing
+from codekeeper.core.actors import local_actor
 from codekeeper.core.changes import bookkeeping, plan
 from codekeeper.store.database import STORE_FILE
 from tests.agents import over_http

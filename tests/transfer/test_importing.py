@@ -1,7 +1,7 @@
 import pytest
 
 from codekeeper import limits
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.backup_import import import_backup
 from codekeeper.refusal import Refusal
 from tests.backup_zips import DESCRIPTION, ON_BOARD, TEXTS, TYPICAL, entries, file, note, zipped

@@ -4,7 +4,7 @@ import pytest
 
 from codekeeper.auth.passwords import set_password
 from codekeeper.core import accounts
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 
 pytestmark = [pytest.mark.database("sqlite"), pytest.mark.slow]
 

@@ -15,7 +15,7 @@ from codekeeper.auth.passwords import set_password
 from codekeeper.auth.sessions import issue_link
 from codekeeper.auth.tokens import issue_token
 from codekeeper.core import accounts, chats
-from codekeeper.core.access import local_actor, operator
+from codekeeper.core.actors import local_actor, operator
 from codekeeper.store.admin.schema import TABLES
 from codekeeper.store.columns import metadata
 from codekeeper.store.identity.oauth import list_grants

@@ -8,7 +8,7 @@ from starlette.responses import PlainTextResponse
 
 from codekeeper.auth.passwords import check_password, set_password
 from codekeeper.core import accounts
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from tests.connectors import Connector, query_of
 from tests.servers import serving, wait_until
 

@@ -4,7 +4,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.routing import Route, Router
 
 from codekeeper.auth.passwords import set_password
-from codekeeper.core.access import token_actor
+from codekeeper.core.actors import token_actor
 from tests.connectors import Connector, query_of
 from tests.servers import serving
 

@@ -5,7 +5,7 @@ from zipfile import ZipFile
 import pytest
 
 from codekeeper.auth.sessions import issue_link
-from codekeeper.core.access import token_actor
+from codekeeper.core.actors import token_actor
 from tests.browser import Document
 from tests.connectors import Connector
 

@@ -7,7 +7,7 @@ from codekeeper.answers.budget import Json, first_fitting, size
 from codekeeper.answers.files import FileEnvelope, file_document, file_meta, identity, leaner
 from codekeeper.answers.request import Request
 from codekeeper.core import attachments
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.records import File
 from codekeeper.refusal import Refusal
 from codekeeper.text.markup.pages import NO_TEXT_WARNING

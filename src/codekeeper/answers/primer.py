@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from codekeeper import limits
 from codekeeper.answers.proposals import news_lines
 from codekeeper.core import accounts, files, linked, listings, shares
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.records import File, FileFilter
 from codekeeper.text.names import as_label
 

@@ -2,7 +2,7 @@
 
 from codekeeper.answers.budget import Json, clip, timestamp
 from codekeeper.core import proposals
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.records import Decision
 
 # With these, all the news fits in half of the smallest budget.

@@ -174,10 +174,11 @@ def primer(
     user: UserOption = OWNER,
 ) -> None:
     """Print the standing instructions and the latest files, for a client's hook to put in front of an agent."""
+    from codekeeper.core.access import confined
     from codekeeper.tools.resources import read_primer
 
     with acting_as(user) as actor:
-        actor = actor.narrowed(max_bytes=max_bytes).confined(confinement_of(prefix, read, repo))
+        actor = confined(actor.narrowed(max_bytes=max_bytes), confinement_of(prefix, read, repo))
         write(read_primer(in_default_project(actor, project)).as_text.encode())
 
 

@@ -14,7 +14,7 @@ from typer.core import TyperGroup
 from codekeeper import limits
 from codekeeper.answers.budget import encode
 from codekeeper.core import admin, linked
-from codekeeper.core.access import Actor, local_actor, operator
+from codekeeper.core.actors import Actor, local_actor, operator
 from codekeeper.core.records import Confinement
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal, Remedy

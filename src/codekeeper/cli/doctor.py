@@ -20,7 +20,7 @@ from codekeeper.cli.hook_files import HookFile
 from codekeeper.cli.status import FolderStatus, folder_statuses
 from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Client, ServerEntry
 from codekeeper.core import health
-from codekeeper.core.access import Actor, operator
+from codekeeper.core.actors import Actor, operator
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.refusal import Refusal
 from codekeeper.search.meaning.model import DEFAULT_MODEL, FORMER_DEFAULT_MODEL

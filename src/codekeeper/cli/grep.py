@@ -25,7 +25,7 @@ from codekeeper.cli.console import (
     write,
 )
 from codekeeper.core import repos
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.records import OWNER
 from codekeeper.core.search import LineSearch, repo_lines, saved_lines
 from codekeeper.refusal import Refusal

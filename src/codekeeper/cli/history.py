@@ -26,7 +26,7 @@ from codekeeper.cli.console import (
 )
 from codekeeper.cli.files import ExpectOption
 from codekeeper.core import admin, copies, feed, files, history, moves, replacing, runs
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.changes.selections import selection
 from codekeeper.core.changes.undo import undo

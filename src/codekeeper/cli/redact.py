@@ -9,7 +9,7 @@ import typer
 
 from codekeeper.cli.console import as_operator, print_table, say, standard_input
 from codekeeper.core import admin, redaction
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.redaction import Occurrences, as_ranges
 from codekeeper.refusal import Refusal
 from codekeeper.text.decoding import decode

@@ -9,7 +9,7 @@ from codekeeper.answers.budget import Json, timestamp
 from codekeeper.cli.changing import DryRunOption, WriteReport, change
 from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, show_text, warn
 from codekeeper.core import files, proposals
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.accepting import ProposalClash
 from codekeeper.core.changes.differences import as_patch
 from codekeeper.core.changes.plan import Plan

@@ -25,7 +25,8 @@ from codekeeper.cli.console import (
     warn,
     warn_of_place,
 )
-from codekeeper.core.access import local_actor
+from codekeeper.core.access import confined
+from codekeeper.core.actors import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.core.runtime import Runtime
 from codekeeper.logs import start_logging
@@ -116,7 +117,7 @@ def stdio(
         start_logging(runtime.settings.log_level)
         warn_of_place(runtime)
         actor = local_actor(runtime, user, via="stdio").narrowed(toolsets=toolsets)
-        actor = in_default_project(actor.confined(confinement_of(prefix, read, repo)), project)
+        actor = in_default_project(confined(actor, confinement_of(prefix, read, repo)), project)
         serve_stdio(replace(actor, can_write=not read_only, proposes=propose))
 
 

@@ -16,7 +16,8 @@ from codekeeper.cli.console import (
     warn,
 )
 from codekeeper.core import shares
-from codekeeper.core.access import Actor, right_of
+from codekeeper.core.access import right_of
+from codekeeper.core.actors import Actor
 from codekeeper.core.records import OWNER
 
 app = typer.Typer()

@@ -11,7 +11,7 @@ from codekeeper.cli.console import printable
 from codekeeper.cli.hook_files import HookFile
 from codekeeper.clients import CLIENTS, Client
 from codekeeper.core import health, linked
-from codekeeper.core.access import operator
+from codekeeper.core.actors import operator
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal

@@ -15,7 +15,7 @@ import typer
 
 from codekeeper.cli.console import JsonOption, opened, print_json, printable, say, warn
 from codekeeper.core import linked
-from codekeeper.core.access import local_actor
+from codekeeper.core.actors import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.refusal import Refusal
 from codekeeper.settings import load_settings

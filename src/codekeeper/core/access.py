@@ -1,4 +1,4 @@
-"""Who is acting, and what they may read and change. Every operation gets its Reader, Writer or repository here.
+"""This module decides what an actor may read and change. Every operation gets its Reader, Writer or repository here.
 
 A name, or the start of one, leads to a space: the actor's own, or under `/shared/OWNER/` what that user has shared.
 """
@@ -6,160 +6,56 @@ A name, or the start of one, leads to a space: the actor's own, or under `/share
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
-from typing import TYPE_CHECKING, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
-from codekeeper import limits
-from codekeeper.auth.sessions import session_credential
-from codekeeper.auth.tokens import Credential, check_budget, identify
-from codekeeper.clock import EPOCH
-from codekeeper.core.runtime import Runtime
+from codekeeper.core.actors import LOCAL, Actor, known_user
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.repos import Repo, all_repos, find_repo, is_shared, shared_repos
-from codekeeper.store.content.events import new_run
 from codekeeper.store.content.notes import Target
 from codekeeper.store.content.proposals import Proposal, proposed_names
 from codekeeper.store.database import Author, Reader, Writer
-from codekeeper.store.identity.confinement import UNCONFINED, Confinement
+from codekeeper.store.identity.confinement import Confinement
 from codekeeper.store.identity.credentials import Token
 from codekeeper.store.identity.oauth import Grant
 from codekeeper.store.identity.shares import Share, shares_received
-from codekeeper.store.identity.users import OWNER, User, find_user, find_user_by_id
+from codekeeper.store.identity.users import find_user_by_id
 from codekeeper.store.spaces import WITH_HISTORY, Space, Stay, narrowed
 from codekeeper.text.match.globs import FilePattern, split_globs
-from codekeeper.text.names import SHARED, clean_folder, split_shared, storable
+from codekeeper.text.names import SHARED, split_shared, storable
 from codekeeper.text.secrets import SecretPaths
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
 T = TypeVar("T")
-TOOLSETS = ("files", "notes", "collections", "repos")
-# In place of a toolset, this asks for the short list of tools.
-AUTO = "auto"
-LOCAL = "local"
-
 Right = Literal["read", "propose", "write"]
 
 
-@dataclass(frozen=True)
-class Actor:
-    """A user, as narrowed by the credential and the connection that they came through."""
-
-    runtime: Runtime = field(repr=False)
-    user: User
-    # What history shows beside the user: the name of a token, a client or a command.
-    via: str
-    # The id of a token, grant or session. It scopes retry keys; all local use is one credential.
-    credential: str = LOCAL
-    can_write: bool = True
-    # Whether all its writes wait for a person to accept them. A share can ask that of some.
-    proposes: bool = False
-    # If not, it only reads where it could only propose, and sees none of its pending work.
-    uses_proposals: bool = True
-    max_bytes: int | None = None
-    toolsets: frozenset[str] = frozenset(TOOLSETS)
-    # Whether the client is shown only the tools that it has a use for. It can still call the others.
-    has_short_list: bool = False
-    confinement: Confinement = UNCONFINED
-    # The folder that the connection works in. It orders what is shown, and hides nothing.
-    project: str = ""
-    is_agent: bool = True
-    answers: str | None = None
-    run: str | None = None
-    # Is called when a write joins a proposal, in place of being stored.
-    on_proposed: Callable[[], None] | None = field(default=None, repr=False, compare=False)
-
-    @property
-    def budget(self) -> int:
-        return min(self.runtime.settings.max_answer_bytes, self.max_bytes or limits.MAX_BUDGET_BYTES)
-
-    @property
-    def is_brief(self) -> bool:
-        return (self.answers or self.runtime.settings.answers) == "brief"
-
-    def narrowed(self, *, toolsets: str | None = None, max_bytes: int | None = None) -> Self:
-        """Return this actor with no more than these toolsets, separated by commas, and this budget."""
-        actor = self
-        if toolsets:
-            names = _parse_toolsets(toolsets)
-            chosen = names - {AUTO} or self.toolsets
-            actor = replace(actor, toolsets=self.toolsets & chosen, has_short_list=AUTO in names)
-        if max_bytes is not None:
-            actor = replace(actor, max_bytes=min(self.budget, check_budget(max_bytes)))
-        return actor
-
-    def confined(self, wanted: Confinement) -> Self:
-        """Return this actor with only these folders, their notes, and these repositories."""
-        if not wanted:
-            return self
-        if not self.confinement.covers(wanted):
-            raise _outside_confinement(self)
-        # The moves hold the fences of folders that were followed.
-        return replace(self, confinement=replace(wanted, moves=self.confinement.moves))
-
-    def in_project(self, folder: str | None) -> Self:
-        """Return this actor with the folder that it works in. `app` means `app/`."""
-        if not folder or folder.isspace():
-            return self
-        return replace(self, project=clean_folder(folder))
-
-
-def local_actor(runtime: Runtime, user_name: str = OWNER, *, via: str, is_agent: bool = True) -> Actor:
-    """Whoever can open the store needs no credential. All that this actor changes is one run."""
-    with runtime.store.connect() as connection:
-        return Actor(runtime, active_user(connection, user_name), via, is_agent=is_agent, run=new_run())
-
-
-def operator(runtime: Runtime) -> Actor:
-    """Whoever can open the store, as an admin who is none of its users."""
-    return Actor(runtime, User("", "", True, EPOCH, None), "cli", is_agent=False)
-
-
-def token_actor(runtime: Runtime, secret: str) -> Actor | None:
-    if found := identify(runtime.store, secret):
-        runtime.token_uses.add(found.id)
-    return _actor(runtime, found, is_agent=True)
-
-
-def browser_actor(runtime: Runtime, secret: str) -> Actor | None:
-    return _actor(runtime, session_credential(runtime.store, secret), is_agent=False)
-
-
 def exporter(admin: Actor, user_name: str) -> Actor:
-    """An admin as another user, to take their files out. This alone works for a user who is disabled."""
+    """Return an admin as another user, to take their files out. This alone works for a user who is disabled."""
     require_admin(admin)
     with admin.runtime.store.connect() as connection:
         return replace(admin, user=known_user(connection, user_name))
 
 
-def known_user(connection: "Connection", name: str) -> User:
-    if user := find_user(connection, name):
-        return user
-    raise Refusal("user_not_found", "There is no such user. `codekeeper user list` shows them all.")
-
-
-def active_user(connection: "Connection", name: str) -> User:
-    if (user := known_user(connection, name)).disabled_at:
-        raise Refusal("user_disabled", f"The user {user.name} is disabled.")
-    return user
-
-
-def charge(actor: Actor, calls: int = 1) -> None:
-    """Counts calls against the rate limit, which holds for agents over HTTP."""
-    if _is_rated(actor):
-        actor.runtime.rates.charge(actor.user.id, calls)
-
-
-def can_read_at_once(actor: Actor) -> bool:
-    """Whether one small read, with its charge, would wait for neither a network nor a lock."""
-    return actor.runtime.reads_at_once and (not _is_rated(actor) or actor.runtime.rates.is_leased(actor.user.id))
+def confined(actor: Actor, wanted: Confinement) -> Actor:
+    """Return the actor with only these folders, their notes, and these repositories. Refuses to widen its reach."""
+    if not wanted:
+        return actor
+    if not actor.confinement.covers(wanted):
+        raise _outside_confinement(actor)
+    # The moves hold the fences of folders that were followed.
+    return replace(actor, confinement=replace(wanted, moves=actor.confinement.moves))
 
 
 def spaces(actor: Actor) -> Iterator[Space]:
-    """The actor's own, and then those of others. Asked of the store each time, so an unsharing holds at once."""
+    """Yield the actor's own space, and then those that others share with it.
+
+    The store is asked each time, so an unsharing holds at once.
+    """
     yield _own_space(actor)
     with actor.runtime.store.connect() as connection:
         shares = shares_received(connection, actor.user.id)
@@ -169,8 +65,9 @@ def spaces(actor: Actor) -> Iterator[Space]:
 def spaces_under(actor: Actor, prefix: str | None = None) -> list[Space]:
     """Return the spaces that hold names with this prefix: all that a list or a search has to cover."""
     prefix = storable(prefix or "")
-    if not prefix.startswith("/") and prefix:
-        return [space for space in [_own_space(actor)] if space.under(prefix)]
+    if prefix and not prefix.startswith("/"):
+        own = _own_space(actor)
+        return [own] if own.under(prefix) else []
     return [space for space in spaces(actor) if space.under(prefix) and (space.mount or not prefix)]
 
 
@@ -185,12 +82,19 @@ def space_at(actor: Actor, place: str | Space | None = None) -> Space:
     if owner is None:
         return _own_space(actor)
     mount = f"{SHARED}{owner}/"
-    return next((space for space in spaces(actor) if space.mount == mount), Space(actor.user.id, (), (), mount))
+    for space in spaces(actor):
+        if space.mount == mount:
+            return space
+    return Space(actor.user.id, (), (), mount)
 
 
 def visible_space(actor: Actor, prefix: str) -> Space:
-    """For a caller that would take an empty list to mean that the files are gone. Refuses a prefix out of sight."""
-    if (space := space_at(actor, prefix)).under(storable(prefix)):
+    """Return the space of a prefix, and refuse if nothing under it is within the actor's reach.
+
+    This is for a caller that would take an empty list to mean that the files are gone.
+    """
+    space = space_at(actor, prefix)
+    if space.under(storable(prefix)):
         return space
     if actor.confinement.reaches(prefix):
         raise _not_shared()
@@ -215,32 +119,37 @@ def pattern_to_change(actor: Actor, space: Space, file_pattern: str | None) -> C
 
 
 def find_in_any_space(actor: Actor, find: Callable[[Reader], T | None]) -> T | None:
-    """What `find` gives in the first space that has it, for a thing that is known only by its id."""
+    """Return what `find` gives in the first space that has it. This is for a record known only by its id."""
     for space in spaces(actor):
         with reading(actor, space) as reader:
-            if found := find(reader):
+            found = find(reader)
+            if found:
                 return found
     return None
 
 
 def reading(actor: Actor, place: str | Space | None = None) -> AbstractContextManager[Reader]:
+    """Open a Reader on the space of a place. It sees only what the actor may."""
     return actor.runtime.store.reading(space_at(actor, place))
 
 
 @contextmanager
 def writing(actor: Actor, place: str | Space | None = None) -> Iterator[Writer]:
-    """Without a place, it is for what belongs to no file, which a confined actor cannot change."""
+    """Open a transaction with a Writer for a place that the actor may change.
+
+    Without a place, it is for what belongs to no file, which a confined actor cannot change.
+    """
     with writing_across(actor, [writable_space(actor, place)]) as (writer,):
         yield writer
 
 
 @contextmanager
 def writing_across(actor: Actor, wanted: Sequence[Space]) -> Iterator[list[Writer]]:
-    """One change, with a Writer for each space. The caller checks each name with `require_writable`."""
+    """Open one transaction, with a Writer for each space. The caller checks each name with `require_writable`."""
     require_writer(actor)
     author = Author(actor.user.id, actor.via, actor.is_agent, actor.credential, actor.run)
     with actor.runtime.store.writing(wanted, author) as first:
-        # Once more under the lock, which an unsharing takes too.
+        # The shares are checked once more under the lock, which an unsharing takes too.
         shared = {space for space in wanted if space.mount}
         if shared and not shared.issubset(_shared_spaces(actor, shares_received(first.connection, actor.user.id))):
             raise Refusal("not_found", "What is shared with you has just changed. Nothing was written.")
@@ -262,7 +171,8 @@ def require_writable(actor: Actor, space: Space, name: str | None) -> None:
         if not space.is_whole:
             raise _outside_confinement(actor)
         return
-    if space.may_write(name := storable(name.strip())):
+    name = storable(name.strip())
+    if space.may_write(name):
         return
     if not actor.confinement.reaches(name):
         raise _outside_confinement(actor)
@@ -277,6 +187,7 @@ def require_writable(actor: Actor, space: Space, name: str | None) -> None:
 
 
 def may_write(actor: Actor, name: str) -> bool:
+    """Tell whether the actor may change a file or a folder, either directly or by proposing."""
     return actor.can_write and space_at(actor, name).may_write(name)
 
 
@@ -389,17 +300,14 @@ def require_proposer_rights(actor: Actor, proposal: Proposal, stored_names: Iter
             raise Refusal("not_shared", f"{author.name} may no longer change {name}. Nothing was accepted.")
 
 
-def byline(actor: Actor, author: str, via: str) -> str:
-    """Who wrote something: the client alone where its user is the actor."""
-    return via if author == actor.user.name else f"{author} ({via})"
-
-
 def require_writer(actor: Actor) -> None:
+    """Refuse a connection that may only read."""
     if not actor.can_write:
         raise Refusal("insufficient_scope", "This connection does not have the write scope.")
 
 
 def require_admin(actor: Actor) -> None:
+    """Refuse an actor whose user is no admin."""
     if not actor.user.is_admin:
         raise Refusal("admin_only", "Only an admin may do this.")
 
@@ -422,28 +330,38 @@ def checked_confinement(actor: Actor, wanted: Confinement) -> Confinement:
         for name in wanted.repos:
             if readable_repo(actor, reader, name) is None:
                 raise Refusal("repo_not_found", f"No repository named {name} is shared with you.", "list_repos")
-    return actor.confined(wanted).confinement
+    return confined(actor, wanted).confinement
 
 
 def readable_repo(actor: Actor, reader: Reader, name: str) -> Repo | None:
-    """One that is not shared with the actor looks missing."""
+    """Return the repository of that name, or None. One that is not shared with the actor looks missing."""
     repo = find_repo(reader.connection, name)
-    return repo if repo and may_read(actor, reader, repo) else None
+    if repo and may_read(actor, reader, repo):
+        return repo
+    return None
 
 
 def readable_repos(actor: Actor, reader: Reader) -> list[Repo]:
     """List the repositories that the actor may read."""
-    of_user = all_repos(reader.connection) if actor.user.is_admin else shared_repos(reader.connection, actor.user)
+    if actor.user.is_admin:
+        of_user = all_repos(reader.connection)
+    else:
+        of_user = shared_repos(reader.connection, actor.user)
     return [repo for repo in of_user if actor.confinement.reaches_repo(repo.name)]
 
 
 def visibility(actor: Actor, reader: Reader) -> Callable[[Target], bool]:
-    """Notes on a repository file need the right to read that file. Asks about each repository once."""
+    """Return a test of whether the actor may see the notes on a target.
+
+    Notes on a repository file need the right to read that file. The test asks about each repository once.
+    """
 
     @cache
     def secrets_of(name: str) -> SecretPaths | None:
         repo = readable_repo(actor, reader, name)
-        return SecretPaths(repo.secret_patterns, repo.allowed_paths) if repo else None
+        if repo is None:
+            return None
+        return SecretPaths(repo.secret_patterns, repo.allowed_paths)
 
     def is_visible(target: Target) -> bool:
         if target.repo_name is None or target.repo_path is None:
@@ -454,79 +372,77 @@ def visibility(actor: Actor, reader: Reader) -> Callable[[Target], bool]:
     return is_visible
 
 
-def _actor(runtime: Runtime, found: Credential | None, *, is_agent: bool) -> Actor | None:
-    if found is None:
-        return None
-    return Actor(
-        runtime,
-        found.user,
-        found.name,
-        found.id,
-        found.can_write,
-        proposes=found.proposes,
-        max_bytes=found.max_bytes,
-        confinement=found.confinement,
-        is_agent=is_agent,
-    )
-
-
 def _own_space(actor: Actor) -> Space:
     proposer = proposer_of(actor) if actor.proposes else ""
     if not actor.confinement:
         return Space(actor.user.id, proposer=proposer)
     readable = tuple(folder for folder in actor.confinement.readable if not folder.startswith(SHARED))
-    space = Space(actor.user.id, readable, tuple(filter(actor.confinement.lets_write, readable)), proposer=proposer)
+    writable = tuple(filter(actor.confinement.lets_write, readable))
+    space = Space(actor.user.id, readable, writable, proposer=proposer)
     if not actor.confinement.moves:
         return space
     stays = [actor.confinement.stays(folder) for folder in readable]
     former = tuple(stay for of_folder in stays for stay in of_folder[1:])
-    return replace(space, openings=tuple(of_folder[0].opened_at for of_folder in stays), former=former)
+    openings = tuple(of_folder[0].opened_at for of_folder in stays)
+    return replace(space, openings=openings, former=former)
 
 
 def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:
     """Return one space for each owner, as far as the actor's confinement leaves anything of it."""
     found = []
-    for (owner_id, mount), of_owner in groupby(shares, key=lambda share: (share.owner_id, share.mount)):
-        openings: dict[str, int] = {}
-        writable = []
-        direct = []
-        former = []
-        for share in of_owner:
-            for allowed in actor.confinement.readable if actor.confinement else [""]:
-                folder = narrowed(share.folder, mount, allowed)
-                if folder is None:
-                    continue
-                present, *earlier = _common_stays(actor, share, allowed)
-                former += earlier
-                opened_at = present.opened_at
-                openings[folder] = min(opened_at, openings.get(folder, opened_at))
-                if not (share.can_write and actor.confinement.lets_write(mount + folder)):
-                    continue
-                if not (share.proposes or actor.proposes):
-                    direct.append(folder)
-                if actor.uses_proposals or not share.proposes:
-                    writable.append(folder)
-        if not openings:
-            continue
-        space = Space(owner_id, tuple(openings), tuple(writable), mount, tuple(openings.values()), former=tuple(former))
-        if writable != direct:
-            space = replace(space, proposer=proposer_of(actor), direct=tuple(direct))
-        found.append(space)
+    for _, of_owner in groupby(shares, key=lambda share: share.owner_id):
+        space = _shared_space(actor, list(of_owner))
+        if space is not None:
+            found.append(space)
     return found
+
+
+def _shared_space(actor: Actor, shares: Sequence[Share]) -> Space | None:
+    """Return the space that one owner's shares make, or None if the actor's confinement leaves nothing of them."""
+    mount = shares[0].mount
+    allowed_folders = actor.confinement.readable if actor.confinement else [""]
+    # Each readable folder, with the event from which its past is visible.
+    openings: dict[str, int] = {}
+    writable = []
+    # The writable folders in which a write needs nobody's approval.
+    direct = []
+    former = []
+    for share in shares:
+        for allowed in allowed_folders:
+            folder = narrowed(share.folder, mount, allowed)
+            if folder is None:
+                continue
+            present, *earlier = _common_stays(actor, share, allowed)
+            former += earlier
+            openings[folder] = min(present.opened_at, openings.get(folder, present.opened_at))
+            if not (share.can_write and actor.confinement.lets_write(mount + folder)):
+                continue
+            if not (share.proposes or actor.proposes):
+                direct.append(folder)
+            if actor.uses_proposals or not share.proposes:
+                writable.append(folder)
+    if not openings:
+        return None
+
+    owner_id = shares[0].owner_id
+    space = Space(owner_id, tuple(openings), tuple(writable), mount, tuple(openings.values()), former=tuple(former))
+    if writable != direct:
+        return replace(space, proposer=proposer_of(actor), direct=tuple(direct))
+    return space
 
 
 def _common_stays(actor: Actor, share: Share, allowed: str) -> Iterator[Stay]:
     """Yield the stays that a share has in common with a folder of the actor's confinement, the present one first."""
     for shared in share.stays:
-        for confined in actor.confinement.stays(allowed):
-            folder = narrowed(shared.folder, share.mount, confined.folder)
+        for permitted in actor.confinement.stays(allowed):
+            folder = narrowed(shared.folder, share.mount, permitted.folder)
             if folder is None:
                 continue
             opened_at = WITH_HISTORY if share.with_history else shared.opened_at
             if actor.confinement:
                 # Whatever its user may see, a confined credential sees a file only from when it entered the folder.
-                opened_at = max(opened_at, confined.opened_at)
-            ends = [each.closed_at for each in (shared, confined) if each.closed_at is not None]
+                opened_at = max(opened_at, permitted.opened_at)
+            ends = [each.closed_at for each in (shared, permitted) if each.closed_at is not None]
             yield Stay(folder, opened_at, min(ends, default=None))
 
 
@@ -537,14 +453,3 @@ def _not_shared() -> Refusal:
 def _outside_confinement(actor: Actor) -> Refusal:
     hint = f"This connection reaches only {actor.confinement}."
     return Refusal("outside_prefix", hint, prefix=actor.confinement.home)
-
-
-def _is_rated(actor: Actor) -> bool:
-    return actor.is_agent and actor.credential != LOCAL
-
-
-def _parse_toolsets(names: str) -> frozenset[str]:
-    chosen = frozenset(names.replace(",", " ").split())
-    if not chosen or not chosen.issubset([*TOOLSETS, AUTO]):
-        raise Refusal("invalid_toolsets", f"Choose {AUTO}, or among {', '.join(TOOLSETS)}, separated by commas.")
-    return chosen

@@ -6,7 +6,8 @@ import unicodedata
 from codekeeper import limits
 from codekeeper.auth.tokens import issue_token
 from codekeeper.clock import now
-from codekeeper.core.access import Actor, active_user, checked_confinement, known_user, reading, require_admin, writing
+from codekeeper.core.access import checked_confinement, reading, require_admin, writing
+from codekeeper.core.actors import Actor, active_user, known_user
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.merge import TEXT, Draft
 from codekeeper.core.changes.plan import Plan

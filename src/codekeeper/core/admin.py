@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codekeeper.clock import EPOCH, now
-from codekeeper.core.access import Actor, reading, require_admin, writing
+from codekeeper.core.access import reading, require_admin, writing
+from codekeeper.core.actors import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin import schema
 from codekeeper.store.admin.checks import find_damage

@@ -3,7 +3,7 @@
 from functools import partial
 
 from codekeeper.core import files
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.media import Picture
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from codekeeper import limits
 from codekeeper.core import boards, collections
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.bookkeeping import ImportedRecord
 from codekeeper.core.changes.commit import commit, rehearse

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import reading
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes import note_steps
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.merge import Draft

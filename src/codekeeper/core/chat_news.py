@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from codekeeper import limits
 from codekeeper.clock import now
 from codekeeper.core import proposals
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import reading
+from codekeeper.core.actors import Actor
 from codekeeper.core.chats import Correspondent
 from codekeeper.core.proposals import Waiting
 from codekeeper.core.reach import LABEL_DIGITS

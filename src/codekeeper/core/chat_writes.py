@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 
 from codekeeper.core import files, inbox, moves, proposals
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes import undo as undoing
 from codekeeper.core.changes.commit import commit_once, kept_answer

@@ -7,7 +7,7 @@ from datetime import timedelta
 from codekeeper import limits
 from codekeeper.auth.tokens import digest
 from codekeeper.clock import now
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin import bots

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from codekeeper.core import files, listings
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File, FileFilter
 from codekeeper.text.match.query import folded

@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any, Literal
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading, require_own_file
+from codekeeper.core.access import reading, require_own_file
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.merge import Draft
 from codekeeper.core.changes.plan import Plan

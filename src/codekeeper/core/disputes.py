@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, byline
+from codekeeper.core.actors import Actor, byline
 from codekeeper.core.changes.merge import TEXT
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.files import content_of

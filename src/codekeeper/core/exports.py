@@ -10,7 +10,8 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from codekeeper.core import files, listings
-from codekeeper.core.access import Actor, reading, space_at, writing
+from codekeeper.core.access import reading, space_at, writing
+from codekeeper.core.actors import Actor
 from codekeeper.core.folders import BATCH_FILES, Transfer, failed, last_copy, own_paths
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin.authorship import written_by_others

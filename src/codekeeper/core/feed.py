@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import islice
 
 from codekeeper import limits
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.reach import Bookmark, Placed, interleave, newest_events, readers
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import Event

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, find_in_any_space, reading
+from codekeeper.core.access import find_in_any_space, reading
+from codekeeper.core.actors import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.refusal_codes import Code
 from codekeeper.store.content.fences import first_visible_version

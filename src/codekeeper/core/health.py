@@ -3,7 +3,8 @@
 import shutil
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, require_admin
+from codekeeper.core.access import require_admin
+from codekeeper.core.actors import Actor
 from codekeeper.core.admin import cautions
 from codekeeper.git.command import GitFailure
 from codekeeper.git.fetching import git_version

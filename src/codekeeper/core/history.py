@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, byline, reading
+from codekeeper.core.access import reading
+from codekeeper.core.actors import Actor, byline
 from codekeeper.core.files import Labels, content_of, require_version
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import Event, as_field

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from codekeeper.core.access import Actor, may_read_docs, readable_repos, reading
+from codekeeper.core.access import may_read_docs, readable_repos, reading
+from codekeeper.core.actors import Actor
 from codekeeper.core.reach import readers
 from codekeeper.store.admin.repos import published_repos
 from codekeeper.store.content.collections import collections_from

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import reading
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.bookkeeping import ImportedCopy
 from codekeeper.core.changes.commit import commit, rehearse

@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from codekeeper.core.access import LOCAL, Actor, spaces
+from codekeeper.core.access import spaces
+from codekeeper.core.actors import LOCAL, Actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.jobs.scheduler import Job
 from codekeeper.settings import load_settings

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 from codekeeper import limits
 from codekeeper.core import files
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import reading
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.proposing import progress_of
 from codekeeper.core.reach import readers
 from codekeeper.refusal import Refusal

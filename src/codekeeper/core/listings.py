@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
 from codekeeper import limits
-from codekeeper.core.access import Actor, reading
+from codekeeper.core.access import reading
+from codekeeper.core.actors import Actor
 from codekeeper.core.properties import tagged_keys
 from codekeeper.core.reach import Bookmark, Placed, interleave, list_start, newest_events, readers
 from codekeeper.store.content.files import (

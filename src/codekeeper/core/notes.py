@@ -7,14 +7,8 @@ from itertools import islice
 
 from codekeeper import limits
 from codekeeper.core import boards, files, repos
-from codekeeper.core.access import (
-    Actor,
-    find_in_any_space,
-    readable_repo,
-    reading,
-    visibility,
-    writable_space,
-)
+from codekeeper.core.access import find_in_any_space, readable_repo, reading, visibility, writable_space
+from codekeeper.core.actors import Actor
 from codekeeper.core.files import content_of
 from codekeeper.core.reach import Bookmark, interleave, list_start, newest_events, readers
 from codekeeper.git.paths import checked_path

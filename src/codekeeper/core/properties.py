@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codekeeper import limits
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.links import LinkView, warning_about
 from codekeeper.core.reach import readers
 from codekeeper.refusal import Refusal

@@ -4,15 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from codekeeper import limits
-from codekeeper.core.access import (
-    Actor,
-    proposer_of,
-    reading,
-    require_proposer_rights,
-    reviewed_space,
-    spaces,
-    writing,
-)
+from codekeeper.core.access import proposer_of, reading, require_proposer_rights, reviewed_space, spaces, writing
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.accepting import Merger, Settle, followed_line
 from codekeeper.core.changes.bookkeeping import Decided
 from codekeeper.core.changes.commit import operation

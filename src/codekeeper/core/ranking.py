@@ -8,7 +8,8 @@ from typing import Any, Literal
 from codekeeper import limits
 from codekeeper.clock import parse_moment
 from codekeeper.core import repos
-from codekeeper.core.access import Actor, reading, visibility
+from codekeeper.core.access import reading, visibility
+from codekeeper.core.actors import Actor
 from codekeeper.core.reach import readers
 from codekeeper.refusal import Refusal
 from codekeeper.search.documents import SavedDocument, SavedFile, SavedNote, Searchable, StoredTexts

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, Self, TypeVar
 
-from codekeeper.core.access import Actor, reading, space_at, spaces_under
+from codekeeper.core.access import reading, space_at, spaces_under
+from codekeeper.core.actors import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import owner_totals
 from codekeeper.store.content.overlay import AFTER_ALL_PENDING, overlay_of

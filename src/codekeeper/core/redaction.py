@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from codekeeper.core.access import Actor, exporter, is_person, reading, require_admin, space_at, writing
+from codekeeper.core.access import exporter, is_person, reading, require_admin, space_at, writing
+from codekeeper.core.actors import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.store.admin import redacted_proposals, redactions
 from codekeeper.store.admin.purges import erase_deleted_rows

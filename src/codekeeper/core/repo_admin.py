@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from codekeeper.clock import now
-from codekeeper.core.access import Actor, active_user, require_admin
+from codekeeper.core.access import require_admin
+from codekeeper.core.actors import Actor, active_user
 from codekeeper.core.repos import Mirrored
 from codekeeper.core.runtime import Runtime
 from codekeeper.git import SyncStatus, checked_url

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from codekeeper import limits
 from codekeeper.core import repos
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.repos import Revision
 from codekeeper.git import FileChange, Patch, Repository, Snapshot, TreeEntry, split_range
 from codekeeper.refusal import Refusal

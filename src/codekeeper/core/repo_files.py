@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from codekeeper import limits
 from codekeeper.core import repos
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.repos import BlobText, RepoRef, Revision
 from codekeeper.git import Snapshot, TreeEntry
 from codekeeper.git.caching import RowCache

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from codekeeper.core import repos
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.repos import RepoRef, Revision
 from codekeeper.git import Blame, Commit, LogQuery, Ref, Snapshot, split_range
 from codekeeper.refusal import Refusal

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
-from codekeeper.core.access import Actor, may_read, may_read_docs, readable_repo, readable_repos, reading
+from codekeeper.core.access import may_read, may_read_docs, readable_repo, readable_repos, reading
+from codekeeper.core.actors import Actor
 from codekeeper.git import (
     Mirror,
     Repository,

@@ -7,7 +7,8 @@ from heapq import merge
 from itertools import islice
 
 from codekeeper.core import files
-from codekeeper.core.access import Actor, reading, spaces_under, visibility
+from codekeeper.core.access import reading, spaces_under, visibility
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.commit import rehearse
 from codekeeper.core.changes.differences import Difference, as_patch
 from codekeeper.core.changes.hindsight import Joiner, differences_of

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from codekeeper import limits
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.reach import Bookmark, newest_events, readers
 from codekeeper.core.repos import RepoRef, Revision, snapshot_at
 from codekeeper.core.runtime import Runtime

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from codekeeper.core.access import Actor, require_admin
+from codekeeper.core.access import require_admin
+from codekeeper.core.actors import Actor
 from codekeeper.search.meaning.model import DEFAULT_MODEL, Model
 from codekeeper.search.upkeep import IndexProgress
 

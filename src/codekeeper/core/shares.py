@@ -4,17 +4,8 @@ from dataclasses import dataclass
 
 from codekeeper import limits
 from codekeeper.core import listings
-from codekeeper.core.access import (
-    Actor,
-    Right,
-    active_user,
-    is_confined,
-    known_user,
-    reading,
-    right_in,
-    spaces,
-    writing,
-)
+from codekeeper.core.access import Right, is_confined, reading, right_in, spaces, writing
+from codekeeper.core.actors import Actor, active_user, known_user
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import owner_totals
 from codekeeper.store.content.files import NAMES_SEARCHED_FOR_SUGGESTIONS, File, FileFilter, files_by_name

@@ -8,7 +8,8 @@ from codekeeper.auth.oauth import clients, grants
 from codekeeper.auth.oauth.grants import Authorization, Callback
 from codekeeper.auth.oauth.parameters import Parameters, is_registered
 from codekeeper.core import accounts
-from codekeeper.core.access import Actor, active_user, checked_confinement, reading, require_admin
+from codekeeper.core.access import checked_confinement, reading, require_admin
+from codekeeper.core.actors import Actor, active_user
 from codekeeper.core.runtime import Runtime
 from codekeeper.store.identity.confinement import UNCONFINED, Confinement
 from codekeeper.store.identity.oauth import Grant

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from codekeeper import limits
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.repos import RepoRef, Revision, snapshot_at
 from codekeeper.core.search import saved_texts
 from codekeeper.outline import Outliner, Symbol, SymbolTable, address

@@ -10,16 +10,8 @@ from datetime import timedelta
 
 from codekeeper import limits
 from codekeeper.clock import now
-from codekeeper.core.access import (
-    LOCAL,
-    Actor,
-    active_user,
-    reading,
-    visible_space,
-    without_proposals,
-    writable_space,
-    writing,
-)
+from codekeeper.core.access import reading, visible_space, without_proposals, writable_space, writing
+from codekeeper.core.actors import LOCAL, Actor, active_user
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.bookkeeping import SyncReceipt
 from codekeeper.core.changes.commit import commit

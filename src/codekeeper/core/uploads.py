@@ -6,7 +6,8 @@ from pathlib import PurePosixPath
 
 from codekeeper import limits
 from codekeeper.core import files
-from codekeeper.core.access import Actor, writing
+from codekeeper.core.access import writing
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes import file_steps
 from codekeeper.core.changes.bookkeeping import SpentUpload
 from codekeeper.core.changes.commit import operation

@@ -9,7 +9,8 @@ from itertools import chain
 
 from codekeeper import limits
 from codekeeper.clock import EPOCH, now
-from codekeeper.core.access import Actor, require_admin
+from codekeeper.core.access import require_admin
+from codekeeper.core.actors import Actor
 from codekeeper.store.admin.usage import Total, Usage
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)

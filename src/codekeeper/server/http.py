@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from codekeeper import limits
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
 from codekeeper.server.messages import is_small, split_arguments

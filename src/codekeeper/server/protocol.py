@@ -12,7 +12,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from codekeeper import __version__, limits
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.server.messages import Sent
 from codekeeper.server.resources import add_resources_and_prompts

@@ -10,7 +10,7 @@ from mcp.server.lowlevel import Server
 from codekeeper import limits
 from codekeeper.answers.budget import Json
 from codekeeper.answers.refusals import refusal_answer
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.server.threads import in_thread
 from codekeeper.tools import prompts, resources

@@ -14,7 +14,8 @@ from codekeeper.answers.budget import encode
 from codekeeper.answers.primer import primer_for
 from codekeeper.answers.refusals import refusal_answer
 from codekeeper.core import files, linked, uploads
-from codekeeper.core.access import Actor, charge, require_writer, token_actor
+from codekeeper.core.access import require_writer
+from codekeeper.core.actors import Actor, charge, token_actor
 from codekeeper.core.records import File
 from codekeeper.core.runtime import Runtime
 from codekeeper.logs import calls

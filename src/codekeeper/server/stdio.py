@@ -24,7 +24,7 @@ from pydantic import ValidationError
 
 from codekeeper import limits
 from codekeeper.core import linked
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.jobs.scheduler import Scheduler
 from codekeeper.server.messages import Sent, is_small, split_arguments
 from codekeeper.server.protocol import Context, build_server

@@ -11,7 +11,7 @@ from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from mcp.types import SubscriptionsListenRequestParams
 
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.server.threads import in_thread
 from codekeeper.tools.framework.short_list import listed_names

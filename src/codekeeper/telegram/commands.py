@@ -1,7 +1,7 @@
 """This module carries out the commands of a linked chat. `/save` is in `updates`, since it may have to fetch a file."""
 
 from codekeeper.core import chat_news, chat_writes, choices, proposals
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.chat_writes import Occasion
 from codekeeper.core.chats import Correspondent
 from codekeeper.telegram import notices, outcomes, views

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from codekeeper.core import chat_news, chats, files, proposals, runs
-from codekeeper.core.access import Actor, byline
+from codekeeper.core.actors import Actor, byline
 from codekeeper.core.changes.differences import Difference, as_patch
 from codekeeper.core.chat_news import ProposalWatch
 from codekeeper.core.chats import Correspondent

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from codekeeper.core import chat_news, chat_writes, files
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.selections import selection
 from codekeeper.core.chat_writes import ChatOutcome, Occasion
 from codekeeper.core.records import File

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from codekeeper.core import choices, files, history, ranking
-from codekeeper.core.access import Actor, byline
+from codekeeper.core.actors import Actor, byline
 from codekeeper.core.records import File
 from codekeeper.search.documents import SavedFile
 from codekeeper.telegram.replies import Button, Piece, Reply, counted, inline, shortened, with_document, with_text

@@ -16,7 +16,7 @@ from codekeeper.answers.primer import primer_for
 from codekeeper.answers.repos import NO_FILE_HINT
 from codekeeper.answers.request import Place
 from codekeeper.core import attachments, files, listings, notes, properties
-from codekeeper.core.access import TOOLSETS
+from codekeeper.core.actors import TOOLSETS
 from codekeeper.core.listings import ListPosition
 from codekeeper.core.properties import Selected
 from codekeeper.core.reach import Bookmark

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from codekeeper.answers.budget import Json, size
 from codekeeper.answers.primer import HANDOVER, handover_name
 from codekeeper.core import files
-from codekeeper.core.access import Actor, charge, writable_space
+from codekeeper.core.access import writable_space
+from codekeeper.core.actors import Actor, charge
 from codekeeper.refusal import Refusal
 from codekeeper.text.names import clean_name
 from codekeeper.tools.edits import save_file

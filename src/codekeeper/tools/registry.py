@@ -5,7 +5,7 @@ import re
 
 from codekeeper.answers.budget import Json
 from codekeeper.core import accounts
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.refusal import Refusal
 from codekeeper.tools import (
     batch,

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 from codekeeper.answers.attachments import Image
 from codekeeper.answers.budget import Json, encode, most_that_fit, size
 from codekeeper.core import files, linked, listings
-from codekeeper.core.access import Actor, charge
+from codekeeper.core.actors import Actor, charge
 from codekeeper.refusal import Refusal
 from codekeeper.text.markup.sections import is_markdown
 from codekeeper.tools.files import get_file, get_primer

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from codekeeper.clock import now
-from codekeeper.core.access import token_actor
+from codekeeper.core.actors import token_actor
 from codekeeper.store.admin.schema import TABLES, remove_expired
 from codekeeper.store.database import STORE_FILE
 from codekeeper.store.identity.oauth import list_grants, revoke_grant

@@ -7,7 +7,8 @@ from functools import wraps
 from itertools import groupby
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from codekeeper.core.access import Actor, reading, require_writer, space_at, writing_across
+from codekeeper.core.access import reading, require_writer, space_at, writing_across
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.bookkeeping import KeptAnswer, SpentUpload
 from codekeeper.core.changes.kinds import kind_of, replaced_fields
 from codekeeper.core.changes.plan import Plan, require_step_allowed

@@ -7,7 +7,8 @@ from datetime import datetime
 
 from codekeeper import limits
 from codekeeper.clock import now
-from codekeeper.core.access import Actor, require_writable, require_writer, space_at
+from codekeeper.core.access import require_writable, require_writer, space_at
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.bookkeeping import AlreadyGone, Bookkeeping
 from codekeeper.core.changes.kinds import KINDS, Subject, file_of, kind_of, subject_of, usual_event
 from codekeeper.core.changes.proposing import must_be_proposed, progress_of

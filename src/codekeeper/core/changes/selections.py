@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from codekeeper import limits
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.reach import LABEL_DIGITS, Bookmark, readers
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import RUN_ID_DIGITS, owner_totals

@@ -20,7 +20,8 @@ from codekeeper.answers.request import Request
 from codekeeper.answers.writes import dry_run_answer, fit_written, receipt, with_link_warning, with_outcome
 from codekeeper.clock import now
 from codekeeper.core import usage
-from codekeeper.core.access import Actor, can_read_at_once, charge, require_toolsets
+from codekeeper.core.access import require_toolsets
+from codekeeper.core.actors import Actor, can_read_at_once, charge
 from codekeeper.core.changes.commit import commit, commit_once, rehearse
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.records import Usage

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from codekeeper.answers.budget import Json
 from codekeeper.core import holdings
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.holdings import Holding
 from codekeeper.tools.framework.tool import PREFIX
 

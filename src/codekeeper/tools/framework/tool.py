@@ -9,7 +9,8 @@ from codekeeper.answers.attachments import Image
 from codekeeper.answers.budget import Json
 from codekeeper.answers.document import Document, Mode
 from codekeeper.answers.request import Request
-from codekeeper.core.access import Actor, may_use
+from codekeeper.core.access import may_use
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.plan import Plan
 from codekeeper.tools.framework.arguments import Arguments
 

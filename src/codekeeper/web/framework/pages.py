@@ -17,7 +17,8 @@ from starlette.types import Receive, Scope, Send
 
 from codekeeper import limits
 from codekeeper.core import files, linked, notes, repos
-from codekeeper.core.access import Actor, require_admin
+from codekeeper.core.access import require_admin
+from codekeeper.core.actors import Actor
 from codekeeper.core.records import File, Note, Repo
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.errors import bug, error_page, not_found, refused

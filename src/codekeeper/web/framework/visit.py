@@ -13,7 +13,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from codekeeper import limits
 from codekeeper.core import history, shares
-from codekeeper.core.access import Actor, Right, browser_actor, byline, may_write, right_to
+from codekeeper.core.access import Right, may_write, right_to
+from codekeeper.core.actors import Actor, browser_actor, byline
 from codekeeper.core.records import Event, File, Proposal, Run, Version
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal

@@ -10,7 +10,7 @@ from starlette.responses import Response, StreamingResponse
 
 from codekeeper import limits
 from codekeeper.core import attachments, exports, files, history, listings, moves, note_edits, search
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.guards import Guard
 from codekeeper.core.note_edits import NoteFields
 from codekeeper.core.reach import Bookmark

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from codekeeper import limits
 from codekeeper.clients import CLIENTS
 from codekeeper.core import boards, collections, feed, files, history, listings, notes, proposals, runs, shares
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.reach import Bookmark
 from codekeeper.core.records import Event, File, Note, Run
 from codekeeper.refusal import Refusal

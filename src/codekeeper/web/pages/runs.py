@@ -5,7 +5,7 @@ from dataclasses import replace
 from starlette.responses import Response
 
 from codekeeper.core import files, runs
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.selections import end_of, ending_at, selection
 from codekeeper.core.changes.undo import Standing, Undone, undo, undo_hunk, without_hunk
 from codekeeper.core.records import Board, Collection, CollectionItem, File, Note, Selection

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from codekeeper import limits
 from codekeeper.core import files, links
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.link_mending import LinkReport
 from codekeeper.core.records import Edge, File
 from codekeeper.refusal import Refusal

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from codekeeper.core import boards, history, notes
-from codekeeper.core.access import Actor, byline
+from codekeeper.core.actors import Actor, byline
 from codekeeper.core.colors import color_name
 from codekeeper.core.records import Note, Target
 from codekeeper.web.render.addresses import place_url

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codekeeper.core import files
-from codekeeper.core.access import Actor
+from codekeeper.core.actors import Actor
 from codekeeper.core.changes.differences import Difference
 from codekeeper.core.records import File
 from codekeeper.text.content import Content
