@@ -1,4 +1,4 @@
-"""The definitions and keys of a file, and where each one starts and ends."""
+"""This package finds the definitions and keys of a file, and where each one starts and ends."""
 
 from codekeeper.outline.languages import has_outline
 from codekeeper.outline.outliner import Outliner

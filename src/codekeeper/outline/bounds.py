@@ -1,4 +1,4 @@
-"""The bounds that keep an outline's time and memory in proportion to its file."""
+"""These bounds keep an outline's time and memory in proportion to its file."""
 
 from codekeeper.limits import MIB
 

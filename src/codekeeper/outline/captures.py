@@ -1,4 +1,4 @@
-"""Runs a language's query and reads its captures as spans. docs/outlines.md says what each capture means."""
+"""This module runs a language's query and reads its captures as spans. docs/outlines.md says what each one means."""
 
 import pkgutil
 import re
@@ -29,35 +29,46 @@ _Match = dict[str, list[Node]]
 
 
 def read(language: Language, source: bytes, parsed: bytes) -> list[Span]:
-    """`parsed` is what the grammar sees: `source`, with any template tags overwritten."""
+    """Return the spans of a file. `parsed` is what the grammar sees: `source`, with any template tags overwritten."""
     root, view = _parse(language, parsed)
     headers = names.TableHeaders()
-    if restarts := _restarts(language, parsed, root):
-        blocks = pairwise([0, *restarts, len(source)])
-        spans = [span for block in blocks for span in _read_part(language, source, parsed, headers, *block)]
-        # A block tells the place better than the whole, but each may parse alone.
-        return spans if any(span.role is SpanRole.UNPARSED for span in spans) else spans + _unparsed(root)
-    return _Reader(source, view, headers).read(language, root)
+    restarts = _restarts(language, parsed, root)
+    if not restarts:
+        return _CaptureReader(source, view, headers).read(language, root)
+
+    spans = []
+    for start, end in pairwise([0, *restarts, len(source)]):
+        spans += _read_part(language, source, parsed, headers, start, end)
+    # A block tells the place of an error better than the whole, but each may parse alone.
+    if not any(span.role is SpanRole.UNPARSED for span in spans):
+        spans += _unparsed(root)
+    return spans
 
 
 @cache
 def _compiled(language: Language) -> tuple[tree_sitter.Parser, tree_sitter.Query]:
     grammar = tree_sitter.Language(pkgutil.resolve_name(language.grammar)())
     folder = files("codekeeper.outline") / "queries"
-    files_read = ((folder / f"{name}.scm").read_text("utf-8") for name in language.queries.split())
-    query = "\n".join(text if language.with_regions else text.partition("; References\n")[0] for text in files_read)
-    return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
+    queries = [(folder / f"{name}.scm").read_text("utf-8") for name in language.queries.split()]
+    if not language.with_regions:
+        queries = [query.partition("; References\n")[0] for query in queries]
+    return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, "\n".join(queries))
 
 
 def _parse(language: Language, source: bytes) -> tuple[Node, View]:
+    """Return a syntax tree and the view that it was made from. After an error, the language's respelling is tried."""
     parser, _ = _compiled(language)
     view = language.view(source)
     root = parser.parse(view.text).root_node
-    if root.has_error and language.respell and (respelt := language.respell(view)).text != view.text:
-        retried = parser.parse(respelt.text).root_node
-        # With restarts, each block that is still broken gets a try of its own.
-        if not retried.has_error or (not language.restart and _damage(retried) <= _damage(root)):
-            return retried, respelt
+    if not root.has_error or language.respell is None:
+        return root, view
+    respelt = language.respell(view)
+    if respelt.text == view.text:
+        return root, view
+    retried = parser.parse(respelt.text).root_node
+    # With restarts, each block that is still broken gets a try of its own.
+    if not retried.has_error or (not language.restart and _damage(retried) <= _damage(root)):
+        return retried, respelt
     return root, view
 
 
@@ -66,10 +77,13 @@ def _damage(root: Node) -> int:
 
 
 def _restarts(language: Language, source: bytes, root: Node) -> list[int]:
-    """Where top-level blocks begin in the stretches that did not parse."""
+    """Return where top-level blocks begin in the parts that did not parse."""
     if not (root.has_error and language.restart):
         return []
-    broken = [(0, len(source))] if root.is_error else [node.byte_range for node in root.children if node.has_error]
+    if root.is_error:
+        broken = [(0, len(source))]
+    else:
+        broken = [node.byte_range for node in root.children if node.has_error]
     pattern = re.compile(language.restart)
     return [block.start() for start, end in broken for block in pattern.finditer(source, start, end)]
 
@@ -77,19 +91,24 @@ def _restarts(language: Language, source: bytes, root: Node) -> list[int]:
 def _read_part(
     language: Language, source: bytes, parsed: bytes, headers: names.TableHeaders, start: int, end: int
 ) -> list[Span]:
-    source, parsed = source[start:end], parsed[start:end]
-    root, view = _parse(language, parsed)
-    spans = _Reader(source, view, headers).read(language, root)
+    """Parse a part of a file by itself, and return its spans with their offsets in the whole."""
+    root, view = _parse(language, parsed[start:end])
+    spans = _CaptureReader(source[start:end], view, headers).read(language, root)
     return [span._replace(start=start + span.start, end=start + span.end) for span in spans]
 
 
 def _unparsed(root: Node) -> list[Span]:
-    """What the grammar skipped, and where it made up a token."""
+    """Return what the grammar skipped, and where it made up a token."""
+    if not root.has_error:
+        return []
     errors = []
-    pending = [root] if root.has_error else []
+    pending = [root]
     while pending:
         node = pending.pop()
-        if not node.is_error and (faulty := [child for child in node.children if child.has_error]):
+        faulty = []
+        if not node.is_error:
+            faulty = [child for child in node.children if child.has_error]
+        if faulty:
             pending += faulty
         else:
             errors.append(Span(*node.byte_range, "", SpanRole.UNPARSED))
@@ -103,8 +122,8 @@ def _matches(language: Language, root: Node) -> list[_Match]:
     return [match for _, match in cursor.matches(root)]
 
 
-class _Reader:
-    """Reads one file, or one script or style inside it."""
+class _CaptureReader:
+    """A capture reader turns the query's matches into spans, for one file or for one script or style inside it."""
 
     def __init__(self, source: bytes, view: View, headers: names.TableHeaders) -> None:
         self._source = source
@@ -115,6 +134,7 @@ class _Reader:
         self._headers = headers
 
     def read(self, language: Language, root: Node) -> list[Span]:
+        """Return the spans of a tree. Names come last, since comments and wrappers decide where they start and end."""
         named: list[_Match] = []
         arrays: list[Node] = []
         embedded: list[Span] = []
@@ -146,21 +166,30 @@ class _Reader:
                 embedded += self._embedded(match, language.with_regions)
         # Two patterns may find the same definition.
         spans = list(dict.fromkeys(filter(None, map(self._span, named))))
-        if groups := [*self._view.groups, *zip(sorted(openers), sorted(heredocs), strict=False)]:
+        groups = [*self._view.groups, *zip(sorted(openers), sorted(heredocs), strict=False)]
+        if groups:
             spans = list(with_whole_groups(spans, groups, self._view.code or self._view.text))
         if language.with_regions:
             regions += [*self._view.regions(), *filter(None, map(self._name_region, named))]
         return [*self._items(arrays, spans), *spans, *self._view.spans, *regions, *embedded, *_unparsed(root)]
 
     def _span(self, match: _Match) -> Span | None:
-        capture = "definition" if "definition" in match else "label" if "label" in match else "scope"
+        """Return the span of a definition, a label or a scope, with what wraps it, or None if it is to be left out."""
+        if "definition" in match:
+            capture = "definition"
+        elif "label" in match:
+            capture = "label"
+        else:
+            capture = "scope"
         node = match[capture][0]
         name = self._name(node, match)
         # A name that the parser made up to get past an error is empty.
         if not name or node.id in self._ignored:
             return None
-        while (wrapper := self._wrappers.get(node.id)) and wrapper.id not in self._ignored:
+        wrapper = self._wrappers.get(node.id)
+        while wrapper and wrapper.id not in self._ignored:
             node = wrapper
+            wrapper = self._wrappers.get(node.id)
         start, end = node.byte_range
         if "end" in match:
             end = match["end"][0].end_byte
@@ -169,15 +198,14 @@ class _Reader:
         return Span(self._edges.start(start), self._edges.end(start, end), name, _ROLES[capture])
 
     def _name_region(self, match: _Match) -> Span | None:
-        """Only the last part of a name: in `Box::size`, `Box` is a use."""
-        nodes = (
-            [self._innermost(match["declarator"][0])]
-            if "declarator" in match
-            else match.get("name") or match.get("key")
-        )
+        """Return where a definition has the last part of its name. In `Box::size`, `Box` is a use."""
+        nodes = match.get("name") or match.get("key")
+        if "declarator" in match:
+            nodes = [self._innermost(match["declarator"][0])]
         if not nodes:
             return None
-        start, end = nodes[0].start_byte, nodes[-1].end_byte
+        start = nodes[0].start_byte
+        end = nodes[-1].end_byte
         after_scope = max(self._source.rfind(mark, start, end) for mark in (b".", b":")) + 1
         return Span(max(start, after_scope), end, "", SpanRole.NAME)
 
@@ -185,13 +213,19 @@ class _Reader:
         if "key" in match:
             return names.key(self._text(match["key"][0]))
         if "name" in match:
-            name = names.identifier(self._source[match["name"][0].start_byte : match["name"][-1].end_byte].decode())
-            return f"{names.type_name(self._text(match['type'][0]))}.{name}" if "type" in match else name
+            parts = match["name"]
+            name = names.identifier(self._source[parts[0].start_byte : parts[-1].end_byte].decode())
+            if "type" in match:
+                owner = names.type_name(self._text(match["type"][0]))
+                return f"{owner}.{name}"
+            return name
         if "type" in match:
             return names.type_name(self._text(match["type"][0]))
         if "declarator" in match:
             name = names.declared(self._text(self._innermost(match["declarator"][0])))
-            return "" if name in _STATEMENT_WORDS else name
+            if name in _STATEMENT_WORDS:
+                return ""
+            return name
         if "body" in match:
             return names.label(self._source[node.start_byte : match["body"][0].start_byte].decode())
         if "id" in match:
@@ -203,18 +237,22 @@ class _Reader:
         return names.label(self._text(node).removesuffix(";"))
 
     def _innermost(self, node: Node) -> Node:
-        """The name at the heart of a C declarator, such as `(*name(int))[3]`."""
-        while True:
+        """Return the name at the heart of a C declarator, such as `(*name(int))[3]`."""
+        while node.type.endswith("_declarator"):
             if node.type in _UNLABELLED_DECLARATORS and node.named_child_count:
                 node = node.named_children[_UNLABELLED_DECLARATORS[node.type]]
-            elif node.type.endswith("_declarator") and (inner := node.child_by_field_name("declarator")):
-                node = inner
-            else:
-                return node
+                continue
+            inner = node.child_by_field_name("declarator")
+            if inner is None:
+                break
+            node = inner
+        return node
 
     def _items(self, arrays: list[Node], spans: list[Span]) -> Iterator[Span]:
-        """The items that hold a key. A list of plain values is read whole."""
-        starts = sorted(span.start for span in spans) if arrays else []
+        """Yield the items of arrays that hold a key. A list of plain values is read whole."""
+        if not arrays:
+            return
+        starts = sorted(span.start for span in spans)
 
         def holds_key(node: Node) -> bool:
             first = bisect_left(starts, node.start_byte)
@@ -226,6 +264,7 @@ class _Reader:
                     yield Span(item.start_byte, self._edges.end(*item.byte_range), f"[{index}]", SpanRole.ITEM)
 
     def _embedded(self, match: _Match, with_regions: bool) -> Iterator[Span]:
+        """Yield the spans of a script or a style inside a page, parsed in its own language."""
         for capture, (node, *_) in match.items():
             if capture.startswith("embedded."):
                 language = replace(LANGUAGES[capture.removeprefix("embedded.")], with_regions=with_regions)

@@ -1,4 +1,4 @@
-"""From spans in bytes to symbols with dotted names, character offsets and lines."""
+"""This module turns spans in bytes into symbols with dotted names, character offsets and lines."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -14,11 +14,14 @@ _MOSTLY_TEXT = ("html", "json", "toml", "yaml")
 
 
 class TooManySymbols(Exception):
-    pass
+    """The names of a file's symbols would take more memory than an outline may have."""
 
 
 def extract(language: Language, source: bytes) -> SymbolTable:
-    names, starts, ends = [], [], []
+    """Parse a file's UTF-8 bytes, and return its symbols. Only the worker process calls this."""
+    names = []
+    starts = []
+    ends = []
     size = 0
     spans = _spans(language, source)
     for name, span in _qualified([span for span in spans if span.role not in _NO_SYMBOLS]):
@@ -30,8 +33,10 @@ def extract(language: Language, source: bytes) -> SymbolTable:
         ends.append(span.end)
     first_lines, start_chars = _locate(source, starts)
     last_lines, end_chars = _locate(source, ends)
-    columns = first_lines, last_lines, start_chars, end_chars
-    regions = _regions(language, source, spans) if language.with_regions else Regions()
+    columns = [first_lines, last_lines, start_chars, end_chars]
+    regions = Regions()
+    if language.with_regions:
+        regions = _regions(language, source, spans)
     return SymbolTable(names, *columns, unparsed=_unparsed(source, spans), regions=regions)
 
 
@@ -40,62 +45,76 @@ def _spans(language: Language, source: bytes) -> list[Span]:
         return json_keys.scan(source) + json_keys.unparsed(source)
     if language.name == "html":
         blocks, hidden = jinja.scan(source)
-        tags = jinja.tag_regions(source) if language.with_regions else ()
-        return [*blocks, *captures.read(language, source, hidden), *tags]
-    if language.paddings and (paddings := list(language.paddings(source))):
-        return _read_padded(language, source, paddings)
+        spans = blocks + captures.read(language, source, hidden)
+        if language.with_regions:
+            spans += jinja.tag_regions(source)
+        return spans
+    if language.paddings:
+        paddings = list(language.paddings(source))
+        if paddings:
+            return _read_padded(language, source, paddings)
     return captures.read(language, source, source)
 
 
 def _read_padded(language: Language, source: bytes, paddings: Iterable[Padding]) -> list[Span]:
-    """Reads the source with the paddings inserted, and maps the offsets back."""
-    padded, done = bytearray(), 0
-    starts, places = [0], [0]  # where each stretch of the source starts in the padded text, and in the source
+    """Read the source with the paddings inserted, and map the offsets back."""
+    padded = bytearray()
+    # The paddings cut the source into pieces. These say where each piece starts.
+    padded_starts = [0]
+    source_starts = [0]
     for offset, padding in paddings:
-        padded += source[done:offset] + padding
-        done = offset
-        starts.append(len(padded))
-        places.append(offset)
-    places.append(len(source))
-    text = bytes(padded + source[done:])
+        padded += source[source_starts[-1] : offset] + padding
+        padded_starts.append(len(padded))
+        source_starts.append(offset)
+    text = bytes(padded + source[source_starts[-1] :])
+    source_starts.append(len(source))
 
     def unpad(offset: int) -> int:
-        stretch = bisect_right(starts, offset) - 1
-        return min(places[stretch] + offset - starts[stretch], places[stretch + 1])
+        piece = bisect_right(padded_starts, offset) - 1
+        into_piece = offset - padded_starts[piece]
+        return min(source_starts[piece] + into_piece, source_starts[piece + 1])
 
-    return [span._replace(start=unpad(span.start), end=unpad(span.end)) for span in captures.read(language, text, text)]
+    spans = captures.read(language, text, text)
+    return [span._replace(start=unpad(span.start), end=unpad(span.end)) for span in spans]
 
 
 def _unparsed(source: bytes, spans: list[Span]) -> list[Unparsed]:
-    errors = sorted(span[:2] for span in spans if span.role is SpanRole.UNPARSED)
+    errors = sorted((span.start, span.end) for span in spans if span.role is SpanRole.UNPARSED)
     lines, starts = _locate(source, [_whole_character(source, start) for start, _ in errors])
     _, ends = _locate(source, [_whole_character(source, end) for _, end in errors])
     return list(map(Unparsed, lines, starts, ends))
 
 
 def _regions(language: Language, source: bytes, spans: list[Span]) -> Regions:
-    """Flattens the nested regions into a row."""
-    enclosing = [Span(0, len(source) + 1, "", SpanRole.TEXT if language.name in _MOSTLY_TEXT else SpanRole.CODE)]
-    roles = {0: enclosing[0].role}
+    """Flatten the nested regions into a row of offsets, each with the role that holds from there on."""
+    outermost = SpanRole.CODE
+    if language.name in _MOSTLY_TEXT:
+        outermost = SpanRole.TEXT
+    enclosing = [Span(0, len(source) + 1, "", outermost)]
+    roles = {0: outermost}
     nested = sorted((span for span in spans if span.role in REGIONS), key=lambda span: (span.start, -span.end))
     for span in [*nested, Span(len(source), len(source), "", SpanRole.TEXT)]:
         while enclosing[-1].end <= span.start:
             end = enclosing.pop().end
             roles[end] = enclosing[-1].role
         roles[span.start] = span.role
-        enclosing.append(span if span.end <= enclosing[-1].end else span._replace(end=enclosing[-1].end))
+        if span.end > enclosing[-1].end:
+            span = span._replace(end=enclosing[-1].end)
+        enclosing.append(span)
     _, starts = _locate(source, [_whole_character(source, offset) for offset in roles])
     return Regions(starts, bytes(role.value for role in roles.values()))
 
 
 def _whole_character(source: bytes, offset: int) -> int:
+    """Move an offset back to the first byte of the UTF-8 character that it lies in."""
     while offset < len(source) and 0x80 <= source[offset] < 0xC0:
         offset -= 1
     return offset
 
 
 def _qualified(spans: list[Span]) -> Iterator[tuple[str, Span]]:
-    """Each listed span with its full name, by start, an outer one first."""
+    """Yield each listed span with its full name, by start, an outer one first."""
+    # Each of these has the end of a span that is still open, and its full name.
     enclosing: list[tuple[int, str]] = []
     for span in sorted(spans, key=lambda span: (span.start, -span.end, span.role is not SpanRole.LABEL)):
         while enclosing and enclosing[-1][0] <= span.start:
@@ -104,7 +123,9 @@ def _qualified(spans: list[Span]) -> Iterator[tuple[str, Span]]:
             continue
         name = span.name
         if enclosing:
-            name = f"{enclosing[-1][1]}{'' if span.role is SpanRole.ITEM else '.'}{name}"
+            _, parent = enclosing[-1]
+            dot = "" if span.role is SpanRole.ITEM else "."
+            name = f"{parent}{dot}{name}"
         if span.role is not SpanRole.LABEL:
             enclosing.append((span.end, name))
         if span.role is not SpanRole.SCOPE and len(name) <= bounds.NAME_CHARS:
@@ -112,12 +133,16 @@ def _qualified(spans: list[Span]) -> Iterator[tuple[str, Span]]:
 
 
 def _locate(source: bytes, offsets: list[int]) -> tuple[list[int], list[int]]:
-    """The line and the character offset of each byte offset, in one pass over the source."""
-    lines, chars = [0] * len(offsets), [0] * len(offsets)
-    line, char, done = 1, 0, 0
+    """Return the line and the character offset of each byte offset, in one pass over the source."""
+    lines = [0] * len(offsets)
+    chars = [0] * len(offsets)
+    line = 1
+    char = done = 0
     for index in sorted(range(len(offsets)), key=offsets.__getitem__):
         passed = source[done : offsets[index]].decode()
         done = offsets[index]
-        lines[index] = line = line + passed.count("\n")
-        chars[index] = char = char + len(passed)
+        line += passed.count("\n")
+        char += len(passed)
+        lines[index] = line
+        chars[index] = char
     return lines, chars

@@ -1,4 +1,4 @@
-"""Jinja's blocks and macros. Its tags cut across HTML's at will, so they are found by a scan and then hidden."""
+"""This module finds Jinja's blocks and macros. Its tags cut across HTML's, so a scan finds them and hides them."""
 
 import re
 from collections import defaultdict
@@ -17,13 +17,15 @@ _STRING_OR_NAME = re.compile(rb""""[^"]*+"|'[^']*+'|\{%[-+]?\s*+(?:block|macro)\
 
 
 def scan(source: bytes) -> tuple[list[Span], bytes]:
-    """The blocks and macros, and the source with every tag overwritten in place."""
+    """Return the blocks and macros, and the source with every tag overwritten in place."""
     spans = []
     hidden = bytearray(source)
     opened: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
     for start, end in _tags(source):
         # An expression becomes a word, so that `x = {{ value }};` is still JavaScript.
-        hidden[start:end] = (b"x" if source.startswith(b"{{", start) else b" ") * (end - start)
+        is_expression = source.startswith(b"{{", start)
+        filler = b"x" if is_expression else b" "
+        hidden[start:end] = filler * (end - start)
         statement = _STATEMENT.match(source[start:end].decode())
         if statement is None:
             continue
@@ -37,20 +39,27 @@ def scan(source: bytes) -> tuple[list[Span], bytes]:
 
 
 def tag_regions(source: bytes) -> Iterator[Span]:
-    """A tag is code, but for its strings and unless it is a comment."""
+    """Yield the regions of the tags. A tag is code, but for its strings and unless it is a comment."""
     for start, end in _tags(source):
         if source.startswith(b"{#", start):
             yield Span(start, end, "", SpanRole.TEXT)
             continue
         yield Span(start, end, "", SpanRole.CODE)
         for found in _STRING_OR_NAME.finditer(source, start, end):
-            yield Span(*found.span(found.lastindex or 0), "", SpanRole.NAME if found.lastindex else SpanRole.TEXT)
+            if found[1]:
+                yield Span(*found.span(1), "", SpanRole.NAME)
+            else:
+                yield Span(*found.span(), "", SpanRole.TEXT)
 
 
 def _tags(source: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each tag that is closed, except those in a raw block."""
     last_closer = {opener: source.rfind(closer) for opener, closer in _CLOSERS.items()}
     position = 0
-    while opener := _OPENER.search(source, position):
+    while True:
+        opener = _OPENER.search(source, position)
+        if opener is None:
+            return
         if last_closer[opener[0]] < opener.end():
             position = opener.start() + 1
             continue

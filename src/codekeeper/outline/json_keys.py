@@ -1,4 +1,4 @@
-"""JSON's keys, by a scan. JSON files run large, and a syntax tree has a node for every number and comma."""
+"""This module finds JSON's keys by a scan. JSON files run large, and a tree has a node for every number and comma."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,9 @@ _TOKEN = re.compile(
 
 
 @dataclass(slots=True)
-class _Container:
+class _OpenBracket:
+    """An open bracket starts an object or an array whose end has not been read yet."""
+
     start: int
     name: str  # its key, or its place in an array; blank at the top
     role: SpanRole
@@ -30,18 +32,25 @@ class _Container:
 
 
 def scan(source: bytes) -> list[Span]:
-    """Comments, and missing or spare commas, do no harm. What is never closed ends with the last token."""
+    """Return the spans of the keys, and of the items that hold one.
+
+    Comments, and missing or spare commas, do no harm. What is never closed ends with the last token.
+    """
     spans: list[Span] = []
-    opened = [_Container(0, "", SpanRole.ITEM, is_array=False, spans_before=0)]
+    opened = [_OpenBracket(0, "", SpanRole.ITEM, is_array=False, spans_before=0)]
     key: re.Match[bytes] | None = None  # one that waits for its value
-    end = too_deep = 0
+    end = 0
+    too_deep = 0  # how many brackets are open beyond the limit
     for token in _TOKEN.finditer(source):
         kind = token.lastgroup
         if kind is None:
             continue
         end = token.end()
         if too_deep:
-            too_deep += (kind == "opens") - (kind == "closes")
+            if kind == "opens":
+                too_deep += 1
+            elif kind == "closes":
+                too_deep -= 1
         elif kind == "pair":
             spans.append(_pair(token, end))
         elif kind == "value" and key:
@@ -61,13 +70,14 @@ def scan(source: bytes) -> list[Span]:
 
 
 def unparsed(source: bytes) -> list[Span]:
-    """All from the first syntax error on: the scan passes over errors, and the real parser stops at one."""
+    """Return all from the first syntax error on: the scan passes over errors, and the real parser stops at one."""
     body = source.decode().removeprefix("\ufeff")
     try:
         json_format.load(body)
     except Malformed as error:
         if error.offset is not None:
-            return [Span(len(source) - len(body[error.offset :].encode()), len(source), "", SpanRole.UNPARSED)]
+            start = len(source) - len(body[error.offset :].encode())
+            return [Span(start, len(source), "", SpanRole.UNPARSED)]
     return []
 
 
@@ -75,15 +85,17 @@ def _pair(key: re.Match[bytes], end: int) -> Span:
     return Span(key.start(), end, names.key(key["key"].decode()), SpanRole.DEFINITION)
 
 
-def _open(bracket: re.Match[bytes], key: re.Match[bytes] | None, parent: _Container, spans_before: int) -> _Container:
+def _open(
+    bracket: re.Match[bytes], key: re.Match[bytes] | None, parent: _OpenBracket, spans_before: int
+) -> _OpenBracket:
     is_array = bracket[0] == b"["
     if key:
-        return _Container(key.start(), names.key(key["key"].decode()), SpanRole.DEFINITION, is_array, spans_before)
+        return _OpenBracket(key.start(), names.key(key["key"].decode()), SpanRole.DEFINITION, is_array, spans_before)
     name = f"[{parent.commas}]" if parent.is_array else ""
-    return _Container(bracket.start(), name, SpanRole.ITEM, is_array, spans_before)
+    return _OpenBracket(bracket.start(), name, SpanRole.ITEM, is_array, spans_before)
 
 
-def _close(container: _Container, end: int, spans: list[Span]) -> None:
+def _close(container: _OpenBracket, end: int, spans: list[Span]) -> None:
     holds_key = len(spans) > container.spans_before
     if container.role is SpanRole.DEFINITION or (container.name and holds_key):
         spans.append(Span(container.start, end, container.name, container.role))

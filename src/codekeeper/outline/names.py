@@ -1,4 +1,4 @@
-"""How the text of a name or a key becomes part of a symbol's name."""
+"""This module turns the text of a name or a key into a part of a symbol's name."""
 
 import json
 import re
@@ -17,33 +17,35 @@ _LINE_BREAK_OR_SURROGATE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
 
 
 def label(text: str) -> str:
+    """Return a piece of source as a name: on one line, and cut short if it is long."""
     return _shorten(" ".join(text.split()))
 
 
 def identifier(text: str) -> str:
-    """`Stack<T>::push` is `Stack.push`."""
+    """Return a qualified name with dots and without type arguments: `Stack<T>::push` is `Stack.push`."""
     if text.isidentifier():
         return _shorten(text)
-    text, count = label(text), 1
-    while count:
-        text, count = _TYPE_ARGUMENTS.subn("", text)
+    text = label(text)
+    # Nested arguments go from the inside out.
+    while _TYPE_ARGUMENTS.search(text):
+        text = _TYPE_ARGUMENTS.sub("", text)
     return _SCOPE_OPERATOR.sub(".", text).removeprefix(".")
 
 
 def declared(text: str) -> str:
-    """`Box::operator bool() const` is `Box.operator bool`."""
+    """Return the name that a C++ declarator declares: `Box::operator bool() const` is `Box.operator bool`."""
     return _CONVERSION_TAIL.sub("", identifier(text)).rstrip()
 
 
 def type_name(text: str) -> str:
-    """`*Stack[T]` and `&'a mut stack::Stack<T>` are `Stack`."""
+    """Return the bare name of a type: `*Stack[T]` and `&'a mut stack::Stack<T>` are `Stack`."""
     text = label(text)
     match = _TYPE_NAME.search(text)
     return match[1] if match else text
 
 
 def key(text: str) -> str:
-    """A key by its value, however the file quotes it; as a JSON string where it would not read as one part."""
+    """Return a key by its value, however the file quotes it, or as a JSON string if it would not read as one part."""
     value = _shorten(_unquote(text))
     if value.isidentifier() or (value.isprintable() and not _NEEDS_QUOTES.search(value)):
         return value
@@ -52,23 +54,26 @@ def key(text: str) -> str:
 
 
 def dotted_key(text: str) -> list[str]:
+    """Return the parts of a TOML key such as `a."b.c"`, each as `key` gives it."""
     return [key(part) for part in _TOML_PART.findall(text)[: bounds.DEPTH]]
 
 
 class TableHeaders:
-    """Names TOML headers, taken in file order: after the second `[[a]]`, `[a.b]` is `a[1].b`."""
+    """This class names TOML headers, taken in file order: after the second `[[a]]`, `[a.b]` is `a[1].b`."""
 
     def __init__(self) -> None:
         self._lengths: Counter[str] = Counter()
 
     def name(self, text: str, *, appends: bool) -> str:
+        """Return the path that the next header opens. One that `appends` adds an item to an array of tables."""
         path = ""
         parts = dotted_key(text)
         for depth, part in enumerate(parts, 1):
             path = f"{path}.{part}" if path else part
             if appends and depth == len(parts):
                 self._lengths[path] += 1
-            if length := self._lengths[path]:
+            length = self._lengths[path]
+            if length:
                 path += f"[{length - 1}]"
         return path
 
@@ -85,4 +90,6 @@ def _unquote(text: str) -> str:
 
 
 def _shorten(name: str) -> str:
-    return name if len(name) <= bounds.PART_CHARS else name[: bounds.PART_CHARS - 1] + "…"
+    if len(name) <= bounds.PART_CHARS:
+        return name
+    return name[: bounds.PART_CHARS - 1] + "…"

@@ -1,11 +1,11 @@
-"""Outlines by file name and content, parsed once."""
+"""This module gives the outline of a file by its name and content, and parses each content only once."""
 
 from collections.abc import Callable
 
 from codekeeper import limits
 from codekeeper.outline import bounds
 from codekeeper.outline.languages import language_of
-from codekeeper.outline.symbols import SymbolTable
+from codekeeper.outline.symbols import REGION_BYTES, SymbolTable
 from codekeeper.outline.worker import ParserProcess
 from codekeeper.processes import WorkerFailure
 from codekeeper.refusal import Refusal
@@ -19,7 +19,6 @@ _CAUSES = {
     "busy": "The parser is busy with other files, so try again shortly.",
 }
 _SYMBOL_BYTES = 120
-_REGION_BYTES = 5
 
 
 class Outliner:
@@ -34,11 +33,11 @@ class Outliner:
         )
 
     def symbols(self, name: str, text: str, sha256: str) -> SymbolTable:
-        """The symbols of `text` by start, an outer one before those inside it. `sha256` is the hash of `text`."""
+        """Return the symbols of `text` by start, an outer one before those inside it. `sha256` is its hash."""
         return self._table(name, lambda: text, sha256, with_regions=False)
 
     def with_regions(self, name: str, read: Callable[[], str], content_hash: str) -> SymbolTable:
-        """The symbols, and which parts of the text are code. `read` is called only if the text must be parsed."""
+        """Return the symbols, and which parts of the text are code. `read` is called only if it must be parsed."""
         return self._table(name, read, content_hash, with_regions=True)
 
     def _table(self, name: str, read: Callable[[], str], content_hash: str, *, with_regions: bool) -> SymbolTable:
@@ -49,7 +48,9 @@ class Outliner:
         try:
             return self._results.get(key, lambda: self._process.parse(language.name, read(), with_regions=with_regions))
         except WorkerFailure as failure:
-            raise _no_outline("parser_crashed" if failure.reason == "crashed" else failure.reason) from None
+            if failure.reason == "crashed":
+                raise _no_outline("parser_crashed") from None
+            raise _no_outline(failure.reason) from None
 
     def python_error_line(self, text: str) -> int:
         """Return the line at which Python rejects `text`, or 0. The grammar passes bad indents and empty blocks."""
@@ -71,7 +72,7 @@ class Outliner:
 
 def _size(table: SymbolTable) -> int:
     symbols = _SYMBOL_BYTES * (len(table) + len(table.unparsed)) + sum(map(len, table.names))
-    return symbols + _REGION_BYTES * len(table.regions)
+    return symbols + REGION_BYTES * len(table.regions)
 
 
 def _no_outline(reason: str) -> Refusal:

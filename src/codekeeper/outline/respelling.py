@@ -1,4 +1,4 @@
-"""Rewrites valid source that a grammar misreads into source that it reads, with every symbol at the same offset."""
+"""This module rewrites valid source that a grammar misreads, and leaves every symbol at the same offset."""
 
 import re
 from bisect import bisect_right
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from codekeeper.outline.spans import Range, Span, SpanRole, View, blanked, closing_brackets, hidden_texts, regions
 
 Padding = tuple[int, bytes]
-"""Bytes to insert at an offset, for what overwriting cannot mend."""
+"""A padding is bytes to insert at an offset, for what overwriting cannot mend."""
 
 _PYTHON_TOKEN = re.compile(
     rb"""(?P<quote>'''|\"\"\") (?:\\.|(?!(?P=quote)).)*+ (?P=quote)?
@@ -19,11 +19,15 @@ _PYTHON_TOKEN = re.compile(
 
 
 def join_bracketed_lines(view: View) -> View:
-    """Python allows any indentation inside brackets, but its grammar ends the block at a dedent."""
-    breaks, depth = [], 0
+    """Join the lines inside Python's brackets, where any indentation is valid, but the grammar ends at a dedent."""
+    breaks = []
+    depth = 0
     for token in _PYTHON_TOKEN.finditer(view.text):
-        depth += (token.lastgroup == "opens") - (token.lastgroup == "closes")
-        if depth > 0 and token.lastgroup == "breaks":
+        if token.lastgroup == "opens":
+            depth += 1
+        elif token.lastgroup == "closes":
+            depth -= 1
+        elif depth > 0 and token.lastgroup == "breaks":
             breaks.append(token.span())
     if depth:
         return view
@@ -35,7 +39,7 @@ _TEMPLATE_LINE = re.compile(rb"^[ \t]*+(?:%s[ \t]*+)++(?=\r?$)" % _TEMPLATE_TAG.
 
 
 def hide_template_tags(view: View) -> View:
-    """For Helm's and Ansible's YAML: a line of tags becomes blank, and any other tag a word."""
+    """Hide the template tags in Helm's and Ansible's YAML: a line of tags becomes blank, and any other tag a word."""
     text = _TEMPLATE_LINE.sub(lambda line: b" " * len(line[0]), view.text)
     return View(_TEMPLATE_TAG.sub(lambda tag: b"x" * len(tag[0]), text))
 
@@ -49,16 +53,18 @@ _HTML_TOKEN = re.compile(
 
 
 def simplify_css(view: View) -> View:
-    """CSS's grammar lacks `! important`, many unquoted URLs, and the `<!--` round an old page's style."""
+    """Hide what CSS's grammar lacks: `! important`, many unquoted URLs, and the `<!--` round an old page's style."""
 
     def simpler(found: re.Match[bytes]) -> bytes:
-        return (b" " if found["wrapper"] or found[0].startswith(b"!") else b"x") * len(found[0])
+        if found["wrapper"] or found[0].startswith(b"!"):
+            return b" " * len(found[0])
+        return b"x" * len(found[0])
 
     return View(_CSS_ODDITY.sub(simpler, view.text))
 
 
 def hide_html_text(view: View) -> View:
-    """HTML allows a bare `&`, `<` or `>` in text, and `<?xml …?>`, but its grammar does not."""
+    """Hide a bare `&`, `<` or `>` in text, and `<?xml …?>`. HTML allows them, but its grammar does not."""
     return View(blanked(view.text, (token.span() for token in _HTML_TOKEN.finditer(view.text) if token["text"])))
 
 
@@ -68,20 +74,29 @@ _EXPANSION = re.compile(rb"\$(?:\w++|\{[^{}\n]*+|\([^()\n]*+)")
 
 
 def hide_heredocs(view: View) -> View:
-    """Bash's grammar fails where `;`, `&` or another heredoc follows `<<EOF`. Each becomes a redirect from a file."""
+    """Turn each heredoc into a redirect from a file. Bash's grammar fails where `;`, `&` or another follows `<<EOF`."""
     source = view.text
-    lines = defaultdict(list)
+    # A line of one word may end a heredoc.
+    ends_by_word = defaultdict(list)
     for line in re.finditer(rb"(?m)^\t*+(\S++)(?=\r?$)", source):
-        lines[line[1]].append(line.end())
+        ends_by_word[line[1]].append(line.end())
+
     text = bytearray(source)
     groups: list[list[Range]] = []
     line_end = body_end = 0
     for opener in _HEREDOC.finditer(source):
-        if line_end <= opener.start() < body_end or not (ends := lines.get(opener["word"])):
+        ends = ends_by_word.get(opener["word"])
+        is_in_a_body = line_end <= opener.start() < body_end
+        if is_in_a_body or not ends:
             continue
+        # The first body of a line starts at the end of that line, and each further one after the body before it.
         if opener.start() >= body_end:
-            line_end = body_end = source.find(b"\n", opener.end()) % (len(source) + 1)
-        if (place := bisect_right(ends, body_end)) < len(ends):
+            line_end = source.find(b"\n", opener.end())
+            if line_end < 0:
+                line_end = len(source)
+            body_end = line_end
+        place = bisect_right(ends, body_end)
+        if place < len(ends):
             text[opener.start() : opener.end()] = b"<".ljust(len(opener[0]), b"x")
             groups.append([opener.span(), (body_end, ends[place])])
             body_end = ends[place]
@@ -105,7 +120,7 @@ _KOTLIN_CLOSER = re.compile(rb"[^\s{][ \t]*+(?=\})")
 
 
 def hide_annotations(source: bytes) -> View:
-    """Kotlin's grammar can take an annotation, and the declaration after it, for an expression."""
+    """Hide Kotlin's annotations, since its grammar can take one and the declaration after it for an expression."""
     code = _kotlin_code(source)
     closers = closing_brackets(code)
     hidden = [(found.start(), closers.get(found.end(), found.end())) for found in _KOTLIN_ANNOTATION.finditer(code)]
@@ -114,16 +129,16 @@ def hide_annotations(source: bytes) -> View:
     def missed_regions() -> Iterator[Span]:
         yield from hidden_texts(_KOTLIN_TEXT, source, shown)
         # The grammar takes `$name` for part of its string.
-        strings = (found.span() for found in _KOTLIN_TEXT.finditer(source) if found[0].startswith(b'"'))
-        yield from regions(
-            SpanRole.CODE, (name.span() for text in strings for name in _KOTLIN_NAME.finditer(source, *text))
-        )
+        for text in _KOTLIN_TEXT.finditer(source):
+            if text[0].startswith(b'"'):
+                for name in _KOTLIN_NAME.finditer(source, *text.span()):
+                    yield Span(*name.span(), "", SpanRole.CODE)
 
     return View(shown, attributes=hidden, regions=missed_regions)
 
 
 def break_before_braces(source: bytes) -> Iterator[Padding]:
-    """Kotlin's grammar wants a line end between the last member of a class and its `}`."""
+    """Yield a line end for each `}` after code. Kotlin's grammar wants one after the last member of a class."""
     return ((found.end(), b"\n") for found in _KOTLIN_CLOSER.finditer(_kotlin_code(source)))
 
 
@@ -138,19 +153,23 @@ _ENTRY = re.compile(rb" *(?=-\s|[^\s#].*:\s)")
 
 
 def comment_at_row_wraps(source: bytes) -> Iterator[Padding]:
-    """YAML's scanner counts CRs and LFs in 16 bits, and loses the rest of the file where the count wraps.
+    """Yield the paddings that let YAML's scanner read a file of very many lines.
 
-    Only a comment is read without a look at that count. So the last entry ahead of each wrap gets blank lines up to
-    the wrap, and a comment indented like itself.
+    It counts CRs and LFs in 16 bits, and loses the rest of the file where the count wraps. Only a comment is read
+    without a look at that count. So the last entry ahead of each wrap gets blank lines up to the wrap, and a comment
+    indented like itself.
     """
     wrap = _FIRST_WRAP
-    entry, entry_row = None, 0
+    entry = None
+    entry_row = 0
     opens_scalar = False
     last_line_end = max(source.rfind(b"\n"), source.rfind(b"\r"))
     for row, line in enumerate(_LINE.finditer(source, 0, last_line_end + 1)):
         # The first line of a block scalar may look like an entry, and a comment there would be its text.
-        if not opens_scalar and (found := _ENTRY.match(source, *line.span())):
-            entry, entry_row = found, row
+        found = _ENTRY.match(source, *line.span())
+        if found and not opens_scalar:
+            entry = found
+            entry_row = row
         if not line[0].isspace():
             opens_scalar = line[0].rstrip().rstrip(b"+-123456789").endswith((b"|", b">"))
         if row == wrap - 1:

@@ -1,4 +1,7 @@
-"""The process that parses, and its parent's handle on it. Grammars are C code that some files crash or stall."""
+"""This module is the process that parses, and its parent's handle on it.
+
+Grammars are C code that some files crash or stall.
+"""
 
 import ast
 import gc
@@ -19,15 +22,20 @@ _WITH_REGIONS = "+regions"
 
 
 class ParserProcess:
-    """One worker, started when it is needed. For one thread at a time."""
+    """This handle starts one worker when it is needed. It is for one thread at a time."""
 
     def __init__(self, deadline_seconds: float) -> None:
         self.worker = processes.Worker(_BOOT, deadline_seconds)
 
     def parse(self, language: str, text: str, *, with_regions: bool = False) -> SymbolTable:
-        return SymbolTable.from_bytes(*self._ask(language + _WITH_REGIONS * with_regions, text))
+        """Return the symbols of a text in the language of that name, or raise `WorkerFailure`."""
+        job = language
+        if with_regions:
+            job += _WITH_REGIONS
+        return SymbolTable.from_bytes(*self._ask(job, text))
 
     def python_error_line(self, text: str) -> int:
+        """Return the line at which Python's own parser rejects a text, or 0."""
         return int(self._ask(_COMPILE, text)[0])
 
     def _ask(self, job: str, text: str) -> list[bytes]:
@@ -36,11 +44,13 @@ class ParserProcess:
 
 
 def serve() -> None:
+    """Answer the parent's jobs until it goes away. This is the worker's main function."""
     gc.disable()  # Extraction makes millions of objects and no cycles.
     processes.serve(lambda job, source: _reply(job.decode(), source), bounds.WORKER_BYTES)
 
 
 def _reply(job: str, source: bytes) -> tuple[bytes, ...]:
+    """Do one job. The first part of the reply is the reason for a failure, or empty."""
     # Not at the top, so that the parent never loads tree-sitter.
     from codekeeper.outline.extraction import TooManySymbols, extract
 
