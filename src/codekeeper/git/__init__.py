@@ -1,4 +1,4 @@
-"""Read-only mirrors of git repositories.
+"""This package keeps read-only mirrors of git repositories. It is used like this:
 
 mirror = Mirror(folder)
 mirror.sync(url)

@@ -1,4 +1,4 @@
-"""A cache for lists whose lengths differ by orders of magnitude."""
+"""This module caches lists whose lengths differ by orders of magnitude."""
 
 import threading
 from collections.abc import Callable, Hashable
@@ -12,7 +12,7 @@ _SLOT_COST = 10  # in rows, so that empty lists are not free
 
 
 class RowCache(Generic[T]):
-    """Holds about `max_rows` rows in all. The latest list stays whatever its length, since a caller is paging it."""
+    """A row cache holds about `max_rows` rows in all. The latest list stays at any length, as a caller is paging it."""
 
     def __init__(self, max_rows: int) -> None:
         self._lists: LRUCache[Hashable, tuple[T, ...]] = LRUCache(
@@ -21,6 +21,7 @@ class RowCache(Generic[T]):
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, build: Callable[[], tuple[T, ...]]) -> tuple[T, ...]:
+        """Return the list that is kept under a key, or build and keep it. Two threads may build the same one."""
         with self._lock:
             rows = self._lists.get(key)
         if rows is None:

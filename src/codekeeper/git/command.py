@@ -1,4 +1,4 @@
-"""Running the `git` program: no prompts, a deadline, and output that is read as it comes."""
+"""This module runs the `git` program: with no prompts, with a deadline, and with output that is read as it comes."""
 
 import os
 import re
@@ -49,6 +49,8 @@ class GitFailure(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Git:
+    """This runs git on one repository. A command that fails raises `GitFailure`, and a slow one is refused."""
+
     folder: Path
     timeout: float = limits.DEADLINE_SECONDS
     config: tuple[str, ...] = ()
@@ -58,21 +60,25 @@ class Git:
 
     @classmethod
     def reading(cls, folder: Path, deadline: float | None = None) -> "Git":
-        """For reading a mirror: the user's own settings would change what log and blame print."""
+        """Return git for reading a mirror, without the user's own settings, which would change what it prints."""
         git = cls(folder, environment={"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
-        return git if deadline is None else replace(git, timeout=max(deadline - time.monotonic(), 0))
+        if deadline is None:
+            return git
+        return replace(git, timeout=max(deadline - time.monotonic(), 0))
 
     def run(self, *arguments: str) -> bytes:
+        """Run a command to its end, and return all of its output."""
         return b"".join(self._output(arguments))
 
     def records(self, *arguments: str | bytes, end: bytes, stdin: bytes = b"") -> Generator[bytes]:
-        """Each piece of output up to an `end`, cut to a chunk or two. Closing the generator stops git."""
+        """Yield each piece of output up to an `end`, cut to a chunk or two. Closing the generator stops git."""
         return _split(self._output(arguments, stdin=stdin), re.escape(end))
 
     def messages(self, *arguments: str) -> Iterator[str]:
-        """What git would print to a terminal, a line or a progress update at a time."""
+        """Yield what git would print to a terminal, a line or a progress update at a time."""
         for record in _split(self._output(arguments, with_stderr=True), b"[\r\n]"):
-            if message := printable(record):
+            message = printable(record)
+            if message:
                 yield message
 
     def _output(
@@ -82,7 +88,9 @@ class Git:
         with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as errors:
             source.write(stdin)
             source.seek(0)
-            stderr = subprocess.STDOUT if with_stderr else errors
+            stderr: IO[bytes] | int = errors
+            if with_stderr:
+                stderr = subprocess.STDOUT
             with self._start(arguments, source if stdin else None, stderr) as process:
                 yield from _read(process, self.timeout)
             if process.returncode not in self.statuses:
@@ -92,18 +100,26 @@ class Git:
     def _start(
         self, arguments: tuple[str | bytes, ...], stdin: IO[bytes] | None, stderr: IO[bytes] | int
     ) -> subprocess.Popen[bytes]:
-        config = [word for setting in (f"core.hooksPath={os.devnull}", *self.config) for word in ("-c", setting)]
+        """Start git. Unless its input is taken, it runs under `_LIFELINE`."""
+        git = shutil.which("git")
+        if not git:
+            raise GitFailure("The git program is not installed, or not on PATH.")
+        command = [git, f"--git-dir={self.folder}"]
+        for setting in (f"core.hooksPath={os.devnull}", *self.config):
+            command += ["-c", setting]
+        source: IO[bytes] | int = stdin or subprocess.DEVNULL
+        if stdin is None and sys.platform != "win32":
+            command = ["/bin/sh", "-c", _LIFELINE, "sh", *command]
+            source = subprocess.PIPE
+
         inherited = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith("GIT_") or name.startswith(_INHERITED)
         }
-        if not (git := shutil.which("git")):
-            raise GitFailure("The git program is not installed, or not on PATH.")
-        lifeline = [] if stdin or sys.platform == "win32" else ["/bin/sh", "-c", _LIFELINE, "sh"]
         return subprocess.Popen(
-            [*lifeline, git, f"--git-dir={self.folder}", *config, *arguments],
-            stdin=subprocess.PIPE if lifeline else stdin or subprocess.DEVNULL,
+            [*command, *arguments],
+            stdin=source,
             stdout=subprocess.PIPE,
             stderr=stderr,
             bufsize=0,
@@ -113,11 +129,12 @@ class Git:
 
 
 def printable(output: bytes) -> str:
-    """One line without control characters: a remote can say anything, and it may end up on a terminal."""
+    """Return output as one line without control characters: a remote can say anything, and it may reach a terminal."""
     return re.sub(r"[\s\0-\x1f\x7f-\x9f]+", " ", output.decode(errors="replace")).strip()
 
 
 def _read(process: subprocess.Popen[bytes], timeout: float) -> Iterator[bytes]:
+    """Yield a process's output in chunks. It is killed at the timeout, or when the caller stops reading."""
     assert process.stdout is not None
     expired = threading.Event()
 
@@ -136,9 +153,8 @@ def _read(process: subprocess.Popen[bytes], timeout: float) -> Iterator[bytes]:
         watchdog.cancel()
         _kill(process)
     if process.returncode and expired.is_set():
-        raise Refusal(
-            "timeout", f"Git did not finish within {round(timeout, 1):g} seconds. Try again, or ask for less."
-        )
+        hint = f"Git did not finish within {round(timeout, 1):g} seconds. Try again, or ask for less."
+        raise Refusal("timeout", hint)
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
@@ -152,6 +168,7 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
 
 
 def _split(chunks: Generator[bytes], end: bytes) -> Generator[bytes]:
+    """Cut chunks into records at the pattern `end`. A very long record loses its middle, to bound memory."""
     unfinished = b""
     try:
         for chunk in chunks:

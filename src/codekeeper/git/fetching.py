@@ -1,4 +1,4 @@
-"""Bringing a bare repository up to date with its origin. The caller holds the mirror's lock."""
+"""This module brings a bare repository up to date with its origin. The caller holds the mirror's lock."""
 
 import re
 from collections import deque
@@ -25,11 +25,14 @@ _HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$CODEKEEPER_GIT_USER" "
 
 
 def git_version() -> str:
-    """Fails unless it is one that can make a mirror."""
-    version = re.search(r"(\d+)\.(\d+)[.\d]*\b", Git(Path()).run("version").decode(errors="replace"))
-    if version and (int(version[1]), int(version[2])) < _OLDEST_GIT:
+    """Return the version of the git program, or raise `GitFailure` if it is too old to make a mirror."""
+    output = Git(Path()).run("version").decode(errors="replace")
+    version = re.search(r"(\d+)\.(\d+)[.\d]*\b", output)
+    if version is None:
+        return "unknown"
+    if (int(version[1]), int(version[2])) < _OLDEST_GIT:
         raise GitFailure("Mirrors need git {}.{} or later, and this is {}.{}.".format(*_OLDEST_GIT, *version.groups()))
-    return version[0] if version else "unknown"
+    return version[0]
 
 
 def prepare(folder: Path) -> None:
@@ -44,21 +47,26 @@ def prepare(folder: Path) -> None:
 
 
 def collect_garbage(folder: Path, timeout: float) -> None:
+    """Repack the repository and drop unreachable objects, if git thinks it due. This waits until it is done."""
     Git(folder, timeout, ("gc.autoDetach=false", "gc.writeCommitGraph=false")).run("gc", "--auto", "--quiet")
 
 
 def write_commit_graph(folder: Path, timeout: float) -> None:
-    """Records the paths that each new commit changed, so that a file's log and blame skip the other commits."""
+    """Record the paths that each new commit changed, so that a file's log and blame skip the other commits."""
     Git(folder, timeout).run("commit-graph", "write", "--reachable", "--changed-paths", "--split", "--no-progress")
 
 
 def fetch(folder: Path, url: str, timeout: float, progress: Progress | None) -> str | None:
-    """Fetch every branch and tag. Returns the origin's default branch, if it names one."""
-    git, origin = _client(folder, url, timeout), without_credentials(url)
+    """Fetch every branch and tag, and return the origin's default branch, if it names one."""
+    git = _client(folder, url, timeout)
+    origin = without_credentials(url)
     default_branch = _default_branch(git, origin)
     options = ["--progress", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+    options.append("--update-shallow")
     # --unshallow takes as much history as the origin has by now, and is an error once there is no more to want.
-    options += ["--update-shallow", "--unshallow"] if (folder / "shallow").exists() else ["--update-shallow"]
+    if (folder / "shallow").exists():
+        options.append("--unshallow")
+
     complaints: deque[str] = deque(maxlen=3)
     reason = None
     try:
@@ -85,12 +93,16 @@ def _default_branch(git: Git, origin: str) -> str | None:
 
 
 def _client(folder: Path, url: str, timeout: float) -> Git:
-    """Credentials go to git through a helper, so that they are in no argument, message or file."""
+    """Return git for talking to an origin.
+
+    Credentials go to it through a helper, so that they are in no argument, message or file.
+    """
     login = credentials(url)
     if not login:
         return Git(folder, timeout, _CONFIG)
     site = "/".join(without_credentials(url).split("/")[:3])
     # The empty value drops the user's own helpers, which would store the password. Ours answers for this site alone.
     helpers = ("credential.helper=", f"credential.{site}.helper={_HELPER}")
-    environment = {"CODEKEEPER_GIT_USER": login[0], "CODEKEEPER_GIT_PASSWORD": login[1]}
+    user, password = login
+    environment = {"CODEKEEPER_GIT_USER": user, "CODEKEEPER_GIT_PASSWORD": password}
     return Git(folder, timeout, _CONFIG + helpers, environment)

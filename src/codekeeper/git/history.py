@@ -1,4 +1,4 @@
-"""Log and blame. Git walks the commits and the filters are applied here, so a slow query knows how far it got."""
+"""This module answers log and blame. Git walks the commits and filters apply here, so a slow query knows its place."""
 
 import heapq
 import os
@@ -23,7 +23,10 @@ from codekeeper.text.secrets import SecretPaths
 _FIELDS = ("%H", "%P", "%aN", "%aE", "%at", "%ct", "%B")
 _OPTIONS = ("--no-commit-header", "--encoding=UTF-8", "--format=" + "".join(f"{field}%x00" for field in _FIELDS))
 _MAX_COUNT = 2**30  # git counts in 32 bits
+# Commits are searched for a text in batches that double between these sizes.
+_FIRST_PICKAXE_COMMITS = 16
 _PICKAXE_COMMITS = 500
+_PICKAXE_OPTIONS = ("--stdin", "--always", "--root", "-r", "-z", "--raw", "--find-renames", "-l1000")
 _BLAMED = re.compile(rb"([0-9a-f]{40}) \d+ (\d+) (\d+)")
 _PATCHED = re.compile(rb"^diff --git .*\n(?:[a-z].*\n)*--- .*\n\+\+\+ (.*?)\t?$", re.MULTILINE)
 _QUOTED = re.compile(rb"\\([0-7]{3}|.)")
@@ -31,6 +34,8 @@ _QUOTED = re.compile(rb"\\([0-7]{3}|.)")
 
 @dataclass(frozen=True, slots=True)
 class Commit:
+    """A commit is one entry of a log. `time` is its author's, and `committed` its committer's."""
+
     id: str
     parents: tuple[str, ...]
     author: str
@@ -45,12 +50,13 @@ class Commit:
 
     @property
     def subject(self) -> str:
+        """Return the first line of the message."""
         return self.message.partition("\n")[0].rstrip()
 
 
 @dataclass(frozen=True, slots=True)
 class LogQuery:
-    """Which commits a log selects. `message` and `author` are caseless literals, and the times are the committer's."""
+    """A log query selects commits. `message` and `author` are caseless literals, and the times are the committer's."""
 
     path: str = ""
     base: str | None = None
@@ -61,23 +67,28 @@ class LogQuery:
     since: datetime | None = None
     until: datetime | None = None
     changed: str | None = None
-    """As git's -S."""
+    """A text whose number of occurrences the commit changed, as in git's -S."""
     lines: tuple[int, int] | None = None
-    """As git's -L."""
+    """The first and last of the file's lines to follow, as in git's -L."""
     no_merges: bool = False
 
     def selects(self, commit: Commit) -> bool:
-        return not (
-            (self.no_merges and len(commit.parents) > 1)
-            or (self.since and commit.committed < self.since)
-            or (self.until and commit.committed > self.until)
-            or (self.author and folded(self.author) not in folded(f"{commit.author} <{commit.email}>"))
-            or (self.message and folded(self.message) not in folded(commit.message))
-        )
+        """Tell whether a commit passes the filters that need no look at its files."""
+        if self.no_merges and len(commit.parents) > 1:
+            return False
+        if self.since and commit.committed < self.since:
+            return False
+        if self.until and commit.committed > self.until:
+            return False
+        if self.author and folded(self.author) not in folded(f"{commit.author} <{commit.email}>"):
+            return False
+        return not self.message or folded(self.message) in folded(commit.message)
 
 
 @dataclass(frozen=True, slots=True)
 class Blame:
+    """A blame says which commit last changed each run of a file's lines."""
+
     ranges: list[tuple[int, int, str]]
     """The first line, the last, and the commit's id, in order."""
     commits: dict[str, Commit]
@@ -87,7 +98,7 @@ class Blame:
 
 @dataclass(frozen=True)
 class History:
-    """A file's history ends where it had a secret name."""
+    """This class walks the commits of a mirror for one call. A file's history ends where it had a secret name."""
 
     objects: Objects
     secrets: SecretPaths
@@ -96,93 +107,123 @@ class History:
     """The revision and path of the file that gives authors their proper names."""
 
     def walk(self, head: str, query: LogQuery, skip: int) -> Generator[Commit | None]:
-        with ExitStack() as stack:
-            if query.path:
-                source = self._of_lines(head, query, query.lines) if query.lines else self._of_path(head, query)
-                commits: Iterator[Commit] = islice(stack.enter_context(closing(source)), min(skip, _MAX_COUNT), None)
-            else:
-                options = (f"--skip={min(skip, _MAX_COUNT)}", *self._revisions(head, query))
-                commits = stack.enter_context(closing(self._commits(*options)))
-            if not query.changed:
-                yield from (commit if query.selects(commit) else None for commit in commits)
+        """Yield each commit that is looked at, after `skip` of them, or None where the query does not select it."""
+        skip = min(skip, _MAX_COUNT)
+        if not query.path:
+            source = self._commits(f"--skip={skip}", *self._revisions(head, query))
+            skip = 0
+        elif query.lines:
+            source = self._of_lines(head, query, query.lines)
+        else:
+            source = self._of_path(head, query)
+
+        with closing(source):
+            commits = islice(source, skip, None)
+            if query.changed:
+                yield from self._pickaxe_in_batches(commits, query, query.changed)
                 return
-            size = 16
-            while batch := list(islice(commits, size)):
-                yield from self._pickaxe(batch, query, query.changed)
-                size = min(size * 2, _PICKAXE_COMMITS)
+            for commit in commits:
+                yield commit if query.selects(commit) else None
 
     def knows(self, head: str, query: LogQuery) -> bool:
-        """Whether the path was ever there, within the query's range or not."""
+        """Tell whether the query's path was ever there, within the query's range or not."""
         with closing(self._of_path(head, LogQuery(query.path))) as commits:
             return next(commits, None) is not None
 
     def blame(self, head: str, path: str, lines: tuple[int, int] | None) -> Blame:
+        """Return the commit that last changed each of these lines. At the deadline, return the lines done so far."""
         found: list[tuple[int, int, str]] = []
         timeout = None
         try:
             found.extend(self._blamed(head, path, lines))
         except Refusal as refusal:
             timeout = refusal
+
         # Git finds the newest changes first, so what it got through may have gaps.
         ranges: list[tuple[int, int, str]] = []
-        following = lines[0] if lines else 1
+        next_line = lines[0] if lines else 1
         for first, last, commit in sorted(found):
-            if first == following:
-                ranges.append((ranges.pop()[0] if ranges and ranges[-1][2] == commit else first, last, commit))
-                following = last + 1
+            if first != next_line:
+                continue
+            if ranges and ranges[-1][2] == commit:
+                first, _, _ = ranges.pop()
+            ranges.append((first, last, commit))
+            next_line = last + 1
         if timeout and not (ranges and self.deadline):
             raise timeout
-        ids = "".join(f"{commit}\n" for commit in {commit for _, _, commit in ranges}).encode()
-        commits = replace(self, deadline=None)._commits("--no-walk", "--stdin", stdin=ids) if ids else ()
-        return Blame(ranges, {commit.id: commit for commit in commits}, following if timeout else None)
+
+        commits = replace(self, deadline=None)._commits_by_id({commit for _, _, commit in ranges})
+        return Blame(ranges, commits, stopped_at=next_line if timeout else None)
+
+    def _commits_by_id(self, ids: set[str]) -> dict[str, Commit]:
+        if not ids:
+            return {}
+        listed = "".join(f"{each}\n" for each in ids).encode()
+        return {commit.id: commit for commit in self._commits("--no-walk", "--stdin", stdin=listed)}
 
     def _blamed(self, head: str, path: str, lines: tuple[int, int] | None) -> Iterator[tuple[int, int, str]]:
-        span = ("-L{},{}".format(*lines),) if lines else ()
+        """Yield each run's first line, last line and commit, in the order in which git finds them."""
+        options = ["--incremental"]
+        if lines:
+            options.append(f"-L{lines[0]},{lines[1]}")
         first = last = 0
-        commit = renamed = ""
-        for line in self._git().records("blame", "--incremental", *span, head, "--", self._name(head, path), end=b"\n"):
-            if blamed := _BLAMED.fullmatch(line):
-                commit, first, last = blamed[1].decode(), int(blamed[2]), int(blamed[2]) + int(blamed[3]) - 1
+        commit = first_visible = ""
+        for line in self._git().records("blame", *options, head, "--", self._name(head, path), end=b"\n"):
+            header = _BLAMED.fullmatch(line)
+            if header:
+                commit = header[1].decode()
+                first = int(header[2])
+                last = first + int(header[3]) - 1
             elif line.startswith(b"filename "):
                 if self.secrets.hides(_unquoted(line.removeprefix(b"filename "))):
-                    commit = renamed = renamed or self._first_visible(head, path).id
+                    first_visible = first_visible or self._first_visible(head, path).id
+                    commit = first_visible
                 yield first, last, commit
 
     def _of_path(self, head: str, query: LogQuery) -> Generator[Commit]:
-        """The logs of the path and of each name that it was renamed from, merged by time.
+        """Yield the logs of the path and of each name that it was renamed from, merged by time.
 
         Git's --follow loses the file on a merged branch, and when the renaming commit is skipped or filtered out.
         """
+        # This heap has the next commit of each log, the newest first, with its log and whether that follows renames.
         waiting: list[tuple[float, int, Commit, Iterator[Commit], bool]] = []
-        order, seen, started = count(), set[str](), set[tuple[str, str]]()
+        order = count()
+        seen: set[str] = set()
+        started: set[tuple[str, str]] = set()
 
         def advance(log: Iterator[Commit], follows: bool) -> None:
-            if commit := next(log, None):
+            commit = next(log, None)
+            if commit:
                 heapq.heappush(waiting, (-commit.committed.timestamp(), next(order), commit, log, follows))
 
         def start(revisions: Sequence[str], path: str, *, follows: bool = True) -> None:
             log = stack.enter_context(closing(self._commits(*revisions, "--", *self._pathspecs(head, path))))
-            advance((replace(commit, path=path if follows else query.path) for commit in log), follows)
+            shown_path = path if follows else query.path
+            advance((replace(commit, path=shown_path) for commit in log), follows)
 
         with ExitStack() as stack:
             revisions = self._revisions(head, query)
+            tip_count = 2 if query.symmetric else 1
+            bounds = revisions[tip_count:]
             start(revisions, query.path)
             # Git cannot make an exception to a pathspec that excludes.
             for allowed in self.secrets.allowed_under(query.path):
                 start(revisions, allowed, follows=False)
+
             while waiting:
                 _, _, commit, log, follows = heapq.heappop(waiting)
                 if commit.id not in seen:
                     seen.add(commit.id)
                     yield commit
-                for parent, old_path in self._renames(commit) if follows else ():
-                    if (parent, old_path) not in started:
-                        started.add((parent, old_path))
-                        start([parent, *revisions[1 + query.symmetric :]], old_path)
+                if follows:
+                    for parent, old_path in self._renames(commit):
+                        if (parent, old_path) not in started:
+                            started.add((parent, old_path))
+                            start([parent, *bounds], old_path)
                 advance(log, follows)
 
     def _renames(self, commit: Commit) -> Iterator[tuple[str, str]]:
-        """Each parent in which the commit's file had another name, and that name."""
+        """Yield each parent in which the commit's file had another name, and that name."""
         for parent in commit.parents:
             if not any(self.objects.has(parent, name) for name in spellings(commit.path or "")):
                 for change in diffs.list_changes(self._git(), parent, commit.id, self.secrets):
@@ -190,6 +231,7 @@ class History:
                         yield parent, change.paths[0]
 
     def _of_lines(self, head: str, query: LogQuery, lines: tuple[int, int]) -> Generator[Commit]:
+        """Yield the commits that changed these lines of the query's file, each with the name that it had there."""
         # Patches come between the commits and may hold any byte, so the separator is one that nobody can know.
         separator = os.urandom(8).hex()
         form = "--format=" + separator + separator.join(_FIELDS) + separator
@@ -198,9 +240,12 @@ class History:
         output = self._git().records("log", "--encoding=UTF-8", form, span, *revisions, end=separator.encode())
         with closing(output):
             next(output, None)
-            path, seen = query.path, set[str]()
+            path = query.path
+            seen: set[str] = set()
+            # A row is a commit's fields, and then its patch.
             while row := list(islice(output, len(_FIELDS) + 1)):
-                if patched := _PATCHED.search(b"".join(row[len(_FIELDS) :])):
+                patched = _PATCHED.search(b"".join(row[len(_FIELDS) :]))
+                if patched:
                     path = _unquoted(patched[1]).removeprefix("b/")
                 commit = replace(_commit(*row[: len(_FIELDS)]), path=path)
                 if self.secrets.hides(path):
@@ -210,40 +255,51 @@ class History:
                     yield commit
 
     def _first_visible(self, head: str, path: str) -> Commit:
-        """The commit that renamed the file from a secret name. It stands for all that came before."""
+        """Return the commit that renamed the file from a secret name. It stands for all that came before."""
         return [*self._of_path(head, LogQuery(path))][-1]
 
+    def _pickaxe_in_batches(self, commits: Iterator[Commit], query: LogQuery, text: str) -> Iterator[Commit | None]:
+        size = _FIRST_PICKAXE_COMMITS
+        while batch := list(islice(commits, size)):
+            yield from self._pickaxe(batch, query, text)
+            size = min(size * 2, _PICKAXE_COMMITS)
+
     def _pickaxe(self, batch: list[Commit], query: LogQuery, text: str) -> Iterator[Commit | None]:
+        """Yield each commit that the query selects and that changed how often the text occurs, and None for others."""
         chosen = [commit for commit in batch if query.selects(commit)]
         with closing(self._changing(chosen, text)) as results:
             for commit in batch:
-                changes = next(results) if query.selects(commit) else []
-                # A rename from or to a secret goes whole, or its match would tell what the secret holds.
-                visible = (paths for paths in changes if not any(map(self.secrets.hides, paths)))
-                yield commit if any(is_under(path, commit.path or "") for paths in visible for path in paths) else None
+                if query.selects(commit) and self._shows_a_change(next(results), commit.path or ""):
+                    yield commit
+                else:
+                    yield None
+
+    def _shows_a_change(self, changes: list[list[str]], folder: str) -> bool:
+        for paths in changes:
+            # A rename from or to a secret goes whole, or its match would tell what the secret holds.
+            if not any(map(self.secrets.hides, paths)) and any(is_under(path, folder) for path in paths):
+                return True
+        return False
 
     def _changing(self, commits: list[Commit], text: str) -> Generator[list[list[str]]]:
-        """For each commit, the paths of each file in which it changed how often the text occurs."""
-        options = (
-            "--stdin",
-            "--always",
-            "--root",
-            "-r",
-            "-z",
-            "--raw",
-            "--find-renames",
-            "-l1000",
-            b"-S" + text.encode(),
-        )
-        names = {commit.path for commit in commits if commit.path}
-        names |= {old for commit in commits if commit.path for _, old in self._renames(commit)}
+        """Yield, for each commit, the paths of each file in which it changed how often the text occurs."""
+        names = set()
+        for commit in commits:
+            if commit.path:
+                names.add(commit.path)
+                names.update(old_path for _, old_path in self._renames(commit))
         pathspecs = [b":(literal)" + spelling for name in names for spelling in spellings(name)]
+        arguments: list[str | bytes] = [*_PICKAXE_OPTIONS, b"-S" + text.encode(), "--", *pathspecs]
         ids = "".join(f"{commit.id}\n" for commit in commits).encode()
+
+        # Git prints each commit's id, and then for each file a field that starts with a colon and its paths.
         changes: list[list[str]] | None = None
-        with closing(self._git().records("diff-tree", *options, "--", *pathspecs, end=b"\0", stdin=ids)) as fields:
+        with closing(self._git().records("diff-tree", *arguments, end=b"\0", stdin=ids)) as fields:
             for field in fields:
                 if changes is not None and field.startswith(b":"):
-                    changes.append([shown(name) for name in islice(fields, 1 + field.split()[-1].startswith(b"R"))])
+                    is_rename = field.split()[-1].startswith(b"R")
+                    paths = islice(fields, 2 if is_rename else 1)
+                    changes.append([shown(path) for path in paths])
                     continue
                 if changes is not None:
                     yield changes
@@ -251,16 +307,19 @@ class History:
         yield changes or []
 
     def _revisions(self, head: str, query: LogQuery) -> list[str]:
-        """The tips first, then what limits the walk."""
+        """Return git's arguments for the query's range: the tips first, then what limits the walk."""
         revisions = [head]
         if query.base and query.symmetric:
             revisions = self._git().run("rev-parse", f"{query.base}...{head}").decode().split()
         elif query.base:
             revisions.append(f"^{query.base}")
-        return revisions + ([f"--max-age={max(int(query.since.timestamp()), 0)}"] if query.since else [])
+        if query.since:
+            seconds = max(int(query.since.timestamp()), 0)
+            revisions.append(f"--max-age={seconds}")
+        return revisions
 
     def _pathspecs(self, head: str, path: str) -> list[bytes]:
-        """A folder's log leaves out the commits that changed nothing in it but secrets."""
+        """Return git's arguments for a path. A folder's leave out the commits that changed only secrets in it."""
         literal = [b":(literal)" + name for name in spellings(path)]
         found = trees.locate(self.objects, head, path)
         # Git uses the commit-graph only for a single, plain path.
@@ -270,12 +329,17 @@ class History:
         return literal + [pathspec.encode() for pathspec in hidden]
 
     def _name(self, commit: str, path: str) -> bytes:
+        """Return the bytes by which a commit names the file that is shown as `path`."""
         return next(name for name in spellings(path) if self.objects.has(commit, name))
 
     def _commits(self, *arguments: str | bytes, stdin: bytes = b"") -> Generator[Commit]:
         with closing(self._git().records("rev-list", *_OPTIONS, *arguments, end=b"\0", stdin=stdin)) as fields:
-            # A last LF is left over.
-            yield from (_commit(*row) for row in zip(*[fields] * len(_FIELDS), strict=False))
+            while True:
+                row = list(islice(fields, len(_FIELDS)))
+                # A last LF is left over.
+                if len(row) < len(_FIELDS):
+                    return
+                yield _commit(*row)
 
     def _git(self) -> Git:
         check_deadline(self.deadline)
@@ -297,7 +361,7 @@ def _commit(*fields: bytes) -> Commit:
 
 
 def _unquoted(name: bytes) -> str:
-    """Git puts a path with unusual bytes in quotes, with C's escapes."""
+    """Return a path that git printed as it is shown. Git puts one with unusual bytes in quotes, with C's escapes."""
     if name.startswith(b'"'):
         name = _QUOTED.sub(lambda escape: escape[0].decode("unicode_escape").encode("latin-1"), name[1:-1])
     return shown(name)
@@ -305,5 +369,7 @@ def _unquoted(name: bytes) -> str:
 
 def _text(field: bytes) -> str:
     text = field[: limits.COMMIT_FIELD_BYTES].decode(errors="replace")
-    # The cut may have split a character.
-    return text.removesuffix("\ufffd") if len(field) > limits.COMMIT_FIELD_BYTES else text
+    if len(field) > limits.COMMIT_FIELD_BYTES:
+        # The cut may have split a character.
+        return text.removesuffix("\ufffd")
+    return text

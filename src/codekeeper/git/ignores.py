@@ -1,4 +1,4 @@
-"""Asks the git program which paths of a folder it ignores."""
+"""This module asks the git program which paths of a folder it ignores."""
 
 import codecs
 import os
@@ -22,14 +22,14 @@ _NO_REPOSITORY = ("not a git repository", "invalid gitfile format")
 
 @dataclass(frozen=True)
 class _WorkTree:
-    """A folder from which ignore rules hold. Without a repository, only its .gitignore files count."""
+    """A work tree is a folder from which ignore rules hold. Without a repository, only its .gitignore files count."""
 
     top: Path
     has_repository: bool
 
 
 class GitIgnores:
-    """What git ignores under one folder. Git is not started where there is neither a checkout nor a .gitignore.
+    """This class knows what git ignores under one folder. With no checkout or .gitignore, it never starts git.
 
     Each path is judged by the innermost checkout that it is in. If git is needed and cannot answer, that is a
     refusal: a guess could carry off a file that was meant to stay.
@@ -43,25 +43,18 @@ class GitIgnores:
 
     def among(self, paths: Iterable[str]) -> set[str]:
         """Return those of these paths that git ignores. They are relative to the root, and need not exist."""
-        groups = defaultdict[_WorkTree, list[str]](list)
         try:
-            for path in paths:
-                folder = path.rpartition("/")[0]
-                # Git refuses to judge a path that leads through a link. Nothing is carried through one either.
-                if self._leads_through_link(folder):
-                    continue
-                work_tree = self._work_tree_of(folder)
-                if work_tree:
-                    groups[work_tree].append(path)
-            ignored = {path for work_tree, group in groups.items() for path in self._ignored(work_tree, group)}
+            groups = self._by_work_tree(paths)
+            ignored: set[str] = set()
+            inner = {}
+            for work_tree, group in groups.items():
+                ignored.update(self._ignored(work_tree, group))
+                if self._root in work_tree.top.parents:
+                    inner[work_tree.top.relative_to(self._root).as_posix()] = group
             # A checkout within the folder knows nothing of a rule outside it that ignores it whole.
-            inner = {
-                work_tree.top.relative_to(self._root).as_posix(): group
-                for work_tree, group in groups.items()
-                if self._root in work_tree.top.parents
-            }
             if inner:
-                ignored.update(path for top in self.among(inner) for path in inner[top])
+                for top in self.among(inner):
+                    ignored.update(inner[top])
             return ignored
         except GitFailure as failure:
             hint = f"Git could not say which files it ignores in {self._root}: {failure}"
@@ -74,6 +67,19 @@ class GitIgnores:
         has_git_files = any(name[:4].lower() == ".git" for name in names)
         if parent in self._work_trees and not has_git_files:
             self._work_trees[folder] = self._work_trees[parent]
+
+    def _by_work_tree(self, paths: Iterable[str]) -> dict[_WorkTree, list[str]]:
+        """Group paths by the work tree that judges them, and leave out those that none does."""
+        groups = defaultdict(list)
+        for path in paths:
+            folder = path.rpartition("/")[0]
+            # Git refuses to judge a path that leads through a link. Nothing is carried through one either.
+            if self._leads_through_link(folder):
+                continue
+            work_tree = self._work_tree_of(folder)
+            if work_tree:
+                groups[work_tree].append(path)
+        return groups
 
     def _leads_through_link(self, folder: str) -> bool:
         if folder not in self._links:

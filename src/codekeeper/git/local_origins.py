@@ -1,4 +1,4 @@
-"""Tells whether a repository on this machine has moved, quickly enough to ask at every call."""
+"""This module tells whether a repository on this machine has moved, quickly enough to ask at every call."""
 
 import hashlib
 import json
@@ -13,7 +13,9 @@ def refs_stamp(url: str) -> bytes | None:
 
     Git changes a ref by putting a new file in its place, so the files' metadata tells.
     """
-    origin = Path(unquote(url.removeprefix("file://")) if url.startswith("file://") else url)
+    origin = Path(url)
+    if url.startswith("file://"):
+        origin = Path(unquote(url.removeprefix("file://")))
     if not origin.is_absolute():
         return None
     try:
@@ -28,7 +30,8 @@ def refs_stamp(url: str) -> bytes | None:
     for file in files:
         with suppress(OSError):
             stamps.append(_stamp(file))
-    return json.dumps(hashlib.sha256(ascii(sorted(stamps)).encode()).hexdigest()).encode()
+    digest = hashlib.sha256(ascii(sorted(stamps)).encode()).hexdigest()
+    return json.dumps(digest).encode()
 
 
 def _git_folders(origin: Path) -> tuple[Path, Path]:

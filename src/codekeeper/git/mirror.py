@@ -1,4 +1,4 @@
-"""A folder that holds a copy of a repository, shared by every thread and process on this host."""
+"""A mirror is a folder that holds a copy of a repository, shared by every thread and process on this host."""
 
 import hashlib
 import json
@@ -28,7 +28,10 @@ from codekeeper.text.secrets import DEFAULT_SECRET_PATTERNS, SecretPaths
 
 @dataclass(frozen=True, slots=True)
 class SyncStatus:
-    """`state`, `attempted_at` and `error` are about the latest attempt; the rest, about the latest that succeeded."""
+    """A sync status says how a mirror's syncs went.
+
+    `state`, `attempted_at` and `error` are about the latest attempt; the rest, about the latest that succeeded.
+    """
 
     state: Literal["pending", "syncing", "ok", "failed"] = "pending"
     attempted_at: datetime | None = None
@@ -41,10 +44,12 @@ class SyncStatus:
     """A digest of the URL and the secret patterns that the latest attempt was made with."""
 
     def to_json(self) -> bytes:
+        """Return the content of the mirror's status file."""
         return json.dumps(asdict(self), default=datetime.isoformat).encode()
 
 
 def parse_status(saved: bytes) -> SyncStatus:
+    """Read what `SyncStatus.to_json` wrote."""
     record = json.loads(saved)
     times = {name: datetime.fromisoformat(record[name]) for name in ("attempted_at", "synced_at") if record[name]}
     return SyncStatus(**(record | times))
@@ -55,7 +60,7 @@ _FIRST_RETRY_SECONDS = 60
 
 
 class Mirror:
-    """Cheap to make and safe to share: all of its state is in the folder."""
+    """A mirror syncs and opens one repository. It is cheap to make and safe to share: its state is in the folder."""
 
     def __init__(
         self, folder: Path, secret_patterns: Iterable[str] = DEFAULT_SECRET_PATTERNS, allowed_paths: Iterable[str] = ()
@@ -70,12 +75,13 @@ class Mirror:
 
     @contextmanager
     def open(self) -> Iterator[Repository]:
-        """The mirror as its last good sync left it. Open it once for each call, and keep it to one thread."""
+        """Yield the repository as its last good sync left it. Open it once for each call, and keep it to one thread."""
         refs = self._published_refs()
         with closing(Objects(self._git_folder)) as objects:
             yield Repository(objects, refs, self._secrets, lambda: self.status().state == "syncing")
 
     def status(self) -> SyncStatus:
+        """Return how the latest sync went. One whose process has died is reported as failed."""
         status = self._saved_status()
         if status.state != "syncing":
             return status
@@ -83,7 +89,7 @@ class Mirror:
             # Read again, in case the sync ended just now. If not, whoever held the lock has died.
             status = self._saved_status()
             if held and status.state == "syncing":
-                return replace(status, state="failed", error="The sync was interrupted.")
+                return _failed(status, "The sync was interrupted.")
             return status
 
     def sync(self, url: str, progress: Progress | None = None, *, timeout: float = limits.SYNC_SECONDS) -> SyncStatus:
@@ -98,7 +104,9 @@ class Mirror:
         """Sync unless someone is doing so, or tried the same within the last `interval` seconds."""
         url = checked_url(url)
         with self._lock(wait=0) as held:
-            return self._sync(url, None, limits.SYNC_SECONDS) if held and self.is_due(url, interval) else None
+            if held and self.is_due(url, interval):
+                return self._sync(url, None, limits.SYNC_SECONDS)
+            return None
 
     def follow_local_origin(self, url: str) -> None:
         """Sync now, if the origin is on this machine and its branches or tags have moved since the last sync."""
@@ -118,16 +126,20 @@ class Mirror:
             return True
 
     def is_due(self, url: str, interval: float) -> bool:
-        """Takes no lock, so it also says yes during someone else's sync."""
+        """Tell whether it is time to sync. This takes no lock, so it also says yes during someone else's sync."""
         status = self._saved_status()
-        # Seen under the lock, "syncing" is a sync that was killed. A time in the future is a clock that was set back.
+        # Seen under the lock, "syncing" is a sync that was killed.
         if status.attempted_at is None or status.state == "syncing" or status.recipe != self._recipe(url):
             return True
         # A mirror that has never been readable is tried again sooner.
-        interval = interval if status.synced_at else min(interval, _FIRST_RETRY_SECONDS)
-        return not 0 <= (datetime.now(UTC) - status.attempted_at).total_seconds() < interval
+        if status.synced_at is None:
+            interval = min(interval, _FIRST_RETRY_SECONDS)
+        elapsed = (datetime.now(UTC) - status.attempted_at).total_seconds()
+        # A time in the future is a clock that was set back.
+        return elapsed < 0 or elapsed >= interval
 
     def remove(self) -> None:
+        """Delete the mirror's files, or refuse if a sync does not end in time."""
         with self._lock(wait=limits.DEADLINE_SECONDS) as held:
             if not held:
                 raise _busy()
@@ -145,6 +157,7 @@ class Mirror:
                 self.folder.rmdir()
 
     def _sync(self, url: str, progress: Progress | None, timeout: float) -> SyncStatus:
+        """Fetch and publish, and record how that went. The caller holds the lock."""
         import pygit2
 
         # Taken first, so that a commit during the fetch is fetched next time.
@@ -159,12 +172,12 @@ class Mirror:
                 fetching.collect_garbage(self._git_folder, timeout)
             default_branch = fetching.fetch(self._git_folder, url, timeout, progress)
             status = self._publish(status, default_branch or before.default_branch, timeout)
-        except (GitFailure, Refusal, OSError) as failure:
-            reason = failure.hint if isinstance(failure, Refusal) else str(failure)
-            status = replace(status, state="failed", error=reason[:_ERROR_CHARS])
+        except Refusal as refusal:
+            status = _failed(status, refusal.hint)
+        except (GitFailure, OSError) as failure:
+            status = _failed(status, str(failure))
         except (pygit2.GitError, KeyError) as failure:
-            reason = f"An object in the mirror is damaged or missing: {failure}"
-            status = replace(status, state="failed", error=reason[:_ERROR_CHARS])
+            status = _failed(status, f"An object in the mirror is damaged or missing: {failure}")
         _write_atomically(self._status_file, status.to_json())
         if origin:
             _write_atomically(self._origin_file, origin)
@@ -174,18 +187,21 @@ class Mirror:
         return status
 
     def _publish(self, status: SyncStatus, default_branch: str | None, timeout: float) -> SyncStatus:
+        """Make the fetched refs the ones that readers see, and return the status of a sync that succeeded."""
         with closing(Objects(self._git_folder)) as objects:
             refs = scan_refs(Git(self._git_folder, timeout), objects, default_branch)
-            name, head = (refs.default.name, refs.default.commit) if refs.default else (None, None)
-            total = len(list_files(objects, head, self._secrets)) if head else 0
+            published = SyncStatus("ok", attempted_at=status.attempted_at, recipe=status.recipe)
+            if refs.default:
+                head = refs.default.commit
+                total = len(list_files(objects, head, self._secrets))
+                published = replace(published, default_branch=refs.default.name, head=head, total_files=total)
         _write_atomically(self._refs_file, refs.to_json())
-        return SyncStatus("ok", status.attempted_at, None, datetime.now(UTC), name, head, total, status.recipe)
+        return replace(published, synced_at=datetime.now(UTC))
 
     def _recipe(self, url: str) -> str:
-        # Short, so that it tells a change and is of no use for guessing a password.
-        return hashlib.sha256(
-            "\n".join((url, *self._secrets.patterns, *sorted(self._secrets.allowed))).encode()
-        ).hexdigest()[:4]
+        """Return a digest of the URL and the secret rules, so short that it is of no use for guessing a password."""
+        settings = "\n".join((url, *self._secrets.patterns, *sorted(self._secrets.allowed)))
+        return hashlib.sha256(settings.encode()).hexdigest()[:4]
 
     def _published_refs(self) -> Refs:
         with suppress(FileNotFoundError):
@@ -203,6 +219,7 @@ class Mirror:
 
     @contextmanager
     def _lock(self, wait: float) -> Iterator[bool]:
+        """Try for `wait` seconds to take the mirror's lock, and yield whether it is held."""
         import filelock
 
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -215,13 +232,17 @@ class Mirror:
             yield held
 
 
+def _failed(status: SyncStatus, reason: str) -> SyncStatus:
+    return replace(status, state="failed", error=reason[:_ERROR_CHARS])
+
+
 def _busy() -> Refusal:
     hint = "Another sync of this repository is running. Retry when it has ended."
     return Refusal("sync_in_progress", hint, retry_after=limits.SYNC_RETRY_SECONDS)
 
 
 def _write_atomically(path: Path, data: bytes) -> None:
-    """Only the holder of the lock writes, so one temporary name is enough."""
+    """Replace a file in one step. Only the holder of the lock writes, so one temporary name is enough."""
     draft = path.with_name(path.name + ".new")
     with draft.open("wb") as file:
         file.write(data)

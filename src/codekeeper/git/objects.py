@@ -1,4 +1,4 @@
-"""Reading objects through libgit2, while git may be repacking them."""
+"""This module reads objects through libgit2, while git may be repacking them."""
 
 from __future__ import annotations
 
@@ -19,36 +19,41 @@ _ATTEMPTS = 3
 
 
 class Objects:
-    """One handle, for one call and one thread. Close it, or packs that git has deleted stay mapped."""
+    """This handle reads objects for one call and one thread. Close it, or packs that git has deleted stay mapped."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._handle: pygit2.Repository | None = None
 
     def close(self) -> None:
+        """Release the packs. A later read opens the repository again."""
         if self._handle is not None:
             self._handle.free()
             self._handle = None
 
     def kind(self, object_id: str) -> str | None:
-        """Commit, tree, blob or tag, in lower case; None for an object that is not here."""
+        """Return `commit`, `tree`, `blob` or `tag`, or None for an object that is not here."""
         try:
             return self._attempt(lambda handle: handle.odb.read_header(object_id)[0]).name.lower()
         except KeyError:
             return None
 
     def peel(self, object_id: str) -> str | None:
-        """The commit that a tag stands for, through any tags between."""
-        while (kind := self.kind(object_id)) == "tag":
+        """Return the commit that a tag stands for, through any tags between, or None if it leads to no commit."""
+        kind = self.kind(object_id)
+        while kind == "tag":
             object_id = self._target(object_id)
-        return object_id if kind == "commit" else None
+            kind = self.kind(object_id)
+        if kind != "commit":
+            return None
+        return object_id
 
     def root(self, commit: str) -> str:
-        """The id of a commit's tree."""
+        """Return the id of a commit's tree."""
         return self._target(commit)
 
     def children(self, tree: str) -> list[tuple[bytes, int, str]]:
-        """The name, mode and id of each entry in a tree."""
+        """Return the name, mode and id of each entry in a tree."""
 
         def entries(handle: pygit2.Repository) -> list[tuple[bytes, int, str]]:
             import pygit2
@@ -60,18 +65,20 @@ class Objects:
         return self._attempt(entries)
 
     def has(self, commit: str, path: bytes) -> bool:
-        """Whether the commit has anything at that path."""
+        """Tell whether the commit has anything at that path."""
         tree = self.root(commit)
         return self._attempt(lambda handle: os.fsdecode(path) in cast("pygit2.Tree", handle[tree]))
 
     def size(self, object_id: str) -> int:
+        """Return an object's size in bytes, from its header alone."""
         return self._attempt(lambda handle: handle.odb.read_header(object_id)[1])
 
     def read(self, object_id: str) -> bytes:
+        """Return all the bytes of an object, however large it is."""
         return self._attempt(lambda handle: handle.odb.read(object_id)[1])
 
     def _target(self, object_id: str) -> str:
-        """The id on the first line. libgit2's parsers would refuse some old commits and tags that git accepts."""
+        """Return the id on the first line. libgit2's parsers would refuse some old commits and tags that git takes."""
         return self.read(object_id).partition(b"\n")[0].split()[1].decode()
 
     def _attempt(self, read: Callable[[pygit2.Repository], T]) -> T:
@@ -97,7 +104,7 @@ class Objects:
 
 @functools.cache
 def _limit_memory() -> None:
-    """libgit2 would otherwise cache 256 MiB and map 8 GiB. These settings are for the whole process."""
+    """Lower libgit2's limits for the whole process. It would otherwise cache 256 MiB and map 8 GiB."""
     import pygit2
 
     pygit2.settings.cache_max_size(16 * limits.MIB)

@@ -1,4 +1,4 @@
-"""A mirror as one call sees it: the refs of one sync, and a way from each to a snapshot."""
+"""This module shows a mirror as one call sees it: the refs of one sync, and a way from each to a snapshot."""
 
 import re
 from collections.abc import Callable
@@ -21,6 +21,8 @@ _NOT_A_NAME = re.compile(r"[\0- \x7f~^:?*\[\\\ud800-\udfff]|\.\.|@\{|//|/\.|^[-/
 
 
 class Repository:
+    """A repository is an open mirror. It serves only the commits that a published branch or tag reaches."""
+
     def __init__(self, objects: Objects, refs: Refs, secrets: SecretPaths, is_syncing: Callable[[], bool]) -> None:
         self._objects = objects
         self._refs = refs
@@ -29,52 +31,40 @@ class Repository:
 
     @property
     def refs(self) -> tuple[Ref, ...]:
-        """Branches and tags, newest first."""
+        """Return the branches and tags, newest first."""
         return self._refs.all
 
     @property
     def default_branch(self) -> str | None:
+        """Return the name of the default branch, or None if there is no branch."""
         return self._refs.default.name if self._refs.default else None
 
     def resolve(self, ref: str | None = None) -> Snapshot:
-        """A branch, else a tag, or a commit that one of them reaches. By default, the default branch.
+        """Return the snapshot of a branch, else a tag, or a commit that one reaches. With none, the default branch's.
 
         Each may be followed by git's ^, ^2 and ~3.
         """
-        if ref and len(ref) <= limits.NAME_BYTES and (ancestor := _ANCESTOR.fullmatch(ref)):
-            revision = self.resolve(ancestor[1]).commit + ancestor[2]
-            with suppress(GitFailure):
-                return self._snapshot(
-                    ref, Git.reading(self._objects.folder).run("rev-parse", "--verify", revision).decode().strip()
-                )
-            raise Refusal("invalid_ref", "That commit has no such parent or ancestor.")
         if not ref or ref == "HEAD":
             default = self._default()
             return self._snapshot(default.name, default.commit)
+        if len(ref) <= limits.NAME_BYTES:
+            ancestor = _ANCESTOR.fullmatch(ref)
+            if ancestor:
+                return self._snapshot(ref, self._ancestor(*ancestor.groups()))
         # A full id always means that commit, or a branch named like one could stand in for it.
-        if not _FULL_ID.fullmatch(ref) and (named := self._refs.named(ref)):
+        named = self._refs.named(ref)
+        if named and not _FULL_ID.fullmatch(ref):
             return self._snapshot(ref, named.commit)
-        if len(ref) > limits.NAME_BYTES or _NOT_A_NAME.search(ref):
-            raise _invalid_ref()
-        ids = self._ids_starting(ref.lower())
-        if not ids:
-            hint = "The mirror has no such branch, tag or commit. A new one comes with the next sync."
-            raise Refusal(
-                "ref_not_mirrored", hint, "list_refs", suggestions=similar(ref, [known.name for known in self.refs])
-            )
-        commits = [found for found in ids if self._objects.kind(found) == "commit"]
-        if len(commits) > 1:
-            raise Refusal("invalid_ref", "Several commits have an id that starts so. Give more of it.")
-        if not commits or not reaches(self._objects.folder, self._refs.tips, commits[0]):
-            raise _invalid_ref()
-        return self._snapshot(ref, commits[0])
+        return self._snapshot(ref, self._commit_by_id(ref))
 
     def pinned(self, commit: str, *, ref: str | None = None, default_branch_only: bool = False) -> Snapshot:
-        """The commit that a cursor names, which gets no more trust than any other input. `ref` only labels it."""
+        """Return the snapshot of a cursor's commit, which is trusted no more than other input. `ref` only labels it."""
         if not _FULL_ID.fullmatch(commit):
             raise _invalid_cursor()
         commit = commit.lower()
-        tips = frozenset({self._default().commit}) if default_branch_only else self._refs.tips
+        tips = self._refs.tips
+        if default_branch_only:
+            tips = frozenset({self._default().commit})
         kind = self._objects.kind(commit)
         if kind and kind != "commit":
             raise _invalid_cursor()
@@ -86,9 +76,32 @@ class Repository:
             raise Refusal("sync_in_progress", hint, retry_after=limits.SYNC_RETRY_SECONDS)
         raise Refusal("invalid_ref", "The cursor's commit is no longer on a ref you can read. Start again without it.")
 
+    def _ancestor(self, ref: str, steps: str) -> str:
+        """Return the commit that steps such as `^2~3` lead to from a ref."""
+        revision = self.resolve(ref).commit + steps
+        with suppress(GitFailure):
+            return Git.reading(self._objects.folder).run("rev-parse", "--verify", revision).decode().strip()
+        raise Refusal("invalid_ref", "That commit has no such parent or ancestor.")
+
+    def _commit_by_id(self, ref: str) -> str:
+        """Return the one reachable commit whose id starts so, or refuse the ref."""
+        if len(ref) > limits.NAME_BYTES or _NOT_A_NAME.search(ref):
+            raise _invalid_ref()
+        ids = self._ids_starting(ref.lower())
+        if not ids:
+            hint = "The mirror has no such branch, tag or commit. A new one comes with the next sync."
+            suggestions = similar(ref, [known.name for known in self.refs])
+            raise Refusal("ref_not_mirrored", hint, "list_refs", suggestions=suggestions)
+        commits = [found for found in ids if self._objects.kind(found) == "commit"]
+        if len(commits) > 1:
+            raise Refusal("invalid_ref", "Several commits have an id that starts so. Give more of it.")
+        if not commits or not reaches(self._objects.folder, self._refs.tips, commits[0]):
+            raise _invalid_ref()
+        return commits[0]
+
     def _ids_starting(self, prefix: str) -> list[str]:
-        if _FULL_ID.fullmatch(prefix):
-            return [prefix] if self._objects.kind(prefix) else []
+        if _FULL_ID.fullmatch(prefix) and self._objects.kind(prefix):
+            return [prefix]
         if _ABBREVIATED_ID.fullmatch(prefix):
             return Git(self._objects.folder).run("rev-parse", f"--disambiguate={prefix}").decode().split()
         return []
@@ -107,7 +120,7 @@ class Repository:
 
 
 def split_range(base: str | None, head: str | None) -> tuple[str | None, str | None, bool]:
-    """The two ends, where `base` may hold both as a..b or a...b, and whether it had three dots."""
+    """Return the two ends of a range, where `base` may hold both as a..b or a...b, and whether it had three dots."""
     if not base or ".." not in base:
         return base, head, False
     if head:

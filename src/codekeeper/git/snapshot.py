@@ -1,4 +1,4 @@
-"""Everything that can be read at one commit. Only `hidden` shows a secret path."""
+"""A snapshot is everything that can be read at one commit. Only `hidden` shows a secret path."""
 
 from collections.abc import Generator, Hashable
 from contextlib import closing
@@ -20,7 +20,7 @@ from codekeeper.text.secrets import SecretPaths
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """Valid while the repository that resolved it is open."""
+    """A snapshot reads the files and history of one commit, while the repository that resolved it is open."""
 
     ref: str
     commit: str
@@ -30,15 +30,15 @@ class Snapshot:
 
     @property
     def key(self) -> Hashable:
-        """All that decides what `files` lists, for caches."""
+        """Return all that decides what `files` lists, as a key for caches."""
         return self.commit, self._secrets.key
 
     def hidden(self) -> list[str]:
-        """The secret paths, which only an admin may see."""
+        """Return the secret paths, which only an admin may see."""
         return trees.list_hidden(self._objects, self.commit, self._secrets)
 
     def files(self, path: str = "") -> tuple[TreeEntry, ...]:
-        """The files at or under `path`, sorted by path."""
+        """Return the files at or under `path`, sorted by path, or refuse a path that has none."""
         path = self._checked_to_list(path)
         if not path:
             return trees.list_files(self._objects, self.commit, self._secrets)
@@ -46,50 +46,63 @@ class Snapshot:
         if found and not trees.is_folder(found):
             return (found,)
         # A folder that holds nothing but secrets looks missing.
-        if found and (files := trees.under(self.files(), found.path)):
-            return files
-        raise self._not_found(path)
+        files = self._files_in(found)
+        if not files:
+            raise self._not_found(path)
+        return files
 
     def find(self, path: str) -> TreeEntry | None:
-        """The file at `path`, if there is one."""
+        """Return the file at `path`, if there is one."""
         found = trees.locate(self._objects, self.commit, self._checked(path))
-        return found if found and not trees.is_folder(found) else None
+        if found is None or trees.is_folder(found):
+            return None
+        return found
 
     def entry(self, path: str) -> TreeEntry:
-        """The one file at `path`, or a refusal with suggestions."""
+        """Return the one file at `path`, or refuse with suggestions."""
         path = self._checked(path)
         if not path:
             raise Refusal("missing_path", "Give the path of a file, from the repository's root.")
         found = trees.locate(self._objects, self.commit, path)
         if found and not trees.is_folder(found):
             return found
-        if found and (inside := trees.under(self.files(), found.path)):
+        inside = self._files_in(found)
+        if inside:
             hint = "This is a folder. Read a file in it."
             raise Refusal("not_found", hint, "list_tree", suggestions=[entry.path for entry in inside[:5]])
         raise self._not_found(path)
 
     def folder(self, path: str) -> str | None:
-        """`path` as this commit spells it, if it is a folder."""
+        """Return `path` as this commit spells it, if it is a folder."""
         path = self._checked_to_list(path)
         if not path:
             return path
         found = trees.locate(self._objects, self.commit, path)
-        return found.path if found and trees.is_folder(found) else None
+        if found is None or not trees.is_folder(found):
+            return None
+        return found.path
 
     def size(self, entry: TreeEntry) -> int:
-        """In bytes, without loading the content."""
+        """Return a file's size in bytes, without loading its content."""
         return trees.size_of(self._objects, entry)
 
     def lfs_size(self, entry: TreeEntry) -> int | None:
-        """The real size of a file that is kept in Git LFS, of which the mirror has only a pointer."""
-        return trees.lfs_size(self.read(entry)) if entry.kind == "file" and self.size(entry) < limits.KIB else None
+        """Return the real size of a file that is kept in Git LFS, of which the mirror has only a pointer."""
+        if entry.kind != "file" or self.size(entry) >= trees.LFS_POINTER_BYTES:
+            return None
+        return trees.lfs_size(self.read(entry))
 
     def read(self, entry: TreeEntry) -> bytes:
-        """A file's bytes, a link's target, or a line that names a submodule's commit."""
-        return trees.content_of(self._objects, entry) if entry.kind == "submodule" else self.blob(entry.id)
+        """Return a file's bytes, a link's target, or a line that names a submodule's commit."""
+        if entry.kind == "submodule":
+            return trees.content_of(self._objects, entry)
+        return self.blob(entry.id)
 
     def blob(self, blob_id: str) -> bytes:
-        """Take the id from an `TreeEntry` and never from a caller: an id has no path by which to judge it secret."""
+        """Return the bytes of a blob, or refuse one that is too large.
+
+        Take the id from a `TreeEntry` and never from a caller: an id has no path by which to judge it secret.
+        """
         size = self._objects.size(blob_id)
         if size > limits.REPO_FILE_BYTES:
             hint = "This file is too large to serve. Read it in a checkout."
@@ -97,19 +110,24 @@ class Snapshot:
         return self._objects.read(blob_id)
 
     def log(self, path: str = "", *, skip: int = 0, limit: int) -> list[Commit]:
-        """Newest first. With `path`, taken literally, only the commits that changed it, even if it is gone now."""
+        """Return commits, newest first.
+
+        With `path`, taken literally, they are only those that changed it, even if it is gone now.
+        """
         with closing(self.walk(LogQuery(path), skip=skip)) as commits:
             return list(islice(filter(None, commits), limit))
 
     def walk(self, query: LogQuery, *, skip: int = 0, deadline: float | None = None) -> Generator[Commit | None]:
-        """An item for each commit that is looked at, after `skip` of them: None where the query does not select it.
+        """Yield each commit that is looked at, after `skip` of them, or None where the query does not select it.
 
-        Refuses with `timeout` at the deadline. Close it, to stop git.
+        It refuses with `timeout` at the deadline. Close it, to stop git.
         """
-        query = replace(
-            query, path=self._lines_of(query.path, query.lines).path if query.lines else self.real(query.path)
-        )
-        history = History(self._objects, self._secrets, deadline, self._mailmap)
+        if query.lines:
+            path = self._entry_with_lines(query.path, query.lines).path
+        else:
+            path = self.real(query.path)
+        query = replace(query, path=path)
+        history = self._history(deadline)
         is_empty = True
         with closing(history.walk(self.commit, query, skip)) as commits:
             for commit in commits:
@@ -120,23 +138,27 @@ class Snapshot:
             raise self._not_found(query.path)
 
     def blame(self, path: str, lines: tuple[int, int] | None = None, deadline: float | None = None) -> Blame:
-        """The commit that last changed each of these lines, or of all."""
-        return History(self._objects, self._secrets, deadline, self._mailmap).blame(
-            self.commit, self._lines_of(path, lines).path, lines
-        )
+        """Return the commit that last changed each of these lines, or each line of the file."""
+        entry = self._entry_with_lines(path, lines)
+        return self._history(deadline).blame(self.commit, entry.path, lines)
 
     def line_count(self, path: str) -> int:
-        """As git counts: there is no empty line after a final LF."""
+        """Count a file's lines as git does: there is no empty line after a final LF."""
         data = self.read(self.entry(path))
-        return data.count(b"\n") + (not data.endswith(b"\n") and bool(data))
+        count = data.count(b"\n")
+        if data and not data.endswith(b"\n"):
+            count += 1
+        return count
 
     def parent(self) -> "Snapshot | None":
-        """The first parent. The first commit has none, nor has the oldest of a shallow history."""
+        """Return the first parent. The first commit has none, nor has the oldest of a shallow history."""
         parents = self.log(limit=1)[0].parents
-        return replace(self, ref=f"{self.ref}^", commit=parents[0]) if parents else None
+        if not parents:
+            return None
+        return replace(self, ref=f"{self.ref}^", commit=parents[0])
 
     def merge_base(self, other: "Snapshot") -> "Snapshot | None":
-        """Their best common ancestor, under the name of this one."""
+        """Return the best common ancestor of two snapshots, under the name of this one, if they have any."""
         try:
             found = Git.reading(self._objects.folder).run("merge-base", self.commit, other.commit)
         except GitFailure:
@@ -144,9 +166,12 @@ class Snapshot:
         return replace(self, commit=found.decode().strip())
 
     def changes(self, base: "Snapshot | None", path: str = "") -> tuple[FileChange, ...]:
-        """The files that differ from `base`, sorted by path. With `path`, those that were or are at or under it."""
-        path = self.real(base.spelt_out(path) if base else path)
-        old = base.commit if base else diffs.EMPTY_TREE
+        """Return the files that differ from `base`, by path. With `path`, only those that were or are under it."""
+        old = diffs.EMPTY_TREE
+        if base:
+            old = base.commit
+            path = base.spelt_out(path)
+        path = self.real(path)
         changes = diffs.list_changes(Git.reading(self._objects.folder), old, self.commit, self._secrets)
         if not path:
             return changes
@@ -156,32 +181,49 @@ class Snapshot:
         return chosen
 
     def patch(self, change: FileChange, context: int = 3) -> Patch:
+        """Return the diff of one of the files that `changes` listed."""
         return diffs.make_patch(self._objects, change, context)
 
     def real(self, path: str) -> str:
-        """`path` as this commit spells it, if it is there."""
+        """Return `path` as this commit spells it, or only checked if it is not there."""
         path = self._checked_to_list(path)
-        found = trees.locate(self._objects, self.commit, path) if path else None
+        if not path:
+            return path
+        found = trees.locate(self._objects, self.commit, path)
         return found.path if found else path
 
     def spelt_out(self, path: str) -> str:
-        """`path`, unless it is the abbreviation of one in this commit."""
-        return (is_abbreviation(path) and expanded(path, (entry.path for entry in self.files()))) or path
+        """Return the path in this commit that an abbreviation stands for. Any other path comes back as it is."""
+        if not is_abbreviation(path):
+            return path
+        return expanded(path, (entry.path for entry in self.files())) or path
 
-    def _lines_of(self, path: str, lines: tuple[int, int] | None) -> TreeEntry:
-        """The file, if it is text and has those lines."""
+    def _files_in(self, folder: TreeEntry | None) -> tuple[TreeEntry, ...]:
+        if folder is None:
+            return ()
+        return trees.under(self.files(), folder.path)
+
+    def _history(self, deadline: float | None) -> History:
+        return History(self._objects, self._secrets, deadline, self._mailmap)
+
+    def _entry_with_lines(self, path: str, lines: tuple[int, int] | None) -> TreeEntry:
+        """Return the file at `path`, or refuse unless it is text and has those lines."""
         entry = self.entry(path)
         if entry.kind == "submodule" or is_binary(self.read(entry)) or self.lfs_size(entry) is not None:
-            raise Refusal(
-                "not_text", "This file has no lines of text in the repository. Ask for its log without lines."
-            )
-        if lines and lines[1] > (count := self.line_count(path)):
-            raise Refusal("range_out_of_bounds", "The range starts past the last line.", total_lines=count)
+            hint = "This file has no lines of text in the repository. Ask for its log without lines."
+            raise Refusal("not_text", hint)
+        if lines:
+            count = self.line_count(path)
+            if lines[1] > count:
+                raise Refusal("range_out_of_bounds", "The range starts past the last line.", total_lines=count)
         return entry
 
     def _checked(self, path: str) -> str:
         full = self.spelt_out(path)
-        return checked_path(path, self._secrets) if full == path else full
+        if full != path:
+            # It is one of the listed paths, so it needs no check.
+            return full
+        return checked_path(path, self._secrets)
 
     def _checked_to_list(self, path: str) -> str:
         """Check a path, but let a folder with a secret name through if it holds a file that is allowed."""

@@ -1,4 +1,4 @@
-"""The files of a commit."""
+"""This module lists and finds the files of a commit."""
 
 import re
 import stat
@@ -19,7 +19,9 @@ from codekeeper.text.secrets import SecretPaths
 
 _SUBMODULE_MODE = 0o160000
 _PATH = attrgetter("path")
-_LFS_POINTER_BYTES = 1024
+LFS_POINTER_BYTES = 1024
+# A number of this many digits fits in 64 bits.
+_SIZE_DIGITS = 18
 _LFS_POINTER = re.compile(
     rb"version https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n(?:ext-.*\n)*"
     rb"oid sha256:[0-9a-f]{64}\r?\nsize (\d+)\s*"
@@ -28,6 +30,8 @@ _LFS_POINTER = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class TreeEntry:
+    """A tree entry is a file, a link, a submodule or a folder of one commit, with its path from the root."""
+
     path: str
     id: str
     """Of the blob; for a submodule, of a commit that is not in this repository."""
@@ -35,40 +39,50 @@ class TreeEntry:
 
     @property
     def kind(self) -> Literal["file", "symlink", "submodule"]:
+        """Return what the mode says that the entry is. To tell a folder, use `is_folder`."""
         if self.mode == _SUBMODULE_MODE:
             return "submodule"
-        return "symlink" if stat.S_ISLNK(self.mode) else "file"
+        if stat.S_ISLNK(self.mode):
+            return "symlink"
+        return "file"
 
 
 _listings = RowCache[TreeEntry](max_rows=250_000)  # about 60 MB
 
 
 def list_files(objects: Objects, commit: str, secrets: SecretPaths) -> tuple[TreeEntry, ...]:
-    """Every file that is not secret, by path."""
+    """Return every file of a commit that is not secret, sorted by path."""
     return _listings.get((commit, secrets.key), lambda: tuple(sorted(_walk(objects, commit, secrets), key=_PATH)))
 
 
 def list_hidden(objects: Objects, commit: str, secrets: SecretPaths) -> list[str]:
-    """The paths of the files that are secret, for an admin."""
+    """Return the paths of the files that are secret, for an admin."""
     return sorted(entry.path for entry in _walk(objects, commit, SecretPaths(())) if secrets.hides(entry.path))
 
 
 def lfs_size(data: bytes) -> int | None:
-    """The size of the file that a Git LFS pointer stands for; None for any other content."""
-    pointer = _LFS_POINTER.fullmatch(data) if len(data) < _LFS_POINTER_BYTES else None
-    return int(pointer[1][:18]) if pointer else None
+    """Return the size of the file that a Git LFS pointer stands for, or None for any other content."""
+    if len(data) >= LFS_POINTER_BYTES:
+        return None
+    pointer = _LFS_POINTER.fullmatch(data)
+    if pointer is None:
+        return None
+    return int(pointer[1][:_SIZE_DIGITS])
 
 
 def under(files: tuple[TreeEntry, ...], folder: str) -> tuple[TreeEntry, ...]:
+    """Return those of the files, which are sorted by path, that lie in a folder."""
     # "0" is the character after "/".
     return files[bisect_left(files, folder + "/", key=_PATH) : bisect_left(files, folder + "0", key=_PATH)]
 
 
 def locate(objects: Objects, commit: str, path: str) -> TreeEntry | None:
-    """The file or folder at `path`, reading only the trees on the way to it."""
+    """Return the file or folder at `path`, reading only the trees on the way to it."""
     found = TreeEntry("", objects.root(commit), stat.S_IFDIR)
     for part in path.split("/"):
-        child = _child(objects, found, part) if is_folder(found) else None
+        if not is_folder(found):
+            return None
+        child = _child(objects, found, part)
         if child is None:
             return None
         found = child
@@ -76,16 +90,22 @@ def locate(objects: Objects, commit: str, path: str) -> TreeEntry | None:
 
 
 def is_folder(entry: TreeEntry) -> bool:
+    """Tell whether an entry is a folder. `locate` may give one, and a listing never does."""
     return stat.S_ISDIR(entry.mode)
 
 
 def size_of(objects: Objects, entry: TreeEntry) -> int:
-    return len(content_of(objects, entry)) if entry.kind == "submodule" else objects.size(entry.id)
+    """Return the length of `content_of`, without reading a blob."""
+    if entry.kind == "submodule":
+        return len(content_of(objects, entry))
+    return objects.size(entry.id)
 
 
 def content_of(objects: Objects, entry: TreeEntry) -> bytes:
-    """A link's target and a submodule's commit stand in for content, as they do in git's own diffs."""
-    return f"Subproject commit {entry.id}\n".encode() if entry.kind == "submodule" else objects.read(entry.id)
+    """Return an entry's bytes. A link's target and a submodule's commit stand in for content, as in git's diffs."""
+    if entry.kind == "submodule":
+        return f"Subproject commit {entry.id}\n".encode()
+    return objects.read(entry.id)
 
 
 def _child(objects: Objects, folder: TreeEntry, part: str) -> TreeEntry | None:
@@ -95,11 +115,14 @@ def _child(objects: Objects, folder: TreeEntry, part: str) -> TreeEntry | None:
     name = next((form for form in forms if form in children), None)
     if name is None:
         return None
-    return TreeEntry(f"{folder.path}/{name}" if folder.path else name, *children[name])
+    path = f"{folder.path}/{name}" if folder.path else name
+    return TreeEntry(path, *children[name])
 
 
 def _walk(objects: Objects, commit: str, secrets: SecretPaths) -> Iterator[TreeEntry]:
-    pending, seen = [("", objects.root(commit))], 0
+    """Yield the files that are not secret, in no order."""
+    pending = [("", objects.root(commit))]
+    seen = 0
     # Most names recur.
     hides = cache(secrets.hides)
     while pending:

@@ -1,4 +1,4 @@
-"""Where a mirror comes from, and how its credentials are kept apart from that."""
+"""This module checks the URL that a mirror comes from, and keeps its credentials apart from the rest."""
 
 import re
 from pathlib import Path
@@ -16,11 +16,12 @@ _UNPRINTABLE = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
 
 
 def checked_url(url: str) -> str:
-    """`url` as it should be kept: a local path becomes absolute, and what git could misread is refused."""
+    """Return a URL as it should be kept: a local path becomes absolute, and what git could misread is refused."""
     url = url.strip()
     if not url or url.startswith("-") or _UNPRINTABLE.search(url):
         raise _invalid()
-    if match := _URL.fullmatch(url):
+    match = _URL.fullmatch(url)
+    if match:
         _check_parts(match["scheme"], match["rest"])
         return url
     # As in git, a colon before the first slash means host:path.
@@ -35,27 +36,33 @@ def checked_url(url: str) -> str:
 
 
 def without_credentials(url: str) -> str:
-    """`url` as it may be shown, even if it is malformed. An ssh user name, such as git@, is no secret and stays."""
+    """Return a URL as it may be shown, even if it is malformed. An ssh user, such as git@, is no secret and stays."""
     match = _URL.fullmatch(url.strip())
     if not match:
         password = _SCP_WITH_PASSWORD.match(url)
-        return url[password.end() :] if password else url
+        if password:
+            return url[password.end() :]
+        return url
     scheme = match["scheme"]
     if scheme == "file":
         return url
     userinfo, place = _split_userinfo(match["rest"])
-    user = f"{userinfo}@" if scheme == "ssh" and userinfo and ":" not in userinfo else ""
-    return f"{scheme}://{user}{re.split('[?#]', place)[0]}"
+    place = re.split("[?#]", place)[0]
+    if scheme == "ssh" and userinfo and ":" not in userinfo:
+        return f"{scheme}://{userinfo}@{place}"
+    return f"{scheme}://{place}"
 
 
 def credentials(url: str) -> tuple[str, str] | None:
-    """The user and password of an HTTP URL."""
+    """Return the user and password of an HTTP URL, if it has any."""
     match = _URL.fullmatch(url)
     if not match or not match["scheme"].startswith("http"):
         return None
     userinfo, _ = _split_userinfo(match["rest"])
+    if not userinfo:
+        return None
     user, _, password = userinfo.partition(":")
-    return (unquote(user), unquote(password)) if userinfo else None
+    return unquote(user), unquote(password)
 
 
 def _split_userinfo(rest: str) -> tuple[str, str]:

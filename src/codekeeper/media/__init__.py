@@ -1,4 +1,4 @@
-"""What attachments hold: a picture at a size that fits, and a PDF's text."""
+"""This package reads what attachments hold: a picture at a size that fits, and a PDF's text."""
 
 from codekeeper.media.decoder import PDF_TEXT_VERSION, Decoder, Picture
 

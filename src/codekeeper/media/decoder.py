@@ -1,4 +1,4 @@
-"""The handle on the process that decodes, and what it has decoded lately."""
+"""This module is the handle on the process that decodes, and keeps what that has decoded lately."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +27,8 @@ _RESTART_AFTER_BYTES = 2 * limits.MIB
 
 @dataclass(frozen=True)
 class Picture:
+    """A picture is an image as it is shown to a model, which may be smaller than the original."""
+
     data: bytes
     media_type: str
     width: int
@@ -36,7 +38,10 @@ class Picture:
 
 
 class Decoder:
-    """Each method takes an attachment's hash and a function that reads it, and may refuse with `unreadable`."""
+    """A decoder reads pictures and PDFs in a worker process.
+
+    Each method takes an attachment's hash and a function that reads it, and may refuse with `unreadable`.
+    """
 
     def __init__(self, deadline_seconds: float = limits.DEADLINE_SECONDS) -> None:
         self._worker = Worker(_BOOT, deadline_seconds)
@@ -48,12 +53,12 @@ class Decoder:
         )
 
     def picture(self, sha256: str, read: Callable[[], bytes], max_bytes: int) -> Picture:
-        """In a format that every model takes. Of an animation, the first frame."""
+        """Return a picture within `max_bytes`, in a format that every model takes, and of one frame: the first."""
         data, media_type, *sides = self._decoded(b"%d" % max_bytes, sha256, read)
         return Picture(data, media_type.decode(), *map(int, sides))
 
     def pdf_text(self, sha256: str, read: Callable[[], bytes]) -> Content:
-        """With a line that holds a form feed between pages."""
+        """Return a PDF's text, with a line that holds a form feed between pages."""
         return Content.from_utf8(self._decoded(b"pdf", sha256, read)[0])
 
     def pdf_page(self, sha256: str, read: Callable[[], bytes], number: int) -> Picture:
@@ -68,6 +73,7 @@ class Decoder:
         self._results.forget()
 
     def close(self) -> None:
+        """End the worker."""
         self.forget()
 
     def _decoded(self, job: bytes, sha256: str, read: Callable[[], bytes]) -> list[bytes]:
@@ -79,10 +85,11 @@ class Decoder:
             # A failure counts for every job, so that asking with another budget does not wait for it again.
             return self._results.get((job, sha256), decode, failure_key=sha256)
         except WorkerFailure as failure:
-            raise _unreadable("damaged" if failure.reason == "crashed" else failure.reason) from None
+            if failure.reason == "crashed":
+                raise _unreadable("damaged") from None
+            raise _unreadable(failure.reason) from None
 
 
 def _unreadable(reason: str) -> Refusal:
-    return Refusal(
-        "unreadable", f"This attachment is stored whole, but cannot be read. {_CAUSES[reason]}", reason=reason
-    )
+    hint = f"This attachment is stored whole, but cannot be read. {_CAUSES[reason]}"
+    return Refusal("unreadable", hint, reason=reason)

@@ -1,10 +1,11 @@
-"""Rebuilds the lines of a page that has right-to-left text from where their letters stand. It runs in the worker.
+"""This module rebuilds the lines of a page with right-to-left text from where its letters stand, in the worker.
 
 PDFium's own order is wrong for most mixed lines. Lines keep the order in which they are drawn, so columns stay apart.
 """
 
 import ctypes
 import math
+import sys
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
@@ -29,6 +30,9 @@ _SAME_MARGIN = 0.5
 # PDFium mirrors these after a right-to-left letter, although producers store them as they were typed.
 _UNMIRRORED = str.maketrans("<>«»‹›≤≥", "><»«›‹≥≤")
 
+_HIGH_SURROGATES = range(0xD800, 0xDC00)
+_LOW_SURROGATES = range(0xDC00, 0xE000)
+
 _Box = tuple[float, float, float, float]
 
 
@@ -44,12 +48,13 @@ class _Glyph:
 
     @property
     def middle(self) -> float:
+        """Return the place along the line that is halfway between its edges."""
         return (self.left + self.right) / 2
 
 
 @dataclass(frozen=True)
 class _ActualText:
-    """The text that a producer declared for some drawn glyphs, such as a pointed letter or a mirrored sign."""
+    """An actual text is what a producer declared for some drawn glyphs, such as a pointed letter or a mirrored sign."""
 
     text: str
     boxes: list[_Box]
@@ -96,14 +101,18 @@ def _runs_from_the_right(
 
 
 def _lines(glyphs: Iterator[_Glyph]) -> list[list[_Glyph]]:
+    """Group glyphs that are drawn one after another on about the same baseline."""
     lines: list[list[_Glyph]] = []
     for glyph in glyphs:
-        first = lines[-1][0] if lines else None
-        if first and abs(glyph.baseline - first.baseline) <= _SAME_LINE * max(glyph.size, first.size):
+        if lines and _share_a_line(lines[-1][0], glyph):
             lines[-1].append(glyph)
         else:
             lines.append([glyph])
     return lines
+
+
+def _share_a_line(first: _Glyph, other: _Glyph) -> bool:
+    return abs(other.baseline - first.baseline) <= _SAME_LINE * max(other.size, first.size)
 
 
 def _letters_from_the_left(line: list[_Glyph]) -> list[str]:
@@ -134,7 +143,7 @@ def _letters_from_the_left(line: list[_Glyph]) -> list[str]:
 
 
 def _place(glyph: _Glyph) -> tuple[float, bool]:
-    """Of the characters that one glyph stands for, left-to-right letters go last, beside the rest of their word."""
+    """Return a glyph's sort key. Of the characters of one glyph, left-to-right letters go last, beside their word."""
     return glyph.middle, unicodedata.bidirectional(glyph.text[0]) == "L"
 
 
@@ -184,12 +193,12 @@ def _character(text_page: pypdfium2.PdfTextPage, index: int) -> str:
     if raw.FPDFText_IsHyphen(text_page, index) == 1:
         return "-"
     code = raw.FPDFText_GetUnicode(text_page, index)
-    if code < 0x20 or code > 0x10FFFF or raw.FPDFText_IsGenerated(text_page, index) == 1:
+    if code < ord(" ") or code > sys.maxunicode or raw.FPDFText_IsGenerated(text_page, index) == 1:
         return ""
-    if 0xD800 <= code < 0xE000:
+    if code in _HIGH_SURROGATES or code in _LOW_SURROGATES:
         # A character beyond 16 bits comes as two.
         following = raw.FPDFText_GetUnicode(text_page, index + 1)
-        if code >= 0xDC00 or not 0xDC00 <= following < 0xE000:
+        if code in _LOW_SURROGATES or following not in _LOW_SURROGATES:
             return ""
         return (chr(code) + chr(following)).encode("utf-16", "surrogatepass").decode("utf-16")
     return chr(code)

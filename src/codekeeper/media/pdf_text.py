@@ -1,4 +1,4 @@
-"""Extracts the text of a PDF's page, with its hyphens and its filled fields. It runs in the worker."""
+"""This module extracts the text of a PDF's page, with its hyphens and its filled fields. It runs in the worker."""
 
 import ctypes
 import re

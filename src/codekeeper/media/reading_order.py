@@ -1,4 +1,4 @@
-"""Turns a line as it stands on a page, from left to right, into the order in which it was typed.
+"""This module turns a line as it stands on a page, from left to right, into the order in which it was typed.
 
 This is the Unicode Bidirectional Algorithm run backwards. Several texts can look alike, and the likeliest is chosen.
 A line is a list of letters, each with its marks.
@@ -50,7 +50,10 @@ def _read_from_the_right(letters: list[str]) -> str:
     kinds = _kinds(letters)
     pieces = []
     position = 0
-    while run := _LEFT_TO_RIGHT_RUN.search(kinds, position):
+    while True:
+        run = _LEFT_TO_RIGHT_RUN.search(kinds, position)
+        if run is None:
+            break
         start = run.start()
         _, end = _with_whole_brackets(letters, start, run.end(), start, stop_at="R")
         end = _before_stray_bracket(letters, start, end)
@@ -75,13 +78,19 @@ def _with_whole_brackets(letters: list[str], start: int, end: int, floor: int, s
     for index in range(end, len(letters)):
         if not unclosed or _kind(letters[index]) == stop_at:
             break
-        unclosed += (letters[index] in _OPENING) - (letters[index] in _CLOSING)
+        if letters[index] in _OPENING:
+            unclosed += 1
+        elif letters[index] in _CLOSING:
+            unclosed -= 1
         if not unclosed:
             end = index + 1
     for index in reversed(range(floor, start)):
         if not unopened or _kind(letters[index]) == stop_at:
             break
-        unopened += (letters[index] in _CLOSING) - (letters[index] in _OPENING)
+        if letters[index] in _CLOSING:
+            unopened += 1
+        elif letters[index] in _OPENING:
+            unopened -= 1
         if not unopened:
             start = index
     return start, end

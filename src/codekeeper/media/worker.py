@@ -1,4 +1,4 @@
-"""The process that decodes pictures and PDFs. Only it imports Pillow and PDFium."""
+"""This module is the process that decodes pictures and PDFs. Only it imports Pillow and PDFium."""
 
 import warnings
 from bisect import bisect_right
@@ -17,15 +17,19 @@ _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "BMP", "TIFF", "ICO")
 _TAKEN_BY_MODELS = ("PNG", "JPEG", "GIF", "WEBP")
 _JPEG_QUALITY = 80
 _SIDE_STEP = 8
+# These are EXIF's orientations, which say how the camera was held.
+_UPRIGHT = 1
+_SIDEWAYS = range(5, 9)
 # A page that takes more as a PNG is a scan or a photograph.
 _PAGE_PNG_BYTES = 512 * limits.KIB
 
 
 class Unreadable(Exception):
-    """Its argument is the reason."""
+    """An attachment cannot be read, for the reason that is this exception's argument."""
 
 
 def serve() -> None:
+    """Answer the parent's jobs until it goes away. This is the worker's main function."""
     Image.MAX_IMAGE_PIXELS = limits.PICTURE_PIXELS
     # A library's warning could quote the file.
     warnings.simplefilter("ignore")
@@ -34,7 +38,10 @@ def serve() -> None:
 
 
 def _reply(job: bytes, data: bytes) -> list[bytes]:
-    """The job is `pdf`, `page` and its number, or the most bytes that a picture may take."""
+    """Do one job: `pdf`, `page` and its number, or the most bytes that a picture may take.
+
+    The first part of the reply is the reason for a failure, or empty.
+    """
     try:
         if job == b"pdf":
             return [b"", _pdf_text(data)]
@@ -79,37 +86,50 @@ def _pdf_page(data: bytes, number: int) -> list[bytes]:
     if len(encoded) > _PAGE_PNG_BYTES:
         kind = "JPEG"
         encoded = _encoded(image.convert("RGB"), kind)
-    return [encoded, f"image/{kind.lower()}".encode(), *(b"%d" % side for side in image.size * 2)]
+    return _picture_reply(encoded, kind, image.size, image.size)
 
 
 def _picture(data: bytes, max_bytes: int) -> list[bytes]:
-    """Its bytes, their media type, and its width and height as shown and as stored."""
+    """Reply with a picture as it is if a model takes that, and otherwise scaled and encoded anew."""
     with Image.open(BytesIO(data), formats=_FORMATS) as image:
-        kind, orientation = image.format or "", image.getexif().get(ExifTags.Base.Orientation, 1)
-        # From 5 on, the camera was held sideways.
-        original = image.size[::-1] if orientation in range(5, 9) else image.size
-        is_plain = kind in _TAKEN_BY_MODELS and orientation == 1 and not getattr(image, "is_animated", False)
+        kind = image.format or ""
+        orientation = image.getexif().get(ExifTags.Base.Orientation, _UPRIGHT)
+        original = image.size
+        if orientation in _SIDEWAYS:
+            original = (image.height, image.width)
+        is_plain = kind in _TAKEN_BY_MODELS and orientation == _UPRIGHT and not getattr(image, "is_animated", False)
         if is_plain and len(data) <= max_bytes and max(original) <= limits.PICTURE_SIDE:
             image.load()  # A model's API would refuse the whole request for one damaged picture.
             size = original
         else:
             data, kind, size = _scaled(image, max_bytes)
-    return [data, f"image/{kind.lower()}".encode(), *(b"%d" % side for side in (*size, *original))]
+    return _picture_reply(data, kind, size, original)
+
+
+def _picture_reply(data: bytes, kind: str, size: tuple[int, int], original: tuple[int, int]) -> list[bytes]:
+    """Return a picture's bytes, their media type, and its width and height as shown and as stored."""
+    sides = [b"%d" % side for side in (*size, *original)]
+    return [data, f"image/{kind.lower()}".encode(), *sides]
 
 
 def _scaled(image: Image.Image, max_bytes: int) -> tuple[bytes, str, tuple[int, int]]:
-    """As a PNG if that fits, which keeps a screenshot's text sharp; else as a JPEG, as large as fits."""
-    side, is_photo = limits.PICTURE_SIDE, image.format in ("JPEG", "MPO")
+    """Encode a picture as a PNG if that fits, which keeps a screenshot's text sharp, or else as the largest JPEG."""
+    side = limits.PICTURE_SIDE
+    is_photo = image.format in ("JPEG", "MPO")
     image.draft("RGB", (side, side))
     image = _in_colour(image)
     image.thumbnail((side, side))
     ImageOps.exif_transpose(image, in_place=True)
     image.info.clear()
-    if not is_photo and len(data := _encoded(image, "PNG")) <= max_bytes:
-        return data, "PNG", image.size
+    if not is_photo:
+        data = _encoded(image, "PNG")
+        if len(data) <= max_bytes:
+            return data, "PNG", image.size
+
     flat = Image.new("RGB", image.size, "white")
     flat.paste(image, mask=image if image.mode == "RGBA" else None)
-    if len(data := _encoded(flat, "JPEG")) > max_bytes:
+    data = _encoded(flat, "JPEG")
+    if len(data) > max_bytes:
         sides = range(_SIDE_STEP, max(flat.size), _SIDE_STEP)
         fitting = bisect_right(sides, max_bytes, lo=1, key=lambda side: len(_encoded(_within(flat, side), "JPEG")))
         flat = _within(flat, sides[fitting - 1])
@@ -118,7 +138,8 @@ def _scaled(image: Image.Image, max_bytes: int) -> tuple[bytes, str, tuple[int, 
 
 
 def _within(image: Image.Image, side: int) -> Image.Image:
-    (smaller := image.copy()).thumbnail((side, side))
+    smaller = image.copy()
+    smaller.thumbnail((side, side))
     return smaller
 
 
@@ -127,9 +148,12 @@ def _in_colour(image: Image.Image) -> Image.Image:
         # Converting alone would turn every value over 255 white.
         image = image.convert("I").point(lambda value: value / 256)
     mode = "RGBA" if image.has_transparency_data else "RGB"
-    return image if image.mode == mode else image.convert(mode)
+    if image.mode == mode:
+        return image
+    return image.convert(mode)
 
 
 def _encoded(image: Image.Image, kind: str) -> bytes:
-    image.save(stream := BytesIO(), kind, quality=_JPEG_QUALITY)
+    stream = BytesIO()
+    image.save(stream, kind, quality=_JPEG_QUALITY)
     return stream.getvalue()

@@ -10,7 +10,7 @@ from codekeeper.text.data.syntax import FILES
 
 @dataclass(frozen=True, slots=True)
 class Language:
-    """A language ties file names to a tree-sitter grammar and its queries, with any rewriting that the grammar needs."""
+    """A language ties file names to a tree-sitter grammar and its queries, with any rewriting that it needs."""
 
     name: str
     grammar: str  # the function that returns it, as `module:function`

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 _SPACE = b" \t\r\n\f\v"
 _INDENT = b" \t"
-_BLANK_BUT_LINE_ENDS = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
+_BLANK_BUT_LINE_ENDS = re.sub(rb"[^\r\n]", b" ", bytes(range(256)))
 _NO_CODE = re.compile(rb"(?:[\s;]|#.*)*+")
 
 Range = tuple[int, int]

@@ -138,13 +138,13 @@ def git_diff(old: tuple[str, str] | None, new: tuple[str, str] | None) -> str:
         return ""
     old_name, old_text = old or (existing[0], "")
     new_name, new_text = new or (old_name, "")
-    lines = [f"diff --git {_quoted('a/' + old_name)} {_quoted('b/' + new_name)}"]
+    lines = [f"diff --git {quoted_path('a/' + old_name)} {quoted_path('b/' + new_name)}"]
     if old is None:
         lines.append("new file mode 100644")
     elif new is None:
         lines.append("deleted file mode 100644")
     elif old_name != new_name:
-        lines += [f"rename from {_quoted(old_name)}", f"rename to {_quoted(new_name)}"]
+        lines += [f"rename from {quoted_path(old_name)}", f"rename to {quoted_path(new_name)}"]
     body = _body(old_text, new_text, CONTEXT_LINES)
     if body:
         old_label = _label("a/" + old_name) if old else "/dev/null"
@@ -258,13 +258,13 @@ def _marked(mark: str, lines: str) -> str:
 
 def _label(path: str) -> str:
     """Write a path as git does after `---`, where a tab ends one that has a space."""
-    quoted = _quoted(path)
+    quoted = quoted_path(path)
     if quoted == path and " " in path:
         return path + "\t"
     return quoted
 
 
-def _quoted(path: str) -> str:
+def quoted_path(path: str) -> str:
     """Quote a path as git does with `core.quotePath` off, so that a Hebrew name stays readable."""
     if _NEEDS_QUOTING.search(path):
         return '"' + _NEEDS_QUOTING.sub(lambda found: f"\\{ord(found[0]):03o}", path) + '"'
