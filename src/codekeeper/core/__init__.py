@@ -1,1 +1,1 @@
-"""What CodeKeeper does, a module to a noun. An operation takes an Actor, and returns records or raises Refusal."""
+"""This package has all that CodeKeeper does. An operation takes an Actor, and returns records or raises Refusal."""

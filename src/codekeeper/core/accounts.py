@@ -1,4 +1,4 @@
-"""Users, and what each has beside content: tokens, connected clients, standing instructions, notification targets."""
+"""This module manages users, and their tokens, connected clients, standing instructions and notification targets."""
 
 import re
 import unicodedata
@@ -30,36 +30,44 @@ from codekeeper.store.identity.users import (
 )
 from codekeeper.text.names import as_id
 
-_USER_NAME = re.compile(r"\w[\w.@+-]{0,63}")
+_USER_NAME = re.compile(r"\w[\w.@+-]*")
+_USER_NAME_CHARS = 64
 
 
 def users(actor: Actor) -> list[User]:
+    """List every user, disabled ones too. Only an admin may."""
     require_admin(actor)
     with actor.runtime.store.connect() as connection:
         return all_users(connection)
 
 
 def add_user(actor: Actor, name: str, *, is_admin: bool = False) -> User:
+    """Add a user whose name differs from every other by more than its spelling. Only an admin may."""
     require_admin(actor)
     name = unicodedata.normalize("NFC", name)
-    # Many scripts write vowels as marks, which are no word characters to `re`.
-    unmarked = name[:1] + "".join("_" if unicodedata.category(char).startswith("M") else char for char in name[1:])
-    if not _USER_NAME.fullmatch(unmarked):
+    if not _is_valid_user_name(name):
         raise Refusal("invalid_user_name", "A user's name is 1 to 64 letters, digits and the signs _ . @ + -.")
     with actor.runtime.store.transaction() as connection:
         # So that two spellings of one name cannot be added at once.
         lock_admins(connection)
-        twin = next((each for each in all_users(connection) if folded_name(each.name) == folded_name(name)), None)
-        if not twin and (user := insert_user(connection, name, is_admin=is_admin)):
-            return user
-        raise Refusal("user_exists", f"There is already a user named {twin.name if twin else name}.")
+        for other in all_users(connection):
+            if folded_name(other.name) == folded_name(name):
+                raise _user_exists(other.name)
+        user = insert_user(connection, name, is_admin=is_admin)
+        if user is None:
+            raise _user_exists(name)
+        return user
 
 
 def disable_user(actor: Actor, name: str) -> User:
-    """Every credential is checked against this mark on every use, so all of them end at once."""
+    """Bar a user, and keep their files. The last admin cannot be disabled.
+
+    Every credential is checked against this mark on every use, so all of them end at once.
+    """
     require_admin(actor)
     with actor.runtime.store.transaction() as connection:
-        admins, user = lock_admins(connection), active_user(connection, name)
+        admins = lock_admins(connection)
+        user = active_user(connection, name)
         if admins == {user.id}:
             raise Refusal(
                 "last_admin", "That is the only admin. First add another: `codekeeper user add NAME --admin`."
@@ -72,7 +80,8 @@ def enable_user(actor: Actor, name: str) -> User:
     """Let a user sign in again. The tokens, clients, chats and sessions that ended with the disabling stay ended."""
     require_admin(actor)
     with actor.runtime.store.transaction() as connection:
-        if (user := known_user(connection, name)).disabled_at:
+        user = known_user(connection, name)
+        if user.disabled_at:
             for token in credentials.list_tokens(connection, user.id):
                 credentials.revoke_token(connection, user.id, token.id)
             for grant in oauth.list_grants(connection, user.id):
@@ -107,12 +116,14 @@ def create_token(
 
 
 def list_tokens(actor: Actor) -> list[Token]:
+    """List the tokens of the actor's user, with their latest uses in this process counted."""
     actor.runtime.token_uses.flush()
     with reading(actor) as reader:
         return credentials.list_tokens(reader.connection, actor.user.id)
 
 
 def revoke_token(actor: Actor, token_id: str) -> None:
+    """End one of the user's tokens for good."""
     with actor.runtime.store.transaction() as connection:
         if not credentials.revoke_token(connection, actor.user.id, as_id(token_id) or ""):
             hint = f"{actor.user.name} has no such token, or it is revoked already. See `codekeeper token list`."
@@ -120,11 +131,13 @@ def revoke_token(actor: Actor, token_id: str) -> None:
 
 
 def list_grants(actor: Actor) -> list[Grant]:
+    """List the OAuth clients that the user has connected."""
     with reading(actor) as reader:
         return oauth.list_grants(reader.connection, actor.user.id)
 
 
 def revoke_grant(actor: Actor, grant_id: str) -> None:
+    """Disconnect one of the user's OAuth clients."""
     with actor.runtime.store.transaction() as connection:
         if not oauth.revoke_grant(connection, actor.user.id, as_id(grant_id) or ""):
             raise Refusal("grant_not_found", "That client is not connected.")
@@ -166,11 +179,13 @@ def set_instructions(plan: Plan, text: str | Draft, project: str = "") -> None:
 
 
 def notify_targets(actor: Actor) -> list[NotifyTarget]:
+    """List the places where writes by the user's agents are announced."""
     with reading(actor) as reader:
         return list_targets(reader.connection, actor.user.id)
 
 
 def add_notify_target(actor: Actor, url: str) -> NotifyTarget:
+    """Have writes by the user's agents announced at an Apprise URL."""
     service = service_of(url)
     with writing(actor) as writer:
         if url in [target.url for target in list_targets(writer.connection, actor.user.id)]:
@@ -179,12 +194,14 @@ def add_notify_target(actor: Actor, url: str) -> NotifyTarget:
 
 
 def remove_notify_target(actor: Actor, target_id: str) -> None:
+    """Stop the announcements to one of the user's targets."""
     target = _notify_target(actor, target_id)
     with actor.runtime.store.transaction() as connection:
         remove_target(connection, target)
 
 
 def try_notify_target(actor: Actor, target_id: str) -> None:
+    """Send a test message to a target, and refuse if its service does not take it."""
     if not send(_notify_target(actor, target_id).url, "This is a test. Writes by your agents will be announced here."):
         raise Refusal("not_delivered", "The service did not take the message. `apprise -vv -b test URL` says why.")
 
@@ -194,3 +211,13 @@ def _notify_target(actor: Actor, target_id: str) -> NotifyTarget:
         if target.id == target_id:
             return target
     raise Refusal("target_not_found", "This user has no such target. `codekeeper notify list` shows them.")
+
+
+def _user_exists(name: str) -> Refusal:
+    return Refusal("user_exists", f"There is already a user named {name}.")
+
+
+def _is_valid_user_name(name: str) -> bool:
+    # Many scripts write vowels as marks, which are no word characters to `re`.
+    rest = "".join(char for char in name[1:] if not unicodedata.category(char).startswith("M"))
+    return len(name) <= _USER_NAME_CHARS and _USER_NAME.fullmatch(name[:1] + rest) is not None

@@ -138,7 +138,9 @@ def can_read_at_once(actor: Actor) -> bool:
 
 def byline(actor: Actor, author: str, via: str) -> str:
     """Word an author for the actor to read: the user and the client, or the client alone if it is the actor's."""
-    return via if author == actor.user.name else f"{author} ({via})"
+    if author == actor.user.name:
+        return via
+    return f"{author} ({via})"
 
 
 def _actor(runtime: Runtime, found: Credential | None, *, is_agent: bool) -> Actor | None:

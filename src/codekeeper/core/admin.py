@@ -1,4 +1,4 @@
-"""Looking after the store: backups, checks for damage, and purging the trash. No tool leads here."""
+"""This module looks after the store: backups, checks for damage, and purging the trash. No tool leads here."""
 
 import time
 import unicodedata
@@ -32,12 +32,14 @@ VERSIONS_PER_BATCH = 300
 
 @dataclass(frozen=True)
 class Trash:
+    """These are files and notes that were deleted, and can still be restored or purged."""
+
     files: list[File]
     notes: list[Note]
 
 
 def back_up(actor: Actor, path: Path) -> Counter[str]:
-    """Returns the number of rows in each table."""
+    """Write a backup of the whole store to a file, and return the number of rows in each table."""
     from codekeeper.store.admin.backups import create_backup
 
     require_admin(actor)
@@ -59,12 +61,13 @@ def restore(actor: Actor, path: Path, *, keep_access: bool = False) -> "Restored
 
 
 def damage(actor: Actor) -> Iterator[str]:
-    """A line for each fault."""
+    """Check the whole store, and yield a line for each fault."""
     require_admin(actor)
     return find_damage(actor.runtime.store)
 
 
 def cautions(actor: Actor) -> list[str]:
+    """List what puts the store at risk in the way that its database is set up."""
     require_admin(actor)
     return schema.cautions(actor.runtime.store)
 
@@ -75,22 +78,21 @@ def backups_from_upgrades(actor: Actor) -> list[str]:
 
 
 def trash(actor: Actor, names: Sequence[str] = ()) -> Trash:
-    """All of it, or the files with these names and the notes with these ids."""
+    """Return all that is in the trash, or only the files with these names and the notes with these ids."""
     with reading(actor) as reader:
-        found = Trash(
-            sorted(files_by_name(reader, FileFilter(trashed=True)), key=lambda file: file.last_event),
-            trashed_notes(reader),
-        )
+        files = sorted(files_by_name(reader, FileFilter(trashed=True)), key=lambda file: file.last_event)
+        notes = trashed_notes(reader)
     if not names:
-        return found
+        return Trash(files, notes)
     wanted = {unicodedata.normalize("NFC", name.strip()) for name in names}
-    if missing := wanted - {file.name for file in found.files} - {note.id for note in found.notes}:
+    missing = wanted - {file.name for file in files} - {note.id for note in notes}
+    if missing:
         raise Refusal("not_in_trash", f"{min(missing)} is not in the trash. `codekeeper rm` puts a file there.")
-    return Trash([file for file in found.files if file.name in wanted], [n for n in found.notes if n.id in wanted])
+    return Trash([file for file in files if file.name in wanted], [note for note in notes if note.id in wanted])
 
 
 def purge(actor: Actor, confirmed: Trash) -> None:
-    """Destroys these with all their history, in batches between which others can write.
+    """Destroy these files and notes with all their history, in batches between which others can write.
 
     With nothing to destroy, it finishes a purge that was interrupted.
     """
@@ -100,28 +102,32 @@ def purge(actor: Actor, confirmed: Trash) -> None:
     if confirmed.files or confirmed.notes:
         # First, since a purge that is interrupted no longer knows that it destroyed anything.
         remove_upgrade_backups(actor.runtime.store, actor.runtime.settings.home)
+    traces = Traces(f'"{SHARED}{actor.user.name}/')
     # A write that is under way may commit after the first reading.
-    traces, since, event = Traces(f'"{SHARED}{actor.user.name}/'), now() - timedelta(minutes=1), None
+    since = now() - timedelta(minutes=1)
     with reading(actor) as reader:
         traces.gather(reader, EPOCH)
+    # The event of each batch replaces that of the one before.
+    event = None
     for batch in _batches([*confirmed.notes, *confirmed.files]):
         with writing(actor) as writer:
-            if not all(
-                each == (find_by_key(writer, each.key) if isinstance(each, File) else find_note(writer, each.id))
-                for each in batch
-            ):
-                raise Refusal(
-                    "conflict", "The trash changed meanwhile, so only a part of it was purged. Look at it again."
-                )
+            if not all(_is_unchanged(writer, record) for record in batch):
+                hint = "The trash changed meanwhile, so only a part of it was purged. Look at it again."
+                raise Refusal("conflict", hint)
             traces.gather(writer, since)
-            keys, ids = (
-                [each.key for each in batch if isinstance(each, File)],
-                [each.id for each in batch if isinstance(each, Note)],
-            )
-            since, event = writer.now, delete_for_good(writer, keys, ids, traces, replacing=event)
+            since = writer.now
+            file_keys = [record.key for record in batch if isinstance(record, File)]
+            note_ids = [record.id for record in batch if isinstance(record, Note)]
+            event = delete_for_good(writer, file_keys, note_ids, traces, replacing=event)
         _give_way(actor, writer)
     actor.runtime.purge_caches()
     erase_deleted_rows(actor.runtime.store)
+
+
+def _is_unchanged(writer: Writer, record: File | Note) -> bool:
+    if isinstance(record, File):
+        return record == find_by_key(writer, record.key)
+    return record == find_note(writer, record.id)
 
 
 def _give_way(actor: Actor, writer: Writer) -> None:
@@ -130,7 +136,8 @@ def _give_way(actor: Actor, writer: Writer) -> None:
         time.sleep(max((now() - writer.now).total_seconds(), 0) / 2)
 
 
-def _batches(things: Sequence[File | Note]) -> Iterator[list[File | Note]]:
-    ends = accumulate(each.version for each in things)
-    for _, batch in groupby(zip(things, ends, strict=True), key=lambda pair: pair[1] // VERSIONS_PER_BATCH):
+def _batches(records: Sequence[File | Note]) -> Iterator[list[File | Note]]:
+    """Group records so that each group has about `VERSIONS_PER_BATCH` versions."""
+    ends = accumulate(each.version for each in records)
+    for _, batch in groupby(zip(records, ends, strict=True), key=lambda pair: pair[1] // VERSIONS_PER_BATCH):
         yield [each for each, _ in batch]

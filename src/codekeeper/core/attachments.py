@@ -1,4 +1,4 @@
-"""Reading attachments: a picture as an agent sees it, and a PDF's text and pages."""
+"""This module reads attachments: a picture as an agent sees it, and a PDF's text and pages."""
 
 from functools import partial
 
@@ -13,10 +13,12 @@ from codekeeper.text.media import PDF
 
 
 def picture(actor: Actor, file: File, max_bytes: int) -> Picture:
+    """Return an attached picture in a form that a model can see, within `max_bytes`."""
     return actor.runtime.decoder.picture(file.sha256, partial(files.original_bytes, actor, file), max_bytes)
 
 
 def text(actor: Actor, file: File) -> Content:
+    """Return the text of a PDF, with a mark between its pages. Refuses any other attachment."""
     if file.media_type != PDF:
         raise Refusal("not_text", "This attachment has no text to read.", media_type=file.media_type)
     return actor.runtime.decoder.pdf_text(file.sha256, partial(files.original_bytes, actor, file))

@@ -1,12 +1,15 @@
-"""Importing the original CodeKeeper's backup. Each record is a change of its own, so a stopped import can be rerun."""
+"""This module imports the original CodeKeeper's backup.
+
+Each record is a change of its own, so a stopped import can be run again.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from codekeeper import limits
 from codekeeper.core import boards, collections
@@ -63,6 +66,8 @@ _WHY = {
 
 @dataclass(frozen=True)
 class ImportReport:
+    """A report counts what an import brought in, and lists what it left out."""
+
     # By kind: files, boards, notes, collections and collection items.
     carried: Counter[str] = field(default_factory=Counter)
     already_here: Counter[str] = field(default_factory=Counter)
@@ -84,36 +89,71 @@ def import_backup(actor: Actor, path: Path, *, dry_run: bool = False) -> ImportR
 
 @dataclass(frozen=True)
 class _ImportedFile:
+    """This is a stored file, with the entry of the backup that it came from and the hash of that entry's text."""
+
     file: File
     source: BackupFile
     sha256: str
 
 
-class _RecordImport:
-    """The plan for one record, and what the report says of it if that is stored. An invalid field is left out."""
+@dataclass(frozen=True)
+class _Planned(Generic[T]):
+    """This is what one record of the backup became, and what the report says of it once that is stored."""
 
-    def __init__(self, plan: Plan, shown: str) -> None:
-        self.plan = plan
-        self.report = ImportReport()
+    result: T
+    # The kinds that it adds one of, as the report names them.
+    carried: tuple[str, ...] = ()
+    already_here: tuple[str, ...] = ()
+    left: Sequence[LeftOut] = ()
+
+
+class _OptionalFields:
+    """This checks the optional fields of one record. One that is invalid is left out, and listed in `left`."""
+
+    def __init__(self, shown: str) -> None:
         self._shown = shown
-
-    def count(self, kind: str, *, is_new: bool) -> None:
-        counter = self.report.carried if is_new else self.report.already_here
-        counter[kind] += 1
+        self.left: list[LeftOut] = []
 
     def leave(self, part: str, why: str) -> None:
-        self.report.left.append(LeftOut(f"{part} of {self._shown}", why))
+        """Note that a part of the record is left out."""
+        self.left.append(LeftOut(f"{part} of {self._shown}", why))
 
-    def optional(self, part: str, check: Callable[..., T], *args: object, **keywords: object) -> T | None:
+    def checked(self, part: str, check: Callable[..., T], *args: object, **keywords: object) -> T | None:
+        """Return what `check` gives for these arguments. If it refuses, leave the part out and return None."""
         try:
             return check(*args, **keywords)
         except Refusal as refusal:
             self.leave(part, refusal.hint)
             return None
 
+    def labels(self, record: FileRecord) -> Labels:
+        """Return the valid labels of a file."""
+        with_language = self.checked("the language", Labels.parse, language=record.programming_language)
+        language = with_language.language if with_language else None
+        valid_tags: list[str] = []
+        for tag in record.tags:
+            with_tag = self.checked(f"the tag {quoted(tag)}", Labels.parse, tags=[tag])
+            if with_tag and with_tag.tags:
+                valid_tags += with_tag.tags
+        tags = tuple(dict.fromkeys(valid_tags))
+        for tag in tags[limits.TAGS :]:
+            self.leave(f"the tag {quoted(tag)}", f"A file has at most {limits.TAGS} tags.")
+        return Labels(language, record.description, tags[: limits.TAGS])
+
+    def note_values(self, reader: Reader, record: NoteRecord, target: Target) -> dict[str, Any]:
+        """Return the valid fields of a note, as they are stored."""
+        values = NoteFields(is_minimized=record.is_minimized).checked()
+        for name in ("title", "color", "mode", "anchor_text"):
+            given = NoteFields(**{name: getattr(record, name)})
+            values |= self.checked(f"the {name}", given.checked) or {}
+        if values.get("title") and id_of_titled(reader, target, values["title"]):
+            self.leave("the title", "Another note there has it.")
+            del values["title"]
+        return values
+
 
 class _Import:
-    """One import. It remembers what it made, which in a dry run is not in the store."""
+    """This is one import. It remembers what it made, which in a dry run is not in the store."""
 
     def __init__(self, actor: Actor, backup: Backup, *, dry_run: bool) -> None:
         self.actor = actor
@@ -126,6 +166,7 @@ class _Import:
         self.boards: dict[str, Board] = {}
 
     def run(self) -> ImportReport:
+        """Import the files, then the notes, then the collections and their items, and return the report."""
         backup = self.backup
         for source in _oldest_first(backup.files, lambda file: file.record.updated_at or file.record.created_at):
             imported = self._carry(source.record.shown, partial(self._file, source))
@@ -148,44 +189,45 @@ class _Import:
             self._carry(item.shown, partial(self._item, item))
         return self.report
 
-    def _carry(self, shown: str, build: Callable[[_RecordImport], T]) -> T | None:
-        def planned(plan: Plan) -> tuple[T, ImportReport]:
-            plan.open(None)
-            one = _RecordImport(plan, shown)
-            return build(one), one.report
+    def _carry(self, shown: str, plan_record: Callable[[Plan], _Planned[T]]) -> T | None:
+        """Store one record as a change of its own, and report on it. Return None if it is left out."""
 
+        def build(plan: Plan) -> _Planned[T]:
+            plan.open(None)
+            return plan_record(plan)
+
+        run = rehearse if self.is_dry_run else commit
         try:
-            result, report = (rehearse if self.is_dry_run else commit)(self.actor, planned)
+            planned = run(self.actor, build)
         except Refusal as refusal:
             if refusal.code in ("storage_unavailable", "backup_damaged"):
                 raise
             self.report.left.append(LeftOut(shown, _WHY.get(refusal.code, refusal.hint)))
             return None
-        self.report.carried.update(report.carried)
-        self.report.already_here.update(report.already_here)
-        self.report.left.extend(report.left)
-        return result
+        self.report.carried.update(planned.carried)
+        self.report.already_here.update(planned.already_here)
+        self.report.left.extend(planned.left)
+        return planned.result
 
-    def _file(self, source: BackupFile, one: _RecordImport) -> _ImportedFile:
-        reader = one.plan.reader()
+    def _file(self, source: BackupFile, plan: Plan) -> _Planned[_ImportedFile]:
+        reader = plan.reader()
         record = source.record
+        optional = _OptionalFields(record.shown)
         content = Content(self.backup.text_of(source))
         mark = fingerprint(self.backup.account, "file", source.entry.filename)
         earlier = find_by_key(reader, imported_id(reader, mark) or "")
-        file = earlier or one.plan.find(record.file_name)
+        file = earlier or plan.find(record.file_name)
         if file and latest_with_hash(reader, file.key, content.sha256):
-            one.count("files", is_new=False)
-        elif earlier:
-            file = earlier
-            one.leave("the text", "An earlier import brought another text of it, which stays.")
-        else:
-            file = file_steps.create(
-                one.plan, record.file_name, content.text, _labels(one, record), _times(record)
-            ).file
-            one.count("files", is_new=True)
-        if not earlier:
-            one.plan.keep(ImportedRecord(mark, file.key))
-        return _ImportedFile(file, source, content.sha256)
+            if not earlier:
+                plan.keep(ImportedRecord(mark, file.key))
+            return _Planned(_ImportedFile(file, source, content.sha256), already_here=("files",))
+        if earlier:
+            optional.leave("the text", "An earlier import brought another text of it, which stays.")
+            return _Planned(_ImportedFile(earlier, source, content.sha256), left=optional.left)
+
+        file = file_steps.create(plan, record.file_name, content.text, optional.labels(record), _times(record)).file
+        plan.keep(ImportedRecord(mark, file.key))
+        return _Planned(_ImportedFile(file, source, content.sha256), carried=("files",), left=optional.left)
 
     def _stored_file(self, reader: Reader, name: str) -> File:
         imported = self.files.get(name)
@@ -196,104 +238,95 @@ class _Import:
             raise Refusal("file_not_found", "Its file was not carried.")
         return file
 
-    def _note(self, record: NoteRecord, mark: str, one: _RecordImport) -> Board | None:
-        """Plan a note, and return its board if it is on one."""
-        reader = one.plan.reader()
+    def _note(self, record: NoteRecord, mark: str, plan: Plan) -> _Planned[Board | None]:
+        """Plan a note. The result is its board, if it is on one."""
+        reader = plan.reader()
         if find_note(reader, imported_id(reader, mark) or ""):
-            one.count("notes", is_new=False)
-            return None
+            return _Planned(None, already_here=("notes",))
         file = None
         board = None
+        carried: tuple[str, ...] = ("notes",)
         if record.repo_name and record.repo_path:
             target = on_repo_file(record.repo_name, record.repo_path)
         elif record.board_id or record.board_name:
-            board = self._board(required_name(record.board_name.strip() or DEFAULT_BOARD), one)
+            board_name = required_name(record.board_name.strip() or DEFAULT_BOARD)
+            board = self._existing_board(reader, board_name)
+            if board is None:
+                board = boards.create(plan, board_name)
+                carried = ("boards", "notes")
             target = Target(board_id=board.id)
         else:
             file = self._stored_file(reader, record.file_name)
             target = Target(file_key=file.key)
 
-        values = _note_values(one, record, target)
+        optional = _OptionalFields(record.shown)
+        values = optional.note_values(reader, record, target)
         if file and record.line_start:
-            line = self._line_today(one.plan, file, record)
-            values |= {"line": line} if line else {"line": record.line_start, "lost_from": ""}
-        note = add_note(one.plan, target, file, record.content, values, _times(record))
-        one.plan.keep(ImportedRecord(mark, note.id))
-        one.count("notes", is_new=True)
-        return board
+            line = self._line_today(plan, file, record)
+            if line:
+                values["line"] = line
+            else:
+                values |= {"line": record.line_start, "lost_from": ""}
+        note = add_note(plan, target, file, record.content, values, _times(record))
+        plan.keep(ImportedRecord(mark, note.id))
+        return _Planned(board, carried, left=optional.left)
 
-    def _board(self, name: str, one: _RecordImport) -> Board:
-        board = find_board(one.plan.reader(), "name", name)
+    def _existing_board(self, reader: Reader, name: str) -> Board | None:
+        board = find_board(reader, "name", name)
         if board is None and self.is_dry_run:
-            board = self.boards.get(name)
-        if board is None:
-            board = boards.create(one.plan, name)
-            one.count("boards", is_new=True)
+            return self.boards.get(name)
         return board
 
     def _line_today(self, plan: Plan, file: File, record: NoteRecord) -> int | None:
         """Return where a note's line is now, since the file may have been edited after it was imported."""
         imported = self.files[record.file_name]
         if file.sha256 == imported.sha256:
-            return record.line_start if record.line_start <= file.lines else None
+            if record.line_start > file.lines:
+                return None
+            return record.line_start
         return LineFollower(self.backup.text_of(imported.source), plan.text(file).text).follow(record.line_start)
 
-    def _collection(self, record: CollectionRecord, one: _RecordImport) -> Collection:
+    def _collection(self, record: CollectionRecord, plan: Plan) -> _Planned[Collection]:
         name = required_name(record.name)
-        collection = find_collection(one.plan.reader(), "name", name)
-        one.count("collections", is_new=collection is None)
-        if collection:
-            return collection
-        about = one.optional("the description", bounded, "description", record.description, limits.DESCRIPTION_CHARS)
-        return collections.create(one.plan, name, about or "", _times(record))
+        existing = find_collection(plan.reader(), "name", name)
+        if existing:
+            return _Planned(existing, already_here=("collections",))
+        optional = _OptionalFields(record.shown)
+        about = optional.checked(
+            "the description", bounded, "description", record.description, limits.DESCRIPTION_CHARS
+        )
+        collection = collections.create(plan, name, about or "", _times(record))
+        return _Planned(collection, carried=("collections",), left=optional.left)
 
-    def _item(self, record: ItemRecord, one: _RecordImport) -> None:
+    def _item(self, record: ItemRecord, plan: Plan) -> _Planned[None]:
         if record.collection_id not in self.collections:
             raise Refusal("collection_not_found", "Its collection was not carried.")
-        reader = one.plan.reader()
+        reader = plan.reader()
         collection = self.collections[record.collection_id]
         if not self.is_dry_run:
             collection = collections.require_collection(reader, collection.id)
         file = self._stored_file(reader, record.file_name)
         mark = fingerprint("item", collection.id, file.key, record.folder)
-        is_new = imported_id(reader, mark) is None
-        one.count("collection items", is_new=is_new)
-        if not is_new:
-            return
+        if imported_id(reader, mark) is not None:
+            return _Planned(None, already_here=("collection items",))
         if find_item(reader, collection, "key", file.key):
             raise Refusal("item_exists", f"The file is in {quoted(collection.name)} already, and can be there once.")
-        folder = one.optional("the folder", collections.folder_name, record.folder)
-        note = one.optional("the note", bounded, "note", record.note, limits.DESCRIPTION_CHARS)
-        collections.add_item(one.plan, collection, file, folder or "", note or "", record.added_at or one.plan.now)
-        one.plan.keep(ImportedRecord(mark, collection.id))
+        optional = _OptionalFields(record.shown)
+        folder = optional.checked("the folder", collections.folder_name, record.folder)
+        note = optional.checked("the note", bounded, "note", record.note, limits.DESCRIPTION_CHARS)
+        collections.add_item(plan, collection, file, folder or "", note or "", record.added_at or plan.now)
+        plan.keep(ImportedRecord(mark, collection.id))
+        return _Planned(None, carried=("collection items",), left=optional.left)
 
 
 def _times(record: FileRecord | NoteRecord | CollectionRecord) -> tuple[datetime, datetime] | None:
+    """Return when a record was created and last changed, with either standing in for the other."""
     known = record.created_at or record.updated_at
-    return (known, record.updated_at or known) if known else None
+    if known is None:
+        return None
+    return known, record.updated_at or known
 
 
-def _labels(outcome: _RecordImport, record: FileRecord) -> Labels:
-    language = outcome.optional("the language", Labels.parse, language=record.programming_language)
-    parsed = (outcome.optional(f"the tag {quoted(tag)}", Labels.parse, tags=[tag]) for tag in record.tags)
-    tags = tuple(dict.fromkeys(tag for labels in parsed if labels for tag in labels.tags or ()))
-    for tag in tags[limits.TAGS :]:
-        outcome.leave(f"the tag {quoted(tag)}", f"A file has at most {limits.TAGS} tags.")
-    return Labels(language.language if language else None, record.description, tags[: limits.TAGS])
-
-
-def _note_values(one: _RecordImport, record: NoteRecord, target: Target) -> dict[str, Any]:
-    """Return the valid fields of a note, as they are stored."""
-    values = NoteFields(is_minimized=record.is_minimized).checked()
-    for name in ("title", "color", "mode", "anchor_text"):
-        given = NoteFields(**{name: getattr(record, name)})
-        values |= one.optional(f"the {name}", given.checked) or {}
-    if values.get("title") and id_of_titled(one.plan.reader(), target, values["title"]):
-        one.leave("the title", "Another note there has it.")
-        del values["title"]
-    return values
-
-
-def _oldest_first(things: Iterable[T], date: Callable[[T], datetime | None]) -> list[T]:
-    """Lists are ordered by when things were stored."""
-    return sorted(things, key=lambda thing: date(thing) or _UNDATED)
+def _oldest_first(records: Iterable[T], date: Callable[[T], datetime | None]) -> list[T]:
+    """Sort records by date, the undated last, since the store lists them in the order of their arrival."""
+    return sorted(records, key=lambda record: date(record) or _UNDATED)

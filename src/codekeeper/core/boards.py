@@ -33,7 +33,9 @@ def listed(actor: Actor) -> dict[Board, int]:
 def get(actor: Actor, board_id: str | None) -> Board:
     """Return a board, or with None the default one."""
     with reading(actor) as reader:
-        return require_board(reader, default_board(reader).id if board_id is None else board_id)
+        if board_id is None:
+            board_id = default_board(reader).id
+        return require_board(reader, board_id)
 
 
 @operation

@@ -1,4 +1,4 @@
-"""The writes that a chat asks for. Each is made once, however often it is asked for, and only on what was shown."""
+"""This module makes a chat's writes: each once, however often it is asked for, and only on what was shown."""
 
 import json
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Collections: named groups of saved files, each of which may have a folder and a note there."""
+"""A collection is a named group of saved files, each of which may have a folder and a note there."""
 
 from collections.abc import Container
 from dataclasses import dataclass, replace
@@ -32,41 +32,47 @@ from codekeeper.text.names import CONTROL_CHARACTERS, as_id, bounded, clean_name
 
 @dataclass(frozen=True)
 class Added:
+    """This says what came of putting a file in a collection, where it may have been already."""
+
     collection: Collection
     file: File
     outcome: Literal["added", "updated", "unchanged"]
 
 
 def listed(actor: Actor, *, start: int = 0, limit: int | None = None) -> list[Collection]:
-    """Oldest first, from the number `start` on."""
+    """List the actor's collections, oldest first, from the number `start` on."""
     with reading(actor) as reader:
         return collections_from(reader, start, limit)
 
 
 def get(actor: Actor, collection_id: str) -> Collection:
+    """Return the actor's collection with this id, or refuse."""
     with reading(actor) as reader:
         return require_collection(reader, collection_id)
 
 
 def folders(actor: Actor, collection: Collection) -> list[str]:
+    """List the folders into which a collection's items are sorted."""
     with reading(actor) as reader:
         return list_folders(reader, collection)
 
 
 def count(actor: Actor, collection: Collection, folder: str | None) -> int:
+    """Count the items in one folder of a collection, or with None in all of it."""
     with reading(actor) as reader:
-        return count_items(reader, collection, folder and folder_name(folder))
+        return count_items(reader, collection, _folder_filter(folder))
 
 
 def items(
     actor: Actor, collection: Collection, folder: str | None, limit: int, *, start: int = 0, skip: int = 0
 ) -> list[CollectionItem]:
-    """In the order in which they were added, from the number `start` on."""
+    """List the items of a folder or a whole collection in the order of their adding, from the number `start` on."""
     with reading(actor) as reader:
-        return items_of(reader, collection, folder and folder_name(folder), start=start, skip=skip, limit=limit)
+        return items_of(reader, collection, _folder_filter(folder), start=start, skip=skip, limit=limit)
 
 
 def item(actor: Actor, collection: Collection, file: File) -> CollectionItem:
+    """Return a file's entry in a collection. Refuses if it is not there."""
     with reading(actor) as reader:
         return _require_item(reader, collection, file)
 
@@ -147,7 +153,9 @@ def add(
         return Added(collection, file, "added")
     changed = replace(found, **given)
     plan.put(found, changed)
-    return Added(collection, file, "unchanged" if changed == found else "updated")
+    if changed == found:
+        return Added(collection, file, "unchanged")
+    return Added(collection, file, "updated")
 
 
 def add_item(plan: Plan, collection: Collection, file: File, folder: str, note: str, at: datetime) -> None:
@@ -175,33 +183,52 @@ def _to_change(plan: Plan, collection_id: str) -> Collection:
 
 
 def require_collection(reader: Reader, collection_id: str) -> Collection:
-    if (wanted := as_id(collection_id)) and (collection := find_collection(reader, "id", wanted)):
-        return collection
+    """Return the collection with this id, or refuse."""
+    wanted = as_id(collection_id)
+    if wanted:
+        collection = find_collection(reader, "id", wanted)
+        if collection:
+            return collection
     raise Refusal("collection_not_found", "No collection has that id.", "list_collections")
 
 
 def folder_name(name: str) -> str:
-    if CONTROL_CHARACTERS.search(folder := label("folder", name, limits.LABEL_CHARS)):
+    """Return the name of a collection's folder as it is stored. Refuses one that is not valid."""
+    folder = label("folder", name, limits.LABEL_CHARS)
+    if CONTROL_CHARACTERS.search(folder):
         raise Refusal("invalid_folder", "A folder's name cannot hold a control character.")
     return folder
 
 
+def _folder_filter(folder: str | None) -> str | None:
+    if not folder:
+        return folder
+    return folder_name(folder)
+
+
 def _require_item(reader: Reader, collection: Collection, file: File) -> CollectionItem:
-    if found := find_item(reader, collection, "key", file.key):
-        return found
-    raise Refusal("not_in_collection", "That file is not in the collection any more.")
+    found = find_item(reader, collection, "key", file.key)
+    if found is None:
+        raise Refusal("not_in_collection", "That file is not in the collection any more.")
+    return found
 
 
 def _check_free(reader: Reader, name: str) -> None:
-    if existing := find_collection(reader, "name", name):
+    existing = find_collection(reader, "name", name)
+    if existing:
         hint = "A collection has that name. Use it, or choose another."
         raise Refusal("collection_exists", hint, collection_id=existing.id)
 
 
 def _changes(record: Collection | CollectionItem, draft: Draft, *fields: str) -> dict[str, Any]:
+    """Return those of these fields to which a draft gives a new value, checked."""
+
     def checked(field: str, value: str) -> str:
-        check = {"name": required_name, "folder": folder_name}.get(field)
-        return check(value) if check else bounded(field, value, limits.DESCRIPTION_CHARS)
+        if field == "name":
+            return required_name(value)
+        if field == "folder":
+            return folder_name(value)
+        return bounded(field, value, limits.DESCRIPTION_CHARS)
 
     stored = {field: getattr(record, field) for field in fields}
     wanted = {field: checked(field, value) for field, value in draft.merged(stored).items()}

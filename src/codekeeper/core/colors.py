@@ -1,4 +1,4 @@
-"""The colours of notes that have names."""
+"""A note can have any colour, and these are the ones that have names."""
 
 COLORS = {
     "yellow": "#FFFFCC",

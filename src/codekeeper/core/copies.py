@@ -1,4 +1,4 @@
-"""Copying saved files, or a part of one, so that nobody has to send a text that the store has."""
+"""This module copies saved files, or a part of one, so that nobody has to send a text that the store has."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ from codekeeper.text.names import clean_folder, is_folder
 
 @dataclass(frozen=True)
 class CopySource:
-    """A version of a saved file, and what is taken from it: all of its bytes, or the text of a part."""
+    """A source is a version of a saved file, and what is taken from it: all its bytes, or the text of a part."""
 
     file: File
     taken: Body | str

@@ -1,4 +1,4 @@
-"""Changing the text and the labels of saved files. `moves` renames, trashes and restores them."""
+"""This module changes the text and the labels of saved files. `moves` renames, trashes and restores them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -31,10 +31,10 @@ Locate = Callable[[File, Content], Span]
 
 @dataclass(frozen=True)
 class FileEdits:
-    """What a change to several files does to one of them."""
+    """This is what a change to several files does to one of them."""
 
     name: str
-    # Or a whole text, which creates the file, or with a guard replaces it.
+    # The texts to replace. Or else a whole text, which creates the file, or with a guard replaces it.
     pairs: Sequence[Pair] | str
     guard: Guard = UNGUARDED
 
@@ -46,7 +46,7 @@ def save(
     """Create a file; or with a guard, replace its whole text."""
     name = file if isinstance(file, str) else file.name
     plan.open(name)
-    new = spend(plan, text, name) if isinstance(text, Upload) else text
+    new = _received(plan, text, name)
     if guard is None and isinstance(file, str):
         return file_steps.create(plan, file, new, labels)
     found = file_steps.to_change(plan, file)
@@ -84,7 +84,9 @@ def describe_draft(plan: Plan, file: File, draft: Draft, *, update_links: bool) 
 def put(plan: Plan, name: str, body: Body, guard: Guard = UNGUARDED, labels: Labels = NO_LABELS) -> Saved:
     """Create a file from bytes that came from outside, or replace all of one."""
     plan.open(name)
-    file = file_steps.to_change(plan, name) if guard.sha256 else plan.find(name)
+    if guard.sha256:
+        return file_steps.overwrite(plan, file_steps.to_change(plan, name), body, guard, labels)
+    file = plan.find(name)
     if file is None:
         return file_steps.create(plan, name, body, labels)
     return file_steps.overwrite(plan, file, body, guard, labels)
@@ -110,7 +112,9 @@ def edit_many(plan: Plan, entries: Sequence[FileEdits]) -> list[Saved]:
     for index, entry in enumerate(entries):
         with blaming_file(index):
             if isinstance(entry.pairs, str):
-                written.append(save(plan, entry.name, entry.pairs, entry.guard if entry.guard.sha256 else None))
+                # Only with a hash may a whole text replace a file.
+                guard = entry.guard if entry.guard.sha256 else None
+                written.append(save(plan, entry.name, entry.pairs, guard))
             else:
                 written.append(edit(plan, entry.name, entry.pairs, entry.guard))
     return written
@@ -131,7 +135,7 @@ def append(
     With `create`, a missing file is made of the text.
     """
     plan.open(name)
-    added = _as_text(spend(plan, text, name) if isinstance(text, Upload) else text)
+    added = _as_text(_received(plan, text, name))
     if create and not guard.sha256 and plan.find(name) is None:
         if within:
             raise Refusal("section_not_found", "A new file has no sections. Leave section out, and send the heading.")
@@ -149,7 +153,7 @@ def append(
 def replace_part(
     plan: Plan, name: str, locate: Callable[[File, Content], Span | Symbol], text: str, guard: Guard
 ) -> Saved:
-    """Replace a stretch of text, or a symbol of the file's outline, whose syntax is then checked."""
+    """Replace a span of text, or a symbol of the file's outline, whose syntax is then checked."""
     file = _with_text(file_steps.to_change(plan, name))
 
     def edited(old: Content) -> Edited:
@@ -165,6 +169,12 @@ def replace_part(
 def describe(plan: Plan, file: str | File, labels: Labels) -> Saved:
     """Set a file's labels, without a new version."""
     return file_steps.relabel(plan, file_steps.to_change(plan, file), labels)
+
+
+def _received(plan: Plan, text: str | Body | Upload, name: str) -> str | Body:
+    if isinstance(text, Upload):
+        return spend(plan, text, name)
+    return text
 
 
 def _as_text(given: str | Body) -> str:

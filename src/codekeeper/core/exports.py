@@ -1,4 +1,4 @@
-"""Exporting saved files: into a folder, or as a ZIP."""
+"""This module exports saved files, into a folder or as a ZIP."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -35,6 +35,9 @@ from codekeeper.transfer.layout import laid_out
 from codekeeper.transfer.rules import has_unasked_dot
 
 PLANTED = "an agent or another user wrote this dot file; --include writes it"
+# The ZIP format has no earlier date, and keeps a file's mode in the upper half of its attributes.
+_EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)
+_ZIP_FILE_MODE = 0o644 << 16
 
 
 def export_to(
@@ -58,7 +61,7 @@ def export_to(
                 note = None
                 if prefix + name != file.name:
                     note = f"this is {file.name}, whose name a folder has too"
-                check = (lambda _path: None) if force else partial(_check_unchanged, actor, file)
+                check = partial(_check_replaceable, actor, file, force=force)
                 try:
                     status, path = destination.put(name, files.original_bytes(actor, file), check)
                 except (Refusal, OSError) as error:
@@ -80,36 +83,44 @@ def _planted(actor: Actor, listed: list[File], prefix: str, includes: Includes) 
 
 
 def zipped(actor: Actor) -> Iterator[bytes]:
-    """A ZIP of every live file, made as it is read. Each is in its own encoding, while that can hold its text."""
+    """Yield a ZIP of every live file, in pieces that are made as they are read.
+
+    Each file is in its own encoding, while that can hold its text.
+    """
     listed = listings.in_folder(actor, "")
     made = _Pieces()
     paths = laid_out([file.name for file in listed], disarmed=_planted(actor, listed, "", Includes()))
     with ZipFile(made, "w") as archive:
         for file in listed:
-            entry = ZipInfo(paths[file.name], max(file.updated_at.timetuple()[:6], (1980, 1, 1, 0, 0, 0)))
-            entry.external_attr = 0o644 << 16
+            entry = ZipInfo(paths[file.name], max(file.updated_at.timetuple()[:6], _EARLIEST_ZIP_TIME))
+            entry.external_attr = _ZIP_FILE_MODE
             archive.writestr(entry, files.download(actor, file), ZIP_DEFLATED)
             yield made.taken()
     yield made.taken()
 
 
 class _Pieces(RawIOBase):
-    """A stream that cannot seek, so that ZipFile never goes back to what was sent."""
+    """This stream cannot seek, so that ZipFile never goes back to what was sent."""
 
     def __init__(self) -> None:
         self._waiting: list[bytes] = []
 
     def write(self, data: Any) -> int:
+        """Keep bytes until they are taken."""
         self._waiting.append(bytes(data))
         return len(data)
 
     def taken(self) -> bytes:
-        waiting, self._waiting = self._waiting, []
-        return b"".join(waiting)
+        """Return what was written since the last call, and forget it."""
+        data = b"".join(self._waiting)
+        self._waiting.clear()
+        return data
 
 
-def _check_unchanged(actor: Actor, file: File, path: Path) -> None:
-    """Refuses unless the file on disk holds what was last imported from there or exported to there."""
+def _check_replaceable(actor: Actor, file: File, path: Path, *, force: bool) -> None:
+    """Refuse, unless forced, if the file on disk differs from what was last imported or exported there."""
+    if force:
+        return
     with reading(actor) as reader:
         last = last_copy(copies_of(reader, file), bytes(path))
     with path.open("rb") as stream, suppress(Refusal):
@@ -125,7 +136,7 @@ def _hashes(file: File, data: bytes) -> Iterator[str]:
 
 
 def _record_exports(actor: Actor, space: Space, written: list[tuple[File, DiskCopy]]) -> None:
-    """Also for a folder that is shared for reading only, since no file changes."""
+    """Remember what these paths hold now. No file changes, so a folder that is shared for reading will do."""
     with reading(actor, space) as reader:
         news = [(file, copy) for file, copy in written if copy not in copies_of(reader, file)]
     if news:

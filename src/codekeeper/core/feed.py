@@ -1,4 +1,4 @@
-"""The feed: what changed in all that an actor reaches, event by event."""
+"""The feed lists what changed in all that an actor reaches, event by event."""
 
 from datetime import datetime
 from itertools import islice

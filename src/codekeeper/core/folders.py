@@ -1,4 +1,4 @@
-"""What import, export and sync share about folders on a disk.
+"""This module has what import, export and sync share about folders on a disk.
 
 The store remembers what each path held when it was last imported or exported, and so which side has changed since.
 """
@@ -24,19 +24,25 @@ BATCH_FILES = 50
 
 @dataclass(frozen=True)
 class Transfer:
-    """The work is done as `outcomes` is read. An import gives an outcome only once it is committed."""
+    """A transfer is an import or an export of `total` files, whose work is done as `outcomes` is read.
+
+    An import gives an outcome only once it is committed.
+    """
 
     total: int
     outcomes: Iterator[FileOutcome]
 
 
 def own_paths(actor: Actor) -> frozenset[Path]:
-    """Even reading these would do harm: closing a SQLite file drops the locks that this process holds on it."""
+    """Return the data folder and the database's files, which no transfer may touch.
+
+    Even reading these would do harm: closing a SQLite file drops the locks that this process holds on it.
+    """
     database = actor.runtime.store.sqlite_file
-    beside = (
-        [Path(f"{database.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", RATES_SUFFIX)] if database else []
-    )
-    return frozenset({actor.runtime.settings.home.resolve(), *beside})
+    paths = {actor.runtime.settings.home.resolve()}
+    if database:
+        paths |= {Path(f"{database.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", RATES_SUFFIX)}
+    return frozenset(paths)
 
 
 def failed(path: Path, error: Refusal | OSError) -> FileOutcome:
@@ -48,5 +54,7 @@ def failed(path: Path, error: Refusal | OSError) -> FileOutcome:
 
 def last_copy(copies: list[DiskCopy], path: bytes) -> DiskCopy | None:
     """Return the copy at this path, or else one that has left its place, since its folder may have moved here."""
-    moved = (copy for copy in copies if not os.path.lexists(copy.path))
-    return next((copy for copy in copies if copy.path == path), None) or next(moved, None)
+    for copy in copies:
+        if copy.path == path:
+            return copy
+    return next((copy for copy in copies if not os.path.lexists(copy.path)), None)

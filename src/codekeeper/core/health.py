@@ -1,4 +1,4 @@
-"""Checks of what an installation depends on. Each returns what it found, or refuses with what is wrong."""
+"""This module checks what an installation depends on. A check returns what it found, or refuses with the fault."""
 
 import shutil
 
@@ -24,21 +24,27 @@ def has_store(settings: Settings) -> bool:
 
 
 def database(actor: Actor) -> str:
-    """Its kind and version. One that is too old does not open."""
-    if faults := cautions(actor):
+    """Return the database's kind and version. Refuses if its setup puts the store at risk.
+
+    One that is too old needs no check here, since it does not open.
+    """
+    faults = cautions(actor)
+    if faults:
         raise Refusal("store_at_risk", " ".join(faults))
     return database_version(actor.runtime.store)
 
 
 def free_bytes(actor: Actor) -> int:
-    """On the disk of the data folder."""
+    """Return the free space on the disk of the data folder. Refuses if it is too little for a large write."""
     require_admin(actor)
-    if (free := shutil.disk_usage(actor.runtime.settings.home).free) < LEAST_FREE_BYTES:
+    free = shutil.disk_usage(actor.runtime.settings.home).free
+    if free < LEAST_FREE_BYTES:
         raise Refusal("disk_full", f"The data folder's disk has {free // limits.MIB} MiB left.")
     return free
 
 
 def git() -> str:
+    """Return the version of the installed git. Refuses if it cannot be used."""
     try:
         return git_version()
     except GitFailure as failure:
@@ -46,10 +52,11 @@ def git() -> str:
 
 
 def model(actor: Actor) -> Model | None:
-    """The search model, once it has loaded and embedded a word."""
+    """Return the search model once it has loaded and embedded a word, or None if none is installed."""
     require_admin(actor)
     folder = actor.runtime.meaning.models
-    if (installed := folder.installed()) is None:
+    installed = folder.installed()
+    if installed is None:
         return None
     if not has_libraries():
         raise Refusal("missing_extra", f"{installed.name} needs this package's extra `meaning`.")

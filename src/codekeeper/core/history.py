@@ -1,4 +1,4 @@
-"""The past of one file or note: its versions, the difference between two, and its earlier labels."""
+"""This module reads the past of a file or a note: its versions, the difference between two, and earlier labels."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ RESTORABLE_LABELS = tuple(label for label in LABELS if label != "language")
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two versions of a file. Version 0 is the empty text."""
+    """A comparison holds the texts of two versions of a file: `start` and that of `file`. Version 0 is empty."""
 
     start: int
     old: Content
@@ -34,12 +34,19 @@ class Comparison:
 
     @property
     def diff(self) -> str:
-        name, old, new = self.file.name, self.old, self.new
-        return new.derive("diff", (name, old.sha256), lambda: unified_diff(name, old.text, new.text))
+        """Return the unified diff from the old text to the new, which is cached with the new."""
+        name = self.file.name
+
+        def make_diff() -> str:
+            return unified_diff(name, self.old.text, self.new.text)
+
+        return self.new.derive("diff", (name, self.old.sha256), make_diff)
 
 
 @dataclass(frozen=True)
 class Relabelling:
+    """A relabelling is a change to a file's name or to one of its labels, with the event that made it."""
+
     event: Event
     label: str
     old: Any
@@ -49,9 +56,17 @@ class Relabelling:
 def versions(
     actor: Actor, subject: File | Note, *, first: int | None = None, limit: int = limits.VERSIONS
 ) -> list[Version]:
-    """Newest first, from the number `first` down."""
-    first = subject.version if first is None else min(max(first, 0), subject.version)
-    key, place = (subject.key, subject.name) if isinstance(subject, File) else (subject.id, subject.file_name)
+    """List the versions of a file or a note, newest first, from the number `first` down."""
+    if first is None:
+        first = subject.version
+    first = min(max(first, 0), subject.version)
+    place: str | None
+    if isinstance(subject, File):
+        key = subject.key
+        place = subject.name
+    else:
+        key = subject.id
+        place = subject.file_name
     with reading(actor, place) as reader:
         return versions_down_from(reader, key, first, min(limit, limits.VERSIONS))
 
@@ -63,30 +78,30 @@ def first_version(actor: Actor, file: File) -> int:
 
 
 def version(actor: Actor, subject: File | Note, number: int | None = None) -> Version | None:
-    """Who wrote a version, and when. By default the one that `subject` is at."""
+    """Return the record of who wrote a version, and when. By default it is the one that `subject` is at."""
     return next(iter(versions(actor, subject, first=number, limit=1)), None)
 
 
 def authors(actor: Actor, file: File, start: int, end: int) -> list[str]:
-    """Everyone who wrote a version that lies between the texts of these two."""
+    """Name everyone who wrote a version that lies between the texts of these two."""
     with reading(actor, file.name) as reader:
         return [byline(actor, *who) for who in authors_between(reader, file.key, min(start, end), max(start, end))]
 
 
 def relabellings(actor: Actor, file: File) -> list[Relabelling]:
-    """Every change to the file's name, description, tags or language. Newest first."""
+    """List every change to the file's name, description, tags or language, newest first."""
     with reading(actor, file.name) as reader:
         return list(_relabellings(reader, file))
 
 
 def lost_labels(actor: Actor, file: File) -> list[Relabelling]:
-    """The changes that took away a description or tags which the file does not have now. Newest first."""
+    """List, newest first, the changes that took away a description or tags which the file does not have now."""
     changes = (each for each in relabellings(actor, file) if each.label in RESTORABLE_LABELS)
     return [each for each in changes if each.old and each.old != getattr(file, each.label)]
 
 
 def earlier_labels(reader: Reader, file: File, labels: Sequence[str], version: int | None) -> Labels:
-    """For each of `description` and `tags`, the last other value that the file had, at that version or at any."""
+    """Return for each of these labels the last other value that the file had, at that version or at any."""
     changes = list(_relabellings(reader, file))
     found = {}
     for label in labels:
@@ -116,13 +131,16 @@ def compare(actor: Actor, newest: File, start: int | None = None, end: int | Non
         file = require_version(reader, newest, end or newest.version)
         if start is None:
             first = first_of_its_change(reader, file.key, file.version)
-            start = first - 1 if first > first_visible_version(reader, file.key) else 0
-        old = _compared(reader, require_version(reader, newest, start)) if start else Content("")
+            has_earlier = first > first_visible_version(reader, file.key)
+            start = first - 1 if has_earlier else 0
+        old = Content("")
+        if start:
+            old = _compared(reader, require_version(reader, newest, start))
         return Comparison(start, old, file, _compared(reader, file))
 
 
 def _compared(reader: Reader, file: File) -> Content:
-    """An attachment is one line that describes it."""
+    """Return a version's text, or for an attachment one line that describes it."""
     if file.media_type:
         return Content(f"Attachment: {file.media_type}, {file.size} bytes, SHA-256 {file.sha256}\n")
     return content_of(reader, file)

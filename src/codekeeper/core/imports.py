@@ -1,4 +1,4 @@
-"""Importing files and folders from a disk."""
+"""This module imports files and folders from a disk."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -40,8 +40,8 @@ BATCH_BYTES = limits.MIB
 
 
 @dataclass(frozen=True)
-class _Incoming:
-    """A file that was read from the disk."""
+class _ReadFile:
+    """This is a file that was read from the disk, and is not stored yet."""
 
     path: str
     body: Body
@@ -64,13 +64,16 @@ def import_paths(
     decode(b"", encoding, strict=True)  # A wrong label is refused once, not for every file.
     run = rehearse if dry_run else commit
 
-    def stored(batch: list[_Incoming]) -> list[FileOutcome]:
+    def stored(batch: list[_ReadFile]) -> list[FileOutcome]:
         return run(actor, lambda plan: [_attempt(plan, each, force=force) for each in batch])
 
     def outcomes() -> Iterator[FileOutcome]:
-        batch: list[_Incoming] = []
+        batch: list[_ReadFile] = []
         for each in found:
-            read = each if isinstance(each, FileOutcome) else _read(actor, each, encoding, attachments=attachments)
+            if isinstance(each, FileOutcome):
+                yield each
+                continue
+            read = _read(actor, each, encoding, attachments=attachments)
             if isinstance(read, FileOutcome):
                 yield read
                 continue
@@ -93,7 +96,7 @@ def _record_roots(actor: Actor, paths: Sequence[Path], prefix: str, found: Seque
             record_roots(actor, prefix, roots_in(path, subfolders))
 
 
-def _read(actor: Actor, source: DiskFile, encoding: str, *, attachments: bool) -> _Incoming | FileOutcome:
+def _read(actor: Actor, source: DiskFile, encoding: str, *, attachments: bool) -> _ReadFile | FileOutcome:
     path = str(source.path)
     try:
         with source.path.open("rb") as stream:
@@ -109,17 +112,19 @@ def _read(actor: Actor, source: DiskFile, encoding: str, *, attachments: bool) -
         if isinstance(error, Refusal) and error.code == "code_too_large":
             return FileOutcome(Status.SKIPPED, path, f"larger than {error.details['max'] // limits.MIB} MiB")
         return failed(source.path, error)
-    return _Incoming(path, body, DiskCopy(bytes(source.path.resolve()), source.name, body.content.sha256))
+    return _ReadFile(path, body, DiskCopy(bytes(source.path.resolve()), source.name, body.content.sha256))
 
 
 def _last_encoding(actor: Actor, name: str) -> str | None:
     """Return the encoding that was named for this file at an earlier import."""
     with reading(actor, name) as reader:
         file = copied_as(reader, name)
-    return file.encoding if file and not file.bom else None
+    if file is None or file.bom:
+        return None
+    return file.encoding
 
 
-def _attempt(plan: Plan, incoming: _Incoming, *, force: bool) -> FileOutcome:
+def _attempt(plan: Plan, incoming: _ReadFile, *, force: bool) -> FileOutcome:
     try:
         status, reason = _take(plan, incoming, force=force)
     except Refusal as refusal:
@@ -129,14 +134,17 @@ def _attempt(plan: Plan, incoming: _Incoming, *, force: bool) -> FileOutcome:
     return FileOutcome(status, incoming.path, reason)
 
 
-def _take(plan: Plan, incoming: _Incoming, *, force: bool) -> tuple[Status, str | None]:
+def _take(plan: Plan, incoming: _ReadFile, *, force: bool) -> tuple[Status, str | None]:
+    """Plan the import of one file. Return what becomes of it, and the reason if it is not imported."""
     new = incoming.copy
     plan.open(new.name)
     reader = plan.reader(new.name)
     file = plan.find(new.name) or copied_as(reader, new.name)
     copies = copies_of(reader, file) if file else []
     last = last_copy(copies, new.path)
-    change = _change_in_store(file, last, new, copies) if file and not force else None
+    change = None
+    if file and not force:
+        change = _change_in_store(file, last, new, copies)
     if change and last and (last.name, last.sha256) == (new.name, new.sha256):
         return Status.LEFT, f"{change}, and the same on disk as at the last import"
     if change:
@@ -147,11 +155,15 @@ def _take(plan: Plan, incoming: _Incoming, *, force: bool) -> tuple[Status, str 
         plan.keep(ImportedCopy(created.key, new, None), new.name)
         return Status.ADDED, None
     plan.depend_on(file)
-    live = file_steps.untrash(plan, file).file if file.deleted_at else file
+    live = file
+    if file.deleted_at:
+        live = file_steps.untrash(plan, file).file
     stored = file_steps.overwrite(plan, live, incoming.body).file
     if last != new:
         plan.keep(ImportedCopy(file.key, new, last), new.name)
-    return Status.UNCHANGED if stored == file else Status.UPDATED, None
+    if stored == file:
+        return Status.UNCHANGED, None
+    return Status.UPDATED, None
 
 
 def _change_in_store(file: File, last: DiskCopy | None, new: DiskCopy, copies: list[DiskCopy]) -> str | None:
@@ -166,4 +178,6 @@ def _change_in_store(file: File, last: DiskCopy | None, new: DiskCopy, copies: l
         return f"the saved file of this name came from another folder, {Path(os.fsdecode(copies[0].path)).parent}"
     if last is None or last.name != new.name:
         return "the store has another text under this name, which no import put there"
-    return None if file.sha256 == last.sha256 else "edited in the store"
+    if file.sha256 != last.sha256:
+        return "edited in the store"
+    return None

@@ -3,7 +3,6 @@
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import count
 from pathlib import PurePosixPath
 
 from codekeeper import limits
@@ -62,7 +61,9 @@ def receive(plan: Plan, arrival: Arrival, chosen: str = "") -> File:
     if is_folder(name):
         name = _unused_name(plan, clean_folder(name), arrival.name)
     is_description = 0 < len(arrival.caption) <= limits.DESCRIPTION_CHARS
-    labels = Labels.parse(description=arrival.caption) if is_description else NO_LABELS
+    labels = NO_LABELS
+    if is_description:
+        labels = Labels.parse(description=arrival.caption)
     file = edits.put(plan, name, _body(name, arrival.data), labels=labels).file
     if arrival.caption and not is_description:
         folder, slash, own_name = name.rpartition("/")
@@ -81,15 +82,26 @@ def _body(name: str, data: bytes) -> Body:
 def _unused_name(plan: Plan, folder: str, suggested: str) -> str:
     last_part = suggested.replace("\\", "/").rpartition("/")[2]
     last_part = unicodedata.normalize("NFC", CONTROL_CHARACTERS.sub(" ", last_part)).strip()
-    path = PurePosixPath(last_part if last_part.strip(".") else "file")
+    if not last_part.strip("."):
+        last_part = "file"
+    path = PurePosixPath(last_part)
     stem = _cut(path.stem, STEM_BYTES)
     suffix = _cut(path.suffix, SUFFIX_BYTES)
     plan.open(folder + stem + suffix)
-    for number in count(1):
-        name = f"{folder}{stem}{suffix}" if number == 1 else f"{folder}{stem} {number}{suffix}"
-        if plan.find(name) is None and not (plan.obstacle(name) or "").startswith(f"{name}/"):
-            break
+    name = f"{folder}{stem}{suffix}"
+    number = 1
+    while _is_taken(plan, name):
+        number += 1
+        name = f"{folder}{stem} {number}{suffix}"
     return name
+
+
+def _is_taken(plan: Plan, name: str) -> bool:
+    """Tell whether a file or a folder has this name."""
+    if plan.find(name):
+        return True
+    obstacle = plan.obstacle(name)
+    return obstacle is not None and obstacle.startswith(f"{name}/")
 
 
 def _cut(text: str, most_bytes: int) -> str:

@@ -1,4 +1,4 @@
-"""Mends the links that a rename would break, and warns of those that an edit breaks."""
+"""This module mends the links that a rename would break, and warns of those that an edit breaks."""
 
 import re
 import time
@@ -34,7 +34,7 @@ _MAY_HIDE_ANCHOR = re.compile(r"```|~~~|<!--|\$\$")
 
 @dataclass
 class LinkReport:
-    """What a rename did to the links that it would break."""
+    """A report says what a rename did to the links that it would break."""
 
     # Whether they were to be mended.
     update: bool
@@ -51,7 +51,9 @@ class LinkReport:
         if self.mended:
             sentences.append(f"Links mended: {self.mended:,}.")
         if self.broken:
-            why = f", {' or '.join(self.reasons)}" if self.reasons else ""
+            why = ""
+            if self.reasons:
+                why = ", " + " or ".join(self.reasons)
             sentences.append(f"Links broken: {self.broken:,}{why}.")
         return " ".join(sentences)
 
@@ -133,7 +135,8 @@ def lost_anchors_warning(plan: Plan) -> str | None:
 
 
 def _view(plan: Plan, reader: Reader, *, update: bool) -> LinkView:
-    return LinkView(plan.actor, reader, limits.BULK_SECONDS if update else limits.SIDE_SEARCH_SECONDS)
+    seconds = limits.BULK_SECONDS if update else limits.SIDE_SEARCH_SECONDS
+    return LinkView(plan.actor, reader, seconds)
 
 
 def _audiences(reader: Reader) -> Audiences:
@@ -244,14 +247,21 @@ def _holders_of_lost_links(
     links = {name: page.links for name, page in view.graph.linking_to(map(name_key, edited), view.source).items()}
     # The plan may have mended or removed those links itself.
     for before, after in changed:
-        name = space.stored(before.name) if before and space.holds(before.name) else ""
-        if name in links or name in edited:
-            is_gone = after.deleted_at or after.media_type or not has_links(after.name)
-            links[name] = [] if is_gone else scan(name, plan.text(after).text, limits.PAGE_LINKS).links
+        if before is None or not space.holds(before.name):
+            continue
+        name = space.stored(before.name)
+        if name not in links and name not in edited:
+            continue
+        if after.deleted_at or after.media_type or not has_links(after.name):
+            links[name] = []
+        else:
+            links[name] = scan(name, plan.text(after).text, limits.PAGE_LINKS).links
 
     for page, own in links.items():
         for link in own:
-            target = view.graph.targets.resolve(page, link) if link.fragment else None
+            if not link.fragment:
+                continue
+            target = view.graph.targets.resolve(page, link)
             if target and target in edited:
                 old, new = edited[target]
                 if old.find(link.fragments) is not None and new.find(link.fragments) is None:

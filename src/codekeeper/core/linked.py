@@ -1,4 +1,4 @@
-"""Linked folders as calls, pages and commands meet them: bringing them up to date, and saying what is wrong.
+"""This module keeps linked folders up to date for calls, pages and commands, and says what is wrong with them.
 
 Sync acts as the user who linked a folder, whatever the connection that woke it may do.
 """
@@ -33,7 +33,9 @@ _SEE_STATUS = "`codekeeper status`, on its machine, says more."
 def catch_up(runtime: Runtime, only: str | None = None, but: Path | None = None) -> None:
     """Give the store every change that the linked folders have had until now, or at least that to one named file."""
     folders = _local_folders(runtime, but)
-    name = only and unicodedata.normalize("NFC", only.strip())
+    name = None
+    if only is not None:
+        name = unicodedata.normalize("NFC", only.strip())
     has_synced = False
     for folder in folders:
         prefix = folder.link.prefix
@@ -183,7 +185,9 @@ def _local_folders(runtime: Runtime, but: Path | None) -> "list[CurrentFolder]":
 def _views_of(actor: Actor, link: LinkedFolder) -> list[Space]:
     """Return the spaces through which the actor sees the names that the link's user has for files."""
     if actor.user.id == link.user_id:
-        return [Space(link.user_id, actor.confinement.readable if actor.confinement else ("",))]
+        if actor.confinement:
+            return [Space(link.user_id, actor.confinement.readable)]
+        return [Space(link.user_id)]
     return [space for space in spaces(actor) if space.owner_id == link.user_id]
 
 
@@ -191,8 +195,13 @@ def _sentences(link: LinkedFolder, trouble: Trouble, space: Space, starts: tuple
     from codekeeper.transfer.sync.folder import original_of
 
     def touched(name: str | None) -> str | None:
-        shown = space.shown(name and link.prefix + name)
-        return shown if shown and shown.startswith(starts) else None
+        """Return the actor's name for a file of the folder, if the caller is concerned with it."""
+        if not name:
+            return None
+        shown = space.shown(link.prefix + name)
+        if shown and shown.startswith(starts):
+            return shown
+        return None
 
     if trouble.code:
         for start in space.under(space.mount + link.prefix):

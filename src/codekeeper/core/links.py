@@ -1,4 +1,4 @@
-"""Lists the links between saved pages, and follows them. `link_mending` keeps them whole when files move.
+"""This module lists the links between saved pages, and follows them. `link_mending` keeps them whole.
 
 A graph has the owner's own names, so that a link means the same to them and to whoever they share its folder with.
 """
@@ -33,14 +33,14 @@ WARNED_NAME_CHARS = 120
 
 @dataclass(frozen=True)
 class LinkListing:
-    """Some links, by page and then in the page's order."""
+    """A listing holds some links, by page and then in the page's order."""
 
     edges: list[Edge]
     warning: str | None
 
 
 class LinkView:
-    """The graph of the files that a reader sees, for one request."""
+    """A view is the graph of the files that a reader sees, for one request. It reads pages for `seconds` at most."""
 
     def __init__(self, actor: Actor, reader: Reader, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -61,7 +61,9 @@ class LinkView:
         mount = self.space.mount
         if not mount:
             return edge
-        resolved = edge.resolved and mount + edge.resolved.removeprefix("/")
+        resolved = edge.resolved
+        if resolved:
+            resolved = mount + resolved.removeprefix("/")
         return edge._replace(page=mount + edge.page, resolved=resolved)
 
     def follow(self, page: str, link: Link) -> tuple[Edge, File | None]:
@@ -88,8 +90,11 @@ class LinkView:
         path = link.path
         # In a vault, a path with a folder in it starts at the top.
         is_from_top = root.is_vault and "/" in path and not path.startswith(RELATIVE_STARTS)
-        base = "" if is_from_top or path.startswith("/") else folder_of(page).removeprefix(root.folder)
-        return self.space.mount + root.folder + posixpath.normpath(f"/{base}{path.lstrip('/')}").lstrip("/")
+        base = ""
+        if not is_from_top and not path.startswith("/"):
+            base = folder_of(page).removeprefix(root.folder)
+        within_root = posixpath.normpath(f"/{base}{path.lstrip('/')}").lstrip("/")
+        return self.space.mount + root.folder + within_root
 
     def pages_of(self, wanted: Sequence[File]) -> dict[str, ParsedPage]:
         """Return the parsed pages among some files, which may be in the trash, by their keys."""
@@ -134,7 +139,9 @@ def warning_about(fault: str, names: Sequence[str]) -> str | None:
     """Word a fault that some pages have, naming the first of them."""
     if not names:
         return None
-    more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
+    more = ""
+    if len(names) > 1:
+        more = f" and {len(names) - 1:,} more"
     return f"{fault} in {min(names)[-WARNED_NAME_CHARS:]}{more}."
 
 
@@ -147,10 +154,14 @@ def _edges(
     if file and not inward:
         name = space.stored(file.name)
         page = graph.page(name, view.source)
-        cut = [name] if page and page.has_more_links else []
-        return graph.out_of(name, view.source), cut
+        edges = graph.out_of(name, view.source)
+        if page and page.has_more_links:
+            return edges, [name]
+        return edges, []
 
-    start = space.stored(prefix) if prefix.startswith(space.mount) else ""
+    start = ""
+    if prefix.startswith(space.mount):
+        start = space.stored(prefix)
     pages = graph.pages(view.source)
     cut = [name for name, page in pages.items() if page.has_more_links and name.startswith(start)]
     if file:

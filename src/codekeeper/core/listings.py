@@ -1,11 +1,11 @@
-"""Lists of saved files. Each covers all that the actor may read, shared folders included."""
+"""This module lists saved files. Each list covers all that the actor may read, shared folders included."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Container
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 
 from codekeeper import limits
 from codekeeper.core.access import reading
@@ -22,13 +22,16 @@ from codekeeper.store.content.files import (
     recent_names,
 )
 from codekeeper.store.database import Reader
-from codekeeper.text.match.globs import FilePattern
+from codekeeper.text.match.globs import name_filter
 from codekeeper.text.names import storable
 
 
 @dataclass(frozen=True)
 class ListPosition:
-    """Where a list goes on: the events that fixed its order, how many files matched then, and the next file's place."""
+    """A position is where a list goes on.
+
+    It holds the events that fixed the order, how many files matched then, and the next file's place.
+    """
 
     as_of: Bookmark
     total: int
@@ -37,7 +40,7 @@ class ListPosition:
 
 @dataclass(frozen=True)
 class FileList:
-    """Some of the files that match, last changed first."""
+    """A list holds some of the files that match, last changed first."""
 
     as_of: Bookmark
     total: int
@@ -45,6 +48,7 @@ class FileList:
 
     @property
     def files(self) -> list[File]:
+        """Return the files without their bookmarks."""
         return [each.row for each in self.placed]
 
 
@@ -63,11 +67,21 @@ def latest(
     is_narrowed = bool(file_pattern or wanted.tag) or among is not None
     matches = _matcher(file_pattern, among)
     with readers(actor, wanted.prefix) as logs:
-        as_of = position.as_of if position else newest_events(logs)
-        start = position.start if position else list_start(logs, as_of)
+        if position:
+            as_of = position.as_of
+            start = position.start
+        else:
+            as_of = newest_events(logs)
+            start = list_start(logs, as_of)
         # The database can skip rows only where its order is the list's.
-        skipped = skip if len(logs) == 1 and not is_narrowed else 0
-        most = limits.VERSIONS if is_narrowed else skip - skipped + limit
+        skipped = 0
+        if is_narrowed:
+            most = limits.VERSIONS
+        elif len(logs) == 1:
+            skipped = skip
+            most = limit
+        else:
+            most = skip + limit
         lists = {}
         for label, reader in logs.items():
             found = files_by_change(reader, wanted, as_of=as_of[label], start=start[label], limit=most, skip=skipped)
@@ -127,8 +141,10 @@ def tree(
         with readers(actor, wanted.prefix) as logs:
             names = sorted(name for reader in logs.values() for name in names_of(reader, wanted))
     prefix_length = len(unicodedata.normalize("NFC", wanted.prefix or ""))
-    # A prefix without its slash leaves that at the start.
-    shown_part = re.compile(rf"/?(?:[^/]+/){{{depth}}}|.*" if depth else ".*", re.DOTALL)
+    shown_part = re.compile(".*", re.DOTALL)
+    if depth:
+        # This takes the first `depth` folders, or else the whole name. A prefix without its slash leaves that in front.
+        shown_part = re.compile(rf"/?(?:[^/]+/){{{depth}}}|.*", re.DOTALL)
     found = (shown_part.match(name, prefix_length) for name in filter(_matcher(file_pattern, among), names))
     return Counter(match[0] for match in found if match)
 
@@ -137,7 +153,8 @@ def latest_names(actor: Actor, limit: int) -> list[str]:
     """Return the names of the most recently changed files, taking one from each space in turn."""
     with readers(actor) as logs:
         lists = [recent_names(reader, limit) for reader in logs.values()]
-    return list(filter(None, chain(*zip_longest(*lists))))[:limit]
+    in_turn = [name for turn in zip_longest(*lists) for name in turn if name]
+    return in_turn[:limit]
 
 
 def names_like(actor: Actor, typed: str) -> list[str]:
@@ -167,7 +184,7 @@ def _with_tag(actor: Actor, reader: Reader, wanted: FileFilter, found: list[File
 
 def _matcher(file_pattern: str | None, among: Container[str] | None) -> Callable[[str], bool]:
     """Return a test of whether a name matches the pattern and is among those names, where either is given."""
-    matches: Callable[[str], bool] = FilePattern(file_pattern).matches if file_pattern else bool
+    matches = name_filter(file_pattern)
     if among is None:
         return matches
     return lambda name: name in among and matches(name)

@@ -1,4 +1,4 @@
-"""Renaming, trashing and restoring. A name that ends in a slash means a folder, and that is decided here alone."""
+"""This module renames, trashes and restores. A name that ends in a slash means a folder, which is decided only here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ SHOWN_NAMES = 20
 
 @dataclass(frozen=True)
 class Moved:
-    """What a rename, a deletion or a restore did. `saved` is None where it was of a folder."""
+    """This says what a rename, a deletion or a restore did. `saved` is None where it was of a folder."""
 
     file_count: int
     saved: Saved | None = None
@@ -58,7 +58,9 @@ def rename_heading(
     old_text = plan.text(found).text
     new_text = with_title(found.name, old_text, section, title)
     file_steps.revise(plan, found, file_steps.replace_with(new_text))
-    links = follow_retitling(plan, found, old_text, new_text) if update_links else None
+    links = None
+    if update_links:
+        links = follow_retitling(plan, found, old_text, new_text)
     return Moved(1, Saved(plan.find(found.name) or found, found), links)
 
 
@@ -68,7 +70,8 @@ def trash(plan: Plan, file: str | File, guard: Guard = UNGUARDED) -> Moved:
     if isinstance(file, str) and is_folder(file):
         trashed = [file_steps.trash(plan, each) for each in _live_files(plan, _folder(plan, file, guard))]
         return Moved(len(trashed))
-    return Moved(1, file_steps.trash(plan, file_steps.guarded(plan, file_steps.to_change(plan, file), guard)))
+    found = file_steps.guarded(plan, file_steps.to_change(plan, file), guard)
+    return Moved(1, file_steps.trash(plan, found))
 
 
 @operation
@@ -94,8 +97,12 @@ def restore(
     reader = plan.reader(found.name)
     if not (found.deleted_at or version is not None or earlier):
         raise Refusal("not_in_trash", "The file is not in the trash.", "name_version")
-    labels = earlier_labels(reader, found, earlier, version) if earlier else NO_LABELS
-    old = found if version is None else require_version(reader, found, version)
+    labels = NO_LABELS
+    if earlier:
+        labels = earlier_labels(reader, found, earlier, version)
+    old = found
+    if version is not None:
+        old = require_version(reader, found, version)
 
     if new_name and not found.deleted_at and clean_name(new_name) != found.name:
         return Moved(1, file_steps.create(plan, new_name, file_steps.body_of(plan, old), labels))
@@ -122,7 +129,8 @@ def _restore_folder(plan: Plan, old: str, version: int | None, new_name: str | N
     trashed = last_trashed_together(plan.reader(old), old)
     if not trashed:
         raise Refusal("not_in_trash", "Nothing from that folder is in the trash.")
-    _place(plan, trashed, old, clean_folder(new_name) if new_name else old)
+    new = clean_folder(new_name) if new_name else old
+    _place(plan, trashed, old, new)
     return Moved(len(trashed))
 
 
@@ -174,7 +182,10 @@ def _to_restore(plan: Plan, file: str | File, *, prefer_live: bool) -> File:
         return current
     live = plan.find(file)
     trashed = find_trashed(plan.reader(file), file)
-    found = (live or trashed) if prefer_live else (trashed or live)
+    if prefer_live:
+        found = live or trashed
+    else:
+        found = trashed or live
     if found is None:
         raise missing_file(plan.reader(file), file)
     return found

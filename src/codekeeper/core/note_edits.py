@@ -1,4 +1,4 @@
-"""Making and changing notes. `notes` finds and reads them."""
+"""This module makes and changes notes. `notes` finds and reads them."""
 
 import re
 from dataclasses import dataclass, replace
@@ -38,7 +38,7 @@ _HEX = re.compile(r"#?([0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})")
 
 @dataclass(frozen=True)
 class NoteFields:
-    """A note's fields as a caller gives them. None leaves a field as it is, and a blank or a line of 0 clears it."""
+    """These are a note's fields as a caller gives them. None leaves one as it is; a blank or line 0 clears it."""
 
     title: str | None = None
     color: str | None = None
@@ -57,7 +57,7 @@ NO_FIELDS = NoteFields()
 
 @dataclass(frozen=True)
 class Written:
-    """A note and its text, as a write leaves them."""
+    """This is a note and its text, as a write leaves them."""
 
     note: Note
     text: str
@@ -90,9 +90,13 @@ def add_note(
     reader = plan.reader(file.name if file else None)
     _check_room(reader, target)
     _check_title(reader, target, values.get("title"))
-    defaults = {"color": DEFAULT_COLOR, "mode": None if file else MODES[0], "is_minimized": False}
-    dates = {"created_at": times[0], "updated_at": times[1]} if times else {}
-    return note_steps.create(plan, target, file, content, {**defaults, **values, **dates})
+    defaults = {"color": DEFAULT_COLOR, "is_minimized": False}
+    if file is None:
+        defaults["mode"] = MODES[0]
+    values = {**defaults, **values}
+    if times:
+        values["created_at"], values["updated_at"] = times
+    return note_steps.create(plan, target, file, content, values)
 
 
 @operation
@@ -124,7 +128,9 @@ def put_on_line(plan: Plan, note_id: str, line: int, seen: int) -> Note:
     """Move a note to where a line of its file's version `seen` is now."""
     note = _to_change(plan, note_id, UNGUARDED)
     file = _check_target(plan, plan.reader(note.file_name), note.target)
-    today = _line_today(plan, file, seen, line) if file else None
+    today = None
+    if file:
+        today = _line_today(plan, file, seen, line)
     if not today:
         raise Refusal("invalid_line", "The file does not have that line any more.")
     return _update(plan, note, None, NoteFields(line=today)).note
@@ -151,7 +157,9 @@ def restore(
     """Take a note out of the trash, perhaps under a new title; and with `version`, store that text again."""
     note = _to_change(plan, note_id, guard, trashed_too=True)
     reader = plan.reader(note.file_name)
-    old_text = None if version is None else plan.text(notes.require_version(reader, note, version)).text
+    old_text = None
+    if version is not None:
+        old_text = plan.text(notes.require_version(reader, note, version)).text
     changes = {}
     if note.deleted_at:
         changes = {"deleted_at": None, **NoteFields(title).checked()}
@@ -182,9 +190,13 @@ def _check_own_text(plan: Plan, note: Note) -> None:
     if own and own.number == note.version:
         return
     hint = "Someone else wrote this note's newest text; nothing was written."
-    old_text = plan.text(own).text if own else ""
+    old_text = ""
+    base_version = 0
+    if own:
+        old_text = plan.text(own).text
+        base_version = own.number
     changes = unified_diff(note.id, old_text, plan.text(note).text, context=1)
-    raise Refusal("conflict", hint, "resend_note", note=note, base_version=own.number if own else 0, changes=changes)
+    raise Refusal("conflict", hint, "resend_note", note=note, base_version=base_version, changes=changes)
 
 
 def _update(plan: Plan, note: Note, text: str | None, fields: NoteFields) -> Written:
@@ -194,7 +206,10 @@ def _update(plan: Plan, note: Note, text: str | None, fields: NoteFields) -> Wri
     changes = {name: value for name, value in wanted.items() if value != getattr(note, name)}
     reader = plan.reader(note.file_name)
     if fields.line:
-        _check_line(find_by_key(reader, note.file_key) if note.file_key else None, fields.line)
+        file = None
+        if note.file_key:
+            file = find_by_key(reader, note.file_key)
+        _check_line(file, fields.line)
     _check_title(reader, note.target, changes.get("title"))
     return _write(plan, note, "note_edited", changes, text)
 
@@ -227,6 +242,7 @@ def _check_target(plan: Plan, reader: Reader, target: Target) -> File | None:
 
 
 def _line_today(plan: Plan, file: File, seen: int, line: int) -> int | None:
+    """Return where a line of the version `seen` is now, or None if it is gone."""
     old = require_version(plan.reader(file.name), file, seen)
     if line > old.lines or old.version == file.version:
         return line
@@ -246,13 +262,17 @@ def _check_line(file: File | None, line: int | None) -> None:
 
 
 def _check_room(reader: Reader, target: Target) -> None:
-    if (count := count_notes(reader, target)) >= limits.NOTES_PER_TARGET:
+    count = count_notes(reader, target)
+    if count >= limits.NOTES_PER_TARGET:
         hint = "There is no room for another note here. Delete one, or add to one."
         raise Refusal("too_many_notes", hint, max=limits.NOTES_PER_TARGET, count=count)
 
 
 def _check_title(reader: Reader, target: Target, title: str | None) -> None:
-    if title and (holder := id_of_titled(reader, target, title)):
+    if not title:
+        return
+    holder = id_of_titled(reader, target, title)
+    if holder:
         raise Refusal("duplicate_title", "Another note here has that title. Change one of the two.", note_id=holder)
 
 
@@ -263,7 +283,10 @@ def _color(text: str) -> str:
     if not _HEX.fullmatch(text):
         raise Refusal("invalid_color", "Send one of the allowed names, or a hex such as #FFCC00.", allowed=list(COLORS))
     digits = text.removeprefix("#").upper()
-    return "#" + (digits if len(digits) > 4 else "".join(digit * 2 for digit in digits))
+    if len(digits) in (3, 4):
+        # The short form has one digit for each channel.
+        digits = "".join(digit * 2 for digit in digits)
+    return f"#{digits}"
 
 
 def _mode(text: str) -> str:
@@ -280,6 +303,7 @@ def _line(number: int) -> int | None:
     return number or None
 
 
+# For each field, what checks a caller's value and returns it as it is stored.
 _STORED: dict[str, Any] = {
     "title": lambda text: label("title", text, limits.NOTE_TITLE_CHARS) or None,
     "color": _color,

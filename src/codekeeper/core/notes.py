@@ -1,4 +1,4 @@
-"""Finding and reading the notes on saved files, boards and repository files. `note_edits` changes them."""
+"""This module finds and reads the notes on saved files, boards and repository files. `note_edits` changes them."""
 
 import time
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ from codekeeper.text.secrets import SecretPaths
 
 @dataclass(frozen=True)
 class FoundNote:
-    """A note that a search found, with its place in the results."""
+    """This is a note that a search found, with its place in the results."""
 
     note: Note
     # The events that fixed the order, and those from which this note comes first.
@@ -43,32 +43,39 @@ class FoundNote:
 
 
 def get(actor: Actor, note_id: str, *, trashed_too: bool = False) -> Note:
+    """Return the note with this id. The refusal says where it has gone."""
     with reading(actor, file_name_of(actor, note_id)) as reader:
         return require_note(actor, reader, note_id, trashed_too=trashed_too)
 
 
 def find(actor: Actor, note_id: str) -> Note | None:
-    """Also one that is in the trash, or whose file is."""
+    """Return the note with this id, even if it or its file is in the trash. Return None if there is none to see."""
     with reading(actor, file_name_of(actor, note_id)) as reader:
         note = find_note(reader, note_id)
-        return note if note and visibility(actor, reader)(note.target) else None
+        if note and visibility(actor, reader)(note.target):
+            return note
+        return None
 
 
 def at_version(actor: Actor, newest: Note, number: int) -> Note:
+    """Return a note with the text of an earlier version. Its other fields stay as they are now."""
     with reading(actor) as reader:
         old = require_version(reader, newest, number)
     return replace(newest, version=number, sha256=old.sha256, updated_at=old.created_at)
 
 
 def text(actor: Actor, note: Note | Version) -> str:
+    """Return the text of a note, or of one of its versions."""
     with reading(actor) as reader:
         return content_of(reader, note).text
 
 
 def on(actor: Actor, target: Target, start: int = 0) -> list[Note]:
-    """The live notes there, oldest first, from the number `start` on."""
+    """List the live notes on a file, a board or a repository file, oldest first, from the number `start` on."""
     with reading(actor, place_of(actor, target)) as reader:
-        return notes_on(reader, target, start) if visibility(actor, reader)(target) else []
+        if not visibility(actor, reader)(target):
+            return []
+        return notes_on(reader, target, start)
 
 
 def count_on(actor: Actor, file: File) -> int:
@@ -92,8 +99,11 @@ def search(
 ) -> list[FoundNote]:
     """Find notes by their title, or by their text too. The last written come first."""
     with readers(actor) as logs:
-        as_of = position[0] if position else newest_events(logs)
-        start = position[1] if position else list_start(logs, as_of)
+        if position:
+            as_of, start = position
+        else:
+            as_of = newest_events(logs)
+            start = list_start(logs, as_of)
 
         def matching(label: str) -> Iterator[tuple[Note, int]]:
             is_visible = visibility(actor, logs[label])
@@ -117,45 +127,48 @@ def search_trash(actor: Actor, matcher: Matcher) -> list[Note]:
             for note in trashed_notes(reader, with_their_files=True):
                 if time.monotonic() > deadline:
                     return found
-                if is_visible(note.target) and matcher.count(
-                    f"{note.title or ''}\n{content_of(reader, note).text}".encode()
-                ):
+                if not is_visible(note.target):
+                    continue
+                searched = f"{note.title or ''}\n{content_of(reader, note).text}"
+                if matcher.count(searched.encode()):
                     found.append(note)
     return found
 
 
 def in_repo(actor: Actor, name: str) -> tuple[Repo, list[NotedPath]]:
-    """The paths of a repository that have notes, in the order in which they were first noted."""
+    """Return a repository and those of its paths that have notes, in the order in which they were first noted."""
     with reading(actor) as reader:
-        repo, is_visible = _require_repo(actor, reader, name), visibility(actor, reader)
-        return repo, [
-            each for each in noted_paths(reader, repo.name) if is_visible(Target(None, None, repo.name, each.path))
-        ]
+        repo = _require_repo(actor, reader, name)
+        is_visible = visibility(actor, reader)
+        noted = noted_paths(reader, repo.name)
+        return repo, [each for each in noted if is_visible(Target(repo_name=repo.name, repo_path=each.path))]
 
 
 def file_target(actor: Actor, name: str) -> Target:
-    """For a new note."""
+    """Return the target for a new note on a saved file. Refuses unless the actor may change that file."""
     writable_space(actor, name)
     return Target(file_key=files.get(actor, name, code="file_not_found").key)
 
 
 def board_target(actor: Actor, board_id: str | None) -> Target:
-    """For a new note. With None, the default board."""
+    """Return the target for a new note on a board, or with None on the default board."""
     writable_space(actor, None)
     return Target(board_id=boards.get(actor, board_id).id)
 
 
 def repo_target(actor: Actor, name: str, path: str, *, for_new_note: bool) -> Target:
-    """A file on the default branch; or one that has left it and still has notes, unless this is for a new one."""
+    """Return the target for a file on a repository's default branch.
+
+    Unless it is for a new note, a file that has left the branch and still has notes will do too.
+    """
     if for_new_note:
         writable_space(actor, None)
     try:
         with reading(actor) as reader:
             repo = _require_repo(actor, reader, name)
             if not for_new_note:
-                target = on_repo_file(
-                    repo.name, checked_path(path, SecretPaths(repo.secret_patterns, repo.allowed_paths))
-                )
+                hidden = SecretPaths(repo.secret_patterns, repo.allowed_paths)
+                target = on_repo_file(repo.name, checked_path(path, hidden))
                 if count_notes(reader, target):
                     return target
         with repos.opened(actor, repo) as repository:
@@ -167,6 +180,7 @@ def repo_target(actor: Actor, name: str, path: str, *, for_new_note: bool) -> Ta
 
 
 def on_repo_file(name: str, path: str) -> Target:
+    """Return the target for a repository's path, without looking for it. Refuses one that cannot be stored."""
     if any(CONTROL_CHARACTERS.search(part) or len(part.encode()) > limits.NAME_BYTES for part in (name, path)):
         hint = f"A note needs a path of at most {limits.NAME_BYTES} bytes, with no control character."
         raise Refusal("invalid_repo_path", hint)
@@ -176,13 +190,17 @@ def on_repo_file(name: str, path: str) -> Target:
 def file_name_of(actor: Actor, note_id: str) -> str | None:
     """Return the name of the file that a note is on, whose rights hold for it. Any other note is the actor's own."""
     wanted = as_id(note_id)
-    note = find_in_any_space(actor, lambda reader: find_note(reader, wanted)) if wanted else None
+    if wanted is None:
+        return None
+    note = find_in_any_space(actor, lambda reader: find_note(reader, wanted))
     return note.file_name if note else None
 
 
 def place_of(actor: Actor, target: Target) -> str | None:
     """Return the name of a target that is a saved file."""
-    file = files.by_key(actor, target.file_key) if target.file_key else None
+    if not target.file_key:
+        return None
+    file = files.by_key(actor, target.file_key)
     return file.name if file else None
 
 

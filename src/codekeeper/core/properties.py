@@ -1,4 +1,4 @@
-"""Selects saved files by their tags and their front matter.
+"""This module selects saved files by their tags and their front matter.
 
 A file's tags are those that the store keeps for it, and for a page also those of its front matter and its text.
 """
@@ -17,12 +17,12 @@ from codekeeper.store.database import Reader
 from codekeeper.text.data.properties import Condition, Properties, property_of
 from codekeeper.text.data.tags import has_tag
 from codekeeper.text.markup.sections import is_markdown
-from codekeeper.text.match.globs import FilePattern
+from codekeeper.text.match.globs import name_filter
 
 
 @dataclass(frozen=True)
 class Selected:
-    """What the front matter of pages adds to a listing of files."""
+    """This is what the front matter of pages adds to a listing of files."""
 
     # The files that meet the conditions. None if there are no conditions.
     names: set[str] | None
@@ -51,7 +51,7 @@ def select(
         raise Refusal("where_and_trashed", "Front matter is read only of files that are not in the trash.")
     conditions = list(map(Condition.parse, where))
     prefix = unicodedata.normalize("NFC", wanted.prefix or "")
-    matches = FilePattern(file_pattern).matches if file_pattern else bool
+    matches = name_filter(file_pattern)
 
     names = set()
     read = {}
@@ -78,7 +78,8 @@ def select(
                     names.add(name)
 
     keys = [unicodedata.normalize("NFC", key) for key in fields]
-    return Selected(names if where else None, read, keys, warning_about("The front matter cannot be read", unreadable))
+    warning = warning_about("The front matter cannot be read", unreadable)
+    return Selected(names if where else None, read, keys, warning)
 
 
 def tagged_keys(actor: Actor, reader: Reader, wanted: FileFilter, tag: str) -> set[str]:

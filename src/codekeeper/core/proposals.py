@@ -1,4 +1,4 @@
-"""Reviewing proposals, and accepting or rejecting them. A person does that; no tool leads here."""
+"""This module lets a person review proposals, and accept or reject them. No tool leads here."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +11,9 @@ from codekeeper.core.changes.bookkeeping import Decided
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.differences import Difference
 from codekeeper.core.changes.following import MovedFolders
-from codekeeper.core.changes.kinds import Subject, file_of, plain_fields
+from codekeeper.core.changes.kinds import Subject, plain_fields
 from codekeeper.core.changes.places import place_ids, place_names
-from codekeeper.core.changes.plan import Plan
+from codekeeper.core.changes.plan import Plan, governing_names
 from codekeeper.core.changes.proposing import ProposedChange, is_live
 from codekeeper.core.changes.steps import Record
 from codekeeper.refusal import Refusal
@@ -38,7 +38,7 @@ DECISIONS_TOLD = 5
 
 @dataclass(frozen=True)
 class Waiting:
-    """An open proposal, with how many files and other records it changes."""
+    """This is an open proposal, with how many files and other records it changes."""
 
     proposal: Proposal
     count: int
@@ -46,7 +46,7 @@ class Waiting:
 
 @dataclass(frozen=True)
 class Part:
-    """The part of a proposal that a decision is about. By default it is all of it."""
+    """This is the part of a proposal that a decision is about. By default it is all of it."""
 
     # The revision that the person was shown. What arrived later stays pending.
     revision: int | None = None
@@ -58,7 +58,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Verdict:
-    """How many records a decision was about, and how many still wait."""
+    """A verdict says how many records a decision was about, and how many still wait."""
 
     count: int
     left: int
@@ -70,7 +70,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class News:
-    """What a proposer is told: what of its work still waits, and the latest decisions, newest first."""
+    """News tells a proposer what of its work still waits, and the latest decisions, newest first."""
 
     waiting: list[Waiting]
     decisions: list[Decision]
@@ -143,7 +143,9 @@ def revision_to_show(actor: Actor, proposal: Proposal, prefix: str) -> int:
     with reading(actor, space) as reader:
         newer = stored.latest_steps(reader.connection, proposal.id, proposal.shown)
     start = _stored_prefix(space, prefix)
-    return proposal.revision if all(step.file_name.startswith(start) for step in newer) else proposal.shown
+    if all(step.file_name.startswith(start) for step in newer):
+        return proposal.revision
+    return proposal.shown
 
 
 def note_shown(actor: Actor, proposal: Proposal, revision: int) -> None:
@@ -197,13 +199,14 @@ def accept(
     merger = Merger(plan, review.space, settle, review.pending_files())
     merger.merge(accepted)
     review.follow_with_notes(merger.merged_into)
-    names = [
-        file[1] for step in plan.steps for record in (step.before, step.after) if record and (file := file_of(record))
-    ]
-    require_proposer_rights(plan.actor, proposal, [review.space.stored(name) for name in names])
+    names = [review.space.stored(name) for step in plan.steps for name in governing_names(step) if name]
+    require_proposer_rights(plan.actor, proposal, names)
     if proposal.moved_folders or plan.is_undo:
         plan.keep(MovedFolders(proposal.moved_folders, plan.is_undo, moves_rights=proposal.reaches_all), review.space)
-    return replace(review.conclude("accepted", ""), run=run if plan.steps else None)
+    verdict = review.conclude("accepted", "")
+    if plan.steps:
+        return replace(verdict, run=run)
+    return verdict
 
 
 @operation
@@ -214,7 +217,9 @@ def reject(plan: Plan, proposal_id: str, part: Part = ALL, reason: str = "") -> 
     for step in review.chosen:
         shown = ProposedChange.of(step)
         latest = review.latest(step)
-        wanted = shown.before if part.hunk is None else review.without_hunk(shown, part.hunk)
+        wanted = shown.before
+        if part.hunk is not None:
+            wanted = review.without_hunk(shown, part.hunk)
         review.leave(step, ProposedChange(shown.before, review.rebased(latest.after, shown.after, wanted)))
     review.follow_with_notes({})
     return review.conclude("rejected", reason)
@@ -269,7 +274,9 @@ class _Review:
             if not rest.has_effect:
                 file = self._plan.load(Subject("file", merged_into.get(note.file_key, note.file_key)), self.space)
             if isinstance(seen, File) and isinstance(file, File):
-                line = followed_line(self._plan, note.line, seen, file) if note.line else None
+                line = None
+                if note.line:
+                    line = followed_line(self._plan, note.line, seen, file)
                 moved = replace(note, file_key=file.key, file_name=self.space.stored(file.name), line=line)
                 if moved != note:
                     self.leave(step, replace(change, after=moved))
@@ -318,7 +325,9 @@ class _Review:
         if not states or any(getattr(each, "media_type", None) for each in states):
             return latest
         text = merge(*(self._plan.text(each).text for each in states))
-        return latest if text is None else self.with_text(states[-1], text)
+        if text is None:
+            return latest
+        return self.with_text(states[-1], text)
 
     def conclude(self, outcome: Outcome, reason: str) -> Verdict:
         """Add the decision to the plan."""
@@ -341,21 +350,30 @@ class _Review:
         )
         self._plan.keep(Decided(decision, proposal.revision, tuple(gone), tuple(steps), frames), self.space)
         has_unseen_work = self._revision < proposal.revision
-        revision = self._revision if has_unseen_work else proposal.revision + len(steps)
-        return Verdict(len(self.chosen), len(self._latest.keys() - gone) + len(steps), revision)
+        if has_unseen_work:
+            revision = self._revision
+        else:
+            revision = proposal.revision + len(steps)
+        left = len(self._latest.keys() - gone) + len(steps)
+        return Verdict(len(self.chosen), left, revision)
 
     def _texts(self, change: ProposedChange) -> tuple[str, str]:
         difference = Difference(change.before, change.after)
-        texts = difference.texts(lambda version: self._plan.text(version).text) if difference.has_hunks else None
+        texts = None
+        if difference.has_hunks:
+            texts = difference.texts(lambda version: self._plan.text(version).text)
         if texts is None:
             raise Refusal("nothing_to_decide", "That can be decided only as a whole.")
         return texts
 
 
 def _find(actor: Actor, proposal_id: str) -> tuple[Proposal, Space]:
+    """Return an open proposal that the actor may decide on, and the space in which it does that."""
     with reading(actor) as reader:
         proposal = stored.find_proposal(reader.connection, storable(proposal_id.strip()))
-        space = reviewed_space(actor, proposal, reader.connection) if proposal else None
+        space = None
+        if proposal:
+            space = reviewed_space(actor, proposal, reader.connection)
     if proposal is None or space is None:
         raise Refusal("not_found", "No proposal of that id waits for you.", "list_proposals")
     if proposal.closed_at:
@@ -402,4 +420,5 @@ def _stored_prefix(space: Space, prefix: str) -> str:
 
 
 def _frame(content: Content) -> tuple[int, bytes]:
+    """Return a text's size and its compressed bytes, as a proposal keeps them."""
     return len(content.data), pack_keyframe(1, content).frame

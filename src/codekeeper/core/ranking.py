@@ -1,4 +1,4 @@
-"""Ranked search: the files, notes or repository files that best answer a question, each at its best passage."""
+"""Ranked search finds the files, notes or repository files that best answer a question, each at its best passage."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -60,7 +60,7 @@ def saved(
             state = index.caught_up(StoredTexts(reader.unbounded(), actor.runtime.decoder), deadline)
             documents = _matching(_in_reach(actor, reader, state.live, scope), pattern)
             if earliest:
-                documents = _those(documents, lambda document: document.updated_at >= earliest)
+                documents = _filtered(documents, lambda document: document.updated_at >= earliest)
             if author:
                 documents = _written_by(reader, documents, author)
             searched.append(SearchedIndex(state, documents))
@@ -96,8 +96,8 @@ def _in_reach(actor: Actor, reader: Reader, live: LiveDocuments, scope: Scope) -
     notes = []
     if scope != "files":
         is_visible = visibility(actor, reader)
-        in_sight = visible_notes(reader, [each.note for each in live.notes])
-        notes = [note for note in in_sight if is_visible(note.target)]
+        within_reach = visible_notes(reader, [each.note for each in live.notes])
+        notes = [note for note in within_reach if is_visible(note.target)]
     if space.is_whole and scope != "notes" and len(notes) == len(live.notes):
         return live.by_id
     documents: dict[int, Searchable[Any]] = {each.id: each for each in map(SavedNote, notes)}
@@ -119,10 +119,10 @@ def _written_by(reader: Reader, documents: Documents, author: str) -> Documents:
     subjects = {
         subject for subject, user, client in current_authors(reader) if wanted in (folded(user), folded(client))
     }
-    return _those(documents, lambda document: document.subject in subjects)
+    return _filtered(documents, lambda document: document.subject in subjects)
 
 
-def _those(documents: Documents, is_wanted: Callable[[SavedDocument], bool]) -> Documents:
+def _filtered(documents: Documents, is_wanted: Callable[[SavedDocument], bool]) -> Documents:
     return {key: each for key, each in documents.items() if isinstance(each, SavedDocument) and is_wanted(each)}
 
 

@@ -1,4 +1,4 @@
-"""Reading across all that an actor reaches: their own things, and the folders that others have shared with them.
+"""This module reads across all that an actor reaches: their own files, and the folders shared with them.
 
 Each owner has a log of their own, so a list that spans owners keeps its place in every one of those logs.
 """
@@ -60,7 +60,7 @@ class Bookmark:
 
 @dataclass(frozen=True)
 class Placed(Generic[T]):
-    """A row of a list, with the bookmark that makes it come first and the one that makes the next row come first."""
+    """This is a row of a list, with the bookmark that makes it come first and the one that does so for the next."""
 
     row: T
     here: Bookmark
@@ -74,7 +74,10 @@ def readers(actor: Actor, prefix: str | None = None) -> Iterator[dict[str, Reade
     with reading(actor, main) as first:
         found = {}
         for space in spaces_under(actor, prefix):
-            label = MAIN_LOG if space.mount == main.mount else space.owner_id[:LABEL_DIGITS]
+            if space.mount == main.mount:
+                label = MAIN_LOG
+            else:
+                label = space.owner_id[:LABEL_DIGITS]
             found[label] = first.within(space)
         yield dict(sorted(found.items()))
 
@@ -86,7 +89,11 @@ def newest_events(logs: Mapping[str, Reader]) -> Bookmark:
 
 def list_start(logs: Mapping[str, Reader], as_of: Bookmark) -> Bookmark:
     """Return where a list that goes back in time begins: at the newest events, or before them at pending work."""
-    return Bookmark({label: AFTER_ALL_PENDING if overlay_of(logs[label]) else as_of[label] for label in logs})
+    events = {}
+    for label, reader in logs.items():
+        has_pending_work = bool(overlay_of(reader))
+        events[label] = AFTER_ALL_PENDING if has_pending_work else as_of[label]
+    return Bookmark(events)
 
 
 def interleave(
@@ -109,6 +116,9 @@ def interleave(
         _, number = stamp(row)
         at_row = start.moved(label, number)
         below_row = start.moved(label, number - 1)
-        placed = Placed(row, at_row, below_row) if newest_first else Placed(row, below_row, at_row)
+        if newest_first:
+            placed = Placed(row, here=at_row, past=below_row)
+        else:
+            placed = Placed(row, here=below_row, past=at_row)
         yield placed
         start = placed.past

@@ -1,4 +1,4 @@
-"""The records that operations return, for the front ends, which import neither `store` nor `git`."""
+"""This module passes on the records that operations return, since front ends import neither `store` nor `git`."""
 
 from codekeeper.git import (
     Blame,

@@ -24,7 +24,7 @@ from codekeeper.text.redaction import Redaction
 
 @dataclass(frozen=True)
 class HoldingVersions:
-    """The versions of one file or note that hold the text."""
+    """These are the versions of one file or note that hold the text."""
 
     # Its name, without the text.
     title: str
@@ -34,7 +34,7 @@ class HoldingVersions:
 
 @dataclass(frozen=True)
 class Occurrences:
-    """Every place among one user's things that holds the text."""
+    """These are all the places among one user's records that hold the text."""
 
     texts: list[HoldingVersions]
     # These cannot be edited. They go only when they are deleted and purged.
@@ -52,7 +52,7 @@ class Occurrences:
 
 @dataclass(frozen=True)
 class StoredCredential:
-    """One credential in one file or note: the versions that hold it, and its line in the last of them."""
+    """This is one credential in one file or note: the versions that hold it, and its line in the last."""
 
     title: str
     kind: str
@@ -71,7 +71,7 @@ def owners(admin: Actor, user_name: str | None) -> list[Actor]:
 
 
 def find(actor: Actor, redaction: Redaction) -> Occurrences:
-    """Search all of the actor's own things for the text, with all their history."""
+    """Search all of the actor's own records for the text, with all their history."""
     _require_person(actor)
     texts = []
     attachments = []
@@ -79,28 +79,29 @@ def find(actor: Actor, redaction: Redaction) -> Occurrences:
     with store.snapshot() as connection:
         reader = Reader(lambda: connection, store.contents, space_at(actor))
         marker = redactions.choose_marker(reader, redaction)
-        things = versioned_records(reader)
-        for thing in things:
-            in_texts, in_attachments = _versions_holding(actor, reader, thing, redaction)
-            title = redaction.apply(thing.title, marker)
+        records = versioned_records(reader)
+        for record in records:
+            in_texts, in_attachments = _versions_holding(actor, reader, record, redaction)
+            title = redaction.apply(record.title, marker)
             if in_texts:
-                texts.append(HoldingVersions(title, thing.subject, in_texts))
+                texts.append(HoldingVersions(title, record.subject, in_texts))
             if in_attachments:
-                attachments.append(HoldingVersions(title, thing.subject, in_attachments))
+                attachments.append(HoldingVersions(title, record.subject, in_attachments))
         others = Counter(edit.title for edit in redactions.row_edits(reader, redaction, marker))
         others["proposed changes"] = redacted_proposals.count_holding(reader, redaction)
         others["kept answers"] = len(redactions.answers_holding(reader, redaction))
         others["waiting uploads"] = len(redactions.uploads_holding(reader, redaction))
-    return Occurrences(texts, attachments, +others, frozenset(things))
+    # The plus drops the kinds that count nothing.
+    return Occurrences(texts, attachments, +others, frozenset(records))
 
 
 def redact(actor: Actor, redaction: Redaction, found: Occurrences) -> None:
-    """Replace the text in the actor's things, in one transaction, also where it was written since `find`."""
+    """Replace the text in the actor's records, in one transaction, also where it was written since `find`."""
     _require_person(actor)
     holding = {each.subject for each in found.texts}
     with writing(actor) as writer:
-        things = [each for each in versioned_records(writer) if each.subject in holding or each not in found.searched]
-        _replace_everywhere(writer, things, redaction)
+        records = [each for each in versioned_records(writer) if each.subject in holding or each not in found.searched]
+        _replace_everywhere(writer, records, redaction)
         # Before the commit, since afterwards nothing would show that the copies hold the text.
         remove_upgrade_backups(actor.runtime.store, actor.runtime.settings.home)
 
@@ -115,8 +116,8 @@ def scan(actor: Actor) -> Iterator[StoredCredential]:
     """Yield the credentials of a published shape in any version of the actor's own files and notes."""
     _require_person(actor)
     with reading(actor) as reader:
-        for thing in versioned_records(reader):
-            yield from _credentials_of(actor, reader, thing)
+        for record in versioned_records(reader):
+            yield from _credentials_of(actor, reader, record)
 
 
 def scan_file(actor: Actor, file_key: str) -> list[StoredCredential]:
@@ -134,13 +135,14 @@ def require_own_file(actor: Actor, file_key: str) -> None:
 
 def as_ranges(numbers: Sequence[int]) -> str:
     """Write rising version numbers briefly, as in `1-3, 7`."""
-    runs: list[list[int]] = []
+    # Each range is its first number, and its last if that is another.
+    ranges: list[list[int]] = []
     for number in numbers:
-        if runs and runs[-1][-1] == number - 1:
-            runs[-1][1:] = [number]
+        if ranges and ranges[-1][-1] == number - 1:
+            ranges[-1] = [ranges[-1][0], number]
         else:
-            runs.append([number])
-    return ", ".join("-".join(map(str, run)) for run in runs)
+            ranges.append([number])
+    return ", ".join("-".join(map(str, ends)) for ends in ranges)
 
 
 def _require_person(actor: Actor) -> None:
@@ -149,31 +151,31 @@ def _require_person(actor: Actor) -> None:
 
 
 def _own_file(reader: Reader, file_key: str) -> VersionedRecord:
-    for thing in versioned_records(reader):
-        if thing.subject == file_key:
-            return thing
+    for record in versioned_records(reader):
+        if record.subject == file_key:
+            return record
     raise Refusal("other_owner", "Only a file's owner can redact it.")
 
 
-def _replace_everywhere(writer: Writer, things: Sequence[VersionedRecord], redaction: Redaction) -> None:
+def _replace_everywhere(writer: Writer, records: Sequence[VersionedRecord], redaction: Redaction) -> None:
     marker = redactions.choose_marker(writer, redaction)
     new_hashes: dict[str, str] = {}
     rewritten = []
-    for thing in things:
-        hashes = rewrite_versions(writer, thing, redaction, marker)
+    for record in records:
+        hashes = rewrite_versions(writer, record, redaction, marker)
         if hashes:
             new_hashes |= hashes
-            rewritten.append(thing)
+            rewritten.append(record)
     redactions.follow_hashes(writer, new_hashes)
 
-    file_keys = {thing.subject for thing in rewritten if thing.file_name}
+    file_keys = {record.subject for record in rewritten if record.file_name}
     for edit in list(redactions.row_edits(writer, redaction, marker)):
         redactions.store_edit(writer, edit)
         if edit.table is files:
             file_keys.add(edit.key["key"])
 
     proposed = redacted_proposals.redact_proposals(writer, redaction, marker, new_hashes)
-    ids = [*new_hashes, *file_keys, *proposed, *(thing.subject for thing in rewritten)]
+    ids = [*new_hashes, *file_keys, *proposed, *(record.subject for record in rewritten)]
     for key in redactions.answers_holding(writer, redaction, ids):
         redactions.blank_answer(writer, key, redaction, marker)
     redactions.discard_uploads(writer, redactions.uploads_holding(writer, redaction))
@@ -184,12 +186,12 @@ def _replace_everywhere(writer: Writer, things: Sequence[VersionedRecord], redac
 
 
 def _versions_holding(
-    actor: Actor, reader: Reader, thing: VersionedRecord, redaction: Redaction
+    actor: Actor, reader: Reader, record: VersionedRecord, redaction: Redaction
 ) -> tuple[list[int], list[int]]:
     """Return the numbers of the text versions that hold the text, and those of the attachments that do."""
     texts = []
     attachments = []
-    for number, content in each_version(reader, thing.subject):
+    for number, content in each_version(reader, record.subject):
         is_in_text = redaction.is_in(_readable_text(actor, content))
         if isinstance(content, Content):
             if is_in_text:
@@ -209,13 +211,13 @@ def _readable_text(actor: Actor, content: Content | Attachment) -> str:
     return ""
 
 
-def _credentials_of(actor: Actor, reader: Reader, thing: VersionedRecord) -> list[StoredCredential]:
-    title = thing.title
+def _credentials_of(actor: Actor, reader: Reader, record: VersionedRecord) -> list[StoredCredential]:
+    title = record.title
     for found in reversed(list(find_credentials(title))):
         title = f"{title[: found.start]}<{found.kind}>{title[found.end :]}"
     numbers: dict[str, dict[int, None]] = {}
     last_seen = {}
-    for number, content in each_version(reader, thing.subject):
+    for number, content in each_version(reader, record.subject):
         text = _readable_text(actor, content)
         for found in find_credentials(text):
             value = text[found.start : found.end]

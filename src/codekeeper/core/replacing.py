@@ -1,4 +1,4 @@
-"""Replacing a text in many files at once, in all of them or in none."""
+"""This module replaces a text in many files at once, in all of them or in none."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from codekeeper.core.changes.plan import Plan
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File
 from codekeeper.text.edit.diff import LineSlicer, line_changes
-from codekeeper.text.match.globs import FilePattern
+from codekeeper.text.match.globs import name_filter
 from codekeeper.text.names import SHARED
 from codekeeper.text.spans import common_prefix
 
@@ -28,7 +28,7 @@ SAMPLE_LINES = 5
 
 @dataclass(frozen=True)
 class Replaced:
-    """What a replacement did."""
+    """This says what a replacement did."""
 
     # By file name, in that order.
     counts: dict[str, int]
@@ -45,7 +45,7 @@ class Replaced:
 
 @dataclass(frozen=True)
 class SampleLine:
-    """A changed line, as it would be."""
+    """A sample is a changed line, as it would be."""
 
     file_name: str
     line: int
@@ -93,7 +93,7 @@ def sample(plan: Plan, replaced: Replaced) -> list[SampleLine]:
 
 def _candidates(plan: Plan, substitution: "Substitution", file_pattern: str | None) -> tuple[list[File], list[File]]:
     """Return the files that may hold the text: those that may be changed, and those of other owners that may not."""
-    matches = FilePattern(file_pattern).matches if file_pattern else bool
+    matches = name_filter(file_pattern)
     named: list[File] = []
     others: list[File] = []
     selects_a_file = False
@@ -152,7 +152,9 @@ def _left_alone_hint(names: Sequence[str]) -> str:
     if not names:
         return ""
     owner = names[0].removeprefix(SHARED).partition("/")[0]
-    files = "1 shared file also holds" if len(names) == 1 else f"{len(names):,} shared files also hold"
+    files = f"{len(names):,} shared files also hold"
+    if len(names) == 1:
+        files = "1 shared file also holds"
     return f"{files} it. Another owner's files change only under a pattern that names them, such as {SHARED}{owner}/**."
 
 

@@ -1,4 +1,4 @@
-"""Adding, changing, sharing and removing repositories, which only an admin may."""
+"""This module adds, changes, shares and removes repositories, which only an admin may."""
 
 import re
 import unicodedata
@@ -40,7 +40,7 @@ _REPO_NAME = re.compile(r"\w[\w.+/-]{0,63}")
 
 @dataclass(frozen=True)
 class Hidden:
-    """The secret files on the default branch, and how many of them each pattern matches."""
+    """These are the secret files on the default branch, and how many of them each pattern matches."""
 
     paths: list[str]
     counts: dict[str, int]
@@ -48,6 +48,8 @@ class Hidden:
 
 @dataclass(frozen=True)
 class RepoAdmin:
+    """This has the operations that manage repositories. It cannot be made for an actor who is no admin."""
+
     actor: Actor
 
     def __post_init__(self) -> None:
@@ -55,9 +57,11 @@ class RepoAdmin:
 
     @property
     def runtime(self) -> Runtime:
+        """Return the runtime of the admin's process."""
         return self.actor.runtime
 
     def overview(self) -> list[Mirrored]:
+        """List every repository, with the state of its mirror and the users whom it is shared with."""
         with self.runtime.store.connect() as connection:
             shares = {repo: shared_with(connection, repo) for repo in all_repos(connection)}
         return [
@@ -66,7 +70,7 @@ class RepoAdmin:
         ]
 
     def hidden(self, repo: Repo) -> Hidden | None:
-        """None while the mirror has no default branch to read."""
+        """Return a repository's secret files, or None while its mirror has no default branch to read."""
         try:
             with mirror_of(self.runtime.settings, repo).open() as repository:
                 paths = repository.resolve().hidden()
@@ -75,8 +79,12 @@ class RepoAdmin:
         return Hidden(paths, {each: sum(map(SecretPaths([each]).hides, paths)) for each in repo.secret_patterns})
 
     def add(self, name: str, url: str, *, docs_folder: str | None = None, progress: Progress | None = None) -> Mirrored:
-        """Returns when the mirror can be read and searched. Nobody sees it half made, and a failure leaves nothing."""
-        if not _REPO_NAME.fullmatch(name := repo_name(name)):
+        """Mirror a new repository, and return once it can be read and searched.
+
+        Nobody sees it half made, and a failure leaves nothing.
+        """
+        name = repo_name(name)
+        if not _REPO_NAME.fullmatch(name):
             raise Refusal(
                 "invalid_repo_name", "A repository's name is 1 to 64 letters, digits and the signs _ . + / -."
             )
@@ -100,7 +108,7 @@ class RepoAdmin:
         return Mirrored(repo, status, [])
 
     def sync(self, name: str, progress: Progress | None = None) -> SyncStatus:
-        """A failure is told in the status, and the last good mirror stays."""
+        """Fetch from a repository's origin now. A failure is told in the status, and the last good mirror stays."""
         with self.runtime.store.connect() as connection:
             repo = _named(connection, name)
         status = mirror_of(self.runtime.settings, repo).sync(repo.url, progress)
@@ -109,7 +117,7 @@ class RepoAdmin:
         return status
 
     def remove(self, name: str) -> None:
-        """Notes on its files stay in the store. The origin is not touched."""
+        """Remove a repository and its mirror. Notes on its files stay in the store, and the origin is not touched."""
         with self._changing(name) as (connection, repo):
             delete_repo(connection, repo)
         self.runtime.indexes.drop_repo(repo.id)
@@ -118,10 +126,13 @@ class RepoAdmin:
             mirror_of(self.runtime.settings, repo).remove()
 
     def share(self, name: str, user_names: Iterable[str], *, shared: bool = True) -> None:
+        """Let these users read a repository, or with `shared` false take that away."""
         with self._changing(name) as (connection, repo):
             for user_name in user_names:
                 # A disabled user's share can still be taken away.
-                user = None if shared else find_user(connection, user_name)
+                user = None
+                if not shared:
+                    user = find_user(connection, user_name)
                 set_shared(connection, repo, user or active_user(connection, user_name), shared)
 
     def change(
@@ -136,13 +147,15 @@ class RepoAdmin:
         allow: Iterable[str] = (),
         disallow: Iterable[str] = (),
     ) -> Repo:
-        """All of it or nothing; what is left out stays.
+        """Change a repository's settings, all of them or none. What is left out stays.
 
         `hide` and `unhide` add and remove secret patterns; `allow` and `disallow`, files that are served despite them.
         """
         with self._changing(name) as (connection, repo):
             patterns = _changed_patterns(repo.secret_patterns, hide, unhide)
-            repo = replace(repo, url=repo.url if url is None else checked_url(url), secret_patterns=patterns)
+            repo = replace(repo, secret_patterns=patterns)
+            if url is not None:
+                repo = replace(repo, url=checked_url(url))
             repo = self._with_allowed(repo, allow, disallow)
             if unpublish or docs_folder is not None:
                 repo = self._with_docs(repo, docs_folder)
@@ -160,11 +173,13 @@ class RepoAdmin:
             yield connection, _named(connection, name, lock=True)
 
     def _with_allowed(self, repo: Repo, allow: Iterable[str], disallow: Iterable[str]) -> Repo:
-        added, removed = ([_spelt(path) for path in paths] for paths in (allow, disallow))
+        added = [_normalized(path) for path in allow]
+        removed = [_normalized(path) for path in disallow]
         if not set(removed).issubset(repo.allowed_paths):
             raise Refusal("not_found", "This path is not allowed now.", suggestions=list(repo.allowed_paths[:5]))
         hidden = self.hidden(repo) if added else None
-        known = [*map(_spelt, hidden.paths if hidden else ()), *repo.allowed_paths]
+        hidden_paths = hidden.paths if hidden else []
+        known = [*map(_normalized, hidden_paths), *repo.allowed_paths]
         for path in added:
             # They are stored a line each.
             if "\n" in path:
@@ -183,14 +198,18 @@ class RepoAdmin:
             raise Refusal("invalid_docs_folder", "Name the docs folder, or . for the whole repository.")
         folder = checked_path(folder, SecretPaths(repo.secret_patterns, repo.allowed_paths))
         with mirror_of(self.runtime.settings, repo).open() as repository:
-            found = repository.resolve().folder(folder) if repository.default_branch else folder
+            # An empty repository has nothing to check the folder against.
+            found: str | None = folder
+            if repository.default_branch:
+                found = repository.resolve().folder(folder)
         if found is None:
             raise Refusal("invalid_docs_folder", "The default branch has no such folder.")
         return replace(repo, docs_folder=found)
 
 
 def _named(connection: "Connection", name: str, *, lock: bool = False) -> Repo:
-    if repo := find_repo(connection, name, lock=lock):
+    repo = find_repo(connection, name, lock=lock)
+    if repo:
         return repo
     known = [repo.name for repo in all_repos(connection)]
     raise Refusal("repo_not_found", "There is no such repository.", suggestions=similar(name[:256], known))
@@ -198,13 +217,19 @@ def _named(connection: "Connection", name: str, *, lock: bool = False) -> Repo:
 
 def _changed_patterns(patterns: tuple[str, ...], hide: Iterable[str], unhide: Iterable[str]) -> tuple[str, ...]:
     added = parse_patterns(hide)
-    removed = {each for text in unhide for each in ([text] if text in patterns else parse_patterns([text]))}
+    removed = set()
+    for text in unhide:
+        if text in patterns:
+            removed.add(text)
+        else:
+            removed.update(parse_patterns([text]))
     if not removed.issubset(patterns):
         raise Refusal("invalid_pattern", f"Name one of its secret patterns: {' '.join(patterns)}")
-    return tuple(dict.fromkeys([*(pattern for pattern in patterns if pattern not in removed), *added]))
+    kept = [pattern for pattern in patterns if pattern not in removed]
+    return tuple(dict.fromkeys([*kept, *added]))
 
 
-def _spelt(path: str) -> str:
+def _normalized(path: str) -> str:
     return unicodedata.normalize("NFC", path.removeprefix("./").lstrip("/"))
 
 

@@ -1,4 +1,4 @@
-"""What differs between two commits of a mirrored repository, as plain records."""
+"""This module compares two commits of a mirrored repository, and gives what differs as plain records."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -44,7 +44,9 @@ class RefComparison:
     @property
     def pin(self) -> str:
         """Return the text with which a later comparison gets the same two commits."""
-        return f"{self.base.commit if self.base else ''} {self.head.commit}"
+        if self.base is None:
+            return f" {self.head.commit}"
+        return f"{self.base.commit} {self.head.commit}"
 
     def matching(self, file_pattern: str | None) -> Sequence[FileChange]:
         """Return the changes whose old or new path matches a pattern, or all if there is none."""
@@ -55,6 +57,8 @@ class RefComparison:
 
 
 class _CachedPatch(Content):
+    """This wraps a patch as a Content, so that the store's cache of texts can hold it."""
+
     def __init__(self, patch: Patch) -> None:
         super().__init__(patch.text)
         self.patch = patch
@@ -92,6 +96,7 @@ def compare(
 def _ends(
     repository: Repository, base: str | None, head: str | None, commit: str | None, merge_base: bool, pin: str | None
 ) -> tuple[Snapshot | None, Snapshot]:
+    """Return the two commits to compare. The first is None where the second has no parent."""
     if commit:
         base = f"{commit}^"
         head = commit
@@ -100,7 +105,8 @@ def _ends(
         merge_base = merge_base or has_three_dots
     if pin is not None:
         old, _, new = pin.partition(" ")
-        return repository.pinned(old, ref=base) if old else None, repository.pinned(new, ref=head)
+        pinned_base = repository.pinned(old, ref=base) if old else None
+        return pinned_base, repository.pinned(new, ref=head)
     end = repository.resolve(head)
     if commit:
         return end.parent(), end
@@ -128,7 +134,9 @@ def _patch(actor: Actor, head: Snapshot, change: FileChange, context: int) -> Pa
 
 def _texts(actor: Actor, head: Snapshot, change: FileChange) -> ChangedTexts | None:
     def text_of(entry: TreeEntry | None) -> Content | None:
-        return repos.text(actor, head, entry) if entry else Content("")
+        if entry is None:
+            return Content("")
+        return repos.text(actor, head, entry)
 
     if any(head.size(entry) > limits.PATCH_FILE_BYTES for entry in (change.old, change.new) if entry):
         return None

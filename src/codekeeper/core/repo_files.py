@@ -1,4 +1,4 @@
-"""The folders and files of a mirrored repository, as plain records."""
+"""This module gives the folders and files of a mirrored repository as plain records."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -103,7 +103,9 @@ def _line_count(snapshot: Snapshot, entry: TreeEntry) -> int | None:
     if is_binary(data):
         return None
     text = decode(data, strict=False).text
-    return text.count("\n") + bool(text)
+    if not text:
+        return 0
+    return text.count("\n") + 1
 
 
 def _nodes(files: tuple[TreeEntry, ...], folder: str, pattern: FilePattern | None, depth: int) -> tuple[Node, ...]:
@@ -121,4 +123,10 @@ def _nodes(files: tuple[TreeEntry, ...], folder: str, pattern: FilePattern | Non
         return "/".join(parts[:depth]) + "/"
 
     counts = Counter(map(shown, files))
-    return tuple(node if isinstance(node, TreeEntry) else (node, count) for node, count in counts.items())
+    nodes: list[Node] = []
+    for entry_or_folder, count in counts.items():
+        if isinstance(entry_or_folder, TreeEntry):
+            nodes.append(entry_or_folder)
+        else:
+            nodes.append((entry_or_folder, count))
+    return tuple(nodes)

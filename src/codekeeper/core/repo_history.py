@@ -1,4 +1,4 @@
-"""The refs, log and blame of a mirrored repository, as plain records."""
+"""This module gives the refs, log and blame of a mirrored repository as plain records."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -77,7 +77,9 @@ def log(
     """Open the log of a query, newest first, after `skip` commits. Git walks only as far as the log is read."""
     with repos.snapshot_at(actor, head) as snapshot:
         path = snapshot.real(query.path)
-        lines = query.lines and _within_file(snapshot, path, query.lines)
+        lines = query.lines
+        if lines:
+            lines = _within_file(snapshot, path, lines)
         path_exists = snapshot.find(path) is not None or snapshot.folder(path) is not None
         with closing(snapshot.walk(replace(query, path=path, lines=lines), skip=skip, deadline=deadline)) as commits:
             yield CommitLog(Revision.of(snapshot), path, path_exists, commits)
@@ -101,7 +103,8 @@ def blame(
     """Find the commit that last changed each of these lines, or of all. `resume_at` is a line to go on from."""
     with repos.snapshot_at(actor, head) as snapshot:
         path = snapshot.entry(path).path
-        lines = lines and _within_file(snapshot, path, lines)
+        if lines:
+            lines = _within_file(snapshot, path, lines)
         first, last = lines or (1, snapshot.line_count(path))
         if resume_at is not None:
             if not first <= resume_at <= last:

@@ -1,4 +1,4 @@
-"""Reading mirrored repositories, and the pages that they publish to every user.
+"""This module reads mirrored repositories, and the pages that they publish to every user.
 
 `opened`, `snapshot_at` and `text` deal in live git objects, and are for the core alone. Front ends get plain records,
 from here and from `repo_files`, `repo_diffs` and `repo_history`.
@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -33,10 +34,13 @@ from codekeeper.text.markup.sections import has_sections
 # What a bare page name may stand for, in the order in which they are tried.
 ENDINGS = (".md", ".rst", ".markdown", "/index.md", "/index.rst", "/README.md")
 NAMED_REPOS = 10
+NAMED_PAGES = 5
 
 
 @dataclass(frozen=True)
 class Mirrored:
+    """This is a repository, with the state of its mirror."""
+
     repo: Repo
     status: SyncStatus
     # The names of users. Only an admin's overview has them.
@@ -44,11 +48,13 @@ class Mirrored:
 
     @property
     def url(self) -> str:
-        """As it may be shown."""
+        """Return the origin's URL as it may be shown, without credentials."""
         return without_credentials(self.repo.url)
 
 
 class BlobText(Content):
+    """This is the text of a repository's file, with its encoding and whether decoding it lost anything."""
+
     def __init__(self, decoded: Decoded) -> None:
         super().__init__(decoded.text)
         self.encoding = decoded.encoding
@@ -62,7 +68,7 @@ class RepoRef:
     repo: Repo
     ref: str | None = None
     commit: str | None = None
-    # Reads that share these agree on what a ref means.
+    # A cache of the commit that each ref means, which `snapshot_at` fills. Reads that share it agree on their refs.
     pins: dict[str, str] | None = None
 
 
@@ -81,6 +87,8 @@ class Revision:
 
 @dataclass(frozen=True)
 class DocsPage:
+    """This is a page that a repository publishes, at one revision."""
+
     repo: Repo
     revision: Revision
     path: str
@@ -88,16 +96,19 @@ class DocsPage:
 
 
 def listed(actor: Actor) -> list[Mirrored]:
+    """List the repositories that the actor may read, each with the state of its mirror."""
     with reading(actor) as reader:
         readable = readable_repos(actor, reader)
     return [Mirrored(repo, _current_mirror(actor, repo).status()) for repo in readable]
 
 
 def get(actor: Actor, name: str) -> Repo:
+    """Return a repository that the actor may read. The refusal suggests names that are near."""
     if not name.strip():
         raise Refusal("missing_repo", "Name a repository.", "list_repos")
     with reading(actor) as reader:
-        if repo := readable_repo(actor, reader, name):
+        repo = readable_repo(actor, reader, name)
+        if repo:
             return repo
         known = [each.name for each in readable_repos(actor, reader)]
     hint = "No repository of this name is mirrored and shared with you."
@@ -105,7 +116,7 @@ def get(actor: Actor, name: str) -> Repo:
 
 
 def opened(actor: Actor, repo: Repo) -> AbstractContextManager[Repository]:
-    """The mirror of a repository that `get` gave."""
+    """Open the mirror of a repository that `get` gave. No right is checked here."""
     return _current_mirror(actor, repo).open()
 
 
@@ -128,7 +139,9 @@ def snapshot_at(actor: Actor, place: RepoRef, *, default_branch_only: bool = Fal
         if default_branch_only and place.commit is None:
             _check_default(repository, place.ref)
         key = _pin_key(place.repo, repository, place.ref)
-        commit = pins.get(key) if place.commit is None else place.commit
+        commit = place.commit
+        if commit is None:
+            commit = pins.get(key)
         if commit is not None:
             yield repository.pinned(commit, ref=place.ref, default_branch_only=default_branch_only)
         else:
@@ -144,40 +157,49 @@ def resolve(actor: Actor, place: RepoRef) -> Revision:
 
 
 def text(actor: Actor, snapshot: Snapshot, entry: TreeEntry, encoding: str = "utf-8") -> BlobText | None:
-    """None for a binary file or an LFS pointer. Cached, so that a further piece of a file costs only that piece."""
-    contents, key = actor.runtime.store.contents, ("blob", entry.id, entry.kind, encoding)
-    if isinstance(cached := contents.get(key), BlobText):
+    """Return a file's text, or None for a binary file or an LFS pointer.
+
+    It is cached, so that a further piece of a file costs only that piece.
+    """
+    contents = actor.runtime.store.contents
+    key = ("blob", entry.id, entry.kind, encoding)
+    cached = contents.get(key)
+    if isinstance(cached, BlobText):
         return cached
     data = snapshot.read(entry)
     if is_binary(data, encoding) or lfs_size(data) is not None:
         return None
-    contents.put(key, found := BlobText(decode(data, encoding, strict=False)))
+    found = BlobText(decode(data, encoding, strict=False))
+    contents.put(key, found)
     return found
 
 
 def page(
     actor: Actor, name: str | None, path: str, ref: str | None, commit: str | None, pins: dict[str, str] | None
 ) -> DocsPage:
-    """A published page. Whoever may not read the rest of its repository gets it from the default branch alone."""
+    """Return a published page. Whoever may not read the rest of its repository gets only the default branch's."""
     with reading(actor) as reader:
         published = [each for each in published_repos(reader.connection) if may_read_docs(actor, each)]
-        repo = find_repo(reader.connection, name) if name else next(iter(published), None)
+        if name:
+            repo = find_repo(reader.connection, name)
+        else:
+            repo = next(iter(published), None)
         if repo is None or repo.docs_folder is None or not may_read_docs(actor, repo):
-            hint = (
-                "Name one of the repositories in `allowed`."
-                if published
-                else "No repository publishes docs on this server."
-            )
+            hint = "No repository publishes docs on this server."
+            if published:
+                hint = "Name one of the repositories in `allowed`."
             raise Refusal("repo_not_allowed", hint, allowed=[each.name for each in published[:NAMED_REPOS]])
         is_outsider = not may_read(actor, reader, repo)
     with snapshot_at(actor, RepoRef(repo, ref, commit, pins), default_branch_only=is_outsider) as snapshot:
         entry = _page(snapshot, repo.docs_folder, path)
-        if (found := text(actor, snapshot, entry)) is None:
+        found = text(actor, snapshot, entry)
+        if found is None:
             raise Refusal("not_markdown", "This file is binary, whatever its name says. Read another page.")
     return DocsPage(repo, Revision.of(snapshot), entry.path, found)
 
 
 def is_published(repo: Repo, path: str) -> bool:
+    """Tell whether a path is that of a page in the repository's docs folder, which every user may read."""
     return repo.docs_folder is not None and _is_page(path, repo.docs_folder)
 
 
@@ -186,8 +208,9 @@ def _is_page(path: str, root: str) -> bool:
 
 
 def _page(snapshot: Snapshot, root: str, path: str) -> TreeEntry:
-    """Looks nowhere but under `root`, so that no refusal tells what is outside it."""
-    if is_under(full := snapshot.spelt_out(path), root):
+    """Find the page that a name or a path means. It looks only under `root`, so no refusal tells what is outside."""
+    full = snapshot.spelt_out(path)
+    if is_under(full, root):
         path = full
     parts = [part for part in path.strip().split("/") if part not in ("", ".")]
     if not parts:
@@ -195,19 +218,27 @@ def _page(snapshot: Snapshot, root: str, path: str) -> TreeEntry:
     if ".." in parts:
         raise _outside(root)
     path = "/".join(parts)
-    stems = [path] * is_under(path, root) + [f"{root}/{path}"] * bool(root)
-    for candidate in (stem + ending for stem in stems for ending in ([""] if has_sections(path) else ENDINGS)):
-        if entry := snapshot.find(candidate):
+    # The path may start at the top of the repository, or at the docs folder.
+    stems = []
+    if is_under(path, root):
+        stems.append(path)
+    if root:
+        stems.append(f"{root}/{path}")
+    endings = ("",) if has_sections(path) else ENDINGS
+    for stem, ending in product(stems, endings):
+        entry = snapshot.find(stem + ending)
+        if entry:
             return entry
     if len(parts) > 1 and not is_under(path, root) and snapshot.folder(f"{root}/{parts[0]}") is None:
         raise _outside(root)
     if PurePosixPath(path).suffix and not has_sections(path):
         raise Refusal("suffix_not_allowed", "Only Markdown and reStructuredText pages are published.")
-    wanted = stems[0] if has_sections(path) else stems[0] + ENDINGS[0]
     pages = [entry.path for entry in snapshot.files() if _is_page(entry.path, root)]
-    near = similar(wanted, pages)
+    near = similar(stems[0] + endings[0], pages)
+    if near:
+        raise Refusal("not_found", "There is no such page.", suggestions=near)
     # A reader of published pages has no other way to learn their names.
-    raise Refusal("not_found", "There is no such page.", suggestions=near, **({} if near else {"pages": pages[:5]}))
+    raise Refusal("not_found", "There is no such page.", suggestions=near, pages=pages[:NAMED_PAGES])
 
 
 def _outside(root: str) -> Refusal:
@@ -215,12 +246,16 @@ def _outside(root: str) -> Refusal:
 
 
 def _pin_key(repo: Repo, repository: Repository, ref: str | None) -> str:
-    name = repository.default_branch if ref is None or ref == "HEAD" else ref.removeprefix("refs/heads/")
+    """Return a short key for a repository and a ref, which is the same for every spelling of one branch."""
+    if ref is None or ref == "HEAD":
+        name = repository.default_branch
+    else:
+        name = ref.removeprefix("refs/heads/")
     return hashlib.sha256(f"{repo.id}{name}".encode()).hexdigest()[:8]
 
 
 def _check_default(repository: Repository, ref: str | None) -> None:
-    """Before `ref` is looked up, so that the refusal tells nothing of the other refs."""
+    """Refuse any ref but the default branch. It is not looked up, so the refusal tells nothing of the others."""
     default = repository.resolve()
     if ref not in (None, "HEAD", default.ref, f"refs/heads/{default.ref}", default.commit, default.commit[:12]):
         raise Refusal("invalid_ref", "These docs are published on the default branch alone. Leave ref out.")

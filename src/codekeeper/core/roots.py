@@ -1,4 +1,4 @@
-"""Remembers which folders were synced or imported, since the links of their pages are resolved within them."""
+"""This module remembers which folders were synced or imported, since their pages' links resolve within them."""
 
 from collections.abc import Mapping
 
@@ -29,7 +29,9 @@ def unrecorded_roots(reader: Reader, prefix: str, found: Mapping[str, bool]) -> 
     new = {}
     for relative, is_vault in found.items():
         name = prefix + relative
-        folder = reader.space.stored(clean_folder(name)) if name else ""
+        folder = ""
+        if name:
+            folder = reader.space.stored(clean_folder(name))
         is_news = folder not in known or (is_vault and not known[folder])
         if is_news and may_change(reader.space, folder):
             new[folder] = is_vault

@@ -1,4 +1,4 @@
-"""Runs: listing them, and what one did to each record, for review. `undo` takes one back."""
+"""This module lists runs, and shows for review what one did to each record. `undo` takes one back."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -50,12 +50,13 @@ class RunReview:
 
     @property
     def total(self) -> int:
+        """Return how many records were touched in all spaces together."""
         return sum(self.counts.values())
 
 
 @dataclass(frozen=True)
 class Touched:
-    """One record that a run changed."""
+    """This is one record that a run changed."""
 
     # Oldest first. There are several where someone else changed the record in between.
     differences: list[Difference]
@@ -64,6 +65,7 @@ class Touched:
 
     @property
     def subject(self) -> Subject:
+        """Return the subject that names the record."""
         return self.timeline.subject
 
     @property
@@ -78,7 +80,10 @@ def latest(actor: Actor, limit: int, *, prefix: str = "", as_of: datetime | None
     activities = []
     for space in within:
         with reading(actor, space) as reader:
-            start = last_event_before(reader, as_of + timedelta(milliseconds=1)) if as_of else owner_totals(reader)[0]
+            if as_of:
+                start = last_event_before(reader, as_of + timedelta(milliseconds=1))
+            else:
+                start, _ = owner_totals(reader)
             activities.append(list(islice(runs_by_activity(reader, start, prefix), skip + limit)))
     ids = dict.fromkeys(run_id for _, run_id in merge(*activities, key=lambda each: each[0], reverse=True))
     found = (_whole(actor, within, run_id, prefix, as_of) for run_id in islice(ids, skip, skip + limit))
@@ -182,13 +187,16 @@ def _touched(actor: Actor, reader: Reader, wanted: Selection, skip: int, end: in
     by_subject = {each.subject: each for each in timelines(reader, wanted, among)}
 
     is_visible = visibility(actor, reader)
-    found = []
+    found: list[tuple[Timeline, list[Difference]]] = []
     for timeline in filter(None, map(by_subject.get, subjects)):
         record = timeline.record
         is_hidden = isinstance(record, Note) and not is_visible(record.target)
         if isinstance(record, File) and reader.space.shown(record.name) is None:
             is_hidden = True
-        found.append((timeline, [] if is_hidden else differences_of(reader, timeline)))
+        if is_hidden:
+            found.append((timeline, []))
+        else:
+            found.append((timeline, differences_of(reader, timeline)))
 
     records = (record for _, listed in found for each in listed for record in (each.before, each.after))
     places = place_names(reader, place_ids(records))
@@ -204,6 +212,7 @@ def _text(reader: Reader, version: Version | None) -> str:
 
 
 def _whole(actor: Actor, within: list[Space], run_id: str, prefix: str, as_of: datetime | None) -> Run | None:
+    """Join the parts that a run has in these spaces. Return None if it has none."""
     parts = []
     for space in within:
         with reading(actor, space) as reader:

@@ -1,4 +1,4 @@
-"""What one process holds open, and the jobs that keep its caches in step with the store."""
+"""This module has what one process holds open, and the jobs that keep its caches in step with the store."""
 
 import threading
 from contextlib import suppress
@@ -30,6 +30,8 @@ from codekeeper.transfer.linked.following import Following
 
 
 class Runtime:
+    """A runtime is one process's open store, with the indexes, workers and caches that all its calls share."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         sink = PostHogSink(settings) if settings.posthog_key else None
@@ -55,15 +57,18 @@ class Runtime:
         self._purges: dict[str, int] = {}
 
     def close(self) -> None:
+        """Write out what is still waiting, stop the workers, and close the store."""
         self.following.close()
         self.token_uses.flush()
         for part in (self.notifier, self.usage, self.outliner, self.decoder, self.rates, self.store):
             part.close()
 
     def check_health(self) -> None:
+        """Refuse unless the database answers."""
         self.store.ping()
 
     def jobs(self) -> list[Job]:
+        """Return the upkeep that a server runs in the background, each job with its interval in seconds."""
         return [
             Job("expiry", 10 * 60, lambda: remove_expired(self.store)),
             Job("token uses", 30, self.token_uses.flush),
@@ -77,7 +82,7 @@ class Runtime:
         ]
 
     def purge_caches(self) -> None:
-        """Takes purged text out of this host's caches. It follows the store, so a purge on any host reaches all."""
+        """Take purged text out of this host's caches. It follows the store, so a purge on any host reaches all."""
         with self.store.connect() as connection:
             purges = last_purges(connection)
         for owner_id, number in purges.items() - self._purges.items():
@@ -89,29 +94,33 @@ class Runtime:
         self._purges = purges
 
     def drop_unused_indexes(self) -> None:
+        """Delete this host's search indexes of repositories that have been removed."""
         indexed = self.indexes.repo_ids()
         with self.store.connect() as connection:
             for repo_id in indexed - {repo.id for repo in all_repos(connection)}:
                 self.indexes.drop_repo(repo_id)
 
     def prepare_search(self, repo: Repo) -> None:
-        """Of the default branch. Whatever is in the way, such as a full disk, is for a search to report."""
+        """Index a repository's default branch. Whatever is in the way, such as a full disk, a search will report."""
         with suppress(Refusal, OSError), mirror_of(self.settings, repo).open() as repository:
             self.indexes.of_repo(repo.id).prepare(repository.resolve())
 
     def _after_sync(self, repo: Repo) -> None:
         # A server that has not searched it would hold the index for nothing.
-        if repo.id in self.indexes.open_text_indexes()[1]:
+        _, of_repos = self.indexes.open_text_indexes()
+        if repo.id in of_repos:
             self.prepare_search(repo)
 
     def compact_corpora(self) -> None:
-        """Only those that this process has searched: opening any other would read all of it."""
+        """Compact the text indexes that this process has searched. Opening any other would read all of it."""
         of_users, of_repos = self.indexes.open_text_indexes()
         for owner_id, file_index in of_users.items():
             with self.store.reading(Space(owner_id)) as reader:
                 file_index.compact(reader)
+        if not of_repos:
+            return
         with self.store.connect() as connection:
-            searched = [repo for repo in all_repos(connection) if repo.id in of_repos] if of_repos else []
+            searched = [repo for repo in all_repos(connection) if repo.id in of_repos]
         for repo in searched:
             with suppress(Refusal), mirror_of(self.settings, repo).open() as repository:
                 of_repos[repo.id].compact(repository.resolve())

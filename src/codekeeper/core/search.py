@@ -1,4 +1,4 @@
-"""Finding saved files by words, best first, and the lines of saved files or of a repository that match a query."""
+"""This module finds saved files by words, and the lines of saved files or of a repository that match a query."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ from codekeeper.search.text_index import FileSet, blob_loader
 from codekeeper.store.content.files import File, FileFilter, file_at_event, files_by_name
 from codekeeper.store.content.overlay import FIRST_PENDING
 from codekeeper.store.database import Reader
-from codekeeper.text.match.globs import FilePattern
+from codekeeper.text.match.globs import name_filter
 from codekeeper.text.match.query import Hit, Matcher, Words
 from codekeeper.text.names import SHARED, split_shared
 
@@ -26,7 +26,7 @@ MATCHES = 3
 
 
 class Tier(IntEnum):
-    """Where all of the words are."""
+    """A tier says where in a file all of the words are. The lowest comes first in the results."""
 
     NAME = 0
     LABELS = 1
@@ -36,7 +36,7 @@ class Tier(IntEnum):
 
 @dataclass(frozen=True)
 class ResultPosition:
-    """A place in the order that the results had at `as_of`: by tier, then by owner, then last changed first."""
+    """This is a place in the order that results had at `as_of`: by tier, by owner, and last changed first."""
 
     as_of: Bookmark
     tier: int
@@ -47,6 +47,8 @@ class ResultPosition:
 
 @dataclass(frozen=True)
 class FoundFile:
+    """This is a file that holds every word, with a few of the lines that match."""
+
     file: File
     matches: list[Hit]
     # Given as `start`, it makes this file come first.
@@ -55,6 +57,8 @@ class FoundFile:
 
 @dataclass(frozen=True)
 class Results:
+    """These are the files that a search found, best first, and how many there are on all pages."""
+
     total: int
     # The matches are found as it is read.
     found: Iterator[FoundFile]
@@ -62,7 +66,7 @@ class Results:
 
 @dataclass(frozen=True)
 class LineSearch:
-    """`scan` has the total and the hits, which name a file by its index in `paths`. Those are sorted."""
+    """This is a search for lines. The hits of its `scan` name a file by its index in the sorted `paths`."""
 
     paths: Sequence[str]
     scan: LineScan
@@ -70,6 +74,7 @@ class LineSearch:
     _load: Loader
 
     def text(self, index: int) -> bytes:
+        """Return the text of the file with this index, as UTF-8."""
         return self._selection.text(index, self._load)
 
 
@@ -77,7 +82,7 @@ class LineSearch:
 def files(
     actor: Actor, words: Words, *, language: str | None = None, start: ResultPosition | None = None
 ) -> Iterator[Results]:
-    """The live files that hold every word. One that changed since the first page keeps the place that it had then."""
+    """Give the live files that hold every word. One that changed since the first page keeps the place it had then."""
     with readers(actor) as logs:
         as_of = start.as_of if start else newest_events(logs)
         searched = {}
@@ -92,18 +97,18 @@ def files(
 
         def found() -> Iterator[FoundFile]:
             for tier, label, age, index in ranks:
-                if (tier, label, age) >= first:
-                    text = searched[label].selection.text(index, loaders[label])
-                    matches = words.hits(text, MATCHES, time.monotonic() + limits.DEADLINE_SECONDS)
-                    yield FoundFile(
-                        searched[label].entries[index].file, matches, ResultPosition(as_of, int(tier), label, -age)
-                    )
+                if (tier, label, age) < first:
+                    continue
+                text = searched[label].selection.text(index, loaders[label])
+                matches = words.hits(text, MATCHES, time.monotonic() + limits.DEADLINE_SECONDS)
+                position = ResultPosition(as_of, int(tier), label, -age)
+                yield FoundFile(searched[label].entries[index].file, matches, position)
 
         yield Results(len(ranks), found())
 
 
 def in_trash(actor: Actor, words: Words) -> list[File]:
-    """The trashed files that hold every word. No index has them, so texts are read for a moment only."""
+    """List the trashed files that hold every word. No index has them, so texts are read for a moment only."""
     deadline = time.monotonic() + limits.SIDE_SEARCH_SECONDS
 
     def holds(reader: Reader, file: File) -> bool:
@@ -125,7 +130,7 @@ def in_trash(actor: Actor, words: Words) -> list[File]:
 @contextmanager
 def saved_texts(actor: Actor, file_pattern: str | None) -> Iterator[list[tuple[FileSet, Loader]]]:
     """Give the live files that match a pattern, by name, and a loader of their texts, for each space that has any."""
-    matches = FilePattern(file_pattern).matches if file_pattern else bool
+    matches = name_filter(file_pattern)
     with readers(actor) as logs:
         parts = []
         for reader in sorted(logs.values(), key=lambda reader: reader.space.mount):
@@ -153,7 +158,9 @@ def saved_lines(
 def owner_order(name: str) -> str:
     """Return the key that sorts a file's owner among the searches of `saved_lines`."""
     owner, _ = split_shared(name)
-    return "" if owner is None else f"{SHARED}{owner}/"
+    if owner is None:
+        return ""
+    return f"{SHARED}{owner}/"
 
 
 def files_holding(
@@ -202,7 +209,8 @@ def _ranked(
     load = searched.loader(reader, runtime.decoder)
     entries = searched.entries
     tiers = _tiers(searched, words, load, deadline)
-    if language := (language or "").strip().lower():
+    language = (language or "").strip().lower()
+    if language:
         tiers = {index: tier for index, tier in tiers.items() if entries[index].file.language == language}
     changed = {index for index in tiers if as_of < entries[index].file.last_event < FIRST_PENDING}
     ranked = [(tier, -entries[index].file.last_event, index) for index, tier in tiers.items() if index not in changed]
@@ -212,9 +220,11 @@ def _ranked(
 
 
 def _tiers(searched: FileSet, words: Words, load: Loader, deadline: float) -> dict[int, Tier]:
-    """Of the files that hold every word, by their index in the set."""
+    """Return the tier of each file that holds every word, by the file's index in the set."""
     entries = searched.entries
-    matchers = [*words.matchers, words.together] if words.together else words.matchers
+    matchers = list(words.matchers)
+    if words.together:
+        matchers.append(words.together)
     try:
         in_text = searched.selection.containing(matchers, load, deadline)
     except Refusal as refusal:
@@ -223,18 +233,26 @@ def _tiers(searched: FileSet, words: Words, load: Loader, deadline: float) -> di
         hint = "The search ran out of time. Try again, as the first is the slowest; or send fewer words."
         raise Refusal("timeout", hint) from None
     in_labels = [{index for index, entry in enumerate(entries) if word in entry.folded_labels} for word in words.folded]
+    # A file matches if each word is in its labels or in its text.
     matching = set.intersection(*map(set.union, in_labels, in_text))
     tiers = dict.fromkeys(matching, Tier.APART) | dict.fromkeys(matching & in_text[-1], Tier.TOGETHER)
     for index in set.intersection(*in_labels):
-        tiers[index] = Tier.NAME if all(word in entries[index].folded_name for word in words.folded) else Tier.LABELS
+        is_in_name = all(word in entries[index].folded_name for word in words.folded)
+        tiers[index] = Tier.NAME if is_in_name else Tier.LABELS
     return tiers
 
 
 def _ranked_as_of(
     as_of: int, runtime: Runtime, reader: Reader, searched: FileSet, changed: list[int], words: Words, deadline: float
 ) -> list[tuple[Tier, int, int]]:
-    """The ranks that these files had at that event. One that did not match then has none."""
-    old = {index: then for index in changed if (then := file_at_event(reader, searched.entries[index].file, as_of))}
-    past, indexes = FileSet(searched.corpus, map(SavedFile.of, old.values())), list(old)
+    """Return the ranks that these files had at that event. One that did not match then has none."""
+    indexes = []
+    old_files = []
+    for index in changed:
+        then = file_at_event(reader, searched.entries[index].file, as_of)
+        if then:
+            indexes.append(index)
+            old_files.append(SavedFile.of(then))
+    past = FileSet(searched.corpus, old_files)
     tiers = _tiers(past, words, past.loader(reader, runtime.decoder), deadline)
     return [(tier, -past.entries[number].file.last_event, indexes[number]) for number, tier in tiers.items()]

@@ -1,4 +1,4 @@
-"""Installing a search model, and bringing every search index up to date. No tool leads here."""
+"""This module installs a search model, and brings every search index up to date. No tool leads here."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Acting on a browser's form once, on whichever instance its copies arrive."""
+"""This module sees that a browser's form is acted on once, on whichever instance its copies arrive."""
 
 import hmac
 import secrets
@@ -14,7 +14,10 @@ _NONCE_BYTES = 12
 
 
 class SentForm:
-    """A reply may hold a new token or session, so it is sealed with `secret`, which only the sender can make again."""
+    """This is the store's record of one form that was sent, and of the reply that it got.
+
+    A reply may hold a new token or session, so it is sealed with `secret`, which only the sender can make again.
+    """
 
     def __init__(self, runtime: Runtime, secret: bytes) -> None:
         self._store = runtime.store
@@ -22,17 +25,23 @@ class SentForm:
         self._cipher = AESGCM(hmac.digest(secret, b"seal", "sha256"))
 
     def reply(self) -> bytes | None:
-        """None if nobody has claimed the form, and empty while someone acts on it."""
+        """Return the kept reply. It is None if nobody has claimed the form, and empty while someone acts on it."""
         with self._store.connect() as connection:
             sealed = find_reply(connection, self._key)
-        return sealed and self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+        if not sealed:
+            return sealed
+        return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
 
     def claim(self) -> bool:
+        """Try to become the one who acts on the form, and tell whether that worked."""
         with self._store.transaction() as connection:
             return claim_form(connection, self._key)
 
     def settle(self, reply: bytes | None) -> None:
-        """With None, the form may be sent anew. An outage here must not hide what became of the form."""
+        """Keep the reply for later copies of the form, or with None let the form be sent anew.
+
+        A failure is ignored, since an outage here must not hide what became of the form.
+        """
         with suppress(Refusal), self._store.transaction() as connection:
             if reply is None:
                 release_form(connection, self._key)

@@ -1,6 +1,6 @@
-"""Sharing a folder with another user, for reading or for writing too. People do this; no tool leads here."""
+"""This module lets a person share a folder with another user, to read or to write. No tool leads here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from codekeeper import limits
 from codekeeper.core import listings
@@ -46,7 +46,6 @@ def share(
             raise Refusal("too_many_shares", f"At most {limits.SHARING_OWNERS} users can share folders with one user.")
 
         last_event, _ = owner_totals(writer)
-        earlier = next((each for each in held if each.owner_id == actor.user.id and each.folder == folder), None)
         made = Share(
             owner_id=actor.user.id,
             owner_name=actor.user.name,
@@ -55,11 +54,14 @@ def share(
             folder=folder,
             can_write=can_write or proposes,
             proposes=proposes,
-            created_at=earlier.created_at if earlier else writer.now,
-            opened_at=earlier.opened_at if earlier else last_event,
+            created_at=writer.now,
+            opened_at=last_event,
             with_history=with_history,
-            moves=earlier.moves if earlier else (),
+            moves=(),
         )
+        earlier = next((each for each in held if each.owner_id == actor.user.id and each.folder == folder), None)
+        if earlier:
+            made = replace(made, created_at=earlier.created_at, opened_at=earlier.opened_at, moves=earlier.moves)
         put_share(writer, made)
     return made
 
@@ -85,11 +87,16 @@ def emptiness_warning(actor: Actor, folder: str) -> str:
         warning += ": that is a file, and only a folder counts."
         near = folders_above(typed)[-1:]
     else:
-        is_pattern = "*" in typed
-        warning += ": a folder is named without wildcards." if is_pattern else " yet."
+        if "*" in typed:
+            warning += ": a folder is named without wildcards."
+        else:
+            warning += " yet."
         known = {above.removesuffix("/") for name in names for above in folders_above(name)}
-        near = [f"{each}/" for each in similar_names(typed.partition("*")[0].removesuffix("/"), sorted(known), limit=1)]
-    return f"{warning} Did you mean {near[0]}?" if near else warning
+        before_wildcard = typed.partition("*")[0].removesuffix("/")
+        near = [f"{each}/" for each in similar_names(before_wildcard, sorted(known), limit=1)]
+    if near:
+        warning += f" Did you mean {near[0]}?"
+    return warning
 
 
 def unshare(actor: Actor, folder: str, user_name: str) -> list[Share]:
@@ -126,7 +133,8 @@ def _exposure(reader: Reader, file: File, *, with_history: bool) -> Exposure | N
     for number in range(file.version, oldest - 1, -1):
         text = (load_bytes(reader, file.key, number) or b"").decode(errors="replace")
         for found in find_credentials(text):
-            return Exposure(file.name, found.kind, found.line if number == file.version else None)
+            line = found.line if number == file.version else None
+            return Exposure(file.name, found.kind, line)
     return None
 
 

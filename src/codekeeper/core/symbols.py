@@ -1,4 +1,4 @@
-"""Finding a symbol's definitions and references across the files of a repository, or across saved files."""
+"""This module finds a symbol's definitions and references, across a repository or across saved files."""
 
 import re
 import time
@@ -25,7 +25,7 @@ from codekeeper.text.match.query import Matcher
 
 
 class Stage(IntEnum):
-    """The passes over the files that hold the name, in the order of their results."""
+    """A stage is one pass over the files that hold the name. The stages are in the order of their results."""
 
     DEFINITIONS = 0
     LOOSE_DEFINITIONS = 1
@@ -34,9 +34,11 @@ class Stage(IntEnum):
 
 
 class SymbolPosition(NamedTuple):
+    """A position is a place in the results of a search, from which a later page can go on."""
+
     stage: int = Stage.DEFINITIONS
     path: str = ""
-    # Of a definition among those in its file, or of a reference's line.
+    # The index of a definition among those in its file, or the line of a reference.
     number: int = 0
     # Whether a definition was found before this place.
     is_defined: bool = False
@@ -44,6 +46,8 @@ class SymbolPosition(NamedTuple):
 
 @dataclass(frozen=True)
 class Definition:
+    """A definition is a symbol of that name, with the address by which it can be read from its file."""
+
     address: str
     symbol: Symbol
     signature: str
@@ -51,6 +55,8 @@ class Definition:
 
 @dataclass(frozen=True)
 class NotParsed:
+    """This marks a file that holds the name but could not be parsed, so that it may hide more."""
+
     reason: str
 
 
@@ -58,19 +64,20 @@ Finding = Definition | Use | NotParsed
 
 
 @dataclass(frozen=True)
-class _File:
-    """A file that holds the name. Its text is read only to parse it or to quote it."""
+class _FileWithName:
+    """This is a file whose text holds the name. That text is read only to parse it or to quote it."""
 
     path: str
     content_hash: str
     read: Callable[[], bytes]
 
     def text(self) -> str:
+        """Read the file, with a replacement for any byte that is not UTF-8."""
         return self.read().decode(errors="replace")
 
 
 class SymbolSearch:
-    """One search for one name, which `in_files` or `in_repo` begins."""
+    """This is one search for one name, which `in_files` or `in_repo` begins."""
 
     def __init__(
         self,
@@ -92,7 +99,7 @@ class SymbolSearch:
         self.stopped_at: SymbolPosition | None = None
 
     def findings(self, start: SymbolPosition, *, references: bool) -> Iterator[tuple[SymbolPosition, Finding]]:
-        """Each with the `start` that makes it come first. Files are parsed only as far as this is read."""
+        """Yield each finding with the `start` that makes it come first. Files are parsed only as this is read."""
         start = start._replace(path=self._spelt_out(start.path))
         self._position = start
         try:
@@ -100,7 +107,8 @@ class SymbolSearch:
             yield from self._definitions(Stage.DEFINITIONS, files)
             if self._is_due(Stage.LOOSE_DEFINITIONS):
                 yield from self._definitions(Stage.LOOSE_DEFINITIONS, self._holders(case_sensitive=False))
-            yield from self._references(files) if references else ()
+            if references:
+                yield from self._references(files)
             yield from self._not_parsed(files)
         except Refusal as refusal:
             if refusal.code != "timeout":
@@ -110,8 +118,8 @@ class SymbolSearch:
                 raise Refusal("timeout", hint) from None
             self.stopped_at = self._position
 
-    def _holders(self, *, case_sensitive: bool) -> list[_File]:
-        """By path, the files that hold the identifier's last word. An outline respells what lies between words."""
+    def _holders(self, *, case_sensitive: bool) -> list[_FileWithName]:
+        """List by path the files that hold the identifier's last word. An outline respells what is between words."""
         word = (re.findall(r"\w+", self._identifier) or [self._identifier])[-1]
         is_whole = word.replace("_", "a").isalnum() and not self._identifier.endswith("…")
         matcher = Matcher(word, case_sensitive=case_sensitive, whole_word=is_whole, in_escapes=True)
@@ -120,10 +128,10 @@ class SymbolSearch:
             (found,) = scope.selection.containing([matcher], load, self._deadline)
             for index in found:
                 read = partial(scope.selection.text, index, load)
-                files.append(_File(scope.names[index], scope.blobs[index].hex(), read))
+                files.append(_FileWithName(scope.names[index], scope.blobs[index].hex(), read))
         return sorted(files, key=lambda file: file.path)
 
-    def _table(self, file: _File) -> SymbolTable | NotParsed:
+    def _table(self, file: _FileWithName) -> SymbolTable | NotParsed:
         try:
             return self._outliner.with_regions(file.path, file.text, file.content_hash)
         except Refusal as refusal:
@@ -135,46 +143,58 @@ class SymbolSearch:
             return NotParsed(refusal.details["reason"])
 
     def _is_due(self, stage: Stage) -> bool:
-        """Loose definitions are looked for only where there is no exact one."""
+        """Tell whether a stage has yet to finish. Loose definitions are sought only where there is no exact one."""
         at = self._position
-        return at.stage == stage or (at.stage < stage and not (stage is Stage.LOOSE_DEFINITIONS and at.is_defined))
+        if at.stage == stage:
+            return True
+        if stage is Stage.LOOSE_DEFINITIONS and at.is_defined:
+            return False
+        return at.stage < stage
 
-    def _walk(self, stage: Stage, files: list[_File]) -> Iterator[_File]:
-        """The files that this stage has yet to read, with the position kept at each."""
+    def _walk(self, stage: Stage, files: list[_FileWithName]) -> Iterator[_FileWithName]:
+        """Yield the files that this stage has yet to read, and keep the position at each."""
         if not self._is_due(stage):
             return
-        first = self._position.path if self._position.stage == stage else ""
+        first = ""
+        if self._position.stage == stage:
+            first = self._position.path
         for file in files[bisect_left(files, first, key=lambda file: file.path) :]:
             if (stage, file.path) != self._position[:2]:
                 self._position = SymbolPosition(stage, file.path, 0, self._position.is_defined)
                 check_deadline(self._deadline)
             yield file
 
-    def _definitions(self, stage: Stage, files: list[_File]) -> Iterator[tuple[SymbolPosition, Finding]]:
+    def _definitions(self, stage: Stage, files: list[_FileWithName]) -> Iterator[tuple[SymbolPosition, Finding]]:
         for file in self._walk(stage, files):
-            if isinstance(table := self._table(file), SymbolTable):
-                symbols = all_named(table, self._name, loosely=stage is Stage.LOOSE_DEFINITIONS)
-                text = file.text() if symbols else ""
-                for number in range(self._position.number, len(symbols)):
-                    self._position = SymbolPosition(stage, file.path, number, is_defined=True)
-                    symbol = symbols[number]
-                    signature = IdentifierUses(identifier_of(symbol.name), file.path, text, table).signature(symbol)
-                    yield self._position, Definition(address(table, symbol), symbol, signature)
+            table = self._table(file)
+            if isinstance(table, NotParsed):
+                continue
+            symbols = all_named(table, self._name, loosely=stage is Stage.LOOSE_DEFINITIONS)
+            if not symbols:
+                continue
+            text = file.text()
+            for number in range(self._position.number, len(symbols)):
+                self._position = SymbolPosition(stage, file.path, number, is_defined=True)
+                symbol = symbols[number]
+                signature = IdentifierUses(identifier_of(symbol.name), file.path, text, table).signature(symbol)
+                yield self._position, Definition(address(table, symbol), symbol, signature)
 
-    def _references(self, files: list[_File]) -> Iterator[tuple[SymbolPosition, Finding]]:
+    def _references(self, files: list[_FileWithName]) -> Iterator[tuple[SymbolPosition, Finding]]:
         for file in self._walk(Stage.REFERENCES, files):
-            if isinstance(table := self._table(file), SymbolTable):
+            table = self._table(file)
+            if isinstance(table, SymbolTable):
                 for use in IdentifierUses(self._identifier, file.path, file.text(), table).uses(self._position.number):
                     yield self._position._replace(number=use.line), use
 
-    def _not_parsed(self, files: list[_File]) -> Iterator[tuple[SymbolPosition, Finding]]:
+    def _not_parsed(self, files: list[_FileWithName]) -> Iterator[tuple[SymbolPosition, Finding]]:
         for file in self._walk(Stage.NOT_PARSED, files):
-            if isinstance(table := self._table(file), NotParsed):
+            table = self._table(file)
+            if isinstance(table, NotParsed):
                 yield self._position, table
-            elif (
-                table.unparsed and IdentifierUses(self._identifier, file.path, file.text(), table).is_beside_an_error()
-            ):
-                yield self._position, NotParsed("syntax_error")
+            elif table.unparsed:
+                uses = IdentifierUses(self._identifier, file.path, file.text(), table)
+                if uses.is_beside_an_error():
+                    yield self._position, NotParsed("syntax_error")
 
 
 @contextmanager

@@ -1,10 +1,10 @@
-"""The store's side of sync: what changed under a prefix, the bytes of versions, and guarded writes.
+"""This is the store's side of sync: what changed under a prefix, the bytes of versions, and guarded writes.
 
 A prefix is whatever the names start with. Names go in and out without it.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -53,14 +53,14 @@ from codekeeper.transfer.sync.protocol import (
 RETURN_TIME = timedelta(minutes=1)
 
 # The owner's last event; the number and change of the last that the caller may see, which tell one history from
-# another; and a hash of the folders that are in the caller's sight.
+# another; and a hash of the folders that the caller can read.
 _CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})\.([0-9A-Za-z]{1,19})\.([0-9a-f]{8})")
 _HEX = re.compile(r"[0-9a-f]+")
 
 
 @dataclass
 class SyncedStore:
-    """The store as one actor syncs with it."""
+    """This is the store as one actor syncs with it."""
 
     actor: Actor
 
@@ -68,45 +68,60 @@ class SyncedStore:
         self.actor = without_proposals(self.actor)
 
     def no_changes(self, prefix: str, cursor: str | None) -> Changes | None:
-        """What `changes` would answer, if that is nothing. Costs two rows."""
+        """Return what `changes` would if that is nothing, and otherwise None. This reads only two rows."""
         with reading(self.actor, visible_space(self.actor, prefix)) as reader:
-            newest = _newest(reader, prefix)[1]
-            return Changes(_store_id(reader), newest, None, [], []) if cursor == newest else None
+            _, newest = _newest(reader, prefix)
+            if cursor != newest:
+                return None
+            return Changes(_store_id(reader), newest, None, [], [])
 
     def changes(self, prefix: str, cursor: str | None) -> Changes:
+        """Return what changed under a prefix since a cursor. Without one that still holds, list every file."""
         if cursor and not _CURSOR.fullmatch(cursor):
             raise Refusal("invalid_cursor", "Send the cursor of an earlier answer, or none.")
         with reading(self.actor, visible_space(self.actor, prefix)) as reader:
-            prefix, store_id, (last, newest) = _checked(prefix), _store_id(reader), _newest(reader, prefix)
+            prefix = _checked(prefix)
+            store_id = _store_id(reader)
+            last, newest = _newest(reader, prefix)
             if cursor == newest:
                 return Changes(store_id, newest, None, [], [])
-            since = _place(reader, prefix, cursor, last) if cursor else None
+            since = None
+            if cursor:
+                since = _event_at(reader, prefix, cursor, last)
             wanted = FileFilter(prefix or None)
+            if since is None:
+                entries = _live_entries(files_by_name(reader, wanted), prefix)
+                is_rewound = bool(cursor)
+                return Changes(store_id, newest, len(entries), entries, [], is_rewound, True)
+
             # In this order, so that a file that changes between the two is not taken for gone.
-            touched = () if since is None else keys_changed_after(reader, since)
-            changed = files_by_name(reader, wanted) if since is None else files_changed_after(reader, since)
-            live = {file.key: file for file in changed if not file.deleted_at and file.name.startswith(prefix)}
-            entries = [_entry(file, prefix) for file in live.values()]
-            gone = [key for key in touched if key not in live]
-            count = len(entries) if since is None else count_files(reader, wanted)
-            has_purge = since is None or last_purges(reader.connection).get(reader.owner_id, 0) > since
-        is_rewound = bool(cursor) and since is None
-        return Changes(store_id, newest, count, entries, gone, is_rewound, has_purge)
+            touched = keys_changed_after(reader, since)
+            entries = _live_entries(files_changed_after(reader, since), prefix)
+            live_keys = {entry.key for entry in entries}
+            gone = [key for key in touched if key not in live_keys]
+            count = count_files(reader, wanted)
+            has_purge = last_purges(reader.connection).get(reader.owner_id, 0) > since
+            return Changes(store_id, newest, count, entries, gone, False, has_purge)
 
     def read(self, prefix: str, wanted: Sequence[Wanted]) -> list[tuple[FoundVersion | None, bytes]]:
+        """Return the wanted versions with their bytes, in order, as far as they fit in one batch.
+
+        One that is not there is answered with None. The first is always answered, however large it is.
+        """
         answers: list[tuple[FoundVersion | None, bytes]] = []
         room = limits.SYNC_BATCH_BYTES
         with reading(self.actor, visible_space(self.actor, prefix)) as reader:
             prefix = _checked(prefix)
             for each in wanted:
-                file = find_by_key(reader, each.key) if _HEX.fullmatch(each.key + each.sha256) else None
-                version = file and file.name.startswith(prefix) and _wanted_version(reader, each)
-                if not version:
+                version = _wanted_version(reader, prefix, each)
+                if version is None:
                     answers.append((None, b""))
                     continue
-                if (room := room - version.size) < 0 and answers:
+                room -= version.size
+                if room < 0 and answers:
                     break
-                if (data := load_bytes(reader, each.key, version.number)) is None:
+                data = load_bytes(reader, each.key, version.number)
+                if data is None:
                     raise damaged_version(version.number)
                 answers.append((FoundVersion(version.number, is_text=not version.media_type), data))
         return answers
@@ -131,7 +146,8 @@ class SyncedStore:
                 plan.keep(kept, writable_space(self.actor, space))
             return results
 
-        return commit(self._author(batch.editor if batch else None), build)
+        editor = batch.editor if batch else None
+        return commit(self._author(editor), build)
 
     def recall(self, prefix: str, batch_id: str) -> Receipt:
         """Return what came of a batch. One that has not arrived gets an empty receipt, which bars it for good."""
@@ -169,7 +185,7 @@ class SyncedStore:
 
 
 class LinkedStore(SyncedStore):
-    """The store as a linked folder on its own machine syncs with it, where the hooks' word is taken."""
+    """This is the store as a linked folder on its own machine syncs with it, where the hooks' word is taken."""
 
     def changes(self, prefix: str, cursor: str | None) -> Changes:
         """Refuse once the folder's user is disabled, since this actor outlasts any sign-in."""
@@ -185,7 +201,9 @@ class LinkedStore(SyncedStore):
 
 def _via(editor: EditingClient) -> str:
     client = as_label(editor.client)
-    return client + IN_SHELL if editor.in_shell else client
+    if editor.in_shell:
+        return client + IN_SHELL
+    return client
 
 
 def _result(step: SyncStep, done: StepResult) -> tuple[str, int] | None:
@@ -195,7 +213,12 @@ def _result(step: SyncStep, done: StepResult) -> tuple[str, int] | None:
     return changed.key, changed.version
 
 
-def _wanted_version(reader: Reader, wanted: Wanted) -> Version | None:
+def _wanted_version(reader: Reader, prefix: str, wanted: Wanted) -> Version | None:
+    if not _HEX.fullmatch(wanted.key + wanted.sha256):
+        return None
+    file = find_by_key(reader, wanted.key)
+    if file is None or not file.name.startswith(prefix):
+        return None
     if wanted.sha256:
         return latest_with_hash(reader, wanted.key, wanted.sha256)
     if not 0 < wanted.version <= limits.VERSIONS:
@@ -212,32 +235,47 @@ def _store_id(reader: Reader) -> str:
 
 
 def _newest(reader: Reader, prefix: str) -> tuple[int, str]:
-    """The last event, and the cursor that stands at it."""
-    last = owner_totals(reader)[0]
-    return last, "{}.{}.{}.{}".format(last, *_last_change(reader, last), _sight(reader, prefix))
+    """Return the last event, and the cursor that stands at it."""
+    last, _ = owner_totals(reader)
+    number, change_id = _last_change(reader, last)
+    return last, f"{last}.{number}.{change_id}.{_rights_hash(reader, prefix)}"
 
 
-def _sight(reader: Reader, prefix: str) -> str:
+def _rights_hash(reader: Reader, prefix: str) -> str:
     return sha256(repr(sorted(reader.space.under(prefix))).encode())[:8]
 
 
 def _last_change(reader: Reader, event: int) -> tuple[int, str]:
-    return next(((each.number, each.change_id) for each in events_down_from(reader, event, 1)), (0, "0"))
+    """Return the number and the change of the last event, up to this one, that the reader may see."""
+    for each in events_down_from(reader, event, 1):
+        return each.number, each.change_id
+    return 0, "0"
 
 
-def _place(reader: Reader, prefix: str, cursor: str, last: int) -> int | None:
-    """The event that a cursor stands at, which a purge may have taken. None if it comes from another history, or from
-    other rights: what has gone out of sight was not deleted, and what has come into it made no event."""
-    *numbers, change_id, sight = cursor.split(".")
-    if sight != _sight(reader, prefix):
+def _event_at(reader: Reader, prefix: str, cursor: str, last: int) -> int | None:
+    """Return the event that a cursor stands at, which a purge may have taken.
+
+    Return None if the cursor comes from another history, or from other rights: what has gone out of reach was not
+    deleted, and what has come into it made no event.
+    """
+    *numbers, change_id, rights_hash = cursor.split(".")
+    if rights_hash != _rights_hash(reader, prefix):
         return None
     event, number = map(int, numbers)
     found, found_change = _last_change(reader, event)
-    return None if event > last or (found >= number and (found, found_change) != (number, change_id)) else event
+    is_other_history = found >= number and (found, found_change) != (number, change_id)
+    if event > last or is_other_history:
+        return None
+    return event
 
 
 def _entry(file: File, prefix: str) -> StoreEntry:
     return StoreEntry(file.key, file.name.removeprefix(prefix), file.version, file.sha256, file.encoding, file.bom)
+
+
+def _live_entries(files: Iterable[File], prefix: str) -> list[StoreEntry]:
+    live = {file.key: file for file in files if not file.deleted_at and file.name.startswith(prefix)}
+    return [_entry(file, prefix) for file in live.values()]
 
 
 def _attempt(plan: Plan, prefix: str, step: SyncStep, data: bytes) -> StepResult:
@@ -246,13 +284,20 @@ def _attempt(plan: Plan, prefix: str, step: SyncStep, data: bytes) -> StepResult
     except Refusal as refusal:
         if refusal.code == "storage_unavailable":
             raise
-        return StepResult(None, "conflict" if refusal.code == "file_exists" else refusal.code, refusal.hint)
+        if refusal.code == "file_exists":
+            return StepResult(None, "conflict", refusal.hint)
+        return StepResult(None, refusal.code, refusal.hint)
 
 
 def _take(plan: Plan, prefix: str, step: SyncStep, data: bytes) -> StoreEntry | None:
+    """Plan one step if its file is still as the folder saw it. Return the new entry, or None for a deletion."""
     name = prefix + clean_name(step.name)
-    file = plan.find(prefix + clean_name(step.old.name) if step.old else name)
-    if (file and _entry(file, prefix)) != step.old or (file is None and step.action != "put"):
+    old_name = name
+    if step.old:
+        old_name = prefix + clean_name(step.old.name)
+    file = plan.find(old_name)
+    present = _entry(file, prefix) if file else None
+    if present != step.old or (file is None and step.action != "put"):
         raise Refusal("conflict", "The file changed since it was listed.")
     if file and step.action == "trash":
         file_steps.trash(plan, file)
@@ -267,11 +312,14 @@ def _take(plan: Plan, prefix: str, step: SyncStep, data: bytes) -> StoreEntry | 
         trashed = find_trashed(plan.reader(name), name)
         if trashed and _returns(trashed, step, data):
             file = file_steps.untrash(plan, trashed).file
-    saved = file_steps.overwrite(plan, file, body) if file else file_steps.create(plan, name, body)
+    if file:
+        saved = file_steps.overwrite(plan, file, body)
+    else:
+        saved = file_steps.create(plan, name, body)
     return _entry(saved.file, prefix)
 
 
 def _returns(trashed: File, step: SyncStep, data: bytes) -> bool:
-    """Whether a new file is that trashed one, which then keeps its history and notes."""
+    """Tell whether a new file is that trashed one, which then keeps its history and notes."""
     is_recent = trashed.deleted_at is not None and now() - trashed.deleted_at < RETURN_TIME
     return trashed.key == step.revives or is_recent or trashed.sha256 == sha256(data)

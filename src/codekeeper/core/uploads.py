@@ -1,4 +1,4 @@
-"""Files that are sent over HTTP: from a browser, or by an agent ahead of the call that saves them."""
+"""This module takes files that are sent over HTTP: from a browser, or by an agent ahead of the call that saves them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,7 +47,9 @@ def upload(actor: Actor, data: bytes) -> tuple[Upload, str]:
 
 def spend(plan: Plan, waiting: Upload, name: str) -> Body:
     """Return what an upload holds, to be saved under that name. It is used up if the plan is committed."""
-    data = find_upload(plan.reader(name), plan.actor.user.id, waiting.id) if as_id(waiting.id) else None
+    data = None
+    if as_id(waiting.id):
+        data = find_upload(plan.reader(name), plan.actor.user.id, waiting.id)
     if data is None:
         raise Refusal("upload_not_found", "That upload is unknown, used or expired.", "upload")
     plan.keep(SpentUpload(waiting.id), name)
@@ -63,7 +65,10 @@ def save_sent(plan: Plan, sent: Sequence[tuple[str, bytes]], encoding: str, *, m
         with file_steps.blaming_file(index, ""):
             body = ingest(name, data, encoding)
             file = plan.find(name) if may_replace else None
-            saved = file_steps.overwrite(plan, file, body) if file else file_steps.create(plan, name, body)
+            if file:
+                saved = file_steps.overwrite(plan, file, body)
+            else:
+                saved = file_steps.create(plan, name, body)
             stored.append(saved.file)
     return stored
 
@@ -83,7 +88,9 @@ def attach(plan: Plan, page: str, name: str, data: bytes) -> tuple[File, bool]:
     for file in holders:
         if file and file.sha256 == sha256:
             return file, False
-    return file_steps.create(plan, str(distinct if holders[0] else usual), body).file, True
+    is_usual_taken = holders[0] is not None
+    path = distinct if is_usual_taken else usual
+    return file_steps.create(plan, str(path), body).file, True
 
 
 def bring_attachments(plan: Plan, page: str, text: str, attached: Mapping[str, bool]) -> str:

@@ -1,4 +1,4 @@
-"""The record of each call, and the figures that an admin sees of them."""
+"""This module records each call, and works out the figures that an admin sees of them."""
 
 import math
 from collections import Counter, defaultdict
@@ -13,7 +13,9 @@ from codekeeper.core.access import require_admin
 from codekeeper.core.actors import Actor
 from codekeeper.store.admin.usage import Total, Usage
 
-HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+HOUR = timedelta(hours=1)
+DAY = timedelta(days=1)
+# The mode of a read that asked for all of a file.
 WHOLE = "full"
 # How long a report waits for this process's latest records to be written.
 FLUSH_SECONDS = 0.5
@@ -21,7 +23,7 @@ FLUSH_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Period:
-    """Whole hours or days in UTC, of which the last is the present one."""
+    """A period is a row of whole hours or days in UTC, of which the last is the present one."""
 
     title: str
     step: timedelta
@@ -29,12 +31,16 @@ class Period:
 
     @property
     def starts(self) -> list[datetime]:
+        """Return when each of its steps begins, oldest first."""
         moment = now()
         last = moment - (moment - EPOCH) % self.step
         return [last - back * self.step for back in reversed(range(self.steps))]
 
     def label(self, start: datetime) -> str:
-        return f"{start:%H:%M}" if self.step < DAY else f"{start.day} {start:%b}"
+        """Name a step on a chart: an hour by its time, and a day by its date."""
+        if self.step < DAY:
+            return f"{start:%H:%M}"
+        return f"{start.day} {start:%b}"
 
 
 PERIODS = {"24h": Period("24 hours", HOUR, 24)} | {
@@ -44,18 +50,23 @@ PERIODS = {"24h": Period("24 hours", HOUR, 24)} | {
 
 @dataclass(frozen=True)
 class Figures:
+    """Figures are the sums for one group of calls, such as those of a tool or of a day."""
+
     label: str
     calls: int
     refused: int
     answer_bytes: int
+    # The whole size of the files that were read, to tell what reading parts of them saved.
     file_bytes: int
+    # How many answers their tool shortened to fit.
     cuts: int
+    # How many their tool left too large, so that the dispatcher's safety net caught them. Each is a bug.
     netted: int
 
 
 @dataclass(frozen=True)
 class Latency:
-    """In milliseconds."""
+    """This is how long a tool's calls took, in milliseconds."""
 
     median: float
     p95: float
@@ -63,6 +74,8 @@ class Latency:
 
 @dataclass(frozen=True)
 class UsageReport:
+    """A report holds all the figures that the dashboard shows for a period."""
+
     overall: Figures
     over_time: list[Figures]
     tools: list[Figures]
@@ -74,10 +87,12 @@ class UsageReport:
 
 
 def record(actor: Actor, call: Usage) -> None:
+    """Queue the record of a call, which is written in the background."""
     actor.runtime.usage.record(call)
 
 
 def report(actor: Actor, period: Period) -> UsageReport:
+    """Sum up the calls of all users in a period. Only an admin may."""
     require_admin(actor)
     actor.runtime.usage.flush_within(FLUSH_SECONDS)
     spans = {start: actor.runtime.usage_totals.between(start, start + period.step) for start in period.starts}
@@ -85,7 +100,8 @@ def report(actor: Actor, period: Period) -> UsageReport:
     spans = {start: [total for total in span if not total.in_batch] for start, span in spans.items()}
     totals = list(chain.from_iterable(spans.values()))
     by_tool = _grouped(totals, lambda total: total.tool.partition("_")[2])
-    refusals = _ranked(_grouped((total for total in totals if total.outcome != "ok"), lambda total: total.outcome))
+    refused = [total for total in totals if total.outcome != "ok"]
+    refusals = _ranked(_grouped(refused, lambda total: total.outcome))
     return UsageReport(
         overall=_figures("", totals),
         over_time=[_figures(period.label(start), span) for start, span in spans.items()],
@@ -121,6 +137,11 @@ def _figures(label: str, totals: list[Total]) -> Figures:
 
 
 def _latency(totals: list[Total]) -> Latency:
-    """By nearest rank, so each figure is the time of a real call."""
+    """Return the percentiles by nearest rank, so that each figure is the time of a real call."""
     times = sorted(chain.from_iterable(total.microseconds for total in totals))
-    return Latency(*(times[math.ceil(len(times) * percent / 100) - 1] / 1000 for percent in (50, 95)))
+
+    def milliseconds_at(percent: int) -> float:
+        rank = math.ceil(len(times) * percent / 100)
+        return times[rank - 1] / 1000
+
+    return Latency(median=milliseconds_at(50), p95=milliseconds_at(95))

@@ -1,4 +1,4 @@
-"""Setting one key of a data file or of front matter, in one file or in all that match a pattern."""
+"""This module sets one key of a data file or of front matter, in one file or in all that match a pattern."""
 
 from codekeeper import limits
 from codekeeper.core.access import pattern_to_change, spaces_under

@@ -1,1 +1,1 @@
-"""MCP over stdio and HTTP. Only this package imports the MCP SDK."""
+"""This package serves MCP over stdio and HTTP. It alone imports the MCP SDK."""

@@ -1,4 +1,4 @@
-"""The ASGI application."""
+"""This module puts the ASGI application together: MCP, the routes for programs, and the web app."""
 
 import os
 from collections.abc import AsyncIterator
@@ -25,7 +25,7 @@ from codekeeper.web.routes import not_found_page, web_routes
 
 
 def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> Starlette:
-    """What `codekeeper serve` serves. The store is opened by the application's lifespan.
+    """Return the application that `codekeeper serve` serves. The store is opened by the application's lifespan.
 
     `settings` are those of the `CODEKEEPER_*` variables, in lower case, and win over them.
     """
@@ -61,6 +61,7 @@ def create_app(home: str | os.PathLike[str] | None = None, **settings: Any) -> S
 
 
 def health(request: Request) -> Response:
+    """Tell a load balancer whether this instance can reach its store."""
     try:
         request.app.state.runtime.check_health()
     except Refusal as refusal:

@@ -1,4 +1,4 @@
-"""MCP over stateless streamable HTTP, so that any instance can serve any request, and the hosts that may ask."""
+"""This module serves MCP over stateless streamable HTTP, so that any instance can serve any request."""
 
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -22,11 +22,13 @@ from codekeeper.web.framework.forms import read_body
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
+# Under these keys of the ASGI scope, the endpoint passes what it has read on to the MCP server.
 ACTOR = "codekeeper.actor"
 ARGUMENTS = "codekeeper.arguments"
 
 
 def transport_security(settings: Settings) -> TransportSecuritySettings:
+    """Return the hosts and origins that may ask: loopback, and the public URL if one is set."""
     hosts = [*LOOPBACK, *(f"{host}:*" for host in LOOPBACK)]
     origins = [f"http://{host}" for host in hosts]
     if settings.public_url:
@@ -37,7 +39,7 @@ def transport_security(settings: Settings) -> TransportSecuritySettings:
 
 
 class KnownHosts:
-    """Answers 421 to any other host name, so that a web page cannot reach the server by rebinding its own."""
+    """This answers 421 to any other host name, so that a web page cannot reach the server by rebinding its own."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
@@ -47,12 +49,16 @@ class KnownHosts:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # Load balancers probe an instance by its address.
-        is_checked = scope["type"] == "http" and scope["path"] != "/healthz"
-        refusal = await self._check.validate_request(Request(scope)) if is_checked else None
-        await (refusal or self._app)(scope, receive, send)
+        if scope["type"] == "http" and scope["path"] != "/healthz":
+            refusal = await self._check.validate_request(Request(scope))
+            if refusal:
+                await refusal(scope, receive, send)
+                return
+        await self._app(scope, receive, send)
 
 
 def session_manager(runtime: Runtime) -> StreamableHTTPSessionManager:
+    """Return the SDK's handler of MCP requests, which keeps nothing between them and answers in plain JSON."""
     server = build_server(
         actor_of=lambda context: _scope(context.request)[ACTOR],
         arguments_of=lambda context: _scope(context.request).get(ARGUMENTS),
@@ -67,6 +73,8 @@ def session_manager(runtime: Runtime) -> StreamableHTTPSessionManager:
 
 
 class McpEndpoint:
+    """This identifies the caller and reads the body, and then hands the request to the SDK's session manager."""
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         scope[ACTOR] = _narrowed(await bearer_actor(request), request)
@@ -76,7 +84,9 @@ class McpEndpoint:
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
-            return unread.pop() if unread else await receive()
+            if unread:
+                return unread.pop()
+            return await receive()
 
         await request.app.state.mcp.handle_request(scope, replay, send)
 
@@ -87,17 +97,26 @@ def _scope(request: Request | None) -> Scope:
 
 
 def _narrowed(actor: Actor, request: Request) -> Actor:
+    """Apply the options that a connection's URL sets: answers, project, toolsets and max_bytes."""
     if not request.scope["query_string"]:
         return actor
-    max_bytes = request.query_params.get("max_bytes")
-    is_number = max_bytes is not None and max_bytes.isdecimal() and len(max_bytes) < 10
-    budget = None if max_bytes is None else int(max_bytes) if is_number else 0
-    if answers := request.query_params.get("answers"):
+    budget = _budget(request.query_params.get("max_bytes"))
+    answers = request.query_params.get("answers")
+    if answers:
         if answers not in ("full", "brief"):
             raise Refusal("invalid_answers", "answers is full or brief.")
         actor = replace(actor, answers=answers)
     actor = actor.in_project(request.query_params.get("project"))
     return actor.narrowed(toolsets=request.query_params.get("toolsets"), max_bytes=budget)
+
+
+def _budget(max_bytes: str | None) -> int | None:
+    if max_bytes is None:
+        return None
+    if max_bytes.isdecimal() and len(max_bytes) < 10:
+        return int(max_bytes)
+    # This is refused later, in the same words as any other budget that is out of range.
+    return 0
 
 
 def _parses(body: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""Calls whose arguments are read apart from the SDK: large ones, and those that it would fail on or choke on.
+"""This module reads a call's arguments apart from the SDK, where they are large or it would fail or choke on them.
 
 Read here, in a thread and leniently, the arguments reach the tool's validation, which names the one at fault.
 """
@@ -15,6 +15,7 @@ from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework.arguments import invalid_arguments
 
+# A token is a string, a bracket or a comma.
 _TOKEN = re.compile(rb'"[^"]*+"|[][{},]')
 # The message and its params are the two levels round the arguments.
 _ARGUMENTS_DEPTH = 3
@@ -24,17 +25,20 @@ Sent = dict[str, Any] | Refusal
 
 
 def is_small(message: bytes) -> bool:
-    """Whether it can be parsed on the event loop."""
+    """Tell whether a message is small enough to be parsed on the event loop."""
     return len(message) <= limits.SMALL_TEXT_BYTES
 
 
 def split_arguments(message: bytes) -> tuple[bytes, Sent | None]:
-    """A call of a tool without its arguments, and those. Any other message comes back whole, with None."""
-    if span := _excess(message):
-        problem = {"loc": [], "msg": f"the arguments {span[2]}"}
-        return message[: span[0]] + b"{}" + message[span[1] :], invalid_arguments([problem])
+    """Return a call of a tool without its arguments, and those. Any other message comes back whole, with None."""
+    excess = _excess(message)
+    if excess:
+        start, end, fault = excess
+        problem = {"loc": [], "msg": f"the arguments {fault}"}
+        return message[:start] + b"{}" + message[end:], invalid_arguments([problem])
     with suppress(ValueError, RecursionError):
-        match decoded := _parsed(message):
+        decoded = _parsed(message)
+        match decoded:
             case {"method": "tools/call", "params": {"arguments": dict(arguments)}}:
                 del decoded["params"]["arguments"]
                 return json.dumps(decoded).encode(), arguments
@@ -49,25 +53,35 @@ def _parsed(message: bytes) -> Any:
 
 
 def _excess(message: bytes) -> tuple[int, int, str] | None:
-    """The span of arguments that would take far more memory than their text, and what is wrong with them.
+    """Return the span of arguments that would take far more memory than their text, and what is wrong with them.
 
     Only the two ends of such a message are looked at.
     """
+    # Without its escapes, a string ends at the next quote. Every byte keeps its place.
     flat = message.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     start, count, deepest = _last_opening(flat, b"[{")
     if count < limits.MESSAGE_TOKENS and deepest <= limits.MESSAGE_DEPTH:
         return None
-    too_many = f"hold too many values: over {limits.MESSAGE_TOKENS:,} strings, brackets and commas"
-    fault = f"are nested over {limits.MESSAGE_DEPTH} deep" if deepest > limits.MESSAGE_DEPTH else too_many
-    return start, len(message) - _last_opening(flat[::-1], b"]}")[0], fault
+    if deepest > limits.MESSAGE_DEPTH:
+        fault = f"are nested over {limits.MESSAGE_DEPTH} deep"
+    else:
+        fault = f"hold too many values: over {limits.MESSAGE_TOKENS:,} strings, brackets and commas"
+    from_end, _, _ = _last_opening(flat[::-1], b"]}")
+    return start, len(message) - from_end, fault
 
 
 def _last_opening(flat: bytes, openers: bytes) -> tuple[int, int, int]:
-    """Scans up to the limits. Returns where the last value at the arguments' level opened, the tokens and the depth."""
+    """Scan a message up to the limits on tokens and depth.
+
+    Return where the last value at the arguments' level opened, how many tokens were read, and the depth reached.
+    """
     start = count = depth = 0
     for count, token in enumerate(islice(_TOKEN.finditer(flat), limits.MESSAGE_TOKENS), 1):  # noqa: B007
-        if (mark := flat[token.start()]) in openers:
-            start = token.start() if (depth := depth + 1) == _ARGUMENTS_DEPTH else start
+        mark = flat[token.start()]
+        if mark in openers:
+            depth += 1
+            if depth == _ARGUMENTS_DEPTH:
+                start = token.start()
         elif mark in b"[]{}":
             depth -= 1
         if depth > limits.MESSAGE_DEPTH:

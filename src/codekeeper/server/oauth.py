@@ -1,4 +1,4 @@
-"""The OAuth endpoints that programs call. The one that people see is the consent page."""
+"""These are the OAuth endpoints that programs call. The one that people see is the consent page."""
 
 from collections.abc import Callable
 from typing import Any
@@ -31,6 +31,7 @@ TRANSLATED = {
 
 
 async def resource_metadata(request: Request) -> Response:
+    """Tell a client which authorization server guards this resource (RFC 9728)."""
     issuer = issuer_of(request)
     path = request.scope["path"].removeprefix(RESOURCE_METADATA)
     return JSONResponse(
@@ -45,6 +46,7 @@ async def resource_metadata(request: Request) -> Response:
 
 
 async def server_metadata(request: Request) -> Response:
+    """Tell a client where the OAuth endpoints are, and what they support (RFC 8414)."""
     issuer = issuer_of(request)
     return JSONResponse(
         {
@@ -67,26 +69,32 @@ async def server_metadata(request: Request) -> Response:
 
 
 def register(runtime: Runtime, request: Request, body: bytes) -> dict[str, Any]:
-    return sign_in.register_client(runtime, body, request.client.host if request.client else "")
+    """Register a client from the metadata in the body (RFC 7591)."""
+    address = request.client.host if request.client else ""
+    return sign_in.register_client(runtime, body, address)
 
 
 def token(runtime: Runtime, request: Request, body: bytes) -> dict[str, Any]:
+    """Trade a code or a refresh token for new tokens."""
     return sign_in.trade(runtime, *_form(request, body), issuer_of(request))
 
 
 def revoke(runtime: Runtime, request: Request, body: bytes) -> dict[str, Any]:
+    """Revoke a token that its client sends back (RFC 7009)."""
     sign_in.revoke(runtime, *_form(request, body))
     return {}
 
 
 def _form(request: Request, body: bytes) -> tuple[Parameters, str]:
-    """With the Authorization header."""
+    """Return the parameters of a form, and the request's Authorization header."""
     if "json" in request.headers.get("content-type", ""):
         raise Refusal("invalid_request", "Send the parameters as application/x-www-form-urlencoded.")
     return Parameters(parse_qsl(body.decode(errors="replace"))), request.headers.get("authorization", "")
 
 
 def _post(path: str, answer: Callable[[Runtime, Request, bytes], dict[str, Any]], status: int = 200) -> Route:
+    """Return a route that runs `answer` in a thread, and sends a refusal as an OAuth error."""
+
     async def endpoint(request: Request) -> Response:
         try:
             body = await read_body(request, limits.OAUTH_BODY_BYTES)
@@ -104,7 +112,9 @@ def _error(refusal: Refusal) -> Response:
     if error == "invalid_client":
         return JSONResponse(body, 401, NO_STORE | {"WWW-Authenticate": 'Basic realm="CodeKeeper"'})
     wait = refusal.details.get("retry_after_seconds")
-    return JSONResponse(body, status, NO_STORE | ({"Retry-After": str(wait)} if wait else {}))
+    if wait:
+        return JSONResponse(body, status, NO_STORE | {"Retry-After": str(wait)})
+    return JSONResponse(body, status, NO_STORE)
 
 
 ROUTES = [
@@ -117,7 +127,7 @@ ROUTES = [
 
 
 class CrossOrigin:
-    """Lets a client that runs in a browser call the routes that take no cookie. Pages stay closed to it."""
+    """This lets a client that runs in a browser call the routes that take no cookie. Pages stay closed to it."""
 
     def __init__(self, app: ASGIApp) -> None:
         options: dict[str, Any] = {

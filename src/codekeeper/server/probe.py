@@ -1,4 +1,4 @@
-"""Trying a configured server as its client would, by listing its tools."""
+"""This module tries a configured server as its client would, by listing its tools."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -17,12 +17,14 @@ WAIT_SECONDS = 30
 
 @dataclass(frozen=True)
 class Offer:
+    """An offer is how many tools a server lists, and how many bytes it allows an answer."""
+
     tools: int
     budget: int
 
 
 def probe_stdio(command: Sequence[str], environment: Mapping[str, str]) -> Offer:
-    """The server gets the few variables that every client passes on, and these."""
+    """Start a server and list its tools. It gets the few variables that every client passes on, and these."""
     server = StdioServerParameters(command=command[0], args=list(command[1:]), env=dict(environment))
     with tempfile.TemporaryFile("w+", errors="replace") as log:
 
@@ -35,20 +37,24 @@ def probe_stdio(command: Sequence[str], environment: Mapping[str, str]) -> Offer
             return _offer(anyio.run(list_tools))
         except (MCPError, OSError, ExceptionGroup) as error:
             log.seek(0)
-            cause = f"no answer in {WAIT_SECONDS} seconds." if isinstance(error, TimeoutError) else "it said nothing."
+            cause = "it said nothing."
+            if isinstance(error, TimeoutError):
+                cause = f"no answer in {WAIT_SECONDS} seconds."
             last_words = log.read().strip().rpartition("\n")[2].removeprefix("codekeeper: ")
             raise Refusal("server_failed", f"The server does not start: {last_words or cause}") from None
 
 
 def probe_http(url: str, headers: Mapping[str, str]) -> Offer:
-    """One plain request, since a stateless server needs no handshake and its status says the most."""
+    """List a server's tools with one plain request. A stateless server needs no handshake, and its status says most."""
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     accept = {"Accept": "application/json, text/event-stream"}
     try:
         response = httpx2.post(url, json=request, headers={**accept, **headers}, timeout=WAIT_SECONDS)
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         # The text of an error in a header would quote the token.
-        cause = error if isinstance(error, httpx2.ConnectError) else type(error).__name__
+        cause = type(error).__name__
+        if isinstance(error, httpx2.ConnectError):
+            cause = str(error)
         raise Refusal("server_unreachable", f"The server cannot be reached: {cause}.") from None
     with suppress(ValueError):
         match response.json():
@@ -63,6 +69,7 @@ def probe_http(url: str, headers: Mapping[str, str]) -> Offer:
 
 def _offer(listed: types.ListToolsResult) -> Offer:
     for tool in listed.tools:
-        if tool.name.startswith("codekeeper_") and (budget := (tool.meta or {}).get("anthropic/maxResultSizeChars")):
+        budget = (tool.meta or {}).get("anthropic/maxResultSizeChars")
+        if tool.name.startswith("codekeeper_") and budget:
             return Offer(len(listed.tools), budget)
     raise Refusal("server_failed", "The server that answers is not CodeKeeper.")

@@ -1,4 +1,4 @@
-"""The tools as an MCP server, whatever the transport."""
+"""This module offers the tools as an MCP server, whatever the transport."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
@@ -24,7 +24,10 @@ Context = ServerRequestContext[Any, Any]
 
 
 def build_server(actor_of: Callable[[Context], Actor], arguments_of: Callable[[Context], Sent | None]) -> Server[Any]:
-    """`arguments_of` gives the arguments of a call whose transport took them out of the message."""
+    """Return an MCP server with all tools, resources and prompts, which acts as whomever `actor_of` gives.
+
+    `arguments_of` gives the arguments of a call whose transport took them out of the message.
+    """
     # A user's further writes wait here, where they hold no thread that another user's call needs.
     write_slots = defaultdict[str, anyio.Semaphore](lambda: anyio.Semaphore(limits.WRITES_PER_USER, fast_acquire=True))
 
@@ -42,14 +45,16 @@ def build_server(actor_of: Callable[[Context], Actor], arguments_of: Callable[[C
             tool = find_tool(params.name)
         except Refusal as refusal:
             raise MCPError(code=types.INVALID_PARAMS, message=refusal.hint) from None
-        actor, apart = actor_of(context), arguments_of(context)
-        reply = (
-            dispatch_at_once(actor, tool, params.arguments or {})
-            if apart is None
-            else partial(dispatch, actor, tool, apart)
-        )
+        actor = actor_of(context)
+        apart = arguments_of(context)
+        # This is the reply itself, or else the work that will give it in a thread.
+        if apart is None:
+            reply = dispatch_at_once(actor, tool, params.arguments or {})
+        else:
+            reply = partial(dispatch, actor, tool, apart)
         if not isinstance(reply, Reply):
-            async with write_slots[actor.user.id] if tool.writes else nullcontext():
+            slot = write_slots[actor.user.id] if tool.writes else nullcontext()
+            async with slot:
                 reply = await in_thread(reply)
         content: list[types.ContentBlock] = [types.TextContent(text=reply.data.decode())]
         if reply.image:

@@ -1,4 +1,4 @@
-"""The handlers of resources, prompts and completion: what a person picks in a client, where an agent calls tools."""
+"""This module handles resources, prompts and completion: what a person picks in a client, where agents call tools."""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +23,8 @@ _OURS = frozenset({"internal_error", "storage_unavailable", "rate_limited"})
 
 
 def add_resources_and_prompts(server: Server[Any], actor_of: Callable[[ServerRequestContext[Any, Any]], Actor]) -> None:
+    """Give a server its handlers of resources, prompts and completion. Each runs in a thread."""
+
     def add(method: str, takes: type[types.RequestParams], respond: Callable[[Actor, Any], types.Result]) -> None:
         async def handle(context: ServerRequestContext[Any, Any], params: Any) -> types.Result:
             if getattr(params, "cursor", None):
@@ -80,7 +82,10 @@ def _error(refusal: Refusal, uri: str | None, protocol_version: str) -> MCPError
     answer: Json = refusal_answer(refusal, limits.MIN_BUDGET_BYTES // 4)
     if uri and uri.isascii() and len(uri) < limits.NAME_BYTES // 2:
         answer["uri"] = uri
-    code = types.INTERNAL_ERROR if refusal.code in _OURS else types.INVALID_PARAMS
-    if uri and refusal.code == "not_found" and protocol_version <= LAST_WITH_RESOURCE_NOT_FOUND:
+    if refusal.code in _OURS:
+        code = types.INTERNAL_ERROR
+    elif uri and refusal.code == "not_found" and protocol_version <= LAST_WITH_RESOURCE_NOT_FOUND:
         code = RESOURCE_NOT_FOUND
+    else:
+        code = types.INVALID_PARAMS
     return MCPError(code=code, message=answer.pop("hint"), data=answer)

@@ -1,4 +1,4 @@
-"""Plain HTTP for programs: bearer tokens, refusals, and the routes that move text without passing through a model."""
+"""This is plain HTTP for programs: bearer tokens, refusals, and routes that move text without a model seeing it."""
 
 import re
 from urllib.parse import quote
@@ -43,7 +43,7 @@ STATUSES = {
 
 
 async def bearer_actor(request: Request) -> Actor:
-    """Looks at the headers only: nobody's body is read before they are known."""
+    """Return the actor of a request's bearer token. Only headers are read, so no stranger's body is."""
     runtime: Runtime = request.app.state.runtime
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
@@ -55,19 +55,23 @@ async def bearer_actor(request: Request) -> Actor:
 
 
 async def refusal_response(request: Request, refusal: Exception) -> Response:
+    """Send a refusal as JSON, with the status and the headers that its code calls for."""
     assert isinstance(refusal, Refusal)
     status = STATUSES.get(refusal.code, 400)
     body = encode(refusal_answer(refusal, limits.MIN_BUDGET_BYTES))
-    is_challenged = status == 401 or refusal.code == "insufficient_scope"
-    headers = {"WWW-Authenticate": _challenge(request, refusal)} if is_challenged else {}
+    headers = {}
+    if status == 401 or refusal.code == "insufficient_scope":
+        headers["WWW-Authenticate"] = _challenge(request, refusal)
     if status == 429:
         headers["Retry-After"] = str(refusal.details["retry_after_seconds"])
     return Response(body, status, headers, media_type="application/json")
 
 
 def _challenge(request: Request, refusal: Refusal) -> str:
-    """Tells an OAuth client where to start."""
-    error = f'error="{refusal.code}", ' if refusal.code in ("invalid_token", "insufficient_scope") else ""
+    """Return the WWW-Authenticate header, which tells an OAuth client where to start."""
+    error = ""
+    if refusal.code in ("invalid_token", "insufficient_scope"):
+        error = f'error="{refusal.code}", '
     metadata = issuer_of(request) + RESOURCE_METADATA + resource_path(request.scope["path"], request)
     return f'Bearer {error}resource_metadata="{metadata}", scope="read write"'
 
@@ -82,14 +86,17 @@ DOWNLOAD_PARAMETERS = ("file_name", "file_id", "version")
 
 
 async def primer(request: Request) -> Response:
+    """Send as plain text what an agent is told before it starts."""
     return PlainTextResponse(await run_sync(primer_for, await admit(request)), headers=INERT)
 
 
 async def download(request: Request) -> Response:
+    """Send a version of a saved file, as the bytes that its hash is of."""
     return await run_sync(_download, await admit(request), request.query_params)
 
 
 async def upload(request: Request) -> Response:
+    """Keep the body for a few minutes, and send the id under which a tool can save it."""
     actor = await admit(request, writes=True)
     return await run_sync(_upload, actor, await read_body(request, limits.ATTACHMENT_BYTES))
 
@@ -102,6 +109,7 @@ AGENT_ROUTES = [
 
 
 async def admit(request: Request, *, writes: bool = False) -> Actor:
+    """Identify the caller, log the call and count it against the rate limit. Then catch up on linked folders."""
     actor = await bearer_actor(request)
     calls.info("route", extra={"path": request.scope["path"], "user_id": actor.user.id, "client": actor.via})
     if writes:
@@ -130,14 +138,17 @@ def _wanted(actor: Actor, query: QueryParams) -> File:
     version = query.get("version", "")
     if not re.fullmatch(r"[0-9]{0,10}", version):
         raise invalid_arguments([{"loc": ["version"], "msg": "must be a whole number"}])
-    if file_id := query.get("file_id"):
+    file_id = query.get("file_id")
+    if file_id:
         file = files.by_id(actor, file_id)
         if file is None or file.deleted_at:
             raise files.missing_id()
     else:
         file = files.get(actor, query.get("file_name", ""))
     newest = files.by_key(actor, file.key) or file
-    return files.at_version(actor, newest, int(version or 0) or file.version)
+    # Version 0 means the same as none.
+    number = int(version or 0) or file.version
+    return files.at_version(actor, newest, number)
 
 
 def _attachment(name: str) -> str:

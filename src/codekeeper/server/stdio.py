@@ -1,4 +1,4 @@
-"""MCP over stdin and stdout, as one local user.
+"""This module serves MCP over stdin and stdout, as one local user.
 
 The transport runs on the event loop. The SDK's own takes three trips to a thread for each call.
 """
@@ -37,7 +37,11 @@ from codekeeper.transfer.linked.tool_uses import announced_run
 def local_server(
     actor: Actor, on_use: Callable[[], None] = lambda: None, apart: dict[Any, Sent] | None = None
 ) -> Server[Any]:
-    """`apart` has, by request id, the arguments that the transport took out of a message."""
+    """Return the MCP server for one local actor, whom history names after the client that connects.
+
+    `on_use` is called at each request about tools. `apart` has, by request id, the arguments that the transport took
+    out of a message.
+    """
 
     @lru_cache(1)
     def through(client_name: str) -> Actor:
@@ -53,8 +57,9 @@ def local_server(
 
 
 def serve_stdio(actor: Actor) -> None:
-    """Until the client closes stdin."""
-    scheduler, apart = Scheduler(linked.with_watching(actor.runtime)), dict[Any, Sent]()
+    """Serve one client, and run the background jobs, until the client closes stdin."""
+    scheduler = Scheduler(linked.with_watching(actor.runtime))
+    apart: dict[Any, Sent] = {}
     # The client is waiting for its list of tools, so the jobs wait for that too.
     server = local_server(actor, scheduler.start, apart)
 
@@ -78,19 +83,23 @@ LINE_BYTES = 8 * limits.FILE_BYTES
 
 
 def are_pipes() -> bool:
-    """The event loop cannot wait on a regular file, nor on Windows' standard handles."""
+    """Tell whether the event loop can wait on stdin and stdout. On a regular file or on Windows, it cannot."""
     modes = [os.fstat(descriptor).st_mode for descriptor in (0, 1)]
     return sys.platform != "win32" and all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in modes)
 
 
 @asynccontextmanager
 async def pipe_streams(apart: dict[Any, Sent]) -> AsyncIterator[tuple[Any, Any]]:
-    """Arguments that are taken out of a message are put in `apart`, by its id."""
+    """Give the streams of incoming and outgoing messages.
+
+    Arguments that are taken out of a message are put in `apart`, by its id.
+    """
     wire_in, wire_out = _claim_wire()
-    reader, outgoing = asyncio.StreamReader(limit=LINE_BYTES), _Outgoing(wire_out)
+    reader = asyncio.StreamReader(limit=LINE_BYTES)
+    outgoing = _MessageWriter(wire_out)
     with os.fdopen(wire_in, "rb", buffering=0) as pipe:
         await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
-        yield _Incoming(reader, outgoing, apart), outgoing
+        yield _MessageReader(reader, outgoing, apart), outgoing
 
 
 def _claim_wire() -> tuple[int, int]:
@@ -105,21 +114,25 @@ def _claim_wire() -> tuple[int, int]:
     return wire
 
 
-class _Outgoing(ObjectSendStream[SessionMessage]):
+class _MessageWriter(ObjectSendStream[SessionMessage]):
+    """This stream writes each message to the client as one line, and one at a time."""
+
     def __init__(self, wire: int) -> None:
         self._wire = wire
         self._turn = asyncio.Lock()
 
     async def send(self, item: SessionMessage) -> None:
+        """Write a whole message. If the client has gone, it is dropped."""
         data = types.jsonrpc_message_adapter.dump_json(item.message, by_alias=True, exclude_unset=True)
         unsent = memoryview(data + b"\n")
         async with self._turn:
             with suppress(BrokenPipeError, ConnectionResetError):
                 while unsent:
-                    unsent = unsent[await self._write(unsent) :]
+                    written = await self._write(unsent)
+                    unsent = unsent[written:]
 
     async def aclose(self) -> None:
-        """The wire closes with the process."""
+        """Do nothing, since the wire closes with the process."""
 
     async def _write(self, data: memoryview) -> int:
         try:
@@ -131,23 +144,27 @@ class _Outgoing(ObjectSendStream[SessionMessage]):
             return 0
 
 
-class _Incoming(ObjectReceiveStream[SessionMessage]):
-    """Answers by itself whatever is not a message."""
+class _MessageReader(ObjectReceiveStream[SessionMessage]):
+    """This stream reads the client's messages, a line each. It answers by itself whatever is not a message."""
 
-    def __init__(self, reader: asyncio.StreamReader, client: _Outgoing, apart: dict[Any, Sent]) -> None:
+    def __init__(self, reader: asyncio.StreamReader, client: _MessageWriter, apart: dict[Any, Sent]) -> None:
         self._apart = apart
         self._reader = reader
         self._client = client
 
     async def receive(self) -> SessionMessage:
+        """Return the next valid message. A large one is parsed in a thread."""
         while not self._reader.at_eof():
             line = await self._line()
             if line is None:
                 fault = f"A message is at most {LINE_BYTES} bytes."
                 await self._client.send(_error(None, types.INVALID_REQUEST, fault))
-            elif is_small(line) and (message := _parse(line)):
-                return SessionMessage(message)
-            elif line.strip():
+                continue
+            if is_small(line):
+                message = _parse(line)
+                if message:
+                    return SessionMessage(message)
+            if line.strip():
                 read, is_message = await in_thread(self._read_apart, line)
                 if is_message:
                     return read
@@ -155,19 +172,20 @@ class _Incoming(ObjectReceiveStream[SessionMessage]):
         raise anyio.EndOfStream
 
     async def aclose(self) -> None:
-        """`pipe_streams` closes the wire."""
+        """Do nothing, since `pipe_streams` closes the wire."""
 
     def _read_apart(self, line: bytes) -> tuple[SessionMessage, bool]:
-        """The message, or else the error that answers it."""
+        """Return a line's message and True, or else the error that answers the line and False."""
         line, arguments = split_arguments(line)
-        if (message := _parse(line)) is None:
+        message = _parse(line)
+        if message is None:
             return _rejection(line), False
         if arguments is not None and isinstance(message, types.JSONRPCRequest):
             self._apart[message.id] = arguments
         return SessionMessage(message), True
 
     async def _line(self) -> bytes | None:
-        """None stands for a line that was too long to keep."""
+        """Read the next line. Return None for one that was too long to keep."""
         too_long = False
         while True:
             try:
@@ -193,7 +211,9 @@ def _rejection(line: bytes) -> SessionMessage:
         return _error(None, types.PARSE_ERROR, "This is not JSON.")
     request_id = sent.get("id") if isinstance(sent, dict) else None
     is_usable = type(request_id) in (int, str) and str(request_id).isascii()
-    return _error(request_id if is_usable else None, types.INVALID_REQUEST, "This is not a JSON-RPC message.")
+    if not is_usable:
+        request_id = None
+    return _error(request_id, types.INVALID_REQUEST, "This is not a JSON-RPC message.")
 
 
 def _error(request_id: int | str | None, code: int, message: str) -> SessionMessage:

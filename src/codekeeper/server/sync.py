@@ -1,4 +1,4 @@
-"""The routes through which `codekeeper sync --server` reaches the store."""
+"""These are the routes through which `codekeeper sync --server` reaches the store."""
 
 from typing import Any
 
@@ -30,14 +30,19 @@ from codekeeper.web.framework.forms import read_body
 
 
 async def changes(request: Request) -> Response:
-    store, cursor = SyncedStore(await bearer_actor(request)), request.query_params.get("cursor")
+    """Tell a folder what has changed under its prefix since its cursor."""
+    store = SyncedStore(await bearer_actor(request))
+    cursor = request.query_params.get("cursor")
     # A watcher asks every second. While there is no news, that is neither logged nor counted as a call.
-    if not (found := await run_sync(store.no_changes, _prefix(request), cursor)):
-        found = await run_sync(SyncedStore(await admit(request)).changes, _prefix(request), cursor)
+    found = await run_sync(store.no_changes, _prefix(request), cursor)
+    if found is None:
+        store = SyncedStore(await admit(request))
+        found = await run_sync(store.changes, _prefix(request), cursor)
     return Response(await run_sync(to_json, Changes, found), headers=INERT, media_type="application/json")
 
 
 async def read(request: Request) -> Response:
+    """Send a folder the bytes of the versions that it asks for, as far as they fit in one batch."""
     store = SyncedStore(await admit(request))
     wanted = [each for each, _ in await _parts(request, Wanted, limits.MIB)]
     body = await run_sync(lambda: pack(FoundVersion | None, store.read(_prefix(request), wanted)))
@@ -45,6 +50,7 @@ async def read(request: Request) -> Response:
 
 
 async def write(request: Request) -> Response:
+    """Store a batch of a folder's changes, and send what came of each."""
     store = SyncedStore(await admit(request, writes=True))
     steps = await _parts(request, SyncStep, limits.BODY_BYTES)
     done = await run_sync(store.write, _prefix(request), steps, _batch(request))

@@ -1,4 +1,4 @@
-"""Running blocking work for the event loop."""
+"""This module runs blocking work for the event loop."""
 
 import asyncio
 import threading
@@ -19,11 +19,14 @@ _pool = ThreadPoolExecutor(THREADS, "call")
 
 
 async def in_thread(function: Callable[[*Arguments], T], *arguments: *Arguments, unless: bool = False) -> T:
-    """`unless` is for work that cannot wait: the trip to a thread and back takes as long as a plain read.
+    """Run a function in a thread, and return its result.
+
+    With `unless`, it runs on the loop. That is for work that cannot block, since the trip to a thread and back takes as
+    long as a plain read.
 
     The loop stands still for a moment first, which is cheaper than two threads passing the GIL at every query.
 
-    Never abandoned: whoever is cancelled, or shutting down, waits for a write that has begun.
+    The work is never abandoned: whoever is cancelled, or shutting down, waits for a write that has begun.
     """
     if unless:
         return function(*arguments)

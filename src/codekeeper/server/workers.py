@@ -1,4 +1,4 @@
-"""Running the application on a socket, in this process or in several."""
+"""This module runs the application on a socket, in this process or in several."""
 
 import multiprocessing
 import os
@@ -27,6 +27,7 @@ UNRESPONSIVE_SECONDS = 60
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Open the socket that all workers accept connections on. The refusal says why that failed."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         listener = socket.create_server(address, family=family)
@@ -41,7 +42,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run_workers(listener: socket.socket, count: int) -> None:
-    """Until SIGTERM or SIGINT, and then until the calls in flight are answered."""
+    """Serve with `count` workers until SIGTERM or SIGINT, and then until the calls in flight are answered."""
     config = uvicorn.Config(
         f"{__name__}:{worker_app.__name__}",
         factory=True,
@@ -66,29 +67,34 @@ def run_workers(listener: socket.socket, count: int) -> None:
 
 
 def worker_app() -> Starlette:
-    """A worker is a new interpreter, whose settings come in the environment that it inherits."""
+    """Return a worker's application. A worker is a new interpreter, whose settings come in its environment."""
     with uncollected():
         from codekeeper.server.app import create_app
 
     start_logging(load_settings().log_level, log_calls=True)
-    if supervisor := multiprocessing.parent_process():
+    supervisor = multiprocessing.parent_process()
+    if supervisor:
         threading.Thread(target=_stop_after, args=(supervisor,), name="orphan", daemon=True).start()
     return create_app()
 
 
 def _stop_after(supervisor: BaseProcess) -> None:
-    """The workers of a supervisor that was killed would otherwise keep its port."""
+    """Stop this worker once its supervisor has ended. The workers of one that was killed would keep its port."""
     supervisor.join()
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 class _Supervisor(Multiprocess):
+    """This is uvicorn's supervisor, made to report a worker that cannot start and to free the port early."""
+
     def run(self) -> None:
+        """Run the workers until they are told to stop. Refuses if one of them could not start."""
         super().run()
         if any(worker.exitcode == STARTUP_FAILURE for worker in self.processes):
             raise Refusal("worker_failed", "A worker could not start. The log says why.")
 
     def terminate_all(self) -> None:
+        """Close the port, and then tell every worker to stop."""
         # Left open here, the port would take connections that no worker is going to answer.
         for listener in self.sockets:
             listener.close()

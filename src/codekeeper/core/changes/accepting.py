@@ -6,7 +6,7 @@ from typing import Any
 
 from codekeeper import limits
 from codekeeper.core.changes import file_steps, note_steps
-from codekeeper.core.changes.kinds import Subject, file_of, plain_fields, subject_of
+from codekeeper.core.changes.kinds import Subject, governing_name, plain_fields, subject_of
 from codekeeper.core.changes.merge import TEXT, Dispute, merge_field
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.changes.proposing import ProposedChange, is_live
@@ -16,7 +16,6 @@ from codekeeper.core.files import Labels
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.collections import Collection, CollectionItem, find_collection
 from codekeeper.store.content.files import LABELS, File, files_by_key
-from codekeeper.store.content.instructions import Instructions
 from codekeeper.store.content.notes import Board, Note, count_notes, find_board, id_of_titled
 from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
@@ -33,7 +32,7 @@ CONTENT = "content"
 
 @dataclass(frozen=True)
 class ProposalClash:
-    """A dispute on one step of a proposal. In its clash, `ours` is what was proposed and `theirs` what is there now."""
+    """This is a dispute on one step of a proposal. In its clash, `ours` was proposed and `theirs` is there now."""
 
     step: int
     record: Record
@@ -129,7 +128,8 @@ class Merger:
         for number, (change, file) in staying.items():
             assert isinstance(change.before, File) and isinstance(change.after, File)
             self._plan.depend_on(file)
-            old, proposed = mount + change.before.name, mount + change.after.name
+            old = mount + change.before.name
+            proposed = mount + change.after.name
             names[file] = self._merged(number, change.after, "name", old, proposed, file.name)
         moving = {file: name for file, name in names.items() if name != file.name or file.deleted_at}
         leaving = {file.key for file in moving}
@@ -174,10 +174,11 @@ class Merger:
         elif base and _bytes_of(base) == _bytes_of(file):
             body = file_steps.body_of(plan, proposed)
         elif any(each.media_type for each in (base or blank, proposed, file)):
-            is_taken = proposed.sha256 != file.sha256 and self._prefers_proposed(
+            body = None
+            if proposed.sha256 != file.sha256 and self._prefers_proposed(
                 number, proposed, CONTENT, "The proposed content", "The content that it has now"
-            )
-            body = file_steps.body_of(plan, proposed) if is_taken else None
+            ):
+                body = file_steps.body_of(plan, proposed)
         else:
             old_text = plan.text(base).text if base else ""
             text = self._merged(number, proposed, TEXT, old_text, plan.text(proposed).text, plan.text(file).text)
@@ -220,8 +221,10 @@ class Merger:
 
     def _merge_note(self, number: int, base: Record | None, proposed: Note, current: Record | None) -> None:
         plan = self._plan
-        file = plan.load(Subject("file", proposed.file_key), self._space) if proposed.file_key else None
-        assert not isinstance(file, Note | Board | Collection | CollectionItem | Instructions)
+        file = None
+        if proposed.file_key:
+            file = plan.load(Subject("file", proposed.file_key), self._space)
+        assert file is None or isinstance(file, File)
         if file and proposed.line and (not isinstance(base, Note) or base.line != proposed.line):
             seen = self._pending_files.get(file.key) or file
             proposed = replace(proposed, line=followed_line(plan, proposed.line, seen, file))
@@ -312,25 +315,35 @@ class Merger:
     def _merged_fields(self, number: int, base: Record | None, proposed: Record, current: Record) -> dict[str, Any]:
         merged = {}
         for field in plain_fields(current):
-            old, new, now = getattr(base, field, None), getattr(proposed, field), getattr(current, field)
-            merged[field] = self._merged(number, proposed, TEXT if field == "instructions" else field, old, new, now)
+            old = getattr(base, field, None)
+            new = getattr(proposed, field)
+            now = getattr(current, field)
+            merged_as = TEXT if field == "instructions" else field
+            merged[field] = self._merged(number, proposed, merged_as, old, new, now)
         return merged
 
     def _merged(self, number: int, record: Record, field: str, old: Any, proposed: Any, now: Any) -> Any:
+        """Merge one field of the step with this number, and ask the person about each clash."""
+
         def settle(clash: Clash) -> Any:
             if field == TEXT:
                 answer = self._answer(ProposalClash(number, record, Dispute(field, clash)))
-                return clash.ours if answer is None else answer
-            is_taken = self._prefers_proposed(number, record, field, value_of(field, proposed), value_of(field, now))
-            return proposed if is_taken else now
+                if answer is None:
+                    return clash.ours
+                return answer
+            if self._prefers_proposed(number, record, field, value_of(field, proposed), value_of(field, now)):
+                return proposed
+            return now
 
         return merge_field(field, old, proposed, now, settle)
 
     def _prefers_proposed(self, number: int, record: Record, field: str, proposed: str, now: str) -> bool:
+        """Put two worded choices to the person, and tell whether the proposed one wins. Unanswered, it does."""
         clash = Clash(0, 0, "", proposed, now)
         return self._answer(ProposalClash(number, record, Dispute(field, clash))) != now
 
     def _answer(self, clash: ProposalClash) -> str | None:
+        """Return the person's answer to a clash, and remember it if there is none."""
         self._clashes.append(clash)
         answer = self._settle(clash)
         if answer is None:
@@ -371,5 +384,4 @@ def _bytes_of(file: File) -> tuple[str, str, bool]:
 def _name_of(record: Record) -> str:
     if isinstance(record, Note) and record.title:
         return record.title
-    file = file_of(record)
-    return file[1] if file else getattr(record, "name", title_of(record))
+    return governing_name(record) or getattr(record, "name", title_of(record))

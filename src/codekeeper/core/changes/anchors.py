@@ -1,4 +1,4 @@
-"""Where the notes on a file's lines go when its text changes."""
+"""This module works out where the notes on a file's lines go when its text changes."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -19,17 +19,23 @@ def moved_anchors(
     if not anchors:
         return {}
     lines = {anchor.line for anchor in anchors.values() if anchor.lost_from is None}
-    new_lines = follow_lines(before.text, after.text, lines, edited.steps if edited else ())
+    steps = edited.steps if edited else ()
+    new_lines = follow_lines(before.text, after.text, lines, steps)
     follower = cache(lambda: LineFollower(before.text, after.text))
 
     def moved(anchor: Anchor) -> Anchor:
         if anchor.lost_from is None:
             line = new_lines[anchor.line]
-            return Anchor(line) if line else Anchor(anchor.line, before.sha256, _telling_text(before, anchor.line))
+            if line:
+                return Anchor(line)
+            return Anchor(anchor.line, before.sha256, _telling_text(before, anchor.line))
         if anchor.lost_from == after.sha256:
             return Anchor(anchor.line)
-        line = follower().added(anchor.lost_text, near=anchor.line) if anchor.lost_text else None
-        return Anchor(line) if line else anchor
+        if anchor.lost_text:
+            line = follower().added(anchor.lost_text, near=anchor.line)
+            if line:
+                return Anchor(line)
+        return anchor
 
     places = {note_id: moved(anchor) for note_id, anchor in anchors.items()}
     return {note_id: anchor for note_id, anchor in places.items() if anchor != anchors[note_id]}

@@ -20,6 +20,7 @@ class SpentUpload:
     upload_id: str
 
     def store(self, writer: Writer) -> None:
+        """Delete the upload."""
         spend_upload(writer, self.upload_id)
 
 
@@ -32,6 +33,7 @@ class ImportedCopy:
     replaced: DiskCopy | None
 
     def store(self, writer: Writer) -> None:
+        """Record what the path held, in place of the copy that it replaces."""
         record_copy(writer, self.file_key, self.copy, self.replaced)
 
 
@@ -43,6 +45,7 @@ class ImportedRecord:
     stored_as: str
 
     def store(self, writer: Writer) -> None:
+        """Record the id, so that another import of the backup passes the record over."""
         record_imported_id(writer, self.fingerprint, self.stored_as)
 
 
@@ -53,6 +56,7 @@ class AlreadyGone:
     events: tuple[int, ...]
 
     def store(self, writer: Writer) -> None:
+        """Mark the events as undone, by no event."""
         mark_undone(writer, dict.fromkeys(self.events, NOTHING_TO_UNDO))
 
 
@@ -64,6 +68,7 @@ class KeptAnswer:
     kept: Kept
 
     def store(self, writer: Writer) -> None:
+        """Keep the answer. Raises Stale if a twin of the request got in first."""
         if first_answer(writer, self.key):
             raise Stale
         keep_answer(writer, self.key, self.kept)
@@ -78,6 +83,7 @@ class SyncReceipt:
     replaces: str
 
     def store(self, writer: Writer) -> None:
+        """Keep the receipt, and drop the one that it replaces."""
         keep_receipt(writer, self.batch, self.results, replacing=self.replaces)
 
 
@@ -88,6 +94,7 @@ class NewRoots:
     roots: dict[str, bool]
 
     def store(self, writer: Writer) -> None:
+        """Record the roots for the writer's owner."""
         put_roots(writer, self.roots)
 
 
@@ -104,15 +111,15 @@ class Decided:
     texts: tuple[tuple[str, str, int, bytes], ...]
 
     def store(self, writer: Writer) -> None:
+        """Rewrite the proposal and record the decision. Raises Stale if the proposal has changed meanwhile."""
         proposal_id = self.decision.proposal_id
         proposal = proposals.find_proposal(writer.connection, proposal_id)
         if proposal is None or (proposal.revision, proposal.rewrites + 1) != (self.revision, self.decision.number):
             raise Stale
         proposals.remove_steps(writer, proposal_id, self.subjects)
         proposals.add_steps(writer, self.left, {})
-        proposals.add_texts(
-            writer, proposal_id, {(key, sha256): (size, frame) for key, sha256, size, frame in self.texts}
-        )
+        frames = {(key, sha256): (size, frame) for key, sha256, size, frame in self.texts}
+        proposals.add_texts(writer, proposal_id, frames)
         proposals.drop_unused_texts(writer, proposal_id, self.subjects)
         proposals.update_proposal(writer.connection, proposal_id, revision=self.revision + len(self.left))
         proposals.note_rewrite(writer, proposal_id)

@@ -1,4 +1,4 @@
-"""The only writer of content. It checks a Change's rights and preconditions, stores its steps and logs their events."""
+"""This is the only writer of content. It checks a Change's rights and preconditions, stores it and logs its events."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -200,10 +200,12 @@ def _check(writer: Writer, wanted: Preconditions) -> None:
 
 
 def _files_added(step: Step) -> int:
+    """Return by how much a step changes the number of live files: 1, 0 or -1."""
+
     def is_live_file(record: object) -> bool:
         return isinstance(record, File) and record.deleted_at is None
 
-    return is_live_file(step.after) - is_live_file(step.before)
+    return int(is_live_file(step.after)) - int(is_live_file(step.before))
 
 
 def _event_row(space: Space, number: int, step: Step, is_undo: bool) -> dict[str, Any]:

@@ -39,7 +39,10 @@ class Detail(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
-    """`before` is None for a new record, and `after` for one that is removed. Trashed files and notes keep theirs."""
+    """A difference is two states of one record.
+
+    `before` is None for a new record, and `after` for one that is removed. Trashed files and notes keep theirs.
+    """
 
     before: Record | None
     after: Record | None
@@ -48,7 +51,9 @@ class Difference:
     @property
     def record(self) -> Record:
         """Return the record as it ends, or as it was last seen if it is deleted."""
-        record = self.after if is_live(self.after) else self.before or self.after
+        record = self.after
+        if not is_live(self.after) and self.before:
+            record = self.before
         assert record is not None
         return record
 
@@ -59,7 +64,9 @@ class Difference:
             return "created"
         if is_live(self.before) == is_live(self.after):
             return "changed"
-        return "restored" if is_live(self.after) else "deleted"
+        if is_live(self.after):
+            return "restored"
+        return "deleted"
 
     @property
     def phrases(self) -> list[Phrase]:
@@ -93,10 +100,13 @@ class Difference:
         found = []
         for name in plain_fields(record):
             if _is_news(name, before, record):
-                old = value_of(name, getattr(before, name), self.places) if before else ""
+                old = ""
+                if before:
+                    old = value_of(name, getattr(before, name), self.places)
                 found.append(Detail(label_of(name), old, value_of(name, getattr(record, name), self.places)))
         if isinstance(record, File):
-            found += _details_of_bytes(before if isinstance(before, File) else None, record)
+            assert before is None or isinstance(before, File)
+            found += _details_of_bytes(before, record)
         return found
 
     def effects(self) -> Iterator[str]:
@@ -130,19 +140,27 @@ class Difference:
         if not self.changes_text:
             return None
         old, new = (_text(each, text_of) for each in self._with_text())
-        return (old, new) if old != new else None
+        if old == new:
+            return None
+        return old, new
 
     def _with_text(self) -> list[Record | None]:
         """Return the two states, with None for one that is deleted or is an attachment."""
         states = (self.before, self.after)
-        return [each if is_live(each) and not getattr(each, "media_type", None) else None for each in states]
+        found: list[Record | None] = []
+        for state in states:
+            has_text = is_live(state) and not getattr(state, "media_type", None)
+            found.append(state if has_text else None)
+        return found
 
 
 def as_preview(differences: Sequence[Difference], text_of: TextOf) -> str:
     """Describe differences briefly: their effects, and then the texts that they write as a unified diff."""
     lines = [f"{line}\n" for each in differences for line in each.effects()]
     for each in differences:
-        texts = each.texts(text_of) if is_live(each.after) else None
+        if not is_live(each.after):
+            continue
+        texts = each.texts(text_of)
         if texts:
             lines.append(unified_diff(each.title, *texts))
     return "".join(lines)
@@ -152,12 +170,15 @@ def as_patch(differences: Sequence[Difference], text_of: TextOf) -> Iterator[str
     """Yield a patch that `git apply` takes. It passes over the first lines, which describe all but files' texts."""
     for each in differences:
         yield from (f"{line}\n" for line in each.effects())
-        texts = None if _is_for_git(each) else each.texts(text_of)
+        if _is_for_git(each):
+            continue
+        texts = each.texts(text_of)
         if texts:
             yield f"Change the text of {each.title}:\n"
             # Indented, so that git does not take it for a file's.
             hunks = unified_diff("", *texts).removesuffix("\n").split("\n")[2:]
             yield from (f"    {line}\n" for line in hunks)
+    # Deletions come first and new files last, so that each name is free when it is needed.
     for each in sorted(differences, key=lambda each: (is_live(each.after), not is_live(each.before))):
         yield _file_patch(each, text_of)
 
@@ -170,8 +191,8 @@ def _is_for_git(difference: Difference) -> bool:
 
 
 def _file_patch(difference: Difference, text_of: TextOf) -> str:
-    states = (difference.before, difference.after)
-    old, new = (each if isinstance(each, File) and is_live(each) else None for each in states)
+    old = _live_file(difference.before)
+    new = _live_file(difference.after)
     is_only_renamed = bool(old and new and old.sha256 == new.sha256)
     if not is_only_renamed and not _is_for_git(difference):
         return ""
@@ -179,11 +200,21 @@ def _file_patch(difference: Difference, text_of: TextOf) -> str:
     def side(file: File | None) -> tuple[str, str] | None:
         if file is None:
             return None
+        path = file.name.lstrip("/")
+        if is_only_renamed:
+            return path, ""
         # On a disk, the BOM is part of the first line.
-        bom = "\ufeff" if file.bom and file.encoding == UTF8.name else ""
-        return file.name.lstrip("/"), "" if is_only_renamed else bom + text_of(file)
+        if file.bom and file.encoding == UTF8.name:
+            return path, "\ufeff" + text_of(file)
+        return path, text_of(file)
 
     return git_diff(side(old), side(new))
+
+
+def _live_file(record: Record | None) -> File | None:
+    if isinstance(record, File) and is_live(record):
+        return record
+    return None
 
 
 def _details_of_bytes(before: File | None, after: File) -> Iterator[Detail]:

@@ -1,4 +1,4 @@
-"""The steps that a plan can take on a saved file. Each sees the files as the steps before it leave them."""
+"""These are the steps that a plan can take on a saved file. Each sees the files as the steps before it leave them."""
 
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -33,7 +33,7 @@ Edit = Callable[[Content], Edited]
 
 @dataclass(frozen=True)
 class Saved:
-    """What a write did to one file."""
+    """This says what a write did to one file."""
 
     file: File
     # None for a new file.
@@ -46,6 +46,7 @@ class Saved:
 
     @property
     def changed_text(self) -> bool:
+        """Tell whether the write made a new version."""
         return self.before is None or self.before.version != self.file.version
 
 
@@ -116,16 +117,21 @@ def overwrite(
     body = _as_body(plan, new)
     content = body.content
     if isinstance(content, Content) and not file.media_type:
-        # A file that keeps its BOM in its encoding must not get a second in its text.
-        text = content.text.removeprefix("\ufeff") if file.bom and not body.encoding else content.text
+        text = content.text
+        if file.bom and not body.encoding:
+            # A file that keeps its BOM in its encoding must not get a second in its text.
+            text = text.removeprefix("\ufeff")
         return revise(plan, file, replace_with(text), guard, labels, event=event, encoding=body.encoding)
 
     guarded(plan, file, guard)
     if isinstance(content, Attachment) and file.media_type and content.sha256 == file.sha256:
         return relabel(plan, file, labels)
     # To notes on lines, an attachment is an empty text.
-    old_text = Content("") if file.media_type else plan.text(file)
-    new_text = content if isinstance(content, Content) else Content("")
+    old_text = new_text = Content("")
+    if not file.media_type:
+        old_text = plan.text(file)
+    if isinstance(content, Content):
+        new_text = content
     if event != "restored":
         plan.screen("", new_text.text, file_name=file.name)
     packed = plan.pack(file.key, file.version + 1, content, None, body.encoding or UTF8)
@@ -199,6 +205,7 @@ def place_all(plan: Plan, names: Mapping[File, str]) -> list[File]:
     """
     files = {file.key: file for file in names}
     wanted = {file.key: name for file, name in names.items()}
+    # The keys of the live files that have yet to move, by the names that they hold.
     waiting = {
         file.name: file.key
         for file in reversed(files.values())
@@ -210,6 +217,7 @@ def place_all(plan: Plan, names: Mapping[File, str]) -> list[File]:
 
     while waiting:
         _, first_key = waiting.popitem()
+        # Each file of the chain wants the name of the next, so they move from its end.
         chain = [first_key]
         while wanted[chain[-1]] in waiting:
             chain.append(waiting.pop(wanted[chain[-1]]))
@@ -259,7 +267,9 @@ def _step(plan: Plan, event: str, file: File, changes: Mapping[str, Any]) -> Sav
 
 
 def _changed(plan: Plan, file: File, changes: Mapping[str, Any]) -> File:
-    return replace(file, **changes, updated_at=plan.now) if changes else file
+    if not changes:
+        return file
+    return replace(file, **changes, updated_at=plan.now)
 
 
 def _as_body(plan: Plan, new: str | Body) -> Body:
@@ -274,7 +284,9 @@ def _edited(plan: Plan, file: File, newest: Content, edit: Edit, guard: Guard) -
     """Return the edit's result, and whether it had to be merged with what others wrote since the guard's version."""
     if guard.admits(file.sha256):
         return edit(newest), False
-    base = latest_with_hash(plan.reader(file.name), file.key, guard.sha256 or "") if guard.merge else None
+    if not guard.merge:
+        raise _conflict(plan, file, guard)
+    base = latest_with_hash(plan.reader(file.name), file.key, guard.sha256 or "")
     if base is None or base.media_type:
         raise _conflict(plan, file, guard)
     original = plan.text(base)
@@ -303,7 +315,9 @@ def _encoding_warning(content: Content, encoding: Encoding) -> str | None:
 def _renamed(file: File, name: str) -> dict[str, Any]:
     """Return the fields that a new name changes. A language that came from the old name follows; a chosen one stays."""
     was_chosen = file.language != language_of(file.name)
-    return {"name": name, "language": file.language if was_chosen else language_of(name)}
+    if was_chosen:
+        return {"name": name, "language": file.language}
+    return {"name": name, "language": language_of(name)}
 
 
 def _new_labels(file: File, labels: Labels, version: int) -> dict[str, Any]:

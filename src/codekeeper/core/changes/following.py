@@ -32,6 +32,7 @@ class MovedFolders:
     moves_rights: bool = True
 
     def store(self, writer: Writer) -> None:
+        """Move the roots in these folders, and where it is allowed their shares and confined credentials."""
         follower = _FolderFollower(writer, self)
         follower.carry_roots()
         if self.moves_rights and writer.space.is_whole:
@@ -51,7 +52,9 @@ class _FolderFollower:
         """Record the moved roots under their new names too. The old ones stay, so that an undo finds them."""
         carried = {}
         for folder, is_vault in roots_of(self._whole).items():
-            new = self._destination(folder) if folder.startswith(self._moved.folders) else None
+            if not folder.startswith(self._moved.folders):
+                continue
+            new = self._destination(folder)
             if new is not None and not self._strangers(folder, new):
                 carried[new] = is_vault
         put_roots(self._writer, carried)
@@ -103,12 +106,14 @@ class _FolderFollower:
         old = stays[0].folder
         former = stays[1:] if self._moved.is_undo else []
         is_named = old.startswith(self._moved.folders)
-        new = self._destination(old) if is_named or former else None
+        if not is_named and not former:
+            return None
+        new = self._destination(old)
         if not new or new.startswith(old) or new in held:
             return None
         if not is_named and new not in [stay.folder for stay in former]:
             return None
-        if not all(self._was_trashed_in_sight(key, former) for key in self._strangers(old, new)):
+        if not all(self._was_trashed_while_held(key, former) for key in self._strangers(old, new)):
             return None
         first = min(each.first_event for each in self._files.values())
         last = max(each.last_event for each in self._files.values())
@@ -131,7 +136,9 @@ class _FolderFollower:
         ((new, _),) = destinations.most_common(1)
         arrived = sum(each.name.startswith(new) for each in left.values())
         staying = [key for key, _ in files_in_folder(self._whole, old) if key not in left]
-        elsewhere = len(left) - arrived + (0 if self._moved.is_in_parts else len(staying))
+        elsewhere = len(left) - arrived
+        if not self._moved.is_in_parts:
+            elsewhere += len(staying)
         return new if arrived > elsewhere else None
 
     def _strangers(self, old: str, new: str) -> list[str]:
@@ -139,7 +146,7 @@ class _FolderFollower:
         came = {key for key, each in self._files.items() if each.was_live and each.origin.startswith(old)}
         return [key for key, _ in files_in_folder(self._whole, new) if key not in came]
 
-    def _was_trashed_in_sight(self, key: str, former: Sequence[Stay]) -> bool:
+    def _was_trashed_while_held(self, key: str, former: Sequence[Stay]) -> bool:
         """Tell whether this change restored a file that went to the trash while the holder had its folder."""
         file = self._files.get(key)
         if file is None or file.was_live:

@@ -26,7 +26,9 @@ def differences_of(reader: Reader, timeline: Timeline) -> list[Difference]:
     found = []
     for streak in reversed(timeline.streaks(timeline.selected)):
         is_new = streak.before[NEW] or streak.crosses_fence
-        before = None if is_new else _record_in(reader, timeline, streak.before)
+        before = None
+        if not is_new:
+            before = _record_in(reader, timeline, streak.before)
         after = _record_in(reader, timeline, streak.after)
         if ProposedChange(before, after).has_effect:
             found.append(Difference(before, after))
@@ -54,9 +56,12 @@ class Joiner:
         after = first.after
         for each in later:
             after = self._continued(after, each)
-        return replace(first, after=after) if ProposedChange(first.before, after).has_effect else None
+        if not ProposedChange(first.before, after).has_effect:
+            return None
+        return replace(first, after=after)
 
     def _continued(self, record: Record | None, later: Difference) -> Record | None:
+        """Return a record with a later difference applied, leaving out what others did before that."""
         before = later.before
         after = later.after
         if not (record and before and after and all(map(is_live, (record, before, after)))):
@@ -76,7 +81,7 @@ class Joiner:
 
 
 def _record_in(reader: Reader, timeline: Timeline, state: State) -> Record | None:
-    """Return a record as it was in a state, under the reader's names. None if it was gone, or out of sight."""
+    """Return a record as it was in a state, under the reader's names. None if it was gone, or out of reach."""
     record = timeline.record
     subject = timeline.subject
     kind = KINDS[subject.kind]
@@ -90,12 +95,16 @@ def _record_in(reader: Reader, timeline: Timeline, state: State) -> Record | Non
             values |= {"sha256": version.sha256, "size": version.size}
             return replace(record, **values, file_name=reader.space.shown(record.file_name))
         values["name"] = reader.space.shown(state["name"])
-        return replace(record, **values | version_fields(version)) if values["name"] else None
+        if not values["name"]:
+            return None
+        return replace(record, **(values | version_fields(version)))
 
     if not state[LIVE]:
         return None
-    file = find_by_key(reader, subject.file_key) if subject.file_key else None
-    if subject.file_key and file is None:
-        return None
+    file = None
+    if subject.file_key:
+        file = find_by_key(reader, subject.file_key)
+        if file is None:
+            return None
     ids = {"id": subject.id, "collection_id": subject.id, "project": subject.id, "file": file}
     return rebuilt(kind, _UNSHOWN | ids | {field: value or "" for field, value in values.items()})

@@ -29,9 +29,16 @@ class Subject(NamedTuple):
     file_key: str = ""
 
 
+class FileIdentity(NamedTuple):
+    """This is the key of a file, and the name that it has in some record."""
+
+    key: str
+    name: str
+
+
 @dataclass(frozen=True)
 class Kind:
-    """All that plans, commits and undos need to know about one kind of record."""
+    """A kind holds all that plans, commits and undos need to know about one type of record."""
 
     name: KindName
     record: type[Record]
@@ -192,7 +199,9 @@ def usual_event(before: Record | None, after: Record | None) -> str:
     made, changed, removed = kind_of(record).events
     if before is None:
         return made
-    return removed if after is None else changed
+    if after is None:
+        return removed
+    return changed
 
 
 def replaced_fields(step: Step) -> dict[str, Any]:
@@ -211,15 +220,22 @@ def rebuilt(kind: Kind, values: Mapping[str, Any]) -> Record:
     known: dict[str, Any] = {}
     for field in fields(kind.record):
         value = values[field.name]
-        is_logged_time = field.type is datetime and isinstance(value, str)
-        known[field.name] = datetime.fromisoformat(value) if is_logged_time else value
+        if field.type is datetime and isinstance(value, str):
+            value = datetime.fromisoformat(value)
+        known[field.name] = value
     return kind.record(**known)
 
 
-def file_of(record: Record) -> tuple[str, str] | None:
-    """Return the key and name of the file whose rights hold for a record: the file itself, or the one a note is on."""
+def governing_file(record: Record | None) -> FileIdentity | None:
+    """Return the file whose rights hold for a record: the file itself, or the one that a note is on."""
     if isinstance(record, File):
-        return record.key, record.name
+        return FileIdentity(record.key, record.name)
     if isinstance(record, Note) and record.file_key and record.file_name:
-        return record.file_key, record.file_name
+        return FileIdentity(record.file_key, record.file_name)
     return None
+
+
+def governing_name(record: Record | None) -> str | None:
+    """Return the name of a record's governing file, or None if it belongs to no file."""
+    file = governing_file(record)
+    return file.name if file else None

@@ -1,4 +1,4 @@
-"""The one three-way merge of fields, for an editor's draft and for an undo."""
+"""This is the one three-way merge of fields, for an editor's draft and for an undo."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -61,7 +61,9 @@ class Draft:
                 return answers[dispute] or ""
 
             old, new = self.fields[field]
-            return new if old is None else merge_field(field, old, new, stored[field], settle)
+            if old is None:
+                return new
+            return merge_field(field, old, new, stored[field], settle)
 
         values = {field: merge(field) for field in stored if field in self.fields}
         if None in answers.values():
@@ -70,5 +72,7 @@ class Draft:
 
     def with_field(self, field: str, old: Any, new: Any) -> "Draft":
         """Return this draft with one more field, or without it if it did not change."""
-        others = {name: values for name, values in self.fields.items() if name != field}
-        return replace(self, fields=others if old == new else {**others, field: (old, new)})
+        fields = {name: values for name, values in self.fields.items() if name != field}
+        if old != new:
+            fields[field] = (old, new)
+        return replace(self, fields=fields)

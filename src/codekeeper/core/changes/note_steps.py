@@ -1,4 +1,4 @@
-"""The steps that a plan can take on a note. A note is short, so each of its versions is stored whole."""
+"""These are the steps that a plan can take on a note. A note is short, so each of its versions is stored whole."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -33,9 +33,12 @@ def change(plan: Plan, note: Note, event: str, changes: Mapping[str, Any], conte
         return note
     if content and event != "note_restored":
         plan.screen(plan.text(note).text, content.text, field="content")
-    version = _newest(note.version + 1, content) if content else {}
-    after = replace(note, **changes, **version, updated_at=plan.now)
-    plan.add(Step(event, note, after, pack_keyframe(after.version, content) if content else None))
+    after = replace(note, **changes, updated_at=plan.now)
+    packed = None
+    if content:
+        after = replace(after, **_newest(note.version + 1, content))
+        packed = pack_keyframe(after.version, content)
+    plan.add(Step(event, note, after, packed))
     return after
 
 

@@ -10,7 +10,15 @@ from codekeeper.clock import now
 from codekeeper.core.access import require_writable, require_writer, space_at
 from codekeeper.core.actors import Actor
 from codekeeper.core.changes.bookkeeping import AlreadyGone, Bookkeeping
-from codekeeper.core.changes.kinds import KINDS, Subject, file_of, kind_of, subject_of, usual_event
+from codekeeper.core.changes.kinds import (
+    KINDS,
+    Subject,
+    governing_file,
+    governing_name,
+    kind_of,
+    subject_of,
+    usual_event,
+)
 from codekeeper.core.changes.proposing import must_be_proposed, progress_of
 from codekeeper.core.changes.queues import WriteQueues
 from codekeeper.core.changes.steps import Change, Preconditions, ProposalTarget, Record, SpaceChange, Step
@@ -37,7 +45,7 @@ Place = str | Space | None
 
 @dataclass
 class _SpacePlan:
-    """What has been planned in one space so far."""
+    """This holds what has been planned in one space so far."""
 
     reader: Reader
     as_of: int
@@ -58,7 +66,8 @@ class _SpacePlan:
         if not must_be_proposed(self.reader.space, overlay, self.steps):
             return None
         self.new_proposal_id = self.new_proposal_id or new_change_id()
-        return ProposalTarget(overlay.proposal.id if overlay.proposal else self.new_proposal_id, progress_of(overlay))
+        proposal_id = overlay.proposal.id if overlay.proposal else self.new_proposal_id
+        return ProposalTarget(proposal_id, progress_of(overlay))
 
 
 class Plan:
@@ -231,7 +240,10 @@ class Plan:
                 # One query serves the rest of a change to many files.
                 part.noted_files = files_with_anchors(part.reader)
             may_have_some = part.noted_files is None or file.key in part.noted_files
-            self._anchors[file.key] = anchors_of(part.reader, file.key) if may_have_some else {}
+            if may_have_some:
+                self._anchors[file.key] = anchors_of(part.reader, file.key)
+            else:
+                self._anchors[file.key] = {}
         return self._anchors[file.key]
 
     def weigh(self, size: int) -> None:
@@ -244,10 +256,9 @@ class Plan:
 
     def depend_on(self, record: Record, place: Place = None) -> None:
         """Have the plan made again if this record changes before the commit."""
-        file = file_of(record)
+        file = governing_file(record)
         if file:
-            key, name = file
-            self._part(place or name).read_files.add(key)
+            self._part(place or file.name).read_files.add(file.key)
             return
         self.depend_on_other_records(place)
         if isinstance(record, CollectionItem):
@@ -266,8 +277,7 @@ class Plan:
     def add(self, step: Step) -> None:
         """Add a step, unless it changes nothing. Refuses one that the actor may not take."""
         record = step.record
-        file = file_of(record)
-        part = self._part(file[1] if file else None)
+        part = self._part(governing_name(record))
         require_step_allowed(self.actor, part.reader.space, step)
         if step.before == step.after:
             return
@@ -323,7 +333,9 @@ class Plan:
 
     def screen(self, old: str, new: str, **where: str) -> None:
         """Refuse a tool's text that adds a credential. `where` says what the text is part of."""
-        found = added_credential(old, new) if self._refuses_secrets else None
+        if not self._refuses_secrets:
+            return
+        found = added_credential(old, new)
         if found:
             cause = f"Line {found.line} would hold a secret: {found.kind}. Nothing was written."
             hint = f"{cause} Leave it out, or say where it is kept."
@@ -350,8 +362,9 @@ class Plan:
 
     def _follow_file(self, part: _SpacePlan, step: Step, after: File) -> None:
         """Bring the plan's view of names and anchors in step with a step on a file."""
-        old_name = step.before.name if isinstance(step.before, File) and not step.before.deleted_at else None
-        if old_name:
+        old_name = None
+        if isinstance(step.before, File) and not step.before.deleted_at:
+            old_name = step.before.name
             self._files_by_name[old_name] = None
         if not after.deleted_at:
             self._files_by_name[after.name] = after
@@ -366,15 +379,16 @@ class Plan:
 def require_step_allowed(actor: Actor, space: Space, step: Step) -> None:
     """Refuse a step unless the actor may change its record, both where it is and where it goes."""
     require_writer(actor)
-    for name in set(_governing_names(step)):
+    for name in set(governing_names(step)):
         require_writable(actor, space, name)
 
 
-def _governing_names(step: Step) -> Iterator[str | None]:
-    for record in filter(None, (step.before, step.after)):
-        file = file_of(record)
-        yield file[1] if file else None
+def governing_names(step: Step) -> list[str | None]:
+    """Return the names whose rights hold for a step, before and after it. None stands for belonging to no file."""
+    return [governing_name(record) for record in (step.before, step.after) if record]
 
 
 def _as_text(value: str | tuple[str, ...] | None) -> str:
-    return "\n".join(value) if isinstance(value, tuple) else value or ""
+    if isinstance(value, tuple):
+        return "\n".join(value)
+    return value or ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from codekeeper import limits
 from codekeeper.core.changes.following import MovedFolders
-from codekeeper.core.changes.kinds import KINDS, file_of, plain_fields, subject_of
+from codekeeper.core.changes.kinds import KINDS, governing_name, plain_fields, subject_of
 from codekeeper.core.changes.steps import Record, SpaceChange, Step
 from codekeeper.refusal import Refusal
 from codekeeper.store.content import proposals
@@ -22,7 +22,7 @@ _RECORD_TYPES = {kind.record.__name__: kind.record for kind in KINDS.values()}
 
 @dataclass(frozen=True)
 class ProposedChange:
-    """The state of one record that the work began on, and the state that is proposed. Names are the owner's."""
+    """This is the state of a record that the work began on, and the proposed one. Names are the owner's."""
 
     before: Record | None
     after: Record | None
@@ -36,6 +36,7 @@ class ProposedChange:
 
     @property
     def record(self) -> Record:
+        """Return the record as it is proposed, or as it was if its removal is."""
         record = self.after or self.before
         assert record is not None
         return record
@@ -49,12 +50,11 @@ class ProposedChange:
 
     def as_step(self, proposal_id: str, number: int) -> ProposedStep:
         """Return the form in which it is stored."""
-        file = file_of(self.record)
         return ProposedStep(
             proposal_id,
             number,
             *record_id(self.record),
-            file_name=file[1] if file else "",
+            file_name=governing_name(self.record) or "",
             before=to_json(self.before),
             after=to_json(self.after),
             before_sha256=getattr(self.before, "sha256", None),
@@ -83,8 +83,8 @@ def must_be_proposed(space: Space, overlay: Overlay, steps: Sequence[Step]) -> b
         if record_id(step.record) in overlay.steps:
             return True
         for record in filter(None, (step.before, step.after)):
-            file = file_of(record)
-            if file is None or not space.stored(file[1]).startswith(space.direct):
+            name = governing_name(record)
+            if name is None or not space.stored(name).startswith(space.direct):
                 return True
     return False
 
@@ -130,7 +130,9 @@ def propose(writer: Writer, part: SpaceChange) -> None:
 def progress_of(overlay: Overlay) -> tuple[str, int, int] | None:
     """Return what differs whenever a proposal has changed."""
     proposal = overlay.proposal
-    return (proposal.id, proposal.revision, proposal.rewrites) if proposal else None
+    if proposal is None:
+        return None
+    return proposal.id, proposal.revision, proposal.rewrites
 
 
 def _open(writer: Writer, proposal_id: str) -> Proposal:
@@ -152,7 +154,9 @@ def _open(writer: Writer, proposal_id: str) -> Proposal:
 
 
 def _pending(overlay: Overlay, key: tuple[str, str]) -> ProposedChange | None:
-    return ProposedChange.of(overlay.steps[key]) if key in overlay.steps else None
+    if key not in overlay.steps:
+        return None
+    return ProposedChange.of(overlay.steps[key])
 
 
 def _with_moved_notes(overlay: Overlay, part: SpaceChange) -> Iterator[Step]:

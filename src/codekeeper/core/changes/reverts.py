@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NoReturn
 
-from codekeeper.core.changes.kinds import KINDS, Subject
+from codekeeper.core.changes.kinds import KINDS, KindName, Subject
 from codekeeper.core.changes.merge import TEXT, merge_field
 from codekeeper.core.changes.plan import Plan
 from codekeeper.core.changes.timelines import LIVE, NEW, State, Streak, Timeline
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.collections import collections_holding, find_collection, items_of
-from codekeeper.store.content.files import File, find_file
+from codekeeper.store.content.files import find_file
 from codekeeper.store.content.notes import Note, Target, find_board, id_of_titled, notes_on
 from codekeeper.store.content.versions import Version, damaged_version, find_version
 from codekeeper.store.database import Reader
@@ -22,12 +22,12 @@ _TEXT_FIELDS = ("version", "instructions")
 
 
 class Overlap(Exception):
-    """Taking it back would destroy later work."""
+    """This is raised where taking a change back would destroy later work."""
 
 
 @dataclass(frozen=True)
 class Revert:
-    """The state that a record is to have. Its `version` is the number of an earlier one, or a merged text."""
+    """A revert holds the state that a record is to have. Its `version` is an earlier one's number, or a merged text."""
 
     timeline: Timeline
     # Newest first.
@@ -37,6 +37,7 @@ class Revert:
 
     @property
     def subject(self) -> Subject:
+        """Return the subject that names the record."""
         return self.timeline.subject
 
     @property
@@ -49,10 +50,12 @@ class Revert:
 
     @property
     def leaves(self) -> bool:
+        """Tell whether the record is to be deleted."""
         return bool(self.now[LIVE] and not self.wanted[LIVE])
 
     @property
     def returns(self) -> bool:
+        """Tell whether the record is deleted now, and is to come back."""
         return bool(self.wanted[LIVE] and not self.now[LIVE])
 
     @property
@@ -74,18 +77,20 @@ def revert_of(plan: Plan, space: Space, timeline: Timeline, streaks: list[Streak
 
 
 class _Versions:
-    """The texts of one file or note. A text is given by a version's number, or as itself."""
+    """This reads the texts of one file or note. A text is given by a version's number, or as itself."""
 
     def __init__(self, plan: Plan, reader: Reader, subject: str) -> None:
         self._plan = plan
         self._find: Callable[[int], Version | None] = cache(lambda number: find_version(reader, subject, number))
 
     def same(self, one: int | str, other: int | str) -> bool:
+        """Tell whether two texts are equal. Two versions must also have one encoding."""
         if isinstance(one, int) and isinstance(other, int):
             return one == other or self._bytes_of(one) == self._bytes_of(other)
         return self.text(one) == self.text(other)
 
     def text(self, given: int | str) -> str:
+        """Return the text that is meant. Raises Overlap for an attachment, which cannot be merged."""
         if isinstance(given, str):
             return given
         version = self._version(given)
@@ -163,13 +168,15 @@ def blocked(plan: Plan, space: Space, reverts: Mapping[Subject, Revert]) -> Iter
     for subject, revert in reverts.items():
         if revert.leaves:
             staying = (each for each in _dependents(reader, revert) if each not in reverts or not reverts[each].leaves)
-            for dependent in staying:
+            dependent = next(staying, None)
+            if dependent:
                 yield subject, dependent
-                break
             continue
 
         container, is_there = _container(reader, revert)
-        if container and not (reverts[container].wanted[LIVE] if container in reverts else is_there):
+        if container and container in reverts:
+            is_there = reverts[container].wanted[LIVE]
+        if container and not is_there:
             yield subject, container
             continue
 
@@ -200,8 +207,9 @@ def _dependents(reader: Reader, revert: Revert) -> Iterator[Subject]:
         yield from (Subject("note", note.id) for note in notes_on(reader, Target(board_id=key)))
     elif kind == "collection":
         collection = find_collection(reader, "id", key)
-        items = items_of(reader, collection, None, start=0, skip=0, limit=collection.items_count) if collection else []
-        yield from (Subject("item", key, item.file.key) for item in items)
+        if collection:
+            items = items_of(reader, collection, None, start=0, skip=0, limit=collection.items_count)
+            yield from (Subject("item", key, item.file.key) for item in items)
 
 
 def _container(reader: Reader, revert: Revert) -> tuple[Subject | None, bool]:
@@ -222,20 +230,29 @@ def _claim(reader: Reader, revert: Revert) -> tuple[Hashable, Subject | None] | 
     name = revert.wanted.get("title" if kind == "note" else "name")
     if not name or not (revert.returns or revert.changes.keys() & {"name", "title"}):
         return None
-    scope: Hashable = kind
     if isinstance(record, Note):
-        scope = target = Target(board_id=revert.wanted["board_id"]) if record.board_id else record.target
-        holder_id = id_of_titled(reader, target, name)
-    elif isinstance(record, File):
+        # A title is unique only among the notes on one target.
+        target = record.target
+        if record.board_id:
+            target = Target(board_id=revert.wanted["board_id"])
+        note_id = id_of_titled(reader, target, name)
+        holder = Subject(kind, note_id) if note_id else None
+        return (target, name), holder
+    return (kind, name), _holder_of(reader, kind, name)
+
+
+def _holder_of(reader: Reader, kind: KindName, name: str) -> Subject | None:
+    """Return the file, the board or the collection that has a name now."""
+    if kind == "file":
         file = find_file(reader, name)
-        holder_id = file.key if file else None
-    else:
-        found = find_board(reader, "name", name) if kind == "board" else find_collection(reader, "name", name)
-        holder_id = found.id if found else None
-    return (scope, name), Subject(kind, holder_id) if holder_id else None
+        return Subject(kind, file.key) if file else None
+    find = find_board if kind == "board" else find_collection
+    place = find(reader, "name", name)
+    return Subject(kind, place.id) if place else None
 
 
 def _gives_way(holder: Revert | None, claimant: Revert) -> bool:
+    """Tell whether the record that holds a name gives it up in time for the one that claims it."""
     if holder is None:
         return False
     # Files are renamed in an order that frees each name first. Boards and collections are not.

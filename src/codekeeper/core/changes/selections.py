@@ -37,14 +37,17 @@ def ending_now(wanted: Selection, logs: Iterable[Reader]) -> Selection:
 
 def end_of(wanted: Selection) -> str:
     """Write where a selection ends, for a form or a button to bring back to `ending_at`."""
-    return "" if wanted.until is None else str(Bookmark(dict(wanted.until)))
+    if wanted.until is None:
+        return ""
+    return str(Bookmark(dict(wanted.until)))
 
 
 def ending_at(wanted: Selection, end: str) -> Selection:
     """Return a selection that ends where `end_of` said. An empty text leaves it without an end."""
     if not end:
         return wanted
-    return replace(wanted, until=tuple(each for each in Bookmark.parse(end).events.items() if each[0]))
+    events = Bookmark.parse(end).events
+    return replace(wanted, until=tuple((label, number) for label, number in events.items() if label))
 
 
 def spaces_of(actor: Actor, wanted: Selection) -> list[Space]:
@@ -56,7 +59,9 @@ def spaces_of(actor: Actor, wanted: Selection) -> list[Space]:
         for each in ids:
             most = max((count[each] for count in counts.values()), default=0)
             if not most:
-                which = "that id" if len(wanted.runs + wanted.changes) == 1 else f"the id {each[:RUN_ID_DIGITS]!r}"
+                which = "that id"
+                if len(wanted.runs + wanted.changes) > 1:
+                    which = f"the id {each[:RUN_ID_DIGITS]!r}"
                 raise Refusal("not_found", f"No {noun}{where} has {which}.", "list_changes")
             if noun == "change" and most > 1:
                 raise Refusal(

@@ -45,7 +45,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Preconditions:
-    """What the steps were worked out from. If an event after `as_of` touches any of it, they are worked out again."""
+    """These are what the steps were worked out from. If an event after `as_of` touches any, that is done again."""
 
     as_of: int
     # The keys of files, each with the notes on it.
@@ -59,7 +59,7 @@ class Preconditions:
 
 @dataclass(frozen=True)
 class ProposalTarget:
-    """The proposal that some steps are to join, in place of being stored."""
+    """This is the proposal that some steps are to join, in place of being stored."""
 
     id: str
     # Its id, revision and rewrites when the steps were worked out, or None if it was not open yet.
@@ -68,7 +68,7 @@ class ProposalTarget:
 
 @dataclass(frozen=True)
 class SpaceChange:
-    """The part of a change that lies in one owner's space."""
+    """This is the part of a change that lies in one owner's space."""
 
     space: Space
     preconditions: Preconditions

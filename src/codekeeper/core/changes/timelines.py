@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from codekeeper.core.changes.kinds import KINDS, KindName, Subject, file_of
+from codekeeper.core.changes.kinds import KINDS, Subject, governing_file, governing_name
 from codekeeper.core.changes.steps import Record
 from codekeeper.store.content.events import Event, as_field
 from codekeeper.store.content.fences import OUT_OF_REACH, fences_of
@@ -38,7 +38,7 @@ class Streak:
 
 @dataclass(frozen=True)
 class Timeline:
-    """One record as it is today, and its events from the first selected one on. All names are the owner's."""
+    """A timeline is a record as it is today, and its events from the first selected one on. Names are the owner's."""
 
     subject: Subject
     record: Record | None
@@ -56,8 +56,7 @@ class Timeline:
     @property
     def file_name(self) -> str | None:
         """Return the name of the file that the record is, or that it is a note on."""
-        file = self.record and file_of(self.record)
-        return file[1] if file else None
+        return governing_name(self.record)
 
     @property
     def selected(self) -> set[int]:
@@ -103,7 +102,9 @@ class Timeline:
         if kind == "item":
             return f"{events[0].file_name} in collection {key}"
         if kind == "instructions":
-            return f"instructions for {key}" if key else "standing instructions"
+            if key:
+                return f"instructions for {key}"
+            return "standing instructions"
         return f"{kind} {key}"
 
     def _streaks(self, chosen: Collection[int]) -> Iterator[Streak]:
@@ -142,13 +143,18 @@ def timelines(reader: Reader, wanted: Selection, among: Collection[str] | None =
     whole = reader.unbounded()
     found = []
     for subject, history in histories.items():
-        record = files_by_key.get(subject.id) if subject.kind == "file" else KINDS[subject.kind].load(whole, subject)
+        record: Record | None
+        if subject.kind == "file":
+            record = files_by_key.get(subject.id)
+        else:
+            record = KINDS[subject.kind].load(whole, subject)
         if record is None and subject.kind in ("file", "note"):
             continue  # It was purged.
         if isinstance(record, File):
             history = [each for each in history if each.event.number <= record.last_event]
-        file = record and file_of(record)
-        if history and wanted.file_key in (None, file[0] if file else subject.file_key):
+        file = governing_file(record)
+        file_key = file.key if file else subject.file_key
+        if history and wanted.file_key in (None, file_key):
             found.append(Timeline(subject, record, history, fences.get(subject.id, 0)))
     return found
 
@@ -162,10 +168,17 @@ def subject_of_columns(
     project: str | None,
 ) -> Subject:
     """Return the record that an event's columns name. Where none is set, that is the standing instructions."""
+    if collection_id and item_key:
+        return Subject("item", collection_id, item_key)
     if collection_id:
-        return Subject("item" if item_key else "collection", collection_id, item_key or "")
-    ids: dict[KindName, str | None] = {"file": file_key, "note": note_id, "board": board_id}
-    return next((Subject(kind, key) for kind, key in ids.items() if key), Subject("instructions", project or ""))
+        return Subject("collection", collection_id)
+    if file_key:
+        return Subject("file", file_key)
+    if note_id:
+        return Subject("note", note_id)
+    if board_id:
+        return Subject("board", board_id)
+    return Subject("instructions", project or "")
 
 
 def _subject(logged: LoggedEvent) -> Subject | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Literal
 
 from codekeeper import limits
 from codekeeper.core.access import is_person, may_change, require_writable
@@ -33,7 +33,7 @@ Standing = Literal["undoable", "undone", "stays", "gone"]
 
 @dataclass(frozen=True)
 class Undone:
-    """What an undo came to. Files are given by name, and other records as `Timeline.title` gives them."""
+    """This says what an undo came to. Files are given by name, and other records as `Timeline.title` gives them."""
 
     names: list[str] = field(default_factory=list)
     # What later work stands in the way of.
@@ -44,7 +44,7 @@ class Undone:
 
 @dataclass(frozen=True)
 class _Assessment:
-    """What can be done about a selection in one space."""
+    """An assessment says what can be done about a selection in one space."""
 
     space: Space
     reverts: list[Revert]
@@ -86,7 +86,9 @@ def undo_hunk(plan: Plan, wanted: Selection, version: int, hunk: int) -> Undone:
     reader = plan.reader(space)
     old, new = (plan.text(require_version(reader, file, number)).text for number in (old_version, version))
     now = plan.text(file).text
-    text = without_hunk(old, new, now, hunk) if timeline.pending() else now
+    if not timeline.pending():
+        return Undone(already=[file.name])
+    text = without_hunk(old, new, now, hunk)
     if text is None:
         hint = "Later work overlaps those lines. Nothing was changed."
         raise Refusal("conflict", hint, None, names=[file.name])
@@ -120,7 +122,9 @@ def standings_of(plan: Plan, space: Space, found: Sequence[Timeline], *, are_all
 
 def _edit_leading_to(plan: Plan, wanted: Selection, version: int) -> tuple[Space, Timeline, int]:
     """Return the space and the timeline of the selection's file, and the version from which an edit led to this one."""
-    for space in spaces_of(plan.actor, wanted) if wanted.file_key else ():
+    if not wanted.file_key:
+        raise _no_such_hunk()
+    for space in spaces_of(plan.actor, wanted):
         for timeline in timelines(plan.reader(space), wanted):
             if timeline.subject.kind != "file" or space.shown(timeline.file_name) is None:
                 continue
@@ -128,7 +132,11 @@ def _edit_leading_to(plan: Plan, wanted: Selection, version: int) -> tuple[Space
                 is_edit = streak.before[LIVE] and streak.before["version"] != version and not streak.crosses_fence
                 if is_edit and streak.after["version"] == version:
                     return space, timeline, streak.before["version"]
-    raise Refusal("not_found", "The diff has no such hunk.")
+    raise _no_such_hunk()
+
+
+def _no_such_hunk() -> Refusal:
+    return Refusal("not_found", "The diff has no such hunk.")
 
 
 def _assess(plan: Plan, space: Space, wanted: Selection, *, is_partial: bool) -> _Assessment:
@@ -164,7 +172,11 @@ def _assess_together(plan: Plan, alone: _Assessment) -> _Assessment:
     reverts = {each.subject: each for each in alone.reverts}
     kept = list(alone.kept)
     obstacles = set()
-    while stuck := list(blocked(plan, space, {key: each for key, each in reverts.items() if each.has_effect})):
+    while True:
+        effective = {subject: revert for subject, revert in reverts.items() if revert.has_effect}
+        stuck = list(blocked(plan, space, effective))
+        if not stuck:
+            break
         kept += [reverts.pop(subject).timeline for subject, _ in stuck]
         obstacles |= {obstacle for _, obstacle in stuck if obstacle}
     return _Assessment(space, list(reverts.values()), kept, alone.already, obstacles)
@@ -214,7 +226,9 @@ def _conflict(plan: Plan, wanted: Selection, assessments: Sequence[_Assessment],
         return Refusal("conflict", hint, None, names=list(dict.fromkeys([*outcome.kept, *companions])))
     places = len(outcome.kept) + len(outcome.names)
     hint = f"Later work overlaps it in {len(outcome.kept)} of {places} places. Nothing was changed."
-    return Refusal("conflict", hint, "partial_undo" if outcome.names else None, names=outcome.kept)
+    if outcome.names:
+        return Refusal("conflict", hint, "partial_undo", names=outcome.kept)
+    return Refusal("conflict", hint, None, names=outcome.kept)
 
 
 def _plan_space(plan: Plan, space: Space, reverts: Sequence[Revert]) -> None:
@@ -306,7 +320,8 @@ def _plan_note(plan: Plan, space: Space, revert: Revert) -> None:
         changes["deleted_at"] = None
     else:
         event = "note_restored" if text else "note_edited"
-    note_steps.change(plan, note, event, changes, Content(text) if text else None)
+    content = Content(text) if text else None
+    note_steps.change(plan, note, event, changes, content)
 
 
 def _line_today(plan: Plan, space: Space, note: Note, revert: Revert) -> int | None:
@@ -329,10 +344,14 @@ def _plan_plain_record(plan: Plan, space: Space, revert: Revert) -> None:
     if not revert.wanted[LIVE]:
         plan.put(before, None)
     elif before is not None:
-        dated: dict[str, Any] = {"updated_at": plan.now} if hasattr(before, "updated_at") else {}
-        plan.put(before, replace(before, **revert.changes, **dated))
+        changes = revert.changes
+        if hasattr(before, "updated_at"):
+            changes["updated_at"] = plan.now
+        plan.put(before, replace(before, **changes))
     else:
         # The log kept all but what the subject itself says, and what is counted anew.
         unlogged = {"id": subject.id, "collection_id": subject.id, "updated_at": plan.now, "items_count": 0}
-        file = plan.load(Subject("file", subject.file_key), space) if subject.file_key else None
+        file = None
+        if subject.file_key:
+            file = plan.load(Subject("file", subject.file_key), space)
         plan.put(None, rebuilt(KINDS[subject.kind], {**unlogged, "file": file, **revert.wanted}))

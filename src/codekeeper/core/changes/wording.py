@@ -35,7 +35,10 @@ class Phrase(NamedTuple):
     def __str__(self) -> str:
         if not self.name:
             return self.words
-        name = as_label(self.name, len(self.name)) if self.is_path else quoted(self.name)
+        if self.is_path:
+            name = as_label(self.name, len(self.name))
+        else:
+            name = quoted(self.name)
         return f"{self.words} {name}".lstrip()
 
 
@@ -99,7 +102,9 @@ def content_words(file: File) -> str:
 
 def encoding_words(file: File) -> str:
     """Say how a text is written on a disk."""
-    return f"{file.encoding} with a BOM" if file.bom else file.encoding
+    if file.bom:
+        return f"{file.encoding} with a BOM"
+    return file.encoding
 
 
 def quoted(text: str) -> str:
@@ -108,7 +113,9 @@ def quoted(text: str) -> str:
 
 
 def _note_phrases(note: Note, places: Places) -> list[Phrase]:
-    lead = Phrase("the note", note.title) if note.title else Phrase("a note")
+    lead = Phrase("a note")
+    if note.title:
+        lead = Phrase("the note", note.title)
     if note.board_id:
         return [lead, _place_phrase("on", "board", places.get(note.board_id))]
     return [lead, Phrase("on", note.file_name or f"{note.repo_name}/{note.repo_path}", is_path=True)]

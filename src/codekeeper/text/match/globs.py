@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 
 from codekeeper import limits
@@ -62,6 +62,13 @@ class FilePattern:
         if folder not in self._folders:
             self._folders[folder] = next((glob.negated for glob in self._globs if glob.folder(folder.encode())), False)
         return self._folders[folder]
+
+
+def name_filter(file_pattern: str | None) -> Callable[[str], bool]:
+    """Return a test of whether a name matches a file pattern. Without a pattern, every name does."""
+    if not file_pattern:
+        return bool
+    return FilePattern(file_pattern).matches
 
 
 def split_globs(globs: str) -> list[str]:
