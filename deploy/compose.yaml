@@ -1,4 +1,4 @@
-# CodeKeeper on PostgreSQL, published on the host's loopback for a reverse proxy. See docs/deployment.md.
+# CodeKeeper on PostgreSQL, published on the host's loopback for a reverse proxy. See docs/guides/deployment.md.
 name: codekeeper
 
 services:

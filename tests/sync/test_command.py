@@ -1,4 +1,4 @@
-"""Each row of the table in docs/vault.md, with the local store and through a server."""
+"""Each row of the table in docs/guides/folders.md, with the local store and through a server."""
 
 import codecs
 import os

@@ -1,4 +1,4 @@
-"""This module runs a language's query and reads its captures as spans. docs/outlines.md says what each one means."""
+"""This module runs a language's query and reads its captures as spans. docs/architecture.md explains each."""
 
 import pkgutil
 import re
