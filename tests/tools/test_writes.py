@@ -115,15 +115,15 @@ class TestChecks:
         moments = (at, at + timedelta(seconds=1))
         assert [len(agent.ok("list_changes", since=moment.isoformat())["changes"]) for moment in moments] == [1, 0]
 
-    def test_a_text_is_unpacked_once_and_a_lost_version_is_named_as_damage(self, agent, runtime):
+    def test_a_text_is_unpacked_once_and_a_lost_version_leads_to_the_check(self, agent, runtime):
         note = board_note(agent, "a note")
         agent.save("a", "text")
         runtime.store.contents.clear()
         assert agent.text("a") == "text"
-        overwrite(runtime, "versions", number=7)
+        overwrite(runtime, "versions", number=7, sha256="0" * 64)
         assert agent.text("a") == "text"
         runtime.store.contents.clear()
-        assert "Version 1 is damaged" in agent.call("get_file", file_name="a")["hint"]
+        assert "codekeeper check" in agent.call("get_file", file_name="a")["hint"]
         # That is how a note looks when it is purged during a read.
         assert agent.call("get_note", note_id=note["id"])["error"] == "not_found"
         assert agent.call("get_note_version", note_id=note["id"], version=1)["error"] == "not_found"
