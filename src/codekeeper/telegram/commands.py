@@ -6,7 +6,7 @@ from codekeeper.core.chat_writes import Occasion
 from codekeeper.core.chats import Correspondent
 from codekeeper.telegram import notices, outcomes, views
 from codekeeper.telegram.incoming import Command
-from codekeeper.telegram.replies import Reply, inline
+from codekeeper.telegram.replies import ChatReply, inline
 
 MENU = {
     "save": "Save under a name: /save NAME, with the text below it",
@@ -27,11 +27,11 @@ _CHOOSING = (*views.OF_FILE, "delete", "restore")
 LISTING = (*_CHOOSING, "list", "search")
 
 
-def run(sender: Correspondent, command: Command, occasion: Occasion) -> list[Reply]:
+def run(sender: Correspondent, command: Command, occasion: Occasion) -> list[ChatReply]:
     """Carry out a command, and return its replies."""
     if command.name == "review":
         waiting = [notices.of_proposal(sender.actor, each) for each in proposals.waiting(sender.actor)]
-        return waiting or [Reply(["No proposal is waiting."])]
+        return waiting or [ChatReply(["No proposal is waiting."])]
     if command.name == "runs":
         return [_set_runs(sender, command.argument.lower())]
     if command.name in ("start", "help"):
@@ -40,26 +40,26 @@ def run(sender: Correspondent, command: Command, occasion: Occasion) -> list[Rep
         return [_on_named_file(command, occasion) or page_of(sender.actor, command, 0)]
     if command.name in LISTING:
         return [page_of(sender.actor, command, 0)]
-    return [Reply(["There is no such command, and nothing was saved. /help lists them."])]
+    return [ChatReply(["There is no such command, and nothing was saved. /help lists them."])]
 
 
-def page_of(actor: Actor, command: Command, page: int) -> Reply:
+def page_of(actor: Actor, command: Command, page: int) -> ChatReply:
     """Return one page of the list that a command gives, counting from 0."""
     if command.name != "search":
         return views.chooser(actor, command.name, command.argument, page)
     if not command.argument:
-        return Reply(["Send /search with a question or some words after it."])
+        return ChatReply(["Send /search with a question or some words after it."])
     return views.search_results(actor, command.argument, page)
 
 
-def welcome(actor: Actor) -> Reply:
+def welcome(actor: Actor) -> ChatReply:
     """Say whom the chat acts as, and what it can do."""
     menu = "".join(f"\n/{name} – {about}" for name, about in MENU.items())
     introduction = ". Send a text, a code block, a document or a photo, and it is saved in your inbox.\n"
-    return Reply(["This chat acts as ", inline(actor.user.name), introduction, menu])
+    return ChatReply(["This chat acts as ", inline(actor.user.name), introduction, menu])
 
 
-def _on_named_file(command: Command, occasion: Occasion) -> Reply | None:
+def _on_named_file(command: Command, occasion: Occasion) -> ChatReply | None:
     """Carry out a command on the file that it names exactly. Return None if it names none."""
     found = choices.named(occasion.actor, command.argument, trashed_too=command.name in ("restore", "versions"))
     if found is None:
@@ -77,11 +77,11 @@ def _on_named_file(command: Command, occasion: Occasion) -> Reply | None:
     return views.versions(occasion.actor, file, None)
 
 
-def _set_runs(sender: Correspondent, choice: str) -> Reply:
+def _set_runs(sender: Correspondent, choice: str) -> ChatReply:
     is_on = sender.chat.told_event is not None
     if choice in ("on", "off"):
         is_on = choice == "on"
         chat_news.ask_for_runs(sender, is_on)
     if is_on:
-        return Reply(["You are told of what agents write. To stop that, send: /runs off"])
-    return Reply(["You are told only of proposals. To be told of all that agents write, send: /runs on"])
+        return ChatReply(["You are told of what agents write. To stop that, send: /runs off"])
+    return ChatReply(["You are told only of proposals. To be told of all that agents write, send: /runs on"])

@@ -31,7 +31,10 @@ class Backoff:
         self.failures += 1
         if isinstance(error, RetryAfter):
             asked = error.retry_after
-            seconds = asked.total_seconds() if isinstance(asked, timedelta) else asked
+            if isinstance(asked, timedelta):
+                seconds = asked.total_seconds()
+            else:
+                seconds = asked
         await asyncio.sleep(seconds)
 
     def reset(self) -> None:

@@ -67,7 +67,10 @@ def content_of(message: Message) -> Arrival | RemoteFile | None:
     written = _units(text)[start:].decode("utf-16-le")
     blocks = [each for each in entities if each.type == MessageEntity.PRE]
     if len(blocks) == 1:
-        code = message.parse_entity(blocks[0]) if message.text else message.parse_caption_entity(blocks[0])
+        if message.text:
+            code = message.parse_entity(blocks[0])
+        else:
+            code = message.parse_caption_entity(blocks[0])
         if code.strip() == written.strip():
             suffix = suffix_for(blocks[0].language or "")
             return Arrival(dated_name(message.date, "code", suffix), _with_line_end(code))
@@ -80,7 +83,9 @@ def name_asked_about(message: Message) -> str:
     if not (question and question.from_user and question.from_user.is_bot):
         return ""
     text = question.text or ""
-    return text.removeprefix(ASK_FOR_CONTENT) if text.startswith(ASK_FOR_CONTENT) else ""
+    if not text.startswith(ASK_FOR_CONTENT):
+        return ""
+    return text.removeprefix(ASK_FOR_CONTENT)
 
 
 def _words_of(message: Message) -> tuple[str, Sequence[MessageEntity]]:
@@ -135,6 +140,7 @@ def _as_markdown(text: str, entities: Sequence[MessageEntity], start: int) -> st
 
 
 def _marks_of(entity: MessageEntity, units: bytes, first: int, last: int) -> tuple[str, str]:
+    """Return the Markdown that opens and closes an entity, which lies between two bytes of the UTF-16 text."""
     if entity.type == MessageEntity.TEXT_LINK:
         return "[", f"](<{entity.url}>)"
     if entity.type != MessageEntity.PRE:
@@ -145,7 +151,9 @@ def _marks_of(entity: MessageEntity, units: bytes, first: int, last: int) -> tup
     while fence in code:
         fence += "`"
     opening = f"{fence}{entity.language or ''}\n"
-    closing = fence if code.endswith("\n") else f"\n{fence}"
+    closing = fence
+    if not code.endswith("\n"):
+        closing = f"\n{fence}"
     line_ends = (b"", _units("\n"))
     if units[:first][-2:] not in line_ends:
         opening = f"\n{opening}"
@@ -155,6 +163,7 @@ def _marks_of(entity: MessageEntity, units: bytes, first: int, last: int) -> tup
 
 
 def _units(text: str) -> bytes:
+    """Return a text as UTF-16, in whose units of two bytes Telegram gives offsets and lengths."""
     return text.encode("utf-16-le")
 
 

@@ -14,8 +14,8 @@ from codekeeper.core.proposals import Waiting
 from codekeeper.core.records import RunActivity
 from codekeeper.core.runtime import Runtime
 from codekeeper.telegram.failures import log_failure
-from codekeeper.telegram.outbox import Outbox, Outgoing
-from codekeeper.telegram.replies import Button, Piece, Reply, counted, inline, with_text
+from codekeeper.telegram.outbox import Outbox, QueuedReply
+from codekeeper.telegram.replies import Button, ChatReply, Piece, counted, inline, with_text
 
 LOOK_SECONDS = 2.0
 SUMMARY_ROWS = 8
@@ -23,7 +23,7 @@ SUMMARY_ROWS = 8
 _VERBS = {"created": "Create", "deleted": "Delete", "restored": "Restore", "changed": "Change"}
 
 
-def of_proposal(actor: Actor, waiting: Waiting) -> Reply:
+def of_proposal(actor: Actor, waiting: Waiting) -> ChatReply:
     """Sum up a proposal. Its buttons are about this revision alone."""
     proposal = waiting.proposal
     first = proposals.differences(actor, proposal, proposal.revision, limit=SUMMARY_ROWS)
@@ -32,19 +32,19 @@ def of_proposal(actor: Actor, waiting: Waiting) -> Reply:
     pieces += _summary(list(first.values()), more=waiting.count - len(first))
     shown = (proposal.id, proposal.revision)
     row = [Button("Diff", "proposal", shown), Button("Accept", "accept", shown), Button("Reject", "reject", shown)]
-    return Reply(pieces, [row])
+    return ChatReply(pieces, [row])
 
 
-def proposal_diff(actor: Actor, proposal_id: str, revision: int) -> Reply:
+def proposal_diff(actor: Actor, proposal_id: str, revision: int) -> ChatReply:
     """Show what is still undecided of a revision, as one patch."""
     differences = proposals.differences(actor, proposals.get(actor, proposal_id), revision)
     if not differences:
-        return Reply(["Nothing of that message waits any more. /review shows what does."])
+        return ChatReply(["Nothing of that message waits any more. /review shows what does."])
     patch = "".join(as_patch(list(differences.values()), lambda version: files.text(actor, version).text))
     return with_text(["What the proposal would change"], patch, "diff", "proposal.diff")
 
 
-def of_run(actor: Actor, activity: RunActivity) -> Reply:
+def of_run(actor: Actor, activity: RunActivity) -> ChatReply:
     """Sum up a run from its start. Its buttons are about what it has done so far."""
     reviewed = runs.review(actor, chat_news.run_until(actor, activity.run, activity.last_event))
     first = runs.differences(actor, reviewed, limit=SUMMARY_ROWS)
@@ -52,14 +52,14 @@ def of_run(actor: Actor, activity: RunActivity) -> Reply:
     differences = [difference for each in first for difference in each.differences[:1]]
     pieces += _summary(differences, more=reviewed.total - len(first))
     if not differences and reviewed.total == len(first):
-        return Reply([*pieces, "\nIt took back all that it had changed."])
+        return ChatReply([*pieces, "\nIt took back all that it had changed."])
     if any(each.is_seen_in_shell for each in first):
         pieces.append("\nSome of it was only seen during a shell command, and may be your own work.")
     shown = (activity.run, activity.last_event)
-    return Reply(pieces, [[Button("Diff", "run", shown), Button("Undo", "undo-run", shown)]])
+    return ChatReply(pieces, [[Button("Diff", "run", shown), Button("Undo", "undo-run", shown)]])
 
 
-def run_diff(actor: Actor, run_id: str, last_event: int) -> Reply:
+def run_diff(actor: Actor, run_id: str, last_event: int) -> ChatReply:
     """Show what a run changed up to an event, as one patch."""
     patch = "".join(runs.patch(actor, chat_news.run_until(actor, run_id, last_event)))
     return with_text(["What the run changed"], patch, "diff", "run.diff")
@@ -96,14 +96,14 @@ class Announcer:
         except Exception as error:  # noqa: BLE001
             log_failure(error, "announcing")
 
-    def _news_for(self, listener: Correspondent) -> list[Outgoing]:
+    def _news_for(self, listener: Correspondent) -> list[QueuedReply]:
         news = []
         for waiting in self._watches[listener.chat.id].due(listener):
             note_told = partial(chat_news.note_proposal_told, listener, waiting.proposal)
-            news.append(Outgoing(of_proposal(listener.actor, waiting), when_settled=note_told))
+            news.append(QueuedReply(of_proposal(listener.actor, waiting), when_settled=note_told))
         for activity in chat_news.due_runs(listener):
             note_told = partial(chat_news.note_runs_told, listener, activity.last_event)
-            news.append(Outgoing(of_run(listener.actor, activity), when_settled=note_told))
+            news.append(QueuedReply(of_run(listener.actor, activity), when_settled=note_told))
         return news
 
 

@@ -18,7 +18,7 @@ from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
 from codekeeper.telegram.buttons import keyboard
 from codekeeper.telegram.failures import Backoff, is_passing, log_failure, logger
-from codekeeper.telegram.replies import Reply
+from codekeeper.telegram.replies import ChatReply
 
 CHAT_PAUSE_SECONDS = 1 / FloodLimit.MESSAGES_PER_SECOND_PER_CHAT
 BOT_PAUSE_SECONDS = 1 / FloodLimit.MESSAGES_PER_SECOND
@@ -33,10 +33,10 @@ _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 
 @dataclass(frozen=True)
-class Outgoing:
+class QueuedReply:
     """This is a reply on its way. Without one, it takes the buttons off the message that it replaces."""
 
-    reply: Reply | None
+    reply: ChatReply | None
     # The ids of the message that it answers, and of the bot's own message that it takes the place of.
     answers: int | None = None
     replaces: int | None = None
@@ -58,7 +58,7 @@ class Outbox:
         self._bot = bot
         self._runtime = runtime
         self._tasks = tasks
-        self._queues: dict[int, deque[tuple[Correspondent, Outgoing, asyncio.Event]]] = {}
+        self._queues: dict[int, deque[tuple[Correspondent, QueuedReply, asyncio.Event]]] = {}
         self._turn = asyncio.Lock()
         self._strangers: TTLCache[int, bool] = TTLCache(STRANGERS_AT_ONCE, STRANGER_PAUSE_SECONDS)
 
@@ -66,7 +66,7 @@ class Outbox:
         """Tell whether a message to this chat would go at once."""
         return recipient.chat.telegram_id not in self._queues
 
-    def put(self, recipient: Correspondent, outgoing: Outgoing) -> asyncio.Event:
+    def put(self, recipient: Correspondent, outgoing: QueuedReply) -> asyncio.Event:
         """Queue a message. The event is set once it has been sent or given up."""
         telegram_id = recipient.chat.telegram_id
         if self.is_idle(recipient):
@@ -82,7 +82,7 @@ class Outbox:
             queue.append((recipient, outgoing, is_over))
         return is_over
 
-    async def answer(self, recipient: Correspondent, outgoing: Outgoing) -> None:
+    async def answer(self, recipient: Correspondent, outgoing: QueuedReply) -> None:
         """Queue the answer to an update. If it can go at once, wait for that, so that a restart does not lose it."""
         goes_at_once = self.is_idle(recipient)
         is_over = self.put(recipient, outgoing)
@@ -116,7 +116,7 @@ class Outbox:
             await asyncio.sleep(CHAT_PAUSE_SECONDS)
         del self._queues[telegram_id]
 
-    async def _deliver(self, recipient: Correspondent, outgoing: Outgoing) -> bool:
+    async def _deliver(self, recipient: Correspondent, outgoing: QueuedReply) -> bool:
         """Send a message, and tell whether that is settled. It is not if an outage outlasts the tries."""
         backoff = Backoff()
         while backoff.failures < TRIES:
@@ -138,13 +138,15 @@ class Outbox:
         await self._turn.acquire()
         asyncio.get_running_loop().call_later(BOT_PAUSE_SECONDS, self._turn.release)
 
-    async def _send(self, recipient: Correspondent, outgoing: Outgoing) -> None:
+    async def _send(self, recipient: Correspondent, outgoing: QueuedReply) -> None:
         chat_id = recipient.chat.telegram_id
         if outgoing.reply is None:
             await self._bot.edit_message_reply_markup(chat_id, outgoing.replaces)
             return
         reply = outgoing.reply.fitted()
-        buttons = keyboard(reply.buttons, recipient) if any(reply.buttons) else None
+        buttons = None
+        if any(reply.buttons):
+            buttons = keyboard(reply.buttons, recipient)
         answered = None
         if outgoing.answers:
             answered = ReplyParameters(outgoing.answers, allow_sending_without_reply=True)

@@ -2,7 +2,7 @@
 
 from codekeeper.core.chat_writes import ChatOutcome
 from codekeeper.refusal import Refusal, Remedy
-from codekeeper.telegram.replies import Button, Piece, Reply, counted, inline
+from codekeeper.telegram.replies import Button, ChatReply, Piece, counted, inline
 from codekeeper.text.media import UNKNOWN
 
 HINT_CHARS = 1_000
@@ -17,21 +17,21 @@ REMEDIES: dict[Remedy, str] = {
 }
 
 
-def written(outcome: ChatOutcome) -> Reply:
+def written(outcome: ChatOutcome) -> ChatReply:
     """Say what a write did, and offer to take it back."""
     buttons = []
     if outcome.change_id and outcome.verb != "undone":
         buttons.append(Button("Undo", "undo", (outcome.change_id,)))
-    return Reply(_words_for(outcome), [buttons])
+    return ChatReply(_words_for(outcome), [buttons])
 
 
-def refused(refusal: Refusal) -> Reply:
+def refused(refusal: Refusal) -> ChatReply:
     """Say why nothing was done. The hint is verbatim, since it may name a file."""
     hint = refusal.hint.replace("`max`", str(refusal.details.get("max")))
     pieces: list[Piece] = ["Not done. ", inline(hint, HINT_CHARS)]
     if refusal.remedy in REMEDIES:
         pieces.append(f"\n{REMEDIES[refusal.remedy]}")
-    return Reply(pieces)
+    return ChatReply(pieces)
 
 
 def _words_for(outcome: ChatOutcome) -> list[Piece]:
@@ -43,16 +43,28 @@ def _words_for(outcome: ChatOutcome) -> list[Piece]:
         case "saved" | "restored" if not outcome.change_id:
             return ["That is already the content of ", name]
         case "saved":
-            version = f"version {outcome.version} of " if outcome.version > 1 else ""
-            caution = "\nIts bytes are kept, but it cannot be read as text." if outcome.media_type == UNKNOWN else ""
-            return [f"Saved as {version}", name, caution]
+            return _words_for_save(outcome)
         case "restored":
             return [f"Restored, as version {outcome.version}: ", name]
         case "deleted":
             return ["Moved to the trash: ", name]
+        case "undone" if not outcome.count:
+            return ["Nothing was left to undo."]
         case "undone":
-            return [f"Undid {changes}." if outcome.count else "Nothing was left to undo."]
+            return [f"Undid {changes}."]
         case "accepted" | "rejected":
-            rest = f" Still waiting: {outcome.left:,}." if outcome.left else ""
-            return [f"{outcome.verb.capitalize()} {changes}.{rest}"]
+            words = f"{outcome.verb.capitalize()} {changes}."
+            if outcome.left:
+                words += f" Still waiting: {outcome.left:,}."
+            return [words]
     return ["That was done already."]
+
+
+def _words_for_save(outcome: ChatOutcome) -> list[Piece]:
+    pieces: list[Piece] = ["Saved as "]
+    if outcome.version > 1:
+        pieces.append(f"version {outcome.version} of ")
+    pieces.append(inline(outcome.file_name))
+    if outcome.media_type == UNKNOWN:
+        pieces.append("\nIts bytes are kept, but it cannot be read as text.")
+    return pieces

@@ -11,14 +11,14 @@ from codekeeper.refusal import Refusal
 from codekeeper.telegram import commands, notices, outcomes, views
 from codekeeper.telegram.buttons import Press
 from codekeeper.telegram.incoming import Command
-from codekeeper.telegram.replies import Reply
+from codekeeper.telegram.replies import ChatReply
 
 
 @dataclass(frozen=True)
 class PressResult:
     """This is the reply to a press, and what becomes of the button's message."""
 
-    reply: Reply
+    reply: ChatReply
     # Whether the reply takes that message's place.
     turns_page: bool = False
     # Whether that message has made its one write, and loses its buttons.

@@ -44,7 +44,7 @@ class SentDocument:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ChatReply:
     """A reply is one message. With a document, its pieces are the caption."""
 
     pieces: Sequence[Piece]
@@ -71,7 +71,7 @@ class Reply:
             offset += length
         return found
 
-    def fitted(self) -> "Reply":
+    def fitted(self) -> "ChatReply":
         """Return the reply itself, or if it is too long for a message, one that has its text as a document."""
         if self.document or utf16_length(self.text) <= MessageLimit.MAX_TEXT_LENGTH:
             return self
@@ -93,29 +93,31 @@ def shortened(text: str, most_chars: int) -> str:
     return f"{text[: half - 1]}…{text[-half:]}"
 
 
-def with_text(heading: Sequence[Piece], text: str, language: str, document_name: str) -> Reply:
+def with_text(heading: Sequence[Piece], text: str, language: str, document_name: str) -> ChatReply:
     """Return a reply that shows a text under a heading, or sends it as a document if a message cannot hold it."""
     if not text.strip():
-        return Reply([*heading, "\nIt is blank."])
+        return ChatReply([*heading, "\nIt is blank."])
     if len(text) <= MessageLimit.MAX_TEXT_LENGTH and not _UNSHOWABLE.search(text):
-        reply = Reply([*heading, "\n", Verbatim(text.replace("\r\n", "\n").rstrip(), language)])
+        reply = ChatReply([*heading, "\n", Verbatim(text.replace("\r\n", "\n").rstrip(), language)])
         if utf16_length(reply.text) <= MessageLimit.MAX_TEXT_LENGTH:
             return reply
     return with_document(heading, document_name, text.encode())
 
 
-def with_document(heading: Sequence[Piece], name: str, data: bytes) -> Reply:
+def with_document(heading: Sequence[Piece], name: str, data: bytes) -> ChatReply:
     """Return a reply that sends a file."""
     if not data:
-        return Reply([*heading, "\nIt is empty, and Telegram carries no empty file."])
+        return ChatReply([*heading, "\nIt is empty, and Telegram carries no empty file."])
     if len(data) > FileSizeLimit.FILESIZE_UPLOAD:
         raise Refusal("too_large", "That is over the 50 MB that a bot may send. The web app shows it.")
-    return Reply(heading, document=SentDocument(name.rpartition("/")[2], data))
+    return ChatReply(heading, document=SentDocument(name.rpartition("/")[2], data))
 
 
 def counted(number: int, noun: str) -> str:
     """Return a number with its noun, such as `1 file` or `2 files`."""
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def utf16_length(text: str) -> int:

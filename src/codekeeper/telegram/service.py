@@ -115,7 +115,9 @@ async def _stop(task: asyncio.Task[None]) -> None:
     while not task.done():
         task.cancel()
         await asyncio.wait([task], timeout=CANCEL_AGAIN_SECONDS)
-    error = None if task.cancelled() else task.exception()
+    if task.cancelled():
+        return
+    error = task.exception()
     if isinstance(error, Exception):
         log_failure(error, "serving")
 

@@ -19,9 +19,9 @@ from codekeeper.telegram import commands, incoming, outcomes, presses
 from codekeeper.telegram.buttons import read_press
 from codekeeper.telegram.failures import is_passing, log_failure
 from codekeeper.telegram.incoming import RemoteFile
-from codekeeper.telegram.outbox import Outbox, Outgoing
+from codekeeper.telegram.outbox import Outbox, QueuedReply
 from codekeeper.telegram.presses import PressResult
-from codekeeper.telegram.replies import Reply, Verbatim
+from codekeeper.telegram.replies import ChatReply, Verbatim
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -43,7 +43,7 @@ class UpdateHandler:
         self._failed_fetches = 0
 
     async def handle(self, update: Update) -> None:
-        """Act on a message or on the press of a button."""
+        """Carry out a message or the press of a button."""
         if update.message:
             await self._on_message(update.message)
         elif update.callback_query:
@@ -59,9 +59,9 @@ class UpdateHandler:
         except Exception as error:  # noqa: BLE001
             replies = [_explained(error)]
         for reply in replies:
-            await self._outbox.answer(sender, Outgoing(reply, answers=message.id))
+            await self._outbox.answer(sender, QueuedReply(reply, answers=message.id))
 
-    async def _replies_to(self, message: Message, sender: Correspondent) -> list[Reply]:
+    async def _replies_to(self, message: Message, sender: Correspondent) -> list[ChatReply]:
         occasion = self._occasion(sender, message.id)
         earlier = await asyncio.to_thread(chat_writes.earlier_outcome, occasion)
         if earlier:
@@ -77,12 +77,12 @@ class UpdateHandler:
             content = incoming.content_of(message.reply_to_message)
         if content is None:
             name = Verbatim(inbox.place_of(command.argument))
-            return [Reply([incoming.ASK_FOR_CONTENT, name], is_question=True)]
+            return [ChatReply([incoming.ASK_FOR_CONTENT, name], is_question=True)]
         return [await self._save(occasion, content, command.argument)]
 
-    async def _save(self, occasion: Occasion, content: Arrival | RemoteFile | None, name: str) -> Reply:
+    async def _save(self, occasion: Occasion, content: Arrival | RemoteFile | None, name: str) -> ChatReply:
         if content is None:
-            return Reply(["Nothing was saved. Send a text, a code block, a document or a photo."])
+            return ChatReply(["Nothing was saved. Send a text, a code block, a document or a photo."])
         if isinstance(content, RemoteFile):
             content = Arrival(content.name, await self._fetch(content), content.caption)
         return outcomes.written(await self._with_folders(chat_writes.save, occasion, content, name))
@@ -108,7 +108,9 @@ class UpdateHandler:
         presser = None
         if message and message.chat.id == query.from_user.id:
             presser = await self._identify(message.chat)
-        press = read_press(query.data or "", presser) if presser else None
+        press = None
+        if presser:
+            press = read_press(query.data or "", presser)
         if not (message and presser and press):
             await self._acknowledge(query, "This button does not work any more.")
             return
@@ -127,11 +129,11 @@ class UpdateHandler:
 
         await self._acknowledge(query)
         if result.turns_page:
-            await self._outbox.answer(presser, Outgoing(result.reply, replaces=message.message_id))
+            await self._outbox.answer(presser, QueuedReply(result.reply, replaces=message.message_id))
         else:
-            await self._outbox.answer(presser, Outgoing(result.reply, answers=message.message_id))
+            await self._outbox.answer(presser, QueuedReply(result.reply, answers=message.message_id))
         if result.is_spent:
-            self._outbox.put(presser, Outgoing(None, replaces=message.message_id))
+            self._outbox.put(presser, QueuedReply(None, replaces=message.message_id))
 
     async def _acknowledge(self, query: CallbackQuery, notice: str | None = None) -> None:
         """Stop the button's spinner. Telegram refuses that for a press that has waited long, which does no harm."""
@@ -167,11 +169,11 @@ class UpdateHandler:
         return await asyncio.to_thread(run)
 
 
-def _explained(error: Exception) -> Reply:
+def _explained(error: Exception) -> ChatReply:
     """Return the reply to a failure, or raise it again if it may pass."""
     if is_passing(error):
         raise error
     if isinstance(error, Refusal):
         return outcomes.refused(error)
     log_failure(error, "answering")
-    return Reply(["That failed, through a fault in CodeKeeper. The server's log has the cause."])
+    return ChatReply(["That failed, through a fault in CodeKeeper. The server's log has the cause."])

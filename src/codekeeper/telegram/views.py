@@ -7,7 +7,7 @@ from codekeeper.core import choices, files, history, ranking
 from codekeeper.core.actors import Actor, byline
 from codekeeper.core.records import File
 from codekeeper.search.documents import SavedFile
-from codekeeper.telegram.replies import Button, Piece, Reply, counted, inline, shortened, with_document, with_text
+from codekeeper.telegram.replies import Button, ChatReply, Piece, counted, inline, shortened, with_document, with_text
 
 LIST_ROWS = 8
 RESULT_ROWS = 5
@@ -27,7 +27,7 @@ _HEADINGS = {
 }
 
 
-def chooser(actor: Actor, command: str, typed: str, page: int) -> Reply:
+def chooser(actor: Actor, command: str, typed: str, page: int) -> ChatReply:
     """List a page of the files whose names hold what was typed, each with a button that gives it to the command."""
     skip = page * LIST_ROWS
     is_of_trash = command == "restore"
@@ -39,14 +39,17 @@ def chooser(actor: Actor, command: str, typed: str, page: int) -> Reply:
     for number, file in enumerate(found, skip + 1):
         pieces += [f"\n{number}. ", inline(file.name)]
         rows.append([_choice(command, number, file)])
-    return Reply(pieces, [*rows, _paging(page, has_more=skip + len(found) < total)])
+    return ChatReply(pieces, [*rows, _paging(page, has_more=skip + len(found) < total)])
 
 
-def search_results(actor: Actor, query: str, page: int) -> Reply:
+def search_results(actor: Actor, query: str, page: int) -> ChatReply:
     """List a page of the files that best answer a question, each with its best passage."""
     ranked = ranking.saved(actor, query, MOST_RESULTS, scope="files")
     skip = page * RESULT_ROWS
-    pieces: list[Piece] = ["Results for " if ranked.results[skip:] else "Nothing was found for ", inline(query)]
+    heading = "Results for "
+    if len(ranked.results) <= skip:
+        heading = "Nothing was found for "
+    pieces: list[Piece] = [heading, inline(query)]
     rows = []
     for number, result in enumerate(ranked.results[skip : skip + RESULT_ROWS], skip + 1):
         assert isinstance(result.document, SavedFile)
@@ -57,10 +60,10 @@ def search_results(actor: Actor, query: str, page: int) -> Reply:
         rows.append([_choice("show", number, file)])
     if ranked.missing:
         pieces.append(f"\n\nNot indexed yet: {counted(ranked.missing, 'file')}. Ask again shortly.")
-    return Reply(pieces, [*rows, _paging(page, has_more=len(ranked.results) > skip + RESULT_ROWS)])
+    return ChatReply(pieces, [*rows, _paging(page, has_more=len(ranked.results) > skip + RESULT_ROWS)])
 
 
-def show(actor: Actor, newest: File, number: int | None) -> Reply:
+def show(actor: Actor, newest: File, number: int | None) -> ChatReply:
     """Show a version of a text, or send an attachment."""
     file = files.at_version(actor, newest, number)
     if file.media_type:
@@ -73,22 +76,22 @@ def show(actor: Actor, newest: File, number: int | None) -> Reply:
     return replace(reply, buttons=[row])
 
 
-def download(actor: Actor, newest: File, number: int | None) -> Reply:
+def download(actor: Actor, newest: File, number: int | None) -> ChatReply:
     """Send a version as a file, with the bytes that it came in."""
     file = files.at_version(actor, newest, number)
     return with_document(_heading(file), file.name, files.download(actor, file))
 
 
-def diff(actor: Actor, newest: File, number: int | None) -> Reply:
+def diff(actor: Actor, newest: File, number: int | None) -> ChatReply:
     """Show what a version changed."""
     compared = history.compare(actor, newest, end=number)
     heading: list[Piece] = [f"What version {compared.file.version} changed in ", inline(newest.name)]
     if not compared.diff:
-        return Reply([*heading, "\nNothing in its text."])
+        return ChatReply([*heading, "\nNothing in its text."])
     return with_text(heading, compared.diff, "diff", "changes.diff")
 
 
-def versions(actor: Actor, newest: File, first: int | None) -> Reply:
+def versions(actor: Actor, newest: File, first: int | None) -> ChatReply:
     """List a page of a file's versions, from the number `first` down."""
     first = files.at_version(actor, newest, first).version
     listed = history.versions(actor, newest, first=first, limit=VERSION_ROWS + 1)
@@ -112,28 +115,35 @@ def versions(actor: Actor, newest: File, first: int | None) -> Reply:
         paging.append(Button("‹ Newer", "from", (newest.key, min(first + VERSION_ROWS, newest.version))))
     if len(listed) > VERSION_ROWS:
         paging.append(Button("Older ›", "from", (newest.key, listed[-1].number)))
-    return Reply(pieces, [*rows, paging])
+    return ChatReply(pieces, [*rows, paging])
 
 
-def _no_match(typed: str, is_of_trash: bool) -> Reply:
-    if not typed:
-        return Reply(["The trash is empty." if is_of_trash else "There are no files yet."])
-    where = " in the trash" if is_of_trash else ""
-    return Reply([f"No file{where} has this in its name: ", inline(typed)])
+def _no_match(typed: str, is_of_trash: bool) -> ChatReply:
+    if typed and is_of_trash:
+        return ChatReply(["No file in the trash has this in its name: ", inline(typed)])
+    if typed:
+        return ChatReply(["No file has this in its name: ", inline(typed)])
+    if is_of_trash:
+        return ChatReply(["The trash is empty."])
+    return ChatReply(["There are no files yet."])
 
 
 def _heading(file: File) -> Sequence[Piece]:
-    where = ", in the trash" if file.deleted_at else ""
-    return [f"Version {file.version}{where}: ", inline(file.name)]
+    if file.deleted_at:
+        return [f"Version {file.version}, in the trash: ", inline(file.name)]
+    return [f"Version {file.version}: ", inline(file.name)]
 
 
 def _choice(command: str, number: int, file: File) -> Button:
+    """Return the button that gives a file to a command. A version of 0 stands for the newest."""
     label = f"{number}. {shortened(file.name, LABEL_CHARS)}"
     if command == "delete":
         return Button(label, "delete", (file.key, file.last_event))
     if command == "restore":
         return Button(label, "restore", (file.key, file.last_event, 0))
-    return Button(label, "show" if command == "list" else command, (file.key, 0))
+    if command == "list":
+        return Button(label, "show", (file.key, 0))
+    return Button(label, command, (file.key, 0))
 
 
 def _paging(page: int, *, has_more: bool) -> list[Button]:

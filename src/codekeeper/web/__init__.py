@@ -1,1 +1,1 @@
-"""Pages for people."""
+"""The web app is the front end for people: pages and forms on the same core that the tools use."""

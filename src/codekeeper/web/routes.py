@@ -1,4 +1,4 @@
-"""Every page of the web app."""
+"""This module lists every page of the web app."""
 
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount
@@ -54,7 +54,9 @@ PAGES = [sign_in.consent, *(module.pages for module in _MODULES)]
 
 
 def web_routes() -> list[BaseRoute]:
-    return [*(route for pages in PAGES for route in pages.routes), Mount("/static", StaticFiles(directory=STATIC))]
+    """Return the routes of all pages and form actions, and then that of the static files."""
+    routes = [route for pages in PAGES for route in pages.routes]
+    return [*routes, Mount("/static", StaticFiles(directory=STATIC))]
 
 
 def _nowhere(visit: Visit) -> Response:

@@ -1,4 +1,4 @@
-"""What a person changed in a form, and their answers to its clashes. `clashes.html` asks for those."""
+"""This module reads what a person changed in a form, and their answers to the clashes that `clashes.html` shows."""
 
 import hashlib
 from functools import partial
@@ -10,43 +10,63 @@ from codekeeper.web.render.textarea import Textarea
 
 
 def draft_of(form: Form, *fields: str) -> Draft:
-    """Of the fields that differ from what the page showed, which the form says in `old_NAME`."""
-    sent = {name: (form.text(f"old_{name}") if f"old_{name}" in form else None, form.text(name)) for name in fields}
-    changed = {name: (old, new) for name, (old, new) in sent.items() if name in form and old != new}
+    """Return a draft of those fields that differ from what the page showed, which the form says in `old_NAME`."""
+    changed: dict[str, tuple[str | None, str]] = {}
+    for name in fields:
+        old = None
+        if f"old_{name}" in form:
+            old = form.text(f"old_{name}")
+        new = form.text(name)
+        if name in form and old != new:
+            changed[name] = (old, new)
     return Draft(changed, partial(answer_to, form))
 
 
 def with_exact(draft: Draft, field: str, stored: str) -> Draft:
-    """For a field that the browser could not show to the byte: if it is still as it was, its old value is `stored`."""
+    """Return the draft with a field's old value as it is stored, where a browser could not show that to the byte.
+
+    This applies only if the field is still as the page showed it.
+    """
     if field not in draft.fields:
         return draft
     old, new = draft.fields[field]
     if old == Textarea(stored).shown:
         return draft.with_field(field, stored, Textarea(stored).saved(new))
-    return draft.with_field(field, stored, new) if old == one_line(stored) else draft
+    if old == one_line(stored):
+        return draft.with_field(field, stored, new)
+    return draft
 
 
 def one_line(text: str) -> str:
-    """As an <input> can hold it."""
+    """Return a text as an <input> can hold it, with a space for each control character."""
     return CONTROL_CHARACTERS.sub(" ", text)
 
 
 def pick_field(dispute: Dispute) -> str:
-    """Named by both sides, so that a choice never settles a clash that the person has not seen."""
+    """Return the name of the field in which a person picks a side of a clash.
+
+    The name depends on both sides, so that a choice never settles a clash that the person has not seen.
+    """
     return _field("pick", dispute, dispute.clash.ours, dispute.clash.theirs)
 
 
 def own_field(dispute: Dispute) -> str:
-    """Named by the place alone, so that a third text is kept when either side changes again."""
+    """Return the name of the field in which a person types a third text for a clash.
+
+    The name depends on the place alone, so that the text is kept when either side changes again.
+    """
     return _field("own", dispute)
 
 
 def shown_side(text: str) -> str:
+    """Return one side of a clash as a textarea shows it, without its last line end."""
     return Textarea(text).shown.removesuffix("\n")
 
 
 def _field(prefix: str, dispute: Dispute, *texts: str) -> str:
-    return f"{prefix}-{hashlib.sha256(repr((dispute.field, dispute.clash.start, texts)).encode()).hexdigest()[:16]}"
+    identity = repr((dispute.field, dispute.clash.start, texts))
+    digest = hashlib.sha256(identity.encode()).hexdigest()
+    return f"{prefix}-{digest[:16]}"
 
 
 def answer_to(form: Form, dispute: Dispute, scope: str = "") -> str | None:

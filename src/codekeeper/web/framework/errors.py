@@ -1,4 +1,4 @@
-"""Refusals, as people see them."""
+"""This module words refusals for people, and gives each its HTTP status."""
 
 from urllib.parse import urlencode
 
@@ -61,36 +61,46 @@ _WORDINGS = {
 
 
 def not_found() -> Refusal:
+    """Return the refusal for an address that names nothing which this person may see."""
     return Refusal("not_found", "There is nothing at this address, or it belongs to someone else.")
 
 
 def bug() -> Refusal:
+    """Return the refusal that is shown in place of an unexpected exception."""
     return Refusal("internal_error", "This is a bug in CodeKeeper. The server's log says where.")
 
 
 def status_of(refusal: Refusal) -> int:
-    return 404 if refusal.code.endswith("not_found") else _STATUSES.get(refusal.code, 400)
+    """Return the HTTP status of a page that shows this refusal."""
+    if refusal.code.endswith("not_found"):
+        return 404
+    return _STATUSES.get(refusal.code, 400)
 
 
 def wording(refusal: Refusal) -> str:
-    words = refusal.hint if "names" in refusal.details else _WORDINGS.get(refusal.code, refusal.hint)
-    return (
-        f"\u2068{refusal.details['upload']}\u2069: {words} Nothing was uploaded."
-        if "upload" in refusal.details
-        else words
-    )
+    """Return what a page says of a refusal. A hint that lists names is kept, since no fixed wording has those."""
+    words = refusal.hint
+    if "names" not in refusal.details:
+        words = _WORDINGS.get(refusal.code, refusal.hint)
+    if "upload" in refusal.details:
+        # The marks round the file's name keep its direction from reordering the sentence.
+        return f"\u2068{refusal.details['upload']}\u2069: {words} Nothing was uploaded."
+    return words
 
 
 def refused(visit: Visit, refusal: Refusal, form: Form | None) -> Refused:
+    """Return what a page needs to show a refusal on top, and to put back the values of the refused form."""
     action = visit.request.scope["path"] if form else ""
     return Refused(status_of(refusal), wording(refusal), refusal, action, form or Form([]))
 
 
 def error_page(visit: Visit, refusal: Refusal, form: Form | None = None, back: str = "") -> Response:
-    """Where no page can show the refusal. It holds what was typed, and leads `back`."""
+    """Show a refusal by itself, where no other page can. The page holds what was typed, and leads `back`."""
     if refusal.code == "sign_in_required" and visit.request.method != "POST":
-        return visit.redirect("/sign-in" if visit.here() == "/" else f"/sign-in?{urlencode({'next': visit.here()})}")
+        if visit.here() == "/":
+            return visit.redirect("/sign-in")
+        return visit.redirect(f"/sign-in?{urlencode({'next': visit.here()})}")
     status = status_of(refusal)
     title = _TITLES.get(status, "That did not work")
-    shown = {"code": status, "title": title, "message": wording(refusal), "form": form, "back": back}
-    return visit.render("error.html", status=status, **shown)
+    message = wording(refusal)
+    return visit.render("error.html", status=status, code=status, title=title, message=message, form=form, back=back)

@@ -1,6 +1,6 @@
-"""A form whose work may take many minutes.
+"""This module shows the progress of a form whose work may take many minutes.
 
-Its page arrives piece by piece while the work goes on, so no instance has to remember a job for a later request.
+The page arrives piece by piece while the work goes on, so no instance has to remember a job for a later request.
 """
 
 import logging
@@ -27,7 +27,7 @@ _GAP = b"<!-- steps -->"
 
 
 class _Work(threading.Thread):
-    """It runs to its end even if the browser leaves."""
+    """This thread does the work, and runs to its end even if the browser leaves."""
 
     def __init__(self, work: Callable[[Progress], object]) -> None:
         super().__init__(name="work", daemon=True)
@@ -36,6 +36,7 @@ class _Work(threading.Thread):
         self.refusal: Refusal | None = None
 
     def run(self) -> None:
+        """Do the work, and record the refusal that ends it, if one does."""
         try:
             self._work(self._report)
         except Refusal as refusal:
@@ -51,37 +52,48 @@ class _Work(threading.Thread):
 def with_progress(
     visit: Visit, form: Form, work: Callable[[Progress], object], *, title: str, done: str, then: str, back: str
 ) -> Response:
-    """Work that ends within a beat gets an ordinary redirect to `then`, or raises its refusal."""
+    """Start some work, and return a page that follows it until it says `done` and leads to `then`.
+
+    Work that ends within a beat gets an ordinary redirect to `then`, or raises its refusal.
+    """
     running = _Work(work)
     running.start()
     running.join(BEAT_SECONDS)
-    if running.is_alive():
-        if held := visit.repeatable:
-            held.keep(visit.redirect(back, f"{title} has begun, and goes on without this page."))
-            threading.Thread(target=_settle, args=(running, held, visit.redirect(then, done)), daemon=True).start()
-        page = bytes(visit.render("progress.html", title=title).body)
-        again = bytes(visit.render("progress_again.html", form=form, back=back).body)
-        pieces = _pieces(page, running, again=Markup(again.decode()), done=done, then=then)
-        return StreamingResponse(pieces, media_type="text/html", headers={"X-Accel-Buffering": "no"})
-    if running.refusal:
-        raise running.refusal
-    return visit.redirect(then, done)
+    if not running.is_alive():
+        if running.refusal:
+            raise running.refusal
+        return visit.redirect(then, done)
+
+    repeatable = visit.repeatable
+    if repeatable:
+        repeatable.keep(visit.redirect(back, f"{title} has begun, and goes on without this page."))
+        last_reply = visit.redirect(then, done)
+        threading.Thread(target=_settle, args=(running, repeatable, last_reply), daemon=True).start()
+    page = bytes(visit.render("progress.html", title=title).body)
+    again = bytes(visit.render("progress_again.html", form=form, back=back).body)
+    pieces = _pieces(page, running, again=Markup(again.decode()), done=done, then=then)
+    return StreamingResponse(pieces, media_type="text/html", headers={"X-Accel-Buffering": "no"})
 
 
-def _settle(running: _Work, held: Repeatable, reply: Response) -> None:
+def _settle(running: _Work, repeatable: Repeatable, reply: Response) -> None:
+    """Wait for the work to end. Then keep the reply for copies of the form, or after a failure let it be sent anew."""
     running.join()
     if running.refusal:
-        held.release()
+        repeatable.release()
     else:
-        held.keep(reply)
+        repeatable.keep(reply)
 
 
 def _pieces(page: bytes, running: _Work, **ending: str) -> Iterator[bytes | str]:
     head, _, tail = page.partition(_GAP)
-    step, started = templates.get_template("progress_step.html"), time.monotonic() - BEAT_SECONDS
+    step = templates.get_template("progress_step.html")
+    started = time.monotonic() - BEAT_SECONDS
     yield head
     while running.is_alive():
         yield step.render(message=running.message, seconds=round(time.monotonic() - started))
         running.join(BEAT_SECONDS)
-    yield step.render(problem=running.refusal and wording(running.refusal), **ending)
+    problem = None
+    if running.refusal:
+        problem = wording(running.refusal)
+    yield step.render(problem=problem, **ending)
     yield tail

@@ -13,10 +13,14 @@ from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.visit import SENT, SESSION, VISITOR, Visit
 
 POLL_SECONDS = 0.05
+_BEING_ACTED_ON = b""
 
 
 class Repeatable:
-    """Two sends are the same if one browser sent the same values, `once` among them, to one address."""
+    """A repeatable is a sent form whose reply is kept for its copies.
+
+    Two forms are copies if one browser sent the same values, `once` among them, to one address.
+    """
 
     def __init__(self, visit: Visit, form: Form, browser: str) -> None:
         self._visit = visit
@@ -28,13 +32,18 @@ class Repeatable:
 
     @classmethod
     def of(cls, visit: Visit, form: Form) -> Self | None:
+        """Return the repeatable for a form, or None if it lacks the `once` or the cookie by which copies are known."""
         browser = VISITOR.read(visit.request) or SESSION.read(visit.request)
-        return cls(visit, form, browser) if form.once and browser else None
+        if not form.once or not browser:
+            return None
+        return cls(visit, form, browser)
 
     async def first_reply(self) -> Response | None:
-        """Waits while an earlier send is being acted on."""
-        while (reply := await anyio.to_thread.run_sync(self._sent.reply)) == b"":
+        """Return the reply that an earlier copy got, if any. Wait while one is being acted on."""
+        reply = await anyio.to_thread.run_sync(self._sent.reply)
+        while reply == _BEING_ACTED_ON:
             await anyio.sleep(POLL_SECONDS)
+            reply = await anyio.to_thread.run_sync(self._sent.reply)
         if reply is None:
             return None
         holder, status, headers, body = json.loads(reply)
@@ -46,23 +55,31 @@ class Repeatable:
         return response
 
     def claim(self) -> bool:
+        """Take the right to act on the form, and tell whether this copy was the first to ask."""
         return self._sent.claim()
 
     def keep(self, response: Response) -> None:
+        """Store the reply for later copies. It is for the same user alone, unless it begins or ends a session."""
+        holder: str | None = self._holder
+        if SESSION.is_written(self._visit.request, response):
+            holder = None
         headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in response.raw_headers]
-        holder = None if SESSION.is_written(self._visit.request, response) else self._holder
-        self._sent.settle(json.dumps([holder, response.status_code, headers, bytes(response.body).decode()]).encode())
+        reply = [holder, response.status_code, headers, bytes(response.body).decode()]
+        self._sent.settle(json.dumps(reply).encode())
 
     def release(self) -> None:
+        """Give up the claim with no reply, so that the form may be sent anew."""
         self._sent.settle(None)
 
     @property
     def _holder(self) -> str:
-        return self._visit.signed_in.user.id if self._visit.signed_in else ""
+        if self._visit.signed_in is None:
+            return ""
+        return self._visit.signed_in.user.id
 
 
 def confirmed(visit: Visit, form: Form, response: Response) -> Response:
-    """Has the next page tell `drafts.js` that this form's draft is saved."""
+    """Return the response, with a cookie by which the next page tells `drafts.js` that this draft is saved."""
     if form.once and "location" in response.headers:
         SENT.write(visit.request, response, form.once)
     return response

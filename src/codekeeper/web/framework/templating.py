@@ -1,4 +1,4 @@
-"""The templates, and the functions that they may call."""
+"""This module sets up the templates, and the functions that they may call."""
 
 import hashlib
 import secrets
@@ -25,31 +25,40 @@ from codekeeper.web.render.textarea import Textarea
 
 STATIC = Path(__file__).parents[1] / "static"
 
-_SPANS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
+_SECONDS_IN = {"day": 86_400, "hour": 3_600, "minute": 60}
+# A moment that is older than this is shown as a date.
+_RECENT_SECONDS = 30 * _SECONDS_IN["day"]
+# Another instance's clock may be so far ahead.
+_CLOCK_SKEW_SECONDS = 60
 
 
 @cache
 def static(name: str) -> str:
-    """A URL that changes with the file, so that no browser keeps the last release's."""
-    return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:12]}"
+    """Return a static file's URL, which changes with the file, so that no browser keeps the last release's."""
+    digest = hashlib.sha256((STATIC / name).read_bytes()).hexdigest()
+    return f"/static/{name}?v={digest[:12]}"
 
 
 def name(text: str) -> Markup:
-    """Someone's short text, which cannot reorder the sentence that it stands in."""
+    """Return someone's short text as HTML that cannot reorder the sentence in which it stands."""
     return Markup("<bdi>{}</bdi>").format(signs_kept(revealed(text)))
 
 
 def path(text: str) -> Markup:
-    """A file's name. Its folders go from left to right in any script."""
+    """Return a file's name as HTML. Its folders go from left to right in any script."""
     parts = (Markup('<bdi dir="ltr">{}</bdi>').format(revealed(part)) for part in text.split("/"))
     return Markup('<bdi dir="ltr" class="path">{}</bdi>').format(Markup("/<wbr>").join(parts))
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Return a number with its noun, such as `1 file` or `2 files`. `plural` is for an irregular noun."""
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def size(number: float) -> str:
+    """Return a number of bytes in the largest unit that it fills, such as `1.5 MiB`."""
     if number < 1024:
         return count(round(number), "byte")
     for unit in ("KiB", "MiB", "GiB"):  # noqa: B007
@@ -60,18 +69,26 @@ def size(number: float) -> str:
 
 
 def ago(moment: datetime) -> Markup:
+    """Return a <time> element that says how long ago a moment was, or its date if it is not recent."""
+    exact = f"{moment:%F %R} UTC"
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(moment.isoformat(), exact, _in_words(moment))
+
+
+def _in_words(moment: datetime) -> str:
     seconds = int((now() - moment).total_seconds())
-    if -60 < seconds < 30 * 86_400:
-        words = next((f"{count(seconds // span, unit)} ago" for unit, span in _SPANS if seconds >= span), "just now")
-    else:
-        words = f"{moment.day} {moment:%b %Y}"
-    return Markup('<time datetime="{}" title="{}">{}</time>').format(moment.isoformat(), f"{moment:%F %R} UTC", words)
+    if not -_CLOCK_SKEW_SECONDS < seconds < _RECENT_SECONDS:
+        return f"{moment.day} {moment:%b %Y}"
+    for unit, unit_seconds in _SECONDS_IN.items():
+        if seconds >= unit_seconds:
+            return f"{count(seconds // unit_seconds, unit)} ago"
+    return "just now"
 
 
 def sentence(text: str) -> Markup:
-    """A message of ours, in which backticks mark a command."""
-    parts = enumerate(text.split("`"))
-    return Markup().join(Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts)
+    """Return a message of ours as HTML, with what stands between backticks as code."""
+    parts = text.split("`")
+    parts[1::2] = [Markup("<code>{}</code>").format(command) for command in parts[1::2]]
+    return Markup().join(parts)
 
 
 templates = Environment(

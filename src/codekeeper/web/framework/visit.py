@@ -1,4 +1,4 @@
-"""A web request with its signed-in user and its cookies; renders pages and redirects."""
+"""A visit is a web request with its signed-in user and its cookies. It renders pages and redirects."""
 
 import hmac
 import re
@@ -33,16 +33,17 @@ _LOCAL_PATH = re.compile(r"/(?!/)[^\\\x00-\x20\x7f]*")
 
 @dataclass(frozen=True)
 class Cookie:
-    """No script can read it, and no other site's form can send it."""
+    """This is one of the app's cookies. No script can read it, and no other site's form can send it."""
 
     name: str
     max_age: int | None = None
 
     def read(self, request: Request) -> str:
+        """Return the value that the browser sent, or "" if it sent none."""
         return request.cookies.get(self._full_name(request), "")
 
     def write(self, request: Request, response: Response, value: str) -> None:
-        """An empty value removes it."""
+        """Set the cookie on a response. An empty value removes it."""
         response.set_cookie(
             self._full_name(request),
             value,
@@ -53,11 +54,15 @@ class Cookie:
         )
 
     def is_written(self, request: Request, response: Response) -> bool:
-        return any(each.startswith(f"{self._full_name(request)}=") for each in response.headers.getlist("set-cookie"))
+        """Tell whether a response sets or removes this cookie."""
+        start = f"{self._full_name(request)}="
+        return any(header.startswith(start) for header in response.headers.getlist("set-cookie"))
 
     def _full_name(self, request: Request) -> str:
-        # With the prefix, a neighbouring subdomain cannot plant the cookie.
-        return f"__Host-{self.name}" if _is_https(request) else self.name
+        if _is_https(request):
+            # With the prefix, a neighbouring subdomain cannot plant the cookie.
+            return f"__Host-{self.name}"
+        return self.name
 
 
 SESSION = Cookie("codekeeper_session", limits.SESSION_SECONDS)
@@ -70,7 +75,7 @@ SENT = Cookie("codekeeper_sent", limits.SESSION_SECONDS)
 
 @dataclass(frozen=True)
 class Refused:
-    """Why a page is shown in place of what was asked for, and the form that was sent to `action`, if any."""
+    """This says why a page is shown in place of what was asked for, and holds any form that was sent to `action`."""
 
     status: int
     problem: str
@@ -80,6 +85,8 @@ class Refused:
 
 
 class Visit:
+    """A visit is one request from a browser. Every page and action is given it, and every template as `visit`."""
+
     def __init__(self, request: Request) -> None:
         self.request = request
         self.runtime: Runtime = request.app.state.runtime
@@ -89,37 +96,44 @@ class Visit:
         self.refused: Refused | None = None
         # Whether the page has shown the refused form's values.
         self.is_form_shown = False
-        # Of an action: the `once` of its form, and the hold on that.
+        # While an action runs, these are the `once` of its form and the claim on that form.
         self.once = ""
         self.repeatable: Repeatable | None = None
         self._has_proposed = False
         self._visitor = VISITOR.read(request) or secrets.token_urlsafe(32)
 
     def identify(self) -> None:
+        """Look up the session that the browser's cookie names, and set `signed_in` if it is live."""
         secret = SESSION.read(self.request)
-        actor = browser_actor(self.runtime, secret) if secret else None
+        if not secret:
+            return
+        actor = browser_actor(self.runtime, secret)
         if actor:
             self.signed_in = replace(actor, on_proposed=self._note_proposed)
 
     @property
     def actor(self) -> Actor:
+        """Return the signed-in person, or refuse if there is none."""
         if self.signed_in is None:
             raise Refusal("sign_in_required", "Sign in first.")
         return self.signed_in
 
     @property
     def origin(self) -> str:
-        """Where clients reach this server."""
+        """Return the scheme and host at which clients reach this server."""
         return issuer_of(self.request)
 
     @property
     def address(self) -> str:
+        """Return the browser's network address, or "" if it is not known."""
         return self.request.client.host if self.request.client else ""
 
     def byline(self, change: Event | Version | Run | Proposal) -> str:
+        """Return who made a change, in the words in which this person is told it."""
         return byline(self.actor, change.author, change.via)
 
     def may_write(self, name: str) -> bool:
+        """Tell whether this person may change a file or a folder."""
         return may_write(self.actor, name)
 
     def right_to(self, name: str) -> Right:
@@ -135,37 +149,53 @@ class Visit:
         return history.first_version(self.actor, file)
 
     def segment(self, number: int) -> str:
-        """Of this page's path, counted from 1. Empty past its end."""
+        """Return one segment of this page's path, counted from 1, or "" past its end."""
         return "".join(self.request.scope["path"].split("/")[number : number + 1])
 
     def here(self, **changes: object) -> str:
-        """This page's path and query, with these parameters set, or removed where they are None."""
+        """Return this page's path and query, with these parameters set, or removed where they are None."""
         kept = [(name, value) for name, value in self.query.fields if name not in changes]
-        query = urlencode(kept + [(name, str(value)) for name, value in changes.items() if value is not None])
-        return quote(self.request.scope["path"]) + (f"?{query}" if query else "")
+        changed = [(name, str(value)) for name, value in changes.items() if value is not None]
+        path = quote(self.request.scope["path"])
+        query = urlencode(kept + changed)
+        return f"{path}?{query}" if query else path
 
     def sent(self, action: str, /, **shown: object) -> Form:
-        """The values for the form that posts to `action`: those that were just refused, or else `shown`.
+        """Return the values for the form that posts to `action`: those that were just refused, or else `shown`.
 
         Each of those is also there as `old_NAME`, for `draft_of`.
         """
         if self.refused and self.refused.action == unquote(action.partition("?")[0]):
             self.is_form_shown = True
             return self.refused.form
-        return Form([(prefix + name, str(value)) for name, value in shown.items() for prefix in ("", "old_")])
+        fields = []
+        for name, value in shown.items():
+            fields += [(name, str(value)), (f"old_{name}", str(value))]
+        return Form(fields)
 
     def render(self, template: str, /, *, status: int = 200, **context: Any) -> Response:
-        flash, saved = self._flash(), SENT.read(self.request)
-        user = self.signed_in and self.signed_in.user
-        shared = {"visit": self, "user": user, "flash": flash, "csrf_token": self._sign("csrf")}
-        shared["saved_drafts"] = f"{saved} {self.once}"
+        """Render a template with what every page needs. This uses up the flash and the news of a saved draft."""
+        flash = self._flash()
+        saved = SENT.read(self.request)
+        shared = {
+            "visit": self,
+            "user": self.signed_in.user if self.signed_in else None,
+            "flash": flash,
+            "csrf_token": self._sign("csrf"),
+            "saved_drafts": f"{saved} {self.once}",
+        }
         if self.refused:
-            status, context["problem"] = self.refused.status, self.refused.problem
+            status = self.refused.status
+            context["problem"] = self.refused.problem
         response = HTMLResponse(templates.get_template(template).render(shared | context), status)
-        for cookie in [FLASH] * bool(flash) + [SENT] * bool(saved):
-            cookie.write(self.request, response, "")
+
+        if flash:
+            FLASH.write(self.request, response, "")
+        if saved:
+            SENT.write(self.request, response, "")
         # Another site's form comes without the cookie, and must not replace it.
-        if self.request.method == "GET" and (self.is_from_here or not self.refused) and not VISITOR.read(self.request):
+        may_get_cookie = self.request.method == "GET" and (self.is_from_here or not self.refused)
+        if may_get_cookie and not VISITOR.read(self.request):
             VISITOR.write(self.request, response, self._visitor)
         return response
 
@@ -173,10 +203,13 @@ class Visit:
         """Lead to a page of this site, or else to Home. `flash` is shown there once, unless the write only proposed."""
         if self._has_proposed:
             flash = PROPOSED
-        response = RedirectResponse(path if is_local(path) else "/", 303)
+        if not is_local(path):
+            path = "/"
+        response = RedirectResponse(path, 303)
         if flash:
             message = quote(flash[:FLASH_CHARS], safe="")
-            FLASH.write(self.request, response, f"{self._sign(f'flash {message}')}.{message}")
+            signature = self._sign(f"flash {message}")
+            FLASH.write(self.request, response, f"{signature}.{message}")
         return response
 
     def go_back(self, form: Form, page: str, flash: str, **changes: object) -> Response:
@@ -184,17 +217,24 @@ class Visit:
 
         The parameters in `changes` are set, or removed where they are None.
         """
-        is_from_page = is_local(form["back"]) and form["back"].partition("?")[0] == page
-        url = URL(form["back"] if is_from_page else page).remove_query_params(list(changes))
+        url = URL(page)
+        if is_local(form["back"]) and form["back"].partition("?")[0] == page:
+            url = URL(form["back"])
+        url = url.remove_query_params(list(changes))
         url = url.include_query_params(**{name: value for name, value in changes.items() if value is not None})
-        return self.redirect(str(url.replace(fragment=quote(form["at"][: limits.LABEL_CHARS]))), flash)
+        element_id = quote(form["at"][: limits.LABEL_CHARS])
+        return self.redirect(str(url.replace(fragment=element_id)), flash)
 
     @property
     def is_from_here(self) -> bool:
-        """Cookies are shared between the ports of a host, so the browser's own word on the sender counts too."""
+        """Tell whether the browser says that this site, or the person, started the request.
+
+        Cookies are shared between the ports of a host, so the browser's own word on the sender counts too.
+        """
         return self.request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
 
     def check_csrf(self, form: Form) -> None:
+        """Refuse a form that came from another site, or lacks this browser's CSRF token."""
         if not self.is_from_here or not self._is_signed("csrf", form["csrf"]):
             raise Refusal("invalid_csrf", "The form was out of date, or came from another site. Nothing was done.")
 
@@ -203,11 +243,15 @@ class Visit:
 
     def _flash(self) -> str:
         signature, _, message = FLASH.read(self.request).partition(".")
-        return unquote(message) if self._is_signed(f"flash {message}", signature) else ""
+        if not self._is_signed(f"flash {message}", signature):
+            return ""
+        return unquote(message)
 
     def _sign(self, message: str) -> str:
-        """Keyed by the browser's own secret, so that instances need no key in common."""
-        key = SESSION.read(self.request) if self.signed_in else self._visitor
+        """Sign a message with the browser's own secret, so that instances need no key in common."""
+        key = self._visitor
+        if self.signed_in:
+            key = SESSION.read(self.request)
         return hmac.new(key.encode(), message.encode(), "sha256").hexdigest()
 
     def _is_signed(self, message: str, signature: str) -> bool:
@@ -215,6 +259,7 @@ class Visit:
 
 
 def is_local(path: str) -> bool:
+    """Tell whether a redirect to this path stays on this site."""
     return bool(_LOCAL_PATH.fullmatch(path))
 
 
@@ -226,13 +271,19 @@ MCP_PATHS = ("/mcp", "/mcp/")
 
 
 def issuer_of(request: Request) -> str:
-    """Without a public URL only loopback hosts get this far, so the request's own origin can be believed."""
+    """Return this server's origin: its public URL, or else the one that the request was sent to.
+
+    Without a public URL only loopback hosts get this far, so the request's own origin can be believed.
+    """
     public_url: str | None = request.app.state.runtime.settings.public_url
     return public_url or f"{request.url.scheme}://{request.url.netloc.lower().removesuffix(':80')}"
 
 
 def resource_path(path: str, request: Request) -> str:
-    """As the client spelled it, with its query: a client refuses metadata for any other URL (RFC 9728)."""
+    """Return the path of the MCP endpoint as the client spelled it, with its query.
+
+    A client refuses metadata for any other URL (RFC 9728).
+    """
     if path not in MCP_PATHS:
         return "/mcp"
     query = quote(request.scope["query_string"], safe="=&,+%")

@@ -1,1 +1,1 @@
-"""The pages and their forms, a module to a part of the site."""
+"""This package holds the pages and their forms, a module to each part of the site."""

@@ -1,4 +1,4 @@
-"""The admin's pages: users, repositories and the usage dashboard."""
+"""These are the admin's pages: users, repositories and the usage dashboard."""
 
 from starlette.responses import Response
 
@@ -11,7 +11,8 @@ from codekeeper.core.usage import PERIODS
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.errors import not_found
 from codekeeper.web.framework.forms import Form
-from codekeeper.web.framework.pages import Pages, visited_repo
+from codekeeper.web.framework.lookups import visited_repo
+from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.progress import with_progress
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.pages.files import zip_of
@@ -24,39 +25,49 @@ pages = Pages("admins")
 
 @pages.get("/admin/users")
 def users_page(visit: Visit) -> Response:
+    """List every user, with the forms that add, disable and enable one."""
     return visit.render("admin_users.html", users=accounts.users(visit.actor), link=None)
 
 
 @pages.post("/admin/users")
 def add_user(visit: Visit, form: Form) -> Response:
-    return _with_link(visit, accounts.add_user(visit.actor, form["name"].strip(), is_admin="admin" in form).name)
+    """Add a user, and show the link with which they first sign in."""
+    user = accounts.add_user(visit.actor, form["name"].strip(), is_admin="admin" in form)
+    return _with_link(visit, user.name)
 
 
 @pages.post("/admin/users/link")
 def sign_in_link(visit: Visit, form: Form) -> Response:
+    """Show a new link that signs a user in without a password."""
     return _with_link(visit, form["user"])
 
 
 @pages.post("/admin/users/disable")
 def disable(visit: Visit, form: Form) -> Response:
+    """Shut a user out, and keep what they have stored."""
     accounts.disable_user(visit.actor, form["user"])
     return visit.redirect("/admin/users", "Disabled the user. Their files and notes stay in the store.")
 
 
 @pages.post("/admin/users/enable")
 def enable(visit: Visit, form: Form) -> Response:
+    """Let a disabled user sign in again."""
     accounts.enable_user(visit.actor, form["user"])
     return visit.redirect("/admin/users", "Enabled the user. They sign in anew, and need new tokens.")
 
 
 @pages.get("/admin/users/export")
 def export(visit: Visit) -> Response:
+    """Send the export of the named user, or else the admin's own, as a ZIP file."""
     return zip_of(exporter(visit.actor, visit.query["user"] or visit.actor.user.name))
 
 
 @pages.get("/admin/mcp")
 def dashboard(visit: Visit) -> Response:
-    chosen = visit.query["period"] if visit.query["period"] in PERIODS else DEFAULT_PERIOD
+    """Show how the tools were used in the chosen period."""
+    chosen = visit.query["period"]
+    if chosen not in PERIODS:
+        chosen = DEFAULT_PERIOD
     report = usage.report(visit.actor, PERIODS[chosen])
     top = _axis_top(max(span.calls for span in report.over_time))
     return visit.render("dashboard.html", periods=PERIODS, chosen=chosen, report=report, top=top)
@@ -69,19 +80,22 @@ def _with_link(visit: Visit, name: str) -> Response:
 
 
 def _axis_top(most: int) -> int:
-    """A round number whose half is whole too."""
+    """Return the top of a chart's axis: a round number of at least `most`, whose half is whole too."""
     power: int = 10 ** (len(str(most)) - 1)
     return next(step * power for step in (2, 4, 6, 8, 10) if step * power >= most)
 
 
 @pages.get("/admin/repos")
 def overview(visit: Visit) -> Response:
+    """List every mirrored repository, with the form that adds one."""
     return visit.render("admin_repos.html", repos=_admin(visit).overview())
 
 
 @pages.post("/admin/repos")
 def add(visit: Visit, form: Form) -> Response:
-    admin, name = _admin(visit), form["name"].strip()
+    """Mirror a new repository, and show the progress of its clone."""
+    admin = _admin(visit)
+    name = form["name"].strip()
 
     def clone(progress: Progress) -> None:
         admin.add(name, form["url"].strip(), progress=progress)
@@ -93,6 +107,7 @@ def add(visit: Visit, form: Form) -> Response:
 
 @pages.get("/admin/repos/{repo}")
 def manage(visit: Visit) -> Response:
+    """Show one repository's settings, whom it is shared with, and what it hides."""
     repo = visited_repo(visit)
     shown = next((each for each in _admin(visit).overview() if each.repo.id == repo.id), None)
     if shown is None:
@@ -106,7 +121,9 @@ def manage(visit: Visit) -> Response:
 
 @pages.post("/admin/repos/{repo}/sync")
 def sync(visit: Visit, form: Form) -> Response:
-    admin, name = _admin(visit), visited_repo(visit).name
+    """Fetch from a repository's origin now, and show the progress."""
+    admin = _admin(visit)
+    name = visited_repo(visit).name
 
     def fetch(progress: Progress) -> None:
         status = admin.sync(name, progress)
@@ -118,14 +135,18 @@ def sync(visit: Visit, form: Form) -> Response:
 
 @pages.post("/admin/repos/{repo}/share")
 def share(visit: Visit, form: Form) -> Response:
-    name, shared = visited_repo(visit).name, "stop" not in form
+    """Share a repository with a user, or with `stop`, end that."""
+    name = visited_repo(visit).name
+    shared = "stop" not in form
     _admin(visit).share(name, [form["user"]], shared=shared)
-    return visit.redirect(_url(name), "Shared the repository." if shared else "Stopped sharing it with that user.")
+    if shared:
+        return visit.redirect(_url(name), "Shared the repository.")
+    return visit.redirect(_url(name), "Stopped sharing it with that user.")
 
 
 @pages.post("/admin/repos/{repo}/change")
 def change(visit: Visit, form: Form) -> Response:
-    """Each of the page's forms sends its own field alone."""
+    """Change a repository's settings. Each of the page's forms sends its own field alone."""
     name = visited_repo(visit).name
     _admin(visit).change(
         name,
@@ -142,6 +163,7 @@ def change(visit: Visit, form: Form) -> Response:
 
 @pages.post("/admin/repos/{repo}/remove")
 def remove(visit: Visit, form: Form) -> Response:
+    """Remove a repository's mirror, and leave its origin as it is."""
     _admin(visit).remove(visited_repo(visit).name)
     return visit.redirect("/admin/repos", "Removed the repository. Its origin was not touched.")
 

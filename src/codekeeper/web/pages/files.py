@@ -1,4 +1,4 @@
-"""Saved files: lists of them, search, the trash, reading one, and its history."""
+"""These pages list and search saved files and the trash, and show one file and its history."""
 
 import math
 import posixpath
@@ -22,7 +22,8 @@ from codekeeper.text.match.query import Words
 from codekeeper.text.media import PDF, UNKNOWN
 from codekeeper.web.framework.errors import not_found
 from codekeeper.web.framework.forms import Form
-from codekeeper.web.framework.pages import Pages, any_file, live_file
+from codekeeper.web.framework.lookups import any_file, live_file
+from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.pages.pdfs import shown_pdf
 from codekeeper.web.render.addresses import file_url, picture_type, place_url
@@ -41,18 +42,23 @@ pages = Pages()
 
 @pages.get("/files")
 def live(visit: Visit) -> Response:
-    return _found(visit) if visit.query["q"].strip() else _listed(visit, trashed=False)
+    """List the files that are not in the trash, or with a query, those that hold its words."""
+    if visit.query["q"].strip():
+        return _found(visit)
+    return _listed(visit, trashed=False)
 
 
 @pages.get("/files/trash")
 def trash(visit: Visit) -> Response:
+    """List the deleted files."""
     return _listed(visit, trashed=True)
 
 
 def _listed(visit: Visit, *, trashed: bool) -> Response:
     query = visit.query
     wanted = FileFilter(query["prefix"] or None, query["language"] or None, query["tag"] or None, trashed)
-    page, last_page, skip = query.page(total := listings.count(visit.actor, wanted))
+    total = listings.count(visit.actor, wanted)
+    page, last_page, skip = query.page(total)
     rows = [(file, ()) for file in listings.latest(visit.actor, limits.PAGE_ROWS, wanted, skip=skip).files]
     return visit.render("files.html", rows=rows, total=total, trashed=trashed, query="", page=page, pages=last_page)
 
@@ -67,11 +73,13 @@ def _found(visit: Visit) -> Response:
         )
     with search.files(visit.actor, words, language=query["language"], start=start) as results:
         found = list(islice(results.found, RESULTS + 1))
-    rows = [
-        (each.file, [(hit.line, with_matches(hit.snippet, words.matchers)) for hit in each.matches])
-        for each in found[:RESULTS]
-    ]
-    more = len(found) > RESULTS and visit.here(**vars(found[-1].position))
+    rows = []
+    for each in found[:RESULTS]:
+        lines = [(hit.line, with_matches(hit.snippet, words.matchers)) for hit in each.matches]
+        rows.append((each.file, lines))
+    more = None
+    if len(found) > RESULTS:
+        more = visit.here(**vars(found[-1].position))
     in_trash = [] if start else search.in_trash(visit.actor, words)
     return visit.render(
         "files.html", rows=rows, trashed=False, query=query["q"], total=results.total, more=more, in_trash=in_trash
@@ -80,18 +88,25 @@ def _found(visit: Visit) -> Response:
 
 @pages.get("/files/named")
 def by_name(visit: Visit) -> Response:
-    if file := files.find(visit.actor, visit.query["name"]):
-        line = visit.query.number("line")
-        return visit.redirect(file_url(file) + (f"?line={line}" if line else ""))
-    raise not_found()
+    """Lead to the file that has a name, and to a line of it if one is given."""
+    file = files.find(visit.actor, visit.query["name"])
+    if file is None:
+        raise not_found()
+    url = file_url(file)
+    line = visit.query.number("line")
+    if line:
+        url += f"?line={line}"
+    return visit.redirect(url)
 
 
 @pages.get("/files/export")
 def export(visit: Visit) -> Response:
+    """Send the signed-in user's export as a ZIP file."""
     return zip_of(visit.actor)
 
 
 def zip_of(actor: Actor) -> Response:
+    """Return a download of an actor's export, which is zipped while it is sent."""
     headers = _attachment(f"codekeeper-{actor.user.name}.zip")
     return StreamingResponse(exports.zipped(actor), headers=headers, media_type="application/zip")
 
@@ -109,15 +124,23 @@ def view(visit: Visit) -> Response:
     wants_source = not shown.media_type and bool(query["source"] or query["line"] or query["page"])
 
     wants_markdown = file.language == "markdown" and not shown.media_type and not wants_source and bool(content.text)
-    rendered = render_page(actor, file, content.text) if wants_markdown else None
-    pdf = shown_pdf(visit, content) if shown.media_type == PDF and not unread else None
+    rendered = None
+    if wants_markdown:
+        rendered = render_page(actor, file, content.text)
+    pdf = None
+    if shown.media_type == PDF and not unread:
+        pdf = shown_pdf(visit, content)
     code = None
     if not rendered and not shown.media_type:
         code = code_page(content, file.language, page=query.number("page", 1), line=query.number("line"))
 
-    noted = shown_notes(actor, Target(file_key=file.key)) if is_current else []
-    beside, below = notes_by_line(noted, code.line_numbers if code else range(0))
-    linking = backlinks(actor, file) if is_current else []
+    noted = []
+    linking: list[tuple[str, list[int]]] | None = []
+    if is_current:
+        noted = shown_notes(actor, Target(file_key=file.key))
+        linking = backlinks(actor, file)
+    shown_lines = code.line_numbers if code else range(0)
+    beside, below = notes_by_line(noted, shown_lines)
     last_backlink_page = max(1, math.ceil(len(linking or ()) / limits.PAGE_ROWS))
     return visit.render(
         "file.html",
@@ -134,7 +157,7 @@ def view(visit: Visit) -> Response:
         backlinks=linking,
         backlink_page=min(query.number("backlinks", 1), last_backlink_page),
         last_backlink_page=last_backlink_page,
-        is_picture=picture_type(shown) and not wants_source,
+        is_picture=bool(picture_type(shown)) and not wants_source,
         beside=beside,
         below=below,
         note_count=len(noted),
@@ -153,7 +176,7 @@ def _encoding_fault(actor: Actor, file: File) -> str:
 
 
 def _readable(actor: Actor, file: File) -> tuple[Content, str]:
-    """Its text, or none and the reason."""
+    """Return a file's text and no reason, or an empty text and the reason why it cannot be read."""
     if not file.media_type:
         return files.text(actor, file), ""
     try:
@@ -166,16 +189,20 @@ def _readable(actor: Actor, file: File) -> tuple[Content, str]:
 
 @pages.post("/files/{key}/notes")
 def add_note(visit: Visit, form: Form) -> Response:
-    file, given = live_file(visit), NoteFields(color=form["color"], line=form.number("line") or None)
+    """Leave a note on a file, or on one line of the version that the person saw."""
+    file = live_file(visit)
+    given = NoteFields(color=form["color"], line=form.number("line") or None)
     note = note_edits.create(
         visit.actor, Target(file_key=file.key), form.text("text"), given, seen=form.number("version")
     )
-    is_adrift = given.line and not note.line
-    return visit.redirect(place_url(note), "Added the note" + (" to the file: its line is gone." if is_adrift else "."))
+    if given.line and not note.line:
+        return visit.redirect(place_url(note), "Added the note to the file: its line is gone.")
+    return visit.redirect(place_url(note), "Added the note.")
 
 
 @pages.get("/files/{key}/download")
 def download(visit: Visit) -> Response:
+    """Send the version of a file that is asked for, or else the newest."""
     file = files.at_version(visit.actor, any_file(visit), visit.query.number("version") or None)
     return download_of(visit.actor, file)
 
@@ -192,6 +219,7 @@ def _attachment(name: str) -> dict[str, str]:
 
 @pages.get("/files/{key}/history")
 def versions_page(visit: Visit) -> Response:
+    """Show a page of a file's versions, newest first, each with the changes to its details."""
     file = any_file(visit)
     first_version = history.first_version(visit.actor, file)
     page, last_page, skip = visit.query.page(file.version - first_version + 1)
@@ -206,32 +234,31 @@ def versions_page(visit: Visit) -> Response:
 
 @pages.get("/files/{key}/diff")
 def diff(visit: Visit) -> Response:
-    query, file = visit.query, any_file(visit)
-    compared = history.compare(visit.actor, file, query.number("from") if query["from"] else None, query.number("to"))
-    shown, version = (
-        diff_page(
-            compared.old, compared.new, "text" if compared.file.media_type else file.language, query.number("page", 1)
-        ),
-        history.version(visit.actor, compared.file),
-    )
-    authors = history.authors(visit.actor, file, compared.start, compared.file.version)
-    sides = [
-        files.at_version(visit.actor, file, number) for number in (compared.start, compared.file.version) if number
-    ]
+    """Show the difference between two versions of a file, and both of them if they are pictures."""
+    actor = visit.actor
+    query = visit.query
+    file = any_file(visit)
+    start = query.number("from") if query["from"] else None
+    compared = history.compare(actor, file, start, query.number("to"))
+    language = "text" if compared.file.media_type else file.language
+    numbers = (compared.start, compared.file.version)
+    sides = [files.at_version(actor, file, number) for number in numbers if number]
     return visit.render(
         "file_diff.html",
         pictures=[side for side in sides if picture_type(side)],
         file=file,
         before=compared.start,
-        version=version,
-        diff=shown,
-        authors=authors,
+        version=history.version(actor, compared.file),
+        diff=diff_page(compared.old, compared.new, language, query.number("page", 1)),
+        authors=history.authors(actor, file, compared.start, compared.file.version),
     )
 
 
 @pages.post("/files/{key}/restore")
 def restore(visit: Visit, form: Form) -> Response:
-    file, version = live_file(visit), form.number("version")
+    """Save an earlier version's text as a new version, unless the file has changed since the page showed it."""
+    file = live_file(visit)
+    version = form.number("version")
     saved = moves.restore(visit.actor, file, version, Guard.parse(form["sha256"])).saved
     if saved is None or not saved.changed_text:
         return visit.redirect(file_url(file), f"The file has the text of version {version} already.")

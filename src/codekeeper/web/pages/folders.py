@@ -1,4 +1,4 @@
-"""Saved files as a tree, and moving, deleting and restoring a whole folder."""
+"""These pages show saved files as a tree, and move, delete and restore a whole folder."""
 
 import re
 from itertools import accumulate
@@ -21,9 +21,11 @@ pages = Pages()
 
 @pages.get("/folders")
 def view(visit: Visit) -> Response:
+    """List what lies directly in a folder, folders first. One whose files are all in the trash is listed too."""
     path = typed_folder(visit.query["path"])
     parts = re.findall("/?[^/]+/", path)
-    live, trashed = (listings.tree(visit.actor, FileFilter(path, trashed=each), depth=1) for each in (False, True))
+    live = listings.tree(visit.actor, FileFilter(path, trashed=False), depth=1)
+    trashed = listings.tree(visit.actor, FileFilter(path, trashed=True), depth=1)
     names = sorted({*live, *filter(is_folder, trashed)}, key=lambda name: (not is_folder(name), name))
     # The top folder lists what is shared in a card of its own.
     names = [name for name in names if name != SHARED]
@@ -43,18 +45,21 @@ def view(visit: Visit) -> Response:
 
 @pages.post("/folders/move")
 def move(visit: Visit, form: Form) -> Response:
+    """Move every file in a folder to another, and mend the links to them if asked."""
     moved = moves.rename(visit.actor, _folder(form), form["to"], update_links="update_links" in form)
     return _beside(visit, form["to"], f"Files moved: {moved.file_count:,}.{relinked(moved.links)}")
 
 
 @pages.post("/folders/delete")
 def delete(visit: Visit, form: Form) -> Response:
+    """Move every file in a folder to the trash."""
     count = moves.trash(visit.actor, _folder(form)).file_count
     return _beside(visit, form["folder"], f"Files moved to the trash: {count:,}.")
 
 
 @pages.post("/folders/restore")
 def restore(visit: Visit, form: Form) -> Response:
+    """Bring a folder's files back from the trash."""
     count = moves.restore(visit.actor, _folder(form)).file_count
     return _beside(visit, form["folder"], f"Files restored: {count:,}.")
 
@@ -64,5 +69,6 @@ def _folder(form: Form) -> str:
 
 
 def _beside(visit: Visit, folder: str, outcome: str) -> Response:
+    """Lead to the folder that holds this one."""
     parent = folder.strip().removesuffix("/").rpartition("/")[0]
     return visit.redirect(f"/folders?{urlencode({'path': parent})}", outcome)

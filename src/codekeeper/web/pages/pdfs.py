@@ -1,4 +1,4 @@
-"""A PDF's pages as pictures, each with its text."""
+"""This module shows a PDF's pages as pictures, each with its text."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,8 @@ from codekeeper.core import attachments, files
 from codekeeper.text.content import Content
 from codekeeper.text.markup.pages import PAGE_BREAK
 from codekeeper.text.media import PDF
-from codekeeper.web.framework.pages import Pages, any_file
+from codekeeper.web.framework.lookups import any_file
+from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.render.addresses import PDF_PAGES_AT_ONCE, file_url
 
@@ -17,7 +18,7 @@ pages = Pages()
 
 @dataclass(frozen=True)
 class ShownPdf:
-    """The pages of a PDF that one part of its view shows, each as its number and its text."""
+    """These are the pages of a PDF that one part of its view shows, each as its number and its text."""
 
     pages: list[tuple[int, str]]
     page_count: int

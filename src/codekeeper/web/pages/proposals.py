@@ -1,4 +1,7 @@
-"""A proposal as a diff, where a person accepts or rejects all of it, one file or one hunk, or edits a text first."""
+"""These pages show a proposal as a diff.
+
+A person accepts or rejects all of it, one file or one hunk, or edits a text first.
+"""
 
 from functools import partial
 
@@ -108,12 +111,18 @@ def _proposal(visit: Visit) -> Proposal:
 
 
 def _part(form: Form) -> Part:
-    step = form.number("step") if form["step"] else None
-    hunk = form.number("hunk") if form["step"] and form["hunk"] else None
+    """Return the part of a proposal that a form names: all of a revision, one step of it, or one hunk of that."""
+    step = None
+    hunk = None
+    if form["step"]:
+        step = form.number("step")
+        if form["hunk"]:
+            hunk = form.number("hunk")
     return Part(form.number("revision"), step=step, hunk=hunk)
 
 
 def _settle(form: Form, each: ProposalClash) -> str | None:
+    """Return the text that the form chose for a clash, by one side for all clashes or by its own answer."""
     clash = each.dispute.clash
     if form["side"]:
         return {"proposed": clash.ours, "current": clash.theirs}.get(form["side"])
@@ -121,7 +130,9 @@ def _settle(form: Form, each: ProposalClash) -> str | None:
 
 
 def _amount(form: Form, verdict: Verdict) -> str:
-    return "those lines" if form["hunk"] else count(verdict.count, "change")
+    if form["hunk"]:
+        return "those lines"
+    return count(verdict.count, "change")
 
 
 def _after(visit: Visit, form: Form, verdict: Verdict, outcome: str) -> Response:
@@ -130,7 +141,9 @@ def _after(visit: Visit, form: Form, verdict: Verdict, outcome: str) -> Response
         review_url = f"/proposals/{visit.path['proposal_id']}"
         return visit.go_back(form, review_url, outcome, revision=verdict.revision, accepted=verdict.run)
     outcome += " Nothing of the proposal waits any more."
-    return visit.redirect(f"/runs/{verdict.run}" if verdict.run else "/", outcome)
+    if verdict.run:
+        return visit.redirect(f"/runs/{verdict.run}", outcome)
+    return visit.redirect("/", outcome)
 
 
 def _is_editable(difference: Difference) -> bool:
@@ -153,4 +166,6 @@ def _url(difference: Difference) -> str | None:
     before = difference.before
     if isinstance(before, File):
         return file_url(before)
-    return f"/notes/{before.id}" if isinstance(before, Note) else None
+    if isinstance(before, Note):
+        return f"/notes/{before.id}"
+    return None

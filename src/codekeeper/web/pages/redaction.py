@@ -5,7 +5,8 @@ from starlette.responses import Response
 from codekeeper.core import admin, redaction
 from codekeeper.text.redaction import Redaction
 from codekeeper.web.framework.forms import Form
-from codekeeper.web.framework.pages import Pages, any_file
+from codekeeper.web.framework.lookups import any_file
+from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 
 pages = Pages()

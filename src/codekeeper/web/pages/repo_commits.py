@@ -1,4 +1,4 @@
-"""A repository's commits, what one or a range of them changed, and blame."""
+"""These pages show a repository's commits, what one or a range of them changed, and blame."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,8 @@ from codekeeper.core.repos import RepoRef
 from codekeeper.refusal import Refusal
 from codekeeper.text.languages import language_of
 from codekeeper.text.names import as_label
-from codekeeper.web.framework.pages import Pages, visited_repo
+from codekeeper.web.framework.lookups import visited_repo
+from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.pages.repos import Browsing, browse
 from codekeeper.web.render.code import code_page
@@ -29,6 +30,8 @@ pages = Pages()
 
 @dataclass(frozen=True)
 class FileDiff:
+    """This is one changed file of a commit or a comparison, with its diff if the page shows that."""
+
     change: FileChange
     diff: DiffPage | None = None
     # Why there is no diff, unless it was only put off.
@@ -37,6 +40,8 @@ class FileDiff:
 
 @pages.get("/repos/{repo}/commits")
 def log(visit: Visit) -> Response:
+    """Show a page of the commits that lead to a ref, or of those that changed a path."""
+
     def log_page(at: Browsing) -> Response:
         page = visit.query.number("page", 1)
         query = LogQuery(visit.query["path"])
@@ -51,6 +56,8 @@ def log(visit: Visit) -> Response:
 
 @pages.get("/repos/{repo}/commits/{commit}")
 def commit(visit: Visit) -> Response:
+    """Show one commit, and the diff of each file that it changed."""
+
     def commit_page(at: Browsing) -> Response:
         (newest,) = repo_history.commits(visit.actor, at.place, LogQuery(), limit=1)
         with repo_diffs.compare(visit.actor, at.repo, commit=at.revision.commit) as compared:
@@ -65,7 +72,9 @@ def compare(visit: Visit) -> Response:
     base = visit.query["base"].strip()
     head = visit.query["ref"].strip()
     repo = visited_repo(visit)
-    problem = " ".join(filter(None, (_fault_of(visit, repo, ref) for ref in (*_RANGE.split(base), head) if ref)))
+    typed_refs = [*_RANGE.split(base), head]
+    faults = [_fault_of(visit, repo, ref) for ref in typed_refs if ref]
+    problem = " ".join(filter(None, faults))
 
     def form_page(at: Browsing) -> Response:
         return at.render("repo_compare.html", status=404, problem=problem, path="", compared=None)
@@ -79,11 +88,15 @@ def compare(visit: Visit) -> Response:
             listed = {"commits": commits[: limits.PAGE_ROWS], "has_more": len(commits) > limits.PAGE_ROWS}
             return _changes_page(at, "repo_compare.html", compared, earlier_commits=skip, **listed)
 
-    return browse(visit, form_page, "HEAD") if problem else browse(visit, compare_page)
+    if problem:
+        return browse(visit, form_page, "HEAD")
+    return browse(visit, compare_page)
 
 
 @pages.get("/repos/{repo}/blame")
 def blame(visit: Visit) -> Response:
+    """Show a page of a file's lines, each range beside the commit that last changed it."""
+
     def blame_page(at: Browsing) -> Response:
         if not visit.query["path"]:
             return visit.redirect(at.url())
@@ -111,17 +124,23 @@ def _fault_of(visit: Visit, repo: Repo, ref: str) -> str:
         repos.resolve(visit.actor, RepoRef(repo, ref))
     except Refusal as refusal:
         if refusal.code in ("ref_not_mirrored", "invalid_ref"):
-            near = [f" Did you mean `{each}`?" for each in refusal.details.get("suggestions", [])[:1]]
-            return f"No branch, tag or commit is named `{as_label(ref)}`.{''.join(near)}"
+            fault = f"No branch, tag or commit is named `{as_label(ref)}`."
+            suggestions = refusal.details.get("suggestions")
+            if suggestions:
+                fault += f" Did you mean `{suggestions[0]}`?"
+            return fault
     return ""
 
 
 def _changes_page(at: Browsing, template: str, compared: RefComparison, **context: Any) -> Response:
-    """With `path`, that file alone, and then the pages are those of its diff."""
-    query, every = at.visit.query, compared.changes
-    if alone := [change for change in every if change.path == query["path"]]:
+    """Render a page of changed files. With `path` it shows that file alone, and the pages are those of its diff."""
+    query = at.visit.query
+    every = compared.changes
+    alone = [change for change in every if change.path == query["path"]]
+    if alone:
         files = [_file_diff(compared, change, DiffRoom(1), query.number("page", 1)) for change in alone]
-        page, last_page = max(((each.diff.number, each.diff.pages) for each in files if each.diff), default=(1, 1))
+        positions = [(each.diff.number, each.diff.pages) for each in files if each.diff]
+        page, last_page = max(positions, default=(1, 1))
     else:
         page, last_page, skip = query.page(len(every))
         files = list(_within_bounds(compared, every[skip : skip + limits.PAGE_ROWS]))
@@ -139,8 +158,13 @@ def _changes_page(at: Browsing, template: str, compared: RefComparison, **contex
 
 
 def _within_bounds(compared: RefComparison, changes: Sequence[FileChange]) -> Iterator[FileDiff]:
+    """Yield each changed file, with its diff for as long as the page has time and rows left."""
     room = DiffRoom(len(changes))
-    return (_file_diff(compared, change, room) if room.is_left else FileDiff(change) for change in changes)
+    for change in changes:
+        if room.is_left:
+            yield _file_diff(compared, change, room)
+        else:
+            yield FileDiff(change)
 
 
 def _file_diff(compared: RefComparison, change: FileChange, room: DiffRoom, page: int = 1) -> FileDiff:

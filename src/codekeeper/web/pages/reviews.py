@@ -1,4 +1,4 @@
-"""What the pages of runs and of proposals share: which records a page shows, and showing their cards."""
+"""The pages of runs and of proposals share this module, which chooses a page's records and shows their cards."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""A run or one change as a diff of all that it touched, with undo for a hunk, a file or all of it."""
+"""These pages show a run or one change as a diff of all that it touched, and undo a hunk, a file or all of it."""
 
 from dataclasses import replace
 
@@ -79,8 +79,10 @@ def _selection(visit: Visit, given: Form) -> Selection:
 
 
 def _outcome(done: Undone, *, is_hunk: bool) -> str:
-    if not done.names:
-        outcome = "It is undone already." if done.already else "Nothing was left to undo."
+    if not done.names and done.already:
+        outcome = "It is undone already."
+    elif not done.names:
+        outcome = "Nothing was left to undo."
     elif is_hunk:
         outcome = "Undid those lines."
     else:

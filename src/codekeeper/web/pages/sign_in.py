@@ -1,6 +1,7 @@
-"""Signing in and out, and the consent page, on which a user lets an OAuth client in or turns it away.
+"""These pages sign a person in and out, and ask whether an OAuth client is to be let in or turned away.
 
-A client's request stays in that page's URL and is checked again with the answer, so nothing is stored before consent.
+A client's request stays in the consent page's URL and is checked again with the answer, so nothing is stored before
+consent.
 """
 
 from urllib.parse import urlsplit
@@ -25,6 +26,7 @@ pages = Pages("anyone")
 
 @pages.get("/sign-in")
 def password_page(visit: Visit) -> Response:
+    """Ask for a name and a password, or lead someone who is signed in on to `next`."""
     if visit.signed_in:
         return visit.redirect(visit.query["next"])
     return visit.render("sign_in.html", next=visit.query["next"])
@@ -32,26 +34,33 @@ def password_page(visit: Visit) -> Response:
 
 @pages.post("/sign-in")
 def by_password(visit: Visit, form: Form) -> Response:
+    """Start a session if the name and the password are right."""
     secret = sign_in.by_password(visit.runtime, form["name"], form["password"], visit.address)
     return enter(visit, secret, form["next"])
 
 
 @pages.get(LINK_PATH)
 def link_page(visit: Visit) -> Response:
-    """Only asks, because chat apps and mail scanners open every link that they see."""
+    """Ask whether to sign in with a link.
+
+    It only asks, because chat apps and mail scanners open every link that they see.
+    """
     holder = sign_in.link_holder(visit.runtime, visit.query["key"])
     return visit.render("sign_in_link.html", holder=holder, key=visit.query["key"], next=visit.query["next"])
 
 
 @pages.post(LINK_PATH)
 def by_link(visit: Visit, form: Form) -> Response:
-    return enter(
-        visit, sign_in.by_link(visit.runtime, form["key"]), "/settings/password" if "reset" in form else form["next"]
-    )
+    """Spend a sign-in link on a session. With `reset`, lead to the page that sets a password."""
+    secret = sign_in.by_link(visit.runtime, form["key"])
+    if "reset" in form:
+        return enter(visit, secret, "/settings/password")
+    return enter(visit, secret, form["next"])
 
 
 @pages.post("/sign-out")
 def sign_out(visit: Visit, form: Form) -> Response:
+    """End this browser's session."""
     return enter(visit, "", "/sign-in")
 
 
@@ -69,43 +78,51 @@ consent = Pages()
 
 @consent.get("/oauth/authorize")
 def consent_page(visit: Visit) -> Response:
+    """Show what an OAuth client asks for and where the answer will go, and let the user limit what it gets."""
     callback, query = _requested(visit)
-    client, redirect = callback.client, urlsplit(callback.redirect_uri)
+    client = callback.client
+    redirect = urlsplit(callback.redirect_uri)
     try:
         authorization = read_authorization(callback, query)
     except Refusal as refusal:
         # A link and not a redirect: anyone can register, and must not get to bounce visitors off this site (RFC 9700).
         return visit.render("consent_refused.html", status=400, refusal=refusal, callback=callback)
     is_web = redirect.scheme in ("http", "https")
+    if is_web:
+        destination = redirect.netloc
+        # The policy covers every redirect that follows the POST, also the client's own, and it cannot name [::1].
+        policy_source = "*"
+    else:
+        destination = f"{redirect.scheme}:"
+        policy_source = destination
     server_budget = visit.runtime.settings.max_answer_bytes
     page = visit.render(
         "consent.html",
         client=client,
         publisher=publisher(client.id),
         redirect_uri=callback.redirect_uri,
-        destination=redirect.netloc if is_web else f"{redirect.scheme}:",
+        destination=destination,
         is_local=not is_web or is_loopback(callback.redirect_uri),
         earlier=sign_in.earlier_grants(visit.actor, callback),
         asks_to_write=authorization.asks_to_write,
         budget=suggested_budget(client.name, server_budget),
         budgets=(limits.MIN_BUDGET_BYTES, server_budget),
     )
-    # The policy covers every redirect that follows the POST, also the client's own, and it cannot name [::1].
-    return allow_form_action(page, "*" if is_web else f"{redirect.scheme}:")
+    return allow_form_action(page, policy_source)
 
 
 @consent.post("/oauth/authorize")
 def decide(visit: Visit, form: Form) -> Response:
+    """Lead back to the client with a code for what the user allowed, or with their denial."""
     authorization = read_authorization(*_requested(visit))
     if form["decision"] != "allow":
         return RedirectResponse(deny(authorization), 303)
-    can_write, max_bytes = form["scope"] == "write", form.number("max_bytes")
     url = sign_in.approve(
         visit.actor,
         authorization,
-        can_write=can_write,
+        can_write=form["scope"] == "write",
         proposes=form["scope"] == "propose",
-        max_bytes=max_bytes,
+        max_bytes=form.number("max_bytes"),
         confinement=confinement_of(form),
         replacing=form.all("replace"),
     )

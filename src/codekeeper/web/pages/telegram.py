@@ -1,4 +1,4 @@
-"""The tab of Settings that links a Telegram chat, lists the links and ends one."""
+"""This tab of Settings links a Telegram chat, lists the links and ends one."""
 
 from starlette.responses import Response
 
@@ -6,7 +6,8 @@ from codekeeper import limits
 from codekeeper.core import chats
 from codekeeper.core.chats import Invitation
 from codekeeper.web.framework.forms import Form
-from codekeeper.web.framework.pages import Pages, found
+from codekeeper.web.framework.lookups import found
+from codekeeper.web.framework.pages import Pages
 from codekeeper.web.framework.visit import Visit
 
 pages = Pages()

@@ -1,1 +1,1 @@
-"""Texts, diffs and notes as HTML."""
+"""This package turns texts, diffs and notes into HTML."""

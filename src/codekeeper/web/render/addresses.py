@@ -1,4 +1,4 @@
-"""The addresses of files, notes and repositories, and those that a document's relative links lead to."""
+"""This module spells the addresses of files, notes and repositories, and those that relative links lead to."""
 
 import posixpath
 from urllib.parse import quote, urlencode
@@ -12,7 +12,7 @@ _SHOWN_BY_BROWSERS = {f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp",
 
 
 def file_url(file: File) -> str:
-    """By its key, so that a link outlives a rename."""
+    """Return the address of a file's page. It holds the file's key, so that a link outlives a rename."""
     return f"/files/{file.key}"
 
 
@@ -24,40 +24,53 @@ def pdf_page_url(file: File, number: int) -> str:
 
 
 def picture_type(file: File) -> str | None:
-    """Its media type, if an <img> can show its download."""
-    if file.media_type:
-        return file.media_type if file.media_type in _SHOWN_BY_BROWSERS else None
-    return "image/svg+xml" if file.name.lower().endswith(".svg") else None
+    """Return a file's media type if an <img> can show its download, or else None."""
+    if file.media_type in _SHOWN_BY_BROWSERS:
+        return file.media_type
+    # An SVG picture is stored as text.
+    if not file.media_type and file.name.lower().endswith(".svg"):
+        return "image/svg+xml"
+    return None
 
 
 def place_url(note: Note) -> str:
+    """Return the address of a note where it stands: on its file, its repository's file or its board."""
     if note.file_key:
-        line = f"?line={note.line}" if note.line and not note.is_orphaned else ""
-        return f"/files/{note.file_key}{line}#note-{note.id}"
-    place = repo_url(note.repo_name, path=note.repo_path) if note.repo_name else f"/boards/{note.board_id}"
+        place = f"/files/{note.file_key}"
+        if note.line and not note.is_orphaned:
+            place += f"?line={note.line}"
+    elif note.repo_name:
+        place = repo_url(note.repo_name, path=note.repo_path)
+    else:
+        place = f"/boards/{note.board_id}"
     return f"{place}#note-{note.id}"
 
 
 def repo_slug(name: str) -> str:
-    """A name may hold slashes, but never a tilde, which so stands in for them."""
+    """Return a repository's name as one segment of a path. A tilde, which no name holds, stands for each slash."""
     return quote(name.replace("/", "~"))
 
 
 def repo_name_of(slug: str) -> str:
+    """Return the name that `repo_slug` made a slug of."""
     return slug.replace("~", "/")
 
 
 def repo_url(name: str, page: str = "", /, **query: object) -> str:
-    """Empty parameters are left out."""
+    """Return the address of a page of a repository, such as `/commits`. Empty parameters are left out."""
+    path = f"/repos/{repo_slug(name)}{page}"
     given = urlencode({key: value for key, value in query.items() if value}, safe="/")
-    return f"/repos/{repo_slug(name)}{page}" + (f"?{given}" if given else "")
+    return f"{path}?{given}" if given else path
 
 
 def linked_path(document: str, link: str) -> str:
+    """Return the path that a link in a repository's document leads to. It never lies above the top folder."""
     return posixpath.normpath(posixpath.join("/", posixpath.dirname(document), link)).lstrip("/")
 
 
 def typed_folder(text: str) -> str:
-    """With one slash after each part, and none before but for a shared folder."""
+    """Return a typed folder's name with one slash after each part, and one before only if it is a shared folder."""
     folder = "".join(f"{part}/" for part in text.strip().split("/") if part)
-    return f"/{folder}" if f"{text.strip()}/".startswith(SHARED) else folder
+    if f"{text.strip()}/".startswith(SHARED):
+        return f"/{folder}"
+    return folder

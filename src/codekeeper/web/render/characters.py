@@ -1,4 +1,4 @@
-"""Which way a text runs, and the characters that cannot be seen but change how their neighbours are shown."""
+"""This module tells which way a text runs, and labels the unseen characters that change how others are shown."""
 
 import re
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ HIDDEN = re.compile(
 
 @dataclass(frozen=True)
 class Letters:
-    """How much of a text is in scripts that run from each side. Those of two texts add up. A URL is no word."""
+    """This counts how much of a text is in scripts that run from each side. Counts add up, and a URL is no word."""
 
     # The direction of its first letter. Empty if it has none.
     opens: str = ""
@@ -121,31 +121,47 @@ def editor_direction(text: str) -> dict[str, str]:
 
 
 def line_direction(html: str, is_prose: bool) -> str:
-    """Of a painted line. Code always runs from the left."""
-    return direction(_MARKUP.sub("", html)) if is_prose else "ltr"
+    """Return the direction of a line that is HTML already. Code always runs from the left."""
+    if not is_prose:
+        return "ltr"
+    return direction(_MARKUP.sub("", html))
 
 
 def signs_kept(html: str) -> Markup:
-    """In text that runs from the right, a browser would move such a sign to the other end of its word."""
+    """Return a text as safe HTML in which a sign stays on its side of a word, as in -5, --force and C++.
+
+    In text that runs from the right, a browser would move such a sign to the other end of its word.
+    """
     safe = escape(html)
-    return Markup(keep_signs(safe)) if has_right_to_left(safe) else safe
+    if not has_right_to_left(safe):
+        return safe
+    return Markup(keep_signs(safe))
 
 
 def keep_signs(html: str) -> str:
-    return _SIGNED.sub(lambda found: f'<bdi class="signed">{found[1]}</bdi>' if found[1] else found[0], html)
+    """Wrap each signed word of some safe HTML in an element that runs from the left."""
+    return _SIGNED.sub(_isolated, html)
+
+
+def _isolated(found: re.Match[str]) -> str:
+    signed_word = found[1]
+    if not signed_word:
+        return found[0]
+    return f'<bdi class="signed">{signed_word}</bdi>'
 
 
 def has_right_to_left(text: str) -> bool:
+    """Tell whether a text has any character of a script that runs from the right, such as Hebrew."""
     return bool(_RIGHT_TO_LEFT.search(text))
 
 
 def revealed(text: str) -> Markup:
-    """The text, escaped, with a label in place of each hidden character."""
+    """Escape a text, and put a label in place of each hidden character."""
     return reveal_in(escape(text))
 
 
 def reveal_in(html: str) -> Markup:
-    """The same for text that is escaped already."""
+    """Put a label in place of each hidden character of a text that is escaped already."""
     return Markup(HIDDEN.sub(_label, html))
 
 

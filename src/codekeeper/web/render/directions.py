@@ -1,4 +1,4 @@
-"""Gives each block of a rendered page the direction in which it runs."""
+"""This module gives each block of a rendered page the direction in which it runs."""
 
 import html
 
@@ -36,7 +36,7 @@ def _count(element: Element, letters: dict[Element, Letters]) -> Letters:
 
 
 def _direct(parent: Element, letters: dict[Element, Letters], in_right_to_left_page: bool) -> None:
-    # That of the last block, or at first of the parent.
+    # This is the direction of the last block, or at first that of the parent.
     lead_in = parent.attributes.get("dir")
     for element in parent.elements:
         if element.name in _CODE:
@@ -60,7 +60,10 @@ def _direct(parent: Element, letters: dict[Element, Letters], in_right_to_left_p
 
 
 def _deciding_letters(block: Element, letters: dict[Element, Letters]) -> Letters:
-    """A table runs as its head does, and an item as its own words do, without the list under it."""
+    """Return the letters that decide a block's direction.
+
+    A table runs as its head does, and an item as its own words do, without the list under it.
+    """
     own = Letters()
     for child in block.children:
         if block.name == "table" and isinstance(child, Element) and child.name == "thead":

@@ -1,4 +1,4 @@
-"""Sanitised HTML as a tree, on which a page is finished: its anchors, links, footnotes and directions."""
+"""This module holds sanitised HTML as a tree, on which anchors, links, footnotes and directions are finished."""
 
 import html
 import re
@@ -17,7 +17,7 @@ _ATTRIBUTE = re.compile(r' (\w+)="([^"]*)"')
 
 @dataclass(frozen=True)
 class Finished:
-    """Safe HTML that no later step looks into."""
+    """This is safe HTML that no later step looks into."""
 
     html: str
     # Its prose, for the direction of the block that holds it.
@@ -26,7 +26,7 @@ class Finished:
 
 @dataclass(eq=False)
 class Element:
-    """An element's attributes are plain text, and so are the strings among its children."""
+    """An element is a node of the tree. Its attributes are plain text, and so are the strings among its children."""
 
     # Empty for one that only groups its children.
     name: str
@@ -41,10 +41,11 @@ class Element:
         for tag in _TAG.finditer(safe):
             opened[-1].children.append(html.unescape(safe[passed : tag.start()]))
             passed = tag.end()
-            if tag[1]:
+            closing_slash, name, attributes = tag.groups()
+            if closing_slash:
                 opened.pop()
                 continue
-            element = cls(tag[2], {name: html.unescape(value) for name, value in _ATTRIBUTE.findall(tag[3])})
+            element = cls(name, {key: html.unescape(value) for key, value in _ATTRIBUTE.findall(attributes)})
             opened[-1].children.append(element)
             if element.name not in VOID:
                 opened.append(element)
@@ -57,6 +58,7 @@ class Element:
         return [child for child in self.children if isinstance(child, Element)]
 
     def has_class(self, name: str) -> bool:
+        """Tell whether a name is among those in the element's `class` attribute."""
         return name in self.attributes.get("class", "").split()
 
     def walk(self) -> list[tuple["Element", "Element"]]:

@@ -1,4 +1,4 @@
-"""Numbers a page's footnotes in the order of their marks, and gathers them at its end."""
+"""This module numbers a page's footnotes in the order of their marks, and gathers them at its end."""
 
 from urllib.parse import unquote
 
@@ -40,7 +40,9 @@ def append_footnotes(page: Element, notes: dict[str, Element], id_prefix: str, *
     for label, number in numbers.items():
         item = notes[label]
         item.attributes["id"] = f"{id_prefix}note:{number}"
-        last = item.elements[-1] if item.elements and item.elements[-1].name == "p" else item
+        last = item
+        if item.elements and item.elements[-1].name == "p":
+            last = item.elements[-1]
         last.children += [" ", _jump(f"{id_prefix}mark:{number}", "↩\ufe0e")]
         items.append(item)
     if unmarked_too:

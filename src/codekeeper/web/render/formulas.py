@@ -1,4 +1,4 @@
-"""LaTeX formulas as MathML, which browsers draw with no script."""
+"""This module turns LaTeX formulas into MathML, which browsers draw with no script."""
 
 import html
 import re

@@ -1,4 +1,7 @@
-"""Syntax colours. Some texts stall a lexer's regex, which no thread can interrupt, so Pygments runs in a process."""
+"""This module gives texts their syntax colours.
+
+Some texts stall a lexer's regex, which no thread can interrupt, so Pygments runs in a process.
+"""
 
 import atexit
 import hashlib
@@ -24,6 +27,7 @@ _RESTART_AFTER_BYTES = limits.MIB
 
 # Pieces of text, each after the class of its colour.
 Line = list[tuple[str, str]]
+# A whole text, as the class and the length of each of its pieces.
 Runs = list[tuple[str, int]]
 
 
@@ -62,7 +66,7 @@ atexit.register(_lexer.close)
 
 
 def highlight(sources: Sequence[tuple[str, str]]) -> list[list[Line]]:
-    """The lines of each (language, text), without their LF. They are plain where colours cannot be had in time."""
+    """Return the lines of each (language, text), without their LF. They are plain if colours cannot be had in time."""
     runs: list[Runs] = [[] for _ in sources]
     if any(language != PLAIN and text for language, text in sources):
         runs = _lexer.runs(sources)
@@ -70,27 +74,33 @@ def highlight(sources: Sequence[tuple[str, str]]) -> list[list[Line]]:
 
 
 def painted(line: Line, marks: Sequence[tuple[int, int]] = ()) -> Markup:
-    """As HTML, with the characters of `marks`, which are in order, marked."""
+    """Return a line as HTML, with the spans in `marks` marked. Those must be in order."""
     html = []
     # One span for a piece, whatever marks cut it: a browser lays each span out by itself, and would reorder a word.
     for index, parts in groupby(_split(line, marks), key=itemgetter(0)):
         color, whole = line[index]
         piece = "".join(f"<mark>{escape(text)}</mark>" if is_marked else escape(text) for _, text, is_marked in parts)
-        html.append(f'<span class="t-{color or "plain"}">{piece}</span>' if color or not whole.isascii() else piece)
+        if color or not whole.isascii():
+            piece = f'<span class="t-{color or "plain"}">{piece}</span>'
+        html.append(piece)
     return reveal_in("".join(html))
 
 
 def with_matches(line: str, matchers: list[Matcher]) -> Markup:
-    """The line, with the first match of each marked."""
+    """Return a line as HTML, with the first match of each matcher marked. Matches that touch get one mark."""
+    spans = [matcher.pattern.span(line, None) for matcher in matchers if matcher.count(line.encode())]
     marks: list[tuple[int, int]] = []
-    for start, end in sorted(each.pattern.span(line, None) for each in matchers if each.count(line.encode())):
+    for start, end in sorted(spans):
         if marks and start <= marks[-1][1]:
-            start, end = marks[-1][0], max(end, marks.pop()[1])
-        marks.append((start, end))
+            last_start, last_end = marks[-1]
+            marks[-1] = (last_start, max(end, last_end))
+        else:
+            marks.append((start, end))
     return painted([("", line)], marks)
 
 
 def part_of(line: Line, start: int, end: int) -> Line:
+    """Return the characters of a line from `start` up to `end`, with their colours."""
     return [(line[index][0], text) for index, text, inside in _split(line, [(start, end)]) if inside]
 
 
@@ -108,14 +118,20 @@ def _lines(text: str, runs: Runs) -> list[Line]:
 
 
 def _split(line: Line, spans: Sequence[tuple[int, int]]) -> Iterator[tuple[int, str, bool]]:
-    """The pieces, cut at the edges of `spans`, each with its index and whether it is inside one."""
+    """Cut a line's pieces at the edges of `spans`.
+
+    Yield each part with its piece's index and whether it is inside one.
+    """
     edges = [edge for span in spans for edge in span]
     at = passed = 0
     for index, (_, text) in enumerate(line):
-        start, end = at, at + len(text)
+        start = at
+        end = start + len(text)
         while at < end:
             while passed < len(edges) and edges[passed] <= at:
                 passed += 1
-            stop = min(end, edges[passed]) if passed < len(edges) else end
+            stop = end
+            if passed < len(edges):
+                stop = min(end, edges[passed])
             yield index, text[at - start : stop - start], passed % 2 == 1
             at = stop

@@ -1,4 +1,4 @@
-"""Line icons, each one path on a grid of 16."""
+"""This module holds the line icons, each one path on a grid of 16."""
 
 from markupsafe import Markup
 
@@ -52,4 +52,5 @@ _PATHS = {
 
 
 def icon(name: str) -> Markup:
+    """Return an icon as inline SVG, which screen readers pass over."""
     return Markup(f'<svg class="icon" viewBox="0 0 16 16" aria-hidden="true"><path d="{_PATHS[name]}"/></svg>')

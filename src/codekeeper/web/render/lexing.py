@@ -1,4 +1,4 @@
-"""The worker that turns texts and their languages into runs of one colour. `highlighting` starts it, and says why."""
+"""This worker turns texts and their languages into runs of one colour. `highlighting` starts it, and says why."""
 
 import json
 
@@ -34,7 +34,10 @@ _CLASSES = {
 
 
 def runs(language: str, text: str) -> list[tuple[str, int]]:
-    """Classes and lengths. Empty if there is no such lexer, or if it did not keep to the text."""
+    """Return the class and the length of each run of one colour in a text.
+
+    There are none if the language has no lexer, or if its lexer did not keep to the text.
+    """
     from pygments.lexers import get_lexer_by_name
     from pygments.util import ClassNotFound
 
@@ -46,12 +49,16 @@ def runs(language: str, text: str) -> list[tuple[str, int]]:
         return []
     classes = {kind: _class_of(str(kind)) for kind in {kind for _, kind, _ in tokens}}
     found: list[tuple[str, int]] = []
-    last = None
+    last_may_join = False
     for _, kind, value in tokens:
+        color = classes[kind]
         # A plain word in another script keeps a run to itself, so that it cannot swap places with the next one.
-        joins = classes[kind] if classes[kind] or value.isascii() else None
-        found.append((classes[kind], len(value) + (found.pop()[1] if joins is not None and joins == last else 0)))
-        last = joins
+        may_join = bool(color) or value.isascii()
+        if may_join and last_may_join and found[-1][0] == color:
+            found[-1] = (color, found[-1][1] + len(value))
+        else:
+            found.append((color, len(value)))
+        last_may_join = may_join
     return found
 
 

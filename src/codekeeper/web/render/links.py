@@ -1,4 +1,4 @@
-"""A saved page with its links followed and its embeds filled in, and the pages that link to a file."""
+"""This module renders a saved page with its links followed and its embeds filled in, and finds a file's backlinks."""
 
 import posixpath
 import re
@@ -34,13 +34,12 @@ def render_page(actor: Actor, file: File, text: str) -> Rendered | None:
     """Render a version of a saved page. Its links lead only to what the actor may read."""
     with links.view_at(actor, file.name) as view:
         follower = _Follower(actor, view, file, text)
-        return render_markdown(
-            follower.source(file), partial(follower.follow, file, ((file.key, ""),)), as_obsidian=True
-        )
+        trail = ((file.key, ""),)
+        return render_markdown(follower.source(file), partial(follower.follow, file, trail), as_obsidian=True)
 
 
 class _Follower:
-    """Follows the links of one page, and of the pages that it embeds."""
+    """A follower follows the links of one page, and of the pages that it embeds."""
 
     def __init__(self, actor: Actor, view: links.LinkView, page: File, text: str) -> None:
         self._actor = actor
@@ -71,12 +70,17 @@ class _Follower:
             return LinkDestination(pdf_page_url(file, number), picture_url=f"{file_url(file)}/picture?page={number}")
 
         anchor = edge.anchor or slug(link.fragment)
-        stays_on_page = not link.path and len(trail) == 1
-        url = with_anchor("" if stays_on_page else file_url(file), anchor)
+        page_url = file_url(file)
+        if not link.path and len(trail) == 1:
+            # It leads to a place on the page that is being shown.
+            page_url = ""
+        url = with_anchor(page_url, anchor)
         if link.path and picture_type(file):
             return LinkDestination(url, picture_url=f"{file_url(file)}/download")
+        if edge.anchor is None and link.fragment.startswith("^"):
+            return LinkDestination(url, "No such block")
         if edge.anchor is None:
-            return LinkDestination(url, "No such block" if link.fragment.startswith("^") else "No such heading")
+            return LinkDestination(url, "No such heading")
         if file.media_type or not is_markdown(file.name):
             return LinkDestination(url)
         return LinkDestination(url, embed=partial(self._embed, file, anchor, trail))
@@ -94,7 +98,8 @@ class _Follower:
         if edge.resolved and edge.resolved.endswith("/"):
             return LinkDestination(f"/folders?{urlencode({'path': edge.resolved})}")
         name = self._view.aimed_name(edge.page, edge.link)
-        if not posixpath.splitext(name)[1][1:].isalpha():
+        _, suffix = posixpath.splitext(name)
+        if not suffix.removeprefix(".").isalpha():
             name += ".md"
         return LinkDestination(f"/files/new?{urlencode({'name': name})}", "No such file")
 
@@ -110,5 +115,7 @@ def backlinks(actor: Actor, file: File) -> list[tuple[str, list[int]]] | None:
 
 
 def relinked(done: LinkReport | None) -> str:
-    """Return what follows the news of a rename."""
-    return f" {done.summary}".rstrip() if done else ""
+    """Return the sentence about mended links that follows the news of a rename, with a space before it."""
+    if not done:
+        return ""
+    return f" {done.summary}".rstrip()

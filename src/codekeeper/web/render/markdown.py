@@ -1,4 +1,4 @@
-"""Markdown as safe HTML, with a table of contents. `markdown.html` shows it."""
+"""This module renders Markdown as safe HTML with a table of contents, which `markdown.html` shows."""
 
 import html
 import re
@@ -27,6 +27,7 @@ from codekeeper.web.render.places import ID_PREFIX, TocEntry, name_blocks, name_
 from codekeeper.web.render.sanitising import safe_html
 
 _LINES = re.compile(r"L(\d+)(?:-L\d+)?")
+_ELSEWHERE = re.compile(r"https?:|mailto:", re.IGNORECASE)
 _FENCE = re.compile(r'<pre><code class="language-([^"]*)">([^<]*)</code>')
 # Obsidian's way to size a picture: `![text|300](a.png)`, or `![[a.png|300x200]]`.
 _SIZED = re.compile(r"(?:(.*)\|)?([0-9]{1,4})(?:x[0-9]{1,4})?")
@@ -34,7 +35,7 @@ _SIZED = re.compile(r"(?:(.*)\|)?([0-9]{1,4})(?:x[0-9]{1,4})?")
 
 @dataclass(frozen=True)
 class Rendered:
-    """A page as HTML, and its table of contents."""
+    """This is a page as HTML, and its table of contents."""
 
     html: Markup
     toc: list[TocEntry]
@@ -42,13 +43,13 @@ class Rendered:
 
 @dataclass(frozen=True)
 class LinkDestination:
-    """Where a link leads. Both addresses are of this site."""
+    """This says where a link leads. Both addresses are of this site."""
 
     url: str
     # What is missing, if the link is broken.
     fault: str = ""
     picture_url: str = ""
-    # Of a page: gives the HTML to embed, or None once a limit is reached.
+    # For a link to a page, this gives the HTML to embed, or None once a limit is reached.
     embed: Callable[[], str | None] | None = None
 
 
@@ -57,7 +58,12 @@ Follow = Callable[[Link], LinkDestination]
 
 def by_path(url_of: Callable[[str], str]) -> Follow:
     """Return a way to follow links that takes each on trust. `url_of` gives a relative path's URL, with a query."""
-    return lambda link: LinkDestination(with_anchor(url_of(link.path) if link.path else "", link.fragment))
+
+    def follow(link: Link) -> LinkDestination:
+        url = url_of(link.path) if link.path else ""
+        return LinkDestination(with_anchor(url, link.fragment))
+
+    return follow
 
 
 def with_anchor(url: str, anchor: str) -> str:
@@ -66,7 +72,9 @@ def with_anchor(url: str, anchor: str) -> str:
     if url and lines:
         separator = "&" if "?" in url else "?"
         return f"{url}{separator}line={lines[1]}#{anchor}"
-    return f"{url}#{ID_PREFIX}{quote(anchor)}" if anchor else url
+    if not anchor:
+        return url
+    return f"{url}#{ID_PREFIX}{quote(anchor)}"
 
 
 def render_markdown(
@@ -111,19 +119,26 @@ def _parsed(text: str, *, as_obsidian: bool, with_properties: bool) -> Element |
     body_start = front_matter_end(text)
     front = ""
     if body_start and with_properties:
-        properties = read_properties(text) if as_obsidian else None
+        properties = None
+        if as_obsidian:
+            properties = read_properties(text)
         if properties is None:
             front = f'<pre><code class="language-yaml">{escape(text[:body_start])}</code></pre>'
         else:
             front = properties_table(properties)
     body = text[body_start:]
-    safe = safe_html(as_common_markdown(body) if as_obsidian else body, front=front, has_math=as_obsidian)
-    return None if safe is None else Element.parse(safe)
+    if as_obsidian:
+        body = as_common_markdown(body)
+    safe = safe_html(body, front=front, has_math=as_obsidian)
+    if safe is None:
+        return None
+    return Element.parse(safe)
 
 
 def _finished(page: Element, follow: Follow | None) -> str:
     """Give each link and picture its address, draw the formulas, and give each block its direction."""
-    follow = follow and cache(follow)
+    if follow:
+        follow = cache(follow)
     walked = page.walk()
     parents = dict(walked)
     for element, _ in walked:
@@ -141,7 +156,7 @@ def _finished(page: Element, follow: Follow | None) -> str:
 
 
 def _loosen_paragraph(element: Element, parents: dict[Element, Element]) -> None:
-    """A browser ends a `<p>` where a block starts, so one that holds an embed becomes a `<div>`."""
+    """Turn each `<p>` round an embed into a `<div>`, since a browser ends a `<p>` where a block starts."""
     while element in parents:
         element = parents[element]
         if element.name == "p":
@@ -158,14 +173,19 @@ def _destination(address: str, follow: Follow | None) -> LinkDestination | None:
         link = Link(0, unquote(address.removeprefix(WIKI)), "wiki")
     if follow:
         return follow(link)
-    return None if link.path else LinkDestination(with_anchor("", link.fragment))
+    if link.path:
+        return None
+    return LinkDestination(with_anchor("", link.fragment))
 
 
 def _link_attributes(address: str, follow: Follow | None) -> dict[str, str]:
     if address.startswith(TAGGED):
         return {"href": "/files?" + urlencode({"tag": unquote(address.removeprefix(TAGGED))}), "class": "tag"}
-    is_elsewhere = re.match(r"(?i)https?:|mailto:", address)
-    to = LinkDestination(address) if is_elsewhere else _destination(address, follow)
+    to: LinkDestination | None
+    if _ELSEWHERE.match(address):
+        to = LinkDestination(address)
+    else:
+        to = _destination(address, follow)
     attributes = {}
     if to and to.url:
         attributes["href"] = to.url
@@ -190,8 +210,10 @@ def _embedded(attributes: dict[str, str], follow: Follow | None) -> Element:
         # To load it would tell its host who is reading.
         return Element("span", {"class": "badge"}, [Finished(icon("image")), alt or "image"])
     if to.picture_url:
-        size = {"width": width} if width else {}
-        return Element("img", {"src": to.picture_url, "alt": alt, **size, "loading": "lazy"})
+        picture = {"src": to.picture_url, "alt": alt}
+        if width:
+            picture["width"] = width
+        return Element("img", picture | {"loading": "lazy"})
 
     link = Element("a", _link_attributes(address, follow), [alt or unquote(address.removeprefix(WIKI))])
     inside = to.embed() if to.embed else None
@@ -208,8 +230,10 @@ def _coloured(safe: str) -> str:
     def with_colours(fence: re.Match[str]) -> str:
         # Each token of code stands by itself, which would put the words of a Hebrew sentence in reverse order.
         is_prose = fence[1].lower() in PROSE_LANGUAGES or language_of(f"fence.{fence[1]}") in PROSE_LANGUAGES
-        opening = '<pre class="is-prose"><code>' if is_prose else "<pre><code>"
-        return opening + "\n".join(map(painted, next(coloured))) + "</code>"
+        code = "\n".join(map(painted, next(coloured)))
+        if is_prose:
+            return f'<pre class="is-prose"><code>{code}</code>'
+        return f"<pre><code>{code}</code>"
 
     return _FENCE.sub(with_colours, safe)
 

@@ -1,4 +1,4 @@
-"""What Obsidian adds to Markdown, rewritten as Markdown and HTML. All that comes from here is sanitised later."""
+"""This module rewrites what Obsidian adds to Markdown as Markdown and HTML. All of it is sanitised later."""
 
 import re
 from collections.abc import Iterator
@@ -60,30 +60,43 @@ def with_line_breaks(text: str) -> str:
 
 def with_callouts(html: str) -> str:
     """Make a callout of each quote that opens with `[!kind] Title`. With `+` or `-` after the bracket, it folds."""
+    return _CALLOUT.sub(_callout_opening, html)
 
-    def opening(callout: re.Match[str]) -> str:
-        kind, fold, title = callout[1].lower(), callout[2], callout[3] or callout[1].capitalize()
-        # The sanitiser closes <details> where the quote ends.
-        folding = f"<details{' open' * (fold == '+')}><summary><strong>{title}</strong></summary>"
-        head = folding if fold else f"<p><strong>{title}</strong></p>"
-        return f'<blockquote class="markdown-alert-{_COLOUR_OF.get(kind, "note")}">{head}' + "<p>" * (
-            callout[4] != "</p>"
-        )
 
-    return _CALLOUT.sub(opening, html)
+def _callout_opening(callout: re.Match[str]) -> str:
+    kind, fold, title, title_end = callout.groups()
+    colour = _COLOUR_OF.get(kind.lower(), "note")
+    heading = f"<strong>{title or kind.capitalize()}</strong>"
+    opening = f'<blockquote class="markdown-alert-{colour}">'
+    # The sanitiser closes <details> where the quote ends.
+    if fold == "+":
+        opening += f"<details open><summary>{heading}</summary>"
+    elif fold == "-":
+        opening += f"<details><summary>{heading}</summary>"
+    else:
+        opening += f"<p>{heading}</p>"
+    if title_end != "</p>":
+        # The title's paragraph went on, and the rest of it needs one of its own.
+        opening += "<p>"
+    return opening
 
 
 def properties_table(properties: Properties) -> str:
     """Return a page's front matter as a table, with its wiki links and tags as links."""
     rows = []
     for key, value in properties.items():
-        is_tags = key.lower() in TAG_KEYS
-        cell = " ".join(map(_tag_link, front_matter_tags({key: value}))) if is_tags else _linked(as_text(value))
+        if key.lower() in TAG_KEYS:
+            cell = " ".join(map(_tag_link, front_matter_tags({key: value})))
+        else:
+            cell = _linked(as_text(value))
         rows.append(f"<tr><th>{escape(key)}</th><td>{cell}</td></tr>")
-    return f'<table class="properties">{"".join(rows)}</table>' if rows else ""
+    if not rows:
+        return ""
+    return f'<table class="properties">{"".join(rows)}</table>'
 
 
 def _spliced(data: bytes, splices: list[_Splice]) -> bytes:
+    """Apply splices in the order of their starts. One that overlaps an earlier one is left out."""
     pieces = []
     passed = 0
     for start, end, new in sorted(splices):
@@ -117,7 +130,9 @@ def _wiki_links(parsed: PageBody) -> Iterator[_Splice]:
 
 def _tags(parsed: PageBody) -> Iterator[_Splice]:
     for start, tag in parsed.tags():
-        yield start, start + len(f"#{tag}".encode()), f"[{escaped('#' + tag)}]({TAGGED}{quote(tag)})".encode()
+        written = f"#{tag}"
+        link = f"[{escaped(written)}]({TAGGED}{quote(tag)})"
+        yield start, start + len(written.encode()), link.encode()
 
 
 def _highlights(data: bytes, parsed: PageBody) -> Iterator[_Splice]:
@@ -142,9 +157,11 @@ def _block_ids(data: bytes, parsed: PageBody) -> Iterator[_Splice]:
     for found in _BLOCK_ID.finditer(data):
         if not parsed.is_prose(found.start()):
             continue
+        marker = b"[](%s%s)" % (BLOCK.encode(), found[1])
         # Straight under a table, it would be one more row.
-        is_under_table = data.endswith((b"|\n", b"|\r\n"), 0, found.start())
-        yield found.start(), found.end(), b"\n" * is_under_table + b"[](%s%s)" % (BLOCK.encode(), found[1])
+        if data.endswith((b"|\n", b"|\r\n"), 0, found.start()):
+            marker = b"\n" + marker
+        yield found.start(), found.end(), marker
 
 
 def _tag_link(tag: str) -> str:

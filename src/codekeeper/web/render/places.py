@@ -1,4 +1,4 @@
-"""The places in a rendered page that links lead to, and cutting one out to embed it."""
+"""This module names the places in a rendered page that links lead to, and cuts one out to embed it."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ ID_PREFIX = "md-"
 
 @dataclass(frozen=True)
 class TocEntry:
-    """One line of a table of contents."""
+    """This is one line of a table of contents."""
 
     title: str
     level: int
@@ -28,7 +28,9 @@ def name_headings(page: Element, *, with_alt: bool) -> list[TocEntry]:
         if heading.name not in HEADINGS:
             continue
         plain = slug(heading.text(with_alt=with_alt).strip())
-        anchor = f"{ID_PREFIX}{plain}-{seen[plain]}" if seen[plain] else ID_PREFIX + plain
+        anchor = ID_PREFIX + plain
+        if seen[plain]:
+            anchor += f"-{seen[plain]}"
         seen[plain] += 1
         heading.attributes["id"] = anchor
         title = heading.text().strip()
@@ -81,7 +83,9 @@ def part_at(page: Element, anchor: str) -> Element | None:
         return None
     element, parent = found[0]
     if element.name == "span" and parent is not page:
-        element, parent = parent, dict(walked)[parent]
+        # The span only carries an id for the block that it is in.
+        element = parent
+        parent = dict(walked)[element]
     if element.name == "li":
         return Element("", {}, [Element(parent.name, {}, [element])])
     part = Element("", {}, [element])

@@ -1,4 +1,4 @@
-"""Differences as the cards of a review, for runs and proposals alike. `review.html` shows them."""
+"""This module makes differences into the cards that `review.html` shows, for runs and proposals alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from codekeeper.web.render.diffs import DiffPage, DiffRoom
 
 @dataclass(frozen=True)
 class ShownDifference:
-    """A difference, with the rows of its text's diff. It has none if no text changes, or the page has no room left."""
+    """This is a difference with its text's diff. It has none if no text changes, or the page has no room left."""
 
     difference: Difference
     diff: DiffPage | None = None
@@ -41,7 +41,9 @@ class ShownDifference:
         after = self.difference.after
         if not isinstance(after, File) or not after.media_type or self.difference.outcome == "deleted":
             return None
-        return after if after.sha256 != getattr(self.difference.before, "sha256", None) else None
+        if after.sha256 == getattr(self.difference.before, "sha256", None):
+            return None
+        return after
 
     @property
     def is_picture(self) -> bool:
@@ -61,6 +63,7 @@ class Card:
 
     @property
     def last(self) -> Difference:
+        """Return the latest of the record's differences."""
         return self.parts[-1].difference
 
 
@@ -77,6 +80,7 @@ class ReviewWindow:
 
     @property
     def is_alone(self) -> bool:
+        """Tell whether the page shows one record by itself."""
         return self.last_page is None
 
 

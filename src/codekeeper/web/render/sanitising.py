@@ -1,4 +1,4 @@
-"""Turns Markdown into HTML that can run nothing and load nothing."""
+"""This module turns Markdown into HTML that can run nothing and load nothing."""
 
 import re
 from collections import Counter, defaultdict
@@ -26,6 +26,9 @@ _INLINE = {"a", "b", "code", "del", "em", "i", "ins", "kbd", "mark", "s", "span"
 _KEPT = BLOCKS | VOID | _INLINE | {"pre", "thead", "tbody", "tr"}
 # Layout that READMEs use. These are dropped, and what they hold is kept.
 _UNWRAPPED = {"center", "font", "picture", "small", "source", "tfoot"}
+_KNOWN = _KEPT | _UNWRAPPED
+# Inside other HTML, these need no closing tag.
+_CLOSED_IMPLICITLY = {"li", "p", "td", "th", "tr"}
 # Without these, a tag that stands alone is being talked about.
 _NEEDED = {"br": "", "hr": "", "img": "src", "input": "checkbox", "source": "srcset"}
 _ATTRIBUTES = {
@@ -56,7 +59,9 @@ _ALIGNMENT = re.compile(r'<(t[hd]) style="text-align: (left|center|right)">')
 
 def safe_html(markdown: str, *, front: str, has_math: bool) -> str | None:
     """Return Markdown as sanitised HTML, after some HTML of ours, or None if it is nested too deeply."""
-    options = _OPTIONS | pyromark.Options.ENABLE_MATH if has_math else _OPTIONS
+    options = _OPTIONS
+    if has_math:
+        options |= pyromark.Options.ENABLE_MATH
     unsafe = _ALIGNMENT.sub(r'<\1 align="\2">', front + _html(markdown, options))
     if _is_too_deep(unsafe):
         return None
@@ -67,40 +72,59 @@ def _html(text: str, options: pyromark.Options) -> str:
     """Return HTML that is still unsafe, but in which a tag is text if it would be dropped or has no partner."""
     for _ in range(PARSES):
         data = text.encode()
-        if b"<" not in data or not (places := _stray_tags(text, data, options)):
+        if b"<" not in data:
             break
+        places = _stray_tags(text, data, options)
+        if not places:
+            break
+        # The `<` at each of those places is escaped.
         edges = zip([-1, *places], [*places, len(data)], strict=True)
         text = b"&lt;".join(data[start + 1 : end] for start, end in edges).decode()
-    unsafe = pyromark.html(text, options=options)
-    return _TAG_NAME.sub(lambda tag: tag[0] if tag[2].lower() in _KEPT | _UNWRAPPED else f"&lt;{tag[0][1:]}", unsafe)
+    return _TAG_NAME.sub(_escaped_if_unknown, pyromark.html(text, options=options))
+
+
+def _escaped_if_unknown(tag: re.Match[str]) -> str:
+    if tag[2].lower() in _KNOWN:
+        return tag[0]
+    return "&lt;" + tag[0].removeprefix("<")
 
 
 def _stray_tags(text: str, data: bytes, options: pyromark.Options) -> list[int]:
-    """Return where such tags start. Of a block that one of them opens only it counts, since the rest may be code."""
+    """Return where the tags start that would be dropped or have no partner.
+
+    Of a block that one of them opens only it counts, since the rest may be code.
+    """
     unclosed: defaultdict[str, list[int]] = defaultdict(list)
-    stray, openers = set(), {}
+    stray = set()
+    # For the start of each tag, this has the start of the first tag in its block of HTML.
+    openers = {}
     for event, span in pyromark.events_with_range(text, options=options):
-        if not isinstance(event, dict) or not ("InlineHtml" in event or event.get("Start") == "HtmlBlock"):
+        is_html = isinstance(event, dict) and ("InlineHtml" in event or event.get("Start") == "HtmlBlock")
+        if not is_html:
             continue
-        first = None
+        opener = None
         for tag in _SOURCE_TAG.finditer(data, span["start"], span["end"]):
-            first = openers[tag.start()] = tag.start() if first is None else first
+            at = tag.start()
+            if opener is None:
+                opener = at
+            openers[at] = opener
             if tag[0].startswith(b"<!--"):
                 continue
-            name = (tag[2] or b"").decode().lower()
-            if name not in _KEPT | _UNWRAPPED or not tag[3]:
-                stray.add(tag.start())
+            closing_slash, written_name, rest = tag.groups(b"")
+            name = written_name.decode().lower()
+            if name not in _KNOWN or not rest:
+                stray.add(at)
             elif name in _NEEDED:
-                stray.update([] if _NEEDED[name].encode() in tag[3].lower() else [tag.start()])
-            elif not tag[1]:
-                unclosed[name].append(tag.start())
+                if _NEEDED[name].encode() not in rest.lower():
+                    stray.add(at)
+            elif not closing_slash:
+                unclosed[name].append(at)
             elif unclosed[name]:
                 unclosed[name].pop()
             else:
-                stray.add(tag.start())
+                stray.add(at)
     for name, places in unclosed.items():
-        # Inside other HTML, these need no closing tag.
-        stray.update(at for at in places if name not in ("li", "p", "td", "th", "tr") or openers[at] == at)
+        stray.update(at for at in places if name not in _CLOSED_IMPLICITLY or openers[at] == at)
     return sorted(at for at in stray if openers[at] == at or openers[at] not in stray)
 
 
@@ -108,9 +132,14 @@ def _is_too_deep(unsafe: str) -> bool:
     unclosed: Counter[str] = Counter()
     depth = 0
     for closes, name in _TAG_NAME.findall(unsafe):
-        step = 0 if name in VOID else -bool(unclosed[name]) if closes else 1
-        unclosed[name] += step
-        depth += step
+        if name in VOID:
+            continue
+        if not closes:
+            unclosed[name] += 1
+            depth += 1
+        elif unclosed[name]:
+            unclosed[name] -= 1
+            depth -= 1
         if depth > MAX_DEPTH:
             return True
     return False
