@@ -5,7 +5,6 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from codekeeper.web.render.markdown import render_markdown
 from tests.attachments import pdf, picture
 from tests.browser import Document
 
@@ -52,8 +51,15 @@ def words(html):
     return " ".join(re.sub(r"<[^>]*>", " ", html).split())
 
 
-def rendered(text):
-    return re.sub(r' (?:dir|rel)="[^"]*"', "", render_markdown(text, as_obsidian=True).html).strip()
+@pytest.fixture
+def rendered(agent, visitor):
+    """Saves a text as a page, and gives the HTML that a reader is shown of it, without directions."""
+
+    def rendered(text):
+        html = article(visitor(), agent.save("Page.md", text))
+        return re.sub(r'</?article[^>]*>| (?:dir|rel)="[^"]*"', "", html).strip()
+
+    return rendered
 
 
 @pytest.mark.parametrize(
@@ -96,7 +102,7 @@ def test_embeds_stop_at_a_circle_at_a_depth_and_at_the_readers_rights(agent, vis
         (r"$\def\a{\a\a}\a$ $x^$", r"<p><code>\def\a{\a\a}\a</code> <code>x^</code></p>"),
     ],
 )
-def test_obsidians_additions_are_shown_as_it_shows_them(text, html):
+def test_obsidians_additions_are_shown_as_it_shows_them(rendered, text, html):
     assert rendered(text) == html
 
 
@@ -107,27 +113,28 @@ def test_a_line_end_is_a_break_only_in_a_vault(agent, visitor, cli, tmp_path):
     assert [article(visitor(), page).count("<br>") for page in pages] == [1, 0]
 
 
-def test_footnotes_are_numbered_by_their_marks_and_lead_back():
+def test_footnotes_are_numbered_by_their_marks_and_lead_back(rendered):
     html = rendered("[^1]: Ibid.\n\nOne^[Inline [[a]].] two[^1] again[^1].\n\nLast.")
     assert words(html) == "One 1 two 2 again 2 . Last. Inline a . ↩\ufe0e Ibid. ↩\ufe0e"
     assert set(re.findall(r'href="#([^"]*)"', html)) == set(re.findall(r' id="([^"]*)"', html))
 
 
-def test_no_formula_carries_markup_into_the_page():
+def test_no_formula_carries_markup_into_the_page(rendered):
     text = r'$\text{&lt;img src=x onerror=1&gt;} \href{javascript:1}{a} \style{color:red}{b}$ <span class="math">&lt;script&gt;</span>'
     tags = Document(rendered(text)).tags
     assert {tag for tag, _ in tags if not tag.startswith("m")} == {"p"}
     assert not {"href", "style", "onerror"} & {name for _, given in tags for name in given}
 
 
-def test_a_blocks_first_letter_and_its_pages_language_decide_its_direction():
-    def directions(text):
-        return [given["dir"] for tag, given in Document(render_markdown(text).html).tags if tag in ("h2", "td", "p")]
+def test_a_blocks_first_letter_and_its_pages_language_decide_its_direction(agent, visitor):
+    def directions(name, text):
+        tags = Document(article(visitor(), agent.save(name, text))).tags
+        return [given["dir"] for tag, given in tags if tag in ("h2", "td", "p")]
 
     hebrew = "## מה זה Kubernetes?\n\n| שם |\n|-|\n| שרת PostgreSQL |\n\nVisual Studio Code חינמי\n\nAll in English."
-    assert directions(hebrew) == ["rtl", "rtl", "rtl", "ltr"]
+    assert directions("he.md", hebrew) == ["rtl", "rtl", "rtl", "ltr"]
     english = "Some words that set the language.\n\nשלום is how they say hello there.\n\nVisual Studio Code חינמי"
-    assert directions(english) == ["ltr", "ltr", "ltr"]
+    assert directions("en.md", english) == ["ltr", "ltr", "ltr"]
 
 
 def test_the_editor_runs_as_its_page_does(agent, visitor):

@@ -1,3 +1,6 @@
+"""The properties are checked on `Textarea` itself, since each takes too many examples to go through a page."""
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,5 +27,10 @@ def test_an_edit_changes_no_other_byte(before, after):
     assert area.saved(sent(area.shown.replace("old", "new"))) == f"{before}new{after}"
 
 
-def test_a_new_line_ends_as_most_lines_do():
-    assert Textarea("a\r\nb\nc\r\n").saved(sent("new\na\nb\nc\n")) == "new\r\na\r\nb\nc\r\n"
+@pytest.mark.database("sqlite")
+def test_a_new_line_ends_as_most_lines_do(agent, visitor):
+    file = agent.save("a.txt", "a\r\nb\nc\r\n")
+    path = f"/files/{file['id'][:16]}"
+    person = visitor()
+    person.submit(f"{path}/edit", text=sent("new\na\nb\nc\n"))
+    assert person.get(f"{path}/download").content == b"new\r\na\r\nb\nc\r\n"
