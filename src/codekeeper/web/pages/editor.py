@@ -65,7 +65,7 @@ def new_page(visit: Visit) -> Response:
 
 @pages.post("/files/new", max_bytes=limits.BODY_BYTES)
 def create(visit: Visit, form: Form) -> Response:
-    """Save a new file, together with any moves of the attachments that were added while it was typed."""
+    """Save a new file, and put beside it what was attached while it was meant for another folder."""
     labels = Labels.parse(description=form["description"], tags=form.tags("tags"))
     # Each is a file's key, with a `+` if this page's editor made the file.
     attached = {each.removesuffix("+"): each.endswith("+") for each in reversed(form["attached"].split())}
