@@ -19,6 +19,7 @@ def entry(cli, client, *options, **settings):
     return (tomllib.loads if client == "codex" else json.loads)(printed)[section]["codekeeper"]
 
 
+@pytest.mark.slow
 def test_the_stdio_configuration_starts_a_server_on_this_store_from_anywhere(cli, tmp_path):
     cli.ok("user", "add", "dana")
     cli.put("a.txt", "hers", "--user", "dana")

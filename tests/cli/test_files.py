@@ -162,7 +162,9 @@ def test_ls_mv_rm_and_restore_take_folders(cli):
     for name in ("a/x", "a/b/y", "z"):
         cli.put(name, "-")
     assert cli.json("ls", "--depth", 1) == {"a/": 2, "z": 1}
-    assert [cli.json("mv", "a/", "c/"), cli.json("rm", "c/")] == [{"ok": True, "file_count": 2, "change_id": ANY}] * 2
+    done = {"ok": True, "file_count": 2, "change_id": ANY}
+    assert cli.json("mv", "a/", "c/") == done | {"links_updated": 0}
+    assert cli.json("rm", "c/") == done
     assert cli.names() == ["z"]
     cli.ok("restore", "c/")
     assert cli.names("-g", "c/**") == ["c/b/y", "c/x"]

@@ -19,6 +19,7 @@ def test_login_prints_that_users_link_alone(runtime, settings, user):
     assert (address, link_user(runtime.store, key)) == ("http://127.0.0.1:8765/sign-in/link", dana)
 
 
+@pytest.mark.slow
 def test_login_prints_a_link_to_the_port_of_the_running_server(settings):
     with serve_process(settings) as (_, url):
         assert run(settings, "login").stdout.startswith(f"{url}/sign-in/link?key=")

@@ -38,6 +38,7 @@ def answer(response):
     return json.loads(response["result"]["content"][0]["text"])
 
 
+@pytest.mark.slow
 def test_a_broken_message_is_answered_and_the_next_call_works(settings):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "stdio"], env=environment(settings), **pipes) as server:

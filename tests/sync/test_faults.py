@@ -330,6 +330,7 @@ def watching(settings, vault, *options, **more):
             process.kill()
 
 
+@pytest.mark.slow
 def test_a_watcher_carries_changes_both_ways_and_outlasts_an_outage(cli, vault, settings, token):
     port, note = free_port(), vault / "a.md"
     cli.put("a.md", "first")
@@ -348,6 +349,7 @@ def test_a_watcher_carries_changes_both_ways_and_outlasts_an_outage(cli, vault, 
             assert watcher.wait() == 0
 
 
+@pytest.mark.slow
 def test_a_watcher_stops_when_its_folder_goes(cli, vault, settings):
     with watching(settings, plant(vault, {"a.md": "a"})) as watcher:
         assert watcher.stdout.readline() == "uploaded: a.md\n"

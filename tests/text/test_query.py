@@ -248,6 +248,7 @@ patterns = st.lists(st.sampled_from(PIECES + SYNTAX.split()), min_size=1, max_si
 @example(["a", "b"], r"b+(?i)*a", True)
 @example(["b", "a*"], r"\Qa*", True)
 @example(["\u212a", "ſ"], "k|s", False)
+@pytest.mark.slow
 def test_regex_hits_equal_re2_on_each_line(rows, pattern, case_sensitive):
     options = re2.Options()
     options.case_sensitive, options.log_errors = case_sensitive, False

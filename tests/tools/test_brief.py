@@ -86,6 +86,7 @@ def test_every_read_is_no_longer_and_keeps_its_warnings_hints_and_next(agent, br
             assert [short.get(key) for key in kept] == [full.get(key) for key in kept], (tool.name, arguments)
 
 
+@pytest.mark.slow
 def test_a_connection_asks_by_its_url_or_its_environment(url, token, settings):
     with over_http(f"{url}/mcp?answers=brief", token()) as agent:
         assert agent.save("a", "x").keys() == {"version", "content_sha256"}

@@ -184,6 +184,7 @@ class TestFolders:
         assert agent.ok("rename_file", file_name="a/", new_name="a/a/") == {
             "ok": True,
             "file_count": 2,
+            "links_updated": 0,
             "change_id": ANY,
         }
         assert everything(agent) == {"a/a/a/x": "2", "a/a/x": "1", "ab": "3"}
@@ -228,7 +229,7 @@ class TestNames:
         save_all(agent, dict.fromkeys(("v/b.md", "v/a.py", "v/s/c.md", "v/s/t/d.md", "w"), "-"))
         listed = {"total": 4, "names": ["a.py", "b.md", "s/c.md", "s/t/d.md"]}
         assert agent.ok("list_files", prefix="v/", names_only=True) == listed | {"prefix": "v/"}
-        folded = {"total": 3, "names": ["b.md"], "folders": {"s/": 2}}
+        folded = {"total": 3, "prefix": "v/", "names": ["b.md"], "folders": {"s/": 2}}
         assert agent.ok("list_files", prefix="v/", depth=1, file_pattern="*.md") == folded
         rows = agent.rows("files", "list_files", file_pattern="*.md,!t/", per_page=1)
         assert [row["file_name"] for row in rows] == ["v/s/c.md", "v/b.md"]

@@ -93,6 +93,7 @@ def test_a_trashed_note_comes_back_on_the_right_line(agent):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_a_note_is_on_its_line_whenever_the_file_has_it(agent):
     # No two of these are alike, so no line can be taken for an edit of another.
     words = [letter * 8 for letter in "abcdefgh"]

@@ -228,6 +228,7 @@ def test_a_continued_read_stays_on_its_version(small):
     assert text_from(small, first) == "שורה\n" * 4_000
 
 
+@pytest.mark.slow
 def test_the_quota_holds_when_creates_and_restores_race(agent, connect):
     agents = [connect() for _ in range(4)]
     board = default_board(agents[0])
@@ -257,6 +258,7 @@ def test_a_restore_onto_a_title_in_use_is_refused(agent):
 
 @sqlite_only
 @pytest.mark.parametrize("budget", [8_000, 256_000])
+@pytest.mark.slow
 def test_200_long_hebrew_notes_are_all_reached_by_next(runtime, agent, connect, budget):
     texts = [f"{index:03}" + "א" * 19_997 for index in range(200)]
     fill_board(agent, texts)
@@ -309,6 +311,7 @@ def test_search_finds_titles_and_on_request_the_current_text(agent):
     assert found("old", search_content=True) == []
 
 
+@pytest.mark.slow
 def test_a_search_keeps_its_order_under_writes(runtime, user, agent):
     ids = fill_board(agent, ["needle"] * 120)
     first = agent.call("search_notes", query="needle", search_content=True, limit=50)

@@ -162,6 +162,7 @@ class Story:
 
 
 @pytest.mark.database("sqlite")
+@pytest.mark.slow
 def test_an_undo_leaves_what_the_other_author_alone_would_have_and_is_itself_undone(connect, times, pytestconfig):
     undone, stories = 0, times(14, 600)
     for seed in range(stories):

@@ -147,6 +147,7 @@ def reworded(chance, text):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_on_prose_no_undo_doubles_a_line_and_no_repeat_changes_anything(agent):
     chance = random.Random(0)
     undone = 0

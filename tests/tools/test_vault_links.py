@@ -51,6 +51,7 @@ def test_markdown_links_in_a_vault_are_resolved_and_mended_by_name(agent, bring,
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_a_folder_becomes_a_vault_at_its_next_sync_also_over_http_and_stays_one(agent, bring, token, url, monkeypatch):
     texts = {"a/p.md": "[a](b.md)", "z/b.md": "b"}
     bring(texts, is_vault=False)

@@ -81,6 +81,7 @@ def test_a_refused_attachment_says_why_and_leaves_the_text(page, console_errors,
     assert (cli.names(), "413" in console_errors.pop()) == ([], True)
 
 
+@pytest.mark.slow
 def test_no_svg_or_html_runs_script_or_loads_anything(visitor, page, url):
     person, asked = visitor(), []
     active = f'<script>fetch("{url}/leak")</script><image href="{url}/leak"/><img src="{url}/leak"/>'
