@@ -21,6 +21,8 @@ from codekeeper.store.columns import metadata
 from codekeeper.store.database import STORE_FILE
 from codekeeper.store.identity.users import OWNER, find_user, insert_user
 
+THOROUGH_TIMEOUT_SECONDS = 3_600
+
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
@@ -68,6 +70,12 @@ def pytest_generate_tests(metafunc):
 def _runs_in_both_formats(metafunc):
     is_of_tools = metafunc.definition.path.parent.name == "tools" and "answers" in metafunc.fixturenames
     return is_of_tools and not metafunc.definition.get_closest_marker("one_format")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("thorough"):
+        for item in items:
+            item.add_marker(pytest.mark.timeout(THOROUGH_TIMEOUT_SECONDS))
 
 
 def pytest_collection_finish():
