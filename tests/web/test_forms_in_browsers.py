@@ -139,7 +139,8 @@ def test_boards_collections_and_items_are_changed_and_deleted(person, agent):
     person.press("Delete")
     assert (agent.ok("list_collections")["collections"], agent.text("a.txt")) == ([], "a")
     person.open("/?all=1")
-    assert all(words in person.reads() for words in ("renamed a board", "deleted a board", "deleted a collection"))
+    for words in ("renamed the board", "deleted the board", "deleted the collection"):
+        assert words in person.reads()
 
 
 def test_repository_forms_keep_their_values_and_the_ref_picker_leads_on(person, mirrors):
