@@ -17,9 +17,9 @@ from codekeeper.auth.oauth.parameters import SCOPES, Parameters
 from codekeeper.core import sign_in
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
-from codekeeper.server.routes import RESOURCE_METADATA
+from codekeeper.server.routes import MCP_PATHS, RESOURCE_METADATA, resource_path
 from codekeeper.web.framework.forms import read_body
-from codekeeper.web.framework.visit import MCP_PATHS, issuer_of, resource_path
+from codekeeper.web.framework.visit import issuer_of
 
 NO_STORE = {"Cache-Control": "no-store", "Pragma": "no-cache"}
 # Refusals that are not the protocol's own, and their nearest errors in it.

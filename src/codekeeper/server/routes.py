@@ -23,8 +23,9 @@ from codekeeper.refusal import Refusal
 from codekeeper.server.threads import in_thread
 from codekeeper.tools.framework.arguments import invalid_arguments
 from codekeeper.web.framework.forms import read_body
-from codekeeper.web.framework.visit import issuer_of, resource_path
+from codekeeper.web.framework.visit import issuer_of
 
+MCP_PATHS = ("/mcp", "/mcp/")
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 
 STATUSES = {
@@ -160,3 +161,14 @@ def _upload(actor: Actor, data: bytes) -> Response:
     waiting, sha256 = uploads.upload(actor, data)
     facts = {"upload_id": waiting.id, "bytes": len(data), "content_sha256": sha256}
     return JSONResponse(facts | {"expires_in_seconds": limits.UPLOAD_SECONDS}, 201)
+
+
+def resource_path(path: str, request: Request) -> str:
+    """Return the path of the MCP endpoint as the client spelled it, with its query.
+
+    A client refuses metadata for any other URL (RFC 9728).
+    """
+    if path not in MCP_PATHS:
+        return "/mcp"
+    query = quote(request.scope["query_string"], safe="=&,+%")
+    return f"{path}?{query}" if query else path

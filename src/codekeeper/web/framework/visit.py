@@ -267,9 +267,6 @@ def _is_https(request: Request) -> bool:
     return str(request.app.state.runtime.settings.public_url).startswith("https:")
 
 
-MCP_PATHS = ("/mcp", "/mcp/")
-
-
 def issuer_of(request: Request) -> str:
     """Return this server's origin: its public URL, or else the one that the request was sent to.
 
@@ -277,14 +274,3 @@ def issuer_of(request: Request) -> str:
     """
     public_url: str | None = request.app.state.runtime.settings.public_url
     return public_url or f"{request.url.scheme}://{request.url.netloc.lower().removesuffix(':80')}"
-
-
-def resource_path(path: str, request: Request) -> str:
-    """Return the path of the MCP endpoint as the client spelled it, with its query.
-
-    A client refuses metadata for any other URL (RFC 9728).
-    """
-    if path not in MCP_PATHS:
-        return "/mcp"
-    query = quote(request.scope["query_string"], safe="=&,+%")
-    return f"{path}?{query}" if query else path
