@@ -1,1 +1,1 @@
-"""Answers that fit: the budget, paging, and the read modes over one Document."""
+"""This package builds answers that fit a byte budget: it measures them, pages them, and reads a Document by mode."""

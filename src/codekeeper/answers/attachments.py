@@ -1,4 +1,4 @@
-"""A plain read of an attachment: what it is, and for a picture the picture."""
+"""A plain read of an attachment says what it is, and for a picture also shows the picture."""
 
 import base64
 from dataclasses import dataclass
@@ -19,20 +19,20 @@ SIZES_BYTES = 120
 
 @dataclass(frozen=True)
 class Image:
-    """An image block. It counts against the budget, with the answer that it goes with."""
+    """An image is sent as a block after its answer. The two share one budget."""
 
     media_type: str
     base64: str
 
 
 def attachment_answer(actor: Actor, file: File, request: Request, *, with_image: bool) -> tuple[Json, Image | None]:
+    """Describe an attachment, and return the image to send with that, if any. One that is unreadable gets a warning."""
     try:
         if file.media_type == PDF:
             return _pdf(actor, file, request), None
         if not is_picture(file.media_type):
-            return _about(
-                file, request, {"hint": "Its bytes are at GET /api/agent/download, or `codekeeper cat`."}
-            ), None
+            hint = "Its bytes are at GET /api/agent/download, or `codekeeper cat`."
+            return _about(file, request, {"hint": hint}), None
         if not with_image:
             return _about(file, request, {"hint": "codekeeper_get_file shows the picture."}), None
         return _picture(actor, file, request)
@@ -43,7 +43,7 @@ def attachment_answer(actor: Actor, file: File, request: Request, *, with_image:
 
 
 def _about(file: File, request: Request, facts: Json) -> Json:
-    """Labels get at most a third of the budget."""
+    """Return the file's metadata, in at most a third of the budget, followed by `facts`."""
     meta = file_meta(file)
     forms = (meta, *leaner(meta), identity(meta) | {"media_type": file.media_type})
     return first_fitting(request.budget // 3, (FileEnvelope(form).view("attachment") for form in forms)) | facts
@@ -51,7 +51,9 @@ def _about(file: File, request: Request, facts: Json) -> Json:
 
 def _picture(actor: Actor, file: File, request: Request) -> tuple[Json, Image]:
     answer = _about(file, request, {})
-    picture = attachments.picture(actor, file, (request.budget - size(answer) - SIZES_BYTES) // 4 * 3)
+    room = request.budget - size(answer) - SIZES_BYTES
+    # Base64 spells three bytes in four characters.
+    picture = attachments.picture(actor, file, room // 4 * 3)
     answer |= {"width": picture.original_width, "height": picture.original_height}
     if (picture.width, picture.height) != (picture.original_width, picture.original_height):
         answer["scaled_to"] = [picture.width, picture.height]

@@ -1,4 +1,4 @@
-"""Measuring. Every size here is that of the JSON text which is really sent."""
+"""These functions measure answers and cut texts. Every size here is that of the JSON text which is really sent."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
@@ -18,20 +18,22 @@ LONGEST_CHARACTER_BYTES = 6
 
 
 def encode(value: Any) -> bytes:
-    """Compact, with non-ASCII left as it is."""
+    """Return a value as compact JSON, with non-ASCII left as it is."""
     return to_json(value)
 
 
 def size(value: Any) -> int:
+    """Return the bytes that a value takes as JSON."""
     return len(encode(value))
 
 
 def timestamp(moment: datetime) -> str:
+    """Spell a time as answers do: in ISO 8601, to the millisecond."""
     return moment.isoformat(timespec="milliseconds")
 
 
 def first_fitting(budget: int, forms: Iterable[Json]) -> Json:
-    """The first of ever smaller forms that fits, or else the last."""
+    """Return the first of ever smaller forms that fits, or else the last."""
     for form in forms:
         if size(form) <= budget:
             break
@@ -39,17 +41,17 @@ def first_fitting(budget: int, forms: Iterable[Json]) -> Json:
 
 
 def most_that_fit(budget: int, count: int, form: Callable[[int], Json]) -> int:
-    """The largest n up to `count` for which `form(n)` fits, or 0. A form grows with n."""
+    """Return the largest n up to `count` for which `form(n)` fits, or 0. A form must grow with n."""
     return bisect_right(range(1, count + 1), budget, key=lambda n: size(form(n)))
 
 
 def fitting_end(text: str, start: int, end: int, room: int) -> int:
-    """How far `text[start:end]` can go and take at most `room` bytes between its quotes."""
+    """Return the index at which to cut `text[start:end]`, so that it takes at most `room` bytes between its quotes."""
     if room <= 0:
         return start
     piece = text[start : min(end, start + room)]
     quoted = encode(piece)
-    if len(quoted) - 2 <= room:
+    if len(quoted) - len('""') <= room:
         return start + len(piece)
     for kept in range(room, max(room - LONGEST_CHARACTER_BYTES, 0), -1):
         try:
@@ -60,17 +62,18 @@ def fitting_end(text: str, start: int, end: int, room: int) -> int:
 
 
 def clip(text: str, room: int) -> str:
-    """For a label that is only shown. Content is never clipped: it is cut, and continued."""
+    """Shorten a label to `room` bytes and an ellipsis. Content is never clipped: it is cut, and continued."""
     end = fitting_end(text, 0, len(text), room)
     return text if end == len(text) else text[:end] + ELLIPSIS
 
 
 def cut(reason: str = BYTE_BUDGET) -> Json:
+    """Return the keys that mark an answer or a row as cut short, and say why."""
     return {"truncated": True, "truncation_reason": reason}
 
 
 def cut_reason(value: Any) -> str | None:
-    """Why an answer, a part of it or its first row was cut. Only a first row is ever shrunk."""
+    """Return why an answer, a part of it or its first row was cut, or None. Only a first row is ever shrunk."""
     if isinstance(value, list):
         return cut_reason(value[0]) if value else None
     if not isinstance(value, dict):
@@ -83,4 +86,5 @@ def cut_reason(value: Any) -> str | None:
 
 
 def refused(code: Code, hint: str, /, **details: Any) -> Json:
+    """Return the answer that refuses a call: its code, its details, and last its hint."""
     return {"ok": False, "error": code, **details, "hint": hint}

@@ -1,4 +1,4 @@
-"""A saved file as answers show it."""
+"""These functions show a saved file in answers, and leave out its labels where room is short."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
@@ -21,6 +21,7 @@ SHED_HINT = (
 
 
 def file_row(file: File) -> Json:
+    """Return a file as lists show it."""
     row = {
         "id": file.id,
         "file_name": file.name,
@@ -34,10 +35,13 @@ def file_row(file: File) -> Json:
     }
     if file.media_type:
         row["media_type"] = file.media_type
-    return row | {"deleted_at": timestamp(file.deleted_at)} if file.deleted_at else row
+    if file.deleted_at:
+        row["deleted_at"] = timestamp(file.deleted_at)
+    return row
 
 
 def file_meta(file: File) -> Json:
+    """Return a file as a read or a write shows it: its row, with its hash, its line count and its age."""
     meta = file_row(file)
     meta |= {"lines_count": file.lines, "created_at": timestamp(file.created_at), "content_sha256": file.sha256}
     if file.description and file.version >= file.described_at_version:
@@ -46,25 +50,28 @@ def file_meta(file: File) -> Json:
 
 
 def leaner(meta: Json) -> Iterator[Json]:
-    """Without the tags, then also without the description."""
+    """Yield ever smaller metadata: without the tags, then also without the description."""
     if meta.get("tags"):
         meta = meta | {"tags": [], "tags_truncated": True}
         yield meta
-    if description := meta.get("description"):
+    description = meta.get("description")
+    if description:
         meta = {key: value for key, value in meta.items() if key != "description"}
         yield meta | {"description_bytes": len(description.encode())}
 
 
 def leanest(meta: Json) -> Json:
+    """Return the metadata without its tags and its description."""
     return [meta, *leaner(meta)][-1]
 
 
 def identity(meta: Json) -> Json:
+    """Return only the id, version and hash of a file or a note."""
     return {key: meta[key] for key in ("id", "version", "content_sha256") if key in meta}
 
 
 def file_item(request: Request, file: File, row: Json, place: Place) -> Item:
-    """A row of a list of files. What it gives up is one read away."""
+    """Return an item for a list of files. What its smaller forms give up is one read away."""
 
     def smaller() -> Iterator[Json]:
         rest = cut() | {"next": request.aside(GET_FILE, file.id, file_id=file.id, part="description")}
@@ -77,23 +84,34 @@ def file_item(request: Request, file: File, row: Json, place: Place) -> Item:
 
 @dataclass(frozen=True)
 class FileEnvelope:
+    """This is the envelope of a saved file. Its text goes inside `file`, as `code`."""
+
     meta: Json
 
     def text(self, content: str, line_range: Json | None = None) -> Json:
-        file = self.meta | {"code": content} | ({"range": line_range} if line_range else {})
+        """Return the file with its text, and with the range of lines if that is only a part."""
+        file = self.meta | {"code": content}
+        if line_range:
+            file["range"] = line_range
         return {"found": True, "file": file} | self._hint()
 
     def view(self, status: str) -> Json:
-        ok = {} if status == "query" else {"ok": True}
-        return {"found": True} | ok | {"status": status, "file": self.meta} | self._hint()
+        """Return the status and the file without its text. The answer to a query has no `ok`."""
+        view: Json = {"found": True}
+        if status != "query":
+            view["ok"] = True
+        return view | {"status": status, "file": self.meta} | self._hint()
 
     def too_large(self) -> Json:
+        """Return the file without its text."""
         return {"file": self.meta}
 
     def _hint(self) -> Json:
         if "description_bytes" in self.meta:
             return {"hint": SHED_HINT}
-        return {"hint": "The tags were left out to make room."} if "tags_truncated" in self.meta else {}
+        if "tags_truncated" in self.meta:
+            return {"hint": "The tags were left out to make room."}
+        return {}
 
 
 def file_document(file: File, content: Content, outliner: Outliner, note_count: int = 0) -> Document:
@@ -101,11 +119,12 @@ def file_document(file: File, content: Content, outliner: Outliner, note_count: 
     meta = file_meta(file) | {"lines_count": content.lines.count}
     if note_count:
         meta["note_count"] = note_count
-    return _document(file, PDF_TEXT if file.media_type else file.name, content, meta, {"file_id": file.id}, outliner)
+    name = PDF_TEXT if file.media_type else file.name
+    return _document(file, name, content, meta, {"file_id": file.id}, outliner)
 
 
 def description_document(file: File, outliner: Outliner) -> Document:
-    """The description in place of the text, read as Markdown."""
+    """Make a document of a file's description, which is read as Markdown."""
     meta = {key: value for key, value in file_meta(file).items() if key != "description"}
     locator = {"file_id": file.id, "part": "description"}
     return _document(file, "description.md", Content(file.description), meta, locator, outliner)

@@ -1,4 +1,4 @@
-"""Links as answers show them."""
+"""These functions show links between saved files in answers."""
 
 from codekeeper.answers.budget import Json
 from codekeeper.core.link_mending import LinkReport
@@ -6,10 +6,14 @@ from codekeeper.core.records import Edge
 
 
 def link_row(edge: Edge) -> Json:
+    """Describe a link: where it stands, what it says, and the file that it leads to, if any."""
     row = {"file_name": edge.page, "line": edge.link.line, "target": edge.link.target}
     if edge.resolved is None:
         return row
-    return row | {"resolved": edge.resolved} | ({"missing_heading": True} if edge.is_broken else {})
+    row["resolved"] = edge.resolved
+    if edge.is_broken:
+        row["missing_heading"] = True
+    return row
 
 
 def relinked(links: LinkReport) -> Json:
@@ -19,7 +23,8 @@ def relinked(links: LinkReport) -> Json:
         return {"hint": "Links were not checked. codekeeper_list_links with broken=true finds any that broke."}
     if not links.broken:
         return mended
-    broke = f"This broke {links.broken:,} link{'s' * (links.broken > 1)}"
+    noun = "link" if links.broken == 1 else "links"
+    broke = f"This broke {links.broken:,} {noun}"
     if links.update:
         return mended | {"hint": f"{broke} {' or '.join(links.reasons)}."}
     return {"hint": f"{broke}. To mend links, rename it back, and then again without update_links=false."}

@@ -1,4 +1,4 @@
-"""A note as answers show it."""
+"""These functions show notes, and lists of them, in answers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ GET_NOTE = "codekeeper_get_note"
 
 
 def note_meta(note: Note) -> Json:
+    """Return all that an answer says of a note, but for its text."""
     meta = {
         "id": note.id,
         "title": note.title,
@@ -35,20 +36,26 @@ def note_meta(note: Note) -> Json:
         "version": note.version,
         "content_sha256": note.sha256,
     }
-    meta |= {"orphaned": True} if note.is_orphaned else {}
-    return meta | {"deleted_at": timestamp(note.deleted_at)} if note.deleted_at else meta
+    if note.is_orphaned:
+        meta["orphaned"] = True
+    if note.deleted_at:
+        meta["deleted_at"] = timestamp(note.deleted_at)
+    return meta
 
 
 def note_row(note: Note, text: str) -> Json:
+    """Return a note with its text."""
     return {"id": note.id, "content": text} | note_meta(note)
 
 
 def lean_row(note: Note) -> Json:
+    """Return a short row for a note, with the size of its text in place of the text."""
     row = {"id": note.id, "title": note.title, "color": note.color, "color_id": color_name(note.color)}
     return row | {"content_bytes": note.size, "updated_at": timestamp(note.updated_at)}
 
 
 def target_of(note: Note) -> Json:
+    """Return the keys that say where a note sits: on a saved file, a board or a repository's file."""
     if note.file_key:
         return {"target": "file", "file_name": note.file_name}
     if note.board_id:
@@ -57,24 +64,29 @@ def target_of(note: Note) -> Json:
 
 
 def found_item(request: Request, note: Note, place: Place) -> Item:
-    """A row of a search."""
+    """Return the item for a note that a search found."""
     row = {"id": note.id, "title": note.title} | target_of(note) | {"updated_at": timestamp(note.updated_at)}
     return Item(row, place, lambda: [{"id": note.id} | cut() | {"next": _read(request, note)}])
 
 
 def lean_list(request: Request, target: Json, notes: Sequence[Note], pin: str) -> Json:
+    """List as many of the notes as fit, without their texts."""
     return fill(request, (Item(lean_row(note), (note.number,)) for note in notes), _shape(target), pin=pin)
 
 
 def full_list(request: Request, target: Json, notes: Sequence[Note], pin: str, text_of: Callable[[Note], str]) -> Json:
-    """Whole or refused; from a cursor, as many as fit. No text is read that is known not to fit."""
+    """List notes with their texts: all of them or a refusal, or from a cursor as many as fit.
+
+    No text is read that is known not to fit.
+    """
     shape = _shape(target)
     if request.cursor:
         return fill(request, (_full_item(request, note, text_of(note)) for note in notes), shape, pin=pin)
     needed = request.measure(shape([note_row(note, "") for note in notes], False)) + sum(note.size for note in notes)
     if needed <= request.budget:
         answer = shape([note_row(note, text_of(note)) for note in notes], False)
-        if (needed := request.measure(answer)) <= request.budget:
+        needed = request.measure(answer)
+        if needed <= request.budget:
             return answer
     hint = "Send include_content=false and read what you need with codekeeper_get_note, or follow next for them all."
     rest = request.next(pin, (notes[0].number,))
@@ -101,16 +113,24 @@ def _read(request: Request, note: Note, **mode: Any) -> Json:
 
 @dataclass(frozen=True)
 class NoteEnvelope:
+    """This is the envelope of a note. Its text goes inside `note`, as `content`."""
+
     meta: Json
     target: Json
 
     def text(self, content: str, line_range: Json | None = None) -> Json:
-        return self._around(self.meta | {"content": content} | ({"range": line_range} if line_range else {}))
+        """Return the note with its text, and with the range of lines if that is only a part."""
+        note = self.meta | {"content": content}
+        if line_range:
+            note["range"] = line_range
+        return self._around(note)
 
     def view(self, status: str) -> Json:
+        """Return the note without its text, where it sits, and the status."""
         return self._around(self.meta) | {"status": status}
 
     def too_large(self) -> Json:
+        """Return the note without its text."""
         return {"note": self.meta}
 
     def _around(self, note: Json) -> Json:
@@ -118,7 +138,8 @@ class NoteEnvelope:
 
 
 def note_document(note: Note, text: str, outliner: Outliner) -> Document:
-    """A note reads as Markdown."""
+    """Make the document of a note, which is read as Markdown."""
     meta = note_meta(note)
-    full, bare = NoteEnvelope(meta, target_of(note)), NoteEnvelope(identity(meta), {})
+    full = NoteEnvelope(meta, target_of(note))
+    bare = NoteEnvelope(identity(meta), {})
     return Document("note.md", Content(text), [full], bare, GET_NOTE, {"note_id": note.id}, str(note.version), outliner)

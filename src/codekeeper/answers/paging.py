@@ -1,4 +1,4 @@
-"""As many whole rows of a list, or as much of a text, as fit, and a `next` for the rest."""
+"""Paging sends as many whole rows of a list, or as much of a text, as fit, and a `next` for the rest."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ Shape = Callable[[list[Any], bool], Json]
 
 @dataclass(frozen=True)
 class Item:
+    """An item is one row of a list, with its place in the list and the forms that it can shrink to."""
+
     row: Any
     # Where a cursor must point for this item to come first.
     place: Place
@@ -50,27 +52,35 @@ def fill(
     def answer(rows: list[Any], reason: str | None) -> Json:
         if len(rows) == len(taken):
             return shape(rows, False)
-        return shape(rows, True) | (cut(reason) if reason else {}) | {"next": request.next(pin, taken[len(rows)].place)}
+        marks = cut(reason) if reason else {}
+        first_unsent = taken[len(rows)]
+        return shape(rows, True) | marks | {"next": request.next(pin, first_unsent.place)}
 
     rows = [item.row for item in taken[:limit]]
     whole = answer(rows, limit_reason)
     if not rows or request.fits(whole):
         return whole
-    if count := request.most_that_fit(len(rows) - 1, lambda n: answer(rows[:n], BYTE_BUDGET)):
+    count = request.most_that_fit(len(rows) - 1, lambda n: answer(rows[:n], BYTE_BUDGET))
+    if count:
         return answer(rows[:count], BYTE_BUDGET)
     return request.first_fitting(answer([row], BYTE_BUDGET) for row in (rows[0], *taken[0].smaller()))
 
 
 def page(request: Request, items: Iterable[Item], shape: Shape, *, per_page: int, pin: str = "") -> Json:
-    """A numbered page is whole or refused, so that a caller who counts pages misses no row."""
+    """Answer with a numbered page, or from a cursor with as many of its rows as fit.
+
+    A numbered page is whole or refused, so that a caller who counts pages misses no row.
+    """
     if request.cursor:
         return fill(request, items, shape, pin=pin, limit=per_page)
     request = request.changed(page=None)
     taken = list(islice(items, per_page + 1))
-    answer = shape([item.row for item in taken[:per_page]], len(taken) > per_page)
-    if len(taken) > per_page:
+    has_more = len(taken) > per_page
+    answer = shape([item.row for item in taken[:per_page]], has_more)
+    if has_more:
         answer["next"] = request.next(pin, taken[per_page].place)
-    if not taken or (needed := request.measure(answer)) <= request.budget:
+    needed = request.measure(answer)
+    if not taken or needed <= request.budget:
         return answer
     return refused(
         "page_too_large",
@@ -84,7 +94,7 @@ def page(request: Request, items: Iterable[Item], shape: Shape, *, per_page: int
 
 @dataclass(frozen=True)
 class Excerpt:
-    """A stretch of text, cut between characters where it must be. The pieces rejoin with nothing between them."""
+    """An excerpt is a span of text that is sent in pieces, which rejoin with nothing between them."""
 
     text: str
     start: int
@@ -107,18 +117,28 @@ class Excerpt:
         max_chars: int | None = None,
         at_line_end: bool = False,
     ) -> Json:
+        """Answer with the next piece, as long as the budget and `max_chars` allow. `shape` wraps it in its answer.
+
+        It is cut between characters, or with `at_line_end` after a line's end where one is in reach.
+        """
         first = self.start + self.offset
         request = request.changed(offset=None)
 
-        def answer(content: str, stop: int, reason: str | None) -> Json:
-            if reason is None:
+        def answer(end: int, reason: str) -> Json:
+            content = self.text[first:end]
+            if end >= self.end:
                 return shape(content) | {"truncated": False}
+            return cut_answer(content, end, reason)
+
+        def cut_answer(content: str, stop: int, reason: str) -> Json:
             rest = {"next_offset": stop - self.start, "remaining_chars": self.end - stop}
             return shape(content) | cut(reason) | rest | {"next": request.next(pin, (stop - self.start,))}
 
-        stop = self.end if max_chars is None else min(self.end, first + max_chars)
+        stop = self.end
+        if max_chars is not None:
+            stop = min(stop, first + max_chars)
         if stop - first <= request.budget:
-            wanted = answer(self.text[first:stop], stop, "max_chars" if stop < self.end else None)
+            wanted = answer(stop, "max_chars")
             if stop == first or request.fits(wanted):
                 return wanted
 
@@ -126,15 +146,16 @@ class Excerpt:
             end = max(first + 1, fitting_end(self.text, first, stop - 1, room))
             if at_line_end:
                 end = self.text.rfind("\n", first, end) + 1 or end
-            return answer(self.text[first:end], end, BYTE_BUDGET if end < self.end else None)
+            return answer(end, BYTE_BUDGET)
 
         # Measured with both counts at their widest.
-        return request.filled(answer("", stop, BYTE_BUDGET) | {"remaining_chars": self.end}, within)
+        return request.filled(cut_answer("", stop, BYTE_BUDGET) | {"remaining_chars": self.end}, within)
 
 
 def resumed_offset(request: Request, offset: int = 0) -> int:
-    """The cursor's offset, else the one that was sent."""
-    return int((request.place(int) or (offset,))[0])
+    """Return the cursor's offset, or else the one that was sent."""
+    (resumed,) = request.place(int) or (offset,)
+    return int(resumed)
 
 
 def _take(request: Request, items: Iterable[Item], shape: Shape, limit: int | None) -> tuple[list[Item], bool]:
@@ -142,7 +163,9 @@ def _take(request: Request, items: Iterable[Item], shape: Shape, limit: int | No
     taken: list[Item] = []
     used = 0
     allowance = request.budget
-    for item in islice(items, None if limit is None else limit + 1):
+    if limit is not None:
+        items = islice(items, limit + 1)
+    for item in items:
         taken.append(item)
         used += size(item.row) + 1
         if used > allowance and len(taken) > 1:

@@ -1,4 +1,4 @@
-"""What a proposer is told of its proposals."""
+"""These functions tell a proposer what has become of its proposals."""
 
 from codekeeper.answers.budget import Json, clip, timestamp
 from codekeeper.core import proposals

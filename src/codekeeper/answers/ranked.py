@@ -1,4 +1,4 @@
-"""The rows of a ranked search."""
+"""This module shows the results of a ranked search as rows."""
 
 from typing import Any
 

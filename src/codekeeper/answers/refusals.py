@@ -1,4 +1,4 @@
-"""A refusal as an answer, with the way forward in an agent's terms. It fits too."""
+"""A refusal becomes an answer here, with the way forward in an agent's terms. It has to fit the budget too."""
 
 from collections.abc import Iterator
 
@@ -43,6 +43,7 @@ REMEDIES: dict[Remedy, str] = {
 
 
 def refusal_answer(refusal: Refusal, budget: int) -> Json:
+    """Turn a refusal into an answer, and shorten or drop its details until that fits."""
     answer = refused(refusal.code, refusal.worded(REMEDIES), **refusal.details)
     if isinstance(answer.get("file"), File):
         answer["file"] = file_meta(answer["file"])
@@ -60,6 +61,7 @@ def refusal_answer(refusal: Refusal, budget: int) -> Json:
 
 
 def _bounded_changes(conflict: Json) -> Json:
+    """Return the keys that cut a conflict's long diff and point to the rest, or none if it is short."""
     changes = leading_lines(conflict["changes"], CHANGES_BYTES)
     if len(changes) == len(conflict["changes"]):
         return {}
@@ -71,9 +73,11 @@ def _bounded_changes(conflict: Json) -> Json:
 
 
 def _smaller(answer: Json) -> Iterator[Json]:
+    """Yield ever smaller forms: the file loses its labels, then the details go, largest first and `next` last."""
     yield answer
     for meta in leaner(answer.get("file", {})):
-        yield (answer := answer | {"file": meta})
+        answer = answer | {"file": meta}
+        yield answer
     details = [key for key in answer if key not in ("ok", "error", "hint")]
     for key in sorted(details, key=lambda key: (key == "next", -size(answer[key]))):
         answer = {name: value for name, value in answer.items() if name != key} | cut()

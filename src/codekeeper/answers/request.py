@@ -1,4 +1,4 @@
-"""A read as the caller sent it, and the `next` that continues it."""
+"""A request is a call as it was sent. It measures answers, and writes the `next` that continues a read."""
 
 import base64
 import zlib
@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from codekeeper.answers.budget import Json, encode, size
 from codekeeper.refusal import Refusal
 
+# Where in a list or a text a read goes on. Each tool chooses what its places are made of.
 Place = tuple[int | str, ...]
 
 # These say how much to send or where to start, not what, so they may differ from page to page.
@@ -25,7 +26,10 @@ CHECK_BYTES = 4
 
 @dataclass(frozen=True)
 class Cursor:
-    """Untrusted: it says where to go on, and whoever uses `pin` checks the caller's right to it again."""
+    """A cursor says where a read goes on. Its `pin` names the version or commit to stay on.
+
+    It is untrusted: whoever uses `pin` checks the caller's right to it again.
+    """
 
     pin: str
     place: Place
@@ -33,6 +37,8 @@ class Cursor:
 
 @dataclass(frozen=True)
 class Request:
+    """A request holds a call's tool and arguments, its budget in bytes, and its cursor if it has one."""
+
     tool: str
     # What was sent, without blanks and without the cursor.
     arguments: Json
@@ -43,8 +49,11 @@ class Request:
 
     @classmethod
     def parse(cls, tool: str, arguments: Json, budget: int) -> Self:
+        """Make a request from tidied arguments. `max_bytes` can only lower the budget."""
         options = {name: value for name, value in arguments.items() if name != "cursor"}
-        cursor = _read_cursor(arguments["cursor"], tool, options) if "cursor" in arguments else None
+        cursor = None
+        if "cursor" in arguments:
+            cursor = _read_cursor(arguments["cursor"], tool, options)
         return cls(tool, options, min(budget, options.get("max_bytes", budget)), cursor)
 
     def measure(self, answer: Json) -> int:
@@ -78,7 +87,7 @@ class Request:
             room -= excess
 
     def place(self, *kinds: type[int | str]) -> tuple[Any, ...] | None:
-        """Where the cursor says to go on, if there is one."""
+        """Return where the cursor says to go on, or None. Refuse a place that is not made of these `kinds`."""
         if self.cursor is None or not self.cursor.place:
             return None
         if tuple(map(type, self.cursor.place)) != kinds:
@@ -86,32 +95,36 @@ class Request:
         return self.cursor.place
 
     def changed(self, **changes: Any) -> Self:
-        """With other arguments. None takes one away."""
+        """Return a copy with these arguments changed. None takes one away."""
         arguments = {name: value for name, value in (self.arguments | changes).items() if value is not None}
         return replace(self, arguments=arguments)
 
     def next(self, pin: str = "", place: Place = ()) -> Json:
+        """Return the call that repeats this request from `place` on, in the version that `pin` names."""
         return link(self.tool, **self.arguments, cursor=self.write_cursor(pin, place))
 
     def write_cursor(self, pin: str, place: Place) -> str:
+        """Spell a pin and a place as a cursor, with a checksum that ties it to this read."""
         payload = encode([pin, *place])
         return base64.urlsafe_b64encode(payload + _check(payload, self.tool, self.arguments)).rstrip(b"=").decode()
 
     def aside(self, tool: str, pin: str, /, **arguments: Any) -> Json:
-        """The start of another read, within the budget that this one asked for."""
+        """Return the call that starts another read at `pin`, within the budget that this one asked for."""
         return Request(tool, {}, self.budget).changed(**arguments, max_bytes=self.arguments.get("max_bytes")).next(pin)
 
 
 def link(tool: str, /, **arguments: Any) -> Json:
+    """Return a call as `next` spells it, without the arguments that are None."""
     return {"tool": tool, "arguments": {name: value for name, value in arguments.items() if value is not None}}
 
 
 def invalid_cursor() -> Refusal:
+    """Return the refusal of a cursor that is damaged, or that belongs to another read."""
     return Refusal("invalid_cursor", "Send next.arguments as they came, or leave the cursor out to start again.")
 
 
 def _check(payload: bytes, tool: str, arguments: Json) -> bytes:
-    """Catches a mistyped cursor, and one sent with another read. It is no signature."""
+    """Return the checksum that catches a mistyped cursor, and one sent with another read. It is no signature."""
     subject = sorted((name, value) for name, value in arguments.items() if name not in PAGING_ARGUMENTS)
     return zlib.crc32(payload + encode([tool, subject])).to_bytes(CHECK_BYTES)
 
@@ -119,10 +132,12 @@ def _check(payload: bytes, tool: str, arguments: Json) -> bytes:
 def _read_cursor(text: str, tool: str, arguments: Json) -> Cursor:
     try:
         raw = base64.urlsafe_b64decode(text[:MAX_CURSOR_CHARS] + "==")
-        payload, check = raw[:-CHECK_BYTES], raw[-CHECK_BYTES:]
-        values = from_json(payload) if check == _check(payload, tool, arguments) else None
+        payload = raw[:-CHECK_BYTES]
+        if raw[-CHECK_BYTES:] != _check(payload, tool, arguments):
+            raise invalid_cursor()
+        values = from_json(payload)
     except ValueError:
-        values = None
+        raise invalid_cursor() from None
     match values:
         case [str(pin), *place] if all(map(_is_coordinate, values)):
             return Cursor(pin, tuple(place))

@@ -1,4 +1,4 @@
-"""The answer to a write. Once it has committed it says `ok`, however little room there is."""
+"""These functions word the answer to a write. Once that has committed it says `ok`, however little room there is."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -19,14 +19,18 @@ WARNED_NAME_BYTES = 200
 # What a dry run keeps of the answer that the write would give.
 DRY_RUN_REMARKS = ("merged", "warning", "links_updated", "file_count")
 SUBJECTS = ("file", "note")
+OUTCOME_KEYS = ("change_id", "replayed", "proposed", "proposal")
 
 
 def fit_written(answer: Json, budget: int) -> Json:
+    """Shrink the answer to a write, or to its dry run, until it fits the budget."""
     if size(answer) <= budget:
         return answer
     if "counts" in answer:
         return with_fewer_counts(answer, budget)
-    return _fit_preview(answer, budget) if "diff" in answer else first_fitting(budget, _smaller(answer))
+    if "diff" in answer:
+        return _fit_preview(answer, budget)
+    return first_fitting(budget, _smaller(answer))
 
 
 def with_outcome(answer: Json, plan: Plan) -> Json:
@@ -59,36 +63,44 @@ def dry_run_answer(answer: Json, plan: Plan) -> Json:
 
 
 def receipt(answer: Json) -> Json:
-    kept: Json = {subject: identity(answer[subject]) for subject in SUBJECTS if subject in answer}
+    """Return the least that a write can answer: that it succeeded, the ids of what it wrote, and its change."""
+    kept: Json = {"ok": True, "truncated": True}
+    kept |= {subject: identity(answer[subject]) for subject in SUBJECTS if subject in answer}
     if "files" in answer:
         kept["files"] = [identity(file) for file in answer["files"]]
-    return (
-        {"ok": True, "truncated": True}
-        | kept
-        | {key: answer[key] for key in ("change_id", "replayed", "proposed", "proposal") if key in answer}
-    )
+    return kept | {key: answer[key] for key in OUTCOME_KEYS if key in answer}
 
 
 def leading_lines(text: str, room: int) -> str:
-    """The start of the text, to a line end where there is one in reach."""
+    """Return as much of the text's start as fits in `room`, to a line's end where there is one in reach."""
     end = fitting_end(text, 0, len(text), room)
-    return text if end == len(text) else text[: text.rfind("\n", 0, end) + 1 or end]
+    if end == len(text):
+        return text
+    line_end = text.rfind("\n", 0, end) + 1
+    return text[: line_end or end]
 
 
 def saved_answer(saved: Saved, **facts: Any) -> Json:
-    """That of a write to a file's text."""
-    remarks = ({"merged": True} if saved.merged else {}) | warning_of(saved)
-    unchanged = {} if saved.changed_text else {"unchanged": True}
-    return {"ok": True} | facts | remarks | unchanged | {"file": file_meta(saved.file)}
+    """Return the answer to a write of one file's text. `facts` are the keys that its tool adds."""
+    answer = {"ok": True} | facts
+    if saved.merged:
+        answer["merged"] = True
+    answer |= warning_of(saved)
+    if not saved.changed_text:
+        answer["unchanged"] = True
+    return answer | {"file": file_meta(saved.file)}
 
 
 def changed_files_answer(changed: Sequence[Saved]) -> Json:
     """Return the answer to one edit of many files."""
     answer: Json = {"ok": True, "file_count": len(changed)}
-    return answer if changed else answer | {"unchanged": True}
+    if not changed:
+        answer["unchanged"] = True
+    return answer
 
 
 def warning_of(saved: Saved) -> Json:
+    """Return the `warning` key for a saved text, or no key if there is nothing to warn of."""
     return {"warning": saved.warning} if saved.warning else {}
 
 
@@ -97,8 +109,10 @@ def moved_answer(moved: Moved, restored_version: int | None = None) -> Json:
     links = relinked(moved.links) if moved.links else {}
     if moved.saved is None:
         return {"ok": True, "file_count": moved.file_count} | links
-    restored = {} if restored_version is None else {"restored_version": restored_version}
-    return {"ok": True} | restored | warning_of(moved.saved) | {"file": file_meta(moved.saved.file)} | links
+    answer: Json = {"ok": True}
+    if restored_version is not None:
+        answer["restored_version"] = restored_version
+    return answer | warning_of(moved.saved) | {"file": file_meta(moved.saved.file)} | links
 
 
 def replaced_answer(replaced: Replaced, sample: Sequence[SampleLine] | None = None) -> Json:
@@ -106,30 +120,36 @@ def replaced_answer(replaced: Replaced, sample: Sequence[SampleLine] | None = No
     answer: Json = {"ok": True, "replacements": sum(replaced.counts.values()), "counts": replaced.counts}
     if replaced.hint:
         answer["hint"] = replaced.hint
-    if warnings := [f"{clip(name, WARNED_NAME_BYTES)}: {warning}" for name, warning in replaced.warnings.items()]:
-        answer["warning"] = warnings[0] + f" So too in {len(warnings) - 1} more." * (len(warnings) > 1)
+    if replaced.warnings:
+        (name, warning), *others = replaced.warnings.items()
+        answer["warning"] = f"{clip(name, WARNED_NAME_BYTES)}: {warning}"
+        if others:
+            answer["warning"] += f" So too in {len(others)} more."
     if sample is not None:
         answer["sample"] = [{"file_name": each.file_name, "line": each.line, "snippet": each.text} for each in sample]
     return answer
 
 
 def with_fewer_counts(answer: Json, budget: int) -> Json:
-    """The first files, and how many there are in all."""
+    """Cut an answer's counts to the first files that fit, and say how many files there are in all."""
     counts = list(answer["counts"].items())
     frame = answer | cut() | {"file_count": len(counts), "counts": {}}
     lister = "grep_files with output=files" if answer.get("dry_run") else "list_files"
     frame.setdefault("hint", f"codekeeper_{lister} shows them all.")
     if size(frame) > budget // 2:
         frame.pop("sample", None)
-    return frame | {
-        "counts": dict(counts[: most_that_fit(budget, len(counts), lambda n: frame | {"counts": dict(counts[:n])})])
-    }
+
+    def with_first(count: int) -> Json:
+        return frame | {"counts": dict(counts[:count])}
+
+    return with_first(most_that_fit(budget, len(counts), with_first))
 
 
 def _smaller(answer: Json) -> Iterator[Json]:
     if "file" in answer:
         for meta in leaner(answer["file"]):
-            yield (answer := answer | {"file": meta})
+            answer = answer | {"file": meta}
+            yield answer
     if "files" in answer:
         yield answer | {"files": [leanest(file) for file in answer["files"]]}
     yield _without_long_texts(answer) | cut()
@@ -137,17 +157,20 @@ def _smaller(answer: Json) -> Iterator[Json]:
 
 
 def _without_long_texts(answer: Json) -> Json:
+    """Put the size of each long text in its place, at any depth."""
     kept: Json = {}
     for key, value in answer.items():
         if isinstance(value, str) and size(value) > LONG_TEXT_BYTES:
             kept[f"{key}_bytes"] = len(value.encode())
+        elif isinstance(value, dict):
+            kept[key] = _without_long_texts(value)
         else:
-            kept[key] = _without_long_texts(value) if isinstance(value, dict) else value
+            kept[key] = value
     return kept
 
 
 def _fit_preview(answer: Json, budget: int) -> Json:
-    """The one cut with no `next`: nothing was stored that a read could go on from."""
+    """Cut a dry run's diff. This is the one cut with no `next`: nothing was stored that a read could go on from."""
     diff = answer["diff"]
     frame = answer | {"diff": ""} | cut() | {"diff_bytes": len(diff.encode())}
     frame["hint"] = "Preview fewer changes at a time; or write, then read it all with codekeeper_diff_file."

@@ -1,4 +1,4 @@
-"""The definitions, keys or headings of a document, and the source of one of them."""
+"""These modes list the definitions, keys or headings of a document, and read the source of one of them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ MAX_CANDIDATES = 15
 
 @dataclass(frozen=True)
 class Outline:
+    """This mode lists a document's symbols, or only those whose names hold `containing`."""
+
     usage_name: ClassVar[str] = "outline"
 
     containing: str | None
@@ -26,6 +28,7 @@ class Outline:
     per_page: int
 
     def read(self, document: Document, request: Request) -> Json:
+        """Return one page of the symbols, each with its first and last line."""
         try:
             symbols = self._filtered(document)
         except Refusal as refusal:
@@ -48,23 +51,29 @@ class Outline:
         if not self.containing:
             return symbols
         wanted = self.containing.casefold()
-        return document.content.derive(
-            "filtered symbols", (document.name, wanted), lambda: [s for s in symbols if wanted in s.name.casefold()]
-        )
+
+        def matching() -> list[Symbol]:
+            return [symbol for symbol in symbols if wanted in symbol.name.casefold()]
+
+        return document.content.derive("filtered symbols", (document.name, wanted), matching)
 
 
 @dataclass(frozen=True)
 class OneSymbol:
+    """This mode reads the source of one definition, key or heading."""
+
     usage_name: ClassVar[str] = "symbol"
 
     name: str
     offset: int = 0
 
     def span(self, document: Document, request: Request) -> tuple[int, int]:
+        """Return the offsets at which the symbol's source starts and ends."""
         symbol = self.find(document, request)
         return symbol.start, symbol.end
 
     def read(self, document: Document, request: Request) -> Json:
+        """Return as much of the symbol's source as fits, from the offset or the cursor on."""
         try:
             symbol = self.find(document, request)
         except Refusal as refusal:
@@ -80,6 +89,7 @@ class OneSymbol:
         return document.wrap(request, render)
 
     def find(self, document: Document, request: Request) -> Symbol:
+        """Return the one symbol that the name means, or refuse with candidates or suggestions."""
         try:
             if has_sections(document.name):
                 return _heading(document.sections[find_section(document.sections, self.name)])
@@ -125,13 +135,18 @@ def _ambiguous(document: Document, request: Request, found: Sequence[Symbol | Se
             return _row(_heading(candidate), clip(section_address(document.sections, candidate), CLIPPED_NAME_BYTES))
         return _row(candidate, clip(address(_symbols(document), candidate), CLIPPED_NAME_BYTES))
 
-    rest = cut("max_results") | {"next": document.next(request, outline=True)} if len(found) > MAX_CANDIDATES else {}
+    rest: Json = {}
+    if len(found) > MAX_CANDIDATES:
+        rest = cut("max_results") | {"next": document.next(request, outline=True)}
     candidates = [row(candidate) for candidate in found[:MAX_CANDIDATES]]
     return Refusal("ambiguous_symbol", "Send the name of one candidate.", candidates=candidates, **rest)
 
 
 def _no_outline(document: Document, request: Request, refusal: Refusal) -> Json:
-    """Having no outline is a fact about the file, not a fault of the call."""
+    """Turn `no_outline` into an answer, and raise any other refusal.
+
+    Having no outline is a fact about the file, not a fault of the call.
+    """
     if refusal.code != "no_outline":
         raise refusal
     about = refusal.details | {"hint": refusal.hint}

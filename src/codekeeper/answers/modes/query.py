@@ -1,4 +1,4 @@
-"""The lines that match a query."""
+"""The query mode finds the lines of a document that match a text or a pattern."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +20,8 @@ BLOCK_BYTES = 256 * limits.KIB
 
 @dataclass(frozen=True)
 class Query:
+    """This mode lists the lines that match, each with `context` lines on either side."""
+
     usage_name: ClassVar[str] = "query"
 
     text: str
@@ -28,18 +30,18 @@ class Query:
     max_results: int
 
     def read(self, document: Document, request: Request) -> Json:
+        """Return as many matching lines as fit, and how many there are in all."""
         deadline = time.monotonic() + limits.DEADLINE_SECONDS
         # The cursor carries the total, so that only the first page scans the whole text.
         line, total = request.place(int, int) or (1, self.matcher.count(document.content.data, deadline))
         if not 1 <= line <= max(document.content.lines.count, 1):
             raise invalid_cursor()
-        data = document.content.data
-        warned = warning(bare_carriage_returns(data) if total else escaped_query(data, self.text))
-        if document.name == PDF_TEXT and document.content.text.isspace():
-            warned = warning(NO_TEXT_WARNING)
+        warned = warning(self._oddity(document, has_hits=total > 0))
 
         def render(envelope: Envelope) -> Json:
-            echoed = clip(self.text, CLIPPED_QUERY_BYTES) if envelope is document.bare else self.text
+            echoed = self.text
+            if envelope is document.bare:
+                echoed = clip(self.text, CLIPPED_QUERY_BYTES)
 
             def shape(rows: list[Any], more: bool) -> Json:
                 found = {"query": echoed, "count": len(rows), "total": total, "results": rows, "truncated": False}
@@ -51,13 +53,26 @@ class Query:
 
         return document.wrap(request, render)
 
+    def _oddity(self, document: Document, *, has_hits: bool) -> str | None:
+        """Return what in the text or the query may have made the result misleading."""
+        content = document.content
+        if document.name == PDF_TEXT and content.text.isspace():
+            return NO_TEXT_WARNING
+        if has_hits:
+            return bare_carriage_returns(content.data)
+        return escaped_query(content.data, self.text)
+
     def _hits_from(self, document: Document, line: int, deadline: float) -> Iterator[Hit]:
-        """A block of lines at a time, so that a page costs what it covers and not what is left."""
-        data, lines = document.content.data, document.content.byte_lines
+        """Yield hits a block of lines at a time, so that a page costs what it covers and not what is left."""
+        data = document.content.data
+        lines = document.content.byte_lines
         while line <= lines.count:
             last = lines.at(min(lines.start(line) + BLOCK_BYTES, len(data)))
-            skipped = max(line - self.context, 1) - 1
-            block = data[lines.start(skipped + 1) : lines.end(min(last + self.context, lines.count)) + 1]
+            first_with_context = max(line - self.context, 1)
+            last_with_context = min(last + self.context, lines.count)
+            block = data[lines.start(first_with_context) : lines.end(last_with_context) + 1]
+            # The matcher counts lines from the start of the block.
+            skipped = first_with_context - 1
             for hit in self.matcher.hits(block, first_line=line - skipped, context=self.context, deadline=deadline):
                 if hit.line + skipped > last:
                     break
@@ -71,17 +86,30 @@ class Query:
         return hit_item(hit, (hit.line, total), with_context=self.context > 0, read_lines=read_lines)
 
 
+def hit_row(hit: Hit) -> Json:
+    """Return a matching line's number and snippet, and for a long line the offset at which the snippet starts."""
+    row: Json = {"line": hit.line, "snippet": hit.snippet}
+    if hit.offset is not None:
+        row["offset"] = hit.offset
+    return row
+
+
 def hit_item(
     hit: Hit, place: Place, *, with_context: bool, read_lines: Callable[[list[int]], Json], **where: Any
 ) -> Item:
-    """A hit as a row. Too big to go alone, it gives up its context, then its snippet, and points to those lines."""
+    """Return the item for a matching line. `where` holds the keys that name its file.
+
+    If it is too big to go alone, it gives up its context, then its snippet, and points to those lines.
+    """
     stub = where | {"line": hit.line}
-    row = stub | {"snippet": hit.snippet} | ({} if hit.offset is None else {"offset": hit.offset})
+    row = where | hit_row(hit)
 
     def smaller() -> Iterator[Json]:
         rest = cut() | {"next": read_lines([hit.line - len(hit.before), hit.line + len(hit.after)])}
         yield row | rest
         yield stub | rest
 
-    context = {"context_before": list(hit.before), "context_after": list(hit.after)} if with_context else {}
+    if not with_context:
+        return Item(row, place, smaller)
+    context = {"context_before": list(hit.before), "context_after": list(hit.after)}
     return Item(row | context, place, smaller)

@@ -1,4 +1,4 @@
-"""The table of contents of a Markdown or reStructuredText document, and one section of it."""
+"""These modes read the table of contents of a Markdown or reStructuredText document, and one section of it."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -18,13 +18,21 @@ DEFAULT_MAX_CHARS = 12_000
 # A miss should cost little: these rows are there to choose from, and `next` has the rest.
 ROWS_IN_A_REFUSAL = 40
 SHORTEST_TITLE_BYTES = 20
+CLIPPED_ADDRESS_BYTES = 5 * CLIPPED_TITLE_BYTES
+# No subsection's row is shorter, so the budget bounds how many need be described.
+SHORTEST_ROW_BYTES = 40
+# Enough for a refusal's code and its keys.
+REFUSAL_FRAME_BYTES = 100
 
 
 @dataclass(frozen=True)
 class Toc:
+    """This mode lists a document's headings, as its table of contents."""
+
     usage_name: ClassVar[str] = "outline"
 
     def read(self, document: Document, request: Request) -> Json:
+        """Return as many headings as fit, each with its level, lines and size."""
         sections = document.sections
         warned = structure_warning(document)
         (first,) = request.place(int) or (0,)
@@ -41,15 +49,20 @@ class Toc:
 
 
 def section_ref(section: Section, title_bytes: int | None = None) -> Json:
+    """Return a section's title, level and lines. With `title_bytes`, the title is clipped."""
     title = section.title if title_bytes is None else clip(section.title, title_bytes)
     return {"title": title, "level": section.level, "line_range": [section.first_line, section.last_line]}
 
 
 def breadcrumb(section: Section, title_bytes: int | None = None) -> list[str]:
-    return [title if title_bytes is None else clip(title, title_bytes) for title in section.breadcrumb]
+    """Return the titles that lead down to a section, each clipped to `title_bytes` if that is given."""
+    if title_bytes is None:
+        return list(section.breadcrumb)
+    return [clip(title, title_bytes) for title in section.breadcrumb]
 
 
 def toc_row(section: Section, title_bytes: int | None = None) -> Json:
+    """Return a section as the table of contents shows it."""
     details = {"breadcrumb": breadcrumb(section, title_bytes), "approx_bytes": section.size}
     return section_ref(section, title_bytes) | details
 
@@ -67,6 +80,8 @@ def _item(document: Document, request: Request, index: int) -> Item:
 
 @dataclass(frozen=True)
 class OneSection:
+    """This mode reads the section under one heading, and says where in the document it stands."""
+
     usage_name: ClassVar[str] = "section"
 
     title: str
@@ -79,10 +94,12 @@ class OneSection:
             raise Refusal("empty_section", "Name a heading, or leave section out. toc=true lists the headings.")
 
     def span(self, document: Document, request: Request) -> tuple[int, int]:
+        """Return the offsets at which the section starts and ends, with its heading and subsections."""
         section = document.sections[self._find(document, request)]
         return section.start, section.end
 
     def read(self, document: Document, request: Request) -> Json:
+        """Return as much of the section as fits, with its subsections' titles and its neighbors."""
         index = self._find(document, request)
         section = document.sections[index]
         end = section.end if self.with_subsections else section.body_end
@@ -96,7 +113,7 @@ class OneSection:
             )
 
         def render(envelope: Envelope) -> Json:
-            """Like metadata, the surroundings go if that saves a cut, or if they crowd the text."""
+            # Like metadata, the surroundings go if that saves a cut, or if they crowd the text.
             cuts = []
             for surroundings in _surroundings(document.sections, index, request.budget):
                 answer = fit(envelope, surroundings)
@@ -111,6 +128,7 @@ class OneSection:
         return document.wrap(request, render)
 
     def _find(self, document: Document, request: Request) -> int:
+        """Return the index of the section, or refuse with the headings to choose from."""
         sections = document.sections
         try:
             return find_section(sections, self.title)
@@ -118,32 +136,30 @@ class OneSection:
             about = {"requested": clip(self.title, CLIPPED_TITLE_BYTES)} | structure_warning(document)
             if "candidates" in refusal.details:
                 raise _listing(refusal, about, "candidates", refusal.details["candidates"], document, request) from None
-            about_near = about | {"suggestions": [clip(t, CLIPPED_TITLE_BYTES) for t in refusal.details["suggestions"]]}
-            raise _listing(refusal, about_near, "toc", sections, document, request) from None
+            about["suggestions"] = [clip(title, CLIPPED_TITLE_BYTES) for title in refusal.details["suggestions"]]
+            raise _listing(refusal, about, "toc", sections, document, request) from None
 
 
 def _surroundings(sections: Sequence[Section], index: int, budget: int) -> Iterator[Json]:
-    """Where the section stands, in ever less detail."""
+    """Yield the keys that say where a section stands, in ever less detail."""
     section = sections[index]
     subsections = children(sections, index)
     before, after = neighbors(sections, index)
 
     def described(count: int, title_bytes: int | None) -> Json:
         ref = section_ref(section, title_bytes)
-        return {
-            "section": ref.pop("title"),
-            "breadcrumb": breadcrumb(section, title_bytes),
-            **ref,
-            "subsections": [section_ref(child, title_bytes) for child in subsections[:count]],
-            **({"subsections_truncated": True} if count < len(subsections) else {}),
-            "neighbors": {
-                "prev": before and section_ref(before, title_bytes),
-                "next": after and section_ref(after, title_bytes),
-            },
-        }
+        keys = {"section": ref.pop("title"), "breadcrumb": breadcrumb(section, title_bytes), **ref}
+        keys["subsections"] = [section_ref(child, title_bytes) for child in subsections[:count]]
+        if count < len(subsections):
+            keys["subsections_truncated"] = True
+        keys["neighbors"] = {"prev": None, "next": None}
+        if before:
+            keys["neighbors"]["prev"] = section_ref(before, title_bytes)
+        if after:
+            keys["neighbors"]["next"] = section_ref(after, title_bytes)
+        return keys
 
-    # No row is shorter than this, so more of them than that cannot fit.
-    reach = min(len(subsections), budget // 40)
+    reach = min(len(subsections), budget // SHORTEST_ROW_BYTES)
     yield described(reach, None)
     count = most_that_fit(budget // 3, reach, lambda n: described(n, CLIPPED_TITLE_BYTES))
     yield described(count, CLIPPED_TITLE_BYTES)
@@ -153,17 +169,22 @@ def _surroundings(sections: Sequence[Section], index: int, budget: int) -> Itera
 def _listing(
     refusal: Refusal, about: Json, key: str, listed: Sequence[Section], document: Document, request: Request
 ) -> Refusal:
+    """Return the refusal with as many of the `listed` sections as fit, under `key`."""
     rows = [toc_row(section, CLIPPED_TITLE_BYTES) for section in listed[:ROWS_IN_A_REFUSAL]]
     if key == "candidates":
         for row, section in zip(rows, listed, strict=False):
-            row["section"] = clip(section_address(document.sections, section), 5 * CLIPPED_TITLE_BYTES)
+            row["section"] = clip(section_address(document.sections, section), CLIPPED_ADDRESS_BYTES)
     rest = cut("max_results") | {"next": document.next(request, toc=True)}
-    room = request.budget - size(about | rest) - len(refusal.hint) - 100
+    room = request.budget - size(about | rest) - len(refusal.hint) - REFUSAL_FRAME_BYTES
     count = most_that_fit(room, len(rows), lambda n: {key: rows[:n]})
     if count < len(rows):
         rest |= cut()
-    return Refusal(refusal.code, refusal.hint, **about, **{key: rows[:count]}, **(rest if count < len(listed) else {}))
+    details = about | {key: rows[:count]}
+    if count < len(listed):
+        details |= rest
+    return Refusal(refusal.code, refusal.hint, **details)
 
 
 def section_address(sections: Sequence[Section], section: Section) -> str:
+    """Return the text that names this section, and no other, when it is sent as `section`."""
     return address(sections, bisect_left(sections, section.start, key=lambda other: other.start))

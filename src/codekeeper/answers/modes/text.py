@@ -1,4 +1,4 @@
-"""The whole text, or a range of its lines."""
+"""These modes read the whole text of a document, or a range of its lines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,11 +16,12 @@ from codekeeper.text.oddities import bare_carriage_returns
 
 @dataclass(frozen=True)
 class Whole:
-    """The whole text, or a small refusal that says how to get at it."""
+    """This mode gives the whole text, or a small refusal that says how to get at it."""
 
     usage_name: ClassVar[str] = "full"
 
     def read(self, document: Document, request: Request) -> Json:
+        """Return the text in the fullest envelope that fits with it, or else `answer_too_large`."""
         content = document.content
         escaped = content.derive("escaped size", None, lambda: size(content.text) - size(""))
         for envelope in document.envelopes:
@@ -28,13 +29,13 @@ class Whole:
                 return envelope.text(content.text)
         needed = request.measure(document.envelopes[0].text("")) + escaped
         rest = document.next(request, lines=[1, content.lines.count])
-        return first_fitting(
-            request.budget,
-            (
-                refused("answer_too_large", _hint(document), bytes=needed, max=request.budget, **about, next=rest)
-                for about in (document.envelopes[-1].too_large(), document.bare.too_large())
-            ),
+        hint = _hint(document)
+        subjects = (document.envelopes[-1].too_large(), document.bare.too_large())
+        refusals = (
+            refused("answer_too_large", hint, bytes=needed, max=request.budget, **about, next=rest)
+            for about in subjects
         )
+        return first_fitting(request.budget, refusals)
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class WholeInPieces:
     max_chars: int | None = None
 
     def read(self, document: Document, request: Request) -> Json:
+        """Return the piece that starts at the offset or the cursor."""
         text = document.content.text
         excerpt = Excerpt(text, 0, len(text), resumed_offset(request, self.offset))
 
@@ -63,12 +65,14 @@ def _hint(document: Document) -> str:
     hint = "Follow next to read it in pieces, or read only what you need with lines or query"
     if has_sections(document.name):
         return f"{hint}, or toc and then section."
-    return f"{hint}, or outline and then symbol." if has_outline(document.name) else f"{hint}."
+    if has_outline(document.name):
+        return f"{hint}, or outline and then symbol."
+    return f"{hint}."
 
 
 @dataclass(frozen=True)
 class LineRange:
-    """Answers rejoin with LF between them, and with nothing after a partial line."""
+    """This mode reads a range of lines. Answers rejoin with LF between them, and with nothing after a partial line."""
 
     usage_name: ClassVar[str] = "range"
 
@@ -79,31 +83,37 @@ class LineRange:
 
     @classmethod
     def parse(cls, lines: Sequence[int], offset: int = 0) -> Self:
+        """Make a range from the argument `lines`, and refuse any but [first, last]."""
         if len(lines) != 2 or not 1 <= lines[0] <= lines[1]:
             raise Refusal("invalid_line_range", "Send lines as [first, last], counted from 1, with first <= last.")
         return cls(lines[0], lines[1], offset)
 
     def span(self, document: Document, request: Request) -> tuple[int, int]:
+        """Return the offsets of the range, without its last LF. A range that runs past the text ends with it."""
         lines = document.content.lines
         if self.first > lines.count:
             about = {"total_lines": lines.count} | warning(bare_carriage_returns(document.content.data))
             raise Refusal("range_out_of_bounds", "The range starts past the last line.", **about)
         start = lines.start(self.first)
-        if self.offset and self.offset > (length := lines.end(self.first) - start):
+        length = lines.end(self.first) - start
+        if self.offset and self.offset > length:
             raise Refusal("offset_out_of_bounds", "The offset is past the end of the first line.", total_chars=length)
         return start + self.offset, lines.end(min(self.last, lines.count))
 
     def read(self, document: Document, request: Request) -> Json:
+        """Return as many of the lines as fit, from the cursor on if there is one."""
         start, end = self.span(document, request)
         (resumed,) = request.place(int) or (start,)
         if not start <= resumed <= end:
             raise invalid_cursor()
-        stretch = _LineSpan(document, request, resumed, end, clipped=self.last > document.content.lines.count)
-        return document.wrap(request, stretch.fit)
+        unsent = _LineSpan(document, request, resumed, end, clipped=self.last > document.content.lines.count)
+        return document.wrap(request, unsent.fit)
 
 
 @dataclass(frozen=True)
 class _LineSpan:
+    """This is the part of a range that is still to be sent. It is `clipped` if the range runs past the text."""
+
     document: Document
     request: Request
     start: int
@@ -111,8 +121,9 @@ class _LineSpan:
     clipped: bool
 
     def fit(self, envelope: Envelope) -> Json:
-        text, budget = self.document.content.text, self.request.budget
-        if self.end - self.start <= budget:
+        """Return all of it if that fits, else whole lines, and a part of one only where no whole one fits."""
+        text = self.document.content.text
+        if self.end - self.start <= self.request.budget:
             whole = envelope.text(text[self.start : self.end], self._range(self.end) | {"truncated": self.clipped})
             if self.start == self.end or self.request.fits(whole):
                 return whole
@@ -129,8 +140,13 @@ class _LineSpan:
         return self._cut(envelope, text[self.start : stop], stop, partial=True)
 
     def _cut(self, envelope: Envelope, content: str, stop: int, *, partial: bool) -> Json:
-        line_range = self._range(stop) | cut() | ({"partial_line": True} if partial else {})
-        resume_at = stop if partial else stop + 1
+        line_range = self._range(stop) | cut()
+        if partial:
+            line_range["partial_line"] = True
+            resume_at = stop
+        else:
+            # The LF between two answers is in neither.
+            resume_at = stop + 1
         return envelope.text(content, line_range) | {"next": self.request.next(self.document.pin, (resume_at,))}
 
     def _range(self, stop: int) -> Json:
@@ -138,4 +154,6 @@ class _LineSpan:
         first = lines.at(self.start)
         offset = self.start - lines.start(first)
         line_range = {"start": first, "end": lines.at(stop), "total_lines": lines.count}
-        return line_range | {"offset": offset} if offset else line_range
+        if offset:
+            line_range["offset"] = offset
+        return line_range
