@@ -1,1 +1,1 @@
-"""The tools, a module to a family."""
+"""This package holds the MCP tools, with a module for each family of them."""

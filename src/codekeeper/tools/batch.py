@@ -1,4 +1,4 @@
-"""Many reads in one call. Each goes through its own tool, with that tool's validation and permission checks."""
+"""A batch makes many reads in one call. Each goes through its own tool, with its validation and permission checks."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -26,7 +26,7 @@ KINDS = {"file": get_repo_file, "section": docs_get_section, "saved": get_file, 
 
 
 class BatchItem(Arguments):
-    """For the schema alone, which leaves the options to each tool's own."""
+    """This model only gives the schema of an item. It leaves the options to each tool's own."""
 
     kind: Literal["file", "section", "saved", "note"]
     repo: str | None = None
@@ -37,18 +37,25 @@ class BatchItem(Arguments):
 
 
 class ReadBatch(ReadArguments):
+    """These are the arguments of `read_batch`. Each item is checked only when it is read."""
+
     items: Annotated[list[Any], Items(BatchItem)]
 
     @property
     def weight(self) -> int:
-        return len(self.items) if 0 < len(self.items) <= limits.BATCH_ITEMS else 1
+        """Count each item as a call. A batch that will be refused for its length counts as one."""
+        if 0 < len(self.items) <= limits.BATCH_ITEMS:
+            return len(self.items)
+        return 1
 
     @classmethod
     def tidy(cls, sent: Mapping[str, Any]) -> Json:
+        """Tidy the arguments, and each item too unless there are too many."""
         values = super().tidy(sent)
         items = values.get("items")
-        is_batch = isinstance(items, list) and len(items) <= limits.BATCH_ITEMS
-        return values | {"items": list(map(_tidy_item, values["items"]))} if is_batch else values
+        if isinstance(items, list) and len(items) <= limits.BATCH_ITEMS:
+            values["items"] = [_tidy_item(item) for item in items]
+        return values
 
 
 @tool.reads("files", "notes", "repos")
@@ -62,7 +69,9 @@ def read_batch(call: Call, args: ReadBatch) -> Json:
         hint = "Split the items between several batches."
         raise Refusal("too_many_items", hint, count=len(args.items), max=limits.BATCH_ITEMS)
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
-    indexes = call.request.place(*[int] * len(args.items)) or range(len(args.items))
+    # A cursor holds the index that each item had in the batch as it was first sent.
+    index_kinds = [int] * len(args.items)
+    indexes = call.request.place(*index_kinds) or range(len(args.items))
     pins = _read_pins(call.request)
 
     reads: list[_ItemRead] = []
@@ -74,9 +83,8 @@ def read_batch(call: Call, args: ReadBatch) -> Json:
             if time.monotonic() >= deadline:
                 return
 
-    batch = BatchAnswer(
-        call.request, indexes, [_shortened(call, item) for item in args.items], lambda: _write_pins(pins)
-    )
+    repeated_items = [_shortened(call, item) for item in args.items]
+    batch = BatchAnswer(call.request, indexes, repeated_items, lambda: _write_pins(pins))
     answer = batch.answer(outcomes())
     # Only what is sent counts as read, and in the form in which it is sent.
     for read, row in zip(reads, answer["items"], strict=False):
@@ -88,7 +96,7 @@ def read_batch(call: Call, args: ReadBatch) -> Json:
 
 @dataclass(frozen=True)
 class _ItemRead:
-    """One item's outcome. An invalid item made no call."""
+    """This holds one item's outcome, and what its usage record needs. An invalid item made no call."""
 
     outcome: ItemOutcome
     call: Call | None = None
@@ -100,15 +108,16 @@ def _invalid(problems: list[Json]) -> _ItemRead:
 
 
 def _tidy_item(item: Any) -> Any:
-    """Without a client's filled-in blanks, and with its keys in one order, since a cursor is checked against it."""
+    """Drop a client's filled-in blanks, and put the keys in one order, since a cursor is checked against the item."""
     if not isinstance(item, dict):
         return item
-    blanks = (None, "") if item.keys() >= BatchItem.model_fields.keys() else (None,)
+    is_filled_in = item.keys() >= BatchItem.model_fields.keys()
+    blanks = (None, "") if is_filled_in else (None,)
     return {name: item[name] for name in sorted(item) if item[name] not in blanks}
 
 
 def _shortened(call: Call, item: Any) -> Any:
-    """As `next` repeats it: a long path abbreviated, and a long name replaced by an id."""
+    """Return an item as `next` repeats it: a long path abbreviated, and a long name replaced by an id."""
     reader = _tool_of(item)
     if reader is None or not reader.is_for(call.actor) or "cursor" in item:
         return item
@@ -117,7 +126,8 @@ def _shortened(call: Call, item: Any) -> Any:
     name = item.get("file_name")
     if item["kind"] == "saved" and isinstance(name, str) and size(name) > ECHOED_NAME_BYTES and not item.get("file_id"):
         with suppress(Refusal):
-            if file := files.find(call.actor, name):
+            file = files.find(call.actor, name)
+            if file:
                 return _tidy_item(item | {"file_name": None, "file_id": file.id})
     return item
 
@@ -127,14 +137,17 @@ def _write_pins(pins: dict[str, str]) -> str:
 
 
 def _read_pins(request: Request) -> dict[str, str]:
+    if request.cursor is None:
+        return {}
     try:
-        return dict(pin.split("=") for pin in request.cursor.pin.split()) if request.cursor else {}
+        return dict(pin.split("=") for pin in request.cursor.pin.split())
     except ValueError:
         raise invalid_cursor() from None
 
 
 def _read(batch: Call, item: Any, pins: dict[str, str]) -> _ItemRead:
-    reader, started = _tool_of(item), time.perf_counter()
+    started = time.perf_counter()
+    reader = _tool_of(item)
     if reader is None:
         return _invalid([{"loc": ["kind"], "msg": f"an item is an object with a kind: {', '.join(KINDS)}"}])
     call = Call(batch.actor, Request(reader.name, {}, batch.request.budget), pins=pins)
@@ -149,15 +162,18 @@ def _read(batch: Call, item: Any, pins: dict[str, str]) -> _ItemRead:
 
 
 def _alone(call: Call, batch: Request) -> Json:
-    """The same read of the same version, as a call of its own."""
+    """Return the same read of the same version, as a call of its own."""
     request = call.request.changed(
         max_bytes=call.request.arguments.get("max_bytes") or batch.arguments.get("max_bytes")
     )
     if request.cursor:
         return request.next(request.cursor.pin, request.cursor.place)
-    return link(request.tool, **request.arguments) if call.pin is None else request.next(call.pin)
+    if call.pin is not None:
+        return request.next(call.pin)
+    return link(request.tool, **request.arguments)
 
 
 def _tool_of(item: Any) -> Tool | None:
-    kind = item.get("kind") if isinstance(item, dict) else None
-    return KINDS.get(kind) if isinstance(kind, str) else None
+    if isinstance(item, dict) and isinstance(item.get("kind"), str):
+        return KINDS.get(item["kind"])
+    return None

@@ -1,4 +1,4 @@
-"""The feed of changes and runs, and taking them back."""
+"""These tools list changes and runs, and take them back."""
 
 from datetime import datetime, timedelta
 from typing import Annotated, Any
@@ -28,6 +28,8 @@ MILLISECOND = timedelta(milliseconds=1)
 
 
 class ListChanges(ReadArguments):
+    """These arguments say where in the feed to start, and whose or which files' changes to list."""
+
     since: str | None = Field(None, max_length=40, description="ISO 8601 time, in place of a cursor")
     prefix: str = Field("", max_length=limits.NAME_BYTES, description="A file or folder/")
     run: str | None = Field(None, max_length=limits.LABEL_CHARS, description="A run's id")
@@ -67,9 +69,11 @@ def _last_seen(call: Call, args: ListChanges, since: datetime | None) -> Bookmar
 
 
 def _runs(call: Call, args: ListChanges, since: datetime | None) -> Json:
+    """List the latest runs. A place holds the first page's moment, in milliseconds, and how many runs were sent."""
     as_of, skip = call.request.place(int, int) or ((now() - EPOCH) // MILLISECOND, 0)
     if args.run:
-        found = list(filter(None, [runs.find(call.actor, args.run, args.prefix)]))
+        named = runs.find(call.actor, args.run, args.prefix)
+        found = [named] if named else []
     elif as_of > (now() - EPOCH + timedelta(days=1)) // MILLISECOND:
         raise invalid_cursor()
     else:
@@ -83,14 +87,17 @@ def _runs(call: Call, args: ListChanges, since: datetime | None) -> Json:
 
 def _joined(sent: Any) -> Any:
     """Take a list of ids as the text that it stands for."""
-    is_list_of_ids = isinstance(sent, list) and all(isinstance(each, str) for each in sent)
-    return ",".join(sent) if is_list_of_ids else sent
+    if isinstance(sent, list) and all(isinstance(each, str) for each in sent):
+        return ",".join(sent)
+    return sent
 
 
 Ids = Annotated[str, BeforeValidator(_joined), Field(max_length=limits.UNDO_IDS * 20)]
 
 
 class UndoChanges(WriteArguments):
+    """These arguments select the changes and runs to take back."""
+
     change_id: Ids = Field("", description="Or several, with commas")
     run: Ids = Field("", description="All of one session's changes")
     prefix: str = Field("", max_length=limits.NAME_BYTES, description="Only these files")

@@ -1,4 +1,4 @@
-"""Collections of saved files."""
+"""These tools list, make and fill collections, which are named groups of saved files."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -17,6 +17,8 @@ from codekeeper.tools.framework.tool import Call
 
 
 class ListCollections(ReadArguments):
+    """These arguments limit how many collections one answer lists."""
+
     limit: Annotated[int, clamped(1, 500)] = 100
 
 
@@ -32,6 +34,8 @@ def list_collections(call: Call, args: ListCollections) -> Json:
 
 
 class GetCollection(ReadArguments):
+    """These arguments name the collection to describe."""
+
     collection_id: str
 
 
@@ -45,6 +49,8 @@ def get_collection(call: Call, args: GetCollection) -> Json:
 
 
 class GetCollectionItems(ReadArguments):
+    """These arguments name a collection, perhaps one folder of it, and the page to list."""
+
     collection_id: str
     folder: str | None = None
     page: PageNumber = 1
@@ -77,6 +83,8 @@ def _open(call: Call, collection_id: str) -> Collection:
 
 
 class CreateCollection(WriteArguments):
+    """These arguments give a new collection its name and description."""
+
     name: str
     description: str = ""
 
@@ -88,11 +96,15 @@ def create_collection(call: Call, args: CreateCollection) -> Json:
 
 
 class Membership(WriteArguments):
+    """These arguments name a collection and a saved file."""
+
     collection_id: str
     file_name: str
 
 
 class AddToCollection(Membership):
+    """These arguments add the folder and the note that a file has in a collection."""
+
     folder: str | None = None
     note: str | None = None
     clear: Annotated[list[Literal["folder", "note"]], Field(max_length=2)] | None = None
@@ -116,6 +128,7 @@ def remove_from_collection(call: Call, args: Membership) -> Json:
 
 
 def collection_row(collection: Collection, folders: list[str]) -> Json:
+    """Describe a collection, with these of its folders."""
     return {
         "id": collection.id,
         "name": collection.name,
@@ -128,14 +141,14 @@ def collection_row(collection: Collection, folders: list[str]) -> Json:
 
 
 def listed_collection(request: Request, collection: Collection, folders: list[str]) -> Item:
-    """Only its folders can be too many to go alone."""
+    """Return the item for a collection. If it is too big to go alone, it gives up its folders."""
     rest = link("codekeeper_get_collection", collection_id=collection.id, max_bytes=request.arguments.get("max_bytes"))
     stub = collection_row(collection, []) | cut() | {"next": rest}
     return Item(collection_row(collection, folders), (collection.number,), lambda: [stub])
 
 
 def listed_item(request: Request, item: CollectionItem, place: Place) -> Item:
-    """Only its file's description can be too long to go alone."""
+    """Return the item for a file in a collection. If it is too big to go alone, it gives up the description."""
     file = item.file
     row = {
         "id": item.id,

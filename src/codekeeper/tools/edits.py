@@ -1,6 +1,6 @@
-"""Changing the text and the labels of saved files."""
+"""These tools change the text and the labels of saved files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
@@ -49,6 +49,8 @@ UploadId = Annotated[str | None, Field(description="From PUT /api/agent/upload, 
 
 
 class UpdateFileDescription(WriteArguments):
+    """These arguments hold a file's new labels. A blank one clears that label."""
+
     keeps_blank = frozenset({"description", "tags"})
 
     file_name: str
@@ -62,7 +64,8 @@ def update_file_description(call: Call, args: UpdateFileDescription) -> Json:
     if args.description is None and args.tags is None:
         raise Refusal("no_fields_to_update", "Send description or tags.")
     saved = edits.describe(call.plan, args.file_name, Labels.parse(description=args.description, tags=args.tags))
-    file, before = saved.file, saved.before or saved.file
+    file = saved.file
+    before = saved.before or file
     answer = {
         "ok": True,
         "file_name": file.name,
@@ -72,7 +75,9 @@ def update_file_description(call: Call, args: UpdateFileDescription) -> Json:
         "version_created": False,
         "unchanged": file == before,
     }
-    return answer if args.tags is None else answer | {"tags": list(file.tags)}
+    if args.tags is not None:
+        answer["tags"] = list(file.tags)
+    return answer
 
 
 class TextArguments(GuardedArguments):
@@ -87,6 +92,7 @@ class TextArguments(GuardedArguments):
 
     @property
     def moves_whole_file(self) -> bool:
+        """Tell whether the write takes all of another file's current text, and removes that file."""
         return bool(self.move and self.from_file and not (self.from_section or self.from_version))
 
     def links_warning(self, call: Call) -> Json:
@@ -113,7 +119,7 @@ class TextArguments(GuardedArguments):
         if self.moves_whole_file and clean_name(self.from_file) == clean_name(self.file_name):
             raise invalid_arguments([{"loc": ["from_file"], "msg": "cannot be moved into itself"}])
 
-        part = partial(_span, call, OneSection(self.from_section)) if self.from_section else None
+        part = _section_finder(call, self.from_section)
         taken = copies.source(call.plan, self.from_file, self.from_version, part).taken
         if self.move:
             copies.remove(call.plan, self.from_file, part)
@@ -121,6 +127,8 @@ class TextArguments(GuardedArguments):
 
 
 class SaveFile(MergingArguments, TextArguments):
+    """These arguments hold a file's whole text, or its source, and its labels."""
+
     file_name: str
     code: str = Field("", description="The whole text")
     language: str | None = None
@@ -139,26 +147,36 @@ def save_file(call: Call, args: SaveFile) -> Json:
     text = args.text(call, "code", args.code)
     if not text:
         raise Refusal("empty_code", "Send the file's text as code.")
-    too_long = len(args.description or "") > limits.DESCRIPTION_CHARS
-    labels = Labels.parse(language=args.language, description=None if too_long else args.description, tags=args.tags)
+    description = args.description
+    is_description_too_long = len(description or "") > limits.DESCRIPTION_CHARS
+    if is_description_too_long:
+        description = None
+    labels = Labels.parse(language=args.language, description=description, tags=args.tags)
     sha256 = args.expected_content_sha256
     # For a new file, a blank hash is one that a client filled in.
     is_new = sha256 is None or (sha256 == "" and call.plan.find(args.file_name) is None)
+    # Parsed for a new file too, so that a merge without a hash is refused.
     guard = Guard.parse(None if is_new else sha256, merge=args.on_conflict == "merge")
     saved = edits.save(call.plan, args.file_name, text, None if is_new else guard, labels)
-    answer, hints = saved_answer(saved, created=is_new, **args.links_warning(call)), []
+
+    answer = saved_answer(saved, created=is_new, **args.links_warning(call))
+    hints = []
     if saved.before and not saved.file.media_type and saved.file.size * 2 < saved.before.size:
         answer["shrunk"] = True
         hints.append(
             f"Over half of the text is gone. To undo: codekeeper_restore_file with version={saved.before.version}."
         )
-    if too_long:
+    if is_description_too_long:
         answer["description_saved"] = False
         hints.append(f"The description is over {limits.DESCRIPTION_CHARS} characters, and was left out.")
-    return answer | {"hint": " ".join(hints)} if hints else answer
+    if hints:
+        answer["hint"] = " ".join(hints)
+    return answer
 
 
 class EditFile(MergingArguments):
+    """These arguments hold one exact replacement in one file."""
+
     file_name: str
     old_string: str
     new_string: str
@@ -174,6 +192,8 @@ def edit_file(call: Call, args: EditFile) -> Json:
 
 
 class Edit(Arguments):
+    """An edit is one exact replacement in a list of them."""
+
     old_string: str
     new_string: str
     replace_all: bool = False
@@ -183,6 +203,8 @@ Edits = Annotated[list[Any], Items(Edit)]
 
 
 class MultiEditFile(MergingArguments):
+    """These arguments hold the replacements to make in one file, in order."""
+
     file_name: str
     edits: Edits
 
@@ -198,6 +220,8 @@ def multi_edit_file(call: Call, args: MultiEditFile) -> Json:
 
 
 class EditsOfFile(Arguments):
+    """This is one file's part of `edit_files`: its edits, or its whole text."""
+
     file_name: str
     edits: Edits = []  # noqa: RUF012 - pydantic copies it
     code: str | None = None
@@ -205,6 +229,8 @@ class EditsOfFile(Arguments):
 
 
 class EditFiles(WriteArguments):
+    """These arguments list the files to change together. They are counted before any is validated."""
+
     files: list[EditsOfFile]
 
     @field_validator("files", mode="before")
@@ -225,19 +251,20 @@ def edit_files(call: Call, args: EditFiles) -> Json:
         with blaming_file(index):
             if entry.code and entry.edits:
                 raise Refusal("code_and_edits", "Send either code or edits for a file.")
+            sha256 = entry.expected_content_sha256
             # For a new file, a blank hash is one that a client filled in.
-            guard = Guard.parse(
-                (entry.expected_content_sha256 or None) if entry.code else entry.expected_content_sha256
-            )
+            if entry.code and not sha256:
+                sha256 = None
+            guard = Guard.parse(sha256)
             entries.append(edits.FileEdits(entry.file_name, entry.code or _pairs(entry.edits), guard))
     written = edits.edit_many(call.plan, entries)
-    warned = warning(
-        " ".join(f"files[{index}]: {saved.warning}" for index, saved in enumerate(written) if saved.warning)
-    )
-    return {"ok": True, "files": [file_meta(saved.file) for saved in written]} | warned
+    warnings = [f"files[{index}]: {saved.warning}" for index, saved in enumerate(written) if saved.warning]
+    return {"ok": True, "files": [file_meta(saved.file) for saved in written]} | warning(" ".join(warnings))
 
 
 class ReplaceInFiles(WriteArguments):
+    """These arguments say what to replace, how it is matched, and in which files."""
+
     old_string: str
     new_string: str
     regex: bool = Field(False, description=r"\1 is a group")
@@ -252,10 +279,14 @@ def replace_in_files(call: Call, args: ReplaceInFiles) -> Json:
     """Replace every occurrence in all saved files, or those of file_pattern: all or none. No need to read first."""
     options = args.model_dump(exclude={"old_string", "new_string", "request_id", "dry_run"})
     replaced = replacing.replace_everywhere(call.plan, args.old_string, args.new_string, **options)
-    return replaced_answer(replaced, replacing.sample(call.plan, replaced) if args.dry_run else None)
+    if args.dry_run:
+        return replaced_answer(replaced, replacing.sample(call.plan, replaced))
+    return replaced_answer(replaced)
 
 
 class AppendFile(TextArguments):
+    """These arguments hold the text to add, or its source, and where it goes."""
+
     file_name: str
     content: str = ""
     section: Title | None = Field(None, description="Add at the end of this heading's section")
@@ -268,13 +299,15 @@ def append_file(call: Call, args: AppendFile) -> Json:
     text = args.text(call, "content", args.content)
     if not text:
         raise Refusal("empty_content", "Send the text to add as content.")
-    within = partial(_span, call, OneSection(args.section)) if args.section else None
+    within = _section_finder(call, args.section)
     saved, chars = edits.append(call.plan, args.file_name, text, args.guard(), within, create=args.create)
     created = {} if saved.before else {"created": True}
     return saved_answer(saved, appended_chars=chars, **created, **args.links_warning(call))
 
 
 class ReplacePart(MergingArguments):
+    """These arguments name one part of a file, and hold the text that takes its place."""
+
     file_name: str
     content: str = Field(description="Empty removes the part")
     lines: Lines | None = Field(None, description="[first,last]")
@@ -282,6 +315,7 @@ class ReplacePart(MergingArguments):
     symbol: Title | None = Field(None, description="A definition or key")
 
     def address(self) -> Address:
+        """Return the part that the arguments name, and refuse if they name none or two."""
         check_modes(self.model_fields_set)
         if self.lines:
             return LineRange.parse(self.lines)
@@ -309,6 +343,8 @@ def replace_part(call: Call, args: ReplacePart) -> Json:
 
 
 class SetValue(GuardedArguments):
+    """These arguments name a key, in one file or many, and what to do to its value."""
+
     file_name: str | None = None
     file_pattern: str | None = Field(None, description="Globs, in place of file_name")
     key: Title = Field(description="As a.b[0].c")
@@ -348,11 +384,20 @@ def set_value(call: Call, args: SetValue) -> Json:
             raise invalid_arguments([{"loc": ["expected_content_sha256"], "msg": "goes only with file_name"}])
         return changed_files_answer(values.set_in_files(call.plan, args.file_pattern, args.edit()))
     saved, previous = values.set_in_file(call.plan, args.file_name or "", args.edit(), args.guard())
-    return saved_answer(saved) if previous is None else saved_answer(saved, previous=previous)
+    if previous is None:
+        return saved_answer(saved)
+    return saved_answer(saved, previous=previous)
 
 
 def _span(call: Call, address: Address, file: File, content: Content) -> tuple[int, int]:
     return address.span(file_document(file, content, call.actor.runtime.outliner), call.request)
+
+
+def _section_finder(call: Call, title: str | None) -> Callable[[File, Content], tuple[int, int]] | None:
+    """Return the function that finds a heading's section in a file, or None if no heading was named."""
+    if not title:
+        return None
+    return partial(_span, call, OneSection(title))
 
 
 def _pairs(edits: Sequence[Any]) -> list[Pair]:

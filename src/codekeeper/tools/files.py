@@ -1,4 +1,4 @@
-"""Reading and listing saved files."""
+"""These tools read and list saved files, and give the primer."""
 
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -32,6 +32,8 @@ ECHOED_NAME_BYTES = 200
 
 
 class GetFile(ModeArguments):
+    """These arguments name a saved file or one of its versions, and whether to read its text or its description."""
+
     file_name: str | None = None
     file_id: str | None = Field(None, description="In place of file_name")
     version: int | None = None
@@ -45,9 +47,7 @@ def get_file(call: Call, args: GetFile) -> Json:
     mode = args.mode()
     call.read_mode = mode.usage_name
     file = locate(call, args.file_name, args.file_id, args.version)
-    if call.on_event_loop and (
-        file is None or file.media_type or file.size + len(file.description) > limits.SMALL_TEXT_BYTES
-    ):
+    if call.on_event_loop and not _is_small_text(file):
         raise WouldBlock
     if file is None:
         return {"found": False} | _instead(call, args)
@@ -57,7 +57,8 @@ def get_file(call: Call, args: GetFile) -> Json:
     if args.part == "description":
         return call.read(mode, description_document(file, outliner))
     if file.media_type and isinstance(mode, Whole):
-        call.pin, call.file_bytes = file.id, file.size
+        call.pin = file.id
+        call.file_bytes = file.size
         answer, call.image = attachment_answer(call.actor, file, call.request, with_image=not call.is_in_batch)
         return answer
     content = attachments.text(call.actor, file) if file.media_type else files.text(call.actor, file)
@@ -65,8 +66,17 @@ def get_file(call: Call, args: GetFile) -> Json:
     return call.read(mode, file_document(file, content, outliner, note_count))
 
 
+def _is_small_text(file: File | None) -> bool:
+    if file is None or file.media_type:
+        return False
+    return file.size + len(file.description) <= limits.SMALL_TEXT_BYTES
+
+
 def locate(call: Call, name: str | None, file_id: str | None, version: int | None = None) -> File | None:
-    """The version that the cursor pins, or the id or the name means. Leaves the request fit to repeat in `next`."""
+    """Return the version that the cursor pins, or else the one that the id or the name means.
+
+    This also leaves the request fit to repeat in `next`.
+    """
     if call.pinned is not None:
         file = files.by_id(call.actor, call.pinned)
     elif file_id:
@@ -79,7 +89,7 @@ def locate(call: Call, name: str | None, file_id: str | None, version: int | Non
 
 
 def _instead(call: Call, args: GetFile) -> Json:
-    """What the caller may have meant."""
+    """Return what the caller may have meant by a file or a version that is not there."""
     if args.file_id or not args.file_name:
         return {}
     try:
@@ -102,6 +112,8 @@ Conditions = Annotated[list[Title], Field(max_length=limits.CONDITIONS, fail_fas
 
 
 class ListFiles(ReadArguments):
+    """These arguments filter the saved files, and choose between full rows and names alone."""
+
     prefix: str | None = Field(None, max_length=limits.NAME_BYTES, description="Of the name")
     language: str | None = Field(None, max_length=limits.LANGUAGE_CHARS)
     tag: str | None = Field(None, max_length=limits.TAG_CHARS)
@@ -147,6 +159,7 @@ def list_files(call: Call, args: ListFiles) -> Json:
 
 
 def _item(call: Call, file: File, selected: Selected, place: Place) -> Item:
+    """Return a file's item, with the front matter fields that were asked for. Those go first if it is too big."""
     plain = file_item(call.request, file, file_row(file), place)
     if not selected.keys:
         return plain
@@ -157,19 +170,23 @@ def _item(call: Call, file: File, selected: Selected, place: Place) -> Item:
 
 def _names(call: Call, args: ListFiles, wanted: FileFilter, selected: Selected) -> Json:
     tree = listings.tree(call.actor, wanted, file_pattern=args.file_pattern, depth=args.depth, among=selected.names)
-    (start,), total = call.request.place(str) or ("",), tree.total()
+    (start,) = call.request.place(str) or ("",)
+    total = tree.total()
 
     def shape(rows: list[Any], more: bool) -> Json:
-        folders = {name: tree[name] for name in rows if name.endswith("/")}
-        listed = {"names": [name for name in rows if name not in folders]} | (
-            {"folders": folders} if args.depth else {}
-        )
-        # The names are relative to it.
-        prefix = {"prefix": args.prefix} if args.prefix else {}
-        return {"total": total} | prefix | listed | _no_file(args, total) | warning(selected.warning)
+        answer: Json = {"total": total}
+        if args.prefix:
+            # The names are relative to it.
+            answer["prefix"] = args.prefix
+        answer["names"] = [name for name in rows if not name.endswith("/")]
+        if args.depth:
+            answer["folders"] = {name: tree[name] for name in rows if name.endswith("/")}
+        return answer | _no_file(args, total) | warning(selected.warning)
 
     return fill(call.request, (Item(name, (name,)) for name in tree if name >= start), shape)
 
 
 def _no_file(args: ListFiles, total: int) -> Json:
-    return {"hint": NO_FILE_HINT} if args.file_pattern and not (total or args.where) else {}
+    if args.file_pattern and not total and not args.where:
+        return {"hint": NO_FILE_HINT}
+    return {}

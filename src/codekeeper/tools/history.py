@@ -1,4 +1,4 @@
-"""One file's past, and the ways back: versions, diffs, restoring, renaming and the trash."""
+"""These tools show one file's versions and diffs, and restore, rename and delete files."""
 
 from typing import Annotated, Any, Literal
 
@@ -19,6 +19,8 @@ LOST_LABELS = 5
 
 
 class ListVersions(ReadArguments):
+    """These arguments name a file, and the page of its versions to list."""
+
     file_name: str
     page: PageNumber = 1
     per_page: Annotated[int, clamped(1, 200)] = 25
@@ -45,7 +47,7 @@ def list_versions(call: Call, args: ListVersions) -> Json:
 
 
 def _lost_labels(call: Call, file: File) -> Json:
-    """The latest that fit in a part of the budget."""
+    """Return the latest of a file's earlier descriptions and tags, in at most a quarter of the budget."""
     rows = [
         {each.label: each.old, "replaced_at": timestamp(each.event.at)}
         for each in history.lost_labels(call.actor, file)[:LOST_LABELS]
@@ -66,6 +68,8 @@ def _version_row(version: Version) -> Json:
 
 
 class DiffFile(ReadArguments):
+    """These arguments name a file, and the two versions to compare."""
+
     file_name: str | None = None
     file_id: str | None = None
     from_version: int | None = None
@@ -76,7 +80,11 @@ class DiffFile(ReadArguments):
 def diff_file(call: Call, args: DiffFile) -> Json:
     """A unified diff between two versions of a saved file; by default its last change."""
     file = locate(call, args.file_name, args.file_id)
-    file = file or (files.get(call.actor, args.file_name) if args.file_name and not args.file_id else _found(None))
+    if file is None:
+        if args.file_id or not args.file_name:
+            raise files.missing_id()
+        # Its refusal says why the name finds nothing.
+        file = files.get(call.actor, args.file_name)
     compared = history.compare(call.actor, file, args.from_version, args.to_version)
     frame = {"ok": True, "from_version": compared.start, "to_version": compared.file.version}
     excerpt = Excerpt(compared.diff, 0, len(compared.diff), resumed_offset(call.request))
@@ -90,6 +98,8 @@ def _found(file: File | None) -> File:
 
 
 class RestoreFile(GuardedArguments):
+    """These arguments name what to bring back: a trashed file or folder, an earlier version, or earlier labels."""
+
     file_name: str | None = None
     file_id: str | None = None
     version: int | None = None
@@ -101,7 +111,9 @@ class RestoreFile(GuardedArguments):
 def restore_file(call: Call, args: RestoreFile) -> Json:
     """Store an earlier version's text as a new version, or with new_name as a copy. Without version, take a file or
     folder/ out of the trash."""
-    file = _found(files.by_id(call.actor, args.file_id)) if args.file_id else args.file_name or ""
+    file: File | str = args.file_name or ""
+    if args.file_id:
+        file = _found(files.by_id(call.actor, args.file_id))
     moved = moves.restore(call.plan, file, args.version, args.guard(), args.new_name, earlier=args.labels)
     answer = moved_answer(moved, args.version)
     if moved.saved is None:
@@ -113,6 +125,8 @@ def restore_file(call: Call, args: RestoreFile) -> Json:
 
 
 class RenameFile(GuardedArguments):
+    """These arguments name a file, a folder or a heading, and its new name."""
+
     file_name: str
     new_name: str
     section: str | None = Field(None, description="A heading, to retitle as new_name")
@@ -132,6 +146,8 @@ def rename_file(call: Call, args: RenameFile) -> Json:
 
 
 class DeleteFile(GuardedArguments):
+    """These arguments name the file or folder to move to the trash."""
+
     file_name: str
 
 

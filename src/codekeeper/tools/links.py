@@ -1,4 +1,4 @@
-"""Links between saved files."""
+"""This tool lists the links between saved files."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -22,6 +22,8 @@ CLIPPED_BYTES = 200
 
 
 class ListLinks(ReadArguments):
+    """These arguments choose the links to list: those into a file, those out of it, or the broken ones."""
+
     file_name: str | None = None
     direction: Literal["in", "out"] | None = None
     broken: bool = False
@@ -45,7 +47,7 @@ def _item(edge: Edge) -> Item:
     row = link_row(edge)
 
     def smaller() -> Iterator[Json]:
-        clipped = {key: clip(value, CLIPPED_BYTES) if isinstance(value, str) else value for key, value in row.items()}
+        clipped = row | {key: clip(value, CLIPPED_BYTES) for key, value in row.items() if isinstance(value, str)}
         yield clipped | cut() | {"next": link(GET_FILE, file_name=edge.page, lines=[edge.link.line] * 2)}
         yield clipped | cut()
 

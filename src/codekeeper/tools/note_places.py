@@ -1,4 +1,4 @@
-"""Listing and creating notes in the three places where they sit: saved files, boards and repository files."""
+"""These tools list and create notes in the three places where they sit: saved files, boards and repository files."""
 
 from functools import partial
 
@@ -16,9 +16,12 @@ from codekeeper.tools.framework.tool import Call
 
 
 class NoteListArguments(ReadArguments):
+    """Every list of the notes in one place takes these."""
+
     include_content: bool = True
 
     def answer(self, call: Call, target: Target, about: Json, pin: str = "") -> Json:
+        """List the notes on a target, with or without their texts. `about` holds the keys that name it."""
         (start,) = call.request.place(int) or (0,)
         listed = notes.on(call.actor, target, start)
         if self.include_content:
@@ -27,20 +30,27 @@ class NoteListArguments(ReadArguments):
 
 
 class NewNote(WriteArguments):
+    """Every tool that creates a note takes these."""
+
     content: str
     color: str | None = Field(None, description="yellow, green, blue, pink, orange, purple or #hex")
 
     def create(self, call: Call, target: Target) -> Json:
+        """Add the note on this target to the plan, and return the answer."""
         fields = NoteFields(**self.model_dump(include={"color", "line", "anchor_text", "mode", "title"}))
         return {"ok": True, "note": note_row(note_edits.create(call.plan, target, self.content, fields), self.content)}
 
 
 class NewTitledNote(NewNote):
+    """A note on a board or a repository's file can also have a title and a mode."""
+
     mode: str | None = Field(None, description="surface or screen")
     title: str | None = None
 
 
 class ListNotes(NoteListArguments):
+    """These arguments name the saved file whose notes to list."""
+
     file_name: str
 
 
@@ -54,6 +64,8 @@ def list_notes(call: Call, args: ListNotes) -> Json:
 
 
 class CreateNote(NewNote):
+    """These arguments put a note on a saved file, and perhaps on one of its lines."""
+
     file_name: str
     line: int | None = None
     anchor_text: str | None = None
@@ -75,6 +87,8 @@ def list_boards(call: Call, args: ReadArguments) -> Json:
 
 
 class CreateBoard(WriteArguments):
+    """These arguments give a new board its name."""
+
     name: str
 
 
@@ -89,6 +103,8 @@ def _board_row(board: Board, note_count: int) -> Json:
 
 
 class ListBoardNotes(NoteListArguments):
+    """These arguments name the board whose notes to list."""
+
     board_id: str
 
 
@@ -103,6 +119,8 @@ def list_board_notes(call: Call, args: ListBoardNotes) -> Json:
 
 
 class CreateBoardNote(NewTitledNote):
+    """These arguments put a note on a board."""
+
     board_id: str
 
 
@@ -113,6 +131,8 @@ def create_board_note(call: Call, args: CreateBoardNote) -> Json:
 
 
 class ListRepoNotePaths(ReadArguments):
+    """These arguments name the repository in which to look for files with notes."""
+
     repo_name: str
 
 
@@ -130,6 +150,8 @@ def list_repo_note_paths(call: Call, args: ListRepoNotePaths) -> Json:
 
 
 class ListRepoNotes(NoteListArguments):
+    """These arguments name the repository file whose notes to list."""
+
     repo_name: str
     repo_path: str
 
@@ -144,6 +166,8 @@ def list_repo_notes(call: Call, args: ListRepoNotes) -> Json:
 
 
 class CreateRepoNote(NewTitledNote):
+    """These arguments put a note on a repository's file."""
+
     repo_name: str
     repo_path: str
 

@@ -1,4 +1,4 @@
-"""One note, wherever it sits: reading it, its history, finding it and changing it."""
+"""These tools find, read and change a note wherever it sits, and show its history."""
 
 from typing import Annotated, Any
 
@@ -26,6 +26,8 @@ VERSIONS_PER_PAGE = 100
 
 
 class GetNote(ModeArguments):
+    """These arguments name a note, and the mode to read it in."""
+
     note_id: str
 
 
@@ -35,8 +37,10 @@ def get_note(call: Call, args: GetNote) -> Json:
     mode = args.mode()
     call.read_mode = mode.usage_name
     note = _open(call, args.note_id, trashed_too=call.pinned is not None)
-    if call.pinned is not None and (version := _pinned_version(call.pinned)) != note.version:
-        note = notes.at_version(call.actor, note, version)
+    if call.pinned is not None:
+        version = _pinned_version(call.pinned)
+        if version != note.version:
+            note = notes.at_version(call.actor, note, version)
     return call.read(mode, note_document(note, notes.text(call.actor, note), call.actor.runtime.outliner))
 
 
@@ -54,6 +58,8 @@ def _pinned_version(pin: str) -> int:
 
 
 class ListNoteVersions(ReadArguments):
+    """These arguments name the note whose versions to list."""
+
     note_id: str
 
 
@@ -65,9 +71,8 @@ def list_note_versions(call: Call, args: ListNoteVersions) -> Json:
 
     def item(version: Version) -> Item:
         row = {"version": version.number, "saved_at": timestamp(version.created_at)}
-        return Item(
-            row | {"length": len(notes.text(call.actor, version)), "author": author_of(version)}, (version.number,)
-        )
+        row |= {"length": len(notes.text(call.actor, version)), "author": author_of(version)}
+        return Item(row, (version.number,))
 
     def shape(rows: list[Any], more: bool) -> Json:
         return {"ok": True, "note_id": note.id, "count": len(rows), "versions": rows}
@@ -77,6 +82,8 @@ def list_note_versions(call: Call, args: ListNoteVersions) -> Json:
 
 
 class GetNoteVersion(ReadArguments):
+    """These arguments name one version of a note."""
+
     note_id: str
     version: int
 
@@ -92,6 +99,8 @@ def get_note_version(call: Call, args: GetNoteVersion) -> Json:
 
 
 class SearchNotes(ReadArguments):
+    """These arguments hold the text to find, and whether to look past the notes' titles."""
+
     query: str
     limit: Annotated[int, clamped(1, 50)] = 20
     search_content: bool = False
@@ -101,30 +110,38 @@ class SearchNotes(ReadArguments):
 def search_notes(call: Call, args: SearchNotes) -> Json:
     """Find notes by title, or with search_content by their text too. Literal and caseless; last written first."""
     query = args.query.strip()
-    matcher, request = Matcher(query), call.request.changed(query=query)
+    matcher = Matcher(query)
+    request = call.request.changed(query=query)
     # `next` has to repeat the query in full, and leaves no room for a long one to be there twice.
     echoed = clip(query, request.budget // 8)
+
+    position = None
+    place = request.place(str, str)
+    if place:
+        position = (Bookmark.parse(place[0]), Bookmark.parse(place[1]))
+    found = notes.search(call.actor, matcher, args.limit + 1, in_text=args.search_content, position=position)
+    hint = {}
+    if not found and not request.cursor:
+        hint["hint"] = RANKED_HINT
+        if not args.search_content and notes.search(call.actor, matcher, 1, in_text=True):
+            hint["hint"] = "No title has it, but a note's text does. Send search_content=true."
 
     def shape(rows: list[Any], more: bool) -> Json:
         return {"ok": True, "query": echoed, "count": len(rows), "truncated": False, "notes": rows} | hint
 
-    place = request.place(str, str)
-    position = (Bookmark.parse(place[0]), Bookmark.parse(place[1])) if place else None
-    found = notes.search(call.actor, matcher, args.limit + 1, in_text=args.search_content, position=position)
-    is_in_a_text = not (found or args.search_content or request.cursor) and notes.search(
-        call.actor, matcher, 1, in_text=True
-    )
-    advice = "No title has it, but a note's text does. Send search_content=true." if is_in_a_text else RANKED_HINT
-    hint = {} if found or request.cursor else {"hint": advice}
     items = (found_item(request, each.note, tuple(map(str, each.position))) for each in found)
     return fill(request, items, shape, limit=args.limit, limit_reason="max_results")
 
 
 class NoteWrite(GuardedArguments):
+    """Every write to a note that exists takes these."""
+
     note_id: str
 
 
 class UpdateNote(NoteWrite):
+    """These arguments hold the fields to set. A blank one clears that field."""
+
     keeps_blank = NoteWrite.keeps_blank | {"content", "line", "color", "anchor_text", "is_minimized", "title"}
 
     content: str | None = None
@@ -142,10 +159,15 @@ def update_note(call: Call, args: UpdateNote) -> Json:
     if args.content is None and given == NO_FIELDS:
         raise Refusal("no_fields_to_update", "Send content, line, color, anchor_text, is_minimized or title.")
     written = note_edits.update(call.plan, args.note_id, args.content, given, args.guard())
-    return {"ok": True, "note": note_row(written.note, written.text)} | ({} if written.changed else {"unchanged": True})
+    answer = {"ok": True, "note": note_row(written.note, written.text)}
+    if not written.changed:
+        answer["unchanged"] = True
+    return answer
 
 
 class NoteStrReplace(NoteWrite):
+    """These arguments hold one exact replacement in a note."""
+
     old_string: str
     new_string: str
     replace_all: bool = False
@@ -167,6 +189,8 @@ def delete_note(call: Call, args: NoteWrite) -> Json:
 
 
 class RestoreNote(NoteWrite):
+    """These arguments name a trashed note, or with `version` an earlier text of one."""
+
     version: int | None = None
 
 
@@ -174,5 +198,7 @@ class RestoreNote(NoteWrite):
 def restore_note(call: Call, args: RestoreNote) -> Json:
     """Bring a note back from the trash, or store an earlier version's text as a new version."""
     written = note_edits.restore(call.plan, args.note_id, args.version, args.guard())
-    restored = {} if args.version is None else {"restored_version": args.version}
-    return {"ok": True} | restored | {"note": note_row(written.note, written.text)}
+    answer: Json = {"ok": True}
+    if args.version is not None:
+        answer["restored_version"] = args.version
+    return answer | {"note": note_row(written.note, written.text)}

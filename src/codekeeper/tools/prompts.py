@@ -1,4 +1,4 @@
-"""MCP prompts, which clients offer as commands: one to start work, and one to hand it to the next agent."""
+"""Clients offer MCP prompts as commands. There is one to start work, and one to hand it to the next agent."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ ARGUMENT = "file_name"
 
 @dataclass(frozen=True)
 class Prompt:
+    """A prompt writes a message for the user to send, given the actor and a file's name."""
+
     name: str
     description: str
     # What its argument means.
@@ -31,7 +33,7 @@ class Prompt:
 
     @property
     def declaration(self) -> Json:
-        """Its entry in `prompts/list`."""
+        """Return its entry in `prompts/list`."""
         argument = {"name": ARGUMENT, "description": self.file_name, "required": False}
         return {"name": self.name, "description": self.description, "arguments": [argument]}
 
@@ -44,18 +46,20 @@ def _start(actor: Actor, name: str) -> str:
     if not name:
         return text
     whole = f"{text}\n\n# The handover\n\n{read_file(actor, name).as_text}"
-    fits = size(whole) <= actor.budget - WRAPPING_BYTES
-    return whole if fits else f"{text}\n\nRead the handover with codekeeper_get_file."
+    if size(whole) <= actor.budget - WRAPPING_BYTES:
+        return whole
+    return f"{text}\n\nRead the handover with codekeeper_get_file."
 
 
 def _hand_over(actor: Actor, name: str) -> str:
     charge(actor)
-    writable_space(actor, name := clean_name(name or handover_name(actor)))
-    how = (
-        "That file exists. Read it with codekeeper_get_file, keep what still holds, and edit the rest."
-        if files.find(actor, name)
-        else "Create it with codekeeper_save_file."
-    )
+    name = clean_name(name or handover_name(actor))
+    # This refuses a name that the agent could not write.
+    writable_space(actor, name)
+    if files.find(actor, name):
+        how = "That file exists. Read it with codekeeper_get_file, keep what still holds, and edit the rest."
+    else:
+        how = "Create it with codekeeper_save_file."
     return (
         f"Hand this work over to an agent that has none of this conversation, in the CodeKeeper file {name}. {how}\n\n"
         "Write in the language of this conversation, briefly, under these headings: the goal; what is done, and how it "
@@ -84,10 +88,12 @@ PROMPTS = (
 
 
 def prompts_for(actor: Actor) -> list[Prompt]:
+    """Return the prompts whose tools the actor may use."""
     return [prompt for prompt in PROMPTS if prompt.needs.is_for(actor)]
 
 
 def find_prompt(actor: Actor, name: str) -> Prompt:
+    """Return the actor's prompt of this name, or refuse with the names that it has."""
     offered = {prompt.name: prompt for prompt in prompts_for(actor)}
     if name not in offered:
         raise Refusal("unknown_prompt", f"This connection's prompts are: {', '.join(offered)}.")
@@ -95,6 +101,7 @@ def find_prompt(actor: Actor, name: str) -> Prompt:
 
 
 def render(actor: Actor, name: str, arguments: dict[str, str]) -> str:
+    """Return the text of a prompt, for `prompts/get`."""
     prompt = find_prompt(actor, name)
     if arguments.keys() - {ARGUMENT}:
         raise Refusal("invalid_arguments", f"This prompt's only argument is {ARGUMENT}.")

@@ -1,4 +1,4 @@
-"""Ranked search."""
+"""This tool answers a question with the best passages of saved files and notes, or of a repository."""
 
 from typing import Annotated, Any, Literal
 
@@ -23,6 +23,8 @@ FILTERED_HINT = "The filters leave nothing to search. author is the whole name o
 
 
 class Search(ReadArguments):
+    """These arguments hold the question, and the filters on what is searched."""
+
     query: str
     scope: Literal["files", "notes", "both"] | None = None
     repo: str | None = None

@@ -1,4 +1,4 @@
-"""Every tool, in the order in which clients list them, and what the server tells an agent about them."""
+"""The registry holds every tool, in the order in which clients list them, and what an agent is told about them."""
 
 import difflib
 import re
@@ -94,10 +94,10 @@ def declarations_for(actor: Actor) -> list[Json]:
 
 
 def find_tool(name: str) -> Tool:
-    """By its name, with or without the prefix."""
+    """Return the tool of this name, with or without the prefix, or refuse with the nearest name."""
     short = name.removeprefix(PREFIX)
-    if tool := TOOLS.get(PREFIX + short):
-        return tool
+    if PREFIX + short in TOOLS:
+        return TOOLS[PREFIX + short]
     (nearest,) = difflib.get_close_matches(short[:64], [known.removeprefix(PREFIX) for known in TOOLS], n=1, cutoff=0)
     raise Refusal("unknown_tool", f"There is no such tool. Did you mean {PREFIX}{nearest}?")
 

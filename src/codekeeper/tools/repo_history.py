@@ -1,4 +1,4 @@
-"""A repository's branches and tags, its commits, what changed between two of them, and blame."""
+"""These tools show a repository's branches and tags, its commits, what changed between two of them, and blame."""
 
 import time
 from collections.abc import Iterator
@@ -28,19 +28,21 @@ from codekeeper.answers.request import Place, Request
 from codekeeper.clock import parse_moment
 from codekeeper.core import repo_diffs, repo_history, repos
 from codekeeper.core.records import Commit, FileChange, LogQuery, Patch, Ref
-from codekeeper.core.repos import RepoRef
+from codekeeper.core.repos import RepoRef, Revision
 from codekeeper.refusal import Refusal
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Glob, Lines, ReadArguments, clamped, invalid_arguments
 from codekeeper.tools.framework.modes import Title, check_modes
 from codekeeper.tools.framework.tool import Call
-from codekeeper.tools.repos import RefName, repeat_path
+from codekeeper.tools.repos import RefName, place_of, repeat_path, repeat_place
 
 REPO_LOG = "codekeeper_repo_log"
 DIVERGED_HINT = "base is no ancestor of head, so its own changes show as undone. merge_base=true shows only head's."
 
 
 class ListRepoRefs(ReadArguments):
+    """These arguments name the repository whose branches and tags to list."""
+
     repo: str
     limit: Annotated[int, clamped(1, 1_000)] = 100
 
@@ -50,20 +52,23 @@ def list_repo_refs(call: Call, args: ListRepoRefs) -> Json:
     """List a repository's branches and tags, newest first."""
     repo = repos.get(call.actor, args.repo)
     refs, default = repo_history.refs(call.actor, repo)
-    about = {"ok": True, "repo": repo.name, "default_branch": default and clip(default, ECHOED_BYTES)}
+    if default:
+        default = clip(default, ECHOED_BYTES)
+    about = {"ok": True, "repo": repo.name, "default_branch": default}
 
     def shape(rows: list[Any], more: bool) -> Json:
         return about | {"count": len(rows), "total": len(refs), "refs": rows}
 
     # A place is a time and a count within it, so that refs which come and go between pages move no other.
     time_from, skip = call.request.place(int, int) or (None, 0)
-    items = (
-        _ref_item(ref, (seconds, number))
-        for seconds, group in groupby(refs, key=lambda ref: max(int(ref.time.timestamp()), 0))
-        for number, ref in enumerate(group)
-        if time_from is None or (-seconds, number) >= (-time_from, skip)
-    )
-    return fill(call.request.changed(repo=repo.name), items, shape, limit=args.limit)
+
+    def items() -> Iterator[Item]:
+        for seconds, group in groupby(refs, key=lambda ref: max(int(ref.time.timestamp()), 0)):
+            for number, ref in enumerate(group):
+                if time_from is None or seconds < time_from or (seconds == time_from and number >= skip):
+                    yield _ref_item(ref, (seconds, number))
+
+    return fill(call.request.changed(repo=repo.name), items(), shape, limit=args.limit)
 
 
 def _ref_item(ref: Ref, place: tuple[int, int]) -> Item:
@@ -72,6 +77,8 @@ def _ref_item(ref: Ref, place: tuple[int, int]) -> Item:
 
 
 class RepoLog(ReadArguments):
+    """These arguments say where a log starts and ends, and which of its commits to list."""
+
     repo: str
     ref: RefName = None
     path: str = Field("", description="Only commits that changed this file or folder")
@@ -97,13 +104,17 @@ def repo_log(call: Call, args: RepoLog) -> Json:
         raise invalid_arguments([{"loc": ["changed"], "msg": "cannot hold NUL"}])
     repo = repos.get(call.actor, args.repo)
     # A place counts the commits that were looked at, selected or not. It also pins the base.
-    has_base = args.base is not None and args.part == "commits"
-    first, *pinned_base = call.request.place(*(int, str)[: 1 + has_base]) or (0,)
-    head = RepoRef(repo, args.ref, call.pinned, call.pins)
-    ends = repo_history.log_range(call.actor, head, args.base, next(iter(pinned_base), None))
+    if args.base is not None and args.part == "commits":
+        first, pinned_base = call.request.place(int, str) or (0, None)
+    else:
+        (first,) = call.request.place(int) or (0,)
+        pinned_base = None
+    ends = repo_history.log_range(call.actor, place_of(call, repo, args.ref), args.base, pinned_base)
     head = ends.head
     query = LogQuery(args.path)
+    skip = 0
     if args.part == "commits":
+        skip = first
         head, lines = _chosen_lines(call, head, args)
         query = LogQuery(
             path=args.path,
@@ -117,10 +128,9 @@ def repo_log(call: Call, args: RepoLog) -> Json:
             lines=lines,
             no_merges=args.no_merges,
         )
-    skip = first if args.part == "commits" else 0
 
     with repo_history.log(call.actor, head, query, skip=skip, deadline=deadline) as log:
-        call.repeat(repo=repo.name, ref=head.ref and short_ref(log.revision))
+        repeat_place(call, head, log.revision)
         if ends.base and ends.symmetric:
             call.repeat(base=f"{short_ref(ends.base)}...{short_ref(log.revision)}", ref=None)
         elif ends.base:
@@ -164,6 +174,7 @@ def _chosen_lines(call: Call, head: RepoRef, args: "RepoLog | RepoBlame") -> tup
 def _log(
     request: Request, about: Json, query: LogQuery, commits: Iterator[Commit | None], first: int, args: RepoLog
 ) -> Json:
+    """List the commits. None among them stands for one that was looked at, and not selected."""
     base = (query.base,) if query.base else ()
 
     def items() -> Iterator[Item]:
@@ -216,6 +227,8 @@ def _clipping(commit: Commit) -> Json:
 
 
 class RepoDiff(ReadArguments):
+    """These arguments name the two sides of a diff, and which files to show in how much detail."""
+
     keeps_blank = frozenset({"context_lines"})
 
     repo: str
@@ -245,19 +258,12 @@ def repo_diff(call: Call, args: RepoDiff) -> Json:
         path=args.path,
         pin=call.pinned,
     ) as compared:
-        base = compared.base
         head = compared.head
         changes = compared.matching(args.file_pattern)
         repeat_path(call, compared.path)
-        names = {"base": base and short_ref(base), "head": short_ref(head)}
-        is_range = ".." in (args.base or "")
-        dots = "..." if "..." in (args.base or "") else ".."
-        spelt = {"base": f"{names['base']}{dots}{names['head']}" if is_range else names["base"]}
-        spelt |= {"head": names["head"], "commit": names["head"]}
-        call.repeat(repo=repo.name, **{name: value for name, value in spelt.items() if getattr(args, name)})
-        about = (
-            {"ok": True, "repo": repo.name} | names | {"base_commit": base and base.commit, "head_commit": head.commit}
-        )
+        about: Json = {"ok": True, "repo": repo.name} | _sides(compared.base, head)
+        call.repeat(repo=repo.name)
+        _repeat_sides(call, args, about["base"], about["head"])
         if args.commit and not call.request.cursor:
             (commit,) = repo_history.commits(call.actor, RepoRef(repo, commit=head.commit), LogQuery(), limit=1)
             about |= _opening_message(call.request, commit)
@@ -277,6 +283,28 @@ def repo_diff(call: Call, args: RepoDiff) -> Json:
     return answer
 
 
+def _sides(base: Revision | None, head: Revision) -> Json:
+    """Return the keys that name the two sides of a diff. A first commit has no base."""
+    sides = {"base": None, "head": short_ref(head), "base_commit": None, "head_commit": head.commit}
+    if base:
+        sides |= {"base": short_ref(base), "base_commit": base.commit}
+    return sides
+
+
+def _repeat_sides(call: Call, args: RepoDiff, base: str | None, head: str) -> None:
+    """Have `next` name the two sides by these short refs, in the arguments and the form in which they were sent."""
+    if args.base and "..." in args.base:
+        call.repeat(base=f"{base}...{head}")
+    elif args.base and ".." in args.base:
+        call.repeat(base=f"{base}..{head}")
+    elif args.base:
+        call.repeat(base=base)
+    if args.head:
+        call.repeat(head=head)
+    if args.commit:
+        call.repeat(commit=head)
+
+
 def _opening_message(request: Request, commit: Commit) -> Json:
     """Return a commit's message for the first page of its diff. The rest of a long one is a call away."""
     shown = clip(commit.message, request.budget // 8)
@@ -287,6 +315,8 @@ def _opening_message(request: Request, commit: Commit) -> Json:
 
 
 class RepoBlame(ReadArguments):
+    """These arguments name a repository's file, and perhaps the lines or the symbol to blame."""
+
     repo: str
     path: str
     ref: RefName = None
@@ -299,11 +329,13 @@ def repo_blame(call: Call, args: RepoBlame) -> Json:
     """The commit that last changed each line of a file, or of its lines or symbol."""
     deadline = time.monotonic() + limits.DEADLINE_SECONDS
     repo = repos.get(call.actor, args.repo)
-    head, lines = _chosen_lines(call, RepoRef(repo, args.ref, call.pinned, call.pins), args)
+    head, lines = _chosen_lines(call, place_of(call, repo, args.ref), args)
     (resume_at,) = call.request.place(int) or (None,)
     found = repo_history.blame(call.actor, head, args.path, lines, resume_at=resume_at, deadline=deadline)
-    call.repeat(repo=repo.name, ref=args.ref and short_ref(found.revision))
-    call.repeat(path=short_path(found.path), symbol=None, lines=lines and list(found.lines))
+    repeat_place(call, head, found.revision)
+    call.repeat(path=short_path(found.path), symbol=None)
+    if lines:
+        call.repeat(lines=list(found.lines))
     blame = found.blame
     last = found.lines[1]
     about = {"ok": True, "repo": repo.name} | revision(found.revision)
@@ -319,5 +351,8 @@ def repo_blame(call: Call, args: RepoBlame) -> Json:
 
 
 def _blamed(commit: Commit) -> Json:
-    author, subject = clip(commit.author, ECHOED_BYTES), clip(commit.subject, ECHOED_BYTES)
-    return {"author": author, "time": timestamp(commit.time), "subject": subject}
+    return {
+        "author": clip(commit.author, ECHOED_BYTES),
+        "time": timestamp(commit.time),
+        "subject": clip(commit.subject, ECHOED_BYTES),
+    }

@@ -1,4 +1,4 @@
-"""Listing repositories, and reading their files and the pages that they publish."""
+"""These tools list repositories, and read their files and the pages that they publish."""
 
 import time
 from collections.abc import Iterator
@@ -34,6 +34,8 @@ from codekeeper.tools.framework.arguments import Glob, Lines, PageNumber, ReadAr
 from codekeeper.tools.framework.modes import MaxChars, ModeArguments, Offset, Title, check_modes
 from codekeeper.tools.framework.tool import Call
 
+CLIPPED_VALUE_BYTES = 1_000
+
 RefName = Annotated[str | None, Field(description="Branch, tag or commit")]
 
 
@@ -44,15 +46,17 @@ def place_of(call: Call, repo: Repo, ref: str | None) -> RepoRef:
 
 def repeat_place(call: Call, place: RepoRef, at: Revision) -> None:
     """Leave the request's repository and ref fit to repeat in `next`."""
-    call.repeat(repo=place.repo.name, ref=place.ref and short_ref(at))
+    call.repeat(repo=place.repo.name, ref=short_ref(at) if place.ref else None)
 
 
 def repeat_path(call: Call, path: str) -> None:
-    """`path` is spelt as the repository spells it."""
+    """Leave the request's path fit to repeat in `next`. `path` is spelt as the repository spells it."""
     call.repeat(path=short_path(path) or None)
 
 
 class ListRepos(ReadArguments):
+    """These arguments limit how many repositories one answer lists."""
+
     limit: Annotated[int, clamped(1, 200)] = 50
 
 
@@ -68,12 +72,15 @@ def _repo_item(mirrored: repos.Mirrored) -> Item:
     row = repo_row(mirrored)
 
     def smaller() -> Iterator[Json]:
-        yield {key: clip(value, 1_000) if isinstance(value, str) else value for key, value in row.items()} | cut()
+        clipped = {key: clip(value, CLIPPED_VALUE_BYTES) for key, value in row.items() if isinstance(value, str)}
+        yield row | clipped | cut()
 
     return Item(row, (mirrored.repo.name,), smaller)
 
 
 class ListRepoTree(ReadArguments):
+    """These arguments name a folder of a repository, and which of its files to list in how much detail."""
+
     repo: str
     path: str = Field("", description="A folder")
     ref: RefName = None
@@ -96,19 +103,21 @@ def list_repo_tree(call: Call, args: ListRepoTree) -> Json:
         repeat_path(call, tree.folder)
         nodes = tree.nodes
         about = {"ok": True, "repo": repo.name} | revision(tree.revision) | {"path": short_path(tree.folder)}
-        counts = {"total": len(nodes), "page": first // args.per_page + 1, "per_page": args.per_page}
-        counts |= {"hint": NO_FILE_HINT} if args.file_pattern and not nodes else {}
+        about |= {"total": len(nodes), "page": first // args.per_page + 1, "per_page": args.per_page}
+        if args.file_pattern and not nodes:
+            about["hint"] = NO_FILE_HINT
 
         def shape(rows: list[Any], more: bool) -> Json:
-            listed = (
-                {"paths": [row["path"] for row in rows], "entries": rows} if args.include_stats else {"paths": rows}
-            )
-            return about | counts | listed | {"truncated": False}
+            if args.include_stats:
+                return about | {"paths": [row["path"] for row in rows], "entries": rows, "truncated": False}
+            return about | {"paths": rows, "truncated": False}
 
         def item(index: int) -> Item:
             node = nodes[index]
             path = node.path if isinstance(node, TreeEntry) else node[0]
-            short = short_path(path.removesuffix("/")) + "/" * path.endswith("/")
+            short = short_path(path.removesuffix("/"))
+            if path.endswith("/"):
+                short += "/"
             if not args.include_stats:
                 return Item(path, (index,), lambda: [short])
             stats = _stats(tree, node, deadline)
@@ -119,6 +128,7 @@ def list_repo_tree(call: Call, args: ListRepoTree) -> Json:
 
 
 def _stats(tree: RepoTree, node: Node, deadline: float) -> Json:
+    """Return a file's size and, while there is time, its lines; or for a folded folder how many files it holds."""
     if not isinstance(node, TreeEntry):
         return {"size": None, "lines": None, "files": node[1]}
     size = tree.size_of(node)
@@ -133,6 +143,8 @@ def _stats(tree: RepoTree, node: Node, deadline: float) -> Json:
 
 
 class GetRepoFile(ModeArguments):
+    """These arguments name a repository's file at a ref, its encoding, and the mode to read it in."""
+
     repo: str
     path: str
     ref: RefName = None
@@ -162,7 +174,9 @@ def get_repo_file(call: Call, args: GetRepoFile) -> Json:
     repeat_path(call, entry.path)
     meta |= {"lines": text.lines.count, "encoding": text.encoding}
     published = repos.is_published(repo, entry.path)
-    forms = [meta] if short_path(entry.path) == entry.path else [meta, meta | {"path": short_path(entry.path)}]
+    forms = [meta]
+    if short_path(entry.path) != entry.path:
+        forms.append(meta | {"path": short_path(entry.path)})
     envelopes = [RepoFileEnvelope(form, text.lossy, published) for form in forms]
     bare = RepoFileEnvelope({"resolved_commit": file.revision.commit}, text.lossy, published)
     locator = {name: call.request.arguments.get(name) for name in ("repo", "path", "ref", "encoding")}
@@ -173,11 +187,14 @@ def get_repo_file(call: Call, args: GetRepoFile) -> Json:
 
 
 def _unserved(call: Call, status: str, meta: Json, **more: Any) -> Json:
+    """Describe a file whose text is not served. `status` says why."""
     forms = (meta, meta | {"path": short_path(meta["path"])})
     return first_fitting(call.request.budget, ({"ok": True, "status": status, "file": form} | more for form in forms))
 
 
 class DocsGetSection(ReadArguments):
+    """These arguments name a published page, and the part of it to read."""
+
     path: str = Field(description="A page's name or path")
     section: Title | None = Field(None, description="A heading, or Parent > Child")
     include_subsections: bool = True
@@ -198,7 +215,9 @@ class DocsGetSection(ReadArguments):
         check_modes(self.model_fields_set)
         if self.section is not None:
             return OneSection(self.section, self.offset, self.max_chars, self.include_subsections)
-        return Toc() if self.lines is None else LineRange.parse(self.lines, self.offset)
+        if self.lines is not None:
+            return LineRange.parse(self.lines, self.offset)
+        return Toc()
 
 
 @tool.reads("repos")
@@ -207,9 +226,12 @@ def docs_get_section(call: Call, args: DocsGetSection) -> Json:
     mode = args.mode()
     call.read_mode = mode.usage_name
     found = repos.page(call.actor, args.repo, args.path, args.ref, call.pinned, call.pins)
-    commit, outliner = found.revision.commit, call.actor.runtime.outliner
+    commit = found.revision.commit
+    outliner = call.actor.runtime.outliner
     about = {"repo": found.repo.name, "path": short_path(found.path)}
-    call.repeat(**about, ref=args.ref and short_ref(found.revision))
+    call.repeat(**about)
+    if args.ref:
+        call.repeat(ref=short_ref(found.revision))
     envelope = PageEnvelope(about | revision(found.revision), found.text.lossy)
     bare = PageEnvelope({"resolved_commit": commit}, lossy=False)
     locator = {name: call.request.arguments.get(name) for name in ("repo", "path", "ref")}

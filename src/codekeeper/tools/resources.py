@@ -1,4 +1,4 @@
-"""Saved files and the primer as MCP resources, which a person picks in a client.
+"""This module offers saved files and the primer as MCP resources, which a person picks in a client.
 
 A read is a call of the tool that gives the same text, so it has that tool's rights, budget and usage record.
 """
@@ -41,7 +41,7 @@ _FILE = {"uriTemplate": FILE_TEMPLATE, "name": "file", "description": "A saved f
 
 @dataclass(frozen=True)
 class ResourceText:
-    """A tool's answer, with the text taken out of it."""
+    """This is a tool's answer in two parts: the text that it read, and the rest of its keys as `facts`."""
 
     text: str | None
     facts: Json
@@ -49,11 +49,17 @@ class ResourceText:
 
     @property
     def as_text(self) -> str:
-        return "\n\n".join(filter(None, [self.text, encode(self.facts).decode() if self.facts else None]))
+        """Return the text, and below it the facts as JSON."""
+        parts = []
+        if self.text:
+            parts.append(self.text)
+        if self.facts:
+            parts.append(encode(self.facts).decode())
+        return "\n\n".join(parts)
 
 
 def listed(actor: Actor) -> list[Json]:
-    """The primer, and the latest files."""
+    """Return the entries of `resources/list`: the primer, and the latest files."""
     charge(actor)
     linked.catch_up(actor.runtime)
     names = listings.latest_names(actor, LISTED_FILES) if get_file.is_for(actor) else []
@@ -61,11 +67,12 @@ def listed(actor: Actor) -> list[Json]:
 
 
 def templates(actor: Actor) -> list[Json]:
+    """Return the template of a saved file's address, if the actor may read files."""
     return [_FILE] if get_file.is_for(actor) else []
 
 
 def complete(actor: Actor, typed: str, spelt: Callable[[str], str] = str) -> Json:
-    """Names of saved files."""
+    """Return the names of saved files that are like what was typed, each written by `spelt`."""
     charge(actor)
     linked.catch_up(actor.runtime)
     names = listings.names_like(actor, typed) if get_file.is_for(actor) else []
@@ -74,23 +81,32 @@ def complete(actor: Actor, typed: str, spelt: Callable[[str], str] = str) -> Jso
 
 
 def complete_template(actor: Actor, typed: str) -> Json:
-    """Clients put a value into the template as it is, and compare the result with the listed addresses."""
+    """Complete a name in a file's address, escaped as the listed addresses are.
+
+    Clients put a value into the template as it is, and compare the result with those.
+    """
     return complete(actor, unquote(typed), escaped)
 
 
 def escaped(name: str) -> str:
-    """Letters of any script stay, as in an IRI: a person and a model both read the address."""
+    """Escape a name for an address. Letters of any script stay, as in an IRI: a person and a model both read it."""
     return re.sub(r"[^\w/.~-]+", lambda found: quote(found[0]), name)
 
 
 def contents(actor: Actor, uri: str) -> list[Json]:
-    """The text or the picture, and then what else the tool said: a file's version and hash, and any `next`."""
+    """Read a resource, and return its text or its picture, and then what else the tool said.
+
+    That is a file's version and hash, and any `next`.
+    """
+    # Each of up to three parts repeats the address.
     actor = leaving_room(actor, 3 * size(uri))
     if uri == PRIMER:
-        read, media_type = read_primer(actor), _MARKDOWN
+        read = read_primer(actor)
+        media_type = _MARKDOWN
     elif uri.startswith(FILES):
         name = unquote(uri.removeprefix(FILES))
-        read, media_type = read_file(actor, name), _text_type(name)
+        read = read_file(actor, name)
+        media_type = _text_type(name)
     else:
         raise Refusal("not_found", f"The resources are {PRIMER} and {FILE_TEMPLATE}.")
     parts = []
@@ -99,24 +115,30 @@ def contents(actor: Actor, uri: str) -> list[Json]:
     if read.image:
         parts.append({"mimeType": read.image.media_type, "blob": read.image.base64})
     if read.facts:
-        # Claude Code tells the model that a resource is whole.
-        hint = {"hint": "That text is only the start. Follow next for the rest."} if "next" in read.facts else {}
-        parts.append({"mimeType": "application/json", "text": encode(read.facts | hint).decode()})
+        facts = dict(read.facts)
+        if "next" in facts:
+            # Claude Code tells the model that a resource is whole.
+            facts["hint"] = "That text is only the start. Follow next for the rest."
+        parts.append({"mimeType": "application/json", "text": encode(facts).decode()})
     return [{"uri": uri} | part for part in parts]
 
 
 def leaving_room(actor: Actor, room: int) -> Actor:
-    """With a budget that leaves room for this much more. A third is enough for the longest name."""
+    """Return the actor with a budget that leaves room for this much more.
+
+    It gives up at most a third, which is enough for the longest name.
+    """
     return replace(actor, max_bytes=actor.budget - min(room + WRAPPING_BYTES, actor.budget // 3))
 
 
 def read_primer(actor: Actor) -> ResourceText:
+    """Return as much of the primer as fits. It has facts only if there is more to read."""
     answer = _call(actor, get_primer, {}).facts
     return ResourceText(answer.pop("primer"), answer if "next" in answer else {})
 
 
 def read_file(actor: Actor, name: str) -> ResourceText:
-    """As much of its text as fits."""
+    """Return as much of a saved file's text as fits, or its picture."""
     read = _call(actor, get_file, {"file_name": name})
     if read.facts.get("found") is False:
         files.get(actor, name)  # Its refusal says why.

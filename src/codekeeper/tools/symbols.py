@@ -1,4 +1,4 @@
-"""Finding where a symbol is defined and used."""
+"""This tool finds where a symbol is defined and used."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -25,6 +25,8 @@ SPELLING_HINT = "References are to the name as it was sent. Send the definition'
 
 
 class FindSymbol(ReadArguments):
+    """These arguments hold the name to find, where to look, and whether to list its uses too."""
+
     name: str = Field(max_length=limits.QUERY_CHARS)
     repo: str | None = None
     ref: RefName = None
@@ -60,7 +62,10 @@ def _answer(
     about: Json,
     shortened: Callable[[str], str] = str,
 ) -> Json:
-    """A repository's path may be too long for a cursor, which then holds it `shortened`."""
+    """List the definitions, then the references, then the files that were not parsed.
+
+    A repository's path may be too long for a cursor, which then holds it `shortened`.
+    """
     stage, path, number, is_defined = request.place(int, str, int, int) or SymbolPosition()
     start = SymbolPosition(stage, path, number, bool(is_defined))
 
@@ -74,7 +79,8 @@ def _answer(
         answer = {"ok": True} | about | {"definitions": of(Stage.DEFINITIONS, Stage.LOOSE_DEFINITIONS)}
         if args.references:
             answer["references"] = of(Stage.REFERENCES)
-        if not_parsed := of(Stage.NOT_PARSED):
+        not_parsed = of(Stage.NOT_PARSED)
+        if not_parsed:
             answer["not_parsed"] = {row["path"]: row["reason"] for row in not_parsed}
         if args.file_pattern and not search.has_files:
             answer["hint"] = NO_FILE_HINT

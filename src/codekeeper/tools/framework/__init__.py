@@ -1,1 +1,1 @@
-"""What every tool is made of, and the one path that every call takes."""
+"""This package holds what every tool is made of, and the one path that every call takes."""

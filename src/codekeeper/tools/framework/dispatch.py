@@ -1,4 +1,4 @@
-"""The one path of a call: authorise, validate, rate, run, fit, check the size, record."""
+"""Every call takes this one path: authorise, validate, rate, run, fit, check the size, record."""
 
 import logging
 import time
@@ -43,28 +43,43 @@ CALLERS_LIMITS = ("max_results", "max_chars")
 
 @dataclass(frozen=True)
 class Reply:
+    """A reply is a tool's answer, with the bytes and any image that are sent for it."""
+
     # In full, and as it is sent.
     answer: Json
     data: bytes
-    netted: bool = False
+    # Whether the last check had to replace an answer that its tool failed to fit.
+    overflowed: bool = False
     image: Image | None = None
 
     @property
     def outcome(self) -> str:
-        return str(self.answer.get("error", "not_found" if self.answer.get("found") is False else "ok"))
+        """Return how the call ended, for the usage record: a refusal's code, `not_found` or `ok`."""
+        if "error" in self.answer:
+            return str(self.answer["error"])
+        if self.answer.get("found") is False:
+            return "not_found"
+        return "ok"
 
     @property
     def is_error(self) -> bool:
+        """Tell whether MCP is to mark the result with `isError`."""
         return self.outcome in ERRORS
 
 
 def dispatch(actor: Actor, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Reply:
-    """Blocks, and never raises. `sent` is a refusal where the transport could not read the arguments."""
+    """Run a call and return its reply. This blocks, and never raises.
+
+    `sent` is a refusal where the transport could not read the arguments.
+    """
     return _reply(Call(actor, Request(tool.name, {}, actor.budget)), tool, sent)
 
 
 def dispatch_at_once(actor: Actor, tool: Tool, sent: Mapping[str, Any]) -> Reply | Callable[[], Reply]:
-    """The reply to a plain read of a small file, which never blocks. For any other call, a function that may."""
+    """Reply at once to a plain read of a small file, which never blocks.
+
+    For any other call, return the function that gives its reply, and that may block.
+    """
     call = Call(actor, Request(tool.name, {}, actor.budget))
     if tool.name == GET_FILE and sent.keys() <= PLAIN_READ and can_read_at_once(actor):
         call.on_event_loop = True
@@ -75,7 +90,7 @@ def dispatch_at_once(actor: Actor, tool: Tool, sent: Mapping[str, Any]) -> Reply
 
 
 def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
-    """Everything that is checked before storage is touched. Sets `call.request`."""
+    """Check all that can be checked before storage is touched, set `call.request`, and return the arguments."""
     require_toolsets(call.actor, tool.toolsets, to_write=tool.writes)
     values = tool.arguments.tidy(sent)
     args = tool.arguments.parse(values)
@@ -84,25 +99,30 @@ def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
 
 
 def record_usage(call: Call, reply: Reply, seconds: float, *, in_batch: bool = False) -> None:
-    request, reason = call.request, cut_reason(reply.answer)
+    """Record a call for the dashboard, and log an answer that was cut."""
+    request = call.request
+    reason = cut_reason(reply.answer)
     was_cut = reply.outcome in SIZE_REFUSALS or bool(reply.answer.get("truncated") or reason)
-    if (reply.netted or was_cut) and not in_batch:
+    if (reply.overflowed or was_cut) and not in_batch:
         facts = {"tool": request.tool, "arguments": sorted(request.arguments), "max": request.budget}
         facts |= {"bytes": len(reply.data), "reason": reason or BYTE_BUDGET}
-        level, message = (logging.WARNING, "answer_size_net") if reply.netted else (logging.INFO, "answer_size_fit")
-        logger.log(level, message, extra=facts)
+        if reply.overflowed:
+            logger.warning("answer_size_net", extra=facts)
+        else:
+            logger.info("answer_size_fit", extra=facts)
+    image_bytes = len(reply.image.base64) if reply.image else 0
     record = Usage(
         at=now(),
         user_id=call.actor.user.id,
         tool=request.tool,
         client=call.actor.via,
         outcome=reply.outcome,
-        answer_bytes=len(reply.data) + (len(reply.image.base64) if reply.image else 0),
+        answer_bytes=len(reply.data) + image_bytes,
         microseconds=round(seconds * 1e6),
         read_mode=call.read_mode,
         file_bytes=call.file_bytes,
         cut=was_cut and reason not in CALLERS_LIMITS,
-        netted=reply.netted,
+        netted=reply.overflowed,
         in_batch=in_batch,
     )
     usage.record(call.actor, record)
@@ -112,7 +132,9 @@ def _reply(call: Call, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Reply:
     started = time.perf_counter()
     call.request = replace(call.request, as_sent=_format(call, tool, {}))
     try:
-        answer = refusal_answer(sent, call.request.budget) if isinstance(sent, Refusal) else _run(call, tool, sent)
+        if isinstance(sent, Refusal):
+            raise sent
+        answer = _run(call, tool, sent)
     except Refusal as refusal:
         answer = refusal_answer(refusal, call.request.budget)
     except WouldBlock:
@@ -171,18 +193,23 @@ def _write(call: Call, tool: Tool, args: Arguments) -> Json:
     kept, is_replay = commit_once(
         call.actor, arguments["request_id"], request, lambda plan: encode(written(plan)).decode(), refuses_secrets=True
     )
-    return {**from_json(kept), **({"replayed": True} if is_replay else {})}
+    answer: Json = from_json(kept)
+    if is_replay:
+        answer["replayed"] = True
+    return answer
 
 
 def _in_order(value: Any) -> Any:
-    """A retry may spell the same arguments in another order."""
+    """Sort the keys at every depth, since a retry may spell the same arguments in another order."""
     if isinstance(value, dict):
         return {key: _in_order(value[key]) for key in sorted(value)}
-    return [_in_order(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_in_order(item) for item in value]
+    return value
 
 
 def _within_budget(answer: Json, request: Request, *, committed: bool) -> Reply:
-    """The last check on size. Tools fit their own answers, so a catch here is a bug in one."""
+    """Encode an answer, or replace one that is too large. Tools fit their own, so a catch here is a bug in one."""
     budget = request.budget
     try:
         data = encode(request.as_sent(answer))
@@ -190,6 +217,8 @@ def _within_budget(answer: Json, request: Request, *, committed: bool) -> Reply:
         data = None
     if data is not None and len(data) <= budget:
         return Reply(answer, data)
-    hint = "Ask for less at a time."
-    answer = receipt(answer) if committed else refused("answer_too_large", hint, bytes=len(data or b""), max=budget)
-    return Reply(answer, encode(request.as_sent(answer)), netted=True)
+    if committed:
+        answer = receipt(answer)
+    else:
+        answer = refused("answer_too_large", "Ask for less at a time.", bytes=len(data or b""), max=budget)
+    return Reply(answer, encode(request.as_sent(answer)), overflowed=True)

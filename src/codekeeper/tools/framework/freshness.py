@@ -1,4 +1,4 @@
-"""Keeps linked folders current round each call, and adds what is wrong with one to the answers that touch it."""
+"""This keeps linked folders current round each call, and adds what is wrong with one to the answers that touch it."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -53,7 +53,9 @@ def _off_disk_warning(call: Call, answer: Json) -> Json:
         return {}
     written = [answer["file"]] if "file" in answer else answer.get("files", ())
     for file in written:
-        warning = None if "deleted_at" in file else linked.off_disk_warning(call.actor, file["file_name"])
+        if "deleted_at" in file:
+            continue
+        warning = linked.off_disk_warning(call.actor, file["file_name"])
         if warning:
             return {"folder_warning": warning}
     return {}

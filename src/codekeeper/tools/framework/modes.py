@@ -1,4 +1,4 @@
-"""The arguments that choose a read mode. Every tool that reads a Document takes them."""
+"""These arguments choose a read mode. Every tool that reads a Document takes them."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, cast
@@ -40,6 +40,8 @@ Title = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 
 
 class ModeArguments(ReadArguments):
+    """These are the arguments of all the read modes, of which a call may choose one."""
+
     lines: Lines | None = Field(None, description="[first,last], from 1")
     query: str | None = Field(None, description="Find lines; literal, caseless")
     regex: bool = Field(False, description="RE2")
@@ -57,6 +59,7 @@ class ModeArguments(ReadArguments):
 
     @classmethod
     def tidy(cls, sent: Mapping[str, Any]) -> Json:
+        """Tidy as for any tool, but keep a blank query or section that is the only mode sent."""
         values = super().tidy(sent)
         match [mode for mode in MODES if mode in sent]:
             # Whoever sends this alone did not ask for the whole text, so it stays, to be refused.
@@ -65,6 +68,7 @@ class ModeArguments(ReadArguments):
         return values
 
     def mode(self) -> Mode:
+        """Return the mode that the arguments ask for. Without any, that is the whole text."""
         check_modes(self.model_fields_set)
         if self.outline:
             return Outline(self.symbol, self.page, self.per_page)
@@ -77,7 +81,9 @@ class ModeArguments(ReadArguments):
             return Query(self.query, matcher, self.context_lines, self.max_results)
         if self.lines is not None:
             return LineRange.parse(self.lines, self.offset)
-        return Whole() if self.symbol is None else OneSymbol(self.symbol, self.offset)
+        if self.symbol is not None:
+            return OneSymbol(self.symbol, self.offset)
+        return Whole()
 
 
 def check_modes(given: set[str]) -> None:

@@ -18,11 +18,13 @@ PREFIX = "codekeeper_"
 
 
 class WouldBlock(Exception):
-    """A call that was begun on the event loop has more than a moment's work to do."""
+    """This is raised when a call that was begun on the event loop has more than a moment's work to do."""
 
 
 @dataclass
 class Call:
+    """A call is what a tool's function is given: who asks, what was sent, and what is noted while it runs."""
+
     actor: Actor
     request: Request
     on_event_loop: bool = False
@@ -46,24 +48,30 @@ class Call:
 
     @property
     def pinned(self) -> str | None:
-        """What the cursor says to stay on, if there is one."""
+        """Return the version or commit that the cursor says to stay on, or None without a cursor."""
         return self.request.cursor.pin if self.request.cursor else None
 
     @property
     def is_in_batch(self) -> bool:
+        """Tell whether this read is one item of a `read_batch`."""
         return self.pins is not None
 
     def repeat(self, **arguments: Any) -> None:
-        """Sets how `next` spells these arguments. None leaves one out."""
+        """Set how `next` spells these arguments. None leaves one out."""
         self.request = self.request.changed(**arguments)
 
     def read(self, mode: Mode, document: Document) -> Json:
-        self.pin, self.read_mode, self.file_bytes = document.pin, mode.usage_name, len(document.content.data)
+        """Read a document in a mode, and note its version, the mode and its size."""
+        self.pin = document.pin
+        self.read_mode = mode.usage_name
+        self.file_bytes = len(document.content.data)
         return mode.read(document, self.request)
 
 
 @dataclass(frozen=True)
 class Tool:
+    """A tool is a function that clients can call. `reads` and `writes` make one."""
+
     function: Callable[..., Json]
     toolsets: frozenset[str]
     writes: bool = False
@@ -73,29 +81,36 @@ class Tool:
 
     @cached_property
     def name(self) -> str:
+        """Return the name that clients call it by, which is its function's with the prefix."""
         return PREFIX + self.function.__name__
 
     @cached_property
     def description(self) -> str:
+        """Return its function's docstring, on one line."""
         return " ".join((self.function.__doc__ or "").split())
 
     @cached_property
     def arguments(self) -> type[Arguments]:
+        """Return the model that its function's parameter `args` is annotated with."""
         model: type[Arguments] = get_type_hints(self.function)["args"]
         return model
 
     @cached_property
     def schema(self) -> Json:
+        """Return the JSON Schema of its arguments."""
         return self.arguments.schema_of()
 
     def is_for(self, actor: Actor) -> bool:
+        """Tell whether an actor has one of its toolsets, and may write if it does."""
         return may_use(actor, self.toolsets, to_write=self.writes)
 
     def declaration(self, budget: int) -> Json:
-        """Its entry in `tools/list`."""
+        """Return its entry in `tools/list`."""
         hints = {"readOnlyHint": not self.writes, "openWorldHint": False}
         if self.writes:
-            hints |= {"destructiveHint": not self.additive} | ({"idempotentHint": True} if self.idempotent else {})
+            hints["destructiveHint"] = not self.additive
+            if self.idempotent:
+                hints["idempotentHint"] = True
         return {
             "name": self.name,
             "description": self.description,
@@ -107,7 +122,7 @@ class Tool:
 
 
 def reads(*toolsets: str) -> Callable[[Callable[[Call, Any], Json]], Tool]:
-    """The function fits its own answer to `call.request.budget`."""
+    """Declare a read, for whoever has any of these toolsets. Its function fits its own answer to the budget."""
     return lambda function: Tool(function, frozenset(toolsets))
 
 
@@ -115,4 +130,4 @@ def writes(
     toolset: str, *, additive: bool = False, idempotent: bool = False
 ) -> Callable[[Callable[[Call, Any], Json]], Tool]:
     """Declare a write. Its function adds to `call.plan` and returns its whole answer, which is fitted later."""
-    return lambda function: Tool(function, frozenset({toolset}), True, additive, idempotent)
+    return lambda function: Tool(function, frozenset({toolset}), writes=True, additive=additive, idempotent=idempotent)
