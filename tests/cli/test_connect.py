@@ -4,7 +4,7 @@ import tomllib
 import pytest
 from mcp import StdioServerParameters
 
-from codekeeper.cli.connect import portable_url
+from codekeeper.cli.client_setup import portable_url
 from tests.agents import connected, over_http
 
 pytestmark = pytest.mark.database("sqlite")

@@ -1,4 +1,4 @@
-"""The `codekeeper` command: a thin layer over the store and the tools, a module to a group of commands."""
+"""The `codekeeper` command is a thin layer over the core and the tools, with a module for each group of commands."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Users, and each one's tokens, standing instructions and notification targets."""
+"""These commands manage users, and each one's tokens, standing instructions and notification targets."""
 
 import sys
 from datetime import datetime
@@ -41,8 +41,10 @@ token = typer.Typer(no_args_is_help=True, help="Create, list and revoke bearer t
 instructions = typer.Typer(no_args_is_help=True, help="What the primer tells a user's agents before they start.")
 notify = typer.Typer(no_args_is_help=True, help="Tell a user when their agents write.")
 app = typer.Typer()
-for name, group in {"user": user, "token": token, "instructions": instructions, "notify": notify}.items():
-    app.add_typer(group, name=name)
+app.add_typer(user, name="user")
+app.add_typer(token, name="token")
+app.add_typer(instructions, name="instructions")
+app.add_typer(notify, name="notify")
 
 UserName = Annotated[str, typer.Argument(metavar="NAME", help="The user's name.")]
 
@@ -109,9 +111,8 @@ def _new_password() -> str:
 
 
 def _user_row(user: User) -> Json:
-    return {"name": user.name, "admin": user.is_admin} | _times(
-        created_at=user.created_at, disabled_at=user.disabled_at
-    )
+    times = _times(created_at=user.created_at, disabled_at=user.disabled_at)
+    return {"name": user.name, "admin": user.is_admin} | times
 
 
 @token.command("create")
@@ -194,11 +195,15 @@ def _token_row(token: Token) -> Json:
 
 
 def _state(token: Token) -> str:
-    return "live" if token.is_live else "revoked" if token.revoked_at else "expired"
+    if token.is_live:
+        return "live"
+    if token.revoked_at:
+        return "revoked"
+    return "expired"
 
 
 def _times(**moments: datetime | None) -> Json:
-    return {name: moment and timestamp(moment) for name, moment in moments.items()}
+    return {name: timestamp(moment) if moment else None for name, moment in moments.items()}
 
 
 @instructions.command()
@@ -237,7 +242,10 @@ def add_target(
 ) -> None:
     """Add a target, and print its id. The URL holds secrets, so no command prints it."""
     with acting_as(user) as actor:
-        say(accounts.add_notify_target(actor, (sys.stdin.read() if url == "-" else url).strip()).id)
+        if url == "-":
+            url = sys.stdin.read()
+        target = accounts.add_notify_target(actor, url.strip())
+        say(target.id)
 
 
 @notify.command("list")

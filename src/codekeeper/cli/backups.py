@@ -1,4 +1,4 @@
-"""The commands that keep a store safe."""
+"""These commands keep a store safe: they back it up, restore it, and check it for damage."""
 
 from collections import Counter
 from pathlib import Path

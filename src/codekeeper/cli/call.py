@@ -1,4 +1,4 @@
-"""Calling a tool from the command line."""
+"""This command calls any tool from the command line."""
 
 from typing import Annotated
 
@@ -25,15 +25,20 @@ def call(
     from codekeeper.tools.framework.dispatch import dispatch
     from codekeeper.tools.registry import find_tool
 
-    sent, chosen = _parse(arguments), find_tool(tool)
+    sent = _parse(arguments)
+    chosen = find_tool(tool)
     with acting_as(user) as actor:
-        print_json(answer := from_json(dispatch(actor, chosen, sent).data))
+        answer = from_json(dispatch(actor, chosen, sent).data)
+        print_json(answer)
     if "error" in answer:
         raise Refusal(answer["error"], answer["hint"], **answer)
 
 
 def _parse(given: str) -> Json:
-    data = standard_input().read(limits.BODY_BYTES + 1) if given == "-" else given.encode()
+    if given == "-":
+        data = standard_input().read(limits.BODY_BYTES + 1)
+    else:
+        data = given.encode()
     if len(data) > limits.BODY_BYTES:
         raise Refusal("body_too_large", f"The arguments take at most {limits.BODY_BYTES} bytes.")
     try:

@@ -1,4 +1,4 @@
-"""Printing one saved file. Scripts run this often, so it is apart from the commands that import more."""
+"""This command prints one saved file. Scripts run it often, so it is apart from the commands that import more."""
 
 from typing import Annotated
 
@@ -25,6 +25,9 @@ def cat(
     if as_json:
         from codekeeper.answers.files import file_meta
 
-        print_json(file_meta(file) | ({} if file.media_type else {"code": data.decode()}))
+        answer = file_meta(file)
+        if not file.media_type:
+            answer["code"] = data.decode()
+        print_json(answer)
     else:
         write(data)

@@ -1,4 +1,4 @@
-"""What the commands that change content share: a dry run, and the report of a write or of its refusal."""
+"""The commands that change content share this: a dry run, and the report of a write."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what would c
 
 @dataclass(frozen=True)
 class WriteReport:
-    """What a command has to say of its write: the answer that a tool would give, and the same for a person."""
+    """A report is what a command says of its write: the answer that a tool would give, and the same for a person."""
 
     answer: Json
     summary: str
@@ -31,8 +31,9 @@ def change(user: str, build: Callable[[Plan], WriteReport], *, dry_run: bool, as
     def reported(plan: Plan) -> WriteReport:
         report = build(plan)
         answer = with_link_warning(report.answer, plan)
-        answer = dry_run_answer(answer, plan) if dry_run else with_outcome(answer, plan)
-        return replace(report, answer=answer)
+        if dry_run:
+            return replace(report, answer=dry_run_answer(answer, plan))
+        return replace(report, answer=with_outcome(answer, plan))
 
     with acting_as(user) as actor:
         report = rehearse(actor, reported) if dry_run else commit(actor, reported)

@@ -1,4 +1,4 @@
-"""A client's configuration file: where it is, our entry in it, and adding that without changing another byte."""
+"""This module finds a client's configuration file, and adds our entry to it without changing another byte."""
 
 import json
 import os
@@ -38,7 +38,7 @@ _PROGRAMS = {"claude-code": "claude", "cursor": "cursor", "vscode": "code", "cod
 
 @dataclass(frozen=True)
 class ClientFile:
-    """A file in which a client lists its servers."""
+    """This is a file in which a client lists its servers."""
 
     client: Client
     path: Path
@@ -57,12 +57,16 @@ class ClientFile:
             "codex": Path(os.environ.get("CODEX_HOME") or home / ".codex", "config.toml"),
             "gemini": Path(os.environ.get("GEMINI_CLI_HOME") or home, ".gemini/settings.json"),
         }
-        return cls(client, paths[client.key], shutil.which("claude") if client.key == "claude-code" else None)
+        if client.key == "claude-code":
+            return cls(client, paths[client.key], claude=shutil.which("claude"))
+        return cls(client, paths[client.key])
 
     @classmethod
     def of_project(cls, client: Client, folder: Path) -> Self | None:
         """Return a project's file, or None for a client that has none."""
-        return cls(client, folder / _IN_PROJECT[client.key]) if client.key in _IN_PROJECT else None
+        if client.key not in _IN_PROJECT:
+            return None
+        return cls(client, folder / _IN_PROJECT[client.key])
 
     @property
     def config(self) -> ConfigFile:
@@ -135,7 +139,8 @@ def _claude_desktop_folder() -> Path:
     local = Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData/Local")
     packaged = [package / "LocalCache/Roaming/Claude" for package in sorted(local.glob("Packages/Claude_*"))]
     # Where the package has no folder of its own, Windows lets it use one that an earlier installation left.
-    return next((folder for folder in (*packaged, usual) if folder.exists()), [*packaged, usual][0])
+    candidates = [*packaged, usual]
+    return next((folder for folder in candidates if folder.exists()), candidates[0])
 
 
 def _system() -> str:
@@ -143,10 +148,11 @@ def _system() -> str:
 
 
 def _merged(old: ServerEntry, new: ServerEntry) -> ServerEntry:
-    """The new entry, with the keys, variables and headers that the user added to the old one."""
+    """Return the new entry, with the keys, variables and headers that the user added to the old one."""
     merged = {key: value for key, value in old.items() if key not in _TRANSPORT} | new
     for key, ours in new.items():
-        if isinstance(ours, dict) and isinstance(theirs := old.get(key), dict):
+        theirs = old.get(key)
+        if isinstance(ours, dict) and isinstance(theirs, dict):
             merged[key] = {name: value for name, value in theirs.items() if not name.startswith(ENV_PREFIX)} | ours
     return merged
 
@@ -154,7 +160,7 @@ def _merged(old: ServerEntry, new: ServerEntry) -> ServerEntry:
 def _differences(
     old: ServerEntry, new: ServerEntry, within: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """The path of each key that differs, with its new value or None."""
+    """Yield the path of each key that differs, with its new value or None."""
     for key in new | old:
         if isinstance(old.get(key), dict) and isinstance(new.get(key), dict):
             yield from _differences(old[key], new[key], (*within, key))
@@ -163,9 +169,13 @@ def _differences(
 
 
 def _replace_in_claude(program: str, old: ServerEntry | None, new: ServerEntry | None) -> None:
+    """Change our entry through `claude mcp`. If the new one is refused, try to put the old one back."""
+
     def run(verb: str, entry: ServerEntry | None = None) -> None:
-        # On stdin, a token stays out of the list of processes.
-        command = [program, "mcp", verb, "--scope", "user", SERVER_NAME, *(["-"] if entry else [])]
+        command = [program, "mcp", verb, "--scope", "user", SERVER_NAME]
+        if entry:
+            # On stdin, a token stays out of the list of processes.
+            command.append("-")
         try:
             subprocess.run(
                 command, input=json.dumps(entry).encode(), capture_output=True, timeout=COMMAND_SECONDS, check=True

@@ -1,4 +1,4 @@
-"""Edits a client's JSON or TOML file without changing another byte, and remembers what it had to make for that."""
+"""This module edits a client's JSON or TOML file without changing another byte, and remembers what it made there."""
 
 import json
 import os
@@ -29,7 +29,7 @@ Edit = tuple[KeyPath, Any]
 
 @dataclass(frozen=True)
 class ConfigFile:
-    """A file of settings, which need not exist yet."""
+    """This is a file of settings, which need not exist yet."""
 
     path: Path
     syntax: str = "json"
@@ -38,28 +38,33 @@ class ConfigFile:
         """Return the value at a path, or None. Refuses a file that does not parse."""
         text = self._read().text
         is_toml = self.syntax == "toml"
+        load = toml_format.load if is_toml else json_format.load
         try:
-            value = toml_format.load(text) if is_toml else json_format.load(text)
+            value = load(text)
         except Malformed as error:
             fault = Fault.of("TOML" if is_toml else "JSON", text, error)
             raise Refusal("invalid_configuration", f"{self.path} is invalid {fault}.") from None
         for key in keys:
-            value = value.get(str(key)) if isinstance(value, dict) else None
+            if not isinstance(value, dict):
+                return None
+            value = value.get(str(key))
         return value
 
     def missing_above(self, keys: KeyPath) -> list[KeyPath]:
         """Return the file and the containers that setting this path would make."""
         containers = [keys[:depth] for depth in range(1, len(keys)) if self.get(keys[:depth]) is None]
-        return containers if self.path.exists() else [(), *containers]
+        if not self.path.exists():
+            containers.insert(0, ())
+        return containers
 
     def edit(self, edits: Sequence[Edit], *, private: bool = False) -> None:
         """Make all these edits, or none. A `private` file is closed to other accounts."""
         decoded = self._read()
         text = decoded.text
         for keys, value in edits:
-            spelt = "".join(f"[{key}]" if isinstance(key, int) else f".{json.dumps(key)}" for key in keys)
+            value_text = None if value is None else json.dumps(value)
             try:
-                text = set_value(f".{self.syntax}", text, spelt[1:], None if value is None else json.dumps(value)).text
+                text = set_value(f".{self.syntax}", text, _spelt(keys), value_text).text
             except Refusal as refusal:
                 raise Refusal("invalid_configuration", f"{self.path} cannot take the entry. {refusal.hint}") from None
         self.write(encode(text, decoded.encoding, decoded.bom), private=private)
@@ -75,7 +80,10 @@ class ConfigFile:
         if target.exists() and not os.access(target, os.W_OK):
             raise Refusal("read_only", f"{target} is read-only. Without --install, the entry is printed.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(target, data, PRIVATE if private or not target.exists() else stat.S_IMODE(target.stat().st_mode))
+        mode = PRIVATE
+        if target.exists() and not private:
+            mode = stat.S_IMODE(target.stat().st_mode)
+        replace_file(target, data, mode)
 
     def prune(self, made: Sequence[KeyPath]) -> None:
         """Remove those of these containers that are empty again, and the file if it is among them."""
@@ -86,15 +94,16 @@ class ConfigFile:
                 self.path.unlink(missing_ok=True)
 
     def _read(self) -> Decoded:
+        data = self.path.read_bytes() if self.path.exists() else b""
         try:
-            return decode(self.path.read_bytes() if self.path.exists() else b"", strict=True)
+            return decode(data, strict=True)
         except Refusal as refusal:
             raise Refusal("invalid_configuration", f"{self.path} is not UTF-8. {refusal.hint}") from None
 
 
 @dataclass(frozen=True)
 class Additions:
-    """The files that this machine has added to for one client, each with the containers that were made in it."""
+    """This records the files that this machine has added to for one client, and the containers made in each."""
 
     home: Path
     client_key: str
@@ -126,3 +135,14 @@ class Additions:
     def _save(self, everything: dict[str, Any]) -> None:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         replace_file(self.home / ADDITIONS_FILE, json.dumps(everything).encode(), PRIVATE)
+
+
+def _spelt(keys: KeyPath) -> str:
+    """Spell a path as `set_value` takes it, such as `"hooks"."Stop"[0]`."""
+    text = ""
+    for key in keys:
+        if isinstance(key, int):
+            text += f"[{key}]"
+        else:
+            text += f".{json.dumps(key)}"
+    return text.removeprefix(".")

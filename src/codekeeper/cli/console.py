@@ -1,4 +1,4 @@
-"""What every command uses: the store as one user, stdin, and output that nothing stored can use to drive a terminal."""
+"""Every command uses this: the store as one user, stdin, and output through which no stored text drives a terminal."""
 
 import re
 import sys
@@ -46,9 +46,10 @@ ProjectOption = Annotated[
 
 
 class Commands(TyperGroup):
-    """However a command fails, it says why in one line and exits with 1."""
+    """This group runs a command so that, however it fails, it says why in one line and exits with 1."""
 
     def invoke(self, ctx: Any) -> Any:
+        """Run the command, and report a refusal, an I/O error or an argument that is not UTF-8."""
         _JsonOutput.is_owed = False
         try:
             return super().invoke(ctx)
@@ -57,7 +58,9 @@ class Commands(TyperGroup):
         except BrokenPipeError:
             raise  # The reader has what it wanted, and Typer ends quietly.
         except OSError as error:
-            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+            cause = error.strerror or str(error)
+            if error.filename:
+                cause = f"{error.filename}: {error.strerror}"
             failure = Refusal("io_error", f"{cause}.")
         except Exception as error:
             # The store's library wraps the error of a value that it could not encode.
@@ -90,7 +93,7 @@ def report_refusal(refusal: Refusal) -> None:
 
 
 def program() -> typer.Typer:
-    """A group of commands that can be run as `codekeeper`."""
+    """Return an empty group of commands that can be run as `codekeeper`."""
     return typer.Typer(
         cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
     )
@@ -98,6 +101,7 @@ def program() -> typer.Typer:
 
 @contextmanager
 def opened() -> Iterator[Runtime]:
+    """Open the store that the settings name, without touching its linked folders."""
     with closing(Runtime(load_settings())) as runtime:
         yield runtime
 
@@ -152,11 +156,13 @@ def in_default_project(actor: Actor, project: str | None) -> Actor:
 
 
 def warn_of_place(runtime: Runtime) -> None:
+    """Warn of each risk in where the store is kept."""
     for caution in admin.cautions(operator(runtime)):
         warn(f"codekeeper: warning: {caution}")
 
 
 def standard_input() -> BinaryIO:
+    """Return stdin as bytes, or refuse if the process was started without one."""
     if sys.stdin is None:
         raise Refusal("closed_stream", "There is no stdin to read from.")
     return sys.stdin.buffer
@@ -194,21 +200,24 @@ REMEDIES: dict[Remedy, str] = {
 
 
 def printable(text: str) -> str:
+    """Escape every character that could drive a terminal or break a line."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def write(data: bytes) -> None:
-    """Exactly these bytes, or an error."""
+    """Write exactly these bytes to stdout, or raise an error."""
     if sys.stdout is None:
         raise Refusal("closed_stream", "There is no stdout to write to.")
     sys.stdout.flush()
     # Past the buffer, which would keep what a full disk refused and fail again at exit. A raw write may take a part.
-    stream, rest = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), memoryview(data)
+    stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
+    rest = memoryview(data)
     while rest:
         rest = rest[stream.write(rest) :]
 
 
 def say(line: str) -> None:
+    """Print one line on stdout, made harmless for a terminal."""
     write(f"{printable(line)}\n".encode())
 
 
@@ -220,6 +229,7 @@ def show_text(text: str) -> None:
 
 
 def warn(line: str) -> None:
+    """Print one line on stderr, made harmless for a terminal."""
     typer.echo(printable(line).encode(), err=True)
 
 
@@ -231,7 +241,7 @@ def print_json(value: Any) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A line to a row, never wrapped or cut. The last column is not padded, so long text belongs there."""
+    """Print a line for each row, never wrapped or cut. The last column is not padded, so long text belongs there."""
     from rich.cells import cell_len
 
     table = [headings, *([_cell(value) for value in row] for row in rows)]
@@ -245,11 +255,17 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def explain(refusal: Refusal) -> str:
+    """Put a refusal in one line for a person: its hint, its suggestions, names and problems, and its code."""
     sentences = [refusal.worded(REMEDIES)]
-    if suggestions := refusal.details.get("suggestions"):
+    suggestions = refusal.details.get("suggestions")
+    if suggestions:
         sentences.append(f"Did you mean {' or '.join(map(str, suggestions))}?")
-    if refusal.code != "file_exists" and (names := refusal.details.get("names")):
-        sentences.append(f"See {', '.join(names[:SHOWN_NAMES])}{', ...' * (len(names) > SHOWN_NAMES)}.")
+    names = refusal.details.get("names")
+    if names and refusal.code != "file_exists":
+        shown = ", ".join(names[:SHOWN_NAMES])
+        if len(names) > SHOWN_NAMES:
+            shown += ", ..."
+        sentences.append(f"See {shown}.")
     for problem in refusal.details.get("problems", ()):
         if problem["msg"] != refusal.hint:
             sentences.append(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}")

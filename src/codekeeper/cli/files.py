@@ -1,4 +1,4 @@
-"""Listing, reading and writing saved files."""
+"""These commands list saved files, and save one."""
 
 from collections import Counter
 from pathlib import Path
@@ -72,16 +72,17 @@ def ls(
         if selected.warning:
             warn(selected.warning)
         if depth:
-            return _print_tree(
-                listings.tree(actor, wanted, file_pattern=glob, depth=depth, among=selected.names), as_json
-            )
+            tree = listings.tree(actor, wanted, file_pattern=glob, depth=depth, among=selected.names)
+            _print_tree(tree, as_json)
+            return
         listed = listings.by_name(actor, wanted, glob, selected.names)
-    if as_json:
-        return print_json(
-            [file_meta(file) | ({"fields": selected.fields(file.name)} if field else {}) for file in listed]
-        )
-    rows = ((file.version, file.size, file.updated_at, *_cells(selected, file.name), file.name) for file in listed)
-    return print_table(("VERSION", "BYTES", "CHANGED", *map(str.upper, selected.keys), "NAME"), rows)
+    if as_json and field:
+        print_json([file_meta(file) | {"fields": selected.fields(file.name)} for file in listed])
+    elif as_json:
+        print_json([file_meta(file) for file in listed])
+    else:
+        rows = ((file.version, file.size, file.updated_at, *_cells(selected, file.name), file.name) for file in listed)
+        print_table(("VERSION", "BYTES", "CHANGED", *map(str.upper, selected.keys), "NAME"), rows)
 
 
 def _cells(selected: properties.Selected, name: str) -> list[str]:
@@ -114,9 +115,11 @@ def put(
     guard = Guard.parse(expect, merge=merge)
     labels = Labels.parse(description=description, tags=tag)
     data = _read(source)
-    # So that `cat NAME | … | put NAME` keeps the encoding that `cat` took off.
-    is_piped_text = source == "-" and encoding is None
-    body = ingest_piped(name, data) if is_piped_text else ingest(name, data, encoding or UTF8.name)
+    if source == "-" and encoding is None:
+        # So that `cat NAME | … | put NAME` keeps the encoding that `cat` took off.
+        body = ingest_piped(name, data)
+    else:
+        body = ingest(name, data, encoding or UTF8.name)
 
     def build(plan: Plan) -> WriteReport:
         saved = edits.put(plan, name, body, guard, labels)

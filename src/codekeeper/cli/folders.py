@@ -1,4 +1,4 @@
-"""Import and export."""
+"""These commands import a folder or a backup ZIP into the store, and export saved files to a folder."""
 
 import sys
 from collections import Counter
@@ -57,7 +57,10 @@ def import_(
             raise typer.BadParameter(
                 "a backup ZIP is imported by itself, without --prefix, --force, --attachments or --include"
             )
-        raise typer.Exit(0 if _import_backup(paths[0], user, as_json, dry_run=dry_run) else 1)
+        is_complete = _import_backup(paths[0], user, as_json, dry_run=dry_run)
+        if not is_complete:
+            raise typer.Exit(1)
+        return
 
     from codekeeper.core.imports import import_paths
 
@@ -120,8 +123,13 @@ def _report(outcomes: list[FileOutcome], as_json: bool) -> None:
         print_json({status.value: counts[status] for status in Status} | {"listed": rows})
     else:
         for each in listed:
-            (warn if each.status is Status.FAILED else say)(f"{each.status}: {each.path}: {_reason(each)}")
-        say((", ".join(f"{counts[status]} {status}" for status in Status if counts[status]) or "No files") + ".")
+            line = f"{each.status}: {each.path}: {_reason(each)}"
+            if each.status is Status.FAILED:
+                warn(line)
+            else:
+                say(line)
+        summary = ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
+        say(f"{summary or 'No files'}.")
     if counts[Status.FAILED]:
         raise typer.Exit(1)
 
@@ -143,10 +151,17 @@ def _import_backup(path: Path, user: str, as_json: bool, *, dry_run: bool) -> bo
         say(f"not carried: {each.what}: {each.why}")
     for each in report.left:
         warn(f"left: {each.what}: {each.why}")
-    already = f" Already here: {_counted(report.already_here)}." if report.already_here else ""
-    say(f"{'Would import' if dry_run else 'Imported'} {_counted(report.carried) or 'nothing'}.{already}")
+    verb = "Would import" if dry_run else "Imported"
+    summary = f"{verb} {_counted(report.carried) or 'nothing'}."
+    if report.already_here:
+        summary += f" Already here: {_counted(report.already_here)}."
+    say(summary)
     return not report.left
 
 
 def _counted(counts: Counter[str]) -> str:
-    return ", ".join(f"{count} {kind.removesuffix('s') if count == 1 else kind}" for kind, count in counts.items())
+    parts = []
+    for kind, count in counts.items():
+        noun = kind.removesuffix("s") if count == 1 else kind
+        parts.append(f"{count} {noun}")
+    return ", ".join(parts)

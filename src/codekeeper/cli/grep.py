@@ -1,4 +1,4 @@
-"""Searching saved files or a repository, as grep does."""
+"""This command searches saved files or a repository, as grep does."""
 
 import sys
 import time
@@ -21,6 +21,7 @@ from codekeeper.cli.console import (
     print_json,
     printable,
     report_refusal,
+    say,
     warn,
     write,
 )
@@ -34,13 +35,17 @@ from codekeeper.text.match.query import Matcher
 
 app = typer.Typer()
 
-NO_MATCH, TROUBLE = 1, 2
+# The exit codes of grep.
+NO_MATCH = 1
+TROUBLE = 2
 # A person can interrupt a search, so it need not end within a tool's deadline.
 GREP_SECONDS = 24 * 60 * 60
 
 
 @dataclass(frozen=True)
 class _Matches:
+    """This holds the numbers of one file's matching lines, and all of its lines."""
+
     path: str
     numbers: list[int]
     lines: list[bytes]
@@ -114,30 +119,39 @@ def _by_file(search: LineSearch) -> Iterator[_Matches]:
 def _print_file(matches: _Matches, count: bool, as_json: bool) -> None:
     if as_json:
         print_json({"path": matches.path, "count": len(matches.numbers)})
+    elif count:
+        say(f"{matches.path}:{len(matches.numbers)}")
     else:
-        write(f"{printable(matches.path)}{f':{len(matches.numbers)}' * count}\n".encode())
+        say(matches.path)
 
 
 def _print_objects(matches: _Matches, context: int) -> None:
     for number in matches.numbers:
-        before, (line, *after) = (
-            matches.lines[max(number - 1 - context, 0) : number - 1],
-            matches.lines[number - 1 : number + context],
-        )
-        around = {"context_before": before, "context_after": after} if context else {}
-        print_json({"path": matches.path, "line": number, "text": line} | around)
+        index = number - 1
+        row = {"path": matches.path, "line": number, "text": matches.lines[index]}
+        if context:
+            row["context_before"] = matches.lines[max(index - context, 0) : index]
+            row["context_after"] = matches.lines[index + 1 : index + 1 + context]
+        print_json(row)
 
 
 def _print_lines(matches: _Matches, context: int, *, is_first: bool) -> None:
-    """Whole lines: exact in a pipe, and made harmless on a terminal."""
-    matching, name, on_terminal = set(matches.numbers), printable(matches.path).encode(), sys.stdout.isatty()
-    printed, last = [], 0
+    """Print one file's matches with their context, as whole lines: exact in a pipe, and harmless on a terminal."""
+    matching = set(matches.numbers)
+    name = printable(matches.path).encode()
+    on_terminal = sys.stdout.isatty()
+    printed = []
+    last = 0
     for match in matches.numbers:
         first = max(match - context, last + 1)
-        if context and (first > last + 1 if last else not is_first):
+        follows_other_file = last == 0 and not is_first
+        follows_gap = last > 0 and first > last + 1
+        if context and (follows_other_file or follows_gap):
             printed.append(b"--\n")
-        for number in range(first, (last := min(match + context, len(matches.lines))) + 1):
-            line, mark = matches.lines[number - 1], b":" if number in matching else b"-"
+        last = min(match + context, len(matches.lines))
+        for number in range(first, last + 1):
+            line = matches.lines[number - 1]
+            mark = b":" if number in matching else b"-"
             if on_terminal:
                 line = printable(line.decode().removesuffix("\r").expandtabs()).encode()
             printed.append(b"%s%s%d%s%s\n" % (name, mark, number, mark, line))

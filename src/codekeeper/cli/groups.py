@@ -1,4 +1,4 @@
-"""The groups of commands, and the program that is put together from them."""
+"""The program is put together from groups of commands, each of which is imported only when it is needed."""
 
 from importlib import import_module
 from typing import Annotated
@@ -13,6 +13,8 @@ GROUPS = (
     "setup",
     "serving",
     "connect",
+    "doctor",
+    "primer",
     "folders",
     "sync",
     "files",
@@ -20,6 +22,9 @@ GROUPS = (
     "search",
     "grep",
     "history",
+    "moves",
+    "replace",
+    "purge",
     "review",
     "redact",
     "links",
@@ -33,7 +38,7 @@ GROUPS = (
 # The commands that a client waits for, or that scripts run often, start with their own group alone.
 QUICK_COMMANDS = {
     "stdio": "serving",
-    "primer": "connect",
+    "primer": "primer",
     "sync": "sync",
     "cat": "cat",
     "ls": "files",
@@ -48,7 +53,10 @@ def program_for(command: str = "") -> typer.Typer:
     """Return a program that can run this command. For any that is not a quick one, it has them all."""
     app = program()
     app.callback()(codekeeper)
-    for group in [QUICK_COMMANDS[command]] if command in QUICK_COMMANDS else GROUPS:
+    groups = list(GROUPS)
+    if command in QUICK_COMMANDS:
+        groups = [QUICK_COMMANDS[command]]
+    for group in groups:
         app.add_typer(import_module(f"codekeeper.cli.{group}").app)
     return app
 

@@ -1,4 +1,4 @@
-"""`codekeeper hook`, which a client runs before and after its own tools, so that their changes join its run.
+"""A client runs `codekeeper hook` before and after its own tools, so that their changes join its run.
 
 It runs at every edit and shell command, so it imports next to nothing until a linked folder has no watcher. It stores
 no prompt and no command, prints nothing, and never fails.
@@ -31,7 +31,8 @@ def main(arguments: Sequence[str]) -> None:
         home = Path(given[0]) if given else _usual_home()
         for link in linked_folders(home):
             with suppress(Exception):
-                _tell(link, client, int(pid) if os.name == "posix" else 0, event)
+                process_id = int(pid) if os.name == "posix" else 0
+                _tell(link, client, process_id, event)
 
 
 def _usual_home() -> Path:
@@ -43,6 +44,7 @@ def _usual_home() -> Path:
 
 
 def _tell(link: LinkedFolder, client: str, pid: int, event: Event) -> None:
+    """Record for one linked folder that a client's tool begins, waits or ends. At its end, sync what it changed."""
     uses = ToolUses(link)
     moment = HOOKS[client].moments[event["hook_event_name"]]
     # Sub-agents work side by side, and one's pause says nothing of another's tools.

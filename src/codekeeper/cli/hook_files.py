@@ -1,4 +1,4 @@
-"""Our hooks in a client's settings: adding them beside the user's own, and taking them out again."""
+"""This module adds our hooks to a client's settings, beside the user's own, and takes them out again."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from codekeeper.clients import Client
 
 @dataclass(frozen=True)
 class HookFile:
-    """The user's own settings of a client that has hooks."""
+    """This is the user's own settings file of a client that has hooks."""
 
     client: Client
     path: Path
@@ -63,7 +63,10 @@ class HookFile:
         for event, group_index, index, _ in reversed(list(self._ours())):
             keys = ("hooks", event, group_index)
             is_alone = len(file.get(("hooks", event))[group_index]["hooks"]) == 1
-            edits.append((keys if is_alone else (*keys, "hooks", index), None))
+            if is_alone:
+                edits.append((keys, None))
+            else:
+                edits.append(((*keys, "hooks", index), None))
         if edits:
             file.edit(edits)
         return bool(edits)
@@ -72,7 +75,9 @@ class HookFile:
         """Yield each hook of ours, with its event, its group's index and its own."""
         is_ours = re.compile(rf"codekeeper\S* hook {self.client.key} ").search
         events = ConfigFile(self.path).get(("hooks",))
-        for event, groups in events.items() if isinstance(events, dict) else ():
+        if not isinstance(events, dict):
+            return
+        for event, groups in events.items():
             for group_index, group in _objects_in(groups):
                 for index, hook in _objects_in(group.get("hooks")):
                     if is_ours(str(hook.get("command"))):

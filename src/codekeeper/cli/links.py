@@ -1,4 +1,4 @@
-"""Links between saved files."""
+"""This command lists the links between saved files."""
 
 from typing import Annotated
 
@@ -34,7 +34,9 @@ def links(
         print_json([link_row(edge) for edge in found.edges])
     else:
         for edge in found.edges:
-            leads = f"{edge.resolved}{', no such heading' * edge.is_broken}" if edge.resolved else "no such file"
+            leads = edge.resolved or "no such file"
+            if edge.resolved and edge.is_broken:
+                leads += ", no such heading"
             say(f"{edge.page}:{edge.link.line}: {edge.link.target} -> {leads}")
     if found.warning:
         warn(found.warning)

@@ -1,4 +1,4 @@
-"""Mirrored repositories."""
+"""These commands mirror git repositories, and choose who may read them and which files are hidden."""
 
 import sys
 from collections.abc import Iterator
@@ -7,10 +7,12 @@ from typing import Annotated
 
 import typer
 
+from codekeeper.answers.budget import Json
 from codekeeper.answers.repos import repo_row
 from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, printable, say, warn
-from codekeeper.core.records import OWNER, Progress, SyncStatus, without_credentials
+from codekeeper.core.records import OWNER, Progress, Repo, SyncStatus, without_credentials
 from codekeeper.core.repo_admin import Hidden, RepoAdmin
+from codekeeper.core.repos import Mirrored
 from codekeeper.text.secrets import parse_patterns
 
 repo = typer.Typer(no_args_is_help=True, help="Mirror git repositories, and choose who may read them.")
@@ -60,17 +62,7 @@ def list_repos(user: UserOption = OWNER, as_json: JsonOption = False) -> None:
     with _admin(user) as admin:
         listed = admin.overview()
     if as_json:
-        print_json(
-            [
-                repo_row(each)
-                | {
-                    "shared_with": each.shared_with,
-                    "secret_patterns": each.repo.secret_patterns,
-                    "allowed_paths": each.repo.allowed_paths,
-                }
-                for each in listed
-            ]
-        )
+        print_json([_row(each) for each in listed])
         return
     rows = (
         (
@@ -78,7 +70,7 @@ def list_repos(user: UserOption = OWNER, as_json: JsonOption = False) -> None:
             each.status.state,
             each.status.synced_at,
             each.status.total_files,
-            "." if each.repo.docs_folder == "" else each.repo.docs_folder,
+            _docs_folder(each.repo),
             ",".join(each.shared_with) or None,
             each.url,
         )
@@ -134,7 +126,7 @@ def configure(
         )
         hidden = admin.hidden(changed)
     say(f"url: {without_credentials(changed.url)}")
-    say(f"docs: {'-' if changed.docs_folder is None else changed.docs_folder or '.'}")
+    say(f"docs: {_docs_folder(changed)}")
     say(f"secret patterns: {' '.join(changed.secret_patterns)}")
     for path in changed.allowed_paths:
         say(f"allowed: {path}")
@@ -158,6 +150,21 @@ def _admin(user: str) -> Iterator[RepoAdmin]:
         yield RepoAdmin(actor)
 
 
+def _row(mirrored: Mirrored) -> Json:
+    """Return a repository as the tool lists it, and also what only an admin sees."""
+    return repo_row(mirrored) | {
+        "shared_with": mirrored.shared_with,
+        "secret_patterns": mirrored.repo.secret_patterns,
+        "allowed_paths": mirrored.repo.allowed_paths,
+    }
+
+
+def _docs_folder(repo: Repo) -> str:
+    if repo.docs_folder is None:
+        return "-"
+    return repo.docs_folder or "."
+
+
 def _sync(admin: RepoAdmin, name: str) -> bool:
     with _progress() as progress:
         status = admin.sync(name, progress)
@@ -175,7 +182,7 @@ def _summary(status: SyncStatus) -> str:
 
 
 def _files(count: int) -> str:
-    return f"{count:,} file{'s' * (count != 1)}"
+    return "1 file" if count == 1 else f"{count:,} files"
 
 
 def _say_hidden(name: str, hidden: Hidden | None) -> None:
@@ -190,12 +197,17 @@ def _say_hidden(name: str, hidden: Hidden | None) -> None:
 
 @contextmanager
 def _progress() -> Iterator[Progress]:
-    """Git's latest message on a terminal. Anywhere else, a line for each step that it finishes."""
+    """Show git's latest message on a terminal. Anywhere else, print a line for each step that it finishes."""
     if not sys.stderr.isatty():
-        yield lambda message: warn(message) if message.endswith("done.") else None
+        yield _warn_if_done
         return
     from rich.console import Console
     from rich.text import Text
 
     with Console(stderr=True).status("Connecting") as status:
         yield lambda message: status.update(Text(printable(message), no_wrap=True, overflow="ellipsis"))
+
+
+def _warn_if_done(message: str) -> None:
+    if message.endswith("done."):
+        warn(message)

@@ -1,4 +1,4 @@
-"""Reviewing proposals, and accepting or rejecting them."""
+"""These commands review proposals, and accept or reject them."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -23,7 +23,7 @@ PrefixOption = Annotated[str, typer.Option(metavar="P", help="Only files whose n
 
 
 class Side(StrEnum):
-    """The side that wins a clash."""
+    """This names the side that wins a clash."""
 
     PROPOSED = "proposed"
     CURRENT = "current"
@@ -74,7 +74,9 @@ def accept(
     def settle(each: ProposalClash) -> str | None:
         if on_clash is None:
             return None
-        return each.dispute.clash.ours if on_clash is Side.PROPOSED else each.dispute.clash.theirs
+        if on_clash is Side.PROPOSED:
+            return each.dispute.clash.ours
+        return each.dispute.clash.theirs
 
     def build(plan: Plan) -> WriteReport:
         verdict = proposals.accept(plan, proposal_id, _shown_part(plan, proposal_id, prefix), settle=settle)

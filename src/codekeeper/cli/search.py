@@ -1,4 +1,4 @@
-"""Ranked search, its indexes and its model."""
+"""These commands run a ranked search, and look after its indexes and its model."""
 
 import math
 import sys
@@ -83,7 +83,9 @@ def _headline(result: RankedResult) -> str:
     lines = f"{passage.first_line}-{passage.last_line}"
     parts = [f"{document.name}:{lines}"]
     if isinstance(document, SavedNote):
-        parts = [f"note {document.note.id}:{lines}", document.about, document.name and f"on {document.name}"]
+        parts = [f"note {document.note.id}:{lines}", document.about]
+        if document.name:
+            parts.append(f"on {document.name}")
     parts.append(", ".join([passage.address, *result.other_symbols]))
     if result.status:
         parts.append(f"[{result.status}]")
@@ -100,15 +102,16 @@ def index() -> None:
     from rich.progress import Progress
 
     with as_operator() as actor:
-        for (name, is_repo, stage), steps in groupby(
-            search_admin.index_all(actor), lambda s: (s.name, s.is_repo, s.stage)
-        ):
-            title = f"{'Repository' if is_repo else 'User'} {name}"
+        stages = groupby(search_admin.index_all(actor), lambda step: (step.name, step.is_repo, step.stage))
+        for (name, is_repo, stage), steps in stages:
+            title = f"Repository {name}" if is_repo else f"User {name}"
             with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
                 task = bar.add_task(escape(printable(f"{title}, {stage}")))
                 for step in steps:
                     bar.update(task, completed=step.done, total=step.total)
-            unit = ("document" if stage == "words" else "passage") + "s" * (step.total != 1)
+            unit = "document" if stage == "words" else "passage"
+            if step.total != 1:
+                unit += "s"
             say(f"{title}: {stage} of {step.total:,} {unit}")
 
 

@@ -1,4 +1,4 @@
-"""The commands that run a server, and the link that signs in to it."""
+"""These commands run a server, and print the link that signs in to it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -63,7 +63,7 @@ def serve(
 
 @contextmanager
 def _recorded(path: Path, url: str) -> Iterator[None]:
-    """For `login`, while this server runs. A full disk must not keep it from starting."""
+    """Keep the server's address in a file while it runs, for `login`. A full disk must not keep it from starting."""
     with suppress(OSError):
         path.write_text(url, encoding="utf-8")
     try:
@@ -75,6 +75,7 @@ def _recorded(path: Path, url: str) -> Iterator[None]:
 
 
 def _announce(runtime: Runtime, address: str, port: int) -> str:
+    """Print where the server listens and how to reach it, and return the address that clients use."""
     from codekeeper.core.sign_in import first_link
 
     public_url = runtime.settings.public_url
@@ -83,9 +84,10 @@ def _announce(runtime: Runtime, address: str, port: int) -> str:
     typer.echo(f"Listening on {_http_url(address, port)}")
     typer.echo(f"MCP: {url}/mcp, with a bearer token from `codekeeper token create --write`")
     link = first_link(runtime, url)
-    typer.echo(
-        f"Web: sign in once with {link}" if link else f"Web: {url}, with a password or a link from `codekeeper login`"
-    )
+    if link:
+        typer.echo(f"Web: sign in once with {link}")
+    else:
+        typer.echo(f"Web: {url}, with a password or a link from `codekeeper login`")
     if not public_url and address not in ("127.0.0.1", "::1"):
         typer.echo(
             "CODEKEEPER_PUBLIC_URL is not set, so a request for any host but localhost, 127.0.0.1 or [::1] will get "
@@ -95,7 +97,9 @@ def _announce(runtime: Runtime, address: str, port: int) -> str:
 
 
 def _http_url(address: str, port: int) -> str:
-    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+    is_ipv6 = ":" in address
+    host = f"[{address}]" if is_ipv6 else address
+    return f"http://{host}:{port}"
 
 
 @app.command()
@@ -132,7 +136,8 @@ def login(
     from codekeeper.core.sign_in import issue_link
 
     with acting_as(user) as actor:
-        settings, url = actor.runtime.settings, _http_url("127.0.0.1", port or DEFAULT_PORT)
+        settings = actor.runtime.settings
+        url = _http_url("127.0.0.1", port or DEFAULT_PORT)
         if port is None:
             with suppress(OSError):
                 url = (settings.home / URL_FILE).read_text(encoding="utf-8") or url

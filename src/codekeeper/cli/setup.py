@@ -1,4 +1,4 @@
-"""The commands that a new user starts with: setting everything up, and seeing how it stands."""
+"""A new user starts with these commands, which set everything up and show how it stands."""
 
 import os
 import shlex
@@ -9,9 +9,11 @@ from typing import Annotated
 
 import typer
 
-from codekeeper.cli.connect import install_entry, install_hooks, lacks_hooks, stdio_entry
+from codekeeper.cli.client_setup import install_entry, install_hooks, lacks_hooks, stdio_entry
 from codekeeper.cli.console import JsonOption, ProposeOption, print_json, print_table, say, warn
-from codekeeper.cli.sync import SyncPrinter, as_prefix, overlapping_links, sync_folder
+from codekeeper.cli.doctor import print_finding, refuse_failures
+from codekeeper.cli.sync import as_prefix, overlapping_links, sync_folder
+from codekeeper.cli.sync_printer import SyncPrinter
 from codekeeper.clients import CLIENTS, Client, find_client
 from codekeeper.core.records import OWNER, Confinement
 from codekeeper.refusal import Refusal
@@ -96,8 +98,10 @@ def status(as_json: JsonOption = False) -> None:
     else:
         say("No folder is linked.")
     for each in found.folders:
-        for line in (*each.problems, *filter(None, [each.fix])):
-            say(f"{each.path}: {line}")
+        for problem in each.problems:
+            say(f"{each.path}: {problem}")
+        if each.fix:
+            say(f"{each.path}: {each.fix}")
     say("")
     if found.clients:
         print_table(("CLIENT", "CONNECTED", "HOOKS"), [(each.client, each.state, each.hooks) for each in found.clients])
@@ -141,7 +145,10 @@ def _plan(home: Path, path: Path, prefix: str | None, unconnected: list[str], un
     if find_link(home, path) is None:
         rules = DiskRules(path, frozenset({home.resolve()}), remembered_includes(home, path))
         count = len(FolderScan(rules).add_everything().files)
-        place = "its earlier prefix" if prefix is None else as_prefix(prefix) or "the top"
+        if prefix is None:
+            place = "its earlier prefix"
+        else:
+            place = as_prefix(prefix) or "the top"
         lines.append(f"keep {path} (files: {count:,}) the same as {place} of the store in {home}, both ways")
         if prefix is not None:
             for other in overlapping_links(home, path, as_prefix(prefix) or ""):
@@ -155,16 +162,13 @@ def _plan(home: Path, path: Path, prefix: str | None, unconnected: list[str], un
 
 def _check(clients: list[str]) -> None:
     """Start each client's server as the client would."""
-    from codekeeper.cli.doctor import client_findings
+    from codekeeper.cli.checks import client_findings
 
-    failed = 0
+    found = []
     for finding in client_findings(load_settings(), map(find_client, clients)):
-        say(f"{finding.state:4}  {finding.check:14}  {finding.found}")
-        if finding.fix:
-            say(f"{'':22}{finding.fix}")
-        failed += finding.state == "fail"
-    if failed:
-        raise Refusal("checks_failed", f"Checks that failed: {failed}.")
+        print_finding(finding)
+        found.append(finding)
+    refuse_failures(found)
 
 
 def _say_what_to_try(path: Path, prefix: str, clients: list[str]) -> None:

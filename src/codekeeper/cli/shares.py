@@ -1,4 +1,4 @@
-"""Sharing folders between users."""
+"""These commands share folders between users."""
 
 from typing import Annotated
 
@@ -40,7 +40,8 @@ def share(
         raise typer.BadParameter("Name the user to share it with.")
     with acting_as(user) as actor:
         if folder is None or other is None:
-            return _list(actor, as_json)
+            _list(actor, as_json)
+            return
         made = shares.share(actor, folder, other, can_write=write, proposes=propose, with_history=with_history)
         exposures = shares.exposures(actor, made)
         emptiness = shares.emptiness_warning(actor, made.folder)
@@ -48,13 +49,15 @@ def share(
         warn(emptiness)
     if as_json:
         about = {"folder": made.folder, "user": made.user_name, "scope": right_of(made), "path": made.path}
-        return print_json(about | {"with_history": with_history, "secrets": [vars(each) for each in exposures]})
+        print_json(about | {"with_history": with_history, "secrets": [vars(each) for each in exposures]})
+        return
     for each in exposures:
         where = f"on line {each.line}" if each.line else "in an earlier version"
         warn(f"{each.file_name} holds a secret {where}: {each.kind}.")
     if exposures:
         warn("`codekeeper redact` removes a secret from every version.")
-    return say(f"{made.user_name} can {ABILITIES[right_of(made)].removeprefix('only ')} it as {made.path}")
+    ability = ABILITIES[right_of(made)].removeprefix("only ")
+    say(f"{made.user_name} can {ability} it as {made.path}")
 
 
 @app.command()
@@ -72,15 +75,18 @@ def unshare(
 
 
 def _list(actor: Actor, as_json: bool) -> None:
-    rows = [(right_of(each), each.with_history, each.user_name, each.folder) for each in shares.given(actor)]
-    rows += [(right, False, actor.user.name, path) for path, right in shares.received(actor).items()]
+    rows: list[dict[str, object]] = []
+    for each in shares.given(actor):
+        rows.append({"scope": right_of(each), "user": each.user_name, "folder": each.folder})
+        if each.with_history:
+            rows[-1]["with_history"] = True
+    for path, right in shares.received(actor).items():
+        rows.append({"scope": right, "user": actor.user.name, "folder": path})
     if as_json:
-        print_json(
-            [
-                {"scope": scope, "user": user, "folder": folder} | ({"with_history": True} if with_history else {})
-                for scope, with_history, user, folder in rows
-            ]
-        )
-    else:
-        shown = ((f"{scope}, with history" if with_history else scope, *rest) for scope, with_history, *rest in rows)
-        print_table(("SCOPE", "USER", "FOLDER"), shown)
+        print_json(rows)
+        return
+    table = []
+    for row in rows:
+        scope = f"{row['scope']}, with history" if "with_history" in row else row["scope"]
+        table.append((scope, row["user"], row["folder"]))
+    print_table(("SCOPE", "USER", "FOLDER"), table)

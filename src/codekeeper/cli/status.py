@@ -1,4 +1,4 @@
-"""Finds how this machine's folders, clients and repositories stand, for `status` and `doctor`. It makes no store."""
+"""This finds how the machine's folders, clients and mirrors stand, for `status` and `doctor`. It makes no store."""
 
 import os
 import shlex
@@ -26,7 +26,7 @@ _PARTS = {"store.sqlite": "store", "mirrors": "mirrors", "search": "search index
 
 @dataclass(frozen=True)
 class FolderStatus:
-    """One linked folder."""
+    """This says how one linked folder stands, what is wrong with it, and how to mend that."""
 
     path: str
     prefix: str
@@ -38,7 +38,7 @@ class FolderStatus:
 
 @dataclass(frozen=True)
 class ClientStatus:
-    """One client that is installed, or has an entry."""
+    """This says whether a client is connected and has hooks. Only one that is installed or has an entry has one."""
 
     client: str
     state: str
@@ -48,7 +48,7 @@ class ClientStatus:
 
 @dataclass(frozen=True)
 class MirrorStatus:
-    """One repository."""
+    """This says how a repository's last sync went, and how many files it has."""
 
     name: str
     state: str
@@ -57,7 +57,7 @@ class MirrorStatus:
 
 @dataclass(frozen=True)
 class MachineStatus:
-    """All that `status` shows."""
+    """This holds all that `status` shows."""
 
     # The data folder, or None if there is no store.
     store: str | None
@@ -147,9 +147,11 @@ def _bytes_used(home: Path) -> dict[str, int]:
 
 
 def _size_of(path: Path) -> int:
+    files = [path]
+    if not path.is_file():
+        files = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
     size = 0
-    files = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
-    for file in [path] if path.is_file() else files:
+    for file in files:
         # A server may be at work in it.
         with suppress(OSError):
             size += file.lstat().st_size

@@ -1,19 +1,19 @@
-"""The command that syncs a folder, links it, and unlinks it."""
+"""This command syncs a folder, links it, and unlinks it."""
 
 import os
 import sys
 import time
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from codekeeper.cli.console import JsonOption, opened, print_json, printable, say, warn
+from codekeeper.cli.sync_printer import TROUBLES, SyncPrinter
 from codekeeper.core import linked
 from codekeeper.core.actors import local_actor
 from codekeeper.core.records import OWNER
@@ -35,9 +35,6 @@ if TYPE_CHECKING:
     from codekeeper.transfer.sync.protocol import Remote
 
 app = typer.Typer()
-TROUBLES = (Action.CONFLICT, Action.FAILED)
-# A first sync names at most this many of the files that it skips.
-NAMED_SKIPS = 10
 
 
 @app.command()
@@ -138,60 +135,6 @@ def _ask_before_mixing(path: Path, server: str | None, user: str | None) -> None
         typer.confirm("Mix them?", abort=True, err=True)
 
 
-class SyncPrinter:
-    """Tells the person what a sync does: a line for each file, but in a first sync a count and what needs a look."""
-
-    def __init__(
-        self, folder: Path, *, as_json: bool = False, dry_run: bool = False, is_watching: bool = False
-    ) -> None:
-        from codekeeper.transfer.disk import OWN_FOLDER
-
-        self.dry_run = dry_run
-        self.counts = Counter[Action]()
-        self.is_first = not (dry_run or is_watching or (folder / OWN_FOLDER).exists())
-        self.has_linked = False
-        self._as_json = as_json
-        self._is_watching = is_watching
-        self._listed: list[SyncOutcome] = []
-        self._shows_progress = self.is_first and not as_json and sys.stderr is not None and sys.stderr.isatty()
-
-    def __call__(self, outcome: SyncOutcome) -> None:
-        """Count one thing that was done, and show it if it is worth a line."""
-        self.counts[outcome.action] += 1
-        if self._as_json and not self._is_watching:
-            self._listed.append(outcome)
-        elif not (outcome.is_news or self.dry_run):
-            return
-        elif self._as_json:
-            print_json(_row(outcome))
-        elif outcome.action in TROUBLES:
-            self._show_progress("")
-            warn(_line(outcome))
-        elif not self.is_first or (outcome.action is Action.SKIPPED and self.counts[outcome.action] <= NAMED_SKIPS):
-            self._show_progress("")
-            say(_line(outcome))
-        elif self.counts.total() % 100 == 1:
-            self._show_progress(f"Syncing: {self.counts.total():,} files so far")
-
-    def sum_up(self) -> None:
-        """Print the counts."""
-        self._show_progress("")
-        counts = self.counts
-        if self._as_json:
-            print_json({action.value: counts[action] for action in Action} | {"listed": list(map(_row, self._listed))})
-            return
-        parts = [f"{counts[action]} {action.replace('_', ' ')}" for action in Action if counts[action]]
-        if counts.keys() <= {Action.SKIPPED}:
-            parts.insert(0, "Nothing to do")
-        say(f"{', '.join(parts)}.{' This was a dry run.' * self.dry_run}")
-        if self.has_linked:
-            say("The folder is linked, so it stays current. `codekeeper sync DIR --stop` ends that.")
-
-    def _show_progress(self, text: str) -> None:
-        if self._shows_progress:
-            typer.echo(f"\r{text:40}\r", err=True, nl=False)
-
-
 def sync_folder(
     path: Path,
     prefix: str | None,
@@ -226,7 +169,10 @@ def sync_folder(
         printer(outcome)
 
     blank = LinkedFolder(home, path, "")
-    side = _local_side(blank, user or OWNER) if server is None else _server_side(blank, server, old)
+    if server is None:
+        side = _local_side(blank, user or OWNER)
+    else:
+        side = _server_side(blank, server, old)
     with side as (link, remote, own_paths, token):
         synced = Sync(path, remote, prefix, own_paths, includes)
         synced.run(report, dry_run=printer.dry_run, force=force)
@@ -246,7 +192,7 @@ def as_prefix(prefix: str | None) -> str | None:
     if prefix is None:
         return None
     name = unicodedata.normalize("NFC", prefix.strip()).removesuffix("/")
-    return name and f"{name}/"
+    return f"{name}/" if name else ""
 
 
 # The link that a sync would make, the store, the paths of CodeKeeper's own data, and a server's token.
@@ -288,6 +234,7 @@ def _unlink(path: Path, as_json: bool) -> None:
 
 
 def _despite_outages(sync_now: Callable[[], LinkedFolder]) -> LinkedFolder:
+    """Try a sync until it goes through, and warn once if it has to wait."""
     from codekeeper.transfer.linked.current import RETRY_SECONDS
 
     is_told = False
@@ -317,7 +264,10 @@ def _watch(link: LinkedFolder, printer: SyncPrinter) -> None:
     from codekeeper.transfer.linked.watcher import Watcher
 
     with ExitStack() as stack:
-        folder = linked.follow_remote(link) if link.server else linked.follow(stack.enter_context(opened()), link)
+        if not link.server:
+            folder = linked.follow(stack.enter_context(opened()), link)
+        else:
+            folder = linked.follow_remote(link)
         assert folder is not None
         stack.callback(folder.close)
         folder.report = printer
@@ -359,16 +309,3 @@ def _print_includes(includes: Includes, as_json: bool) -> None:
         return
     for glob in includes.globs:
         say(glob)
-
-
-def _line(outcome: SyncOutcome) -> str:
-    line = f"{outcome.action.replace('_', ' ')}: {outcome.name}"
-    if outcome.to:
-        kept = "it" if outcome.reason else "the disk's version"
-        line += f": {kept} is kept as {outcome.to}" if outcome.action in TROUBLES else f" -> {outcome.to}"
-    return f"{line}: {outcome.reason}" if outcome.reason else line
-
-
-def _row(outcome: SyncOutcome) -> dict[str, Any]:
-    row = {"action": outcome.action.value, "name": outcome.name, "to": outcome.to, "reason": outcome.reason}
-    return {key: printable(value) for key, value in row.items() if value}

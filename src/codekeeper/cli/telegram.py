@@ -1,4 +1,4 @@
-"""The commands that link a Telegram chat to a user, list the links and end one."""
+"""These commands link a Telegram chat to a user, list the links and end one."""
 
 from typing import Annotated
 
