@@ -70,6 +70,11 @@ class Agent:
         return rejoin(self.follow(self.call("get_file", file_name=name, **more)))
 
 
+def is_write(tool):
+    """Tell whether a tool, as the client was shown it, can change anything."""
+    return not tool.annotations.read_only_hint
+
+
 def rejoin(answers, part=lambda answer: answer["file"], key="code"):
     """The text of a whole or a `lines` read: LF between answers, and nothing after a partial line."""
     pieces = [part(answer) for answer in answers if answer.get("error") != "answer_too_large"]

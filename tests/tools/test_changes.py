@@ -12,8 +12,8 @@ from codekeeper.core.files import Labels
 from codekeeper.store.content.files import LABELS
 from codekeeper.store.content.notes import Target
 from codekeeper.store.database import Stale
-from codekeeper.tools.registry import TOOLS
 from tests import backup_zips
+from tests.agents import is_write
 from tests.commands import plant
 from tests.rows import everything
 from tests.worlds import World
@@ -25,9 +25,11 @@ NOT_CONTENT = ("usage", "rate_windows")
 @on_sqlite
 def test_every_write_tool_shows_in_a_dry_run_what_it_then_does(agent, runtime, tmp_path):
     world = World(agent, runtime, tmp_path)
-    for tool in (each for each in TOOLS.values() if each.writes):
+    for tool in (each for each in agent.tools.values() if is_write(each)):
         before = everything(runtime, but=NOT_CONTENT)
-        answers = [(each, agent.call(tool.name, **each, dry_run=True)) for each in world.argument_sets(tool.schema)]
+        answers = [
+            (each, agent.call(tool.name, **each, dry_run=True)) for each in world.argument_sets(tool.input_schema)
+        ]
         effective = [(each, answer) for each, answer in answers if answer.get("diff", answer.get("dry_run"))]
         assert effective, tool.name
         arguments, answer = effective[0]
@@ -116,7 +118,7 @@ def test_a_change_to_every_kind_of_record_is_stored_as_json_and_committed_later(
 def test_every_label_of_a_file_can_be_set_by_each_front_end_and_is_shown(agent, connect, cli, visitor):
     """A new field of File is a label. This fails until each place that has to know of it does."""
     assert {each.name for each in fields(Labels)} == set(LABELS)
-    assert TOOLS["codekeeper_save_file"].schema["properties"].keys() >= set(LABELS)
+    assert agent.tools["codekeeper_save_file"].input_schema["properties"].keys() >= set(LABELS)
     file = agent.save("a.md", "text")
     assert file.keys() >= set(LABELS)
     details = visitor().get(f"/files/{file['id'][:16]}/details").text

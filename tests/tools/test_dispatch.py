@@ -12,13 +12,15 @@ from codekeeper.core import edits, usage
 from codekeeper.core.actors import local_actor
 from codekeeper.core.runtime import Runtime
 from codekeeper.logs import JsonFormatter
+from codekeeper.server.stdio import local_server
 from codekeeper.settings import Settings
 from codekeeper.store.admin.schema import TABLES
 from codekeeper.store.database import STORE_FILE
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import ReadArguments, WriteArguments
-from codekeeper.tools.framework.dispatch import Reply, dispatch, dispatch_at_once
-from codekeeper.tools.registry import find_tool
+from codekeeper.tools.framework.dispatch import ToolReply, dispatch_at_once
+from codekeeper.tools.registry import TOOLS, find_tool
+from tests.agents import connected
 
 on_sqlite = pytest.mark.database("sqlite")
 
@@ -48,10 +50,20 @@ def crashing(call, args: WriteArguments):
 
 
 @pytest.fixture
-def run_faulty(settings):
-    """Runs a tool with a bug, on a runtime of its own: the usual one fails any test in which the net fires."""
+def run_faulty(settings, monkeypatch):
+    """Serve a tool with a bug, call it as a client, and return the answer and whether it is marked as an error.
+
+    It has a runtime of its own, since the usual one fails any test in which the net fires.
+    """
+
+    def run(faulty, **sent):
+        monkeypatch.setitem(TOOLS, faulty.name, faulty)
+        with connected(local_server(local_actor(runtime, via="stdio"))) as agent:
+            result = agent.portal.call(agent.client.call_tool, faulty.name, sent)
+        return json.loads(result.content[0].text), result.is_error
+
     with closing(Runtime(Settings(**settings.model_dump(exclude_unset=True), max_answer_bytes=8_000))) as runtime:
-        yield lambda faulty, **sent: dispatch(local_actor(runtime, via="test"), faulty, sent)
+        yield run
 
 
 def logged(caplog):
@@ -61,20 +73,21 @@ def logged(caplog):
 @on_sqlite
 @pytest.mark.parametrize(("faulty", "size"), [(oversized, 8_021), (unmeasurable, 0)])
 def test_the_net_replaces_what_a_tool_failed_to_fit(run_faulty, caplog, faulty, size):
-    answer = json.loads(run_faulty(faulty).data)
+    answer, _ = run_faulty(faulty)
     assert (answer["error"], answer["bytes"], answer["max"]) == ("answer_too_large", size, 8_000)
     assert [(entry["level"], entry["message"]) for entry in logged(caplog)] == [("WARNING", "answer_size_net")]
 
 
 @on_sqlite
 def test_after_a_commit_the_net_falls_back_on_the_receipt(run_faulty, caplog):
-    assert json.loads(run_faulty(unmeasurable_write).data) == {"ok": True, "truncated": True, "file": IDENTITY}
+    answer, is_error = run_faulty(unmeasurable_write)
+    assert (answer, is_error) == ({"ok": True, "truncated": True, "file": IDENTITY}, False)
     assert caplog.messages == ["answer_size_net"]
 
 
 def test_a_crash_rolls_back_and_is_logged_without_its_message(run_faulty, agent, caplog):
-    reply = run_faulty(crashing, request_id="r" * 16)
-    assert (reply.outcome, reply.is_error) == ("internal_error", True)
+    answer, is_error = run_faulty(crashing, request_id="r" * 16)
+    assert (answer["error"], is_error) == ("internal_error", True)
     assert (agent.ok("list_files")["total"], agent.ok("list_changes")["changes"]) == (0, [])
     (entry,) = logged(caplog)
     assert (entry["cause"], "crashing" in entry["where"], SECRET in str(entry)) == ("ValueError", True, False)
@@ -121,8 +134,8 @@ def test_a_call_that_is_not_allowed_is_told_what_it_lacks(connect, name, narrowe
 def test_only_a_small_read_that_waits_for_nothing_stays_on_the_event_loop(runtime, database, agent):
     def at_once(actor, name="get_file", **sent):
         reply = dispatch_at_once(actor, find_tool(name), {"file_name": "a"} | sent)
-        assert isinstance(reply, Reply) or name != "get_file" or "found" in reply().answer
-        return isinstance(reply, Reply)
+        assert isinstance(reply, ToolReply) or name != "get_file" or "found" in reply().answer
+        return isinstance(reply, ToolReply)
 
     agent.save("a", "x")
     agent.save("large", "x\n" * limits.SMALL_TEXT_BYTES)

@@ -7,9 +7,8 @@ import httpx2
 import pytest
 
 from codekeeper import create_app
-from codekeeper.tools.registry import TOOLS
 from codekeeper.web.framework.pages import Endpoint
-from tests.agents import over_http
+from tests.agents import is_write, over_http
 
 on_sqlite = pytest.mark.database("sqlite")
 
@@ -101,11 +100,11 @@ class Past:
                 variations += [named | {"to_version": version}, {"file_id": f"{key}{version:08x}"}]
                 variations += [named | {"version": version, "new_name": f"{self.mount}team/copy{key}{version}.md"}]
                 variations += [{"items": [{"kind": "saved", "file_id": f"{key}{version:08x}"}]}]
-        required = set(tool.schema.get("required", ()))
+        required = set(tool.input_schema.get("required", ()))
         for variation in variations:
             given = base | variation
-            if variation.keys() <= tool.schema["properties"].keys() and required <= given.keys():
-                wanted = required | variation.keys() | ({"code", "content"} & tool.schema["properties"].keys())
+            if variation.keys() <= tool.input_schema["properties"].keys() and required <= given.keys():
+                wanted = required | variation.keys() | ({"code", "content"} & tool.input_schema["properties"].keys())
                 yield {name: given[name] for name in wanted}
 
 
@@ -123,9 +122,9 @@ def without_echo(answer):
 def test_no_tool_shows_a_word_of_hidden_history(past, connect):
     caller = connect("dana") if past.mount else connect(prefix="team/")
     sent = 0
-    for tool in sorted(TOOLS.values(), key=lambda tool: tool.writes):
+    for tool in sorted(past.agent.tools.values(), key=is_write):
         for arguments in past.argument_sets(tool):
-            for more in ({"dry_run": True}, {}) if tool.writes else ({},):
+            for more in ({"dry_run": True}, {}) if is_write(tool) else ({},):
                 answer = caller.call(tool.name, **arguments, **more)
                 assert HIDDEN not in without_echo(answer), (tool.name, arguments)
                 sent += 1
@@ -150,8 +149,8 @@ def test_the_same_calls_show_the_word_to_its_owner(past):
         "search",
         "edit_file",
     ):
-        tool = TOOLS[f"codekeeper_{name}"]
-        more = {"dry_run": True} if tool.writes else {}
+        tool = past.agent.tools[f"codekeeper_{name}"]
+        more = {"dry_run": True} if is_write(tool) else {}
         if any(HIDDEN in without_echo(past.agent.call(name, **each, **more)) for each in past.argument_sets(tool)):
             showing.add(name)
     assert len(showing) == 8, showing

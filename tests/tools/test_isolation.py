@@ -9,8 +9,7 @@ from codekeeper.core.actors import local_actor
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.server.routes import AGENT_ROUTES
 from codekeeper.store.columns import metadata
-from codekeeper.tools.registry import TOOLS
-from tests.agents import over_http
+from tests.agents import is_write, over_http
 from tests.worlds import PRIVATE, World
 
 NO_TEXT = {f"codekeeper_list_{listed}" for listed in ("changes", "versions", "note_versions", "repos")}
@@ -34,8 +33,8 @@ def test_another_user_sees_and_changes_nothing(world, runtime, url, token, user)
     before = {row for row in rows(runtime) if dana.id not in row}
     with over_http(f"{url}/mcp", secret) as stranger:
         # Reads come first, since a write may make her a file of her own under the same name.
-        for tool in sorted(TOOLS.values(), key=lambda tool: tool.writes):
-            for arguments in world.argument_sets(tool.schema):
+        for tool in sorted(world.agent.tools.values(), key=is_write):
+            for arguments in world.argument_sets(tool.input_schema):
                 answer = stranger.call(tool.name, **arguments)
                 assert PRIVATE not in str(answer), (tool.name, arguments)
                 assert tool.name not in NO_TEXT or (not answer.get("count") and not answer.get("changes")), answer
@@ -49,11 +48,11 @@ def test_another_user_sees_and_changes_nothing(world, runtime, url, token, user)
 def test_a_token_that_only_reads_changes_nothing(world, runtime, url, token):
     before = rows(runtime)
     with over_http(f"{url}/mcp", token(can_write=False)) as reader:
-        for tool in TOOLS.values():
+        for tool in world.agent.tools.values():
             errors = {
-                reader.call(tool.name, **arguments).get("error") for arguments in world.argument_sets(tool.schema)
+                reader.call(tool.name, **arguments).get("error") for arguments in world.argument_sets(tool.input_schema)
             }
-            assert (errors == {"insufficient_scope"}) is tool.writes, tool.name
+            assert (errors == {"insufficient_scope"}) is is_write(tool), tool.name
     assert rows(runtime) == before
 
 
@@ -61,11 +60,11 @@ def test_a_token_that_only_reads_changes_nothing(world, runtime, url, token):
 def test_the_same_arguments_do_work_for_their_owner(world, agent, runtime, user):
     """Without this, the walks above could pass on arguments that are merely invalid."""
     RepoAdmin(local_actor(runtime, via="test")).change("project", docs_folder=".")
-    for tool in TOOLS.values():
-        answers = [agent.call(tool.name, **arguments) for arguments in world.argument_sets(tool.schema)]
+    for tool in world.agent.tools.values():
+        answers = [agent.call(tool.name, **arguments) for arguments in world.argument_sets(tool.input_schema)]
         assert any("error" not in answer for answer in answers), (tool.name, answers)
-        assert tool.writes or tool.name in NO_TEXT or PRIVATE in str(answers), tool.name
-        if tool.writes:
+        assert is_write(tool) or tool.name in NO_TEXT or PRIVATE in str(answers), tool.name
+        if is_write(tool):
             world.renew()
 
 
@@ -128,10 +127,10 @@ class Guest:
             )
         ]
         for tool in tools:
-            yield from ((tool, each) for each in self.world.argument_sets(tool.schema, outside))
+            yield from ((tool, each) for each in self.world.argument_sets(tool.input_schema, outside))
             for given in (outside | inside | listing for listing in ({}, *listings)):
-                names = {*tool.schema.get("required", ()), *given.keys() - private.keys(), *inside}
-                yield tool, {name: given[name] for name in tool.schema["properties"] if name in names}
+                names = {*tool.input_schema.get("required", ()), *given.keys() - private.keys(), *inside}
+                yield tool, {name: given[name] for name in tool.input_schema["properties"] if name in names}
 
 
 @pytest.fixture(params=["confined", "reader", "writer", "former"])
@@ -150,7 +149,9 @@ def without_cursors(answer):
 @pytest.mark.database("sqlite")
 @pytest.mark.slow
 def test_nothing_outside_a_guests_folder_shows_or_changes(guest, runtime, url, request):
-    reads, writes = ([tool for tool in TOOLS.values() if tool.writes is kind] for kind in (False, True))
+    reads, writes = (
+        [tool for tool in guest.world.agent.tools.values() if is_write(tool) is kind] for kind in (False, True)
+    )
     with over_http(f"{url}/mcp", guest.secret) as caller:
         sent = list(guest.calls(reads))
         answers = [without_cursors(caller.call(tool.name, **arguments)) for tool, arguments in sent]

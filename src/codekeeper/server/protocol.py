@@ -17,7 +17,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.server.messages import Sent
 from codekeeper.server.resources import add_resources_and_prompts
 from codekeeper.server.threads import in_thread
-from codekeeper.tools.framework.dispatch import Reply, dispatch, dispatch_at_once
+from codekeeper.tools.framework.dispatch import ToolReply, dispatch, dispatch_at_once
 from codekeeper.tools.registry import declarations_for, find_tool, instructions_for
 
 Context = ServerRequestContext[Any, Any]
@@ -52,7 +52,7 @@ def build_server(actor_of: Callable[[Context], Actor], arguments_of: Callable[[C
             reply = dispatch_at_once(actor, tool, params.arguments or {})
         else:
             reply = partial(dispatch, actor, tool, apart)
-        if not isinstance(reply, Reply):
+        if not isinstance(reply, ToolReply):
             slot = write_slots[actor.user.id] if tool.writes else nullcontext()
             async with slot:
                 reply = await in_thread(reply)

@@ -17,7 +17,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.tools.files import ECHOED_NAME_BYTES, get_file
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Arguments, Items, ReadArguments
-from codekeeper.tools.framework.dispatch import Reply, prepare, record_usage
+from codekeeper.tools.framework.dispatch import ToolReply, prepare, record_usage
 from codekeeper.tools.framework.tool import Call, Tool
 from codekeeper.tools.notes import get_note
 from codekeeper.tools.repos import docs_get_section, get_repo_file
@@ -90,7 +90,7 @@ def read_batch(call: Call, args: ReadBatch) -> Json:
     for read, row in zip(reads, answer["items"], strict=False):
         if read.call:
             sent = encode(read.call.request.as_sent(row["result"]))
-            record_usage(read.call, Reply(row["result"], sent), read.seconds, in_batch=True)
+            record_usage(read.call, ToolReply(row["result"], sent), read.seconds, in_batch=True)
     return answer
 
 

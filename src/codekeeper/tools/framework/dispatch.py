@@ -42,7 +42,7 @@ CALLERS_LIMITS = ("max_results", "max_chars")
 
 
 @dataclass(frozen=True)
-class Reply:
+class ToolReply:
     """A reply is a tool's answer, with the bytes and any image that are sent for it."""
 
     # In full, and as it is sent.
@@ -67,7 +67,7 @@ class Reply:
         return self.outcome in ERRORS
 
 
-def dispatch(actor: Actor, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Reply:
+def dispatch(actor: Actor, tool: Tool, sent: Mapping[str, Any] | Refusal) -> ToolReply:
     """Run a call and return its reply. This blocks, and never raises.
 
     `sent` is a refusal where the transport could not read the arguments.
@@ -75,7 +75,7 @@ def dispatch(actor: Actor, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Rep
     return _reply(Call(actor, Request(tool.name, {}, actor.budget)), tool, sent)
 
 
-def dispatch_at_once(actor: Actor, tool: Tool, sent: Mapping[str, Any]) -> Reply | Callable[[], Reply]:
+def dispatch_at_once(actor: Actor, tool: Tool, sent: Mapping[str, Any]) -> ToolReply | Callable[[], ToolReply]:
     """Reply at once to a plain read of a small file, which never blocks.
 
     For any other call, return the function that gives its reply, and that may block.
@@ -98,7 +98,7 @@ def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
     return args
 
 
-def record_usage(call: Call, reply: Reply, seconds: float, *, in_batch: bool = False) -> None:
+def record_usage(call: Call, reply: ToolReply, seconds: float, *, in_batch: bool = False) -> None:
     """Record a call for the dashboard, and log an answer that was cut."""
     request = call.request
     reason = cut_reason(reply.answer)
@@ -128,7 +128,7 @@ def record_usage(call: Call, reply: Reply, seconds: float, *, in_batch: bool = F
     usage.record(call.actor, record)
 
 
-def _reply(call: Call, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Reply:
+def _reply(call: Call, tool: Tool, sent: Mapping[str, Any] | Refusal) -> ToolReply:
     started = time.perf_counter()
     call.request = replace(call.request, as_sent=_format(call, tool, {}))
     try:
@@ -208,7 +208,7 @@ def _in_order(value: Any) -> Any:
     return value
 
 
-def _within_budget(answer: Json, request: Request, *, committed: bool) -> Reply:
+def _within_budget(answer: Json, request: Request, *, committed: bool) -> ToolReply:
     """Encode an answer, or replace one that is too large. Tools fit their own, so a catch here is a bug in one."""
     budget = request.budget
     try:
@@ -216,9 +216,9 @@ def _within_budget(answer: Json, request: Request, *, committed: bool) -> Reply:
     except ValueError:
         data = None
     if data is not None and len(data) <= budget:
-        return Reply(answer, data)
+        return ToolReply(answer, data)
     if committed:
         answer = receipt(answer)
     else:
         answer = refused("answer_too_large", "Ask for less at a time.", bytes=len(data or b""), max=budget)
-    return Reply(answer, encode(request.as_sent(answer)), overflowed=True)
+    return ToolReply(answer, encode(request.as_sent(answer)), overflowed=True)
