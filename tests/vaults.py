@@ -9,7 +9,7 @@ import pytest
 
 from codekeeper.core.sync import SyncedStore
 from codekeeper.transfer.sync import folder, state
-from tests.commands import tree
+from tests.commands import plant, tree
 
 PICTURE = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256))
 
@@ -77,3 +77,28 @@ def interrupted(step, action=None, *, can_swap=True):
             for name in names:
                 patch.setattr(owner, name, pausing(getattr(owner, name)))
         yield reached
+
+
+class Disk:
+    """A folder, as a person's editor and file manager change it."""
+
+    def __init__(self, root):
+        self.root = root
+        root.mkdir(parents=True)
+
+    def texts(self):
+        return {name: data.decode() for name, data in held(self.root).items()}
+
+    def write(self, name, text):
+        """In place, or by rename as many editors do."""
+        if len(text) % 2:
+            plant(self.root, {name: text})
+        else:
+            (plant(self.root, {f"{name}.tmp": text}) / f"{name}.tmp").replace(self.root / name)
+
+    def rename(self, name, new_name):
+        (self.root / new_name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).replace(self.root / new_name)
+
+    def delete(self, name):
+        (self.root / name).unlink()

@@ -15,8 +15,7 @@ from codekeeper.core.records import FileFilter
 from codekeeper.core.sync import SyncedStore
 from codekeeper.transfer.sync.engine import Sync
 from codekeeper.transfer.sync.report import Action
-from tests.commands import plant
-from tests.vaults import Killed, held, interrupted
+from tests.vaults import Disk, Killed, interrupted
 
 pytestmark = pytest.mark.database("sqlite")
 NAMES = ("a.md", "b.md", "notes/c.md", "notes/פתק.md", "notes/old/e.md")
@@ -24,29 +23,6 @@ sides = st.sampled_from((0, 1))
 steps = st.sampled_from(range(50))
 numbers = st.integers(0, 11)
 changes = st.tuples(st.sampled_from(("insert", "insert", "rewrite", "rewrite", "rename", "delete")), numbers, numbers)
-
-
-class Disk:
-    def __init__(self, root):
-        self.root = root
-        root.mkdir(parents=True)
-
-    def texts(self):
-        return {name: data.decode() for name, data in held(self.root).items()}
-
-    def write(self, name, text):
-        """In place, or by rename as many editors do."""
-        if len(text) % 2:
-            plant(self.root, {name: text})
-        else:
-            (plant(self.root, {f"{name}.tmp": text}) / f"{name}.tmp").replace(self.root / name)
-
-    def rename(self, name, new_name):
-        (self.root / new_name).parent.mkdir(parents=True, exist_ok=True)
-        (self.root / name).replace(self.root / new_name)
-
-    def delete(self, name):
-        (self.root / name).unlink()
 
 
 class Store:

@@ -22,8 +22,7 @@ from codekeeper.transfer.sync import engine
 from codekeeper.transfer.sync.engine import Sync
 from codekeeper.transfer.sync.protocol import SyncStep
 from codekeeper.transfer.sync.report import Action
-from tests.commands import plant
-from tests.vaults import Killed, held, interrupted
+from tests.vaults import Disk, Killed, interrupted
 
 pytestmark = pytest.mark.database("sqlite")
 NAMES = ("a.md", "b.md", "c.md", "notes/d.md", "notes/פתק.md", "notes/old/e.md")
@@ -31,29 +30,6 @@ REPEATED = ("", "", "- [ ] standup")
 CHANGES = ("append", "append", "insert", "rewrite", "drop", "rename", "rename and edit", "rotate", "swap", "delete")
 TURNS = 10
 HISTORIES_PER_TEST = 50
-
-
-class Disk:
-    def __init__(self, root):
-        self.root = root
-        root.mkdir(parents=True)
-
-    def texts(self):
-        return {name: data.decode() for name, data in held(self.root).items()}
-
-    def write(self, name, text):
-        """In place, or by rename as many editors do."""
-        if len(text) % 2:
-            plant(self.root, {name: text})
-        else:
-            (plant(self.root, {f"{name}.tmp": text}) / f"{name}.tmp").replace(self.root / name)
-
-    def rename(self, name, new_name):
-        (self.root / new_name).parent.mkdir(parents=True, exist_ok=True)
-        (self.root / name).rename(self.root / new_name)
-
-    def delete(self, name):
-        (self.root / name).unlink()
 
 
 class Agent:
