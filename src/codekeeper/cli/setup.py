@@ -57,7 +57,7 @@ def init(
     unhooked = [key for key in clients if hooks and lacks_hooks(find_client(key))]
 
     planned = _plan(home, path, prefix, unconnected, unhooked)
-    say("This will:" if planned else "Everything is set up already.")
+    say("This will:" if planned else "The folder is set up already, and so is each client that was found.")
     for line in planned:
         say(f"  - {line}")
     if planned and not yes:

@@ -49,7 +49,7 @@ class SyncPrinter:
             self._show_progress("")
             say(_line(outcome))
         elif self.counts.total() % PROGRESS_FILES == 1:
-            self._show_progress(f"Syncing: {self.counts.total():,} files so far")
+            self._show_progress(f"Files synced so far: {self.counts.total():,}")
 
     def sum_up(self) -> None:
         """Print the counts."""

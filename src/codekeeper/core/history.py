@@ -12,7 +12,7 @@ from codekeeper.refusal import Refusal
 from codekeeper.store.content.events import Event, as_field
 from codekeeper.store.content.feed import replacements
 from codekeeper.store.content.fences import first_visible_version
-from codekeeper.store.content.files import LABELS, File
+from codekeeper.store.content.files import DESCRIPTIVE_LABELS, LABELS, File
 from codekeeper.store.content.notes import Note
 from codekeeper.store.content.versions import Version, authors_between, first_of_its_change, versions_down_from
 from codekeeper.store.database import Reader
@@ -20,7 +20,6 @@ from codekeeper.text.content import Content
 from codekeeper.text.edit.diff import unified_diff
 
 # The language follows the name, so it is not brought back by itself.
-RESTORABLE_LABELS = tuple(label for label in LABELS if label != "language")
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def relabellings(actor: Actor, file: File) -> list[Relabelling]:
 
 def lost_labels(actor: Actor, file: File) -> list[Relabelling]:
     """List, newest first, the changes that took away a description or tags which the file does not have now."""
-    changes = (each for each in relabellings(actor, file) if each.label in RESTORABLE_LABELS)
+    changes = (each for each in relabellings(actor, file) if each.label in DESCRIPTIVE_LABELS)
     return [each for each in changes if each.old and each.old != getattr(file, each.label)]
 
 

@@ -19,7 +19,7 @@ from codekeeper.store.admin.repos import Repo
 from codekeeper.store.admin.usage import Usage
 from codekeeper.store.content.collections import Collection, CollectionItem
 from codekeeper.store.content.events import Event
-from codekeeper.store.content.files import File, FileFilter, version_id
+from codekeeper.store.content.files import DESCRIPTIVE_LABELS, File, FileFilter, version_id
 from codekeeper.store.content.notes import Board, Note, NotedPath, Target
 from codekeeper.store.content.proposals import Decision, Proposal
 from codekeeper.store.content.runs import Run, Selection

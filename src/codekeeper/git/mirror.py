@@ -43,13 +43,13 @@ class SyncStatus:
     recipe: str = field(default="", compare=False)
     """A digest of the URL and the secret patterns that the latest attempt was made with."""
 
-    def to_json(self) -> bytes:
+    def to_bytes(self) -> bytes:
         """Return the content of the mirror's status file."""
         return json.dumps(asdict(self), default=datetime.isoformat).encode()
 
 
 def parse_status(saved: bytes) -> SyncStatus:
-    """Read what `SyncStatus.to_json` wrote."""
+    """Read what `SyncStatus.to_bytes` wrote."""
     record = json.loads(saved)
     times = {name: datetime.fromisoformat(record[name]) for name in ("attempted_at", "synced_at") if record[name]}
     return SyncStatus(**(record | times))
@@ -164,7 +164,7 @@ class Mirror:
         origin = refs_stamp(url)
         before = self._saved_status()
         status = replace(before, state="syncing", attempted_at=datetime.now(UTC), error=None, recipe=self._recipe(url))
-        _write_atomically(self._status_file, status.to_json())
+        _write_atomically(self._status_file, status.to_bytes())
         try:
             fetching.prepare(self._git_folder)
             # Only now are git's refs the published ones, so that nothing a reader can reach is garbage.
@@ -178,7 +178,7 @@ class Mirror:
             status = _failed(status, str(failure))
         except (pygit2.GitError, KeyError) as failure:
             status = _failed(status, f"An object in the mirror is damaged or missing: {failure}")
-        _write_atomically(self._status_file, status.to_json())
+        _write_atomically(self._status_file, status.to_bytes())
         if origin:
             _write_atomically(self._origin_file, origin)
         if status.state == "ok":
@@ -195,7 +195,7 @@ class Mirror:
                 head = refs.default.commit
                 total = len(list_files(objects, head, self._secrets))
                 published = replace(published, default_branch=refs.default.name, head=head, total_files=total)
-        _write_atomically(self._refs_file, refs.to_json())
+        _write_atomically(self._refs_file, refs.to_bytes())
         return replace(published, synced_at=datetime.now(UTC))
 
     def _recipe(self, url: str) -> str:

@@ -52,7 +52,7 @@ class Refs:
             return self._tags.get(name.removeprefix("refs/tags/"))
         return self._branches.get(name) or self._tags.get(name)
 
-    def to_json(self) -> bytes:
+    def to_bytes(self) -> bytes:
         """Return the content of the file that publishes these refs."""
         rows = [(ref.name, ref.kind, ref.commit, ref.time.timestamp()) for ref in self.all]
         default_branch = self.default.name if self.default else None
@@ -61,7 +61,7 @@ class Refs:
 
 @functools.lru_cache(maxsize=32)
 def parse_refs(published: bytes) -> Refs:
-    """Read what `Refs.to_json` wrote. The result is cached, since every call reads the file."""
+    """Read what `Refs.to_bytes` wrote. The result is cached, since every call reads the file."""
     record = json.loads(published)
     refs = (Ref(name, kind, commit, git_time(time)) for name, kind, commit, time in record["refs"])
     return Refs(refs, record["default_branch"])

@@ -151,7 +151,7 @@ class Snapshot:
         return count
 
     def parent(self) -> "Snapshot | None":
-        """Return the first parent. The first commit has none, nor has the oldest of a shallow history."""
+        """Return the snapshot at the first parent. The first commit has none, nor has a shallow history's oldest."""
         parents = self.log(limit=1)[0].parents
         if not parents:
             return None

@@ -107,7 +107,7 @@ class SavedFile(SavedDocument):
         if file.media_type:
             # The same bytes can be a text under one name and an attachment under another.
             blob = hashlib.sha256(blob + f"{file.media_type}{_extraction_version(file)}".encode()).digest()
-        labels = "\n".join((file.name, file.description, *file.tags))
+        labels = "\n".join((file.name, *file.label_texts))
         return cls(file, blob, folded(file.name), folded(labels))
 
     def under(self, mount: str) -> Self:
@@ -119,7 +119,7 @@ class SavedFile(SavedDocument):
     @cached_property
     def id(self) -> int:
         file = self.file
-        return digest(file.key, file.sha256 + _extraction_version(file), file.name, file.description, *file.tags)
+        return digest(file.key, file.sha256 + _extraction_version(file), file.name, *file.label_texts)
 
     @property
     def name(self) -> str:
@@ -133,7 +133,7 @@ class SavedFile(SavedDocument):
 
     @property
     def about(self) -> str:
-        return "\n".join(filter(None, (self.file.description, *self.file.tags)))
+        return "\n".join(filter(None, self.file.label_texts))
 
     @property
     def age_rank(self) -> int:

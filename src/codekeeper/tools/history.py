@@ -9,7 +9,7 @@ from codekeeper.answers.changes import author_of
 from codekeeper.answers.paging import Excerpt, Item, page, resumed_offset
 from codekeeper.answers.writes import moved_answer
 from codekeeper.core import files, history, moves
-from codekeeper.core.records import File, Version, version_id
+from codekeeper.core.records import DESCRIPTIVE_LABELS, File, Version, version_id
 from codekeeper.tools.files import locate
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import GuardedArguments, PageNumber, ReadArguments, clamped
@@ -104,7 +104,9 @@ class RestoreFile(GuardedArguments):
     file_id: str | None = None
     version: int | None = None
     new_name: str | None = None
-    labels: list[Literal["description", "tags"]] = Field([], max_length=2, description="Bring these back")
+    labels: list[Literal[DESCRIPTIVE_LABELS]] = Field(  # type: ignore[valid-type]
+        [], max_length=len(DESCRIPTIVE_LABELS), description="Bring these back"
+    )
 
 
 @tool.writes("files")

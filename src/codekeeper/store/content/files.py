@@ -75,6 +75,18 @@ class File:
         """Return the id of this version of the file."""
         return version_id(self.key, self.version)
 
+    @property
+    def label_texts(self) -> list[str]:
+        """Return the text of each descriptive label, with one for each item of a list such as the tags."""
+        texts: list[str] = []
+        for label in DESCRIPTIVE_LABELS:
+            value = getattr(self, label)
+            if isinstance(value, tuple):
+                texts.extend(value)
+            else:
+                texts.append(value)
+        return texts
+
 
 files = record_table(
     "files",
@@ -104,11 +116,12 @@ class FileFilter:
 FILE_COLUMNS = columns_of(files, File)
 OF_VERSION = ("sha256", "size", "lines", "media_type", "encoding", "bom")
 _BOOKKEEPING = ("created_at", "updated_at", "deleted_at", "described_at_version", "last_event")
-# Every other field is a label: something that a person says about a file. Undo, history, search and answers take a new
-# one from here.
+# Every other field is a label: something that a person says about a file. Undo, history and redaction cover them all.
 LABELS = tuple(
     each.name for each in fields(File) if each.name not in ("key", "name", "version", *OF_VERSION, *_BOOKKEEPING)
 )
+# The labels that are a person's own words. Searches find them, and a restore can bring them back.
+DESCRIPTIVE_LABELS = tuple(label for label in LABELS if label != "language")
 
 # Sorts after anything that can follow a prefix: no part of a name is this long.
 _AFTER_EVERY_NAME = "\U0010ffff" * 64

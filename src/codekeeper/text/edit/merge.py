@@ -182,7 +182,7 @@ class _Texts:
         return parts
 
     def doublings(self, regions: list[_Region], *, strict: bool) -> list[range]:
-        """Return the runs of regions that would double a line if each were merged alone.
+        """Return the ranges of regions to merge as one, since apart they would repeat an added or moved line.
 
         Unless `strict`, two sides may add the same line in different places, as they may in git.
         """
