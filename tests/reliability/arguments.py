@@ -74,6 +74,9 @@ class Inventor:
         names = [name for name in required if self.chance.random() > wildness / 10]
         # These are optional only because another argument can stand for them.
         names += [name for name in optional if name in ("file_name", "code", "content") and self.chance.random() < 0.8]
+        # Some writes need the guard, and would otherwise seldom get both it and their other arguments right.
+        if "expected_content_sha256" in optional and self.chance.random() < 0.5:
+            names.append("expected_content_sha256")
         names += self.chance.sample(optional, min(self.chance.choice((0, 1, 1, 2, 2, 3, 5)), len(optional)))
         sent = {name: self._value(name, properties[name], wildness) for name in names if name != "cursor" or wildness}
         return sent | {self._text(): 1} if self.chance.random() < wildness / 10 else sent
