@@ -150,7 +150,9 @@ class Settings(BaseModel):
 def require_extra(extra: str, module: str, purpose: str) -> None:
     """Refuse unless a module is installed, naming the package's extra that brings it and what needs it."""
     if find_spec(module) is None:
-        raise Refusal("missing_extra", f"{purpose} needs this package's extra `{extra}`.")
+        raise Refusal(
+            "missing_extra", f"{purpose} needs the extra `{extra}`. Install again from the clone, as `PATH[{extra}]`."
+        )
 
 
 def load_settings(**overrides: Any) -> Settings:

@@ -267,3 +267,24 @@ def test_printing_one_prefix_does_not_pass_other_work_for_shown(proposer, cli):
     assert "Newer work has arrived" in cli.run("review", proposal_id, "--prefix", "in/").stderr
     cli.ok("accept", proposal_id)
     assert cli.names() == ["in/a"]
+
+
+@pytest.mark.database("sqlite")
+@pytest.mark.parametrize(("part", "warned"), [("New.md", "1 link to what was renamed, in Home.md"), ("", "")])
+def test_accepting_a_rename_without_its_mended_links_warns(agent, proposer, cli, part, warned):
+    agent.save("Old.md", "text\n")
+    agent.save("Home.md", "See [[Old]].\n")
+    proposal_id = proposer.ok("rename_file", file_name="Old.md", new_name="New.md")["proposal"]
+    cli.ok("review", proposal_id)
+    warning = cli.json("accept", proposal_id, "--prefix", part).get("warning", "")
+    assert warned in warning
+    assert bool(warning) == bool(agent.ok("list_links", broken=True)["total"])
+
+
+@pytest.mark.database("sqlite")
+def test_accepting_the_move_of_a_whole_root_warns_of_no_link(proposer, cli, tmp_path):
+    files = {".obsidian/app.json": "{}", "a.md": "[b](b.md)\n", "deep/b.md": "b\n"}
+    cli.ok("import", plant(tmp_path / "vault", files), "--prefix", "old")
+    proposal_id = proposer.ok("rename_file", file_name="old/", new_name="new/")["proposal"]
+    cli.ok("review", proposal_id)
+    assert "warning" not in cli.json("accept", proposal_id)

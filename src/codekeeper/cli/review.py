@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from codekeeper.answers.budget import Json, timestamp
+from codekeeper.answers.document import warning
 from codekeeper.cli.changing import DryRunOption, WriteReport, change
 from codekeeper.cli.console import JsonOption, UserOption, acting_as, print_json, print_table, say, show_text, warn
 from codekeeper.core import files, proposals
@@ -83,7 +84,8 @@ def accept(
         summary = _summary("Accepted", verdict)
         if plan.change_id:
             summary += f" To take it back: codekeeper undo {plan.change_id}"
-        return WriteReport({"ok": True, "accepted": verdict.count, "left": verdict.left}, summary)
+        answer = {"ok": True, "accepted": verdict.count, "left": verdict.left}
+        return WriteReport(answer | warning(verdict.warning), summary)
 
     change(user, build, dry_run=dry_run, as_json=as_json)
 

@@ -94,6 +94,7 @@ def trash(actor: Actor, names: Sequence[str] = ()) -> Trash:
 def purge(actor: Actor, confirmed: Trash) -> None:
     """Destroy these files and notes with all their history, in batches between which others can write.
 
+    It then removes the copies made before upgrades, empties the caches and rewrites the store.
     With nothing to destroy, it finishes a purge that was interrupted.
     """
     now_there = trash(actor)

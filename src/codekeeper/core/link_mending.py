@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -68,10 +68,7 @@ def follow_renames(plan: Plan, place: str, *, update: bool, folder: tuple[str, s
     """Count or mend the links that the plan's renames break. `folder` has both names of one that moved whole."""
     reader = plan.reader(place)
     space = reader.space
-    renamed = {}
-    for before, after in _changed_files(plan):
-        if before and before.name != after.name:
-            renamed[space.stored(before.name)] = space.stored(after.name)
+    renamed = _renamed(plan, space)
     if not renamed:
         return LinkReport(update)
 
@@ -84,13 +81,47 @@ def follow_renames(plan: Plan, place: str, *, update: bool, folder: tuple[str, s
         view.graph.targets, renamed, _audiences(reader), folder=folder, roots=roots, visible_folders=space.folders
     )
     try:
-        pages = view.graph.linking_to(move.keys, view.source)
-        pages |= {name: page for name, page in view.graph.pages(view.source).items() if name in renamed}
+        pages = _affected_pages(view, move)
     except Refusal:
         if update:
             raise
         return LinkReport(update, broken=None)
     return _follow(plan, space, move, pages, update=update)
+
+
+def unmended_links_warning(plan: Plan, space: Space, moved_folders: Iterable[str]) -> str | None:
+    """Return a warning if the plan's renames break links that its edits do not mend.
+
+    An accepted part of a proposal can hold a rename without the edits that went with it.
+    """
+    renamed = _renamed(plan, space)
+    if not renamed:
+        return None
+    reader = plan.reader(space)
+    view = _view(plan, reader, update=False)
+    roots = dict(view.graph.targets.roots)
+    for old in moved_folders:
+        inside = next((name for name in renamed if name.startswith(old)), None)
+        if inside:
+            new = renamed[inside].removesuffix(inside.removeprefix(old))
+            roots |= _carried_roots(reader, roots, old, new)
+    move = MoveMender(
+        view.graph.targets, renamed, _audiences(reader), folder=None, roots=roots, visible_folders=space.folders
+    )
+    try:
+        pages = _affected_pages(view, move)
+    except Refusal:
+        return "Links to what was renamed were not checked, since pages are still being indexed."
+
+    changed = {space.stored(before.name): after for before, after in _changed_files(plan) if before}
+    holders = []
+    for name, page in pages.items():
+        broken = [link for link in page.links if move.breaks(name, link)]
+        if broken and name in changed:
+            remaining = {link.target for link in _planned_links(plan, changed[name])}
+            broken = [link for link in broken if link.target in remaining]
+        holders += [space.mount + move.new_name(name)] * len(broken)
+    return warning_about(f"This breaks {_count_links(holders)} to what was renamed,", sorted(set(holders)))
 
 
 def follow_retitling(plan: Plan, file: File, old_text: str, new_text: str) -> LinkReport:
@@ -130,8 +161,33 @@ def lost_anchors_warning(plan: Plan) -> str | None:
             holders += _holders_of_lost_links(plan, view, pages, changed)
         except Refusal:
             return "A heading has changed, and the links to it were not checked, since pages are still being indexed."
-    links = "1 link" if len(holders) == 1 else f"{len(holders):,} links"
-    return warning_about(f"This breaks {links} to a heading or block,", sorted(set(holders)))
+    return warning_about(f"This breaks {_count_links(holders)} to a heading or block,", sorted(set(holders)))
+
+
+def _count_links(holders: list[str]) -> str:
+    return "1 link" if len(holders) == 1 else f"{len(holders):,} links"
+
+
+def _renamed(plan: Plan, space: Space) -> dict[str, str]:
+    """Return the new name of each file that the plan renames, by its old one, both as they are stored."""
+    renamed = {}
+    for before, after in _changed_files(plan):
+        if before and before.name != after.name:
+            renamed[space.stored(before.name)] = space.stored(after.name)
+    return renamed
+
+
+def _affected_pages(view: LinkView, move: MoveMender) -> dict[str, ParsedPage]:
+    """Return the pages that move, and those whose links may mean something else afterwards."""
+    moving = {name: page for name, page in view.graph.pages(view.source).items() if name in move.renamed}
+    return view.graph.linking_to(move.keys, view.source) | moving
+
+
+def _planned_links(plan: Plan, file: File) -> list[Link]:
+    """Return the links that a file has once the plan is done."""
+    if file.deleted_at or file.media_type or not has_links(file.name):
+        return []
+    return scan(file.name, plan.text(file).text, limits.PAGE_LINKS).links
 
 
 def _view(plan: Plan, reader: Reader, *, update: bool) -> LinkView:
@@ -252,10 +308,7 @@ def _holders_of_lost_links(
         name = space.stored(before.name)
         if name not in links and name not in edited:
             continue
-        if after.deleted_at or after.media_type or not has_links(after.name):
-            links[name] = []
-        else:
-            links[name] = scan(name, plan.text(after).text, limits.PAGE_LINKS).links
+        links[name] = _planned_links(plan, after)
 
     for page, own in links.items():
         for link in own:

@@ -16,6 +16,7 @@ from codekeeper.core.changes.places import place_ids, place_names
 from codekeeper.core.changes.plan import Plan, governing_names
 from codekeeper.core.changes.proposing import ProposedChange, is_live
 from codekeeper.core.changes.steps import Record
+from codekeeper.core.link_mending import unmended_links_warning
 from codekeeper.refusal import Refusal
 from codekeeper.store.content import proposals as stored
 from codekeeper.store.content.collections import Collection as FileCollection
@@ -66,6 +67,7 @@ class Verdict:
     revision: int
     # The run that holds what was accepted, unless that changed nothing.
     run: str | None = None
+    warning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -205,7 +207,7 @@ def accept(
         plan.keep(MovedFolders(proposal.moved_folders, plan.is_undo, moves_rights=proposal.reaches_all), review.space)
     verdict = review.conclude("accepted", "")
     if plan.steps:
-        return replace(verdict, run=run)
+        return replace(verdict, run=run, warning=unmended_links_warning(plan, review.space, proposal.moved_folders))
     return verdict
 
 

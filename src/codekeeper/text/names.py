@@ -92,7 +92,11 @@ _TOO_LONG: dict[str, Code] = {
 def bounded(field: str, text: str, max_chars: int) -> str:
     """Return the text of a field, or refuse it if it is too long."""
     if len(text) > max_chars:
-        raise Refusal(_TOO_LONG[field], f"Shorten {field} to at most {max_chars} characters.", max=max_chars)
+        raise Refusal(
+            _TOO_LONG.get(field, "invalid_arguments"),
+            f"Shorten {field} to at most {max_chars} characters.",
+            max=max_chars,
+        )
     return text
 
 

@@ -19,7 +19,7 @@ from codekeeper.core import copies, edits, moves, replacing, values
 from codekeeper.core.changes.file_steps import blaming_file
 from codekeeper.core.files import Labels
 from codekeeper.core.guards import Guard
-from codekeeper.core.records import File
+from codekeeper.core.records import DESCRIPTIVE_LABELS, File
 from codekeeper.core.uploads import Upload
 from codekeeper.outline import Symbol, has_outline
 from codekeeper.refusal import Refusal
@@ -75,9 +75,7 @@ def update_file_description(call: Call, args: UpdateFileDescription) -> Json:
         "version_created": False,
         "unchanged": file == before,
     }
-    if args.tags is not None:
-        answer["tags"] = list(file.tags)
-    return answer
+    return answer | {label: getattr(file, label) for label in DESCRIPTIVE_LABELS if label in args.model_fields_set}
 
 
 class TextArguments(GuardedArguments):

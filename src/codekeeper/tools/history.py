@@ -122,7 +122,7 @@ def restore_file(call: Call, args: RestoreFile) -> Json:
         return answer
     answer |= {label: getattr(moved.saved.file, label) for label in args.labels}
     if args.version and not args.labels and history.lost_labels(call.actor, moved.saved.file):
-        answer["hint"] = "The description and tags were left as they are. To bring one back, name it in labels."
+        answer["hint"] = "Its labels were left as they are. To bring back one, such as description, name it in labels."
     return answer
 
 

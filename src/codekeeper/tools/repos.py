@@ -45,12 +45,12 @@ def place_of(call: Call, repo: Repo, ref: str | None) -> RepoRef:
 
 
 def repeat_place(call: Call, place: RepoRef, at: Revision) -> None:
-    """Leave the request's repository and ref fit to repeat in `next`."""
+    """Make `next` carry the repository's name, and the short ref if the call gave one."""
     call.repeat(repo=place.repo.name, ref=short_ref(at) if place.ref else None)
 
 
 def repeat_path(call: Call, path: str) -> None:
-    """Leave the request's path fit to repeat in `next`. `path` is spelt as the repository spells it."""
+    """Make `next` carry the path, as the repository spells it, and shortened if it is long."""
     call.repeat(path=short_path(path) or None)
 
 

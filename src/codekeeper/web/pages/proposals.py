@@ -137,6 +137,8 @@ def _amount(form: Form, verdict: Verdict) -> str:
 
 def _after(visit: Visit, form: Form, verdict: Verdict, outcome: str) -> Response:
     """Lead back to the reader's place, or once nothing waits, to what was accepted."""
+    if verdict.warning:
+        outcome += f" {verdict.warning}"
     if verdict.left:
         review_url = f"/proposals/{visit.path['proposal_id']}"
         return visit.go_back(form, review_url, outcome, revision=verdict.revision, accepted=verdict.run)
