@@ -212,3 +212,10 @@ def test_front_matter_is_yaml_1_2():
     source = "".join(f"{key}: {value}\n" for key, value in texts.items()) + typed
     values = {"t": True, "zero": 10, "octal": 8, "hex": 15, "float": 1000.0, "none": None, "quoted": "1", "tagged": "1"}
     assert read_properties(f"---\n{source}---\n") == texts | values
+
+
+@pytest.mark.parametrize("path", [".", "./", "../docs/", "sub/.."])
+@pytest.mark.parametrize("roots", [{}, {"": True}], ids=["plain", "vault"])
+def test_a_path_that_spells_a_folder_never_means_the_page_of_that_name(path, roots):
+    targets = Targets(["docs.md", "docs/p.md"], roots)
+    assert targets.resolve("docs/p.md", Link(1, path, "markdown")) == "docs/"

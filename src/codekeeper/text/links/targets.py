@@ -95,6 +95,8 @@ class Targets:
             place = root.folder + inside
             if is_caseless:
                 found = self._named(place)
+            elif _spells_folder(path):
+                found = list(self.names & {f"{place}/"})
             else:
                 found = [name for name in (place, f"{place}.md", f"{place}/") if name in self.names]
             if found:
@@ -129,7 +131,7 @@ class Targets:
 
     def _in_vault(self, page: str, root: Root, path: str) -> list[str]:
         """Take the path from the vault's top, or else as the end of a name, first among those below the page."""
-        if path.endswith("/"):
+        if _spells_folder(path):
             return []
         inside = path.removeprefix("/")
         if path.startswith(RELATIVE_STARTS):
@@ -194,6 +196,11 @@ class Targets:
         first = bisect_left(endings, (backwards,))
         last = bisect_left(endings, (backwards + "\U0010ffff",))
         return [name for _, name in endings[first:last]]
+
+
+def _spells_folder(path: str) -> bool:
+    """Tell whether a path can only mean a folder, as `docs/`, `.` and `..` do."""
+    return posixpath.basename(path) in ("", ".", "..")
 
 
 def _is_vault_target(name: str, root: Root) -> bool:
