@@ -347,3 +347,14 @@ def test_the_command_lists_runs_and_undoes_one(agent, cli):
     assert cli.ok("cat", "a") == b"mine\n"
     cli.put("a", "changed again\n")
     assert "--partial" not in (refusal := cli.refused("undo", way_back)) and "See a." in refusal
+
+
+def test_an_item_that_someone_added_again_keeps_their_folder(agent, connect):
+    agent.save("a.md", "a")
+    item = {"collection_id": agent.ok("create_collection", name="Reading")["collection"]["id"], "file_name": "a.md"}
+    agent.ok("add_to_collection", folder="first", **item)
+    removal = connect().ok("remove_from_collection", **item)
+    agent.ok("add_to_collection", folder="later", **item)
+    agent.ok("undo_changes", change_id=removal["change_id"])
+    (kept,) = agent.ok("get_collection_items", collection_id=item["collection_id"])["items"]
+    assert kept["folder"] == "later"

@@ -149,6 +149,9 @@ def _without(streak: Streak, state: State, fields: tuple[str, ...], versions: _V
         if after[LIVE] and all(same(field, before, after) for field in changed):
             return state
         raise Overlap
+    if after.get(NEW) and LIVE in streak.set_since:
+        # Someone has added it anew, so all its fields are theirs.
+        return state
     # Of a board, collection or item, only the log has the other fields that bring it back.
     return {**before, **state, LIVE: True, NEW: False} | {field: merged(field) for field in changed}
 
