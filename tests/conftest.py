@@ -60,10 +60,9 @@ def pytest_generate_tests(metafunc):
         if not _runs_in_both_formats(metafunc):
             metafunc.parametrize("database", databases)
             return
-        # Each database takes one format. Where there is only one, the second run is left to CI.
+        # Each database takes one format. The second run is left to the slow tests.
         full = pytest.param(databases[0], "full", id=databases[0])
-        marks = () if len(databases) > 1 else pytest.mark.slow
-        brief = pytest.param(databases[-1], "brief", id=f"{databases[-1]}-brief", marks=marks)
+        brief = pytest.param(databases[-1], "brief", id=f"{databases[-1]}-brief", marks=pytest.mark.slow)
         metafunc.parametrize(("database", "answers"), [full, brief], indirect=["answers"])
 
 

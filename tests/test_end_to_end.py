@@ -35,6 +35,7 @@ def agent(request, settings, token):
 
 
 @pytest.mark.database("sqlite")
+@pytest.mark.slow
 def test_only_the_four_edited_places_differ_after_export(agent, settings, tmp_path):
     cli, document = CommandLine(settings), longest_markdown()
     assert len(document) > 20_000

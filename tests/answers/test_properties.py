@@ -23,6 +23,7 @@ def fresh(suffix=".md"):
 
 @settings(max_examples=40)
 @given(text=worst.texts, budget=worst.budgets, labels=labels, data=st.data())
+@pytest.mark.slow
 def test_following_next_rejoins_a_whole_read_and_any_range(agent, text, budget, labels, data):
     agent.save(name := fresh(), text, **labels)
     assert agent.text(name, max_bytes=budget) == text

@@ -134,6 +134,7 @@ def start(settings, *arguments):
 
 
 @pytest.mark.parametrize("ending", ["closed pipe", "interrupt"])
+@pytest.mark.slow
 def test_cat_writes_utf8_in_any_locale_and_ends_quietly_when_stopped(cli, settings, ending):
     cli.put("a.txt", "שלום\n" * 100_000)
     with start(settings, "cat", "a.txt") as process:

@@ -34,6 +34,7 @@ def traces(runtime, text=SECRET):
     return found
 
 
+@pytest.mark.slow
 def test_the_text_goes_from_everywhere_beside_a_running_server(cli, agent, connect, runtime):
     name = f"{SECRET}/a.md"
     save = {"file_name": name, "code": f"[[{SECRET}]]\n", "description": SECRET, "tags": [SECRET]}

@@ -78,6 +78,7 @@ def test_accepting_merges_round_later_work_and_a_clash_needs_a_choice(agent, pro
 
 
 @pytest.mark.parametrize("side", ["proposed", "current"])
+@pytest.mark.slow
 def test_deletions_and_taken_names_clash(agent, proposer, cli, side):
     for name in ("edited", "deleted"):
         agent.save(name, "old\n")
@@ -129,6 +130,7 @@ def test_a_prefix_takes_its_files_with_their_notes(agent, proposer, cli):
     assert cli.names() == proposer.ok("list_files", names_only=True)["names"] == ["in/a.md"]
 
 
+@pytest.mark.slow
 def test_one_hunk_is_accepted_one_rejected_and_the_last_edited(agent, proposer, person):
     agent.save("a.md", LINES)
     for number in (2, 14, 26):
@@ -157,6 +159,7 @@ def test_no_agent_decides(proposer, runtime):
         proposals.accept(local_actor(runtime, via="stdio"), proposal_id)
 
 
+@pytest.mark.slow
 def test_races_between_accepting_the_proposer_and_another_writer_lose_nothing(agent, proposer, person, cli):
     agent.save("a.md", "## P\n\n- p\n\n## Between\n\ntext\n\n## W\n\n- w\n")
 

@@ -90,6 +90,7 @@ def test_search_prints_passages_and_exits_as_grep_does(cli, mirrors):
     assert [cli.run("search", *words).exit_code for words in (["walrus"], ["a", "--repo", "none"])] == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_model_finds_what_has_no_word_in_common_and_embeds_only_what_changed(cli, agent, runtime, settings, model):
     agent.save("pets.md", PETS)
     agent.save("build.txt", "The compiler needs more memory.")

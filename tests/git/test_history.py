@@ -85,6 +85,7 @@ def test_a_filtered_log_is_gits(grown):
         assert ids(head, **query) == origin.git("log", "--format=%H", *options).split(), query
 
 
+@pytest.mark.slow
 def test_a_files_log_has_every_commit_that_changed_it_under_any_name(grown):
     origin, repository, changed = grown
     head = repository.resolve()

@@ -142,6 +142,7 @@ def test_an_instance_without_apprise_says_so_once_and_leaves_the_target_to_other
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_a_stdio_server_announces_its_writes_by_itself(runtime, settings, hook):
     subscribe(runtime, hook)
     with over_stdio(settings) as agent:

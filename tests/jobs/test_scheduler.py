@@ -41,6 +41,7 @@ def test_a_failing_or_stuck_job_holds_up_neither_the_others_nor_shutdown(caplog)
 
 
 @pytest.mark.database("sqlite")
+@pytest.mark.slow
 def test_a_stdio_server_lists_its_tools_without_importing_what_jobs_need(settings):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
     messages = [

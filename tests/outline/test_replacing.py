@@ -141,6 +141,7 @@ def check_symbols(outliner, name, text, chance, most):
 
 
 @pytest.mark.parametrize("language", LANGUAGES.values(), ids=LANGUAGES)
+@pytest.mark.slow
 def test_a_symbol_put_back_changes_nothing_and_one_removed_leaves_a_file_that_parses(outliner, language):
     chance, outcomes = random.Random(0), []
     for name, text in sources(language):

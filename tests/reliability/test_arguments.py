@@ -67,6 +67,7 @@ def agents(inventor, connect, runtime):
     return [small, small, inventor.world.agent, connect(answers="brief"), connect(prefix="docs/"), guest]
 
 
+@pytest.mark.slow
 def test_no_arguments_bring_an_internal_error_a_catch_by_the_net_or_a_hang(inventor, agents, caplog, chance, times):
     outcomes, faults = Counter(), []
 

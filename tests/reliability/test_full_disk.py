@@ -74,6 +74,7 @@ def stores(disk, monkeypatch, times, request):
     return stores
 
 
+@pytest.mark.slow
 def test_writes_to_a_full_disk_are_refused_and_none_is_lost_or_half_made(disk, stores, serve, chance, times):
     for settings in stores:
         server, agent = serve(settings)

@@ -277,6 +277,7 @@ def test_a_damaged_backup_zip_is_imported_or_refused_and_the_store_stays_sound(r
 
 
 @pytest.mark.database("sqlite")
+@pytest.mark.slow
 def test_a_damaged_backup_is_restored_or_refused_with_nothing_changed(runtime, settings, tmp_path, chance, rounds):
     path, outcomes = tmp_path / "backup", Counter()
     path.write_bytes(zipped(TYPICAL))

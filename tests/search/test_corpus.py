@@ -258,6 +258,7 @@ def churn_in_threads(folder, seeds):
         return len(list(pool.map(lambda seed: churn(corpus, seed), seeds, timeout=60)))
 
 
+@pytest.mark.slow
 def test_processes_and_threads_append_and_rewrite_at_once(folder):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         pool.submit(churn_in_threads, folder, []).result(60)

@@ -113,6 +113,7 @@ def crowd_on_one_file(agents, watcher, rounds):
 
 
 @pytest.mark.database("sqlite")
+@pytest.mark.slow
 def test_stdio_servers_that_race_lose_no_write_and_repeat_no_version(settings, agent, times):
     with ExitStack() as stack:
         agents = together(range(times(4, 8)), lambda *_: stack.enter_context(forked_stdio(settings)))

@@ -65,6 +65,7 @@ def rows_of(store, *tables):
         }
 
 
+@pytest.mark.slow
 def test_a_backup_made_under_writes_restores_into_the_other_database(runtime, settings, other, backup):
     stop, written = threading.Event(), []
 
@@ -99,6 +100,7 @@ def test_a_backup_made_under_writes_restores_into_the_other_database(runtime, se
     assert len(kept) == counts["versions"] < len(written)
 
 
+@pytest.mark.slow
 def test_every_row_of_every_table_arrives_unchanged(runtime, agent, connect, token, other, backup):
     token("dana", days=3, max_bytes=9_000)
     agent.save("a.md", "x", description="\0תיאור", tags=["a", "ב"], request_id="r" * 16)
@@ -142,6 +144,7 @@ def test_a_restore_that_fails_at_its_last_row_changes_nothing(runtime, sound, ba
 
 
 @pytest.mark.parametrize("value", ["yesterday", 2**63])
+@pytest.mark.slow
 def test_a_value_that_its_column_cannot_hold_is_not_restored(runtime, sound, backup, value):
     at = next(index for index, entry in enumerate(sound) if isinstance(entry, dict) and entry.get("table") == "files")
     sound[at + 1][sound[at]["columns"].index("created_at")] = value

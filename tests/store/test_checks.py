@@ -35,6 +35,7 @@ def history(agent):
 
 
 @pytest.mark.parametrize("statement", DAMAGE, ids=range(len(DAMAGE)))
+@pytest.mark.slow
 def test_damage_is_named_although_the_texts_are_cached(runtime, history, statement):
     assert list(find_damage(runtime.store)) == []
     with runtime.store.transaction() as connection:

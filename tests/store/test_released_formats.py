@@ -83,6 +83,7 @@ def test_its_store_opens(sample, settings, tmp_path):
 
 
 @each_sample
+@pytest.mark.slow
 def test_its_backup_restores(sample, settings, tmp_path):
     CommandLine(settings).ok("backup", "restore", "--keep-access", sample / "backup")
     assert_whole(settings, sample, tmp_path)

@@ -24,6 +24,7 @@ def frames(runtime):
         return connection.execute(select(versions.base, func.length(versions.frame)).order_by(versions.number)).all()
 
 
+@pytest.mark.slow
 def test_every_version_is_a_few_deltas_from_a_keyframe(agent, runtime):
     texts = [noise(200)]
     agent.save("a", texts[0])
@@ -41,6 +42,7 @@ def test_every_version_is_a_few_deltas_from_a_keyframe(agent, runtime):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_a_log_that_only_grows_is_stored_a_few_times_over_and_a_rewrite_ends_the_chain(agent, runtime):
     lines = noise(3_000).splitlines(keepends=True)
     agent.save("log", lines[0])

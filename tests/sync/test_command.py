@@ -39,6 +39,7 @@ def versions(agent, name):
 
 
 @pytest.mark.database("sqlite", "postgresql")
+@pytest.mark.slow
 def test_a_folder_goes_through_a_server_into_another_byte_for_byte(cli, vault, tmp_path, url, token, monkeypatch):
     monkeypatch.setattr(limits, "SYNC_BATCH_FILES", 4)
     files = {

@@ -55,6 +55,7 @@ def lines_of(texts):
     return {line for text in texts for line in text.splitlines()}
 
 
+@pytest.mark.slow
 def test_two_folders_and_an_agent_converge_and_lose_no_line(runtime, agent, tmp_path, times, pytestconfig):
     actor, serial = local_actor(runtime, via="sync", is_agent=False), count()
 

@@ -57,6 +57,7 @@ def scenes(runtime, agent, tmp_path, times):
 
 
 @pytest.mark.parametrize("can_swap", [True, False])
+@pytest.mark.slow
 def test_a_merge_that_is_killed_at_any_step_is_finished_by_the_next_sync(scenes, can_swap):
     for step, scene in scenes():
         plant(scene.root, {"a.md": "1\n2\nperson\n"})
@@ -71,6 +72,7 @@ def test_a_merge_that_is_killed_at_any_step_is_finished_by_the_next_sync(scenes,
 
 
 @pytest.mark.parametrize(("is_deleted", "can_swap"), [(False, True), (False, False), (True, True)])
+@pytest.mark.slow
 def test_a_save_at_any_step_of_a_sync_is_kept(scenes, is_deleted, can_swap):
     for step, scene in scenes(is_deleted):
 
@@ -171,6 +173,7 @@ def test_a_sync_with_nothing_to_do_reads_no_file(cli, vault, monkeypatch):
     assert {path for path in opened if path.endswith(".md")} == {str(vault / "up.md")}
 
 
+@pytest.mark.slow
 def test_two_syncs_at_once_and_a_real_kill_leave_one_copy_of_each_file(cli, vault, settings, runtime):
     actor = local_actor(runtime, via="test")
     notes = {f"{number}.md": b"%d\n" % number for number in range(450)}

@@ -45,6 +45,7 @@ def names(agent):
 
 @pytest.mark.database("sqlite", "postgresql")
 @pytest.mark.parametrize("is_exact", [True, False])
+@pytest.mark.slow
 def test_a_call_sees_the_disk_and_a_write_is_on_it(agent, notes, monkeypatch, is_exact):
     monkeypatch.setattr(disk_changes, "is_local_disk", lambda _path: is_exact)
     for number in range(3):

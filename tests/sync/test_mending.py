@@ -60,6 +60,7 @@ def answer_lost(store_class=SyncedStore):
 
 
 @pytest.mark.parametrize("step", [150, 420, 700])
+@pytest.mark.slow
 def test_sixty_merges_that_are_interrupted_end_as_if_they_were_not(sync, agent, vault, same, step):
     names = [f"{number}.md" for number in range(60)]
     plant(vault, dict.fromkeys(names, "Intro\n\nOld\n"))

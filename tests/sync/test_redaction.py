@@ -32,6 +32,7 @@ def test_it_goes_from_the_folder_and_its_state(cli, runtime, linked):
 
 
 @pytest.mark.parametrize(("old", "new"), [("one\n", "mine\n"), ("next\n", "added\nnext\n"), ("key", "added\nkey")])
+@pytest.mark.slow
 def test_it_is_merged_with_edits_on_both_sides(cli, agent, runtime, linked, old, new):
     plant(linked, {"a.md": TEXT.replace(old, new)})
     redact(cli)

@@ -167,6 +167,7 @@ def test_a_repository_of_an_earlier_release_hides_them_too(cli, settings, databa
 
 
 @pytest.mark.parametrize("syncs_between", [True, False])
+@pytest.mark.slow
 def test_a_purged_file_is_no_longer_held(cli, vault, syncs_between):
     synced(cli, plant(vault, {"salaries.md": "first sum", "other.md": "other"}))
     cli.put("salaries.md", "second sum")

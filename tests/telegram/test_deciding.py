@@ -14,6 +14,7 @@ def proposer(connect):
 
 
 @pytest.mark.database("sqlite", "postgresql")
+@pytest.mark.slow
 def test_a_burst_is_one_message_and_accept_takes_only_what_that_showed(phone, proposer, agent, notice, cli):
     agent.save("plan.md", "one\n")
     proposer.ok("append_file", file_name="plan.md", content="שתיים\n")
@@ -76,6 +77,7 @@ def test_an_agent_that_never_pauses_is_told_of_too_and_a_restart_repeats_nothing
 
 
 @pytest.mark.database("sqlite", "postgresql")
+@pytest.mark.slow
 def test_runs_are_told_of_when_asked_and_undone_as_far_as_they_were_shown(phone, connect, notice, cli):
     connect(client="earlier").save("before.md", "one\n")
     assert phone.say("/runs on").text.startswith("You are told of what agents write")

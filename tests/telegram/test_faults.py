@@ -79,6 +79,7 @@ def test_updates_that_are_numbered_anew_are_not_skipped(phone, api, monkeypatch)
 
 
 @pytest.mark.database("sqlite", "postgresql")
+@pytest.mark.slow
 def test_one_instance_polls_and_another_takes_over(phone, api, bot, instance, runtime, monkeypatch):
     monkeypatch.setattr(limits, "POLLING_LEASE_SECONDS", 1.5)
     with instance(), instance():

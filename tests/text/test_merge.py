@@ -60,6 +60,7 @@ def doubled(merged, ours, theirs):
 
 
 @pytest.mark.parametrize("generate", [generated, prose])
+@pytest.mark.slow
 def test_merges_agree_with_git_unless_it_doubles_a_line(tmp_path, generate):
     rng = random.Random(1)
     outcomes = Counter()

@@ -332,6 +332,7 @@ def test_a_regex_can_ask_for_a_combining_mark(pattern):
     assert lines(pattern, "café\ncafe\u0301", regex=True) == [2]
 
 
+@pytest.mark.slow
 def test_words_and_whole_words_equal_ripgreps():
     choice = random.Random(1)
     letters = ["a", "b", "ü", "Ü", "ש", "天", "_", "1", " ", " ", ".", "—"]

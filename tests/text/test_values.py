@@ -140,6 +140,7 @@ FORMATS = {
 
 
 @pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.slow
 def test_the_real_parser_finds_the_old_data_with_that_one_change(name):
     chance = random.Random(name)
     write, load, comment = FORMATS[name]

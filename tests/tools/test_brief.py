@@ -74,6 +74,7 @@ def test_a_short_commit_is_taken_back(brief, mirrors):
     assert brief.ok("get_repo_file", repo="r", path="a.txt", ref=commit["commit"])["content"] == "text"
 
 
+@pytest.mark.slow
 def test_every_read_is_no_longer_and_keeps_its_warnings_hints_and_next(agent, brief, runtime, tmp_path):
     world = World(agent, runtime, tmp_path)
     for tool in (tool for tool in agent.tools.values() if tool.annotations.read_only_hint):
@@ -123,6 +124,7 @@ def test_references_are_grouped_and_paths_are_never_taken_for_keys(brief):
         ("diff_file", {"file_name": "long"}),
     ],
 )
+@pytest.mark.slow
 def test_a_page_fills_the_budget(brief, cli, tmp_path, tool, arguments):
     cli.ok(
         "import",

@@ -23,6 +23,7 @@ NOT_CONTENT = ("usage", "rate_windows")
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_every_write_tool_shows_in_a_dry_run_what_it_then_does(agent, runtime, tmp_path):
     world = World(agent, runtime, tmp_path)
     for tool in (each for each in agent.tools.values() if is_write(each)):

@@ -42,6 +42,7 @@ def reached(holders, **wanted):
 
 
 @pytest.mark.parametrize("way", ["tool", "command", "proposal", "sync"])
+@pytest.mark.slow
 def test_rights_follow_a_move_and_its_undo_with_the_history_that_they_had(holders, agent, connect, cli, tmp_path, way):
     if way == "tool":
         agent.ok("rename_file", file_name="notes/", new_name="work/notes/")
@@ -106,6 +107,7 @@ def test_taking_the_last_files_out_of_a_folder_moves_no_rights(holders, agent, c
 
 
 @pytest.mark.parametrize("proposes", [False, True])
+@pytest.mark.slow
 def test_a_confined_move_changes_nobodys_rights(holders, runtime, cli, proposes):
     mover = confined(local_actor(runtime, via="test"), Confinement.parse(["notes", "work"]))
     moves.rename(replace(mover, proposes=proposes), "notes/", "work/")
@@ -114,6 +116,7 @@ def test_a_confined_move_changes_nobodys_rights(holders, runtime, cli, proposes)
     assert (reached(holders), cli.names("notes/")) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_guests_pending_work_moves_with_the_share(holders, agent, connect, cli):
     cli.ok("share", "notes", "dana", "--propose")
     guest = connect("dana")

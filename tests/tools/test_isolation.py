@@ -57,6 +57,7 @@ def test_a_token_that_only_reads_changes_nothing(world, runtime, url, token):
 
 
 @pytest.mark.database("sqlite")
+@pytest.mark.slow
 def test_the_same_arguments_do_work_for_their_owner(world, agent, runtime, user):
     """Without this, the walks above could pass on arguments that are merely invalid."""
     RepoAdmin(local_actor(runtime, via="test")).change("project", docs_folder=".")
@@ -178,6 +179,7 @@ def test_nothing_outside_a_guests_folder_shows_or_changes(guest, runtime, url, r
 
 
 @pytest.mark.database("sqlite")
+@pytest.mark.slow
 def test_no_route_takes_a_guest_outside_their_folder(guest, runtime, url):
     values, before = guest.world.values, private_rows(runtime)
     wanted = [{"key": values["file_id"][:16], "sha256": values["expected_content_sha256"]}]

@@ -148,6 +148,7 @@ def random_link(chance, page, name, number):
 
 
 @sqlite_only
+@pytest.mark.slow
 def test_after_any_rename_every_link_means_the_same_file_and_only_paths_differ(runtime, user, times, pytestconfig):
     mended = 0
     for seed in range(times(25, 600)):

@@ -50,6 +50,7 @@ def test_every_list_and_search_of_the_tools_covers_shared_folders(dana):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_commands_and_pages_cover_them_too(dana, cli, visitor):
     assert cli.names("-g", "*.py", "--user", "dana") == sorted(NAMES)
     assert cli.ok("grep", "-l", "needle", "--user", "dana").decode().split() == NAMES

@@ -231,6 +231,7 @@ def test_a_diff_is_of_a_commit_a_range_or_what_a_branch_added(story, agent):
 
 @pytest.mark.parametrize("arguments", [{"commit": "topic"}, {"base": "main...topic"}, {"commit": "main~1"}])
 @pytest.mark.one_format
+@pytest.mark.slow
 def test_a_diff_stays_on_its_commits_from_page_to_page(mirrors, small, agent, arguments):
     mirrors.add({f"first{number}": "1\n" for number in range(150)})
     mirrors.push({f"topic{number}": "1\n" for number in range(150)}, branch="topic")
@@ -295,6 +296,7 @@ def test_history_that_cannot_be_given_is_refused_by_name(story, mirrors, agent):
         assert agent.call(tool, repo="r", **arguments).get("error") == code, arguments
 
 
+@pytest.mark.slow
 def test_repo_blame_fits_in_the_worst_case(mirrors, small):
     mirrors.add_the_worst({PATH: "a\nb\n" * 200})
     mirrors.push(

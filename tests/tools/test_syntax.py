@@ -116,6 +116,7 @@ def test_a_page_whose_lines_end_in_cr_gets_no_second_front_matter(agent):
     assert agent.text("a.md") == text
 
 
+@pytest.mark.slow
 def test_the_yaml_parser_is_loaded_only_for_a_yaml_file(tmp_path):
     script = """
 import sys

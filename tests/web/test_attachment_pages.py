@@ -68,6 +68,7 @@ def test_a_pasted_dropped_or_chosen_picture_is_stored_beside_the_page_and_linked
     assert agent.text("notes/a.md").endswith(f"({other.removeprefix('notes/').replace(' ', '%20')})")
 
 
+@pytest.mark.slow
 def test_a_refused_attachment_says_why_and_leaves_the_text(page, console_errors, cli, monkeypatch):
     page.goto("/files/new")
     page.get_by_label("Text").fill("typed")

@@ -38,6 +38,7 @@ def test_a_share_or_a_token_for_nothing_says_so_and_suggests_the_near_name(visit
     assert cli.run("share", "notes", "dana").stderr == ""
 
 
+@pytest.mark.slow
 def test_a_name_works_in_any_case_and_a_new_password_is_not_throttled(visitor, runtime, user, cli):
     dana = user("Dana")
     assert b"Dana can" in cli.ok("share", "notes", "dana")

@@ -31,6 +31,7 @@ def test_sign_in_leads_on_to_a_search_and_its_line(signed_out_page, agent, runti
     expect(page.locator(".chosen")).to_have_text("והקובץ מוכן")
 
 
+@pytest.mark.slow
 def test_an_edit_that_races_an_agent_merges_and_keeps_every_other_byte(page, agent):
     text = "\ufeff\nmine\r\nlone\rcr\0\n\r\ntheirs\nno end"
     page.goto(f"/files/{agent.save('a.txt', text)['id'][:16]}/edit")
@@ -58,6 +59,7 @@ def test_a_conflict_keeps_what_was_typed_and_can_be_undone(page, agent, console_
     assert agent.text("a.txt") == "theirs"
 
 
+@pytest.mark.slow
 def test_a_note_is_added_beside_its_line_edited_and_deleted(page, agent):
     file = agent.save("a.txt", "one\ntwo\n")
     page.goto(f"/files/{file['id'][:16]}")
@@ -76,6 +78,7 @@ def test_a_note_is_added_beside_its_line_edited_and_deleted(page, agent):
     assert agent.ok("list_notes", file_name="a.txt")["count"] == 0
 
 
+@pytest.mark.slow
 def test_a_token_is_made_copied_and_revoked_by_keyboard_at_phone_width(page, runtime):
     page.set_viewport_size({"width": 375, "height": 700})
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -97,6 +100,7 @@ def callback(request):
     return RedirectResponse(request.url.replace(hostname="localhost", path="/done"))
 
 
+@pytest.mark.slow
 def test_a_person_signs_in_chooses_and_lands_back_at_the_client(signed_out_page, visitor, runtime, user):
     page = signed_out_page
     set_password(runtime.store, user(), PASSWORD)

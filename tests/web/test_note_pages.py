@@ -94,6 +94,7 @@ def test_a_clash_in_a_note_beside_its_line_is_settled_on_the_files_page(agent, v
 
 
 @pytest.mark.database("sqlite", "postgresql")
+@pytest.mark.slow
 def test_deleting_a_board_or_a_collection_logs_all_that_it_held(agent, visitor, runtime):
     person, board = visitor(), agent.ok("create_board", name="Plans")["board"]["id"]
     agent.ok("create_board_note", board_id=board, content="kept")

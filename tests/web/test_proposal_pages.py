@@ -80,6 +80,7 @@ def test_thirty_files_go_through_a_partial_accept_a_clash_a_rejection_and_an_und
     assert "409" in console_errors.pop()
 
 
+@pytest.mark.slow
 def test_every_page_of_a_review_stays_at_its_revision_and_a_long_diff_is_paged(visitor, proposer, cli):
     long = "".join(f"row {number}\n" for number in range(1_500))
     url = f"/proposals/{proposer.ok('save_file', file_name='long.txt', code=long)['proposal']}"

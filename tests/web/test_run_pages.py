@@ -95,6 +95,7 @@ def test_undo_all_leaves_what_the_page_never_showed(visitor, review, agent):
     assert "More work has arrived" in person.text(after)
 
 
+@pytest.mark.slow
 def test_undoing_a_file_keeps_the_page_and_the_place(visitor, agent):
     for number in range(60):
         agent.save(f"{number:02}.md", "x")

@@ -50,6 +50,7 @@ def test_standing_instructions_reach_the_primer_and_too_long_ones_are_kept_in_th
     assert "ענה בעברית\nBe brief" in primer.text
 
 
+@pytest.mark.slow
 def test_a_new_password_needs_the_old_one_and_signs_other_browsers_out(visitor):
     person, other, path = visitor(), visitor(), "/settings/password"
     assert person.submit(path, new=FIRST, again=SECOND).status_code == 400
@@ -72,6 +73,7 @@ def test_an_admin_adds_a_user_who_enters_by_the_link_and_is_then_disabled(visito
 
 
 @pytest.mark.database("sqlite", "postgresql")
+@pytest.mark.slow
 def test_a_disabled_users_files_are_exported_and_enabling_revives_no_credential(
     visitor, connect, cli, token, runtime, user, tmp_path
 ):

@@ -22,6 +22,7 @@ def test_an_untouched_text_comes_back_exactly(text):
 
 
 @given(texts, texts)
+@pytest.mark.slow
 def test_an_edit_changes_no_other_byte(before, after):
     area = Textarea(f"{before}old{after}")
     assert area.saved(sent(area.shown.replace("old", "new"))) == f"{before}new{after}"
