@@ -47,3 +47,12 @@ def test_a_write_whose_connection_is_lost_midway_is_not_acknowledged(runtime, ag
             wait_until(lambda: connection.exec_driver_sql(waiting).all())
     assert append.result()["error"] == "storage_unavailable"
     assert agent.text("a.md") == "x"
+
+
+@pytest.mark.database("postgresql")
+def test_a_connection_that_dies_after_its_last_query_fails_nothing(runtime, agent):
+    with runtime.store.connect() as doomed, runtime.store.connect() as other:
+        pid = doomed.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+        doomed.exec_driver_sql("BEGIN")
+        assert other.exec_driver_sql(f"SELECT pg_terminate_backend({pid}, 5000)").scalar()
+    assert agent.ok("list_files")["files"] == []

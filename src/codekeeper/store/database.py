@@ -319,7 +319,12 @@ class Store:
         is_clean = self.is_sqlite and not (connection.invalidated or driver_of(connection).in_transaction)
         if is_clean and len(self._idle) < IDLE_CONNECTIONS:
             self._idle.append(connection)
-        else:
+            return
+        try:
+            connection.close()
+        except exc.DBAPIError:
+            # Closing rolls back, which fails if the server has gone. The work has its outcome already.
+            connection.invalidate()
             connection.close()
 
     def _checkpoint_if_due(self, connection: Connection) -> None:
