@@ -55,4 +55,5 @@ def test_a_connection_that_dies_after_its_last_query_fails_nothing(runtime, agen
         pid = doomed.exec_driver_sql("SELECT pg_backend_pid()").scalar()
         doomed.exec_driver_sql("BEGIN")
         assert other.exec_driver_sql(f"SELECT pg_terminate_backend({pid}, 5000)").scalar()
+    assert runtime.store.engine.pool.checkedout() == 0
     assert agent.ok("list_files")["files"] == []

@@ -320,11 +320,8 @@ class Store:
         if is_clean and len(self._idle) < IDLE_CONNECTIONS:
             self._idle.append(connection)
             return
-        try:
-            connection.close()
-        except exc.DBAPIError:
-            # Closing rolls back, which fails if the server has gone. The work has its outcome already.
-            connection.invalidate()
+        # Closing rolls back, which fails if the server has gone. The work has its outcome already.
+        with suppress(exc.DBAPIError):
             connection.close()
 
     def _checkpoint_if_due(self, connection: Connection) -> None:
