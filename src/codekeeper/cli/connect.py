@@ -126,7 +126,7 @@ def hook(
     pid: Annotated[str, typer.Argument(help="The id of the client's process, or 0.")],
     home: Annotated[str | None, typer.Argument(help="The data folder.")] = None,
 ) -> None:
-    """For a client's hooks: take in an event on stdin, so that the client's own edits become part of its run."""
+    """Read a hook's event from stdin, so that a client's own edits become part of its run."""
     from codekeeper.cli.hook import main
 
     arguments = [client, pid]

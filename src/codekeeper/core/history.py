@@ -19,8 +19,6 @@ from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
 from codekeeper.text.edit.diff import unified_diff
 
-# The language follows the name, so it is not brought back by itself.
-
 
 @dataclass(frozen=True)
 class Comparison:

@@ -26,7 +26,7 @@ CANCEL_AGAIN_SECONDS = 0.2
 
 
 class BotService:
-    """Each process has one. It stands by until it gets the lease, and polls for as long as it keeps that."""
+    """The service runs the bot. Each process has one, which polls only while it holds the lease."""
 
     def __init__(self, runtime: Runtime, token: str) -> None:
         self._runtime = runtime

@@ -121,6 +121,7 @@ LABELS = tuple(
     each.name for each in fields(File) if each.name not in ("key", "name", "version", *OF_VERSION, *_BOOKKEEPING)
 )
 # The labels that are a person's own words. Searches find them, and a restore can bring them back.
+# The language is none of them, since it follows the name.
 DESCRIPTIVE_LABELS = tuple(label for label in LABELS if label != "language")
 
 # Sorts after anything that can follow a prefix: no part of a name is this long.

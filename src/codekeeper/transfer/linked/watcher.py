@@ -22,7 +22,10 @@ EXACT_SCAN_SECONDS = 10 * 60
 
 
 class Watcher:
-    """Each process has a watcher for a folder. The one with its lock watches, and the others wait to take over."""
+    """A watcher syncs a linked folder between calls.
+
+    Each process has one for each folder. The one with the lock watches, and the others wait to take over.
+    """
 
     def __init__(self, folder: CurrentFolder) -> None:
         self._folder = folder
