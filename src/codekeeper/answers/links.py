@@ -3,6 +3,7 @@
 from codekeeper.answers.budget import Json
 from codekeeper.core.link_mending import LinkReport
 from codekeeper.core.records import Edge
+from codekeeper.text.counts import counted
 
 
 def link_row(edge: Edge) -> Json:
@@ -23,8 +24,7 @@ def relinked(links: LinkReport) -> Json:
         return {"hint": "Links were not checked. codekeeper_list_links with broken=true finds any that broke."}
     if not links.broken:
         return mended
-    noun = "link" if links.broken == 1 else "links"
-    broke = f"This broke {links.broken:,} {noun}"
+    broke = f"This broke {counted(links.broken, 'link')}"
     if links.update:
         return mended | {"hint": f"{broke} {' or '.join(links.reasons)}."}
     return {"hint": f"{broke}. To mend links, rename it back, and then again without update_links=false."}

@@ -18,6 +18,7 @@ from codekeeper.store.database import Reader
 from codekeeper.store.identity.audiences import partial_audiences
 from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
+from codekeeper.text.counts import counted
 from codekeeper.text.edit.replace import Edited
 from codekeeper.text.links.anchors import Anchors
 from codekeeper.text.links.mending import Audiences, Mender, MoveMender, RetitlingMender
@@ -73,13 +74,11 @@ def follow_renames(plan: Plan, place: str, *, update: bool, folder: tuple[str, s
         return LinkReport(update)
 
     view = _view(plan, reader, update=update)
-    roots = view.graph.targets.roots
     if folder:
-        folder = (space.stored(folder[0]), space.stored(folder[1]))
-        roots = {**roots, **_carried_roots(reader, roots, *folder)}
-    move = MoveMender(
-        view.graph.targets, renamed, _audiences(reader), folder=folder, roots=roots, visible_folders=space.folders
-    )
+        stored = (space.stored(folder[0]), space.stored(folder[1]))
+        move = _move_mender(reader, view, renamed, [stored], whole_folder=stored)
+    else:
+        move = _move_mender(reader, view, renamed)
     try:
         pages = _affected_pages(view, move)
     except Refusal:
@@ -99,15 +98,13 @@ def unmended_links_warning(plan: Plan, space: Space, moved_folders: Iterable[str
         return None
     reader = plan.reader(space)
     view = _view(plan, reader, update=False)
-    roots = dict(view.graph.targets.roots)
+    folders = []
     for old in moved_folders:
         inside = next((name for name in renamed if name.startswith(old)), None)
         if inside:
             new = renamed[inside].removesuffix(inside.removeprefix(old))
-            roots |= _carried_roots(reader, roots, old, new)
-    move = MoveMender(
-        view.graph.targets, renamed, _audiences(reader), folder=None, roots=roots, visible_folders=space.folders
-    )
+            folders.append((old, new))
+    move = _move_mender(reader, view, renamed, folders)
     try:
         pages = _affected_pages(view, move)
     except Refusal:
@@ -121,7 +118,7 @@ def unmended_links_warning(plan: Plan, space: Space, moved_folders: Iterable[str
             remaining = {link.target for link in _planned_links(plan, changed[name])}
             broken = [link for link in broken if link.target in remaining]
         holders += [space.mount + move.new_name(name)] * len(broken)
-    return warning_about(f"This breaks {_count_links(holders)} to what was renamed,", sorted(set(holders)))
+    return warning_about(f"This breaks {counted(len(holders), 'link')} to what was renamed,", sorted(set(holders)))
 
 
 def follow_retitling(plan: Plan, file: File, old_text: str, new_text: str) -> LinkReport:
@@ -161,11 +158,7 @@ def lost_anchors_warning(plan: Plan) -> str | None:
             holders += _holders_of_lost_links(plan, view, pages, changed)
         except Refusal:
             return "A heading has changed, and the links to it were not checked, since pages are still being indexed."
-    return warning_about(f"This breaks {_count_links(holders)} to a heading or block,", sorted(set(holders)))
-
-
-def _count_links(holders: list[str]) -> str:
-    return "1 link" if len(holders) == 1 else f"{len(holders):,} links"
+    return warning_about(f"This breaks {counted(len(holders), 'link')} to a heading or block,", sorted(set(holders)))
 
 
 def _renamed(plan: Plan, space: Space) -> dict[str, str]:
@@ -175,6 +168,23 @@ def _renamed(plan: Plan, space: Space) -> dict[str, str]:
         if before and before.name != after.name:
             renamed[space.stored(before.name)] = space.stored(after.name)
     return renamed
+
+
+def _move_mender(
+    reader: Reader,
+    view: LinkView,
+    renamed: Mapping[str, str],
+    folders: Iterable[tuple[str, str]] = (),
+    *,
+    whole_folder: tuple[str, str] | None = None,
+) -> MoveMender:
+    """Return the mender for some renames. `folders` has the old and new name of each that takes its roots along."""
+    targets = view.graph.targets
+    roots = dict(targets.roots)
+    for old, new in folders:
+        roots |= _carried_roots(reader, targets.roots, old, new)
+    audiences = _audiences(reader)
+    return MoveMender(targets, renamed, audiences, folder=whole_folder, roots=roots, visible_folders=view.space.folders)
 
 
 def _affected_pages(view: LinkView, move: MoveMender) -> dict[str, ParsedPage]:

@@ -15,7 +15,8 @@ from codekeeper.core.records import RunActivity
 from codekeeper.core.runtime import Runtime
 from codekeeper.telegram.failures import log_failure
 from codekeeper.telegram.outbox import Outbox, QueuedReply
-from codekeeper.telegram.replies import Button, ChatReply, Piece, counted, inline, with_text
+from codekeeper.telegram.replies import Button, ChatReply, Piece, inline, with_text
+from codekeeper.text.counts import counted
 
 LOOK_SECONDS = 2.0
 SUMMARY_ROWS = 8

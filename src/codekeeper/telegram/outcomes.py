@@ -2,7 +2,8 @@
 
 from codekeeper.core.chat_writes import ChatOutcome
 from codekeeper.refusal import Refusal, Remedy
-from codekeeper.telegram.replies import Button, ChatReply, Piece, counted, inline
+from codekeeper.telegram.replies import Button, ChatReply, Piece, inline
+from codekeeper.text.counts import counted
 from codekeeper.text.media import UNKNOWN
 
 HINT_CHARS = 1_000

@@ -113,13 +113,6 @@ def with_document(heading: Sequence[Piece], name: str, data: bytes) -> ChatReply
     return ChatReply(heading, document=SentDocument(name.rpartition("/")[2], data))
 
 
-def counted(number: int, noun: str) -> str:
-    """Return a number with its noun, such as `1 file` or `2 files`."""
-    if number == 1:
-        return f"1 {noun}"
-    return f"{number:,} {noun}s"
-
-
 def utf16_length(text: str) -> int:
     """Measure a text as Telegram does."""
     return len(text.encode("utf-16-le")) // 2

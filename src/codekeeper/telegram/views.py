@@ -7,7 +7,8 @@ from codekeeper.core import choices, files, history, ranking
 from codekeeper.core.actors import Actor, byline
 from codekeeper.core.records import File
 from codekeeper.search.documents import SavedFile
-from codekeeper.telegram.replies import Button, ChatReply, Piece, counted, inline, shortened, with_document, with_text
+from codekeeper.telegram.replies import Button, ChatReply, Piece, inline, shortened, with_document, with_text
+from codekeeper.text.counts import counted
 
 LIST_ROWS = 8
 RESULT_ROWS = 5

@@ -14,6 +14,7 @@ from codekeeper.clock import now
 from codekeeper.core.access import right_of
 from codekeeper.core.changes.wording import label_of
 from codekeeper.core.colors import COLORS
+from codekeeper.text.counts import counted
 from codekeeper.text.languages import language_of
 from codekeeper.web.framework.drafts import one_line, own_field, pick_field, shown_side
 from codekeeper.web.framework.forms import tag_list
@@ -50,17 +51,10 @@ def path(text: str) -> Markup:
     return Markup('<bdi dir="ltr" class="path">{}</bdi>').format(Markup("/<wbr>").join(parts))
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    """Return a number with its noun, such as `1 file` or `2 files`. `plural` is for an irregular noun."""
-    if number != 1:
-        noun = plural or f"{noun}s"
-    return f"{number:,} {noun}"
-
-
 def size(number: float) -> str:
     """Return a number of bytes in the largest unit that it fills, such as `1.5 MiB`."""
     if number < 1024:
-        return count(round(number), "byte")
+        return counted(round(number), "byte")
     for unit in ("KiB", "MiB", "GiB"):  # noqa: B007
         number /= 1024
         if number < 1024:
@@ -80,7 +74,7 @@ def _in_words(moment: datetime) -> str:
         return f"{moment.day} {moment:%b %Y}"
     for unit, unit_seconds in _SECONDS_IN.items():
         if seconds >= unit_seconds:
-            return f"{count(seconds // unit_seconds, unit)} ago"
+            return f"{counted(seconds // unit_seconds, unit)} ago"
     return "just now"
 
 
@@ -103,7 +97,7 @@ templates.globals.update(
 )
 templates.globals.update(new_once=lambda: secrets.token_hex(16), pick_field=pick_field, own_field=own_field)
 templates.tests["prose"] = lambda language: language in PROSE_LANGUAGES
-templates.filters.update(name=name, path=path, count=count, size=size, ago=ago, sentence=sentence)
+templates.filters.update(name=name, path=path, count=counted, size=size, ago=ago, sentence=sentence)
 templates.filters.update(revealed=revealed, direction=direction, line_direction=line_direction, signs_kept=signs_kept)
 templates.filters.update(one_line=one_line, tag_list=tag_list, shown_side=shown_side, editor_direction=editor_direction)
 templates.filters.update(right=right_of, label=label_of)

@@ -16,13 +16,13 @@ from codekeeper.core.link_mending import lost_anchors_warning
 from codekeeper.core.records import File
 from codekeeper.refusal import Refusal
 from codekeeper.text.content import Content
+from codekeeper.text.counts import counted
 from codekeeper.text.links.spelling import markdown_link
 from codekeeper.text.names import clean_name
 from codekeeper.web.framework.drafts import draft_of, with_exact
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.lookups import any_file, live_file
 from codekeeper.web.framework.pages import Pages
-from codekeeper.web.framework.templating import count
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.render.addresses import file_url, picture_type, typed_folder
 from codekeeper.web.render.code import page_edges
@@ -97,7 +97,7 @@ def upload(visit: Visit, form: Form) -> Response:
     except Refusal as refusal:
         refusal.details["upload"] = form.uploads[refusal.details.get("file_index", 0)].name
         raise
-    outcome = f"Uploaded {count(len(stored), 'file')}."
+    outcome = f"Uploaded {counted(len(stored), 'file')}."
     if len(stored) == 1:
         return visit.redirect(file_url(stored[0]), outcome)
     return visit.redirect("/files", outcome)

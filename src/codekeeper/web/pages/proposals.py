@@ -14,10 +14,10 @@ from codekeeper.core.changes.differences import Difference
 from codekeeper.core.proposals import Part, Verdict
 from codekeeper.core.records import File, Note, Proposal
 from codekeeper.refusal import Refusal
+from codekeeper.text.counts import counted
 from codekeeper.web.framework.drafts import answer_to
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages
-from codekeeper.web.framework.templating import count
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.pages.files import download_of
 from codekeeper.web.pages.reviews import render_review, window_of
@@ -132,7 +132,7 @@ def _settle(form: Form, each: ProposalClash) -> str | None:
 def _amount(form: Form, verdict: Verdict) -> str:
     if form["hunk"]:
         return "those lines"
-    return count(verdict.count, "change")
+    return counted(verdict.count, "change")
 
 
 def _after(visit: Visit, form: Form, verdict: Verdict, outcome: str) -> Response:

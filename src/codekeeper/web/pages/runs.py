@@ -10,10 +10,10 @@ from codekeeper.core.changes.selections import end_of, ending_at, selection
 from codekeeper.core.changes.undo import Standing, Undone, undo, undo_hunk, without_hunk
 from codekeeper.core.records import Board, Collection, CollectionItem, File, Note, Selection
 from codekeeper.core.runs import Touched
+from codekeeper.text.counts import counted
 from codekeeper.web.framework.errors import not_found
 from codekeeper.web.framework.forms import Form
 from codekeeper.web.framework.pages import Pages
-from codekeeper.web.framework.templating import count
 from codekeeper.web.framework.visit import Visit
 from codekeeper.web.pages.reviews import render_review, window_of
 from codekeeper.web.render.addresses import file_url
@@ -86,7 +86,7 @@ def _outcome(done: Undone, *, is_hunk: bool) -> str:
     elif is_hunk:
         outcome = "Undid those lines."
     else:
-        outcome = f"Undid the changes in {count(len(done.names), 'place')}."
+        outcome = f"Undid the changes in {counted(len(done.names), 'place')}."
     if done.kept:
         outcome += f" Kept, because later work overlaps: {len(done.kept):,}."
     return outcome
