@@ -66,6 +66,35 @@ def test_next_reads_the_rest_at_the_same_commit(mirrors, small):
     assert small.send(big["next"])["content"].startswith("x\nx\n")
 
 
+def test_a_refused_item_pins_its_branch_under_every_spelling(mirrors, small):
+    mirrors.add({"docs/a.md": "# A\nold\n"}, docs_folder="docs")
+    mirrors.add({"a": "other"}, "other")
+    small.save("filler", "x" * 5_000)
+    items = [
+        {"kind": "file", "repo": "r", "path": "new"},
+        {"kind": "saved", "file_name": "filler"},
+        {"kind": "saved", "file_name": "filler"},
+        {"kind": "file", "repo": "r", "path": "docs/a.md", "ref": "HEAD"},
+        {"kind": "section", "path": "a", "section": "A", "ref": "refs/heads/main"},
+        {"kind": "file", "repo": "other", "path": "a"},
+    ]
+    first = small.ok("read_batch", items=items)
+    assert first["unread"] == [2, 3, 4, 5]
+    mirrors.push({"docs/a.md": "# A\nnew\n", "new": "text"})
+    missing, _, _, file, section, other = (result for _, result in results(small.follow(first)))
+    assert missing["error"] == "not_found"
+    assert (file["content"], file["file"]["ref"]) == ("# A\nold\n", "main")
+    assert "old" in section["content"]
+    assert other["content"] == "other"
+
+
+def test_a_batch_opens_no_other_branch_of_published_docs(mirrors, connect):
+    mirrors.add({"docs/a.md": "# A\n"}, docs_folder="docs")
+    items = [{"kind": "section", "path": "a", "ref": ref} for ref in ("main", "main~0")]
+    (_, published), (_, refused) = results([connect("dana").ok("read_batch", items=items)])
+    assert (published["ok"], refused["error"]) == (True, "invalid_ref")
+
+
 def test_a_batch_that_runs_out_of_time_still_makes_progress(agent, monkeypatch):
     agent.save("a", "text")
     monkeypatch.setattr(limits, "DEADLINE_SECONDS", 0)

@@ -5,12 +5,12 @@ from here and from `repo_files`, `repo_diffs` and `repo_history`.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import PurePosixPath
-from typing import Self
+from typing import NamedTuple, Self
 
 from codekeeper.core.access import may_read, may_read_docs, readable_repo, readable_repos, reading
 from codekeeper.core.actors import Actor
@@ -68,8 +68,15 @@ class RepoRef:
     repo: Repo
     ref: str | None = None
     commit: str | None = None
-    # A cache of the commit that each ref means, which `snapshot_at` fills. Reads that share it agree on their refs.
-    pins: dict[str, str] | None = None
+    # For whoever may read only the pages that the repository publishes.
+    default_branch_only: bool = False
+
+
+class Pin(NamedTuple):
+    """A pin holds one ref of one repository at a commit. Its key is the same for every spelling of a branch."""
+
+    key: str
+    commit: str
 
 
 @dataclass(frozen=True)
@@ -132,22 +139,29 @@ def _current_mirror(actor: Actor, repo: Repo) -> Mirror:
 
 
 @contextmanager
-def snapshot_at(actor: Actor, place: RepoRef, *, default_branch_only: bool = False) -> Iterator[Snapshot]:
+def snapshot_at(actor: Actor, place: RepoRef) -> Iterator[Snapshot]:
     """Open a repository at one commit."""
-    pins = {} if place.pins is None else place.pins
     with opened(actor, place.repo) as repository:
-        if default_branch_only and place.commit is None:
-            _check_default(repository, place.ref)
-        key = _pin_key(place.repo, repository, place.ref)
-        commit = place.commit
-        if commit is None:
-            commit = pins.get(key)
-        if commit is not None:
-            yield repository.pinned(commit, ref=place.ref, default_branch_only=default_branch_only)
-        else:
-            snapshot = repository.resolve(place.ref)
-            pins[key] = snapshot.commit
-            yield snapshot
+        yield _snapshot(repository, place)
+
+
+def _snapshot(repository: Repository, place: RepoRef) -> Snapshot:
+    if place.commit is not None:
+        return repository.pinned(place.commit, ref=place.ref, default_branch_only=place.default_branch_only)
+    if place.default_branch_only:
+        _check_default(repository, place.ref)
+    return repository.resolve(place.ref)
+
+
+def pin(actor: Actor, place: RepoRef, earlier: Mapping[str, str]) -> Pin:
+    """Return the pin for a place's ref: an earlier one, from these commits by key, or else what the ref means now."""
+    # An earlier pin has no use for the origin's newest commits, so they are not looked for.
+    with mirror_of(actor.runtime.settings, place.repo).open() as repository:
+        key = _pin_key(repository, place)
+    if key in earlier:
+        return Pin(key, earlier[key])
+    with opened(actor, place.repo) as repository:
+        return Pin(_pin_key(repository, place), _snapshot(repository, place).commit)
 
 
 def resolve(actor: Actor, place: RepoRef) -> Revision:
@@ -174,10 +188,11 @@ def text(actor: Actor, snapshot: Snapshot, entry: TreeEntry, encoding: str = "ut
     return found
 
 
-def page(
-    actor: Actor, name: str | None, path: str, ref: str | None, commit: str | None, pins: dict[str, str] | None
-) -> DocsPage:
-    """Return a published page. Whoever may not read the rest of its repository gets only the default branch's."""
+def docs_place(actor: Actor, name: str | None, ref: str | None, commit: str | None) -> RepoRef:
+    """Return where to read the pages that a repository publishes; with no name, the first that publishes any.
+
+    Whoever may not read the rest of the repository gets only its default branch.
+    """
     with reading(actor) as reader:
         published = [each for each in published_repos(reader.connection) if may_read_docs(actor, each)]
         if name:
@@ -189,8 +204,14 @@ def page(
             if published:
                 hint = "Name one of the repositories in `allowed`."
             raise Refusal("repo_not_allowed", hint, allowed=[each.name for each in published[:NAMED_REPOS]])
-        is_outsider = not may_read(actor, reader, repo)
-    with snapshot_at(actor, RepoRef(repo, ref, commit, pins), default_branch_only=is_outsider) as snapshot:
+        return RepoRef(repo, ref, commit, default_branch_only=not may_read(actor, reader, repo))
+
+
+def page(actor: Actor, place: RepoRef, path: str) -> DocsPage:
+    """Return a published page, from a place that `docs_place` gave."""
+    repo = place.repo
+    assert repo.docs_folder is not None
+    with snapshot_at(actor, place) as snapshot:
         entry = _page(snapshot, repo.docs_folder, path)
         found = text(actor, snapshot, entry)
         if found is None:
@@ -245,13 +266,12 @@ def _outside(root: str) -> Refusal:
     return Refusal("path_outside_root", "Only the pages under `root` are published.", root=root or ".")
 
 
-def _pin_key(repo: Repo, repository: Repository, ref: str | None) -> str:
-    """Return a short key for a repository and a ref, which is the same for every spelling of one branch."""
-    if ref is None or ref == "HEAD":
+def _pin_key(repository: Repository, place: RepoRef) -> str:
+    if place.ref is None or place.ref == "HEAD":
         name = repository.default_branch
     else:
-        name = ref.removeprefix("refs/heads/")
-    return hashlib.sha256(f"{repo.id}{name}".encode()).hexdigest()[:8]
+        name = place.ref.removeprefix("refs/heads/")
+    return hashlib.sha256(f"{place.repo.id}{name}".encode()).hexdigest()[:8]
 
 
 def _check_default(repository: Repository, ref: str | None) -> None:

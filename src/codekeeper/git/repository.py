@@ -69,7 +69,9 @@ class Repository:
         if kind and kind != "commit":
             raise _invalid_cursor()
         if kind and reaches(self._objects.folder, tips, commit):
-            return self._snapshot(ref or self.default_branch or commit, commit)
+            if not ref or ref == "HEAD":
+                ref = self.default_branch or commit
+            return self._snapshot(ref, commit)
         # The commit may have arrived with a fetch whose refs are not published yet.
         if kind is None or self._is_syncing():
             hint = "This server has not fetched the cursor's commit yet. Retry shortly, or start again with no cursor."

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -41,7 +42,16 @@ RefName = Annotated[str | None, Field(description="Branch, tag or commit")]
 
 def place_of(call: Call, repo: Repo, ref: str | None) -> RepoRef:
     """Return where a call reads: at the commit that its cursor pins, or else at the one that `ref` means."""
-    return RepoRef(repo, ref, call.pinned, call.pins)
+    return _pinned_in_batch(call, RepoRef(repo, ref, call.pinned))
+
+
+def _pinned_in_batch(call: Call, place: RepoRef) -> RepoRef:
+    """Hold an item of a batch at the commit that its ref meant for the first item, even if that one was refused."""
+    if call.pins is None or place.commit is not None:
+        return place
+    pin = repos.pin(call.actor, place, call.pins)
+    call.pins[pin.key] = pin.commit
+    return replace(place, commit=pin.commit)
 
 
 def repeat_place(call: Call, place: RepoRef, at: Revision) -> None:
@@ -225,7 +235,8 @@ def docs_get_section(call: Call, args: DocsGetSection) -> Json:
     """Read one section of a published Markdown or RST docs page. Without section, its table of contents."""
     mode = args.mode()
     call.read_mode = mode.usage_name
-    found = repos.page(call.actor, args.repo, args.path, args.ref, call.pinned, call.pins)
+    place = repos.docs_place(call.actor, args.repo, args.ref, call.pinned)
+    found = repos.page(call.actor, _pinned_in_batch(call, place), args.path)
     commit = found.revision.commit
     outliner = call.actor.runtime.outliner
     about = {"repo": found.repo.name, "path": short_path(found.path)}
