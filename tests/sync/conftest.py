@@ -1,6 +1,7 @@
 import pytest
 
 from codekeeper.transfer.sync import engine, round
+from tests.vaults import synced
 
 
 @pytest.fixture(autouse=True)
@@ -13,3 +14,8 @@ def _no_waiting_for_editors(monkeypatch):
 def vault(tmp_path):
     (tmp_path / "vault").mkdir()
     return tmp_path / "vault"
+
+
+@pytest.fixture
+def sync(cli, vault):
+    return lambda *options, **more: synced(cli, vault, *options, **more)

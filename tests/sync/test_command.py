@@ -16,11 +16,6 @@ PLAN = "one\ntwo\nthree\nfour\n"
 
 
 @pytest.fixture
-def sync(cli, vault):
-    return lambda *options, **more: synced(cli, vault, *options, **more)
-
-
-@pytest.fixture
 def plan(sync, vault):
     """A file that both sides have."""
     plant(vault, {"plan.md": PLAN})

@@ -25,11 +25,6 @@ MONDAY = "# Today\n\nCall the potter\nBuy clay\nFire the kiln\n"
 
 
 @pytest.fixture
-def sync(cli, vault):
-    return lambda *options, **more: synced(cli, vault, *options, **more)
-
-
-@pytest.fixture
 def same(cli, vault):
     """Returns the texts, having checked that both sides have them and that a sync finds nothing more to do."""
 

@@ -6,6 +6,7 @@ A line is a list of letters, each with its marks.
 
 import re
 import unicodedata
+from collections.abc import Container, Iterable
 
 _OPENING = "([{"
 _CLOSING = ")]}"
@@ -75,25 +76,29 @@ def _with_whole_brackets(letters: list[str], start: int, end: int, floor: int, s
             unclosed -= 1
         elif letter in _CLOSING:
             unopened += 1
-    for index in range(end, len(letters)):
-        if not unclosed or _kind(letters[index]) == stop_at:
-            break
-        if letters[index] in _OPENING:
-            unclosed += 1
-        elif letters[index] in _CLOSING:
-            unclosed -= 1
-        if not unclosed:
-            end = index + 1
-    for index in reversed(range(floor, start)):
-        if not unopened or _kind(letters[index]) == stop_at:
-            break
-        if letters[index] in _CLOSING:
-            unopened += 1
-        elif letters[index] in _OPENING:
-            unopened -= 1
-        if not unopened:
-            start = index
+    following = (letters[index] for index in range(end, len(letters)))
+    preceding = (letters[index] for index in reversed(range(floor, start)))
+    end += _distance_to_partners(following, unclosed, _OPENING, _CLOSING, stop_at)
+    start -= _distance_to_partners(preceding, unopened, _CLOSING, _OPENING, stop_at)
     return start, end
+
+
+def _distance_to_partners(
+    letters: Iterable[str], depth: int, deeper: Container[str], shallower: Container[str], stop_at: str
+) -> int:
+    """Count the letters that it takes to get out of `depth` brackets, or return 0 if that does not happen."""
+    if not depth:
+        return 0
+    for distance, letter in enumerate(letters, 1):
+        if _kind(letter) == stop_at:
+            break
+        if letter in deeper:
+            depth += 1
+        elif letter in shallower:
+            depth -= 1
+        if not depth:
+            return distance
+    return 0
 
 
 def _before_stray_bracket(letters: list[str], start: int, end: int) -> int:

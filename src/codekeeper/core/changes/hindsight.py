@@ -6,8 +6,9 @@ from typing import Any
 
 from codekeeper.clock import EPOCH
 from codekeeper.core.changes.differences import Difference, TextOf
-from codekeeper.core.changes.kinds import KINDS, plain_fields, rebuilt
-from codekeeper.core.changes.proposing import ProposedChange, is_live
+from codekeeper.core.changes.kinds import KINDS, rebuilt
+from codekeeper.core.changes.proposing import ProposedChange
+from codekeeper.core.changes.rebasing import rebase
 from codekeeper.core.changes.steps import Record
 from codekeeper.core.changes.timelines import LIVE, NEW, State, Timeline
 from codekeeper.store.content.files import File, find_by_key, version_fields
@@ -15,7 +16,6 @@ from codekeeper.store.content.notes import Note
 from codekeeper.store.content.versions import find_version
 from codekeeper.store.database import Reader
 from codekeeper.text.content import Content
-from codekeeper.text.edit.merge import merge
 
 # What a record needs beside its fields, and no difference shows.
 _UNSHOWN = {"number": 0, "items_count": 0, "created_at": EPOCH, "updated_at": EPOCH, "added_at": EPOCH}
@@ -62,22 +62,15 @@ class Joiner:
 
     def _continued(self, record: Record | None, later: Difference) -> Record | None:
         """Return a record with a later difference applied, leaving out what others did before that."""
-        before = later.before
-        after = later.after
-        if not (record and before and after and all(map(is_live, (record, before, after)))):
-            return after
-        untouched = [field for field in plain_fields(after) if getattr(before, field) == getattr(after, field)]
-        after = replace(after, **{field: getattr(record, field) for field in untouched})
-        versions = [each for each in (before, after, record) if isinstance(each, File | Note)]
-        if not versions or any(getattr(each, "media_type", None) for each in versions):
-            return after
-        text = merge(*map(self.text_of, versions))
-        if text is None:
+        continued, text, has_clash = rebase(later.before, later.after, record, self.text_of)
+        if has_clash:
             self.entangled.append(later.title)
-            return after
+        if text is None:
+            return continued
+        assert isinstance(continued, File | Note)
         sha256 = Content(text).sha256
         self._merged[sha256] = text
-        return replace(versions[1], sha256=sha256)
+        return replace(continued, sha256=sha256)
 
 
 def _record_in(reader: Reader, timeline: Timeline, state: State) -> Record | None:

@@ -5,10 +5,10 @@ import json
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from codekeeper.durability import flush_folder
 from codekeeper.limits import MIB
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.versions import zstd
@@ -30,7 +30,7 @@ def write_archive(path: Path, entries: Iterable[Any]) -> None:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
-    _sync_folder(path.parent)
+    flush_folder(path.parent)
 
 
 def read_archive(file: BinaryIO) -> Iterator[Any]:
@@ -81,13 +81,3 @@ def _verified(lines: Iterator[bytes]) -> Iterator[Any]:
 
 def _line(entry: Any) -> bytes:
     return json.dumps(entry, separators=(",", ":")).encode() + b"\n"
-
-
-def _sync_folder(folder: Path) -> None:
-    # Windows cannot open a folder, and some file systems cannot sync one.
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

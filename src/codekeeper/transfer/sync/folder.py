@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from codekeeper import limits
+from codekeeper.durability import flush_folder
 from codekeeper.refusal import Refusal
 from codekeeper.transfer.attributes import copy_attributes
 from codekeeper.transfer.disk import OWN_FOLDER, Destination
@@ -192,13 +193,7 @@ class Folder:
     def flush(self) -> None:
         """Make the new names durable, which they must be before the state speaks of them."""
         for folder in self._touched:
-            # Windows cannot open a folder, and some file systems cannot sync one.
-            with suppress(OSError):
-                descriptor = os.open(folder, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+            flush_folder(folder)
         self._touched.clear()
 
     def sweep(self, keeps: Callable[[str, str], bool]) -> list[tuple[str, str]]:
