@@ -64,7 +64,9 @@ def fitting_end(text: str, start: int, end: int, room: int) -> int:
 def clip(text: str, room: int) -> str:
     """Shorten a label to `room` bytes and an ellipsis. Content is never clipped: it is cut, and continued."""
     end = fitting_end(text, 0, len(text), room)
-    return text if end == len(text) else text[:end] + ELLIPSIS
+    if end == len(text):
+        return text
+    return text[:end] + ELLIPSIS
 
 
 def cut(reason: str = BYTE_BUDGET) -> Json:
@@ -74,8 +76,8 @@ def cut(reason: str = BYTE_BUDGET) -> Json:
 
 def cut_reason(value: Any) -> str | None:
     """Return why an answer, a part of it or its first row was cut, or None. Only a first row is ever shrunk."""
-    if isinstance(value, list):
-        return cut_reason(value[0]) if value else None
+    if isinstance(value, list) and value:
+        return cut_reason(value[0])
     if not isinstance(value, dict):
         return None
     reason: str | None = value.get("truncation_reason") or value.get("unread_reason")

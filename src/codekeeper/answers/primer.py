@@ -87,7 +87,9 @@ def _section(heading: str, lines: Iterable[str], room: int) -> str:
         if len(f"{heading}\n\n{body}{line}\n".encode()) > room:
             break
         body += line
-    return f"{heading}\n\n{body}\n" if body else ""
+    if not body:
+        return ""
+    return f"{heading}\n\n{body}\n"
 
 
 def _room_after(text: str) -> int:
@@ -97,4 +99,6 @@ def _room_after(text: str) -> int:
 def _line(file: File) -> str:
     line = f"- {file.name} (version {file.version}, {file.size} bytes, {file.updated_at:%Y-%m-%d %H:%M} UTC)"
     description = as_label(" ".join(file.description[:DESCRIPTION_CHARS].split()), DESCRIPTION_CHARS)
-    return f"{line}: {description}\n" if description else f"{line}\n"
+    if description:
+        line += f": {description}"
+    return f"{line}\n"

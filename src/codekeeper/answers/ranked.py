@@ -23,7 +23,8 @@ def result_row(result: RankedResult) -> Json:
     row = _names(result.document)
     row["line_range"] = [passage.first_line, passage.last_line]
     if passage.address and size(passage.address) <= ADDRESS_BYTES:
-        row["section" if result.is_section else "symbol"] = passage.address
+        key = "section" if result.is_section else "symbol"
+        row[key] = passage.address
     if result.other_symbols and size(result.other_symbols) <= OTHER_SYMBOLS_BYTES:
         row["other_symbols"] = list(result.other_symbols)
     if result.status:

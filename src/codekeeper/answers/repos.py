@@ -31,7 +31,9 @@ def short_path(path: str) -> str:
 
 def short_ref(at: Revision) -> str:
     """Return a revision's ref, or its commit if the ref is too long to repeat."""
-    return at.ref if size(at.ref) <= ECHOED_BYTES else at.commit
+    if size(at.ref) > ECHOED_BYTES:
+        return at.commit
+    return at.ref
 
 
 def revision(at: Revision) -> Json:
@@ -170,13 +172,13 @@ class Patches:
             return Item((self._file(index), ""), (index, 0), lambda: [(_with_short_paths(self._file(index)), "")])
         # More than this cannot fit, so a piece of a long patch costs no more than the piece.
         text = self._patch(index).text[offset : offset + self.request.budget]
-        file = None if offset else self._file(index)
+        file = self._file(index) if offset == 0 else None
         return Item((file, text), (index, offset))
 
     def _piece(self, index: int, offset: int) -> Json:
         """Answer with a piece of a patch that is too long to go alone. It ends at a line's end where it can."""
         text = self._patch(index).text
-        file = None if offset else self._file(index)
+        file = self._file(index) if offset == 0 else None
         if file and size(file) > self.request.budget // 4:
             file = _with_short_paths(file)
 

@@ -134,8 +134,10 @@ def with_fewer_counts(answer: Json, budget: int) -> Json:
     """Cut an answer's counts to the first files that fit, and say how many files there are in all."""
     counts = list(answer["counts"].items())
     frame = answer | cut() | {"file_count": len(counts), "counts": {}}
-    lister = "grep_files with output=files" if answer.get("dry_run") else "list_files"
-    frame.setdefault("hint", f"codekeeper_{lister} shows them all.")
+    if answer.get("dry_run"):
+        frame.setdefault("hint", "codekeeper_grep_files with output=files shows them all.")
+    else:
+        frame.setdefault("hint", "codekeeper_list_files shows them all.")
     if size(frame) > budget // 2:
         frame.pop("sample", None)
 

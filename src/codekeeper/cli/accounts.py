@@ -74,7 +74,10 @@ def list_users(as_json: JsonOption = False) -> None:
     if as_json:
         print_json([_user_row(each) for each in users])
     else:
-        rows = ((each.name, "admin" if each.is_admin else "user", each.created_at, each.disabled_at) for each in users)
+        rows = []
+        for each in users:
+            role = "admin" if each.is_admin else "user"
+            rows.append((each.name, role, each.created_at, each.disabled_at))
         print_table(("NAME", "ROLE", "ADDED", "DISABLED"), rows)
 
 
@@ -142,8 +145,10 @@ def create_token(
     say(secret)
     for warning in filter(None, warnings):
         warn(warning)
-    where = f", in {issued.confinement} alone" if issued.confinement else ""
-    warn(f"Token {issued.id} can {ABILITIES[right_of(issued)]} as {actor.user.name}{where}.")
+    summary = f"Token {issued.id} can {ABILITIES[right_of(issued)]} as {actor.user.name}"
+    if issued.confinement:
+        summary += f", in {issued.confinement} alone"
+    warn(f"{summary}.")
 
 
 @token.command("list")

@@ -60,13 +60,14 @@ class Finding:
 def findings() -> Iterator[Finding]:
     """Yield the result of each check. A store that is missing is not made."""
     settings = None
+    actor = None
     mirrors = []
     with ExitStack() as stack:
         try:
             settings = load_settings()
-            actor = operator(stack.enter_context(opened())) if health.has_store(settings) else None
+            if health.has_store(settings):
+                actor = operator(stack.enter_context(opened()))
         except Refusal as refusal:
-            actor = None
             yield _failure("store", refusal)
         else:
             if actor is None:
@@ -119,7 +120,9 @@ def _folder(folder: FolderStatus) -> Finding:
     found = " ".join([f"{folder.path} is {folder.state}.", *folder.problems[:SHOWN_PROBLEMS]])
     if folder.state in ("missing", "paused"):
         return Finding("folder", "fail", found, folder.fix)
-    return Finding("folder", "note" if folder.problems else "ok", found, folder.fix)
+    if folder.problems:
+        return Finding("folder", "note", found, folder.fix)
+    return Finding("folder", "ok", found, folder.fix)
 
 
 def client_findings(settings: Settings | None, clients: Iterable[Client]) -> Iterator[Finding]:

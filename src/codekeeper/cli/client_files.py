@@ -88,16 +88,20 @@ class ClientFile:
             # It may be confined, or only read, and that must not end unnoticed.
             keys = ", ".join(".".join(path) for path, _ in _differences(old, new))
             raise Refusal("entry_exists", f"{self.path} has an entry that differs in {keys}. --force replaces it.")
-        made = [] if self.claude else self.config.missing_above(self._keys)
+        made = []
+        if not self.claude:
+            made = self.config.missing_above(self._keys)
         if self.claude:
             _replace_in_claude(self.claude, old, new)
             if private:
                 self.path.chmod(PRIVATE)
         elif self.config.is_blank():
             self.config.write(f"{self.client.configuration(new)}\n".encode(), private=private)
+        elif old is None:
+            self.config.edit([(self._keys, new)], private=private)
         else:
-            edits = [((), new)] if old is None else _differences(old, new)
-            self.config.edit([((*self._keys, *path), value) for path, value in edits], private=private)
+            edits = [((*self._keys, *path), value) for path, value in _differences(old, new)]
+            self.config.edit(edits, private=private)
         additions.add(self.path, made)
         return True
 
@@ -118,7 +122,10 @@ class ClientFile:
 def is_installed(client: Client) -> bool:
     """Tell whether this account seems to have a client: its program, or the settings that it has made."""
     path = ClientFile.of_user(client).path
-    made = path if client.key == "claude-code" else path.parent
+    made = path.parent
+    if client.key == "claude-code":
+        # Its file lies in the home folder, which is there in any case.
+        made = path
     return made.exists() or (client.key in _PROGRAMS and shutil.which(_PROGRAMS[client.key]) is not None)
 
 

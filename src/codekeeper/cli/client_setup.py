@@ -78,7 +78,10 @@ def install_entry(
     if secrets:
         entry = entry | {"env": entry["env"] | secrets}
     holds_secret = bool(secrets) or holds_token
-    file = ClientFile(client, path.absolute()) if path else ClientFile.of_user(client)
+    if path:
+        file = ClientFile(client, path.absolute())
+    else:
+        file = ClientFile.of_user(client)
     if not file.install(entry, Additions(load_settings().home, client.key), force=force, private=holds_secret):
         say(f"{file.path} has this entry already.")
         return
@@ -128,7 +131,9 @@ def _environment(settings: Settings) -> dict[str, str]:
         environment[_variable("database_url")] = portable_url(settings.database_url)
     if (settings.database_url or "").startswith("postgres"):
         for name in sorted(filter(_LIBPQ_VARIABLE.fullmatch, os.environ)):
-            environment[name] = PASSWORD_PLACEHOLDER if name == "PGPASSWORD" else os.environ[name]
+            environment[name] = os.environ[name]
+        if "PGPASSWORD" in environment:
+            environment["PGPASSWORD"] = PASSWORD_PLACEHOLDER
     return environment
 
 

@@ -54,7 +54,9 @@ def connect(
     Without --url the client starts `codekeeper stdio` itself, on the store that this command sees.
     """
     chosen = find_client(client)
-    budget = None if max_bytes is None else check_budget(max_bytes)
+    budget = None
+    if max_bytes is not None:
+        budget = check_budget(max_bytes)
     if url is None and token is not None:
         raise Refusal("missing_url", "A token is for HTTP. Give --url too, or leave --token out.")
     if url is not None and user != OWNER:

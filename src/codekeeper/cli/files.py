@@ -92,8 +92,12 @@ def _cells(selected: properties.Selected, name: str) -> list[str]:
 def _print_tree(tree: Counter[str], as_json: bool) -> None:
     if as_json:
         print_json(tree)
-    else:
-        print_table(("FILES", "NAME"), ((count if name.endswith("/") else None, name) for name, count in tree.items()))
+        return
+    rows = []
+    for name, count in tree.items():
+        is_folder = name.endswith("/")
+        rows.append((count if is_folder else None, name))
+    print_table(("FILES", "NAME"), rows)
 
 
 @app.command()

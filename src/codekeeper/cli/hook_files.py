@@ -88,9 +88,11 @@ def hook_command(client: Client, program: Sequence[str], home: Path) -> str:
     """Return the line that a client's shell runs. It succeeds even once the program has been removed."""
     # The shell's parent is the client, which is how a hook finds the run of that client's server.
     pid = "$PPID" if os.name == "posix" else "0"
+    command = f"{shlex.join(program)} hook {client.key} {pid} {shlex.quote(str(home))}; exit 0"
     # On Windows, Gemini CLI runs it in PowerShell, and Claude Code in Git Bash.
-    call = "& " if os.name == "nt" and client.key == "gemini" else ""
-    return f"{call}{shlex.join(program)} hook {client.key} {pid} {shlex.quote(str(home))}; exit 0"
+    if os.name == "nt" and client.key == "gemini":
+        return f"& {command}"
+    return command
 
 
 def _objects_in(items: object) -> Iterator[tuple[int, dict[str, Any]]]:

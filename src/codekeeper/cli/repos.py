@@ -50,7 +50,10 @@ def sync(
 ) -> None:
     """Fetch from the origin now. A mirror whose sync fails stays as it was."""
     with _admin(user) as admin:
-        names = [each.repo.name for each in admin.overview()] if name is None else [name]
+        if name is None:
+            names = [each.repo.name for each in admin.overview()]
+        else:
+            names = [name]
         synced = [_sync(admin, each) for each in names]
     if not all(synced):
         raise typer.Exit(1)

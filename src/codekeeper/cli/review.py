@@ -103,7 +103,8 @@ def reject(
 
     def build(plan: Plan) -> WriteReport:
         verdict = proposals.reject(plan, proposal_id, _shown_part(plan, proposal_id, prefix), reason)
-        summary = _summary("Would reject" if dry_run else "Rejected", verdict)
+        verb = "Would reject" if dry_run else "Rejected"
+        summary = _summary(verb, verdict)
         return WriteReport({"ok": True, "rejected": verdict.count, "left": verdict.left}, summary)
 
     change(user, build, dry_run=dry_run, as_json=as_json)

@@ -133,7 +133,10 @@ def remove() -> None:
     """Remove the model and its vectors. Search goes on by words."""
     with as_operator() as actor:
         removed = search_admin.remove_model(actor)
-    say(f"Removed {removed.name}." if removed else "No model is installed.")
+    if removed:
+        say(f"Removed {removed.name}.")
+    else:
+        say("No model is installed.")
 
 
 app.add_typer(model, name="model")

@@ -57,7 +57,10 @@ def init(
     unhooked = [key for key in clients if hooks and lacks_hooks(find_client(key))]
 
     planned = _plan(home, path, prefix, unconnected, unhooked)
-    say("This will:" if planned else "The folder is set up already, and so is each client that was found.")
+    if planned:
+        say("This will:")
+    else:
+        say("The folder is set up already, and so is each client that was found.")
     for line in planned:
         say(f"  - {line}")
     if planned and not yes:

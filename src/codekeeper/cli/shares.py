@@ -87,6 +87,8 @@ def _list(actor: Actor, as_json: bool) -> None:
         return
     table = []
     for row in rows:
-        scope = f"{row['scope']}, with history" if "with_history" in row else row["scope"]
+        scope = row["scope"]
+        if "with_history" in row:
+            scope = f"{scope}, with history"
         table.append((scope, row["user"], row["folder"]))
     print_table(("SCOPE", "USER", "FOLDER"), table)

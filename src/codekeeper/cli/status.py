@@ -123,9 +123,11 @@ def _fix(path: str, trouble: Trouble) -> str | None:
 
 def _client(client: Client) -> ClientStatus | None:
     hook_file = HookFile.of_user(client)
+    hooks = None
     try:
         is_connected = ClientFile.of_user(client).entry() is not None
-        hooks = _yes_or_no(bool(hook_file.commands())) if hook_file else None
+        if hook_file:
+            hooks = _yes_or_no(bool(hook_file.commands()))
     except Refusal:
         return ClientStatus(client.key, "unreadable", None)
     if not (is_connected or is_installed(client)):

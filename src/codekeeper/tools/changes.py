@@ -50,7 +50,9 @@ def list_changes(call: Call, args: ListChanges) -> Json:
     news = news_answer(call.actor)
 
     def shape(rows: list[Any], more: bool) -> Json:
-        end = found[len(rows) - 1].past if rows else seen
+        end = seen
+        if rows:
+            end = found[len(rows) - 1].past
         return {"ok": True, "changes": rows, "cursor": request.write_cursor("", (str(end),))} | news
 
     return fill(request, (Item(change_row(each.row), (str(each.here),)) for each in found), shape)

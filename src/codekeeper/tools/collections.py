@@ -60,7 +60,9 @@ class GetCollectionItems(ReadArguments):
 @tool.reads("collections")
 def get_collection_items(call: Call, args: GetCollectionItems) -> Json:
     """List the files in a collection, in the order added."""
-    skip = 0 if call.request.cursor else (args.page - 1) * args.per_page
+    skip = 0
+    if call.request.cursor is None:
+        skip = (args.page - 1) * args.per_page
     start, first = call.request.place(int, int) or (0, skip)
     folder = collections.folder_name(args.folder or "") or None
     call.repeat(folder=folder)

@@ -152,9 +152,11 @@ def save_file(call: Call, args: SaveFile) -> Json:
     labels = Labels.parse(language=args.language, description=description, tags=args.tags)
     sha256 = args.expected_content_sha256
     # For a new file, a blank hash is one that a client filled in.
-    is_new = sha256 is None or (sha256 == "" and call.plan.find(args.file_name) is None)
+    if sha256 == "" and call.plan.find(args.file_name) is None:
+        sha256 = None
+    is_new = sha256 is None
     # Parsed for a new file too, so that a merge without a hash is refused.
-    guard = Guard.parse(None if is_new else sha256, merge=args.on_conflict == "merge")
+    guard = Guard.parse(sha256, merge=args.on_conflict == "merge")
     saved = edits.save(call.plan, args.file_name, text, None if is_new else guard, labels)
 
     answer = saved_answer(saved, created=is_new, **args.links_warning(call))
@@ -299,7 +301,9 @@ def append_file(call: Call, args: AppendFile) -> Json:
         raise Refusal("empty_content", "Send the text to add as content.")
     within = _section_finder(call, args.section)
     saved, chars = edits.append(call.plan, args.file_name, text, args.guard(), within, create=args.create)
-    created = {} if saved.before else {"created": True}
+    created = {}
+    if saved.before is None:
+        created["created"] = True
     return saved_answer(saved, appended_chars=chars, **created, **args.links_warning(call))
 
 

@@ -37,7 +37,8 @@ def list_versions(call: Call, args: ListVersions) -> Json:
     (first,) = call.request.place(int) or (file.version - (args.page - 1) * args.per_page,)
     listed = history.versions(call.actor, file, first=first, limit=args.per_page + 1)
     total = file.version - history.first_version(call.actor, file) + 1
-    lost = _lost_labels(call, file) if first == file.version else {}
+    is_first_page = first == file.version
+    lost = _lost_labels(call, file) if is_first_page else {}
 
     def shape(rows: list[Any], more: bool) -> Json:
         return {"file_name": file.name, "count": len(rows), "total": total, "versions": rows} | lost

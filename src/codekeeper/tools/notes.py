@@ -2,8 +2,6 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
-
 from codekeeper.answers.budget import Json, clip, timestamp
 from codekeeper.answers.changes import author_of
 from codekeeper.answers.notes import found_item, note_document, note_meta, note_row
@@ -17,6 +15,7 @@ from codekeeper.core.records import Note, Version
 from codekeeper.refusal import Refusal
 from codekeeper.text.edit.replace import Pair
 from codekeeper.text.match.query import Matcher
+from codekeeper.tools.blanks import blank_means
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import GuardedArguments, ReadArguments, clamped
 from codekeeper.tools.framework.modes import ModeArguments
@@ -145,7 +144,7 @@ class UpdateNote(NoteWrite):
     keeps_blank = NoteWrite.keeps_blank | {"content", "line", "color", "anchor_text", "is_minimized", "title"}
 
     content: str | None = None
-    line: Annotated[int, BeforeValidator(lambda sent: 0 if sent == "" else sent)] | None = None
+    line: Annotated[int, blank_means(0)] | None = None
     color: str | None = None
     anchor_text: str | None = None
     is_minimized: bool | None = None

@@ -86,7 +86,10 @@ def _ranking(call: Call, args: Search) -> Ranking:
 
 def _allowed_scope(call: Call, asked: Scope) -> Scope:
     """Return as much of a scope as the connection has the toolsets for, and refuse if that is nothing."""
-    allowed = require_toolsets(call.actor, {"files", "notes"} if asked == "both" else {asked})
+    wanted: set[str] = {asked}
+    if asked == "both":
+        wanted = {"files", "notes"}
+    allowed = require_toolsets(call.actor, wanted)
     if len(allowed) > 1:
         return "both"
     return "files" if "files" in allowed else "notes"

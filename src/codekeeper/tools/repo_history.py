@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from codekeeper import limits
 from codekeeper.answers.budget import Json, clip, cut, timestamp
@@ -30,6 +30,7 @@ from codekeeper.core import repo_diffs, repo_history, repos
 from codekeeper.core.records import Commit, FileChange, LogQuery, Patch, Ref
 from codekeeper.core.repos import RepoRef, Revision
 from codekeeper.refusal import Refusal
+from codekeeper.tools.blanks import blank_means
 from codekeeper.tools.framework import tool
 from codekeeper.tools.framework.arguments import Glob, Lines, ReadArguments, clamped, invalid_arguments
 from codekeeper.tools.framework.modes import Title, check_modes
@@ -239,7 +240,7 @@ class RepoDiff(ReadArguments):
     output: Literal["patch", "stat"] = "patch"
     path: str = Field("", description="A file or folder")
     file_pattern: Glob = None
-    context_lines: Annotated[int, BeforeValidator(lambda sent: 3 if sent == "" else sent), clamped(0, 100)] = 3
+    context_lines: Annotated[int, blank_means(3), clamped(0, 100)] = 3
 
 
 @tool.reads("repos")

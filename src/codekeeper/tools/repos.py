@@ -56,7 +56,8 @@ def _pinned_in_batch(call: Call, place: RepoRef) -> RepoRef:
 
 def repeat_place(call: Call, place: RepoRef, at: Revision) -> None:
     """Make `next` carry the repository's name, and the short ref if the call gave one."""
-    call.repeat(repo=place.repo.name, ref=short_ref(at) if place.ref else None)
+    ref = short_ref(at) if place.ref else None
+    call.repeat(repo=place.repo.name, ref=ref)
 
 
 def repeat_path(call: Call, path: str) -> None:
@@ -220,8 +221,9 @@ class DocsGetSection(ReadArguments):
         if self.whole_document and (self.section is not None or self.lines):
             raise invalid_arguments([{"loc": ["whole_document"], "msg": "goes with neither section nor lines"}])
         if self.whole_document:
-            max_chars = self.max_chars if "max_chars" in self.model_fields_set else None
-            return WholeInPieces(self.offset, max_chars)
+            if "max_chars" in self.model_fields_set:
+                return WholeInPieces(self.offset, self.max_chars)
+            return WholeInPieces(self.offset, None)
         check_modes(self.model_fields_set)
         if self.section is not None:
             return OneSection(self.section, self.offset, self.max_chars, self.include_subsections)

@@ -62,7 +62,9 @@ def listed(actor: Actor) -> list[Json]:
     """Return the entries of `resources/list`: the primer, and the latest files."""
     charge(actor)
     linked.catch_up(actor.runtime)
-    names = listings.latest_names(actor, LISTED_FILES) if get_file.is_for(actor) else []
+    names = []
+    if get_file.is_for(actor):
+        names = listings.latest_names(actor, LISTED_FILES)
     return _fitting(actor, [_PRIMER, *({"uri": FILES + escaped(name), "name": name} for name in names)])
 
 
@@ -75,7 +77,9 @@ def complete(actor: Actor, typed: str, spelt: Callable[[str], str] = str) -> Jso
     """Return the names of saved files that are like what was typed, each written by `spelt`."""
     charge(actor)
     linked.catch_up(actor.runtime)
-    names = listings.names_like(actor, typed) if get_file.is_for(actor) else []
+    names = []
+    if get_file.is_for(actor):
+        names = listings.names_like(actor, typed)
     values = _fitting(actor, list(map(spelt, names[:COMPLETIONS])))
     return {"values": values, "total": len(names), "hasMore": len(values) < len(names)}
 
@@ -134,7 +138,10 @@ def leaving_room(actor: Actor, room: int) -> Actor:
 def read_primer(actor: Actor) -> ResourceText:
     """Return as much of the primer as fits. It has facts only if there is more to read."""
     answer = _call(actor, get_primer, {}).facts
-    return ResourceText(answer.pop("primer"), answer if "next" in answer else {})
+    text = answer.pop("primer")
+    if "next" in answer:
+        return ResourceText(text, answer)
+    return ResourceText(text, {})
 
 
 def read_file(actor: Actor, name: str) -> ResourceText:

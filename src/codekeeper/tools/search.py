@@ -310,7 +310,8 @@ def _totals(args: Grep, parts: Sequence[_Searched]) -> Json:
     """Return the count of matching lines, and a hint where the call's own arguments may be why there are none."""
     total = sum(part.found.scan.total for part in parts)
     exact = all(part.found.scan.exact for part in parts)
-    totals: Json = {"total" if exact else "total_at_least": total}
+    key = "total" if exact else "total_at_least"
+    totals: Json = {key: total}
     if args.file_pattern and not any(part.found.paths for part in parts):
         totals["hint"] = NO_FILE_HINT
         if isinstance(args, SearchRepo) and not args.include_vendored:

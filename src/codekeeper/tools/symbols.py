@@ -38,7 +38,8 @@ class FindSymbol(ReadArguments):
 @tool.reads("files", "repos")
 def find_symbol(call: Call, args: FindSymbol) -> Json:
     """Where a function, class or key is defined, in a repo or else in saved files. references adds its uses in code."""
-    require_toolsets(call.actor, {"repos" if args.repo else "files"})
+    toolset = "repos" if args.repo else "files"
+    require_toolsets(call.actor, {toolset})
     if not args.name.strip():
         raise invalid_arguments([{"loc": ["name"], "msg": "cannot be blank"}])
     if not args.repo:

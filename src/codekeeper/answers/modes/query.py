@@ -47,7 +47,7 @@ class Query:
                 found = {"query": echoed, "count": len(rows), "total": total, "results": rows, "truncated": False}
                 return envelope.view("query") | found | warned
 
-            hits = self._hits_from(document, line, deadline) if total else ()
+            hits = self._hits_from(document, line, deadline) if total > 0 else ()
             items = (self._item(document, request, hit, total) for hit in hits)
             return fill(request, items, shape, pin=document.pin, limit=self.max_results, limit_reason="max_results")
 

@@ -50,7 +50,9 @@ class Toc:
 
 def section_ref(section: Section, title_bytes: int | None = None) -> Json:
     """Return a section's title, level and lines. With `title_bytes`, the title is clipped."""
-    title = section.title if title_bytes is None else clip(section.title, title_bytes)
+    title = section.title
+    if title_bytes is not None:
+        title = clip(title, title_bytes)
     return {"title": title, "level": section.level, "line_range": [section.first_line, section.last_line]}
 
 
