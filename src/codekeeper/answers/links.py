@@ -19,9 +19,11 @@ def link_row(edge: Edge) -> Json:
 
 def relinked(links: LinkReport) -> Json:
     """Return what a rename's answer says of links."""
-    mended: Json = {"links_updated": links.mended} if links.update else {}
     if links.broken is None:
         return {"hint": "Links were not checked. codekeeper_list_links with broken=true finds any that broke."}
+    mended: Json = {}
+    if links.update:
+        mended["links_updated"] = links.mended
     if not links.broken:
         return mended
     broke = f"This broke {counted(links.broken, 'link')}"
