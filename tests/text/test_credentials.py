@@ -73,3 +73,12 @@ def test_only_a_new_value_is_added():
 @pytest.mark.parametrize("unit", [BEGIN + "\n", "sk-", "sk-ant-api03-", "A"], ids=range(4))
 def test_many_openings_find_nothing(unit):
     assert list(find_credentials(unit * 20_000 + "a" * 200)) == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_credential_that_one_character_completes_is_added(kind):
+    value = sample(kind)
+    prose = "Some prose.\n" * 50
+    for place in range(1, len(value), 7):
+        old = f"{prose}{value[:place]}…{value[place:]}\n{prose}"
+        assert added_credential(old, old.replace("…", "")).line == 51

@@ -18,6 +18,7 @@ SHED_HINT = (
     "The description was left out to make room. Read it with part=description, "
     "or shorten it with codekeeper_update_file_description."
 )
+_LABELS = [label.name for label in fields(Labels)]
 
 
 def file_row(file: File) -> Json:
@@ -27,7 +28,7 @@ def file_row(file: File) -> Json:
         "file_name": file.name,
         "language": file.language,
         "programming_language": file.language,
-        **{label.name: getattr(file, label.name) for label in fields(Labels)},
+        **{label: getattr(file, label) for label in _LABELS},
         "tags": list(file.tags),
         "version": file.version,
         "file_size": file.size,
@@ -116,7 +117,7 @@ class FileEnvelope:
 
 def file_document(file: File, content: Content, outliner: Outliner, note_count: int = 0) -> Document:
     """Make the document of a file. Of an attachment, `content` is the text that was read from it."""
-    meta = file_meta(file) | {"lines_count": content.lines.count}
+    meta = file_meta(file) | {"lines_count": content.line_count}
     if note_count:
         meta["note_count"] = note_count
     name = PDF_TEXT if file.media_type else file.name

@@ -14,6 +14,8 @@ from codekeeper.refusal import Refusal
 
 # Where in a list or a text a read goes on. Each tool chooses what its places are made of.
 Place = tuple[int | str, ...]
+# Turns a full answer into the form in which it is sent.
+Format = Callable[[Json], Json]
 
 # These say how much to send or where to start, not what, so they may differ from page to page.
 PAGING_ARGUMENTS = frozenset(
@@ -22,6 +24,11 @@ PAGING_ARGUMENTS = frozenset(
 MAX_CURSOR_CHARS = 8_000
 MAX_NUMBER = 2**53
 CHECK_BYTES = 4
+
+
+def in_full(answer: Json) -> Json:
+    """Return an answer as it is. This is the format of a connection that does not ask for brief answers."""
+    return answer
 
 
 @dataclass(frozen=True)
@@ -44,17 +51,16 @@ class Request:
     arguments: Json
     budget: int
     cursor: Cursor | None = None
-    # Turns a full answer into the form in which it is sent.
-    as_sent: Callable[[Json], Json] = field(default=lambda answer: answer, compare=False)
+    as_sent: Format = field(default=in_full, compare=False)
 
     @classmethod
-    def parse(cls, tool: str, arguments: Json, budget: int) -> Self:
+    def parse(cls, tool: str, arguments: Json, budget: int, as_sent: Format = in_full) -> Self:
         """Make a request from tidied arguments. `max_bytes` can only lower the budget."""
         options = {name: value for name, value in arguments.items() if name != "cursor"}
         cursor = None
         if "cursor" in arguments:
             cursor = _read_cursor(arguments["cursor"], tool, options)
-        return cls(tool, options, min(budget, options.get("max_bytes", budget)), cursor)
+        return cls(tool, options, min(budget, options.get("max_bytes", budget)), cursor, as_sent)
 
     def measure(self, answer: Json) -> int:
         """Return the bytes that an answer takes as it is sent."""

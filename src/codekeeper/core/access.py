@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING, Literal, TypeVar
 
@@ -78,10 +78,10 @@ def space_at(actor: Actor, place: str | Space | None = None) -> Space:
     """
     if isinstance(place, Space):
         return place
-    owner, _ = split_shared(storable((place or actor.confinement.home).strip()))
+    owner, _ = split_shared((place or actor.confinement.home).strip())
     if owner is None:
         return _own_space(actor)
-    mount = f"{SHARED}{owner}/"
+    mount = f"{SHARED}{storable(owner)}/"
     for space in spaces(actor):
         if space.mount == mount:
             return space
@@ -375,7 +375,7 @@ def visibility(actor: Actor, reader: Reader) -> Callable[[Target], bool]:
 def _own_space(actor: Actor) -> Space:
     proposer = proposer_of(actor) if actor.proposes else ""
     if not actor.confinement:
-        return Space(actor.user.id, proposer=proposer)
+        return _whole_space(actor.user.id, proposer)
     readable = tuple(folder for folder in actor.confinement.readable if not folder.startswith(SHARED))
     writable = tuple(filter(actor.confinement.lets_write, readable))
     space = Space(actor.user.id, readable, writable, proposer=proposer)
@@ -385,6 +385,12 @@ def _own_space(actor: Actor) -> Space:
     former = tuple(stay for of_folder in stays for stay in of_folder[1:])
     openings = tuple(of_folder[0].opened_at for of_folder in stays)
     return replace(space, openings=openings, former=former)
+
+
+@lru_cache
+def _whole_space(owner_id: str, proposer: str) -> Space:
+    """Return the space of all an owner's things. It is kept, since every call asks for it several times."""
+    return Space(owner_id, proposer=proposer)
 
 
 def _shared_spaces(actor: Actor, shares: Sequence[Share]) -> list[Space]:

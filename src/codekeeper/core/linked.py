@@ -168,7 +168,7 @@ def warning_for(actor: Actor, starts: Sequence[str] = ("",)) -> str | None:
 
 def off_disk_warning(actor: Actor, name: str) -> str | None:
     """Return a warning if a file that the actor has just written stays out of its user's linked folder."""
-    for folder in _local_folders(actor.runtime, None):
+    for folder in actor.runtime.following.as_last_read():
         link = folder.link
         if link.user_id == actor.user.id and name.startswith(link.prefix) and not folder.trouble.code:
             reason = folder.why_off_disk(name.removeprefix(link.prefix))

@@ -312,7 +312,7 @@ class _Review:
         self._plan.know(content)
         self._frames[subject, content.sha256] = _frame(content)
         if isinstance(record, File):
-            record = replace(record, lines=content.lines.count)
+            record = replace(record, lines=content.line_count)
         return replace(record, sha256=content.sha256, size=len(content.data))
 
     def rebased(self, latest: Record | None, shown: Record | None, wanted: Record | None) -> Record | None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Generic, Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from codekeeper.core.access import reading, space_at, spaces_under
 from codekeeper.core.actors import Actor
@@ -47,8 +47,11 @@ class Bookmark:
         return cls(events)
 
     def __str__(self) -> str:
-        others = (f"~{label}.{number}" for label, number in sorted(self.events.items()) if label and number)
-        return str(self[MAIN_LOG]) + "".join(others)
+        text = str(self[MAIN_LOG])
+        for label, number in sorted(self.events.items()):
+            if label and number:
+                text += f"~{label}.{number}"
+        return text
 
     def __getitem__(self, label: str) -> int:
         return self.events.get(label, 0)
@@ -58,8 +61,7 @@ class Bookmark:
         return Bookmark({**self.events, label: number})
 
 
-@dataclass(frozen=True)
-class Placed(Generic[T]):
+class Placed(NamedTuple, Generic[T]):
     """This is a row of a list, with the bookmark that makes it come first and the one that does so for the next."""
 
     row: T

@@ -15,6 +15,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import stringzilla
+
 from codekeeper.limits import KIB
 from codekeeper.text.match.query import terminated
 from codekeeper.text.spans import Bytes
@@ -192,6 +194,4 @@ def encode(batch: list[Item], seed: int) -> tuple[bytes, int]:
 
 
 def _hash(data: Bytes, seed: int) -> int:
-    import stringzilla
-
     return int(stringzilla.hash(data, seed=seed))

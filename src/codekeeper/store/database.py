@@ -65,7 +65,7 @@ STORE_FILE = "store.sqlite"
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 5
 IDLE_CONNECTIONS = 16
-# On PostgreSQL a look at the format is a trip over the network, so reads take one only this often.
+# A look at the format costs as much as a read's own query, so reads take one only this often. Every write does.
 FORMAT_CHECK_SECONDS = 1
 # The first with RETURNING.
 OLDEST_SQLITE = (3, 35)
@@ -296,7 +296,7 @@ class Store:
             connection = self._idle.pop()
         except IndexError:
             connection = self.engine.connect()
-        if self.is_sqlite or time.monotonic() >= self._next_format_check:
+        if time.monotonic() >= self._next_format_check:
             try:
                 self._require_format(connection)
             except BaseException:

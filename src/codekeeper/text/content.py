@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, AnyStr, Generic, Self, TypeVar, cast
 
+import stringzilla
 from cachetools import LRUCache
 
 from codekeeper import limits
@@ -70,6 +71,13 @@ class Content:
     def sha256(self) -> str:
         """Return the SHA-256 of the UTF-8 bytes, in hex."""
         return hashlib.sha256(self.data).hexdigest()
+
+    @cached_property
+    def line_count(self) -> int:
+        """Return the number of lines, in far less time than their index takes. After a last LF comes an empty one."""
+        if not self.data:
+            return 0
+        return int(stringzilla.count(self.data, b"\n")) + 1
 
     @cached_property
     def lines(self) -> Lines[str]:

@@ -10,6 +10,10 @@ import string
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from codekeeper.text.spans import common_lines
 
 
 @dataclass(frozen=True)
@@ -83,26 +87,32 @@ def _token(prefix: str, rest: str) -> re.Pattern[str]:
 
 
 # The body stops at the next marker, so that many openings with no end take linear time.
-_PRIVATE_KEY = re.compile(
+_PRIVATE_KEY = (
     r"-----BEGIN (?:[A-Z0-9]{2,12} )?PRIVATE KEY(?: BLOCK)?-----"
     r"(?:[^-]++|-(?!----))*+"
     r"-----END (?:[A-Z0-9]{2,12} )?PRIVATE KEY(?: BLOCK)?-----"
 )
 
-_SHAPES = (
-    _Shape("GitHub token", _token("gh", r"[pousr]_[A-Za-z0-9]{36}"), _has_github_checksum),
-    _Shape("GitHub token", _token("github_pat_", r"[A-Za-z0-9]{22}_[A-Za-z0-9]{59}")),
-    _Shape("AWS access key", _token("A", r"[KS]IA[A-Z2-7]{16}")),
-    _Shape("Anthropic API key", _token("sk-ant-", r"[a-z]{3,8}\d\d-[\w-]{80,120}(?![\w-])")),
-    _Shape("OpenAI API key", _token("sk-", r"[\w-]{20,100}T3BlbkFJ[\w-]{20,100}")),
-    _Shape("Slack token", _token("xox", r"[abprs]-(?:\d{8,14}-){2,3}[A-Za-z0-9]{24,64}|e-\d-[A-Za-z0-9]{140,200}")),
-    _Shape("Slack token", _token("xapp-", r"\d-[A-Z0-9]{9,12}-\d{10,14}-[a-f0-9]{64}")),
-    _Shape("Slack webhook", _token(r"hooks\.slack\.com/services/", r"T\w{8,12}/B\w{8,12}/[A-Za-z0-9]{24}")),
-    _Shape("Stripe key", _token("sk_live_", r"[A-Za-z0-9]{24,247}"), _is_stripe_key),
-    _Shape("Stripe key", _token("rk_live_", r"[A-Za-z0-9]{24,247}"), _is_stripe_key),
-    _Shape("private key", _PRIVATE_KEY, _holds_a_key),
-    _Shape("CodeKeeper token", _token("ck", r"(?:mcp|access|refresh|code)_[\w-]{43}")),
-)
+
+@cache
+def _shapes() -> tuple[_Shape, ...]:
+    """Return every shape. They are compiled at first need, since most processes never see a credential."""
+    return (
+        _Shape("GitHub token", _token("gh", r"[pousr]_[A-Za-z0-9]{36}"), _has_github_checksum),
+        _Shape("GitHub token", _token("github_pat_", r"[A-Za-z0-9]{22}_[A-Za-z0-9]{59}")),
+        _Shape("AWS access key", _token("A", r"[KS]IA[A-Z2-7]{16}")),
+        _Shape("Anthropic API key", _token("sk-ant-", r"[a-z]{3,8}\d\d-[\w-]{80,120}(?![\w-])")),
+        _Shape("OpenAI API key", _token("sk-", r"[\w-]{20,100}T3BlbkFJ[\w-]{20,100}")),
+        _Shape("Slack token", _token("xox", r"[abprs]-(?:\d{8,14}-){2,3}[A-Za-z0-9]{24,64}")),
+        _Shape("Slack token", _token("xoxe-", r"\d-[A-Za-z0-9]{140,200}")),
+        _Shape("Slack token", _token("xapp-", r"\d-[A-Z0-9]{9,12}-\d{10,14}-[a-f0-9]{64}")),
+        _Shape("Slack webhook", _token(r"hooks\.slack\.com/services/", r"T\w{8,12}/B\w{8,12}/[A-Za-z0-9]{24}")),
+        _Shape("Stripe key", _token("sk_live_", r"[A-Za-z0-9]{24,247}"), _is_stripe_key),
+        _Shape("Stripe key", _token("rk_live_", r"[A-Za-z0-9]{24,247}"), _is_stripe_key),
+        _Shape("private key", re.compile(_PRIVATE_KEY), _holds_a_key),
+        _Shape("CodeKeeper token", _token("ck", r"(?:mcp|access|refresh|code)_[\w-]{43}")),
+    )
+
 
 # Every shape has one of these in it. RE2 rules out a clean text in one pass, where the shapes take one each.
 _CLUES = (
@@ -113,15 +123,12 @@ _CLUES = (
 
 def find_credentials(text: str) -> Iterator[FoundCredential]:
     """Yield the credentials in a text, in order. Where two overlap, only the first is given."""
-    # Imported here, since a server that only reads should not wait for it.
-    import re2
-
-    if re2.search(_CLUES, text.encode(errors="replace")) is None:
+    if not _has_clue(text):
         return
     line = 1
     last_start = 0
     last_end = 0
-    for start, end, kind in heapq.merge(*(_spans(shape, text) for shape in _SHAPES)):
+    for start, end, kind in heapq.merge(*(_spans(shape, text) for shape in _shapes())):
         if start < last_end:
             continue
         line += text.count("\n", last_start, start)
@@ -131,7 +138,12 @@ def find_credentials(text: str) -> Iterator[FoundCredential]:
 
 
 def added_credential(old: str, new: str) -> FoundCredential | None:
-    """Return the first credential of `new` that `old` does not hold. `old` is read only if `new` has one."""
+    """Return the first credential of `new` that `old` does not hold."""
+    head, tail = common_lines(old, new)
+    changed_lines = new[head : len(new) - tail]
+    # A private key is the only shape that spans lines, and so can be changed far from its clue.
+    if not _has_clue(changed_lines) and "PRIVATE KEY" not in new:
+        return None
     held: set[str] | None = None
     for found in find_credentials(new):
         if held is None:
@@ -139,6 +151,18 @@ def added_credential(old: str, new: str) -> FoundCredential | None:
         if _value(new, found) not in held:
             return found
     return None
+
+
+def _has_clue(text: str) -> bool:
+    return _compiled_clues().search(text.encode(errors="replace")) is not None
+
+
+@cache
+def _compiled_clues() -> Any:
+    # Imported here, since a server that only reads should not wait for it.
+    import re2
+
+    return re2.compile(_CLUES)
 
 
 def _spans(shape: _Shape, text: str) -> Iterator[tuple[int, int, str]]:

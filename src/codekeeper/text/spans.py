@@ -53,13 +53,26 @@ def common_prefix(a: str, b: str, a_start: int = 0, b_start: int = 0) -> int:
     return length
 
 
+def common_suffix(a: str, b: str, most: int) -> int:
+    """Count the characters that both texts end with, up to `most`. It compares blocks, as `common_prefix` does."""
+    length = 0
+    step = min(_FIRST_STEP, most)
+    while step:
+        block = a[len(a) - length - step : len(a) - length]
+        if b.endswith(block, 0, len(b) - length):
+            length += step
+            step = min(step * 2, _LONGEST_STEP, most - length)
+        else:
+            most = length + step - 1
+            step //= 2
+    return length
+
+
 def common_lines(a: str, b: str) -> tuple[int, int]:
     """Count the characters of the whole lines that both texts start with, and of those that they then end with."""
     head = a.rfind("\n", 0, common_prefix(a, b)) + 1
-    a = a[head:]
-    b = b[head:]
-    tail = common_prefix(a[::-1], b[::-1])
-    tail_starts_a_line = all(len(text) == tail or text[-tail - 1] == "\n" for text in (a, b))
+    tail = common_suffix(a, b, min(len(a), len(b)) - head)
+    tail_starts_a_line = all(len(text) == head + tail or text[-tail - 1] == "\n" for text in (a, b))
     if tail_starts_a_line:
         return head, tail
     line_end = a.find("\n", len(a) - tail)

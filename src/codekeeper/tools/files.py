@@ -151,8 +151,9 @@ def list_files(call: Call, args: ListFiles) -> Json:
         paging = {"total": listing.total, "page": first // args.per_page + 1, "per_page": args.per_page}
         return {"files": rows} | paging | _no_file(args, listing.total) | warning(selected.warning)
 
+    as_of = str(listing.as_of)
     items = (
-        _item(call, each.row, selected, (str(listing.as_of), listing.total, str(each.here), index))
+        _item(call, each.row, selected, (as_of, listing.total, str(each.here), index))
         for index, each in enumerate(listing.placed, first)
     )
     return page(call.request, items, shape, per_page=args.per_page)

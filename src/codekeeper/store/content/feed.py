@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, bindparam, false, func, or_, select, text
@@ -128,21 +129,29 @@ def replacements(
 
     `subject` has the values of the columns that name the thing, which the caller has found in the reader's space.
     """
-    query = EVENTS.add_columns(events.c.previous).where(events.c.owner_id == reader.owner_id)
-    query = query.where(*(events.c[name] == value for name, value in subject.items()))
-    if plain_edits:
-        query = query.where(events.c.previous.is_not(None))
-    else:
-        query = query.where(text(MAY_RELABEL))
+    fence = 0
     if "file_key" in subject:
-        query = query.where(events.c.number > fence_of(reader, subject["file_key"]))
-    for *row, stored in reader.connection.execute(query.order_by(events.c.number.desc())).all():
+        fence = fence_of(reader, subject["file_key"])
+    query = _replacements_query(tuple(subject), plain_edits)
+    for *row, stored in query.rows(reader.connection, {"owner": reader.owner_id, "fence": fence, **subject}):
         previous = json.loads(stored)
         if "file_key" in subject and "name" in previous:
             old_name = reader.space.shown(previous.pop("name"))
             if old_name:
                 previous["name"] = old_name
         yield _as_seen(reader, Event(*row)), previous
+
+
+@cache
+def _replacements_query(subject_columns: tuple[str, ...], plain_edits: bool) -> Statement:
+    query = EVENTS.add_columns(events.c.previous).order_by(events.c.number.desc())
+    query = query.where(events.c.owner_id == bindparam("owner"))
+    query = query.where(*(events.c[name] == bindparam(name) for name in subject_columns))
+    if "file_key" in subject_columns:
+        query = query.where(events.c.number > bindparam("fence"))
+    if plain_edits:
+        return Statement(query.where(events.c.previous.is_not(None)))
+    return Statement(query.where(text(MAY_RELABEL)))
 
 
 def last_to_change(reader: Reader, fields: Sequence[str], subject: Mapping[str, str]) -> Event | None:

@@ -313,7 +313,7 @@ def _visible(reader: Reader, subject: str) -> dict[str, str | int]:
 
 def _packed(number: int, content: Content | Attachment, base: int | None, frame: bytes) -> Packed:
     if isinstance(content, Content):
-        return Packed(number, content.sha256, len(content.data), content.lines.count, base, frame)
+        return Packed(number, content.sha256, len(content.data), content.line_count, base, frame)
     return Packed(number, content.sha256, len(content.data), 0, base, frame, content.media_type)
 
 

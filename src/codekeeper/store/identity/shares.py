@@ -9,6 +9,7 @@ from codekeeper.store.columns import Name, columns_of, record_table, user_column
 from codekeeper.store.database import Writer
 from codekeeper.store.identity.users import users
 from codekeeper.store.spaces import FolderMove, Stay, stays_of
+from codekeeper.store.statements import Statement
 from codekeeper.text.names import SHARED
 
 
@@ -69,12 +70,12 @@ _ALL = (
     .join(users, users.c.id == shares.c.user_id)
     .order_by(_owners.c.name, shares.c.folder, users.c.name)
 )
-_RECEIVED = _ALL.where(shares.c.user_id == bindparam("user"), _owners.c.disabled_at.is_(None))
+_RECEIVED = Statement(_ALL.where(shares.c.user_id == bindparam("user"), _owners.c.disabled_at.is_(None)))
 
 
 def shares_received(connection: Connection, user_id: str) -> list[Share]:
     """List the shares that active users have given to this one, by owner and folder."""
-    return [Share(*row) for row in connection.execute(_RECEIVED, {"user": user_id})]
+    return [Share(*row) for row in _RECEIVED.rows(connection, {"user": user_id})]
 
 
 def shares_given(connection: Connection, owner_id: str) -> list[Share]:

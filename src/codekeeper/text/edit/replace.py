@@ -5,6 +5,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
+import stringzilla
+
 from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.refusal_codes import Code
@@ -220,7 +222,7 @@ class _PairEditor:
         self.size += count * (self.limit.measure(pair.new) - self.limit.measure(pair.old))
         self.limit.check(self.size)
         self.spans = _trace(self.text, pair, count, self.spans)
-        self.text = self.text.replace(pair.old, pair.new)
+        self.text = self.text.replace(pair.old, pair.new, count)
         self.replacements += count
         self.pairs.append(pair)
 
@@ -320,8 +322,6 @@ def count_occurrences(text: str, needle: str) -> int:
         return 1
     if len(needle) > _SHORT_NEEDLE_CHARS:
         return _count_runs(text, needle, start)
-
-    import stringzilla
 
     # This compares the whole needle at every match, which only a short one can afford.
     return int(stringzilla.count(text.encode(), needle.encode(), allowoverlap=True))

@@ -16,7 +16,7 @@ from codekeeper.answers.brief import brief
 from codekeeper.answers.budget import BYTE_BUDGET, Json, cut_reason, encode, refused
 from codekeeper.answers.files import GET_FILE
 from codekeeper.answers.refusals import refusal_answer
-from codekeeper.answers.request import Request
+from codekeeper.answers.request import Format, Request, in_full
 from codekeeper.answers.writes import dry_run_answer, fit_written, receipt, with_link_warning, with_outcome
 from codekeeper.clock import now
 from codekeeper.core import usage
@@ -72,7 +72,7 @@ def dispatch(actor: Actor, tool: Tool, sent: Mapping[str, Any] | Refusal) -> Too
 
     `sent` is a refusal where the transport could not read the arguments.
     """
-    return _reply(Call(actor, Request(tool.name, {}, actor.budget)), tool, sent)
+    return _reply(_new_call(actor, tool), tool, sent)
 
 
 def dispatch_at_once(actor: Actor, tool: Tool, sent: Mapping[str, Any]) -> ToolReply | Callable[[], ToolReply]:
@@ -80,7 +80,7 @@ def dispatch_at_once(actor: Actor, tool: Tool, sent: Mapping[str, Any]) -> ToolR
 
     For any other call, return the function that gives its reply, and that may block.
     """
-    call = Call(actor, Request(tool.name, {}, actor.budget))
+    call = _new_call(actor, tool)
     if tool.name == GET_FILE and sent.keys() <= PLAIN_READ and can_read_at_once(actor):
         call.on_event_loop = True
         with suppress(WouldBlock):
@@ -94,7 +94,7 @@ def prepare(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Arguments:
     require_toolsets(call.actor, tool.toolsets, to_write=tool.writes)
     values = tool.arguments.tidy(sent)
     args = tool.arguments.parse(values)
-    call.request = replace(Request.parse(tool.name, values, call.request.budget), as_sent=_format(call, tool, values))
+    call.request = Request.parse(tool.name, values, call.request.budget, _format(call.actor, tool, values))
     return args
 
 
@@ -130,7 +130,6 @@ def record_usage(call: Call, reply: ToolReply, seconds: float, *, in_batch: bool
 
 def _reply(call: Call, tool: Tool, sent: Mapping[str, Any] | Refusal) -> ToolReply:
     started = time.perf_counter()
-    call.request = replace(call.request, as_sent=_format(call, tool, {}))
     try:
         if isinstance(sent, Refusal):
             raise sent
@@ -153,11 +152,16 @@ def _reply(call: Call, tool: Tool, sent: Mapping[str, Any] | Refusal) -> ToolRep
     return reply
 
 
-def _format(call: Call, tool: Tool, sent: Json) -> Callable[[Json], Json]:
+def _new_call(actor: Actor, tool: Tool) -> Call:
+    """Return a call whose request has no arguments yet, and so can word the refusal of any."""
+    return Call(actor, Request(tool.name, {}, actor.budget, as_sent=_format(actor, tool, {})))
+
+
+def _format(actor: Actor, tool: Tool, sent: Json) -> Format:
     """Return the function that gives an answer the form in which this connection gets it."""
-    if call.actor.is_brief:
+    if actor.is_brief:
         return partial(brief, sent=sent, wrote=tool.writes)
-    return call.request.as_sent
+    return in_full
 
 
 def _run(call: Call, tool: Tool, sent: Mapping[str, Any]) -> Json:
