@@ -11,10 +11,11 @@ from codekeeper.core.changes.bookkeeping import Decided
 from codekeeper.core.changes.commit import operation
 from codekeeper.core.changes.differences import Difference
 from codekeeper.core.changes.following import MovedFolders
-from codekeeper.core.changes.kinds import Subject, plain_fields
+from codekeeper.core.changes.kinds import Subject
 from codekeeper.core.changes.places import place_ids, place_names
 from codekeeper.core.changes.plan import Plan, governing_names
 from codekeeper.core.changes.proposing import ProposedChange, is_live
+from codekeeper.core.changes.rebasing import rebase
 from codekeeper.core.changes.steps import Record
 from codekeeper.core.link_mending import unmended_links_warning
 from codekeeper.refusal import Refusal
@@ -30,7 +31,6 @@ from codekeeper.store.database import Author, Reader
 from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content, file_content
 from codekeeper.text.edit.diff import with_hunk
-from codekeeper.text.edit.merge import merge
 from codekeeper.text.edit.replace import NOTE_LIMIT
 from codekeeper.text.names import bounded, storable
 
@@ -319,17 +319,11 @@ class _Review:
         """Return the wanted state with the work that arrived after the shown one. Failing that, all stays pending."""
         if latest == shown:
             return wanted
-        if not (latest and shown and wanted and all(map(is_live, (latest, shown, wanted)))):
-            return latest
-        untouched = [field for field in plain_fields(latest) if getattr(latest, field) == getattr(shown, field)]
-        latest = replace(latest, **{field: getattr(wanted, field) for field in untouched})
-        states = [each for each in (shown, wanted, latest) if isinstance(each, File | Note)]
-        if not states or any(getattr(each, "media_type", None) for each in states):
-            return latest
-        text = merge(*(self._plan.text(each).text for each in states))
+        record, text, _ = rebase(shown, latest, wanted, lambda version: self._plan.text(version).text)
         if text is None:
-            return latest
-        return self.with_text(states[-1], text)
+            return record
+        assert isinstance(record, File | Note)
+        return self.with_text(record, text)
 
     def conclude(self, outcome: Outcome, reason: str) -> Verdict:
         """Add the decision to the plan."""

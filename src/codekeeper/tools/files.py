@@ -16,6 +16,7 @@ from codekeeper.answers.primer import primer_for
 from codekeeper.answers.repos import NO_FILE_HINT
 from codekeeper.answers.request import Place
 from codekeeper.core import attachments, files, listings, notes, properties
+from codekeeper.core.access import may_use
 from codekeeper.core.actors import TOOLSETS
 from codekeeper.core.listings import ListPosition
 from codekeeper.core.properties import Selected
@@ -61,8 +62,13 @@ def get_file(call: Call, args: GetFile) -> Json:
         call.file_bytes = file.size
         answer, call.image = attachment_answer(call.actor, file, call.request, with_image=not call.is_in_batch)
         return answer
-    content = attachments.text(call.actor, file) if file.media_type else files.text(call.actor, file)
-    note_count = notes.count_on(call.actor, file) if "notes" in call.actor.toolsets else 0
+    if file.media_type:
+        content = attachments.text(call.actor, file)
+    else:
+        content = files.text(call.actor, file)
+    note_count = 0
+    if may_use(call.actor, ["notes"]):
+        note_count = notes.count_on(call.actor, file)
     return call.read(mode, file_document(file, content, outliner, note_count))
 
 
