@@ -1,6 +1,5 @@
 """An actor is whoever calls an operation. This module makes actors, and `access` decides what they may do."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
@@ -51,8 +50,6 @@ class Actor:
     answers: str | None = None
     # The run that its writes belong to. Without one, they are grouped into runs by their pauses.
     run: str | None = None
-    # Is called when a write joins a proposal, in place of being stored.
-    on_proposed: Callable[[], None] | None = field(default=None, repr=False, compare=False)
 
     @property
     def budget(self) -> int:

@@ -159,19 +159,20 @@ def note_shown(actor: Actor, proposal: Proposal, revision: int) -> None:
 
 def news(actor: Actor) -> News:
     """Return what has become of the actor's own proposals."""
+    with reading(actor) as reader:
+        decisions = stored.latest_decisions(reader.connection, proposer_of(actor), DECISIONS_TOLD)
+    return News(pending_work(actor), decisions)
+
+
+def pending_work(actor: Actor) -> list[Waiting]:
+    """List the actor's own proposals that still wait. A write that joins one changes its revision."""
     pending = []
     with reading(actor) as reader:
         for space in spaces(actor):
             overlay = overlay_of(reader.within(space))
             if overlay.proposal:
                 pending.append(Waiting(overlay.proposal, len(overlay.steps)))
-        return News(pending, stored.latest_decisions(reader.connection, proposer_of(actor), DECISIONS_TOLD))
-
-
-def has_pending_work(actor: Actor) -> bool:
-    """Tell whether the actor has proposed something that still waits."""
-    with reading(actor) as reader:
-        return any(overlay_of(reader.within(space)) for space in spaces(actor))
+    return pending
 
 
 @operation

@@ -45,7 +45,7 @@ def search(call: Call, args: Search) -> Json:
         about["warning"] = f"{found.missing:,} documents are not indexed yet, and were left out. Ask again for more."
     elif not found.results:
         about["hint"] = _hint(args, found)
-    if not args.repo and proposals.has_pending_work(call.actor):
+    if not args.repo and proposals.pending_work(call.actor):
         about["warning"] = f"{about.get('warning', '')} {ONLY_ACCEPTED}".lstrip()
 
     def shape(rows: list[Any], more: bool) -> Json:

@@ -151,8 +151,6 @@ def _store(actor: Actor, change: Change, writers: Sequence[Writer]) -> None:
             writer.accepted_by = actor.user.name
         if part.proposal:
             _propose_part(writer, part)
-            if actor.on_proposed:
-                actor.on_proposed()
         else:
             _store_part(writer, part, is_undo=change.is_undo)
 

@@ -128,6 +128,7 @@ class Endpoint:
             with ExitStack() as stack:
                 if visit.signed_in:
                     stack.enter_context(linked.kept_current(visit.actor.runtime))
+                    visit.begin_action()
                 response = confirmed(visit, form, self.function(visit, form))
         except Exception:
             visit.once = ""

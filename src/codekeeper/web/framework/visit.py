@@ -3,7 +3,7 @@
 import hmac
 import re
 import secrets
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -12,9 +12,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from codekeeper import limits
-from codekeeper.core import history, shares
+from codekeeper.core import history, proposals, shares
 from codekeeper.core.access import Right, may_write, right_to
 from codekeeper.core.actors import Actor, browser_actor, byline
+from codekeeper.core.proposals import Waiting
 from codekeeper.core.records import Event, File, Proposal, Run, Version
 from codekeeper.core.runtime import Runtime
 from codekeeper.refusal import Refusal
@@ -99,17 +100,19 @@ class Visit:
         # While an action runs, these are the `once` of its form and the claim on that form.
         self.once = ""
         self.repeatable: Repeatable | None = None
-        self._has_proposed = False
+        # The person's own proposals as they were when the action began.
+        self._pending_before: list[Waiting] | None = None
         self._visitor = VISITOR.read(request) or secrets.token_urlsafe(32)
 
     def identify(self) -> None:
         """Look up the session that the browser's cookie names, and set `signed_in` if it is live."""
         secret = SESSION.read(self.request)
-        if not secret:
-            return
-        actor = browser_actor(self.runtime, secret)
-        if actor:
-            self.signed_in = replace(actor, on_proposed=self._note_proposed)
+        if secret:
+            self.signed_in = browser_actor(self.runtime, secret)
+
+    def begin_action(self) -> None:
+        """Note the person's pending work, so that `redirect` can tell whether the action only added to it."""
+        self._pending_before = proposals.pending_work(self.actor)
 
     @property
     def actor(self) -> Actor:
@@ -201,7 +204,7 @@ class Visit:
 
     def redirect(self, path: str, flash: str = "") -> Response:
         """Lead to a page of this site, or else to Home. `flash` is shown there once, unless the write only proposed."""
-        if self._has_proposed:
+        if self._has_proposed():
             flash = PROPOSED
         if not is_local(path):
             path = "/"
@@ -238,8 +241,10 @@ class Visit:
         if not self.is_from_here or not self._is_signed("csrf", form["csrf"]):
             raise Refusal("invalid_csrf", "The form was out of date, or came from another site. Nothing was done.")
 
-    def _note_proposed(self) -> None:
-        self._has_proposed = True
+    def _has_proposed(self) -> bool:
+        if self._pending_before is None:
+            return False
+        return any(each not in self._pending_before for each in proposals.pending_work(self.actor))
 
     def _flash(self) -> str:
         signature, _, message = FLASH.read(self.request).partition(".")
