@@ -50,6 +50,14 @@ def test_a_clash_or_a_decision_made_elsewhere_is_said(phone, proposer, agent, cl
     assert agent.text("plan.md") == "written\n"
 
 
+def test_accepting_a_rename_warns_of_the_links_that_it_breaks(phone, proposer, agent):
+    agent.save("a.md", "a")
+    proposer.ok("rename_file", file_name="a.md", new_name="b.md")
+    agent.save("Home.md", "[[a]]")
+    accepted = phone.press(phone.say("/review"), "Accept")
+    assert accepted.text == "Accepted 1 change.\nThis breaks 1 link to what was renamed, in Home.md."
+
+
 def test_a_button_works_only_for_the_link_that_it_was_sent_to(phone, link, api, proposer, cli):
     proposer.save("a.md", "a")
     shown = phone.say("/review")

@@ -69,6 +69,14 @@ def test_retry_after_is_obeyed_and_a_blocked_chat_holds_nothing_up(phone, api):
     assert [phone.read().text for _ in range(3)] == [f"Saved as inbox/{name}" for name in "abc"]
 
 
+def test_an_update_that_cannot_be_parsed_blocks_nothing_and_its_sender_is_told(phone, api, caplog):
+    api.deliver(callback_query={"id": "1"})
+    phone.send(document={"file_name": "without its id.txt"})
+    phone.send("Later")
+    assert [phone.read().text[:17] for _ in range(2)] == ["Nothing was saved", "Saved as inbox/20"]
+    assert "unreadable_update" in [getattr(record, "cause", None) for record in caplog.records]
+
+
 def test_updates_that_are_numbered_anew_are_not_skipped(phone, api, monkeypatch):
     monkeypatch.setattr(service, "LONG_POLL_SECONDS", 0)
     phone.say("/help")

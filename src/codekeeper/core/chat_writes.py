@@ -41,6 +41,7 @@ class ChatOutcome:
     left: int = 0
     change_id: str | None = None
     is_proposed: bool = False
+    warning: str | None = None
 
 
 def save(occasion: Occasion, arrival: Arrival, chosen_name: str) -> ChatOutcome:
@@ -80,7 +81,7 @@ def accept(occasion: Occasion, proposal_id: str, revision: int) -> ChatOutcome:
 
     def build(plan: Plan) -> ChatOutcome:
         verdict = proposals.accept(plan, proposal_id, Part(revision))
-        return ChatOutcome("accepted", count=verdict.count, left=verdict.left)
+        return ChatOutcome("accepted", count=verdict.count, left=verdict.left, warning=verdict.warning)
 
     return _once(occasion, build)
 

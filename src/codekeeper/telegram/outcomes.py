@@ -23,7 +23,11 @@ def written(outcome: ChatOutcome) -> ChatReply:
     buttons = []
     if outcome.change_id and outcome.verb != "undone":
         buttons.append(Button("Undo", "undo", (outcome.change_id,)))
-    return ChatReply(_words_for(outcome), [buttons])
+    pieces = _words_for(outcome)
+    if outcome.warning:
+        # It may name a file.
+        pieces += ["\n", inline(outcome.warning, HINT_CHARS)]
+    return ChatReply(pieces, [buttons])
 
 
 def refused(refusal: Refusal) -> ChatReply:

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from telegram import Bot, Update
 from telegram.error import TelegramError
-from telegram.request import HTTPXRequest
 
 from codekeeper import limits
 from codekeeper.core.chats import PollingLease
@@ -16,6 +15,7 @@ from codekeeper.telegram.commands import MENU
 from codekeeper.telegram.failures import Backoff, is_passing, log_failure, logger, token_kept_from_logs
 from codekeeper.telegram.notices import Announcer
 from codekeeper.telegram.outbox import Outbox
+from codekeeper.telegram.transport import TolerantRequest
 from codekeeper.telegram.updates import UpdateHandler
 
 LONG_POLL_SECONDS = 50
@@ -84,7 +84,7 @@ class BotService:
 
     async def _serve(self) -> None:
         url = self._runtime.settings.telegram_api_url
-        request = HTTPXRequest(read_timeout=REQUEST_SECONDS, write_timeout=REQUEST_SECONDS)
+        request = TolerantRequest(read_timeout=REQUEST_SECONDS, write_timeout=REQUEST_SECONDS)
         # The bot's own `initialize` is left out: it only fetches the name, and puts the token into its error.
         bot = Bot(self._token, f"{url}/bot", f"{url}/file/bot", request=request, get_updates_request=request)
         async with request:
