@@ -34,6 +34,30 @@ def test_a_section_moves_in_one_call_or_not_at_all(agent):
     assert (agent.text("a.md").rstrip(), agent.text("b.md")) == ("# Title\n\n## Keep\n\nkept", "## Move\n\nזז\n")
 
 
+def test_the_links_of_a_moved_section_or_a_merged_page_lead_where_they_did(agent):
+    agent.save("a/b.md", "b\n")
+    agent.save("z/b.md", "another b\n")
+    agent.save("a/page.md", "# Keep\n# Move\n[b](b.md) [[b]] [[#Keep]] [k](#keep) [[#Move]] `[c](b.md)`\n")
+    moving = {"from_file": "a/page.md", "from_section": "Move", "move": True}
+    assert agent.ok("save_file", file_name="z/new.md", **moving)["links_updated"] == 4
+    moved = "# Move\n[b](../a/b.md) [[a/b]] [[page#Keep]] [k](../a/page.md#keep) [[#Move]] `[c](b.md)`\n"
+    assert agent.text("z/new.md") == moved
+
+    agent.save("z/whole.md", "# Whole\n[b](b.md) [[#Whole]]\n")
+    agent.ok("append_file", file_name="a/b.md", from_file="z/whole.md", move=True)
+    assert agent.text("a/b.md") == "b\n# Whole\n[b](../z/b.md) [[#Whole]]\n"
+    assert agent.ok("list_links", broken=True)["total"] == 0
+
+
+def test_a_moved_section_tells_the_readers_of_its_new_page_no_private_name(agent, cli):
+    agent.save("merger/b.md", "b\n")
+    agent.save("merger/page.md", "# Keep\n# Move\n[b](b.md)\n")
+    cli.ok("token", "create", "--prefix", "team")
+    answer = agent.ok("save_file", file_name="team/a.md", from_file="merger/page.md", from_section="Move", move=True)
+    assert agent.text("team/a.md") == "# Move\n[b](b.md)\n"
+    assert answer["hint"] == "This broke 1 link on pages whose readers may not see the new name."
+
+
 def test_a_copy_keeps_the_bytes_of_an_attachment_and_the_encoding_of_a_text(agent, cli, tmp_path):
     cli.ok("put", "a.png", input=PICTURE)
     cli.ok("put", "old.txt", "--encoding", "windows-1255", input="שלום".encode("cp1255"))

@@ -1,6 +1,6 @@
 """This module copies saved files, or a part of one, so that nobody has to send a text that the store has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from codekeeper import limits
 from codekeeper.core import edits, links
@@ -11,11 +11,13 @@ from codekeeper.core.changes.plan import Plan
 from codekeeper.core.edits import Locate
 from codekeeper.core.files import Labels, missing_file, require_version
 from codekeeper.core.guards import UNGUARDED
+from codekeeper.core.link_mending import LinkReport, follow_moved_text
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import LABELS, File, FileFilter, files_by_name, find_trashed
+from codekeeper.text.content import Content, file_content
 from codekeeper.text.ingest import Body
 from codekeeper.text.languages import language_of
-from codekeeper.text.names import clean_folder, is_folder
+from codekeeper.text.names import clean_folder, clean_name, is_folder
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,22 @@ def source(plan: Plan, name: str, version: int | None = None, part: Locate | Non
     return CopySource(file, content.text[start:end])
 
 
-def remove(plan: Plan, name: str, part: Locate | None = None) -> None:
-    """Take away what was copied, so that the two make one move: a part of the file, or else the file."""
+def move(plan: Plan, name: str, destination: str, part: Locate | None = None) -> tuple[Body | str, LinkReport]:
+    """Take a part out of a file, or else trash the file. Return that, with its links mended for the destination."""
+    moving = source(plan, name, part=part)
     if part:
         edits.replace_part(plan, name, part, "", UNGUARDED)
     else:
         file_steps.trash(plan, file_steps.to_change(plan, name))
+
+    taken = moving.taken
+    destination = clean_name(destination)
+    if isinstance(taken, str):
+        return follow_moved_text(plan, moving.file, destination, taken, is_whole=False)
+    if not isinstance(taken.content, Content):
+        return taken, LinkReport(update=True)
+    text, links = follow_moved_text(plan, moving.file, destination, taken.content.text, is_whole=True)
+    return replace(taken, content=file_content(text)), links
 
 
 def merged_links_warning(plan: Plan, name: str) -> str | None:

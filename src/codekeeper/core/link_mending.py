@@ -1,4 +1,4 @@
-"""This module mends the links that a rename would break, and warns of those that an edit breaks."""
+"""This module mends the links that a rename or a move would break, and warns of those that an edit breaks."""
 
 import re
 import time
@@ -21,7 +21,7 @@ from codekeeper.text.content import Content
 from codekeeper.text.counts import counted
 from codekeeper.text.edit.replace import Edited
 from codekeeper.text.links.anchors import Anchors
-from codekeeper.text.links.mending import Audiences, Mender, MoveMender, RetitlingMender
+from codekeeper.text.links.mending import Audiences, Mender, MoveMender, RetitlingMender, TextMoveMender
 from codekeeper.text.links.scanning import has_links, scan
 from codekeeper.text.links.syntax import Link
 from codekeeper.text.links.targets import name_key
@@ -134,6 +134,47 @@ def follow_retitling(plan: Plan, file: File, old_text: str, new_text: str) -> Li
     pages = view.graph.linking_to([name_key(name)], view.source)
     pages[name] = ParsedPage(ParsedPage.record_of(name, new_text))
     return _follow(plan, reader.space, retitling, pages, update=True)
+
+
+def follow_moved_text(
+    plan: Plan, source: File, destination: str, text: str, *, is_whole: bool
+) -> tuple[str, LinkReport]:
+    """Return a text that moves into another page, with its links leading where they did, and a report on them."""
+    report = LinkReport(update=True)
+    if not (is_markdown(source.name) and is_markdown(destination)) or source.name == destination:
+        return text, report
+    scanned = scan(source.name, text)
+    if not scanned.links:
+        return text, report
+
+    reader = plan.reader(source.name)
+    space = reader.space
+    page = space.stored(source.name)
+    targets = _view(plan, reader, update=True).graph.targets
+    if not space.holds(destination):
+        for link in scanned.links:
+            if link.path and targets.resolve(page, link):
+                report.add_broken("that cannot lead to another owner's files")
+        return text, report
+
+    own_anchors = None if is_whole else scanned.anchors
+    mender = TextMoveMender(
+        targets, space.stored(destination), _audiences(reader), own_anchors=own_anchors, visible_folders=space.folders
+    )
+    # Another write may add a file that a link would mean instead.
+    plan.depend_on_every_file(space)
+    mended = mender.mend(page, text)
+    for link in scanned.links:
+        if not mender.breaks(page, link):
+            continue
+        if not mender.mending(page, link):
+            report.add_broken(_why_left(mender, page, link, may_mend=True))
+        elif mended is None:
+            report.add_broken("since one of them cannot hold its new path")
+    if mended is None:
+        return text, report
+    report.mended = mended.replacements
+    return mended.text, report
 
 
 def lost_anchors_warning(plan: Plan) -> str | None:

@@ -11,6 +11,7 @@ from codekeeper import limits
 from codekeeper.answers.budget import Json, encode
 from codekeeper.answers.document import Address, warning
 from codekeeper.answers.files import file_document, file_meta
+from codekeeper.answers.links import relinked
 from codekeeper.answers.modes.outline import OneSymbol
 from codekeeper.answers.modes.sections import OneSection
 from codekeeper.answers.modes.text import LineRange
@@ -93,14 +94,11 @@ class TextArguments(GuardedArguments):
         """Tell whether the write takes all of another file's current text, and removes that file."""
         return bool(self.move and self.from_file and not (self.from_section or self.from_version))
 
-    def links_warning(self, call: Call) -> Json:
-        """Return the warning for a move that takes away a page which links lead to."""
-        if self.moves_whole_file and self.from_file:
-            return warning(copies.merged_links_warning(call.plan, self.from_file))
-        return {}
+    def text(self, call: Call, field: str, sent: str) -> tuple[str | Body | Upload, Json]:
+        """Return what is to be written, and what the answer says of links. `field` is the text's argument.
 
-    def text(self, call: Call, field: str, sent: str) -> str | Body | Upload:
-        """Return what is to be written, and with `move` plan its removal. `field` is the text's argument."""
+        With `move`, the text's removal is planned too.
+        """
         if sent and self.upload_id:
             code: Code = "code_and_upload_id" if field == "code" else "content_and_upload_id"
             raise Refusal(code, f"Send either {field} or upload_id.")
@@ -109,7 +107,9 @@ class TextArguments(GuardedArguments):
                 raise invalid_arguments(
                     [{"loc": ["from_file"], "msg": "is needed with from_section, from_version or move"}]
                 )
-            return Upload(self.upload_id) if self.upload_id else sent
+            if self.upload_id:
+                return Upload(self.upload_id), {}
+            return sent, {}
         if sent or self.upload_id:
             raise invalid_arguments([{"loc": ["from_file"], "msg": f"goes in place of {field} or upload_id"}])
         if self.move and self.from_version:
@@ -118,10 +118,15 @@ class TextArguments(GuardedArguments):
             raise invalid_arguments([{"loc": ["from_file"], "msg": "cannot be moved into itself"}])
 
         part = _section_finder(call, self.from_section)
-        taken = copies.source(call.plan, self.from_file, self.from_version, part).taken
-        if self.move:
-            copies.remove(call.plan, self.from_file, part)
-        return taken
+        if not self.move:
+            return copies.source(call.plan, self.from_file, self.from_version, part).taken, {}
+        taken, links = copies.move(call.plan, self.from_file, self.file_name, part)
+        about_links = {}
+        if links.mended or links.broken:
+            about_links = relinked(links)
+        if self.moves_whole_file:
+            about_links |= warning(copies.merged_links_warning(call.plan, self.from_file))
+        return taken, about_links
 
 
 class SaveFile(MergingArguments, TextArguments):
@@ -142,7 +147,7 @@ def save_file(call: Call, args: SaveFile) -> Json:
         moved = moves.rename(call.plan, args.from_file or "", args.file_name, update_links=True)
         edits.describe(call.plan, args.file_name, Labels.parse(description=args.description, tags=args.tags))
         return moved_answer(moved)
-    text = args.text(call, "code", args.code)
+    text, about_links = args.text(call, "code", args.code)
     if not text:
         raise Refusal("empty_code", "Send the file's text as code.")
     description = args.description
@@ -159,8 +164,10 @@ def save_file(call: Call, args: SaveFile) -> Json:
     guard = Guard.parse(sha256, merge=args.on_conflict == "merge")
     saved = edits.save(call.plan, args.file_name, text, None if is_new else guard, labels)
 
-    answer = saved_answer(saved, created=is_new, **args.links_warning(call))
+    answer = saved_answer(saved, created=is_new, **about_links)
     hints = []
+    if "hint" in about_links:
+        hints.append(about_links["hint"])
     if saved.before and not saved.file.media_type and saved.file.size * 2 < saved.before.size:
         answer["shrunk"] = True
         hints.append(
@@ -296,7 +303,7 @@ class AppendFile(TextArguments):
 @tool.writes("files", additive=True)
 def append_file(call: Call, args: AppendFile) -> Json:
     """Add text at the end of a saved file, starting on a new line."""
-    text = args.text(call, "content", args.content)
+    text, about_links = args.text(call, "content", args.content)
     if not text:
         raise Refusal("empty_content", "Send the text to add as content.")
     within = _section_finder(call, args.section)
@@ -304,7 +311,7 @@ def append_file(call: Call, args: AppendFile) -> Json:
     created = {}
     if saved.before is None:
         created["created"] = True
-    return saved_answer(saved, appended_chars=chars, **created, **args.links_warning(call))
+    return saved_answer(saved, appended_chars=chars, **created, **about_links)
 
 
 class ReplacePart(MergingArguments):

@@ -60,10 +60,14 @@ class Mender(ABC):
         """Return the name that a file or folder has after the change."""
         return name
 
+    def new_page(self, page: str) -> str:
+        """Return the name of the page that holds a page's links after the change."""
+        return self.new_name(page)
+
     def mending(self, page: str, link: Link) -> Respelling | None:
         """Return a link's new spelling, unless that would tell some reader of the page what they may not see."""
         new = self.respelling(page, link)
-        if new and self._audiences.may_read(self.new_name(page), link, new):
+        if new and self._audiences.may_read(self.new_page(page), link, new):
             return new
         return None
 
@@ -143,14 +147,14 @@ class MoveMender(Mender):
         # A folder that the move leaves empty is gone, like a deleted file.
         if old is None or self.new_name(old) not in self.after.names:
             return False
-        return self.after.resolve(self.new_name(page), link) != self.new_name(old)
+        return self.after.resolve(self.new_page(page), link) != self.new_name(old)
 
     def respelling(self, page: str, link: Link) -> Respelling | None:
         """Return the path most like the link's own that leads to its file alone, if it needs a new one."""
         old = self.before.resolve(page, link)
         if old is None:
             return self._rebased(page, link)
-        here = self.new_name(page)
+        here = self.new_page(page)
         meant = self.new_name(old)
         if meant not in self.after.names or not (self.breaks(page, link) or self._weakens(page, link, old)):
             return None
@@ -162,7 +166,7 @@ class MoveMender(Mender):
 
     def _weakens(self, page: str, link: Link, old: str) -> bool:
         """Tell whether a link would still find its file only by luck: among equals, or by a wrong relative path."""
-        here = self.new_name(page)
+        here = self.new_page(page)
         path = link.path
         if len(self.after.candidates(here, path, link.syntax)) > 1:
             return len(self.before.candidates(page, path, link.syntax)) == 1
@@ -184,7 +188,7 @@ class MoveMender(Mender):
         if root.is_vault and (not is_relative or place.startswith(self._visible_folders)):
             return None
 
-        here = self.new_name(page)
+        here = self.new_page(page)
         new_place = place
         if self._folder:
             new_place = self.new_name(place)
@@ -192,6 +196,51 @@ class MoveMender(Mender):
         if not stays_in_root or place_of(here, path) == new_place:
             return None
         return Respelling(like(path, relative_path(here, new_place)), link.fragments, new_place)
+
+
+class TextMoveMender(MoveMender):
+    """This mender is for a text that moves from one page into another, while every file keeps its name."""
+
+    def __init__(
+        self,
+        before: Targets,
+        destination: str,
+        audiences: Audiences,
+        *,
+        own_anchors: Anchors | None,
+        visible_folders: tuple[str, ...],
+    ) -> None:
+        """Describe the move. `own_anchors` are those in the text, or None if it is a whole page."""
+        super().__init__(before, {}, audiences, folder=None, roots=before.roots, visible_folders=visible_folders)
+        self.after = Targets(before.files | {destination}, before.roots)
+        self._destination = destination
+        self._own_anchors = own_anchors
+
+    def new_page(self, page: str) -> str:
+        """Return the page that the text moves into."""
+        return self._destination
+
+    def breaks(self, page: str, link: Link) -> bool:
+        """Tell whether a link led to a file, and from the other page would miss it."""
+        return not self._leads_into_text(link) and super().breaks(page, link)
+
+    def respelling(self, page: str, link: Link) -> Respelling | None:
+        """Return the path that leads to a link's file from the other page, if it needs a new one."""
+        if self._leads_into_text(link):
+            return None
+        if link.path or link.is_wiki:
+            return super().respelling(page, link)
+        # An address that had no path has no style to keep, and GitHub needs the suffix.
+        path = relative_path(self._destination, page)
+        if self.after.candidates(self._destination, path, link.syntax) == [page]:
+            return Respelling(path, link.fragments, page)
+        return None
+
+    def _leads_into_text(self, link: Link) -> bool:
+        """Tell whether a link is only a `#part` that moves along with it."""
+        if link.path:
+            return False
+        return self._own_anchors is None or not link.fragment or self._own_anchors.find(link.fragments) is not None
 
 
 class RetitlingMender(Mender):
