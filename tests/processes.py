@@ -69,11 +69,11 @@ def _run(arguments, variables, caps, wire):
 
 
 @contextmanager
-def forked_stdio(settings, *arguments):
+def forked_stdio(settings, *arguments, caps=None):
     """An agent with a `codekeeper stdio` of its own."""
     ours, theirs = socket.socketpair()
     with theirs:
-        process = start(settings, "stdio", *arguments, wire=theirs)
+        process = start(settings, "stdio", *arguments, caps=caps, wire=theirs)
 
     @asynccontextmanager
     async def transport():

@@ -214,6 +214,7 @@ Code = Literal[
     # Users, shares and notifications
     "button_used",  # A button of that Telegram message has made its write already.
     "chat_not_found",  # The user has no such Telegram chat.
+    "confinement_not_found",  # The store knows of no such confinement of a stdio server.
     "grant_not_found",  # That client is not connected.
     "instructions_too_long",  # The standing instructions are over their limit.
     "invalid_expiry",  # A token's lifetime is out of range.

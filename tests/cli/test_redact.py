@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from codekeeper.cli import redact as command
 from codekeeper.core import redaction
-from codekeeper.core.actors import local_actor
+from codekeeper.core.actors import local_actor, token_actor
 from codekeeper.store.admin.redacted_versions import each_version
 from codekeeper.store.columns import metadata
 from codekeeper.store.content.versions import versions
@@ -32,6 +32,16 @@ def traces(runtime, text=SECRET):
         for subject in set(reader.connection.scalars(select(versions.c.subject))):
             found += [subject for _, content in each_version(reader, subject) if text.encode() in content.data]
     return found
+
+
+def test_confinements_follow_a_folder_that_is_renamed(cli, runtime, token):
+    cli.put(f"{SECRET}/a.md", "a")
+    secret = token(prefix=SECRET)
+    cli.ok("connect", "cursor", "--prefix", SECRET)
+    redact(cli)
+    assert traces(runtime) == []
+    assert token_actor(runtime, secret).confinement.folders == (f"{MARKER}/",)
+    assert [each["folders"] for each in cli.json("confinement", "list")] == [[f"{MARKER}/"]]
 
 
 @pytest.mark.slow

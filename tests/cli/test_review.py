@@ -119,6 +119,21 @@ def test_only_what_was_shown_is_accepted_or_rejected(agent, proposer, cli):
     cli.ok("check")
 
 
+def test_the_proposer_is_told_while_an_acceptance_is_undone(proposer, cli):
+    def state():
+        return proposer.ok("list_changes")["proposals"][0]["state"]
+
+    proposer.save("in/a.md", "a")
+    cli.ok("accept", proposer.ok("save_file", file_name="out/b.md", code="b")["proposal"])
+    run = proposer.ok("list_changes")["changes"][0]["run"]
+    first = cli.json("undo", run, "--prefix", "in/")["change_id"]
+    assert state() == "partly undone"
+    second = cli.json("undo", run)["change_id"]
+    assert state() == "undone"
+    cli.ok("undo", first, second)
+    assert state() == "accepted"
+
+
 def test_a_prefix_takes_its_files_with_their_notes(agent, proposer, cli):
     for name in ("in/a.md", "out/b.md"):
         proposer.save(name, "one\n")

@@ -16,8 +16,9 @@ from codekeeper.auth import passwords, sessions
 from codekeeper.auth.oauth.grants import mint
 from codekeeper.auth.tokens import issue_token
 from codekeeper.clock import now
-from codekeeper.core import accounts, chats, edits, proposals, shares, uploads
+from codekeeper.core import accounts, chats, edits, proposals, shares, stdio_confinements, uploads
 from codekeeper.core.actors import Actor, local_actor
+from codekeeper.core.records import Confinement
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.core.runtime import Runtime
 from codekeeper.core.sent_forms import SentForm
@@ -97,6 +98,7 @@ def write_credentials(runtime, owner):
     chats.invite(actor)
     shares.share(actor, "מסמכים", "dana", can_write=True)
     accounts.add_notify_target(actor, "json://hooks.example/codekeeper")
+    stdio_confinements.remember(actor, Confinement.parse(["מסמכים"]))
     uploads.upload(actor, b"waiting")
     with store.transaction() as connection:
         connection.execute(TABLES["rate_windows"].insert().values(user_id=owner.id, ends_at=now(), leased=1))

@@ -122,7 +122,7 @@ def test_canvases_front_matter_and_html_are_listed_and_mended(agent, bring):
     )
 
 
-@pytest.mark.parametrize("reader", ["guest", "token"])
+@pytest.mark.parametrize("reader", ["guest", "token", "guest's token"])
 def test_a_private_name_is_never_written_into_a_page_that_others_read(agent, cli, user, reader):
     shared = "[[Budget]] [[Budget#Costs]] [b](../private/Budget.md) ![](../private/on-disk.png)"
     agent.save("private/Budget.md", "# Costs\n")
@@ -130,8 +130,12 @@ def test_a_private_name_is_never_written_into_a_page_that_others_read(agent, cli
     agent.save("team/Plan.md", shared)
     if reader == "guest":
         cli.ok("share", "team", user("dana").name)
-    else:
+    elif reader == "token":
         cli.ok("token", "create", "--prefix", "team")
+    else:
+        for folder in ("team", "private"):
+            cli.ok("share", folder, user("dana").name)
+        cli.ok("token", "create", "--prefix", "/shared/owner/team", "--user", "dana")
 
     answer = rename(agent, "private/Budget.md", "private/Layoffs.md")
     assert answer["hint"] == "This broke 3 links on pages whose readers may not see the new name."

@@ -14,8 +14,9 @@ from codekeeper import create_app
 from codekeeper.auth.passwords import set_password
 from codekeeper.auth.sessions import issue_link
 from codekeeper.auth.tokens import issue_token
-from codekeeper.core import accounts, chats
+from codekeeper.core import accounts, chats, stdio_confinements
 from codekeeper.core.actors import local_actor, operator
+from codekeeper.core.records import Confinement
 from codekeeper.store.admin.schema import TABLES
 from codekeeper.store.columns import metadata
 from codekeeper.store.identity.oauth import list_grants
@@ -36,7 +37,7 @@ MARKDOWN = "\n\n<script>1</script>\n\n[a](javascript:1) <b onclick=1>b</b>\n\n``
 KINDS = (
     *("agent", "name", "text", "description", "tag", "language", "trashed", "note", "title", "board", "collection"),
     *("folder", "remark", "token", "client", "path", "source", "message", "author", "branch", "instructions"),
-    "chat",
+    *("chat", "confined"),
 )
 # Each is the owner's alone, and none is ever sent by anyone else.
 HOSTILE = {kind: f"{MARKUP}private-{kind}" for kind in KINDS}
@@ -56,6 +57,9 @@ class Site:
         self.ids["proposal_id"] = proposer.ok("create_board", name=HOSTILE["title"])["proposal"]
         code = chats.invite(local_actor(runtime, via="test")).code
         self.ids["chat_id"] = chats.link(runtime, code, 1, HOSTILE["chat"]).chat.id
+        person = local_actor(runtime, via="test")
+        stdio_confinements.remember(person, Confinement.parse([HOSTILE["confined"]]))
+        self.ids["confinement_id"] = stdio_confinements.listed(person)[0].id
         self._owned = {owner.id, *self.ids.values()}
         routes = [route for route in create_app().routes if isinstance(getattr(route, "endpoint", None), Endpoint)]
         self.pages = [route.path for route in routes if "GET" in route.methods and route.path not in PUBLIC]

@@ -32,7 +32,7 @@ def news_lines(actor: Actor) -> list[str]:
         if "file_name" in row:
             line += f" (such as {row['file_name']})"
         if "by" in row:
-            line += f", by {row['by']} at {row['at'][:16]} UTC"
+            line += f", decided by {row['by']} at {row['at'][:16]} UTC"
         if "reason" in row:
             line += f". Reason: {' '.join(row['reason'].split())}"
         lines.append(f"{line}\n")

@@ -99,16 +99,16 @@ def changed_files_answer(changed: Sequence[Saved]) -> Json:
     return answer
 
 
-def warning_of(saved: Saved) -> Json:
-    """Return the `warning` key for a saved text, or no key if there is nothing to warn of."""
-    return {"warning": saved.warning} if saved.warning else {}
+def warning_of(written: Saved | Moved) -> Json:
+    """Return the `warning` key for a saved text or a moved folder, or no key if there is nothing to warn of."""
+    return {"warning": written.warning} if written.warning else {}
 
 
 def moved_answer(moved: Moved, restored_version: int | None = None) -> Json:
     """Return the answer to a rename, a deletion or a restore."""
     links = relinked(moved.links) if moved.links else {}
     if moved.saved is None:
-        return {"ok": True, "file_count": moved.file_count} | links
+        return {"ok": True, "file_count": moved.file_count} | warning_of(moved) | links
     answer: Json = {"ok": True}
     if restored_version is not None:
         answer["restored_version"] = restored_version

@@ -19,7 +19,7 @@ from codekeeper.cli.console import opened
 from codekeeper.cli.hook_files import HookFile
 from codekeeper.cli.status import FolderStatus, folder_statuses
 from codekeeper.clients import CLIENTS, PASSWORD_PLACEHOLDER, TOKEN_PLACEHOLDER, Client, ServerEntry
-from codekeeper.core import health
+from codekeeper.core import accounts, health, shares, stdio_confinements
 from codekeeper.core.actors import Actor, operator
 from codekeeper.core.repo_admin import RepoAdmin
 from codekeeper.refusal import Refusal
@@ -78,6 +78,7 @@ def findings() -> Iterator[Finding]:
             yield _checked("store", lambda: f"{home}, with {health.free_bytes(actor) // limits.MIB:,} MiB free")
             yield _checked("database", partial(health.database, actor))
             yield _model(actor)
+            yield from _empty_confinements(actor)
     git = _checked("git", health.git)
     if git.state == "fail" and not mirrors:
         # Only repositories need it.
@@ -114,6 +115,17 @@ def _model(actor: Actor) -> Finding:
         advice = f"`codekeeper model install` changes to {DEFAULT_MODEL}, which is faster. See docs/benchmarks.md."
         return Finding("model", "note", model.name, advice)
     return Finding("model", "ok", model.name)
+
+
+def _empty_confinements(admin: Actor) -> Iterator[Finding]:
+    """Yield a note for each empty folder that a stdio server is confined to, as after the folder has moved."""
+    fix = "If it has moved, give the client its new name. `codekeeper confinement forget` ends this note."
+    for user in accounts.users(admin):
+        actor = replace(admin, user=user)
+        for folder in sorted({folder for each in stdio_confinements.listed(actor) for folder in each.folders}):
+            warning = shares.emptiness_warning(actor, folder)
+            if warning:
+                yield Finding("confinement", "note", f"A stdio server of {user.name}'s is confined. {warning}", fix)
 
 
 def _folder(folder: FolderStatus) -> Finding:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from codekeeper.cli.console import (
     acting_as,
+    remember_confinement,
     say,
     warn,
 )
@@ -35,11 +36,11 @@ def stdio_entry(
     *,
     propose: bool = False,
 ) -> tuple[ServerEntry, dict[str, str]]:
-    """Return an entry that holds no secret, and the variables that do."""
+    """Return an entry that holds no secret, and the variables that do. The store learns of its confinement."""
     # Opening the store shows a wrong setting or user here, where a client would only say that the server failed.
     with acting_as(user) as actor:
         settings = actor.runtime.settings
-        checked_confinement(actor, confinement)
+        remember_confinement(actor, checked_confinement(actor, confinement))
     command = [*_installation(), "stdio"]
     if user != OWNER:
         command += ["--user", actor.user.name]

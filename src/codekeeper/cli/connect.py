@@ -107,8 +107,10 @@ def disconnect(
     if file:
         paths = [file.absolute()]
     changed = []
+    was_confined = False
     for path in dict.fromkeys(paths):
         listing = own if path == own.path else ClientFile(chosen, path)
+        was_confined |= _is_confined_to_folders(listing.entry() or {})
         had_entry = listing.remove()
         had_hooks = hook_file is not None and hook_file.path == path and hook_file.remove()
         listing.config.prune(recorded.get(path, ()))
@@ -120,6 +122,8 @@ def disconnect(
         say(f"Restart {chosen.title}.")
     else:
         say(f"{chosen.title} has nothing of CodeKeeper's.")
+    if was_confined:
+        say("It was confined. If no other client has those folders, see `codekeeper confinement forget --help`.")
 
 
 @app.command()
@@ -135,6 +139,11 @@ def hook(
     if home:
         arguments.append(home)
     main(arguments)
+
+
+def _is_confined_to_folders(entry: ServerEntry) -> bool:
+    arguments = entry.get("args")
+    return isinstance(arguments, list) and ("--prefix" in arguments or "--read" in arguments)
 
 
 def _print(client: Client, entry: ServerEntry, secrets: dict[str, str]) -> None:

@@ -13,7 +13,7 @@ from typer.core import TyperGroup
 
 from codekeeper import limits
 from codekeeper.answers.budget import encode
-from codekeeper.core import admin, linked
+from codekeeper.core import admin, linked, stdio_confinements
 from codekeeper.core.actors import Actor, local_actor, operator
 from codekeeper.core.records import Confinement
 from codekeeper.core.runtime import Runtime
@@ -145,6 +145,16 @@ def _warn_of_stopped_folders(runtime: Runtime) -> None:
 def confinement_of(folders: list[str] | None, read_folders: list[str] | None, repos: list[str] | None) -> Confinement:
     """Return the confinement that --prefix, --read and --repo ask for."""
     return Confinement.parse(folders or (), read_folders or (), repos or ())
+
+
+def remember_confinement(actor: Actor, confinement: Confinement) -> None:
+    """Tell the store of a stdio server's folders. One that cannot be written to, as on a full disk, stops nothing."""
+    try:
+        stdio_confinements.remember(actor, confinement)
+    except Refusal as refusal:
+        # A client may send stderr to a log on the same disk.
+        with suppress(OSError):
+            warn(f"codekeeper: warning: Renames do not know of this confinement yet. {refusal.hint}")
 
 
 def in_default_project(actor: Actor, project: str | None) -> Actor:

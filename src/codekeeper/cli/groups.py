@@ -32,6 +32,7 @@ GROUPS = (
     "repos",
     "shares",
     "accounts",
+    "confinements",
     "telegram",
     "backups",
 )

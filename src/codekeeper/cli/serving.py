@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -21,14 +22,17 @@ from codekeeper.cli.console import (
     in_default_project,
     opened,
     program,
+    remember_confinement,
     say,
     warn,
     warn_of_place,
 )
+from codekeeper.core import stdio_confinements
 from codekeeper.core.access import confined
 from codekeeper.core.actors import local_actor
 from codekeeper.core.records import OWNER
 from codekeeper.core.runtime import Runtime
+from codekeeper.jobs.scheduler import Job
 from codekeeper.logs import start_logging
 from codekeeper.settings import require_extra
 from codekeeper.startup import models_deferred, uncollected
@@ -36,6 +40,7 @@ from codekeeper.startup import models_deferred, uncollected
 DEFAULT_PORT = 8765
 # In the data folder.
 URL_FILE = "server-url"
+REMEMBER_SECONDS = 60
 
 app = program()
 
@@ -120,9 +125,16 @@ def stdio(
     with opened() as runtime:
         start_logging(runtime.settings.log_level)
         warn_of_place(runtime)
-        actor = local_actor(runtime, user, via="stdio").narrowed(toolsets=toolsets)
-        actor = in_default_project(confined(actor, confinement_of(prefix, read, repo)), project)
-        serve_stdio(replace(actor, can_write=not read_only, proposes=propose))
+        unconfined = local_actor(runtime, user, via="stdio").narrowed(toolsets=toolsets)
+        confinement = confinement_of(prefix, read, repo)
+        actor = in_default_project(confined(unconfined, confinement), project)
+        jobs = []
+        if confinement:
+            remember_confinement(unconfined, confinement)
+            # That may have failed, and a person may forget the record while this server runs.
+            remember = partial(stdio_confinements.remember, unconfined, confinement)
+            jobs.append(Job("confinement", REMEMBER_SECONDS, remember))
+        serve_stdio(replace(actor, can_write=not read_only, proposes=propose), jobs)
 
 
 @app.command()

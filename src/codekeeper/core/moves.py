@@ -14,6 +14,7 @@ from codekeeper.core.files import NO_LABELS, missing_file, missing_id, require_v
 from codekeeper.core.guards import UNGUARDED, Guard
 from codekeeper.core.history import earlier_labels
 from codekeeper.core.link_mending import LinkReport, follow_renames, follow_retitling
+from codekeeper.core.stdio_confinements import left_behind_warning
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.files import File, FileFilter, files_by_name, find_trashed, last_trashed_together
 from codekeeper.text.markup.titles import with_title
@@ -30,6 +31,8 @@ class Moved:
     saved: Saved | None = None
     # Only of a rename.
     links: LinkReport | None = None
+    # Only of a folder's move.
+    warning: str | None = None
 
 
 @operation
@@ -118,8 +121,11 @@ def _move_folder(plan: Plan, old: str, new: str, *, update_links: bool) -> Moved
     """Move a folder's files into another folder, which may exist already."""
     moving = _live_files(plan, old)
     _place(plan, moving, old, new)
-    plan.keep(MovedFolders((plan.space(old).stored(old),)), old)
-    return Moved(len(moving), None, follow_renames(plan, old, update=update_links, folder=(old, new)))
+    space = plan.space(old)
+    folders = (space.stored(old),)
+    plan.keep(MovedFolders(folders), old)
+    links = follow_renames(plan, old, update=update_links, folder=(old, new))
+    return Moved(len(moving), None, links, left_behind_warning(plan, space, folders))
 
 
 def _restore_folder(plan: Plan, old: str, version: int | None, new_name: str | None) -> Moved:

@@ -18,10 +18,11 @@ from codekeeper.core.changes.proposing import ProposedChange, is_live
 from codekeeper.core.changes.rebasing import rebase
 from codekeeper.core.changes.steps import Record
 from codekeeper.core.link_mending import unmended_links_warning
+from codekeeper.core.stdio_confinements import left_behind_warning
 from codekeeper.refusal import Refusal
 from codekeeper.store.content import proposals as stored
 from codekeeper.store.content.collections import Collection as FileCollection
-from codekeeper.store.content.events import new_run
+from codekeeper.store.content.events import count_undone, new_run
 from codekeeper.store.content.files import File
 from codekeeper.store.content.notes import Board, Note
 from codekeeper.store.content.overlay import overlay_of
@@ -160,7 +161,8 @@ def note_shown(actor: Actor, proposal: Proposal, revision: int) -> None:
 def news(actor: Actor) -> News:
     """Return what has become of the actor's own proposals."""
     with reading(actor) as reader:
-        decisions = stored.latest_decisions(reader.connection, proposer_of(actor), DECISIONS_TOLD)
+        latest = stored.latest_decisions(reader.connection, proposer_of(actor), DECISIONS_TOLD)
+        decisions = [_as_it_stands(reader, decision) for decision in latest]
     return News(pending_work(actor), decisions)
 
 
@@ -206,10 +208,13 @@ def accept(
     require_proposer_rights(plan.actor, proposal, names)
     if proposal.moved_folders or plan.is_undo:
         plan.keep(MovedFolders(proposal.moved_folders, plan.is_undo, moves_rights=proposal.reaches_all), review.space)
-    verdict = review.conclude("accepted", "")
-    if plan.steps:
-        return replace(verdict, run=run, warning=unmended_links_warning(plan, review.space, proposal.moved_folders))
-    return verdict
+    if not plan.steps:
+        return review.conclude("accepted")
+    warnings = (
+        unmended_links_warning(plan, review.space, proposal.moved_folders),
+        left_behind_warning(plan, review.space, proposal.moved_folders),
+    )
+    return replace(review.conclude("accepted", run=run), warning=" ".join(filter(None, warnings)) or None)
 
 
 @operation
@@ -225,7 +230,7 @@ def reject(plan: Plan, proposal_id: str, part: Part = ALL, reason: str = "") -> 
             wanted = review.without_hunk(shown, part.hunk)
         review.leave(step, ProposedChange(shown.before, review.rebased(latest.after, shown.after, wanted)))
     review.follow_with_notes({})
-    return review.conclude("rejected", reason)
+    return review.conclude("rejected", reason=reason)
 
 
 class _Review:
@@ -326,7 +331,7 @@ class _Review:
         assert isinstance(record, File | Note)
         return self.with_text(record, text)
 
-    def conclude(self, outcome: Outcome, reason: str) -> Verdict:
+    def conclude(self, outcome: Outcome, *, reason: str = "", run: str | None = None) -> Verdict:
         """Add the decision to the plan."""
         proposal = self.proposal
         kept = [rest for rest in self._left.values() if rest.has_effect]
@@ -344,6 +349,7 @@ class _Review:
             next((step.file_name for step in self.chosen if step.file_name), ""),
             self._plan.actor.user.name,
             self._plan.now,
+            run,
         )
         self._plan.keep(Decided(decision, proposal.revision, tuple(gone), tuple(steps), frames), self.space)
         has_unseen_work = self._revision < proposal.revision
@@ -352,7 +358,7 @@ class _Review:
         else:
             revision = proposal.revision + len(steps)
         left = len(self._latest.keys() - gone) + len(steps)
-        return Verdict(len(self.chosen), left, revision)
+        return Verdict(len(self.chosen), left, revision, run)
 
     def _texts(self, change: ProposedChange) -> tuple[str, str]:
         difference = Difference(change.before, change.after)
@@ -362,6 +368,18 @@ class _Review:
         if texts is None:
             raise Refusal("nothing_to_decide", "That can be decided only as a whole.")
         return texts
+
+
+def _as_it_stands(reader: Reader, decision: Decision) -> Decision:
+    """Return an acceptance with the outcome `undone` or `partly undone`, for as long as such an undo stands."""
+    if decision.run is None:
+        return decision
+    undone, total = count_undone(reader.connection, decision.run)
+    if not undone:
+        return decision
+    if undone < total:
+        return replace(decision, outcome="partly undone")
+    return replace(decision, outcome="undone")
 
 
 def _find(actor: Actor, proposal_id: str) -> tuple[Proposal, Space]:

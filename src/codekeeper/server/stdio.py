@@ -8,7 +8,7 @@ import json
 import os
 import stat
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -25,7 +25,7 @@ from pydantic import ValidationError
 from codekeeper import limits
 from codekeeper.core import linked
 from codekeeper.core.actors import Actor
-from codekeeper.jobs.scheduler import Scheduler
+from codekeeper.jobs.scheduler import Job, Scheduler
 from codekeeper.server.messages import Sent, is_small, split_arguments
 from codekeeper.server.protocol import Context, build_server
 from codekeeper.server.threads import in_thread
@@ -56,9 +56,9 @@ def local_server(
     return build_server(actor_of, lambda context: (apart or {}).pop(context.request_id, None))
 
 
-def serve_stdio(actor: Actor) -> None:
-    """Serve one client, and run the background jobs, until the client closes stdin."""
-    scheduler = Scheduler(linked.with_watching(actor.runtime))
+def serve_stdio(actor: Actor, own_jobs: Iterable[Job] = ()) -> None:
+    """Serve one client, and run the background jobs with these of its own, until the client closes stdin."""
+    scheduler = Scheduler([*linked.with_watching(actor.runtime), *own_jobs])
     apart: dict[Any, Sent] = {}
     # The client is waiting for its list of tools, so the jobs wait for that too.
     server = local_server(actor, scheduler.start, apart)

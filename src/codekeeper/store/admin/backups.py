@@ -22,6 +22,7 @@ from codekeeper.store.admin.restored_access import EndedAccess, end_access
 from codekeeper.store.admin.schema import LIFETIMES, TABLES
 from codekeeper.store.columns import metadata
 from codekeeper.store.database import REVISION, ROWS_AT_ONCE, Store, stored_revision, stream
+from codekeeper.store.identity.stdio_confinements import stdio_confinements
 from codekeeper.store.identity.users import OWNER, users
 from codekeeper.store.migrations import upgrade
 
@@ -117,11 +118,12 @@ def _drop_empty_store(connection: Connection) -> None:
 def _table_in_use(connection: Connection) -> str | None:
     """Return the name of a table that shows the store to be in use, if any does.
 
-    Merely opening or serving a store gives it an owner, and rows that would expire. Those are not use.
+    Merely opening or serving a store gives it an owner, the server's confinement, and rows that would expire.
+    Those are not use.
     """
     if connection.scalar(select(func.count()).where((users.c.name != OWNER) | users.c.instructions.is_not(None))):
         return users.name
-    ignored = {users, *(column.table for column, _ in LIFETIMES)}
+    ignored = {users, stdio_confinements, *(column.table for column, _ in LIFETIMES)}
     for table in metadata.sorted_tables:
         if table not in ignored and connection.scalar(select(select(table).exists())):
             return table.name

@@ -16,6 +16,7 @@ from codekeeper.store.content.files import LABELS, files
 from codekeeper.store.content.notes import notes
 from codekeeper.store.content.requests import retries, uploads
 from codekeeper.store.database import Reader, Writer, stream
+from codekeeper.store.identity.confinement import Confinement
 from codekeeper.text.names import clean_name
 from codekeeper.text.redaction import Redaction
 
@@ -58,6 +59,7 @@ _TEXT_COLUMNS = (
     _TextColumns("synced and imported folders", "roots", ("folder",)),
     _TextColumns("tokens' names and folders", "tokens", ("name", "confinement"), "user_id"),
     _TextColumns("clients' folders", "oauth_grants", ("confinement",), "user_id"),
+    _TextColumns("stdio servers' folders", "stdio_confinements", ("folders",), "user_id"),
 )
 # Two things, or two folders, must not come to have one name.
 _NAME_COLUMNS = (
@@ -213,11 +215,13 @@ def _redacted_cell(column: Column[Any], value: Any, redaction: Redaction, marker
 
 
 def _redacted(value: Any, redaction: Redaction, marker: str) -> Any:
-    """Redact a text, a path or a list of tags. Two tags that become the same are kept once."""
+    """Redact a text, a path, a confinement or a list of tags. Two tags that become the same are kept once."""
     if isinstance(value, str):
         return redaction.apply(value, marker)
     if isinstance(value, bytes):
         return os.fsencode(redaction.apply(os.fsdecode(value), marker))
+    if isinstance(value, Confinement):
+        return value.with_folders_renamed(lambda folder: redaction.apply(folder, marker))
     if isinstance(value, tuple | list):
         return type(value)(dict.fromkeys(_redacted(each, redaction, marker) for each in value))
     return value

@@ -24,7 +24,7 @@ from codekeeper.store.content import (
     versions,
 )
 from codekeeper.store.database import REVISION, Store, stored_revision
-from codekeeper.store.identity import chats, credentials, forms, oauth, rates, shares, users
+from codekeeper.store.identity import chats, credentials, forms, oauth, rates, shares, stdio_confinements, users
 from codekeeper.store.identity.credentials import sessions, tokens
 
 # Each module declares its own tables.
@@ -50,6 +50,7 @@ _MODULES = (
     rates,
     sessions,
     shares,
+    stdio_confinements,
     tokens,
     users,
 )

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
+    func,
     insert,
     select,
     text,
@@ -194,6 +195,24 @@ def mark_undone(writer: Writer, undone_by: Mapping[int, int]) -> None:
     if undone_by:
         rows = [{"owner": writer.owner_id, "event": event, "undone_by": undo} for event, undo in undone_by.items()]
         _MARK.write(writer.connection, rows)
+
+
+def count_undone(connection: Connection, run: str) -> tuple[int, int]:
+    """Return how many events of a run in one owner's log are undone now, and how many it has in all."""
+    of_run = select(func.count(), func.min(events.c.owner_id), func.min(events.c.number)).filter_by(run=run)
+    total, owner_id, first = connection.execute(of_run).one()
+    if not total:
+        return 0, 0
+    # The sum keeps the database to the index of undone events, and off the whole later log.
+    marked = select(*events.c["number", "run", "undone_by"]).where(
+        events.c.owner_id == owner_id, events.c.undone_by.is_not(None), events.c.number + 0 >= first
+    )
+    # Latest first, since an event is undone only while the undo that took it back is not.
+    undone: dict[int, str] = {}
+    for number, its_run, undone_by in sorted(connection.execute(marked), reverse=True):
+        if undone_by not in undone:
+            undone[number] = its_run
+    return list(undone.values()).count(run), total
 
 
 def as_field(logged: Any) -> Any:

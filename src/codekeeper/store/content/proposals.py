@@ -119,6 +119,8 @@ class Decision:
     first_name: str
     decided_by: str
     at: datetime
+    # The run that holds what was accepted.
+    run: str | None = None
 
 
 Outcome = Literal["accepted", "rejected"]

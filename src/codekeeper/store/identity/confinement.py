@@ -1,6 +1,6 @@
 """A confinement narrows a credential or a connection to some folders and repositories."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -93,6 +93,15 @@ class Confinement:
 
         moves = (*self.moves, move)
         return replace(self, folders=moved(self.folders), read_folders=moved(self.read_folders), moves=moves)
+
+    def with_folders_renamed(self, rename: Callable[[str], str]) -> Self:
+        """Return this confinement with every folder's name changed, also those that they had before a move."""
+        return replace(
+            self,
+            folders=tuple(map(rename, self.folders)),
+            read_folders=tuple(map(rename, self.read_folders)),
+            moves=tuple(replace(move, old=rename(move.old), new=rename(move.new)) for move in self.moves),
+        )
 
     def to_text(self) -> str:
         """Write a line for each place, which starts with a word for its kind."""

@@ -47,7 +47,10 @@ def view(visit: Visit) -> Response:
 def move(visit: Visit, form: Form) -> Response:
     """Move every file in a folder to another, and mend the links to them if asked."""
     moved = moves.rename(visit.actor, _folder(form), form["to"], update_links="update_links" in form)
-    return _beside(visit, form["to"], f"Files moved: {moved.file_count:,}.{relinked(moved.links)}")
+    outcome = f"Files moved: {moved.file_count:,}.{relinked(moved.links)}"
+    if moved.warning:
+        outcome += f" {moved.warning}"
+    return _beside(visit, form["to"], outcome)
 
 
 @pages.post("/folders/delete")

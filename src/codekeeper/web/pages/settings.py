@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 from starlette.responses import Response
 
 from codekeeper.clients import CLIENTS
-from codekeeper.core import accounts, shares, sign_in
+from codekeeper.core import accounts, shares, sign_in, stdio_confinements
 from codekeeper.core.changes.merge import TEXT
 from codekeeper.refusal import Refusal
 from codekeeper.web.framework.drafts import draft_of, with_exact
@@ -58,8 +58,9 @@ def revoke_token(visit: Visit, form: Form) -> Response:
 
 @pages.get("/settings/clients")
 def clients_page(visit: Visit) -> Response:
-    """List the clients that the user has let in through OAuth."""
-    return visit.render("settings_clients.html", grants=accounts.list_grants(visit.actor))
+    """List the clients that the user has let in through OAuth, and the folders of confined stdio servers."""
+    grants = accounts.list_grants(visit.actor)
+    return visit.render("settings_clients.html", grants=grants, confinements=stdio_confinements.listed(visit.actor))
 
 
 @pages.post("/settings/clients/{grant_id}/revoke")
@@ -67,6 +68,13 @@ def revoke_client(visit: Visit, form: Form) -> Response:
     """End the grant with which a client was let in."""
     found(accounts.revoke_grant, visit, visit.path["grant_id"])
     return visit.redirect("/settings/clients", "Disconnected the client.")
+
+
+@pages.post("/settings/confinements/{confinement_id}/forget")
+def forget_confinement(visit: Visit, form: Form) -> Response:
+    """Forget that a stdio server is confined to some folders."""
+    found(stdio_confinements.forget, visit, visit.path["confinement_id"])
+    return visit.redirect("/settings/clients", "Forgot the confinement.")
 
 
 @pages.get("/settings/sharing")

@@ -41,6 +41,8 @@ def upgrade() -> None:
     _add_proposals()
     _follow_moved_folders()
     _add_telegram()
+    _add_stdio_confinements()
+    _tie_decisions_to_runs()
 
 
 def _fence_shares() -> None:
@@ -257,3 +259,19 @@ def _add_telegram() -> None:
         Column("holder", Text, nullable=False),
         Column("held_until", BigInteger, nullable=False),
     )
+
+
+def _add_stdio_confinements() -> None:
+    """Remember the folders that stdio servers are confined to. Each server adds its row when it next starts."""
+    op.create_table(
+        "stdio_confinements",
+        Column("id", Text, primary_key=True),
+        Column("user_id", Text, ForeignKey("users.id"), nullable=False),
+        Column("folders", Text, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+    )
+
+
+def _tie_decisions_to_runs() -> None:
+    """Let an acceptance name the run that it made, by which its proposer learns of an undo."""
+    op.add_column("proposal_decisions", Column("run", Text))
