@@ -153,6 +153,17 @@ def test_a_private_name_is_never_written_into_a_page_that_others_read(agent, cli
     assert agent.text("team/old/Plan.md").startswith("[[Open]] [[Open#Costs]] [b](Open.md)")
 
 
+@sqlite_only
+def test_readers_who_follow_a_folder_are_told_no_private_name_by_its_move(agent, cli):
+    for name in ("old/layoffs/Budget.md", "new/Budget.md", "old/Rules.md"):
+        agent.save(name, "text")
+    agent.save("old/team/Plan.md", "[[Budget]] [r](../Rules.md)")
+    cli.ok("token", "create", "--prefix", "old/team")
+    answer = rename(agent, "old/team/", "new/team/")
+    assert agent.text("new/team/Plan.md") == "[[Budget]] [r](../../old/Rules.md)"
+    assert answer["hint"] == "This broke 1 link on pages whose readers may not see the new name."
+
+
 PLAN = "# Plan\r\n\r\n## Next steps ##\r\n[[#Next steps]]\r\n\r\n### Notes\r\n\r\nLater\r\n-----\r\n\r\n### Notes\r\n"
 
 

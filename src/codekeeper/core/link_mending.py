@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -215,16 +215,16 @@ def _move_mender(
     reader: Reader,
     view: LinkView,
     renamed: Mapping[str, str],
-    folders: Iterable[tuple[str, str]] = (),
+    folders: Sequence[tuple[str, str]] = (),
     *,
     whole_folder: tuple[str, str] | None = None,
 ) -> MoveMender:
-    """Return the mender for some renames. `folders` has the old and new name of each that takes its roots along."""
+    """Return the mender for some renames. `folders` has both names of each that takes roots and rights along."""
     targets = view.graph.targets
     roots = dict(targets.roots)
     for old, new in folders:
         roots |= _carried_roots(reader, targets.roots, old, new)
-    audiences = _audiences(reader)
+    audiences = _audiences(reader).following(folders)
     return MoveMender(targets, renamed, audiences, folder=whole_folder, roots=roots, visible_folders=view.space.folders)
 
 

@@ -32,14 +32,28 @@ class Audiences:
 
     folders: Sequence[tuple[str, ...]] = ()
 
+    def following(self, moves: Sequence[tuple[str, str]]) -> "Audiences":
+        """Return these audiences, and each as it is if it follows some folders' moves. It then knows both names."""
+        followers = []
+        for folders in self.folders:
+            moved = [
+                new + folder.removeprefix(old) for old, new in moves for folder in folders if folder.startswith(old)
+            ]
+            if moved:
+                followers.append((*folders, *moved))
+        return Audiences([*self.folders, *followers])
+
     def may_read(self, page: str, link: Link, new: Respelling) -> bool:
         """Tell whether all who read the page may read the link's new spelling."""
-        if not any(page.startswith(folders) and not new.target.startswith(folders) for folders in self.folders):
-            return True
-        # They know what the link says now, and the page's own name.
-        known = {name_key(part) for part in (*link.path.split("/"), *page.split("/"), ".", "..")}
-        tells_no_name = known.issuperset(map(name_key, new.path.split("/")))
-        return tells_no_name and new.fragments == link.fragments
+        for folders in self.folders:
+            if not page.startswith(folders) or new.target.startswith(folders):
+                continue
+            # They know what the link says now, the page's own name, and the names of their folders.
+            known = {name_key(part) for path in (link.path, page, *folders, "./..") for part in path.split("/")}
+            tells_no_name = known.issuperset(map(name_key, new.path.split("/")))
+            if not tells_no_name or new.fragments != link.fragments:
+                return False
+        return True
 
 
 class Mender(ABC):
