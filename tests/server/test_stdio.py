@@ -21,7 +21,6 @@ HEAVY = {
     "pyromark",
     "rapidfuzz",
     "re2",
-    "stringzilla",
     "tree_sitter",
 }
 

@@ -49,13 +49,22 @@ def test_the_links_of_a_moved_section_or_a_merged_page_lead_where_they_did(agent
     assert agent.ok("list_links", broken=True)["total"] == 0
 
 
+@pytest.mark.parametrize(("section", "count"), [("Uses", "2 links"), ("Defines", "2 links"), ("Both", None)])
+def test_a_move_that_parts_references_from_their_definitions_says_so(agent, section, count):
+    uses = "# Uses\n[r][ref] note[^1] [undefined] `[ref]`\n"
+    defines = "# Defines\n[ref]: https://example.com\n\n[^1]: Ibid.\n"
+    agent.save("page.md", f"{uses}\n{defines}\n# Both\n[own]\n\n[own]: https://example.com\n")
+    answer = agent.ok("save_file", file_name="new.md", from_file="page.md", from_section=section, move=True)
+    assert answer.get("hint") == (count and f"This broke {count} whose definition or footnote is now in another page.")
+
+
 def test_a_moved_section_tells_the_readers_of_its_new_page_no_private_name(agent, cli):
     agent.save("merger/b.md", "b\n")
     agent.save("merger/page.md", "# Keep\n# Move\n[b](b.md)\n")
     cli.ok("token", "create", "--prefix", "team")
     answer = agent.ok("save_file", file_name="team/a.md", from_file="merger/page.md", from_section="Move", move=True)
     assert agent.text("team/a.md") == "# Move\n[b](b.md)\n"
-    assert answer["hint"] == "This broke 1 link on pages whose readers may not see the new name."
+    assert answer["hint"] == "This broke 1 link on pages whose guest or confined agent may not see the new name."
 
 
 def test_a_copy_keeps_the_bytes_of_an_attachment_and_the_encoding_of_a_text(agent, cli, tmp_path):

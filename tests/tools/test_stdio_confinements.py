@@ -92,3 +92,30 @@ def test_a_backup_keeps_it_and_is_restored_over_it(cli, tmp_path):
     cli.ok("connect", "cursor", "--prefix", "other")
     cli.ok("backup", "restore", tmp_path / "backup")
     assert [each["folders"] for each in cli.json("confinement", "list")] == [["team/"]]
+
+
+def test_the_new_name_of_its_folder_is_protected_before_the_server_has_it(agent, rename, cli):
+    cli.ok("connect", "cursor", "--prefix", "team")
+    for old, new in (("team/", "work/"), ("work/", "team/"), ("team/", "work/")):
+        agent.ok("rename_file", file_name=old, new_name=new)
+    said = cli.ok("mv", "private/Budget.md", "private/Layoffs.md")
+    assert agent.text("work/Plan.md") == "[[Budget]]"
+    assert b"`codekeeper confinement list`" in said
+    assert [each["folders"] for each in cli.json("confinement", "list")] == [["team/"], ["work/"]]
+
+
+@pytest.mark.database("sqlite")
+def test_doctor_sees_at_once_that_its_folder_has_moved_on_disk(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "vault/team").mkdir(parents=True)
+    (tmp_path / "vault/team/a.md").write_text("a")
+    cli.ok("sync", tmp_path / "vault", "--prefix", "vault")
+    cli.ok("connect", "cursor", "--prefix", "vault/team")
+    (tmp_path / "vault/team").rename(tmp_path / "vault/work")
+    assert "Nothing is in vault/team/" in cli.run("doctor").output
+    assert [each["folders"] for each in cli.json("confinement", "list")] == [["vault/team/"], ["vault/work/"]]
+
+
+@pytest.mark.database("sqlite")
+def test_an_agent_whose_folder_is_empty_is_told_that_it_may_have_moved(connect):
+    assert "may have moved" in connect(prefix="team/").ok("get_primer")["primer"]

@@ -138,7 +138,7 @@ def test_a_private_name_is_never_written_into_a_page_that_others_read(agent, cli
         cli.ok("token", "create", "--prefix", "/shared/owner/team", "--user", "dana")
 
     answer = rename(agent, "private/Budget.md", "private/Layoffs.md")
-    assert answer["hint"] == "This broke 3 links on pages whose readers may not see the new name."
+    assert answer["hint"] == "This broke 3 links on pages whose guest or confined agent may not see the new name."
     assert (agent.text("team/Plan.md"), agent.text("private/Index.md")) == (shared, "[[Layoffs]]")
     rename(agent, "private/Layoffs.md", "private/Budget.md")
     assert "broke 1 link" in rename(agent, "private/Budget.md", "Severance", section="Costs")["hint"]
@@ -161,7 +161,7 @@ def test_readers_who_follow_a_folder_are_told_no_private_name_by_its_move(agent,
     cli.ok("token", "create", "--prefix", "old/team")
     answer = rename(agent, "old/team/", "new/team/")
     assert agent.text("new/team/Plan.md") == "[[Budget]] [r](../../old/Rules.md)"
-    assert answer["hint"] == "This broke 1 link on pages whose readers may not see the new name."
+    assert answer["hint"] == "This broke 1 link on pages whose guest or confined agent may not see the new name."
 
 
 PLAN = "# Plan\r\n\r\n## Next steps ##\r\n[[#Next steps]]\r\n\r\n### Notes\r\n\r\nLater\r\n-----\r\n\r\n### Notes\r\n"

@@ -73,6 +73,8 @@ def _shared_folders(actor: Actor, room: int) -> str:
 
 def _latest_files(actor: Actor, room: int) -> str:
     latest = listings.latest(actor, LATEST_FILES)
+    if not latest.total and actor.confinement.readable:
+        return "This connection's folders are empty. If you expected files, tell the user: a folder may have moved.\n"
     if not latest.total:
         return "No files are saved yet. codekeeper_save_file saves one.\n"
     heading = f"## Latest files\n\nOf {latest.total} in all. Read one with codekeeper_get_file."

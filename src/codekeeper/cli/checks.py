@@ -62,6 +62,7 @@ def findings() -> Iterator[Finding]:
     settings = None
     actor = None
     mirrors = []
+    folders = []
     with ExitStack() as stack:
         try:
             settings = load_settings()
@@ -72,6 +73,9 @@ def findings() -> Iterator[Finding]:
         else:
             if actor is None:
                 yield Finding("store", "note", f"There is none yet in {settings.home}.", "`codekeeper init` makes one.")
+        if settings:
+            # This syncs them, so the checks of the store see what has just happened on disk.
+            folders = folder_statuses(settings.home)
         if actor:
             home = actor.runtime.settings.home
             mirrors = RepoAdmin(actor).overview()
@@ -87,8 +91,7 @@ def findings() -> Iterator[Finding]:
     for mirror in mirrors:
         if mirror.status.state == "failed":
             yield _failure("repository", Refusal("sync_failed", f"{mirror.repo.name}: {mirror.status.error}"))
-    if settings:
-        yield from map(_folder, folder_statuses(settings.home))
+    yield from map(_folder, folders)
     clients = list(client_findings(settings, CLIENTS))
     yield from clients or [Finding("clients", "note", "None has an entry.", "See `codekeeper connect --help`.")]
 

@@ -93,6 +93,8 @@ def undo_changes(
         rows = [(verb, name) for name in done.names]
         rows += [("kept", name) for name in done.kept]
         summary = f"{verb.capitalize()}: {len(done.names)}."
+        if done.kept:
+            summary += f" Kept, since other changes are in the way: {len(done.kept)}."
         if plan.change_id and not dry_run:
             summary += f" To bring it back: codekeeper undo {plan.change_id}"
         return WriteReport(answer, summary, lambda: print_table(("", "NAME"), rows))

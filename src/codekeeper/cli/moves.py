@@ -18,6 +18,8 @@ from codekeeper.core.records import OWNER
 
 FileOrFolder = Annotated[str, typer.Argument(metavar="NAME", help="A saved file, or with a last slash a folder.")]
 
+_WHO_READS = "`codekeeper confinement list`, `token list` and `share` show who has those folders."
+
 app = typer.Typer()
 
 
@@ -78,6 +80,8 @@ def mv(
             summary = "Renamed the heading."
         if moved.links and moved.links.summary:
             summary += f" {moved.links.summary}"
+        if moved.links and moved.links.kept_a_name_private:
+            summary += f" {_WHO_READS}"
         return WriteReport(moved_answer(moved), summary)
 
     change(user, build, dry_run=dry_run, as_json=as_json)

@@ -22,7 +22,7 @@ from codekeeper.text.counts import counted
 from codekeeper.text.edit.replace import Edited
 from codekeeper.text.links.anchors import Anchors
 from codekeeper.text.links.mending import Audiences, Mender, MoveMender, RetitlingMender, TextMoveMender
-from codekeeper.text.links.scanning import has_links, scan
+from codekeeper.text.links.scanning import Scanned, has_links, scan
 from codekeeper.text.links.syntax import Link
 from codekeeper.text.links.targets import name_key
 from codekeeper.text.markup.sections import is_markdown
@@ -31,6 +31,8 @@ from codekeeper.text.spans import common_lines
 # A change that takes out or puts in no such line leaves a page's anchors as they are.
 _MAY_BE_ANCHOR = re.compile(r"#\s|#$|\^[\w-]+\s*+$|\s(?:id|name)=|^[ >]*+(?:=+|-+)\s*+$", re.MULTILINE)
 _MAY_HIDE_ANCHOR = re.compile(r"```|~~~|<!--|\$\$")
+
+_KEPT_PRIVATE = "on pages whose guest or confined agent may not see the new name"
 
 
 @dataclass
@@ -57,6 +59,11 @@ class LinkReport:
                 why = ", " + " or ".join(self.reasons)
             sentences.append(f"Links broken: {self.broken:,}{why}.")
         return " ".join(sentences)
+
+    @property
+    def kept_a_name_private(self) -> bool:
+        """Tell whether a link was left broken because mending it would have told its page's reader too much."""
+        return _KEPT_PRIVATE in self.reasons
 
     def add_broken(self, reason: str) -> None:
         """Count one more link that is left broken."""
@@ -144,6 +151,9 @@ def follow_moved_text(
     if not (is_markdown(source.name) and is_markdown(destination)) or source.name == destination:
         return text, report
     scanned = scan(source.name, text)
+    if not is_whole:
+        for _ in range(_parted_references(plan, source, scanned)):
+            report.add_broken("whose definition or footnote is now in another page")
     if not scanned.links:
         return text, report
 
@@ -200,6 +210,15 @@ def lost_anchors_warning(plan: Plan) -> str | None:
         except Refusal:
             return "A heading has changed, and the links to it were not checked, since pages are still being indexed."
     return warning_about(f"This breaks {counted(len(holders), 'link')} to a heading or block,", sorted(set(holders)))
+
+
+def _parted_references(plan: Plan, page: File, moved: Scanned) -> int:
+    """Count the references that lose their definition when a part leaves a page, whichever of the two moves."""
+    remainder = plan.find(page.name)
+    assert remainder is not None
+    before = scan(page.name, plan.text(page).text, limit=0)
+    after = scan(page.name, plan.text(remainder).text, limit=0)
+    return before.reference_count - after.reference_count - moved.reference_count
 
 
 def _renamed(plan: Plan, space: Space) -> dict[str, str]:
@@ -306,7 +325,7 @@ def _why_left(mender: Mender, page: str, link: Link, *, may_mend: bool) -> str:
     if not may_mend:
         return "on pages that you may only read"
     if mender.respelling(page, link):
-        return "on pages whose readers may not see the new name"
+        return _KEPT_PRIVATE
     if isinstance(mender, RetitlingMender):
         return "that cannot tell two headings of one title apart"
     return "that cannot reach the file's new place, as from another synced or imported folder"

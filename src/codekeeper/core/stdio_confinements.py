@@ -7,17 +7,15 @@ A record lasts until a person forgets it, since an agent that comes back after m
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from codekeeper.clock import now
 from codekeeper.core.access import reading, writing
 from codekeeper.core.actors import Actor
 from codekeeper.refusal import Refusal
-from codekeeper.store.columns import new_id
 from codekeeper.store.content.files import File
-from codekeeper.store.database import Reader
 from codekeeper.store.identity.confinement import Confinement
 from codekeeper.store.identity.stdio_confinements import (
     StdioConfinement,
     add_stdio_confinement,
+    has_stdio_confinement,
     list_stdio_confinements,
     remove_stdio_confinement,
 )
@@ -33,16 +31,14 @@ def remember(actor: Actor, confinement: Confinement) -> None:
 
     If they are known already, nothing is written and no lock is waited for.
     """
-    folders = tuple(sorted(set(confinement.readable)))
+    folders = confinement.readable
     if not folders:
         return
     with reading(actor) as reader:
-        if _is_known(reader, folders):
+        if has_stdio_confinement(reader.connection, actor.user.id, folders):
             return
     with writing(actor) as writer:
-        # Another server may have started at the same moment.
-        if not _is_known(writer, folders):
-            add_stdio_confinement(writer.connection, StdioConfinement(new_id(), actor.user.id, folders, now()))
+        add_stdio_confinement(writer.connection, actor.user.id, folders)
 
 
 def listed(actor: Actor) -> list[StdioConfinement]:
@@ -75,7 +71,3 @@ def left_behind_warning(plan: "Plan", space: Space, moved_folders: Sequence[str]
                     "Give the new name in its client's configuration."
                 )
     return None
-
-
-def _is_known(reader: Reader, folders: tuple[str, ...]) -> bool:
-    return any(each.folders == folders for each in list_stdio_confinements(reader.connection, reader.owner_id))

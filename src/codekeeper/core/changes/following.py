@@ -1,4 +1,4 @@
-"""When a folder moves, what is tied to its name follows: roots, shares and confined credentials.
+"""When a folder moves, what is tied to its name follows: roots, shares, confined credentials and stdio confinements.
 
 Rights follow only into a folder that holds nothing which their holder could not see. The new name is theirs from this
 change on, so its earlier past stays behind a fence.
@@ -16,6 +16,7 @@ from codekeeper.store.content.roots import put_roots, roots_of
 from codekeeper.store.database import Writer
 from codekeeper.store.identity.audiences import confined_credentials, set_confinement
 from codekeeper.store.identity.shares import Share, put_share, remove_share, shares_given
+from codekeeper.store.identity.stdio_confinements import add_stdio_confinement, list_stdio_confinements
 from codekeeper.store.spaces import FolderMove, Stay
 
 
@@ -32,9 +33,10 @@ class MovedFolders:
     moves_rights: bool = True
 
     def store(self, writer: Writer) -> None:
-        """Move the roots in these folders, and where it is allowed their shares and confined credentials."""
+        """Carry along what is tied to these folders. Shares and confined credentials move only where allowed."""
         follower = _FolderFollower(writer, self)
         follower.carry_roots()
+        follower.carry_stdio_confinements()
         if self.moves_rights and writer.space.is_whole:
             follower.move_shares()
             follower.move_credentials()
@@ -58,6 +60,23 @@ class _FolderFollower:
             if new is not None and not self._strangers(folder, new):
                 carried[new] = is_vault
         put_roots(self._writer, carried)
+
+    def carry_stdio_confinements(self) -> None:
+        """Record each under its new names too, since its agent will read those pages once a person reconfigures it."""
+        connection = self._writer.connection
+        owner_id = self._writer.owner_id
+        mounts = {owner_id: ""} | {share.user_id: share.mount for share in shares_given(connection, owner_id)}
+        for user_id, mount in mounts.items():
+            for confinement in list_stdio_confinements(connection, user_id):
+                folders = [self._name_after_move(folder, mount) for folder in confinement.folders]
+                add_stdio_confinement(connection, user_id, folders)
+
+    def _name_after_move(self, folder: str, mount: str) -> str:
+        """Return what a user, who sees the owner's files at `mount`, calls one of their folders after this change."""
+        old = folder.removeprefix(mount)
+        if not (folder.startswith(mount) and old.startswith(self._moved.folders)):
+            return folder
+        return mount + (self._destination(old) or old)
 
     def move_shares(self) -> None:
         """Give each share of a moved folder the new name."""

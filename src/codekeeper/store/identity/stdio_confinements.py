@@ -1,11 +1,13 @@
 """This module stores the folders that stdio servers are confined to, so that mending links can keep names from them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, delete, insert, select
 
-from codekeeper.store.columns import columns_of, record_table, user_column
+from codekeeper.clock import now
+from codekeeper.store.columns import columns_of, new_id, record_table, user_column
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,17 @@ class StdioConfinement:
 stdio_confinements = record_table("stdio_confinements", StdioConfinement, user_column(), key="id")
 
 
-def add_stdio_confinement(connection: Connection, confinement: StdioConfinement) -> None:
-    """Store a new record."""
-    connection.execute(insert(stdio_confinements), vars(confinement))
+def has_stdio_confinement(connection: Connection, user_id: str, folders: Collection[str]) -> bool:
+    """Tell whether a user has a record of exactly these folders."""
+    wanted = set(folders)
+    return any(set(each.folders) == wanted for each in list_stdio_confinements(connection, user_id))
+
+
+def add_stdio_confinement(connection: Connection, user_id: str, folders: Collection[str]) -> None:
+    """Store a record of these folders, unless the user has one."""
+    if not has_stdio_confinement(connection, user_id, folders):
+        confinement = StdioConfinement(new_id(), user_id, tuple(sorted(set(folders))), now())
+        connection.execute(insert(stdio_confinements), vars(confinement))
 
 
 def list_stdio_confinements(connection: Connection, user_id: str) -> list[StdioConfinement]:

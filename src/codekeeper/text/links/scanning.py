@@ -15,6 +15,7 @@ from codekeeper.text.markup.markdown import front_matter_end
 from codekeeper.text.markup.sections import is_markdown
 from codekeeper.text.spans import bom_length
 
+_BY_REFERENCE = ("Reference", "Collapsed", "Shortcut")
 _WIKI_BYTES = re.compile(WIKI_LINK.pattern.encode())
 _DEFINED_LABEL = re.compile(rb"\[(?:\\.|[^\]\\])*+\]:", re.DOTALL)
 # A line of a quote starts with its mark.
@@ -48,6 +49,8 @@ class Scanned:
     ids: list[str] = field(default_factory=list)
     # Those in the text, without their `#`.
     tags: list[str] = field(default_factory=list)
+    # The links by reference and the footnote marks whose definitions are in the text.
+    reference_count: int = 0
 
     @property
     def anchors(self) -> Anchors:
@@ -103,7 +106,8 @@ def _scan_page(text: str, data: bytes, limit: int | None) -> Scanned:
         own = OWN_ANCHOR.search(plain)
         if own:
             ids.append(own[1])
-    return Scanned(links, body.titles, ids, list(dict.fromkeys(tag for _, tag in body.tags())))
+    tags = list(dict.fromkeys(tag for _, tag in body.tags()))
+    return Scanned(links, body.titles, ids, tags, body.reference_count)
 
 
 class PageBody:
@@ -116,6 +120,7 @@ class PageBody:
         self.titles: list[tuple[str, str]] = []
         # The line ends inside paragraphs.
         self.soft_breaks: list[int] = []
+        self.reference_count = 0
         self._data = data
         self._limit = limit
         # Markdown's and HTML's links, each with where it starts.
@@ -166,8 +171,12 @@ class PageBody:
                     # A link by reference counts at its definition.
                     is_inline = link["link_type"] == "Inline"
                     opened.append((bracket, link["dest_url"] if is_inline else ""))
+                    if link["link_type"] in _BY_REFERENCE:
+                        self.reference_count += 1
                     passed = start
                     continue
+                case {"FootnoteReference": _}:
+                    self.reference_count += 1
                 case {"End": "Link" | "Image"}:
                     bracket, target = opened.pop()
                     if not opened:
