@@ -78,7 +78,7 @@ def test_many_openings_find_nothing(unit):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_credential_that_one_character_completes_is_added(kind):
     value = sample(kind)
-    prose = "Some prose.\n" * 50
+    prose = "Some prose.\n" * 1_000
     for place in range(1, len(value), 7):
         old = f"{prose}{value[:place]}…{value[place:]}\n{prose}"
-        assert added_credential(old, old.replace("…", "")).line == 51
+        assert added_credential(old, old.replace("…", "")).line == 1_001

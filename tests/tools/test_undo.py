@@ -347,6 +347,7 @@ def test_the_command_lists_runs_and_undoes_one(agent, cli):
     assert cli.ok("cat", "a") == b"mine\n"
     cli.put("a", "changed again\n")
     assert "--partial" not in (refusal := cli.refused("undo", way_back)) and "See a." in refusal
+    assert b"Kept, since other changes are in the way: 1." in cli.ok("undo", way_back, "--partial")
 
 
 def test_an_item_that_someone_added_again_keeps_their_folder(agent, connect):

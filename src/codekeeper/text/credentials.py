@@ -120,6 +120,9 @@ _CLUES = (
     rb"|ck(?:mcp|access|refresh|code)_"
 )
 
+# A text up to this long is searched sooner than its changed lines are found.
+_SHORT_TEXT_CHARS = 20_000
+
 
 def find_credentials(text: str) -> Iterator[FoundCredential]:
     """Yield the credentials in a text, in order. Where two overlap, only the first is given."""
@@ -139,10 +142,7 @@ def find_credentials(text: str) -> Iterator[FoundCredential]:
 
 def added_credential(old: str, new: str) -> FoundCredential | None:
     """Return the first credential of `new` that `old` does not hold."""
-    head, tail = common_lines(old, new)
-    changed_lines = new[head : len(new) - tail]
-    # A private key is the only shape that spans lines, and so can be changed far from its clue.
-    if not _has_clue(changed_lines) and "PRIVATE KEY" not in new:
+    if len(new) > _SHORT_TEXT_CHARS and not _may_add_one(old, new):
         return None
     held: set[str] | None = None
     for found in find_credentials(new):
@@ -151,6 +151,13 @@ def added_credential(old: str, new: str) -> FoundCredential | None:
         if _value(new, found) not in held:
             return found
     return None
+
+
+def _may_add_one(old: str, new: str) -> bool:
+    """Tell whether a change could add a credential, mostly by the lines that it touches alone."""
+    head, tail = common_lines(old, new)
+    # A private key is the only shape that spans lines, and so can be changed far from its clue.
+    return _has_clue(new[head : len(new) - tail]) or "PRIVATE KEY" in new
 
 
 def _has_clue(text: str) -> bool:

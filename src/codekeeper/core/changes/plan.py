@@ -35,7 +35,7 @@ from codekeeper.store.database import Author, Reader, Writer, new_change_id
 from codekeeper.store.spaces import Space
 from codekeeper.text.content import Content
 from codekeeper.text.credentials import added_credential
-from codekeeper.text.decoding import Encoding
+from codekeeper.text.decoding import UTF8, Encoding
 from codekeeper.text.media import Attachment
 from codekeeper.text.names import clean_name, folders_above, split_shared
 
@@ -329,6 +329,8 @@ class Plan:
             packed = pack_version(self._reader, key, number, new, last, self._versions)
         if isinstance(new, Content):
             self._reader.contents.put(new.sha256, new)
+        if encoding == UTF8:
+            return packed
         return replace(packed, encoding=encoding.name, bom=encoding.bom)
 
     def screen(self, old: str, new: str, **where: str) -> None:

@@ -1,8 +1,8 @@
 """A revert is what one record becomes when its events are taken back, unless later work stands in the way."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from typing import Any, NoReturn
 
 from codekeeper.core.changes.kinds import KINDS, KindName, Subject
@@ -11,7 +11,7 @@ from codekeeper.core.changes.plan import Plan
 from codekeeper.core.changes.timelines import LIVE, NEW, State, Streak, Timeline
 from codekeeper.refusal import Refusal
 from codekeeper.store.content.collections import collections_holding, find_collection, items_of
-from codekeeper.store.content.files import find_file
+from codekeeper.store.content.files import File, find_file
 from codekeeper.store.content.notes import Note, Target, find_board, id_of_titled, notes_on
 from codekeeper.store.content.versions import Version, damaged_version, find_version
 from codekeeper.store.database import Reader
@@ -40,8 +40,8 @@ class Revert:
         """Return the subject that names the record."""
         return self.timeline.subject
 
-    @property
-    def changes(self) -> dict[str, Any]:
+    @cached_property
+    def changes(self) -> Mapping[str, Any]:
         """Return the fields to set. A record that was new is only taken away."""
         if self.wanted.get(NEW):
             return {}
@@ -66,7 +66,7 @@ class Revert:
 
 def revert_of(plan: Plan, space: Space, timeline: Timeline, streaks: list[Streak]) -> Revert:
     """Work out a record's state without these streaks. Raises Overlap."""
-    versions = _Versions(plan, plan.reader(space).unbounded(), timeline.subject.id)
+    versions = _Versions(plan, plan.reader(space).unbounded(), timeline)
     now = timeline.now
     state = now
     for streak in streaks:
@@ -79,9 +79,13 @@ def revert_of(plan: Plan, space: Space, timeline: Timeline, streaks: list[Streak
 class _Versions:
     """This reads the texts of one file or note. A text is given by a version's number, or as itself."""
 
-    def __init__(self, plan: Plan, reader: Reader, subject: str) -> None:
+    def __init__(self, plan: Plan, reader: Reader, timeline: Timeline) -> None:
         self._plan = plan
-        self._find: Callable[[int], Version | None] = cache(lambda number: find_version(reader, subject, number))
+        self._reader = reader
+        self._subject = timeline.subject.id
+        self._known: dict[int, File | Version] = {}
+        if isinstance(timeline.record, File):
+            self._known[timeline.record.version] = timeline.record
 
     def same(self, one: int | str, other: int | str) -> bool:
         """Tell whether two texts are equal. Two versions must also have one encoding."""
@@ -102,11 +106,13 @@ class _Versions:
         version = self._version(number)
         return version.sha256, version.encoding, version.bom
 
-    def _version(self, number: int) -> Version:
-        found = self._find(number)
-        if found is None:
-            raise damaged_version(number)
-        return found
+    def _version(self, number: int) -> File | Version:
+        if number not in self._known:
+            found = find_version(self._reader, self._subject, number)
+            if found is None:
+                raise damaged_version(number)
+            self._known[number] = found
+        return self._known[number]
 
 
 def _without(streak: Streak, state: State, fields: tuple[str, ...], versions: _Versions) -> State:

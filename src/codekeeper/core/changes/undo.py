@@ -258,7 +258,9 @@ def _plan_files(plan: Plan, space: Space, reverts: Sequence[Revert]) -> None:
     for revert in reverts:
         stored = revert.timeline.record
         assert isinstance(stored, File)
-        files[revert.subject] = replace(stored, name=space.mount + stored.name)
+        files[revert.subject] = stored
+        if space.mount:
+            files[revert.subject] = replace(stored, name=space.mount + stored.name)
     rewritten = [files[each.subject] for each in reverts if "version" in each.changes]
     if len(rewritten) > limits.BULK_FILES or sum(file.size for file in rewritten) > limits.BULK_BYTES:
         most = limits.BULK_BYTES // limits.MIB
@@ -303,7 +305,7 @@ def _phase(revert: Revert) -> _Phase:
 def _plan_note(plan: Plan, space: Space, revert: Revert) -> None:
     note = plan.load(revert.subject, space)
     assert isinstance(note, Note)
-    changes = revert.changes
+    changes = dict(revert.changes)
     text = changes.pop("version", None)
     if isinstance(text, int):
         version = find_version(plan.reader(space), note.id, text)
@@ -344,7 +346,7 @@ def _plan_plain_record(plan: Plan, space: Space, revert: Revert) -> None:
     if not revert.wanted[LIVE]:
         plan.put(before, None)
     elif before is not None:
-        changes = revert.changes
+        changes = dict(revert.changes)
         if hasattr(before, "updated_at"):
             changes["updated_at"] = plan.now
         plan.put(before, replace(before, **changes))

@@ -161,7 +161,8 @@ def selected_and_since(
         return [], []
     is_owned = events.c.owner_id == reader.owner_id
     is_later = is_owned & (events.c.number >= first)
-    chosen = select(events.c.number).where(_is_chosen(reader, wanted))
+    # No index has the ids of changes, so the bound saves each use of this a pass over the whole log.
+    chosen = select(events.c.number).where(_is_chosen(reader, wanted), events.c.number >= first)
     if among is not None:
         chosen = chosen.where(or_(*(column.in_(among) for column in events.c["file_key", "note_id", "item_key"])))
     keys, note_ids, item_keys = (
