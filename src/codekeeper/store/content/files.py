@@ -135,7 +135,7 @@ _NAMED = _OWNED.where(files.c.name == bindparam("name"))
 _LIVE = Statement(_NAMED.where(_is_live))
 _TRASHED = Statement(_NAMED.where(~_is_live).order_by(files.c.last_event.desc()).limit(1))
 _is_later = (events.c.owner_id == bindparam("owner")) & (events.c.number > bindparam("number"))
-_CHANGED = select(*FILE_COLUMNS).where(files.c.key.in_(select(events.c.file_key).where(_is_later)))
+_CHANGED = Statement(select(*FILE_COLUMNS).where(files.c.key.in_(select(events.c.file_key).where(_is_later))))
 _ONCE_NAMED = Statement(
     select(*FILE_COLUMNS)
     .join(events, events.c.file_key == files.c.key)
@@ -279,7 +279,7 @@ def files_changed_after(reader: Reader, event: int) -> list[File]:
 
     One that has moved out of the reader's space is not among them.
     """
-    return visible_files(reader, reader.connection.execute(_CHANGED, {"owner": reader.owner_id, "number": event}))
+    return visible_files(reader, _CHANGED.rows(reader.connection, {"owner": reader.owner_id, "number": event}))
 
 
 def last_trashed_together(reader: Reader, prefix: str) -> list[File]:
@@ -369,7 +369,7 @@ def _stored_by_change(reader: Reader, wanted: FileFilter, as_of: int, start: int
 def files_by_name(reader: Reader, wanted: FileFilter) -> list[File]:
     """List by name all the files that match, as one statement sees them."""
     queries, parameters = _prepare(reader, wanted)
-    stored = [file_of(reader, row) for row in reader.connection.execute(queries.by_name, parameters)]
+    stored = [file_of(reader, row) for row in queries.whole.rows(reader.connection, parameters)]
     if not overlay_of(reader):
         return stored
     return sorted(_with_proposed(reader, stored, _matcher(reader, wanted)), key=attrgetter("name"))
@@ -450,6 +450,8 @@ class _Queries:
 
     count: Select[int]
     by_name: Select[*tuple[Any, ...]]
+    # The same, for when nothing is added to it.
+    whole: Statement
     texts: Statement
     unchanged: Statement
     changed_since: Statement
@@ -495,9 +497,11 @@ def _queries(ranges: int | None, by_language: bool, trashed: bool) -> _Queries:
         .where(events.c.file_key == files.c.key, events.c.number <= bindparam("as_of"))
         .scalar_subquery()
     )
+    by_name = select(*FILE_COLUMNS).where(*where).order_by(files.c.name)
     return _Queries(
         count=select(func.count()).select_from(files).where(*where),
-        by_name=select(*FILE_COLUMNS).where(*where).order_by(files.c.name),
+        by_name=by_name,
+        whole=Statement(by_name),
         texts=Statement(select(name, files.c.key, files.c.version, files.c.sha256, files.c.media_type).where(*where)),
         unchanged=Statement(
             select(*FILE_COLUMNS)
