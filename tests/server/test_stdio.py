@@ -21,6 +21,7 @@ HEAVY = {
     "pyromark",
     "rapidfuzz",
     "re2",
+    "stringzilla",
     "tree_sitter",
 }
 

@@ -67,7 +67,7 @@ def _pdf(actor: Actor, file: File, request: Request) -> Json:
     if content.text.isspace():
         return _about(file, request, facts | {"warning": NO_TEXT_WARNING})
     facts["hint"] = 'Read its text with query, lines or section="Page 1", or follow next for all of it.'
-    answer = _about(file, request, facts | {"next": document.next(request, lines=[1, content.lines.count])})
+    answer = _about(file, request, facts | {"next": document.next(request, lines=[1, content.line_count])})
     if "lines_count" in answer["file"]:
-        answer["file"]["lines_count"] = content.lines.count
+        answer["file"]["lines_count"] = content.line_count
     return answer

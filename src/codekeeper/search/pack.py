@@ -15,8 +15,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import stringzilla
-
 from codekeeper.limits import KIB
 from codekeeper.text.match.query import terminated
 from codekeeper.text.spans import Bytes
@@ -194,4 +192,6 @@ def encode(batch: list[Item], seed: int) -> tuple[bytes, int]:
 
 
 def _hash(data: Bytes, seed: int) -> int:
+    import stringzilla
+
     return int(stringzilla.hash(data, seed=seed))

@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, AnyStr, Generic, Self, TypeVar, cast
 
-import stringzilla
 from cachetools import LRUCache
 
 from codekeeper import limits
@@ -75,6 +74,8 @@ class Content:
     @cached_property
     def line_count(self) -> int:
         """Return the number of lines, in far less time than their index takes. After a last LF comes an empty one."""
+        import stringzilla
+
         if not self.data:
             return 0
         return int(stringzilla.count(self.data, b"\n")) + 1

@@ -1,6 +1,6 @@
 """This module measures spans of text: how far two texts agree, and which lines a span covers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 Bytes = bytes | memoryview
 Span = tuple[int, int]
@@ -35,31 +35,34 @@ def line_end_at(text: str, offset: int) -> str:
 
 
 def common_prefix(a: str, b: str, a_start: int = 0, b_start: int = 0) -> int:
-    """Count the characters for which `a[a_start:]` and `b[b_start:]` agree.
+    """Count the characters for which `a[a_start:]` and `b[b_start:]` agree."""
 
-    It compares blocks, which double in size while they agree, and halve to close in on the first difference.
+    def agrees(offset: int, size: int) -> bool:
+        block = a[a_start + offset : a_start + offset + size]
+        return b.startswith(block, b_start + offset)
+
+    return _agreeing_length(agrees, min(len(a) - a_start, len(b) - b_start))
+
+
+def common_suffix(a: str, b: str, head: int) -> int:
+    """Count the characters that both texts end with, leaving out the first `head` of each."""
+
+    def agrees(offset: int, size: int) -> bool:
+        block = a[len(a) - offset - size : len(a) - offset]
+        return b.endswith(block, 0, len(b) - offset)
+
+    return _agreeing_length(agrees, min(len(a), len(b)) - head)
+
+
+def _agreeing_length(agrees: Callable[[int, int], bool], most: int) -> int:
+    """Return how far two texts agree, up to `most`. `agrees` compares one block of them, given its offset and size.
+
+    The blocks double in size while they agree, and halve to close in on the first difference.
     """
-    most = min(len(a) - a_start, len(b) - b_start)
     length = 0
     step = min(_FIRST_STEP, most)
     while step:
-        block = a[a_start + length : a_start + length + step]
-        if b.startswith(block, b_start + length):
-            length += step
-            step = min(step * 2, _LONGEST_STEP, most - length)
-        else:
-            most = length + step - 1
-            step //= 2
-    return length
-
-
-def common_suffix(a: str, b: str, most: int) -> int:
-    """Count the characters that both texts end with, up to `most`. It compares blocks, as `common_prefix` does."""
-    length = 0
-    step = min(_FIRST_STEP, most)
-    while step:
-        block = a[len(a) - length - step : len(a) - length]
-        if b.endswith(block, 0, len(b) - length):
+        if agrees(length, step):
             length += step
             step = min(step * 2, _LONGEST_STEP, most - length)
         else:
@@ -71,7 +74,7 @@ def common_suffix(a: str, b: str, most: int) -> int:
 def common_lines(a: str, b: str) -> tuple[int, int]:
     """Count the characters of the whole lines that both texts start with, and of those that they then end with."""
     head = a.rfind("\n", 0, common_prefix(a, b)) + 1
-    tail = common_suffix(a, b, min(len(a), len(b)) - head)
+    tail = common_suffix(a, b, head)
     tail_starts_a_line = all(len(text) == head + tail or text[-tail - 1] == "\n" for text in (a, b))
     if tail_starts_a_line:
         return head, tail

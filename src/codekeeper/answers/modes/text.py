@@ -28,7 +28,7 @@ class Whole:
             if request.measure(envelope.text("")) + escaped <= request.budget:
                 return envelope.text(content.text)
         needed = request.measure(document.envelopes[0].text("")) + escaped
-        rest = document.next(request, lines=[1, content.lines.count])
+        rest = document.next(request, lines=[1, content.line_count])
         hint = _hint(document)
         subjects = (document.envelopes[-1].too_large(), document.bare.too_large())
         refusals = (

@@ -68,8 +68,9 @@ class _FolderFollower:
         mounts = {owner_id: ""} | {share.user_id: share.mount for share in shares_given(connection, owner_id)}
         for user_id, mount in mounts.items():
             for confinement in list_stdio_confinements(connection, user_id):
-                folders = [self._name_after_move(folder, mount) for folder in confinement.folders]
-                add_stdio_confinement(connection, user_id, folders)
+                folders = tuple(self._name_after_move(folder, mount) for folder in confinement.folders)
+                if folders != confinement.folders:
+                    add_stdio_confinement(connection, user_id, folders)
 
     def _name_after_move(self, folder: str, mount: str) -> str:
         """Return what a user, who sees the owner's files at `mount`, calls one of their folders after this change."""

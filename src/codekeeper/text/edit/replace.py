@@ -5,8 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
-import stringzilla
-
 from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.refusal_codes import Code
@@ -322,6 +320,8 @@ def count_occurrences(text: str, needle: str) -> int:
         return 1
     if len(needle) > _SHORT_NEEDLE_CHARS:
         return _count_runs(text, needle, start)
+
+    import stringzilla
 
     # This compares the whole needle at every match, which only a short one can afford.
     return int(stringzilla.count(text.encode(), needle.encode(), allowoverlap=True))

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Protocol
 
-import stringzilla
-
 from codekeeper import limits
 from codekeeper.refusal import Refusal
 from codekeeper.text.match import regex_syntax
@@ -181,6 +179,8 @@ def _check(query: str, min_chars: int, is_regex: bool) -> None:
 
 
 def _line_end(view: memoryview, position: int) -> int:
+    import stringzilla
+
     return int(stringzilla.find(view, "\n", position)) + 1
 
 

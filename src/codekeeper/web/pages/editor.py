@@ -209,7 +209,7 @@ def _sent_tags(form: Form, field: str, file: File) -> tuple[str, ...]:
 def _part(visit: Visit, base: File, page: int) -> EditedPart:
     content = files.text(visit.actor, base)
     edges = [0, len(content.text)]
-    if len(content.text) > limits.EDITOR_CHARS or content.lines.count > limits.EDITOR_LINES:
+    if len(content.text) > limits.EDITOR_CHARS or content.line_count > limits.EDITOR_LINES:
         edges = page_edges(content)
     last_page = len(edges) - 1
     page = min(page, last_page)

@@ -14,7 +14,7 @@ from rapidfuzz.distance import Indel
 from codekeeper import limits
 from codekeeper.text.content import Content
 from codekeeper.text.edit.diff import LineChange, grouped, line_changes
-from codekeeper.text.spans import common_prefix
+from codekeeper.text.spans import common_prefix, common_suffix
 from codekeeper.web.render.code import Prose
 from codekeeper.web.render.highlighting import Line, highlight, painted, part_of
 
@@ -284,7 +284,7 @@ def _changed_words(old: str, new: str) -> tuple[list[tuple[int, int]], list[tupl
     """Return the spans of the words that only the old line has, and of those that only the new one has."""
     if max(len(old), len(new)) > COMPARED_CHARS:
         head = common_prefix(old, new)
-        tail = common_prefix(old[head:][::-1], new[head:][::-1])
+        tail = common_suffix(old, new, head)
         return [(head, len(old) - tail)], [(head, len(new) - tail)]
     old_words = _WORD.findall(old)
     new_words = _WORD.findall(new)
